@@ -1,0 +1,115 @@
+//! Reading encrypted files.
+
+use std::fmt;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+
+use super::error::Error;
+use crate::cipher::Backend;
+use crate::fault::Fault;
+use crate::format::{Keyring, Payload, Strictness};
+use crate::keys::{Passphrase, SecretKey};
+use crate::size::Size;
+use crate::stream::{self, FrameReader, Incoming, Plan};
+
+/// Decrypts files, binary or armored, with whichever of its secrets fits.
+///
+/// Anyone can write a file to a public key. To know that a file's writer held a secret, add no
+/// key pair.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Decryptor(Keyring);
+
+impl Decryptor {
+    /// One with no secret yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a key to try.
+    pub fn key(mut self, key: &SecretKey) -> Self {
+        self.0.keys.push(key.clone());
+        self
+    }
+
+    /// Sets the passphrase to try if no key fits.
+    pub fn passphrase(mut self, passphrase: &Passphrase) -> Self {
+        self.0.passphrase = Some(passphrase.clone());
+        self
+    }
+
+    /// Sets the most memory that a file may make Argon2 use, 2 GiB by default. Memory times
+    /// passes may be 8 times that.
+    pub fn kdf_limit(mut self, bytes: u64) -> Self {
+        self.0.kdf_limit = Size(bytes);
+        self
+    }
+
+    /// Decrypts all of `input` to `output`, and returns the plaintext's length.
+    ///
+    /// Only verified bytes are written, so after an error `output` holds a correct prefix.
+    pub fn decrypt(&self, input: impl Read, mut output: impl Write) -> Result<u64, Error> {
+        let decrypt = || {
+            let (mut incoming, payload) = self.unlock(input)?;
+            let outcome =
+                stream::run_serial(&Plan::decrypt_all(&payload), &mut incoming, &mut output)?;
+            output.flush().map_err(Fault::Write).map(|()| outcome.plaintext_len)
+        };
+        decrypt().map_err(Error::new)
+    }
+
+    /// Reads and unlocks the header, and returns a reader of the plaintext.
+    pub fn reader<R: Read>(&self, input: R) -> Result<Reader<R>, Error> {
+        let reader =
+            self.unlock(input).and_then(|(incoming, payload)| FrameReader::new(incoming, payload));
+        reader.map(Reader).map_err(Error::new)
+    }
+
+    fn unlock<R: Read>(&self, input: R) -> Result<(Incoming<R>, Payload), Fault> {
+        let (header, incoming) = Incoming::open(input, Strictness::Strict)?;
+        Ok((incoming, header.unlock(&self.0, Backend::best())?.payload))
+    }
+}
+
+/// Gives verified plaintext, and reports its end only if that is authentic too.
+///
+/// If the input can seek and is not armored, so can this, at the cost of a frame or two. After an
+/// error, reads keep failing until the next seek.
+///
+/// ```
+/// use std::io::{Cursor, Read, Seek, SeekFrom};
+/// use aegis_enc::{Decryptor, Encryptor, SecretKey};
+///
+/// let key = SecretKey::generate_symmetric()?;
+/// let mut sealed = Vec::new();
+/// Encryptor::new().key(&key)?.encrypt(&b"beginning, middle, end"[..], &mut sealed)?;
+///
+/// let mut reader = Decryptor::new().key(&key).reader(Cursor::new(sealed))?;
+/// reader.seek(SeekFrom::End(-3))?;
+/// let mut end = String::new();
+/// reader.read_to_string(&mut end)?;
+/// assert_eq!(end, "end");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Reader<R>(FrameReader<R>);
+
+impl<R: Read> Read for Reader<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        Ok(self.0.read(buffer).map_err(Error::new)?)
+    }
+}
+
+impl<R: Read + Seek> Seek for Reader<R> {
+    fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
+        Ok(self.0.seek(target).map_err(Error::new)?)
+    }
+
+    fn stream_position(&mut self) -> io::Result<u64> {
+        Ok(self.0.position())
+    }
+}
+
+impl<R> fmt::Debug for Reader<R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reader").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,183 @@
+//! Writing encrypted files.
+
+use std::fmt;
+use std::io::{self, Read, Write};
+
+use super::error::{Cause, Error};
+use crate::cipher::{Backend, Cipher};
+use crate::format::{ChunkSize, Header, Layout, Payload};
+use crate::kdf::{self, Cost, Stretch};
+use crate::keys::{Passphrase, PublicKey, Recipient, Recipients, SecretKey};
+use crate::size::Size;
+use crate::stream::{self, FrameWriter, Outgoing, Plan};
+
+/// Encrypts any number of files for a set of secrets, **any one** of which opens them.
+///
+/// ```
+/// use aegis_enc::{Decryptor, Encryptor, SecretKey};
+///
+/// let owner = SecretKey::generate_post_quantum()?;
+/// let public = owner.public_key().expect("it is a key pair");
+///
+/// let mut sealed = Vec::new();
+/// Encryptor::new().public_key(&public)?.armor(true).encrypt(&b"a backup"[..], &mut sealed)?;
+/// assert!(sealed.starts_with(b"-----BEGIN AEGIS ENCRYPTED FILE-----\n"));
+///
+/// let mut opened = Vec::new();
+/// Decryptor::new().key(&owner).decrypt(&sealed[..], &mut opened)?;
+/// assert_eq!(opened, b"a backup");
+/// # Ok::<(), aegis_enc::Error>(())
+/// ```
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Encryptor {
+    recipients: Recipients,
+    layout: Layout,
+    armored: bool,
+}
+
+impl Encryptor {
+    /// One with no secret yet, AEGIS-256X4, 64 KiB chunks and no armor.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a symmetric key, or the public half of a key pair.
+    ///
+    /// # Errors
+    /// Past 256 secrets, or if it would mix post-quantum and X25519 keys.
+    pub fn key(self, key: &SecretKey) -> Result<Self, Error> {
+        self.add(key.into())
+    }
+
+    /// Adds a public key, with the same limits as [`key`](Self::key).
+    pub fn public_key(self, key: &PublicKey) -> Result<Self, Error> {
+        self.add(Recipient::Public(key.clone()))
+    }
+
+    /// Adds the one passphrase that a file can have. Argon2id runs now, with 256 MiB and 3 passes.
+    pub fn passphrase(self, passphrase: &Passphrase) -> Result<Self, Error> {
+        self.passphrase_with_cost(passphrase, Cost::DEFAULT.memory().0, Cost::DEFAULT.passes())
+    }
+
+    /// The same at another cost: `memory` in bytes, from 32 KiB, and at least one pass. A cost
+    /// that readers refuse by default, as [`Decryptor::kdf_limit`](crate::Decryptor::kdf_limit)
+    /// describes, is an error.
+    pub fn passphrase_with_cost(
+        self,
+        passphrase: &Passphrase,
+        memory: u64,
+        passes: u8,
+    ) -> Result<Self, Error> {
+        let cost = Cost::to_write(Size(memory), passes);
+        let cost = cost.ok_or(Error::new(Cause::Argument("the Argon2 cost is out of range")))?;
+        passphrase.check_stable().map_err(Error::new)?;
+        let stretch = Stretch::with_fresh_salt(cost).map_err(Error::new)?;
+        let secret = passphrase.slot_secret(&stretch, kdf::DEFAULT_LIMIT).map_err(Error::new)?;
+        self.add(Recipient::Passphrase(stretch, secret))
+    }
+
+    /// Sets the cipher.
+    pub fn cipher(mut self, cipher: Cipher) -> Self {
+        self.layout.cipher = cipher;
+        self
+    }
+
+    /// Sets the plaintext bytes in a frame: a power of two from 4 KiB to 16 MiB.
+    pub fn chunk_size(mut self, bytes: usize) -> Result<Self, Error> {
+        let problem = Cause::Argument("a chunk size is a power of two from 4 KiB to 16 MiB");
+        self.layout.chunk_size = ChunkSize::from_len(bytes as u64).ok_or(Error::new(problem))?;
+        Ok(self)
+    }
+
+    /// Sets whether the output is text.
+    pub fn armor(mut self, armored: bool) -> Self {
+        self.armored = armored;
+        self
+    }
+
+    /// Encrypts all of `input` to `output`, and returns the plaintext's length. After an error,
+    /// what was written reads as truncated.
+    pub fn encrypt(&self, mut input: impl Read, output: impl Write) -> Result<u64, Error> {
+        let (mut outgoing, payload) = self.start(output)?;
+        let outcome = stream::run_serial(&Plan::Encrypt(&payload), &mut input, &mut outgoing);
+        outcome
+            .and_then(|outcome| outgoing.finish().map(|_| outcome.plaintext_len))
+            .map_err(Error::new)
+    }
+
+    /// Writes a header to `output`, and returns a writer for the plaintext.
+    pub fn writer<W: Write>(&self, output: W) -> Result<Writer<W>, Error> {
+        let (outgoing, payload) = self.start(output)?;
+        FrameWriter::new(outgoing, payload).map(Writer).map_err(Error::new)
+    }
+
+    fn add(mut self, recipient: Recipient) -> Result<Self, Error> {
+        self.recipients.add(recipient).map_err(Error::new)?;
+        Ok(self)
+    }
+
+    fn start<W: Write>(&self, output: W) -> Result<(Outgoing<W>, Payload), Error> {
+        if self.recipients.as_slice().is_empty() {
+            return Err(Error::new(Cause::Argument("no key or passphrase was added")));
+        }
+        let (header, payload) =
+            Header::create(&self.recipients, self.layout, Backend::best()).map_err(Error::new)?;
+        Ok((Outgoing::start(output, &header, self.armored).map_err(Error::new)?, payload))
+    }
+}
+
+impl fmt::Debug for Encryptor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Encryptor").field("cipher", &self.layout.cipher).finish_non_exhaustive()
+    }
+}
+
+/// Encrypts what is written to it. Only [`finish`](Self::finish) ends the file: if the writer is
+/// dropped instead, or a write has failed, the file reads as truncated.
+///
+/// `flush` passes on whole chunks only.
+///
+/// ```
+/// use std::io::Write;
+/// use aegis_enc::{Decryptor, Encryptor, ErrorKind, SecretKey};
+///
+/// let key = SecretKey::generate_symmetric()?;
+/// let (encryptor, decryptor) = (Encryptor::new().key(&key)?, Decryptor::new().key(&key));
+///
+/// let mut writer = encryptor.writer(Vec::new())?;
+/// writeln!(writer, "all of it")?;
+/// let finished = writer.finish()?;
+/// assert_eq!(decryptor.decrypt(&finished[..], std::io::sink())?, 10);
+///
+/// let mut forgotten = Vec::new();
+/// writeln!(encryptor.writer(&mut forgotten)?, "some of it")?;
+/// let error = decryptor.decrypt(&forgotten[..], std::io::sink()).unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::Damaged);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[must_use = "the file is incomplete until `finish` is called"]
+pub struct Writer<W>(FrameWriter<W>);
+
+impl<W: Write> Writer<W> {
+    /// Writes the last frame, flushes the output and returns it.
+    pub fn finish(self) -> Result<W, Error> {
+        self.0.finish().map_err(Error::new)
+    }
+}
+
+impl<W: Write> Write for Writer<W> {
+    fn write(&mut self, plaintext: &[u8]) -> io::Result<usize> {
+        Ok(self.0.write(plaintext).map_err(Error::new)?)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(self.0.flush().map_err(Error::new)?)
+    }
+}
+
+impl<W> fmt::Debug for Writer<W> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Writer").finish_non_exhaustive()
+    }
+}

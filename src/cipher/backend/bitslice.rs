@@ -1,0 +1,127 @@
+//! One AES round on four blocks with word-wide logic alone: no table, and no branch on data.
+
+/// Plane `k` holds bit `k` of all 64 bytes, each at position `16 * row + 4 * column + block`.
+pub(super) type Planes = [u64; 8];
+
+/// A bit's address is three bits that pick a word and six that pick a position in it. Each step
+/// swaps one of the first kind with one of the second, from
+/// `block:2 column:1 / column:1 row:2 bit:3` to `bit:3 / row:2 column:2 block:2`.
+const SWAPS: [(usize, usize); 6] = [(1, 0), (2, 1), (0, 3), (0, 4), (0, 5), (0, 2)];
+/// The word in which the swaps leave each plane.
+const WORD_OF_PLANE: [usize; 8] = [0, 2, 4, 6, 1, 3, 5, 7];
+
+#[inline(always)]
+fn swap_address_bits(words: &mut [u64; 8], (word_bit, position_bit): (usize, usize)) {
+    let distance = 1 << position_bit;
+    // The positions in which `position_bit` is clear.
+    let mask = u64::MAX / ((1 << distance) + 1);
+    for low in 0..8 {
+        let high = low | 1 << word_bit;
+        if low != high {
+            let difference = (words[low] >> distance ^ words[high]) & mask;
+            words[high] ^= difference;
+            words[low] ^= difference << distance;
+        }
+    }
+}
+
+#[inline(always)]
+pub(super) fn slice(blocks: &[u8; 64]) -> Planes {
+    let mut words = [0; 8];
+    for (word, bytes) in words.iter_mut().zip(blocks.as_chunks().0) {
+        *word = u64::from_le_bytes(*bytes);
+    }
+    // Written out, because the compiler leaves a loop rolled and then divides to find each mask.
+    swap_address_bits(&mut words, SWAPS[0]);
+    swap_address_bits(&mut words, SWAPS[1]);
+    swap_address_bits(&mut words, SWAPS[2]);
+    swap_address_bits(&mut words, SWAPS[3]);
+    swap_address_bits(&mut words, SWAPS[4]);
+    swap_address_bits(&mut words, SWAPS[5]);
+    WORD_OF_PLANE.map(|word| words[word])
+}
+
+#[inline(always)]
+pub(super) fn unslice(planes: Planes) -> [u8; 64] {
+    let mut words = [0; 8];
+    for (plane, word) in planes.into_iter().zip(WORD_OF_PLANE) {
+        words[word] = plane;
+    }
+    swap_address_bits(&mut words, SWAPS[5]);
+    swap_address_bits(&mut words, SWAPS[4]);
+    swap_address_bits(&mut words, SWAPS[3]);
+    swap_address_bits(&mut words, SWAPS[2]);
+    swap_address_bits(&mut words, SWAPS[1]);
+    swap_address_bits(&mut words, SWAPS[0]);
+    let mut blocks = [0; 64];
+    for (bytes, word) in blocks.as_chunks_mut().0.iter_mut().zip(words) {
+        *bytes = word.to_le_bytes();
+    }
+    blocks
+}
+
+/// SubBytes, ShiftRows and MixColumns.
+#[inline(never)]
+pub(super) fn keyless_round(planes: &Planes) -> Planes {
+    mix_columns(sub_bytes(planes).map(shift_rows))
+}
+
+/// Rotates row `r`, a 16-bit field, right by `r` columns.
+#[inline(always)]
+fn shift_rows(plane: u64) -> u64 {
+    let difference = (plane >> 8 ^ plane) & 0x00ff_00ff_0000_0000;
+    let plane = plane ^ difference ^ difference << 8;
+    plane & 0x0000_ffff_0000_ffff
+        | plane >> 4 & 0x0fff_0000_0fff_0000
+        | plane << 12 & 0xf000_0000_f000_0000
+}
+
+/// Row `r` becomes `2 (a[r] + a[r+1]) + a[r+1] + (a[r+2] + a[r+3])`.
+#[inline(always)]
+fn mix_columns(planes: Planes) -> Planes {
+    let next_row = planes.map(|plane| plane.rotate_right(16));
+    let s: Planes = std::array::from_fn(|k| planes[k] ^ next_row[k]);
+    let doubled = [s[7], s[0] ^ s[7], s[1], s[2] ^ s[7], s[3] ^ s[7], s[4], s[5], s[6]];
+    std::array::from_fn(|k| doubled[k] ^ next_row[k] ^ s[k].rotate_right(32))
+}
+
+/// The 115-gate S-box circuit of Boyar and Peralta, "A new combinational logic minimization
+/// technique with applications to cryptology" (2010), with their names for the wires.
+#[rustfmt::skip]
+#[inline(always)]
+fn sub_bytes(&[x7, x6, x5, x4, x3, x2, x1, x0]: &Planes) -> Planes {
+    // The linear layer into the tower field.
+    let y14 = x3 ^ x5;    let y13 = x0 ^ x6;    let y9 = x0 ^ x3;     let y8 = x0 ^ x5;
+    let t0 = x1 ^ x2;     let y1 = t0 ^ x7;     let y4 = y1 ^ x3;     let y12 = y13 ^ y14;
+    let y2 = y1 ^ x0;     let y5 = y1 ^ x6;     let y3 = y5 ^ y8;     let t1 = x4 ^ y12;
+    let y15 = t1 ^ x5;    let y20 = t1 ^ x1;    let y6 = y15 ^ x7;    let y10 = y15 ^ t0;
+    let y11 = y20 ^ y9;   let y7 = x7 ^ y11;    let y17 = y10 ^ y11;  let y19 = y10 ^ y8;
+    let y16 = t0 ^ y11;   let y21 = y13 ^ y16;  let y18 = x0 ^ y16;
+
+    // Inversion.
+    let t2 = y12 & y15;   let t3 = y3 & y6;     let t4 = t3 ^ t2;     let t5 = y4 & x7;
+    let t6 = t5 ^ t2;     let t7 = y13 & y16;   let t8 = y5 & y1;     let t9 = t8 ^ t7;
+    let t10 = y2 & y7;    let t11 = t10 ^ t7;   let t12 = y9 & y11;   let t13 = y14 & y17;
+    let t14 = t13 ^ t12;  let t15 = y8 & y10;   let t16 = t15 ^ t12;  let t17 = t4 ^ t14;
+    let t18 = t6 ^ t16;   let t19 = t9 ^ t14;   let t20 = t11 ^ t16;  let t21 = t17 ^ y20;
+    let t22 = t18 ^ y19;  let t23 = t19 ^ y21;  let t24 = t20 ^ y18;  let t25 = t21 ^ t22;
+    let t26 = t21 & t23;  let t27 = t24 ^ t26;  let t28 = t25 & t27;  let t29 = t28 ^ t22;
+    let t30 = t23 ^ t24;  let t31 = t22 ^ t26;  let t32 = t31 & t30;  let t33 = t32 ^ t24;
+    let t34 = t23 ^ t33;  let t35 = t27 ^ t33;  let t36 = t24 & t35;  let t37 = t36 ^ t34;
+    let t38 = t27 ^ t36;  let t39 = t29 & t38;  let t40 = t25 ^ t39;  let t41 = t40 ^ t37;
+    let t42 = t29 ^ t33;  let t43 = t29 ^ t40;  let t44 = t33 ^ t37;  let t45 = t42 ^ t41;
+    let z0 = t44 & y15;   let z1 = t37 & y6;    let z2 = t33 & x7;    let z3 = t43 & y16;
+    let z4 = t40 & y1;    let z5 = t29 & y7;    let z6 = t42 & y11;   let z7 = t45 & y17;
+    let z8 = t41 & y10;   let z9 = t44 & y12;   let z10 = t37 & y3;   let z11 = t33 & y4;
+    let z12 = t43 & y13;  let z13 = t40 & y5;   let z14 = t29 & y2;   let z15 = t42 & y9;
+    let z16 = t45 & y14;  let z17 = t41 & y8;
+
+    // The linear layer back, with the affine map.
+    let t46 = z15 ^ z16;  let t47 = z10 ^ z11;  let t48 = z5 ^ z13;   let t49 = z9 ^ z10;
+    let t50 = z2 ^ z12;   let t51 = z2 ^ z5;    let t52 = z7 ^ z8;    let t53 = z0 ^ z3;
+    let t54 = z6 ^ z7;    let t55 = z16 ^ z17;  let t56 = z12 ^ t48;  let t57 = t50 ^ t53;
+    let t58 = z4 ^ t46;   let t59 = z3 ^ t54;   let t60 = t46 ^ t57;  let t61 = z14 ^ t57;
+    let t62 = t52 ^ t58;  let t63 = t49 ^ t58;  let t64 = z4 ^ t59;   let t65 = t61 ^ t62;
+    let t66 = z1 ^ t63;   let t67 = t64 ^ t65;  let s3 = t53 ^ t66;
+    [!(t48 ^ t60), !(t56 ^ t62), t47 ^ t65, t51 ^ t66, s3, !(t55 ^ t67), !(t64 ^ s3), t59 ^ t63]
+}

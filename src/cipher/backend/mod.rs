@@ -1,0 +1,135 @@
+//! The back ends, and the choice of one at run time.
+//!
+//! Each has a table that gives, for every cipher, the vector to use, how many groups of lanes
+//! that makes, how many groups share a loop, and how many frames do. One state alone waits on
+//! the latency of the AES instruction, so as many run together as the registers hold.
+
+#![allow(unsafe_code)]
+
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+#[macro_use]
+mod register;
+
+#[cfg(target_arch = "x86_64")]
+mod aesni;
+#[cfg(target_arch = "aarch64")]
+mod armv8;
+#[forbid(unsafe_code)]
+mod bitslice;
+#[forbid(unsafe_code)]
+mod portable;
+#[cfg(target_arch = "x86_64")]
+mod vaes256;
+#[cfg(target_arch = "x86_64")]
+mod vaes512;
+
+use std::fmt;
+
+use super::message::Job;
+use super::variant::Cipher;
+
+/// A back end that this CPU may or may not have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum BackendKind {
+    Vaes512,
+    Vaes256,
+    AesNi,
+    Armv8,
+    Portable,
+}
+
+impl BackendKind {
+    /// Fastest first.
+    pub(crate) const ALL: [Self; 5] =
+        [Self::Vaes512, Self::Vaes256, Self::AesNi, Self::Armv8, Self::Portable];
+
+    pub(crate) const fn name(self) -> &'static str {
+        match self {
+            Self::Vaes512 => "vaes512",
+            Self::Vaes256 => "vaes256",
+            Self::AesNi => "aesni",
+            Self::Armv8 => "armv8",
+            Self::Portable => "portable",
+        }
+    }
+}
+
+/// A back end that this CPU has.
+#[derive(Clone, Copy)]
+pub(crate) struct Backend(Proof);
+
+#[derive(Clone, Copy)]
+enum Proof {
+    #[cfg(target_arch = "x86_64")]
+    Vaes512(vaes512::Vaes512),
+    #[cfg(target_arch = "x86_64")]
+    Vaes256(vaes256::Vaes256),
+    #[cfg(target_arch = "x86_64")]
+    AesNi(aesni::AesNi),
+    #[cfg(target_arch = "aarch64")]
+    Armv8(armv8::Armv8),
+    Portable,
+}
+
+impl Backend {
+    pub(crate) const PORTABLE: Self = Self(Proof::Portable);
+
+    pub(crate) fn detect(kind: BackendKind) -> Option<Self> {
+        let proof = match kind {
+            #[cfg(target_arch = "x86_64")]
+            BackendKind::Vaes512 => Proof::Vaes512(vaes512::Vaes512::detect()?),
+            #[cfg(target_arch = "x86_64")]
+            BackendKind::Vaes256 => Proof::Vaes256(vaes256::Vaes256::detect()?),
+            #[cfg(target_arch = "x86_64")]
+            BackendKind::AesNi => Proof::AesNi(aesni::AesNi::detect()?),
+            #[cfg(target_arch = "aarch64")]
+            BackendKind::Armv8 => Proof::Armv8(armv8::Armv8::detect()?),
+            BackendKind::Portable => Proof::Portable,
+            _ => return None,
+        };
+        Some(Self(proof))
+    }
+
+    /// Fastest first.
+    pub(crate) fn available() -> impl Iterator<Item = Self> {
+        BackendKind::ALL.into_iter().filter_map(Self::detect)
+    }
+
+    pub(crate) fn best() -> Self {
+        Self::available().next().unwrap_or(Self::PORTABLE)
+    }
+
+    pub(crate) fn kind(self) -> BackendKind {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Proof::Vaes512(_) => BackendKind::Vaes512,
+            #[cfg(target_arch = "x86_64")]
+            Proof::Vaes256(_) => BackendKind::Vaes256,
+            #[cfg(target_arch = "x86_64")]
+            Proof::AesNi(_) => BackendKind::AesNi,
+            #[cfg(target_arch = "aarch64")]
+            Proof::Armv8(_) => BackendKind::Armv8,
+            Proof::Portable => BackendKind::Portable,
+        }
+    }
+
+    pub(super) fn run(self, cipher: Cipher, job: Job<'_, '_>) {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Proof::Vaes512(cpu) => cpu.run(cipher, job),
+            #[cfg(target_arch = "x86_64")]
+            Proof::Vaes256(cpu) => cpu.run(cipher, job),
+            #[cfg(target_arch = "x86_64")]
+            Proof::AesNi(cpu) => cpu.run(cipher, job),
+            #[cfg(target_arch = "aarch64")]
+            Proof::Armv8(cpu) => cpu.run(cipher, job),
+            Proof::Portable => portable::Portable.run(cipher, job),
+        }
+    }
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.kind().name())
+    }
+}

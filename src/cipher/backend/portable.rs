@@ -1,0 +1,101 @@
+//! Any CPU, in safe Rust. The state stays bitsliced; only input and output are converted.
+
+use std::ops::{BitAnd, BitXor};
+
+use super::bitslice::{self, Planes};
+use crate::cipher::driver::run;
+use crate::cipher::message::Job;
+use crate::cipher::state::{Aegis128, Aegis128L, Aegis256};
+use crate::cipher::variant::Cipher;
+use crate::cipher::vector::{BLOCK_LEN, Block, Cpu, MAX_LANES, Vector};
+
+#[derive(Clone, Copy)]
+pub(super) struct Portable;
+
+impl Cpu for Portable {
+    const TERNARY_LOGIC: bool = false;
+
+    #[inline(always)]
+    fn enter(self, work: impl FnOnce()) {
+        work();
+    }
+}
+
+/// The first `LANES` of the planes' four blocks. The rest are zero.
+#[derive(Clone, Copy)]
+struct Sliced<const LANES: usize>(Planes);
+
+impl<const LANES: usize> BitXor for Sliced<LANES> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn bitxor(mut self, other: Self) -> Self {
+        self.0.iter_mut().zip(other.0).for_each(|(plane, other)| *plane ^= other);
+        self
+    }
+}
+
+impl<const LANES: usize> BitAnd for Sliced<LANES> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn bitand(mut self, other: Self) -> Self {
+        self.0.iter_mut().zip(other.0).for_each(|(plane, other)| *plane &= other);
+        self
+    }
+}
+
+impl<const LANES: usize> Vector for Sliced<LANES> {
+    type Cpu = Portable;
+    const LANES: usize = LANES;
+
+    fn load(_: Portable, bytes: &[u8]) -> Self {
+        let mut blocks = [0; MAX_LANES * BLOCK_LEN];
+        blocks[..LANES * BLOCK_LEN].copy_from_slice(&bytes[..LANES * BLOCK_LEN]);
+        Self(bitslice::slice(&blocks))
+    }
+
+    fn splat(cpu: Portable, block: &Block) -> Self {
+        Self::load(cpu, [*block; LANES].as_flattened())
+    }
+
+    fn store(self, bytes: &mut [u8]) {
+        bytes[..LANES * BLOCK_LEN].copy_from_slice(&bitslice::unslice(self.0)[..LANES * BLOCK_LEN]);
+    }
+
+    /// With fewer than four lanes, several vectors share the planes of one round.
+    #[inline(always)]
+    fn aes_round<const N: usize>(blocks: [Self; N], mut keys: [Self; N]) -> [Self; N] {
+        let sharing = MAX_LANES / LANES;
+        let lane_mask = 0x1111_1111_1111_1111 * ((1 << LANES) - 1);
+        for (blocks, keys) in blocks.chunks(sharing).zip(keys.chunks_mut(sharing)) {
+            let mut shared = [0; 8];
+            for (i, block) in blocks.iter().enumerate() {
+                for (shared, plane) in shared.iter_mut().zip(block.0) {
+                    *shared |= plane << (i * LANES);
+                }
+            }
+            let shared = bitslice::keyless_round(&shared);
+            for (i, key) in keys.iter_mut().enumerate() {
+                for (plane, shared) in key.0.iter_mut().zip(shared) {
+                    *plane ^= shared >> (i * LANES) & lane_mask;
+                }
+            }
+        }
+        keys
+    }
+}
+
+impl Portable {
+    pub(super) fn run(self, cipher: Cipher, job: Job<'_, '_>) {
+        match cipher {
+            Cipher::Aegis128 => run::<Sliced<1>, Aegis128<_>, 1, 1, 1>(self, job),
+            Cipher::Aegis128L => run::<Sliced<1>, Aegis128L<_>, 1, 1, 1>(self, job),
+            Cipher::Aegis128X2 => run::<Sliced<2>, Aegis128L<_>, 1, 1, 1>(self, job),
+            Cipher::Aegis128X4 => run::<Sliced<4>, Aegis128L<_>, 1, 1, 1>(self, job),
+            Cipher::Aegis256 => run::<Sliced<1>, Aegis256<_>, 1, 1, 1>(self, job),
+            Cipher::Aegis256X2 => run::<Sliced<2>, Aegis256<_>, 1, 1, 1>(self, job),
+            Cipher::Aegis256X4 => run::<Sliced<4>, Aegis256<_>, 1, 1, 1>(self, job),
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! The one message driver, for every cipher on every back end.
+
+use std::{array, mem};
+
+use super::lanes::{Lanes, TILE_LEN, bits};
+use super::message::{Job, Message, Operation, Padded};
+use super::state::State;
+use super::variant::TagLen;
+use super::vector::{Cpu, Vector};
+
+/// Does `job` with a cipher whose lanes make `GROUPS` states. One loop runs `ABREAST` of those
+/// groups, of each of `FRAMES` neighbouring messages if they have the same length.
+pub(super) fn run<
+    V: Vector,
+    S: State<V>,
+    const GROUPS: usize,
+    const ABREAST: usize,
+    const FRAMES: usize,
+>(
+    cpu: V::Cpu,
+    job: Job<'_, '_>,
+) {
+    let Job { operation, key, tag_len, mut messages } = job;
+    while !messages.is_empty() {
+        let done = match messages.first_chunk_mut::<FRAMES>() {
+            Some(set) if set.iter().all(|message| message.data.len() == set[0].data.len()) => {
+                enter::<V, S, GROUPS, ABREAST, FRAMES>(cpu, operation, key, tag_len, set)
+            }
+            _ => {
+                let one = array::from_mut(&mut messages[0]);
+                enter::<V, S, GROUPS, ABREAST, 1>(cpu, operation, key, tag_len, one)
+            }
+        };
+        messages = &mut messages[done..];
+    }
+}
+
+/// Gives each operation a function of its own, and returns how many messages it took.
+#[inline(always)]
+fn enter<V: Vector, S: State<V>, const GROUPS: usize, const ABREAST: usize, const N: usize>(
+    cpu: V::Cpu,
+    operation: Operation,
+    key: &Padded,
+    tag_len: TagLen,
+    messages: &mut [Message<'_>; N],
+) -> usize {
+    match operation {
+        Operation::Seal => cpu.enter(
+            #[inline(always)]
+            move || crypt::<V, S, GROUPS, ABREAST, N, false>(cpu, key, tag_len, messages),
+        ),
+        Operation::Open => cpu.enter(
+            #[inline(always)]
+            move || crypt::<V, S, GROUPS, ABREAST, N, true>(cpu, key, tag_len, messages),
+        ),
+        Operation::Mac => {
+            for message in messages {
+                mac::<V, S, GROUPS>(cpu, key, tag_len, message);
+            }
+        }
+    }
+    N
+}
+
+/// Seals, or opens, `N` messages of one length.
+#[inline(always)]
+fn crypt<
+    V: Vector,
+    S: State<V>,
+    const GROUPS: usize,
+    const ABREAST: usize,
+    const N: usize,
+    const OPEN: bool,
+>(
+    cpu: V::Cpu,
+    key: &Padded,
+    tag_len: TagLen,
+    messages: &mut [Message<'_>; N],
+) {
+    let rate = Lanes::<V, S, GROUPS>::RATE;
+    let len = messages[0].data.len();
+    let whole_len = len - len % rate;
+
+    let mut all = [Lanes::<V, S, GROUPS>::blank(cpu); N];
+    for (lanes, message) in all.iter_mut().zip(&*messages) {
+        lanes.start(key, &message.nonce);
+        lanes.absorb(message.associated_data);
+    }
+
+    let mut tile_start = 0;
+    while tile_start < whole_len {
+        let tile_end =
+            if GROUPS > ABREAST { whole_len.min(tile_start + TILE_LEN) } else { whole_len };
+        for pass in 0..GROUPS.div_ceil(ABREAST) {
+            let mut tiles: [&mut [u8]; N] = array::from_fn(|_| Default::default());
+            for (tile, message) in tiles.iter_mut().zip(&mut *messages) {
+                *tile = &mut message.data[tile_start..tile_end];
+            }
+            if GROUPS == ABREAST {
+                crypt_tiles::<V, S, GROUPS, ABREAST, N, OPEN>(&mut all, pass * ABREAST, tiles);
+            } else {
+                apart(
+                    cpu,
+                    #[inline(always)]
+                    || {
+                        crypt_tiles::<V, S, GROUPS, ABREAST, N, OPEN>(
+                            &mut all,
+                            pass * ABREAST,
+                            tiles,
+                        )
+                    },
+                );
+            }
+        }
+        tile_start = tile_end;
+    }
+
+    for i in 0..N {
+        let message = &mut messages[i];
+        all[i].crypt_partial::<OPEN>(&mut message.data[whole_len..]);
+        all[i].finish(bits(message.associated_data.len()), bits(len));
+        let tag = all[i].tag(tag_len);
+        if OPEN {
+            message.accept_or_erase(&tag);
+        } else {
+            message.tag = tag;
+        }
+    }
+}
+
+/// Compiles `work` on its own. Inlined, one group's loop would share its registers with the
+/// states of the groups that are waiting.
+#[inline(never)]
+fn apart(cpu: impl Cpu, work: impl FnOnce()) {
+    cpu.enter(work);
+}
+
+/// The hot loop: `ABREAST` groups, from `first_group`, of each of `N` messages.
+#[inline(always)]
+fn crypt_tiles<
+    V: Vector,
+    S: State<V>,
+    const GROUPS: usize,
+    const ABREAST: usize,
+    const N: usize,
+    const OPEN: bool,
+>(
+    all: &mut [Lanes<V, S, GROUPS>; N],
+    first_group: usize,
+    mut tiles: [&mut [u8]; N],
+) {
+    let rate = Lanes::<V, S, GROUPS>::RATE;
+    let cpu = all[0].cpu;
+    // Copies, which the compiler keeps in registers.
+    let mut states = [[all[0].groups[first_group]; ABREAST]; N];
+    for i in 0..N {
+        for j in 0..ABREAST {
+            states[i][j] = all[i].groups[first_group + j];
+        }
+    }
+    while tiles[0].len() >= rate {
+        for i in 0..N {
+            let (stretch, rest) = mem::take(&mut tiles[i]).split_at_mut(rate);
+            for j in 0..ABREAST {
+                Lanes::<V, S, GROUPS>::crypt::<OPEN>(
+                    cpu,
+                    &mut states[i][j],
+                    first_group + j,
+                    stretch,
+                );
+            }
+            tiles[i] = rest;
+        }
+    }
+    for i in 0..N {
+        for j in 0..ABREAST {
+            all[i].groups[first_group + j] = states[i][j];
+        }
+    }
+}
+
+fn mac<V: Vector, S: State<V>, const GROUPS: usize>(
+    cpu: V::Cpu,
+    key: &Padded,
+    tag_len: TagLen,
+    message: &mut Message<'_>,
+) {
+    cpu.enter(
+        #[inline(always)]
+        move || {
+            let mut lanes = Lanes::<V, S, GROUPS>::blank(cpu);
+            lanes.start(key, &message.nonce);
+            lanes.absorb(message.associated_data);
+            lanes.finish(bits(message.associated_data.len()), bits(tag_len.bytes()));
+            if GROUPS * V::LANES > 1 {
+                lanes.gather_tags_in_first_lane(tag_len);
+            }
+            message.tag = lanes.lane_tags(tag_len)[0];
+        },
+    );
+}

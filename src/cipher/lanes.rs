@@ -1,0 +1,222 @@
+//! The steps of one message, over all of its lanes.
+//!
+//! Lanes do not meet until the tag. So a cipher's lanes are split into `GROUPS` states of one
+//! vector `V` each, and a back end picks the split that fits its registers.
+
+use super::message::Padded;
+use super::state::State;
+use super::variant::TagLen;
+use super::vector::{BLOCK_LEN, Block, Cpu, MAX_LANES, Vector};
+
+/// The most bytes that any cipher takes in one update.
+const MAX_RATE: usize = 2 * MAX_LANES * BLOCK_LEN;
+/// How far one group runs before the next catches up: near enough to stay in the L1 cache.
+pub(super) const TILE_LEN: usize = 4096;
+
+#[inline(always)]
+pub(super) fn bits(len: usize) -> u64 {
+    len as u64 * 8
+}
+
+/// All lanes of one message.
+#[derive(Clone, Copy)]
+pub(super) struct Lanes<V: Vector, S, const GROUPS: usize> {
+    pub cpu: V::Cpu,
+    pub groups: [S; GROUPS],
+}
+
+impl<V: Vector, S: State<V>, const GROUPS: usize> Lanes<V, S, GROUPS> {
+    /// The specification's degree, D.
+    const COUNT: usize = GROUPS * V::LANES;
+    /// Bytes in one update: a stretch.
+    pub(super) const RATE: usize = S::INPUTS * Self::COUNT * BLOCK_LEN;
+    const CONTEXTS: [Block; MAX_LANES] = {
+        let mut contexts = [[0; BLOCK_LEN]; MAX_LANES];
+        let mut lane = 0;
+        while lane < Self::COUNT {
+            contexts[lane][0] = lane as u8;
+            contexts[lane][1] = Self::COUNT as u8 - 1;
+            lane += 1;
+        }
+        contexts
+    };
+
+    #[inline(always)]
+    pub(super) fn blank(cpu: V::Cpu) -> Self {
+        Self { cpu, groups: [S::filled(V::splat(cpu, &[0; BLOCK_LEN])); GROUPS] }
+    }
+
+    #[inline(always)]
+    pub(super) fn start(&mut self, key: &Padded, nonce: &Padded) {
+        let cpu = self.cpu;
+        let (key, nonce) = (key.as_chunks().0, nonce.as_chunks().0);
+        let key = [V::splat(cpu, &key[0]), V::splat(cpu, &key[1])];
+        let nonce = [V::splat(cpu, &nonce[0]), V::splat(cpu, &nonce[1])];
+        for group in 0..GROUPS {
+            let context = V::load(cpu, Self::CONTEXTS[group * V::LANES..].as_flattened());
+            self.groups[group] = S::new(cpu, key, nonce, context);
+        }
+    }
+
+    /// Where a group's blocks of the first or second input lie in a stretch.
+    #[inline(always)]
+    fn offset(group: usize, input: usize) -> usize {
+        (input * Self::COUNT + group * V::LANES) * BLOCK_LEN
+    }
+
+    #[inline(always)]
+    fn load(cpu: V::Cpu, group: usize, stretch: &[u8]) -> [V; 2] {
+        let first = V::load(cpu, &stretch[Self::offset(group, 0)..]);
+        match S::INPUTS {
+            1 => [first; 2],
+            _ => [first, V::load(cpu, &stretch[Self::offset(group, 1)..])],
+        }
+    }
+
+    #[inline(always)]
+    fn store(blocks: [V; 2], group: usize, stretch: &mut [u8]) {
+        for (input, block) in blocks[..S::INPUTS].iter().enumerate() {
+            block.store(&mut stretch[Self::offset(group, input)..]);
+        }
+    }
+
+    /// Encrypts or decrypts one group's part of a whole stretch.
+    #[inline(always)]
+    pub(super) fn crypt<const OPEN: bool>(
+        cpu: V::Cpu,
+        state: &mut S,
+        group: usize,
+        stretch: &mut [u8],
+    ) {
+        let keystream = state.keystream();
+        let input = Self::load(cpu, group, stretch);
+        let mut output = [input[0] ^ keystream[0], input[1] ^ keystream[1]];
+        for block in &mut output[..S::INPUTS] {
+            *block = block.pinned();
+        }
+        Self::store(output, group, stretch);
+        if !OPEN {
+            state.update(input);
+        } else if V::Cpu::TERNARY_LOGIC {
+            state.update([V::splat(cpu, &[0; BLOCK_LEN]); 2]);
+            state.amend(output);
+        } else {
+            state.update(input);
+            state.amend(keystream);
+        }
+    }
+
+    /// Encrypts or decrypts less than a stretch. What is absorbed is the zero-padded plaintext.
+    #[inline(always)]
+    pub(super) fn crypt_partial<const OPEN: bool>(&mut self, text: &mut [u8]) {
+        if text.is_empty() {
+            return;
+        }
+        let mut keystream = [0; MAX_RATE];
+        for group in 0..GROUPS {
+            Self::store(self.groups[group].keystream(), group, &mut keystream);
+        }
+        if !OPEN {
+            self.absorb_padded(text);
+        }
+        for (byte, key) in text.iter_mut().zip(&keystream) {
+            *byte ^= key;
+        }
+        if OPEN {
+            self.absorb_padded(text);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn absorb(&mut self, data: &[u8]) {
+        let (whole, rest) = data.split_at(data.len() - data.len() % Self::RATE);
+        for tile in whole.chunks(TILE_LEN) {
+            for group in 0..GROUPS {
+                let mut state = self.groups[group];
+                for stretch in tile.chunks_exact(Self::RATE) {
+                    state.update(Self::load(self.cpu, group, stretch));
+                }
+                self.groups[group] = state;
+            }
+        }
+        if !rest.is_empty() {
+            self.absorb_padded(rest);
+        }
+    }
+
+    #[inline(always)]
+    fn absorb_padded(&mut self, data: &[u8]) {
+        let mut stretch = [0; MAX_RATE];
+        stretch[..data.len()].copy_from_slice(data);
+        for group in 0..GROUPS {
+            self.groups[group].update(Self::load(self.cpu, group, &stretch));
+        }
+    }
+
+    /// The seven final updates, with `u = LE64(first) || LE64(second)`.
+    #[inline(always)]
+    pub(super) fn finish(&mut self, first: u64, second: u64) {
+        let lengths = u128::from(first) | u128::from(second) << 64;
+        let lengths = V::splat(self.cpu, &lengths.to_le_bytes());
+        for state in &mut self.groups {
+            let input = state.final_block() ^ lengths;
+            for _ in 0..7 {
+                state.update([input; 2]);
+            }
+        }
+    }
+
+    /// Each lane's own tag, and zeros for the lanes that this cipher lacks.
+    #[inline(always)]
+    pub(super) fn lane_tags(&self, tag_len: TagLen) -> [Padded; MAX_LANES] {
+        let mut halves = [[[0; BLOCK_LEN]; MAX_LANES]; 2];
+        for (group, state) in self.groups.iter().enumerate() {
+            let [first, second] = &mut halves;
+            let first = first[group * V::LANES..].as_flattened_mut();
+            match tag_len {
+                TagLen::Short => state.short_tag().store(first),
+                TagLen::Long => {
+                    let tag = state.long_tag();
+                    tag[0].store(first);
+                    tag[1].store(second[group * V::LANES..].as_flattened_mut());
+                }
+            }
+        }
+        let mut tags = [[0; 32]; MAX_LANES];
+        for (lane, tag) in tags.iter_mut().enumerate() {
+            tag[..BLOCK_LEN].copy_from_slice(&halves[0][lane]);
+            tag[BLOCK_LEN..].copy_from_slice(&halves[1][lane]);
+        }
+        tags
+    }
+
+    #[inline(always)]
+    pub(super) fn tag(&self, tag_len: TagLen) -> Padded {
+        let mut tag = [0; 32];
+        for lane_tag in &self.lane_tags(tag_len)[..Self::COUNT] {
+            for (byte, lane_byte) in tag.iter_mut().zip(lane_tag) {
+                *byte ^= lane_byte;
+            }
+        }
+        tag
+    }
+
+    /// AEGISMAC's last step. The other lanes run along, and nothing reads them again.
+    #[inline(always)]
+    pub(super) fn gather_tags_in_first_lane(&mut self, tag_len: TagLen) {
+        // Lane 0's tag is left out unless that would leave half an update.
+        let first_lane = usize::from(S::INPUTS == 1 || tag_len == TagLen::Long);
+        let mut stretch = [0; MAX_RATE];
+        let mut input = 0;
+        for tag in &self.lane_tags(tag_len)[first_lane..Self::COUNT] {
+            for block in tag[..tag_len.bytes()].chunks(BLOCK_LEN) {
+                stretch[Self::offset(0, input)..][..BLOCK_LEN].copy_from_slice(block);
+                input = (input + 1) % S::INPUTS;
+                if input == 0 {
+                    self.groups[0].update(Self::load(self.cpu, 0, &stretch));
+                }
+            }
+        }
+        self.finish(Self::COUNT as u64, bits(tag_len.bytes()));
+    }
+}

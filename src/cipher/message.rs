@@ -1,0 +1,73 @@
+//! What a caller hands to a back end, and the tag check that stands between it and plaintext.
+
+use subtle::ConstantTimeEq;
+
+use super::variant::TagLen;
+
+/// A key, nonce or tag. A 16-byte one is followed by zeros.
+pub(crate) type Padded = [u8; 32];
+
+/// Pads a key, nonce or tag of at most 32 bytes.
+#[inline]
+pub(crate) fn padded(bytes: &[u8]) -> Padded {
+    let mut padded = [0; 32];
+    padded[..bytes.len()].copy_from_slice(bytes);
+    padded
+}
+
+/// One message, sealed or opened in place.
+pub(crate) struct Message<'a> {
+    pub nonce: Padded,
+    pub associated_data: &'a [u8],
+    pub data: &'a mut [u8],
+    /// Written by sealing, read by opening.
+    pub tag: Padded,
+    authentic: bool,
+}
+
+impl<'a> Message<'a> {
+    pub(crate) fn new(nonce: Padded, data: &'a mut [u8]) -> Self {
+        Self { nonce, associated_data: &[], data, tag: [0; 32], authentic: false }
+    }
+
+    /// Whether opening found the tag right. If not, `data` is all zeros.
+    pub(crate) fn is_authentic(&self) -> bool {
+        self.authentic
+    }
+
+    /// Holds the cipher's one branch on secret data: the verdict, which is public. It is never
+    /// inlined, so that the valgrind check can allow that branch and no other.
+    #[inline(never)]
+    pub(super) fn accept_or_erase(&mut self, computed: &Padded) {
+        self.authentic = tags_match(&self.tag, computed);
+        if !self.authentic {
+            self.data.fill(0);
+        }
+    }
+}
+
+/// Compares in constant time.
+#[inline(always)]
+pub(crate) fn tags_match(a: &Padded, b: &Padded) -> bool {
+    let mut difference = 0;
+    for (a, b) in a.as_chunks().0.iter().zip(b.as_chunks().0) {
+        difference |= u64::from_ne_bytes(*a) ^ u64::from_ne_bytes(*b);
+    }
+    difference.ct_eq(&0).into()
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Operation {
+    Seal,
+    Open,
+    /// AEGISMAC of the associated data.
+    Mac,
+}
+
+/// Messages under one key, for one call into a back end.
+pub(super) struct Job<'a, 'm> {
+    pub operation: Operation,
+    pub key: &'a Padded,
+    pub tag_len: TagLen,
+    pub messages: &'a mut [Message<'m>],
+}

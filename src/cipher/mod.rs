@@ -1,0 +1,63 @@
+//! AEGIS: seven ciphers and AEGISMAC, on whichever AES instructions the CPU has.
+
+mod backend;
+mod driver;
+mod lanes;
+mod message;
+mod state;
+mod variant;
+mod vector;
+
+use std::slice;
+
+use zeroize::Zeroizing;
+
+pub(crate) use backend::{Backend, BackendKind};
+use message::{Job, Operation};
+pub(crate) use message::{Message, Padded, padded, tags_match};
+pub use variant::Cipher;
+pub(crate) use variant::TagLen;
+
+/// A cipher with its key. A key and nonce must never seal two messages.
+pub(crate) struct Aead {
+    cipher: Cipher,
+    backend: Backend,
+    tag_len: TagLen,
+    /// Boxed, so that moving this leaves no copy behind.
+    key: Box<Zeroizing<Padded>>,
+}
+
+impl Aead {
+    /// # Panics
+    /// If the cipher does not have that key or tag length.
+    pub(crate) fn new(cipher: Cipher, backend: Backend, key: &[u8], tag_len: TagLen) -> Self {
+        assert!(key.len() == cipher.key_len() && tag_len.bytes() <= cipher.longest_tag().bytes());
+        let mut stored = Box::new(Zeroizing::new([0; 32]));
+        stored[..key.len()].copy_from_slice(key);
+        Self { cipher, backend, tag_len, key: stored }
+    }
+
+    /// Encrypts each message and sets its tag. Neighbours of equal length may be interleaved.
+    pub(crate) fn seal(&self, messages: &mut [Message<'_>]) {
+        self.run(Operation::Seal, messages);
+    }
+
+    /// Decrypts each message whose tag is right, and zeroes the others.
+    pub(crate) fn open(&self, messages: &mut [Message<'_>]) {
+        self.run(Operation::Open, messages);
+    }
+
+    /// AEGISMAC, for the ciphers that have it.
+    pub(crate) fn mac(&self, nonce: Padded, data: &[u8]) -> Padded {
+        assert!(self.cipher.has_mac());
+        let mut message = Message::new(nonce, &mut []);
+        message.associated_data = data;
+        self.run(Operation::Mac, slice::from_mut(&mut message));
+        message.tag
+    }
+
+    fn run(&self, operation: Operation, messages: &mut [Message<'_>]) {
+        let job = Job { operation, key: &self.key, tag_len: self.tag_len, messages };
+        self.backend.run(self.cipher, job);
+    }
+}

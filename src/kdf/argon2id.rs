@@ -1,0 +1,122 @@
+//! Argon2id, within limits that a hostile header cannot exceed.
+
+use std::num::NonZero;
+use std::sync::{Mutex, PoisonError};
+use std::thread;
+
+use argon2::{Algorithm, Argon2, Block, Params, Version};
+use rayon_core::{ThreadPool, ThreadPoolBuilder};
+
+use super::secret::{Secret, fill_random, scrubbed};
+use crate::fault::Fault;
+use crate::size::Size;
+
+pub(crate) const DEFAULT_LIMIT: Size = Size(2 << 30);
+/// Memory times passes may be this many times the limit.
+const PASSES_AT_LIMIT: u64 = 8;
+
+/// Parameters that Argon2 accepts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Cost {
+    memory_kib: u32,
+    passes: u8,
+    lanes: u8,
+}
+
+impl Cost {
+    pub(crate) const DEFAULT: Self = Self { memory_kib: 256 << 10, passes: 3, lanes: 4 };
+
+    pub(crate) fn new(memory_kib: u32, passes: u8, lanes: u8) -> Option<Self> {
+        let possible = passes >= 1 && lanes >= 1 && memory_kib >= 8 * u32::from(lanes);
+        possible.then_some(Self { memory_kib, passes, lanes })
+    }
+
+    /// With the lanes that we always write. Memory is rounded up to whole KiB.
+    pub(crate) fn to_write(memory: Size, passes: u8) -> Option<Self> {
+        Self::new(memory.0.div_ceil(1024).try_into().ok()?, passes, Self::DEFAULT.lanes)
+    }
+
+    pub(crate) fn memory_kib(self) -> u32 {
+        self.memory_kib
+    }
+
+    pub(crate) fn memory(self) -> Size {
+        Size(u64::from(self.memory_kib) << 10)
+    }
+
+    pub(crate) fn passes(self) -> u8 {
+        self.passes
+    }
+
+    pub(crate) fn lanes(self) -> u8 {
+        self.lanes
+    }
+
+    pub(crate) fn check(self, limit: Size) -> Result<(), Fault> {
+        let (memory, passes) = (self.memory(), self.passes);
+        if memory > limit || memory.0 * u64::from(passes) > limit.0.saturating_mul(PASSES_AT_LIMIT)
+        {
+            return Err(Fault::OverKdfLimit { memory, passes, limit });
+        }
+        Ok(())
+    }
+}
+
+/// All that turns a passphrase into a slot's secret.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Stretch {
+    pub cost: Cost,
+    pub salt: [u8; 16],
+}
+
+impl Stretch {
+    pub(crate) fn with_fresh_salt(cost: Cost) -> Result<Self, Fault> {
+        let mut salt = [0; 16];
+        fill_random(&mut salt)?;
+        Ok(Self { cost, salt })
+    }
+
+    pub(crate) fn run(&self, passphrase: &[u8], limit: Size) -> Result<Secret, Fault> {
+        // The limit bounds the process, however many files are open.
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        self.cost.check(limit)?;
+        let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+
+        let Cost { memory_kib, passes, lanes } = self.cost;
+        let params = Params::new(memory_kib, passes.into(), lanes.into(), Some(32))
+            .expect("`Cost::new` has checked them");
+        let out_of_memory = || Fault::Memory { purpose: "Argon2", size: self.cost.memory() };
+        // Our own memory, because the crate does not wipe what it allocates.
+        let mut memory = Vec::new();
+        memory.try_reserve_exact(params.block_count()).map_err(|_| out_of_memory())?;
+        memory.resize(params.block_count(), Block::new());
+
+        let argon2 = Argon2::new(Algorithm::Argon2id, Version::V0x13, params);
+        let mut secret = Secret::zeroed();
+        let output = secret.bytes_mut();
+        let hash =
+            || argon2.hash_password_into_with_memory(passphrase, &self.salt, output, &mut memory);
+        with_thread_pool(|pool| {
+            pool.install(hash).expect("`Passphrase` bounds the one length that can vary");
+            pool.broadcast(|_| scrubbed(|| ()));
+        })
+        .ok_or_else(out_of_memory)?;
+        memory.fill(Block::new());
+        zeroize::optimization_barrier(memory.as_slice());
+        Ok(secret)
+    }
+}
+
+/// Our own pool, because rayon's global one panics if threads cannot start.
+fn with_thread_pool<T>(work: impl FnOnce(&ThreadPool) -> T) -> Option<T> {
+    thread_local! {
+        // A thread can join a pool only once, so this one is kept.
+        static ALONE: Option<ThreadPool> =
+            ThreadPoolBuilder::new().num_threads(1).use_current_thread().build().ok();
+    }
+    let cpus = thread::available_parallelism().map_or(1, NonZero::get);
+    match ThreadPoolBuilder::new().num_threads(cpus.min(Cost::DEFAULT.lanes.into())).build() {
+        Ok(pool) => Some(work(&pool)),
+        Err(_) => ALONE.with(|pool| pool.as_ref().map(work)),
+    }
+}

@@ -1,0 +1,56 @@
+//! Where secrets come from, and how they are wiped.
+
+use zeroize::{Zeroizing, zeroize_stack};
+
+use crate::fault::Fault;
+
+/// 32 secret bytes: boxed, so that a move leaves no copy, and wiped on drop.
+pub(crate) struct Secret(Box<Zeroizing<[u8; 32]>>);
+
+impl Secret {
+    pub(crate) fn zeroed() -> Self {
+        Self(Box::default())
+    }
+
+    pub(crate) fn random() -> Result<Self, Fault> {
+        let mut secret = Self::zeroed();
+        fill_random(secret.bytes_mut())?;
+        Ok(secret)
+    }
+
+    pub(crate) fn copied(bytes: &[u8; 32]) -> Self {
+        let mut secret = Self::zeroed();
+        secret.bytes_mut().copy_from_slice(bytes);
+        secret
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8; 32] {
+        &self.0
+    }
+
+    pub(crate) fn bytes_mut(&mut self) -> &mut [u8; 32] {
+        &mut self.0
+    }
+}
+
+impl Clone for Secret {
+    fn clone(&self) -> Self {
+        Self::copied(self.bytes())
+    }
+}
+
+pub(crate) fn fill_random(bytes: &mut [u8]) -> Result<(), Fault> {
+    getrandom::fill(bytes).map_err(Fault::Random)
+}
+
+/// Runs `work`, then wipes the stack that it used, where compilers leave copies of keys.
+pub(crate) fn scrubbed<T>(work: impl FnOnce() -> T) -> T {
+    #[inline(never)]
+    fn in_own_frame<T>(work: impl FnOnce() -> T) -> T {
+        work()
+    }
+    let result = in_own_frame(work);
+    // ML-KEM goes deepest.
+    zeroize_stack::<{ 128 << 10 }>();
+    result
+}

@@ -1,0 +1,43 @@
+//! Encrypts files and streams with AEGIS, in the format of the `aegis-enc` program.
+//!
+//! ```
+//! use aegis_enc::{Decryptor, Encryptor, Passphrase};
+//!
+//! let passphrase = Passphrase::new("correct horse battery staple")?;
+//!
+//! let mut sealed = Vec::new();
+//! Encryptor::new().passphrase(&passphrase)?.encrypt(&b"my only backup"[..], &mut sealed)?;
+//!
+//! let mut opened = Vec::new();
+//! Decryptor::new().passphrase(&passphrase).decrypt(&sealed[..], &mut opened)?;
+//! assert_eq!(opened, b"my only backup");
+//! # Ok::<(), aegis_enc::Error>(())
+//! ```
+//!
+//! [`Writer`] and [`Reader`] do the same piece by piece, and [`Cipher`] gives the raw ciphers.
+//! Frames are processed on the calling thread, in constant memory. Turn off the default feature
+//! `cli` to leave out the program's dependencies.
+
+// Threads, ranges, salvage and the choice of back end are reached only from the command line.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
+// Each module imports only from those below it.
+mod api;
+
+mod stream;
+
+mod format;
+
+mod keys;
+
+mod kdf;
+
+mod cipher;
+
+mod fault;
+
+mod size;
+
+pub use api::{Decryptor, Encryptor, Error, ErrorKind, Reader, Writer};
+pub use cipher::Cipher;
+pub use keys::{Passphrase, PublicKey, SecretKey};

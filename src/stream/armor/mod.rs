@@ -1,0 +1,10 @@
+//! Armor: a whole file as Base64 between two marker lines, streamed in constant memory.
+
+mod decode;
+mod encode;
+
+pub(super) use decode::{ArmorReader, narrow};
+pub(super) use encode::ArmorWriter;
+
+pub(super) const BEGIN: &[u8] = b"-----BEGIN AEGIS ENCRYPTED FILE-----";
+const END: &[u8] = b"-----END AEGIS ENCRYPTED FILE-----";

@@ -1,0 +1,60 @@
+//! Whose batch is next to be written.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Condvar, Mutex, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+const STOPPED: u64 = u64::MAX;
+/// A turn usually comes within one batch's write, sooner than a sleeping thread could be woken.
+const SPIN: Duration = Duration::from_micros(300);
+
+pub(super) struct Turn {
+    next_frame: AtomicU64,
+    sleepers: Mutex<usize>,
+    changed: Condvar,
+}
+
+impl Turn {
+    pub(super) fn new(first_frame: u64) -> Self {
+        Self {
+            next_frame: AtomicU64::new(first_frame),
+            sleepers: Mutex::new(0),
+            changed: Condvar::new(),
+        }
+    }
+
+    pub(super) fn next_frame(&self) -> u64 {
+        self.next_frame.load(Ordering::Acquire)
+    }
+
+    pub(super) fn is_stopped(&self) -> bool {
+        self.next_frame() == STOPPED
+    }
+
+    /// Waits until every frame before `frame` is written. False if the run has stopped instead.
+    pub(super) fn wait_for(&self, frame: u64) -> bool {
+        let started = Instant::now();
+        while self.next_frame() < frame && started.elapsed() < SPIN {
+            thread::yield_now();
+        }
+        if self.next_frame() < frame {
+            let mut sleepers = self.sleepers.lock().unwrap_or_else(PoisonError::into_inner);
+            *sleepers += 1;
+            let woken = self.changed.wait_while(sleepers, |_| self.next_frame() < frame);
+            *woken.unwrap_or_else(PoisonError::into_inner) -= 1;
+        }
+        !self.is_stopped()
+    }
+
+    pub(super) fn pass_to(&self, frame: u64) {
+        self.next_frame.fetch_max(frame, Ordering::AcqRel);
+        if *self.sleepers.lock().unwrap_or_else(PoisonError::into_inner) > 0 {
+            self.changed.notify_all();
+        }
+    }
+
+    pub(super) fn stop(&self) {
+        self.pass_to(STOPPED);
+    }
+}
