@@ -1,0 +1,3 @@
+//! Tests of private modules.
+
+mod selftest;

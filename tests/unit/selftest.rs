@@ -1,0 +1,57 @@
+//! The self-test passes, and fails when it should.
+
+use crate::cipher::Backend;
+use crate::selftest::answers::Answers;
+use crate::selftest::{Check, run, run_against};
+
+fn failures(checks: Vec<Check>) -> Vec<String> {
+    checks.into_iter().filter(|check| !check.ok).map(|check| check.name).collect()
+}
+
+#[test]
+fn passes_on_every_back_end() {
+    for backend in Backend::available() {
+        let checks = run(&[backend]);
+        assert!(checks.iter().filter(|check| check.backend.kind() == backend.kind()).count() >= 30);
+        assert_eq!(failures(checks), [""; 0], "{backend}");
+    }
+}
+
+#[test]
+fn each_wrong_answer_fails_its_own_check() {
+    let table = Answers::BUILT_IN.0;
+    for row in table.lines() {
+        let words: Vec<&str> = row.split(' ').collect();
+        let (answer_count, expected) = match words[0] {
+            "seal" => (3, format!("{} known answers", words[1])),
+            "mac" => (2, format!("{} MAC", words[1])),
+            "frames" => (1, format!("{} frames", words[1])),
+            "hkdf" | "argon2id" => (1, format!("{} known answers", words[0])),
+            _ => continue,
+        };
+        for answer in (words.len() - answer_count..words.len()).filter(|at| words[*at] != "-") {
+            let digit = if words[answer].starts_with('0') { '1' } else { '0' };
+            let wrong = format!("{digit}{}", &words[answer][1..]);
+            let wrong_row = [&words[..answer], &[&wrong], &words[answer + 1..]].concat().join(" ");
+            let table = table.replace(row, &wrong_row);
+            let failed = failures(run_against(Answers(&table), &[Backend::best()]));
+            assert_eq!(failed, [expected.as_str()], "{wrong_row}");
+        }
+    }
+}
+
+#[test]
+fn an_accepted_forgery_fails() {
+    let table = Answers::BUILT_IN.0;
+    let row = table.lines().find(|row| row.starts_with("seal aegis-256 ")).unwrap();
+    let words: Vec<&str> = row.split(' ').collect();
+    let table = format!("{table}reject {}", [&words[1..5], &words[6..]].concat().join(" "));
+    let failed = failures(run_against(Answers(&table), &[Backend::best()]));
+    assert_eq!(failed, ["aegis-256 rejections"]);
+}
+
+#[test]
+fn missing_answers_fail() {
+    let checks = run_against(Answers(""), &[Backend::best()]);
+    assert!(checks.iter().all(|check| check.ok == check.name.starts_with("format")));
+}
