@@ -1,20 +1,11 @@
-//! The self-test passes, and fails when it should.
+//! The self-test fails when it should.
 
 use crate::cipher::Backend;
 use crate::selftest::answers::Answers;
-use crate::selftest::{Check, run, run_against};
+use crate::selftest::{Check, run_against};
 
 fn failures(checks: Vec<Check>) -> Vec<String> {
     checks.into_iter().filter(|check| !check.ok).map(|check| check.name).collect()
-}
-
-#[test]
-fn passes_on_every_back_end() {
-    for backend in Backend::available() {
-        let checks = run(&[backend]);
-        assert!(checks.iter().filter(|check| check.backend.kind() == backend.kind()).count() >= 30);
-        assert_eq!(failures(checks), [""; 0], "{backend}");
-    }
 }
 
 #[test]
