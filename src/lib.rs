@@ -21,23 +21,33 @@
 // Threads, ranges, salvage and the choice of back end are reached only from the command line.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
-// Each module imports only from those below it.
 mod api;
-
+mod cipher;
+#[cfg(feature = "cli")]
+mod cli;
+mod fault;
+mod format;
+#[cfg(fuzzing)]
+pub mod fuzzing;
+#[cfg(all(test, not(fuzzing)))]
+mod fuzzing;
+mod kdf;
+mod keys;
+mod selftest;
+mod size;
 mod stream;
 
-mod format;
-
-mod keys;
-
-mod kdf;
-
-mod cipher;
-
-mod fault;
-
-mod size;
+#[cfg(test)]
+#[path = "../tests/unit/mod.rs"]
+mod tests;
 
 pub use api::{Decryptor, Encryptor, Error, ErrorKind, Reader, Writer};
 pub use cipher::Cipher;
 pub use keys::{Passphrase, PublicKey, SecretKey};
+
+/// The `aegis-enc` program, for its `main`.
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub fn run_program() -> std::process::ExitCode {
+    cli::main()
+}

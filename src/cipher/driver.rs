@@ -137,6 +137,7 @@ fn apart(cpu: impl Cpu, work: impl FnOnce()) {
 
 /// The hot loop: `ABREAST` groups, from `first_group`, of each of `N` messages.
 #[inline(always)]
+#[allow(clippy::needless_range_loop, reason = "constant indices unroll into registers")]
 fn crypt_tiles<
     V: Vector,
     S: State<V>,

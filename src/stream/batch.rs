@@ -12,7 +12,12 @@ use crate::size::Size;
 
 /// Large enough to make system calls rare, and half of a common L2 cache.
 const PREFERRED_LEN: usize = 512 << 10;
+const MOST_FRAMES: usize = 128;
 const CACHE_LINE: usize = 64;
+
+pub(crate) fn frames_in_batch(chunk_len: usize) -> usize {
+    (PREFERRED_LEN / chunk_len).clamp(1, MOST_FRAMES)
+}
 
 /// Whether bytes are bare chunks, or frames with their tags.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,7 +45,7 @@ pub(super) enum Ending {
 
 /// The chunks lie together, aligned, and the tags apart. Vectored I/O interleaves them, so the
 /// cipher works in place and nothing is copied.
-pub(crate) struct Batch {
+pub(super) struct Batch {
     pub(super) layout: Layout,
     /// The index in the file of the first frame.
     pub(super) first: u64,
@@ -52,11 +57,7 @@ pub(crate) struct Batch {
 }
 
 impl Batch {
-    pub(crate) fn preferred_frames(layout: Layout) -> usize {
-        (PREFERRED_LEN / layout.chunk_len()).max(1)
-    }
-
-    pub(crate) fn new(layout: Layout, frames: usize) -> Result<Self, Fault> {
+    pub(super) fn new(layout: Layout, frames: usize) -> Result<Self, Fault> {
         let len = frames * layout.chunk_len();
         let mut storage: Vec<u8> = Vec::new();
         storage
@@ -138,7 +139,7 @@ impl Batch {
         (0..self.frames()).flat_map(frame).map(IoSlice::new).collect()
     }
 
-    pub(crate) fn seal(&mut self, payload: &Payload) {
+    pub(super) fn seal(&mut self, payload: &Payload) {
         let mut messages = self.messages(payload, 0);
         payload.aead.seal(&mut messages);
         let tags: Vec<Padded> = messages.iter().map(|message| message.tag).collect();
@@ -146,7 +147,7 @@ impl Batch {
     }
 
     /// Opens all but the first `skipped` frames, and returns the damaged ones, which are zeroed.
-    pub(crate) fn open(&mut self, payload: &Payload, skipped: usize) -> Vec<usize> {
+    pub(super) fn open(&mut self, payload: &Payload, skipped: usize) -> Vec<usize> {
         let mut messages = self.messages(payload, skipped);
         payload.aead.open(&mut messages);
         let damaged = (skipped..).zip(&messages).filter(|(_, message)| !message.is_authentic());

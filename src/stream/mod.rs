@@ -13,7 +13,7 @@ mod source;
 mod turn;
 mod writer;
 
-pub(crate) use batch::Batch;
+pub(crate) use batch::frames_in_batch;
 pub(crate) use envelope::{Incoming, Outgoing};
 pub(crate) use outlet::Outcome;
 pub(crate) use pipeline::{run, run_serial};

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 
-use super::batch::{Batch, Ending};
+use super::batch::{Batch, Ending, frames_in_batch};
 use super::feed::Feed;
 use super::outlet::{Outcome, Outlet};
 use super::plan::Plan;
@@ -26,7 +26,7 @@ pub(crate) fn run_serial(
     reader: &mut dyn Read,
     writer: &mut dyn Write,
 ) -> Result<Outcome, Fault> {
-    let mut batch = Batch::new(plan.layout(), Batch::preferred_frames(plan.layout()))?;
+    let mut batch = Batch::new(plan.layout(), frames_in_batch(plan.layout().chunk_len()))?;
     let mut feed = Feed::new(plan.input_side(), 0..plan.frames().end);
     let mut outlet = Outlet::new(plan.on_damage());
     while feed.next_frame().is_some() {
@@ -59,7 +59,7 @@ pub(crate) fn run(
     };
     let bulk_frames = bulk.as_ref().map_or(0..0, |bulk| bulk.frames.clone());
     let likely_frames = likely_len.map_or(u64::MAX, |len| len / unit_len + 1);
-    let batch_frames = likely_frames.min(Batch::preferred_frames(layout) as u64) as usize;
+    let batch_frames = likely_frames.min(frames_in_batch(layout.chunk_len()) as u64) as usize;
     let threads = threads.min(MEMORY_BUDGET / (batch_frames * layout.chunk_len()));
 
     let pipeline = Pipeline {

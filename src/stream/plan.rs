@@ -50,7 +50,7 @@ impl<'a> Plan<'a> {
         Self::Decrypt { payload, window: 0..u64::MAX, on_damage: OnDamage::Stop }
     }
 
-    pub(super) fn layout(&self) -> Layout {
+    pub(crate) fn layout(&self) -> Layout {
         let (Self::Encrypt(payload)
         | Self::Decrypt { payload, .. }
         | Self::Rekey { old: payload, .. }) = self;

@@ -3,7 +3,7 @@
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 
-use super::batch::{Batch, Side};
+use super::batch::{Batch, Side, frames_in_batch};
 use super::envelope::Incoming;
 use super::feed::Feed;
 use super::plan::{OnDamage, Plan, Release};
@@ -28,8 +28,10 @@ pub(crate) struct FrameReader<R> {
 
 impl<R: Read> FrameReader<R> {
     pub(crate) fn new(incoming: Incoming<R>, payload: Payload) -> Result<Self, Fault> {
-        let batch =
-            Batch::new(payload.layout, FRAMES_AHEAD.min(Batch::preferred_frames(payload.layout)))?;
+        let batch = Batch::new(
+            payload.layout,
+            FRAMES_AHEAD.min(frames_in_batch(payload.layout.chunk_len())),
+        )?;
         let (incoming, feed) =
             (Counted { inner: incoming, offset: 0 }, Feed::new(Side::Sealed, 0..u64::MAX));
         Ok(Self { incoming, payload, feed, batch, position: 0, ready: 0..0, failure: None })

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::batch::{Batch, Side};
+use super::batch::{Batch, Side, frames_in_batch};
 use super::envelope::Outgoing;
 use super::outlet::Outlet;
 use super::plan::{OnDamage, Plan};
@@ -20,7 +20,7 @@ pub(crate) struct FrameWriter<W> {
 
 impl<W: Write> FrameWriter<W> {
     pub(crate) fn new(outgoing: Outgoing<W>, payload: Payload) -> Result<Self, Fault> {
-        let batch = Batch::new(payload.layout, Batch::preferred_frames(payload.layout))?;
+        let batch = Batch::new(payload.layout, frames_in_batch(payload.layout.chunk_len()))?;
         Ok(Self { outgoing, payload, batch, filled: Some(0) })
     }
 

@@ -1,0 +1,283 @@
+//! The commands and their own options.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use clap_complete::Shell;
+
+use super::options::{Inputs, KdfCost, KeyPassphrase, Outputs, SECRETS, Secrets, Threads};
+use super::values::{CipherName, chunk_size, message_size};
+use crate::cipher::BackendKind;
+use crate::cli::report::Usage;
+use crate::format::ChunkSize;
+use crate::keys::KeyKind;
+use crate::size::Size;
+
+const OVERVIEW: &str = "Examples:
+  aegis-enc encrypt report.pdf          # asks for a passphrase
+  aegis-enc decrypt report.pdf.aegis
+  aegis-enc keygen -o backup.key
+  tar c work | aegis-enc encrypt -k backup.key > work.tar.aegis";
+const EXIT_CODES: &str = "Exit status:
+  0  done                        4  damaged, truncated or not our file
+  1  input or output failed      5  needs a newer version or --kdf-limit
+  2  usage                       6  --salvage met damage
+  3  wrong passphrase or key";
+pub(crate) const ENCRYPT_EXAMPLES: &str = "  aegis-enc encrypt report.pdf
+  tar c work | aegis-enc encrypt -k backup.key > work.tar.aegis
+  aegis-enc encrypt -R team.txt --recursive photos --output-dir sealed";
+pub(crate) const DECRYPT_EXAMPLES: &str = "  aegis-enc decrypt report.pdf.aegis
+  aegis-enc decrypt -k backup.key -c work.tar.aegis | tar x
+  aegis-enc decrypt -k backup.key --offset 5G --length 1M -o part disk.aegis
+  aegis-enc decrypt -k backup.key --salvage -o rescued damaged.aegis";
+pub(crate) const VERIFY_EXAMPLES: &str = "  aegis-enc verify -k backup.key *.aegis
+  aegis-enc verify --recursive sealed";
+pub(crate) const INSPECT_EXAMPLES: &str = "  aegis-enc inspect report.pdf.aegis
+  aegis-enc inspect --json --recursive sealed";
+const REKEY_EXAMPLES: &str = "  aegis-enc rekey report.pdf.aegis      # asks for both passphrases
+  aegis-enc rekey -k old.key --new-key new.key --recursive sealed";
+const KEYGEN_EXAMPLES: &str = "  aegis-enc keygen -o backup.key
+  aegis-enc keygen --type pq -p -o me.key";
+pub(crate) const PUBKEY_EXAMPLES: &str = "  aegis-enc pubkey me.key >> team.txt";
+const BENCH_EXAMPLES: &str = "  aegis-enc bench
+  aegis-enc bench --json --cipher aegis-128l --size 1K --size 1M";
+
+fn examples(lines: &str) -> String {
+    format!("Examples:\n{lines}")
+}
+
+/// Encrypt files and pipes with AEGIS, as fast as copying them
+#[derive(Parser)]
+#[command(name = "aegis-enc", bin_name = "aegis-enc", version, max_term_width = 100)]
+#[command(after_help = OVERVIEW, after_long_help = format!("{OVERVIEW}\n\n{EXIT_CODES}"))]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// No progress or notices
+    #[arg(short, long, global = true, display_order = 100)]
+    pub quiet: bool,
+    /// A line for each file: size, speed, cipher
+    #[arg(short, long, global = true, display_order = 100)]
+    pub verbose: bool,
+    /// The AES instructions to use; also AEGIS_ENC_BACKEND [default: the fastest]
+    #[arg(long, global = true, value_name = "B", ignore_case = true)]
+    #[arg(hide_short_help = true, display_order = 101)]
+    pub backend: Option<BackendKind>,
+}
+
+impl Cli {
+    /// The parser misses this conflict when the command stands between the two.
+    pub(crate) fn check(&self) -> Result<(), Usage> {
+        if self.quiet && self.verbose {
+            Err(Usage::Conflict("--quiet", "--verbose"))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Encrypt FILE to FILE.aegis, or a pipe
+    #[command(after_long_help = examples(ENCRYPT_EXAMPLES))]
+    Encrypt(Encrypt),
+    /// Decrypt FILE.aegis to FILE, or a pipe
+    #[command(after_long_help = examples(DECRYPT_EXAMPLES))]
+    Decrypt(Decrypt),
+    /// Check every frame and list any damage, writing no plaintext
+    #[command(after_long_help = examples(VERIFY_EXAMPLES))]
+    Verify(Verify),
+    /// Show what a file's header claims, with no secret
+    #[command(after_long_help = examples(INSPECT_EXAMPLES))]
+    Inspect(Inspect),
+    /// Replace files with ones under new secrets
+    #[command(after_help = REKEY_CAUTION)]
+    #[command(after_long_help = format!("{REKEY_CAUTION}\n\n{}", examples(REKEY_EXAMPLES)))]
+    Rekey(Rekey),
+    /// Make a key
+    #[command(after_long_help = examples(KEYGEN_EXAMPLES))]
+    Keygen(Keygen),
+    /// Print the public keys of a key file
+    #[command(after_long_help = examples(PUBKEY_EXAMPLES))]
+    Pubkey(Pubkey),
+    /// Check known answers on every back end of this CPU
+    #[command(after_long_help = examples("  aegis-enc self-test --json"))]
+    SelfTest {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Measure this machine's speeds, in about 10 s
+    #[command(after_long_help = examples(BENCH_EXAMPLES))]
+    Bench(Bench),
+    /// Print a completion script
+    #[command(after_long_help = examples("  source <(aegis-enc completions bash)"))]
+    Completions {
+        /// The shell that will read it
+        #[arg(ignore_case = true)]
+        shell: Shell,
+    },
+}
+
+const REKEY_CAUTION: &str = "Other copies and hard links keep the old secrets.
+Rekeying vouches for the contents: whoever wrote them, they now come from you.";
+
+#[derive(Args)]
+pub(crate) struct Encrypt {
+    #[command(flatten)]
+    pub inputs: Inputs,
+    /// The cipher [default: aegis-256x4]
+    #[arg(long, value_name = "C", ignore_case = true, hide_short_help = true)]
+    pub cipher: Option<CipherName>,
+    /// Plaintext in each frame: a power of two from 4K to 16M [default: 64K]
+    #[arg(long, value_name = "SIZE", value_parser = chunk_size, hide_short_help = true)]
+    pub chunk_size: Option<ChunkSize>,
+    #[command(flatten)]
+    pub threads: Threads,
+    #[command(flatten)]
+    pub secrets: Secrets,
+    /// A public key, age1...; repeats
+    #[arg(short, long, value_name = "KEY", help_heading = SECRETS)]
+    pub recipient: Vec<String>,
+    /// A file of public keys; repeats
+    #[arg(short = 'R', long, value_name = "FILE", help_heading = SECRETS)]
+    pub recipients_file: Vec<PathBuf>,
+    #[command(flatten, next_help_heading = SECRETS)]
+    pub cost: KdfCost,
+    #[command(flatten)]
+    pub outputs: Outputs,
+    /// Write text instead of binary
+    #[arg(short, long, help_heading = "Output")]
+    pub armor: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Decrypt {
+    #[command(flatten)]
+    pub inputs: Inputs,
+    #[command(flatten)]
+    pub threads: Threads,
+    #[command(flatten)]
+    pub secrets: Secrets,
+    #[command(flatten)]
+    pub outputs: Outputs,
+    /// Start at this byte of the plaintext
+    #[arg(long, value_name = "SIZE", conflicts_with = "rm", help_heading = "Part of a file")]
+    pub offset: Option<Size>,
+    /// Stop after this many bytes
+    #[arg(long, value_name = "SIZE", conflicts_with = "rm", help_heading = "Part of a file")]
+    pub length: Option<Size>,
+    /// Go on past damage, with zeros in its place
+    #[arg(long, conflicts_with = "rm", help_heading = "Part of a file")]
+    pub salvage: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Verify {
+    #[command(flatten)]
+    pub inputs: Inputs,
+    #[command(flatten)]
+    pub threads: Threads,
+    #[command(flatten)]
+    pub secrets: Secrets,
+}
+
+#[derive(Args)]
+pub(crate) struct Inspect {
+    #[command(flatten)]
+    pub inputs: Inputs,
+    /// Print one line of JSON for each file
+    #[arg(long)]
+    pub json: bool,
+}
+
+const NEW: &str = "New secrets (they replace all old ones; none given: a prompt)";
+
+#[derive(Args)]
+#[command(mut_arg("files", |files| files.required(true).help("Files to replace")))]
+pub(crate) struct Rekey {
+    #[command(flatten)]
+    pub inputs: Inputs,
+    /// Do not wait for the disk
+    #[arg(long)]
+    pub no_sync: bool,
+    #[command(flatten)]
+    pub threads: Threads,
+    #[command(flatten)]
+    pub secrets: Secrets,
+    /// Ask for a passphrase, also when keys are given
+    #[arg(long, group = "new_source", help_heading = NEW)]
+    pub new_passphrase: bool,
+    /// Read the passphrase from a file, or -
+    #[arg(long, value_name = "PATH", group = "new_source", help_heading = NEW)]
+    pub new_passphrase_file: Option<PathBuf>,
+    /// Read the passphrase from this variable
+    #[arg(long, value_name = "NAME", group = "new_source", help_heading = NEW)]
+    pub new_passphrase_env: Option<OsString>,
+    /// A file of secret keys; repeats
+    #[arg(long, value_name = "FILE", help_heading = NEW)]
+    pub new_key: Vec<PathBuf>,
+    /// A public key, age1...; repeats
+    #[arg(long, value_name = "KEY", help_heading = NEW)]
+    pub new_recipient: Vec<String>,
+    /// A file of public keys; repeats
+    #[arg(long, value_name = "FILE", help_heading = NEW)]
+    pub new_recipients_file: Vec<PathBuf>,
+    #[command(flatten, next_help_heading = NEW)]
+    pub cost: KdfCost,
+}
+
+const PROTECTION: &str = "Protecting the key file";
+
+#[derive(Args)]
+pub(crate) struct Keygen {
+    /// Write to FILE, which must not exist [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// The kind of key
+    #[arg(long = "type", value_name = "TYPE", default_value = "symmetric", ignore_case = true)]
+    pub kind: KeyKind,
+    /// Ask for a passphrase
+    #[arg(short, long, group = "source", help_heading = PROTECTION)]
+    pub passphrase: bool,
+    /// Read the passphrase from a file, or -
+    #[arg(long, alias = "key-passphrase-file", value_name = "PATH")]
+    #[arg(group = "source", help_heading = PROTECTION)]
+    pub passphrase_file: Option<PathBuf>,
+    /// Read the passphrase from this variable
+    #[arg(long, alias = "key-passphrase-env", value_name = "NAME")]
+    #[arg(group = "source", help_heading = PROTECTION)]
+    pub passphrase_env: Option<OsString>,
+    #[command(flatten, next_help_heading = PROTECTION)]
+    pub cost: KdfCost,
+    /// Refuse an Argon2 cost above this
+    #[arg(long, value_name = "SIZE", default_value = "2GiB", hide_short_help = true)]
+    pub kdf_limit: Size,
+}
+
+#[derive(Args)]
+pub(crate) struct Pubkey {
+    /// A file of secret keys; none, or -, is standard input
+    pub file: Option<PathBuf>,
+    #[command(flatten)]
+    pub key_passphrase: KeyPassphrase,
+    /// Refuse an Argon2 cost above this
+    #[arg(long, value_name = "SIZE", default_value = "2GiB", hide_short_help = true)]
+    pub kdf_limit: Size,
+}
+
+#[derive(Args)]
+pub(crate) struct Bench {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Time only this cipher
+    #[arg(long, value_name = "C", ignore_case = true)]
+    pub cipher: Option<CipherName>,
+    /// Time every operation at this size; repeats
+    #[arg(long, value_name = "SIZE", value_parser = message_size)]
+    pub size: Vec<usize>,
+    #[command(flatten)]
+    pub threads: Threads,
+}

@@ -1,0 +1,13 @@
+//! The command line. Its names are kept for good.
+
+mod commands;
+mod options;
+mod parse;
+mod values;
+
+pub(super) use commands::{Bench, Cli, Command, Decrypt, Encrypt, Inspect, Keygen, Pubkey};
+pub(super) use commands::{DECRYPT_EXAMPLES, ENCRYPT_EXAMPLES, INSPECT_EXAMPLES, VERIFY_EXAMPLES};
+pub(super) use commands::{PUBKEY_EXAMPLES, Rekey, Verify};
+pub(super) use options::{Inputs, KdfCost, Outputs, Secrets, Threads};
+pub(super) use parse::parse;
+pub(super) use values::PassphraseSource;

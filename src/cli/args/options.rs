@@ -1,0 +1,183 @@
+//! Options that several commands share.
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::thread;
+
+use clap::{Args, ValueHint, value_parser};
+
+use super::values::PassphraseSource;
+use crate::cli::files::Place;
+use crate::cli::report::Usage;
+use crate::kdf::Cost;
+use crate::size::Size;
+
+pub(super) const SECRETS: &str = "Secrets (any one opens the file; none given: a prompt)";
+
+#[derive(Args)]
+pub(crate) struct Inputs {
+    /// Files to read; none, or -, is standard input
+    #[arg(value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+    /// Take every file in the directories given
+    #[arg(long, requires = "files")]
+    pub recursive: bool,
+}
+
+impl Inputs {
+    pub(crate) fn places(&self) -> impl Iterator<Item = Place> {
+        let named = self.files.iter().map(|argument| Place::new(argument));
+        named.chain(self.files.is_empty().then_some(Place::Stdin))
+    }
+
+    pub(crate) fn are_several(&self) -> bool {
+        self.files.len() > 1 || self.recursive
+    }
+
+    pub(crate) fn use_stdin(&self) -> bool {
+        self.places().any(|place| place.is_stdin())
+    }
+
+    /// Given `examples`, shows them rather than wait for a terminal that nobody asked us to read.
+    pub(crate) fn check(&self, examples: Option<&'static str>) -> Result<(), Usage> {
+        match examples {
+            Some(examples) if self.files.is_empty() && io::stdin().is_terminal() => {
+                Err(Usage::NoInput { examples })
+            }
+            _ if self.places().filter(Place::is_stdin).count() > 1 => Err(Usage::StdinTwice),
+            _ => Ok(()),
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub(crate) struct Outputs {
+    /// Write to PATH; - is standard output
+    #[arg(short, long, value_name = "PATH", conflicts_with_all = ["stdout", "output_dir"])]
+    pub output: Option<PathBuf>,
+    /// Write to standard output
+    #[arg(short = 'c', long, conflicts_with = "output_dir")]
+    pub stdout: bool,
+    /// Put the outputs under DIR
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub output_dir: Option<PathBuf>,
+    /// Replace an output; write binary to a terminal
+    #[arg(short, long)]
+    pub force: bool,
+    /// Skip inputs whose output exists, to resume
+    #[arg(long, conflicts_with = "force")]
+    pub skip_existing: bool,
+    /// Remove each input once its output is on disk
+    #[arg(long, conflicts_with = "no_sync")]
+    pub rm: bool,
+    /// Do not wait for the disk
+    #[arg(long)]
+    pub no_sync: bool,
+}
+
+impl Outputs {
+    /// The one output, if `-o` or `-c` names it.
+    pub(crate) fn given(&self) -> Option<&Path> {
+        self.output.as_deref().or(self.stdout.then_some(Path::new("-")))
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = SECRETS)]
+pub(crate) struct Secrets {
+    /// Ask for a passphrase, also when keys are given
+    #[arg(short, long, group = "passphrase_source")]
+    passphrase: bool,
+    /// Read the passphrase from a file, or -
+    #[arg(long, value_name = "PATH", group = "passphrase_source")]
+    passphrase_file: Option<PathBuf>,
+    /// Read the passphrase from this variable
+    #[arg(long, value_name = "NAME", group = "passphrase_source")]
+    passphrase_env: Option<OsString>,
+    /// A file of secret keys; repeats (also -i)
+    ///
+    /// It may hold keys of any type. To encrypt, a key pair's public half is used. Its other names
+    /// are -i and --identity.
+    #[arg(short, long, short_alias = 'i', alias = "identity", value_name = "FILE")]
+    pub key: Vec<PathBuf>,
+    #[command(flatten)]
+    pub key_passphrase: KeyPassphrase,
+    /// Refuse an Argon2 cost above this much memory, or memory times passes above 8 times it
+    #[arg(long, value_name = "SIZE", default_value = "2GiB", hide_short_help = true)]
+    pub kdf_limit: Size,
+}
+
+impl Secrets {
+    pub(crate) fn passphrase(&self) -> Option<PassphraseSource<'_>> {
+        let (file, variable) = (self.passphrase_file.as_deref(), self.passphrase_env.as_deref());
+        PassphraseSource::of(self.passphrase, file, variable)
+    }
+}
+
+#[derive(Args)]
+#[group(multiple = false)]
+pub(crate) struct KeyPassphrase {
+    /// Read a protected key file's passphrase from a file
+    #[arg(long, value_name = "PATH", hide_short_help = true)]
+    key_passphrase_file: Option<PathBuf>,
+    /// Read a protected key file's passphrase from this variable
+    #[arg(long, value_name = "NAME", hide_short_help = true)]
+    key_passphrase_env: Option<OsString>,
+}
+
+impl KeyPassphrase {
+    pub(crate) fn source(&self) -> Option<PassphraseSource<'_>> {
+        let file = self.key_passphrase_file.as_deref();
+        PassphraseSource::of(false, file, self.key_passphrase_env.as_deref())
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct KdfCost {
+    /// Argon2id's memory for a new passphrase [default: 256MiB]
+    #[arg(long, value_name = "SIZE", hide_short_help = true)]
+    kdf_memory: Option<Size>,
+    /// Argon2id's passes for a new passphrase [default: 3]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(1..), hide_short_help = true)]
+    kdf_passes: Option<u8>,
+}
+
+impl KdfCost {
+    pub(crate) fn chosen(&self, has_passphrase: bool) -> Result<Cost, Usage> {
+        if !has_passphrase && (self.kdf_memory.is_some() || self.kdf_passes.is_some()) {
+            return Err(Usage::Needs("--kdf-memory or --kdf-passes", "a passphrase"));
+        }
+        let memory = self.kdf_memory.unwrap_or(Cost::DEFAULT.memory());
+        let passes = self.kdf_passes.unwrap_or(Cost::DEFAULT.passes());
+        Cost::to_write(memory, passes).ok_or(Usage::KdfMemory)
+    }
+}
+
+#[derive(Args, Clone, Copy)]
+#[command(next_help_heading = None)]
+pub(crate) struct Threads {
+    /// Threads to use [default: by the CPUs]
+    #[arg(short = 'j', long = "threads", value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    chosen: Option<u32>,
+}
+
+impl Threads {
+    pub(crate) const ONE: Self = Self { chosen: Some(1) };
+    /// Beyond this, memory bandwidth and the ordered writes are the limit.
+    const MOST_BY_DEFAULT: usize = 8;
+
+    pub(crate) fn chosen(self) -> Option<usize> {
+        self.chosen.map(|threads| threads as usize)
+    }
+
+    /// For work that keeps a CPU busy.
+    pub(crate) fn for_cpus(self) -> usize {
+        static CPUS: LazyLock<usize> =
+            LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
+        self.chosen().unwrap_or_else(|| CPUS.min(Self::MOST_BY_DEFAULT))
+    }
+}

@@ -1,0 +1,145 @@
+//! The inputs, all listed before any is read.
+
+use std::collections::HashSet;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use super::tally::Tally;
+use crate::cli::args::Inputs;
+use crate::cli::files::Place;
+use crate::cli::os::{self, FileId, Kind, Stat};
+use crate::cli::report::{Failure, Name, Problem};
+
+pub(super) const SUFFIX: &str = ".aegis";
+
+/// What a command reads.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Side {
+    Plaintext,
+    Ciphertext,
+}
+
+pub(crate) struct Entry {
+    pub place: Place,
+    pub stat: Stat,
+    /// Its directory, as it would be under `--output-dir`.
+    pub(super) directory: PathBuf,
+}
+
+impl Entry {
+    /// Whether it can be opened again, and then starts at its start.
+    pub(super) fn is_regular_file(&self) -> bool {
+        matches!(self.place, Place::Path(_)) && self.stat.kind == Kind::Regular
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Listing {
+    pub entries: Vec<Entry>,
+    /// Those that were walked, as they would be under `--output-dir`.
+    pub(super) directories: Vec<PathBuf>,
+}
+
+impl Listing {
+    /// A walk passes over `excluded`: the secrets' files and the output directory.
+    pub(crate) fn new(
+        inputs: &Inputs,
+        side: Side,
+        excluded: &HashSet<FileId>,
+        tally: &Tally<'_>,
+    ) -> Self {
+        let mut listing = Self::default();
+        for place in inputs.places() {
+            match (check(&place), &place) {
+                (Ok(Stat { kind: Kind::Directory, .. }), Place::Path(root)) if inputs.recursive => {
+                    listing.walk(root, side, excluded, tally);
+                }
+                (Ok(Stat { kind: Kind::Directory, .. }), _) => {
+                    tally.fail(&Failure::new(&place.name(), Problem::InputIsDirectory));
+                }
+                (Ok(stat), _) => {
+                    listing.entries.push(Entry { place, stat, directory: PathBuf::new() });
+                }
+                (Err(error), _) => tally.fail(&Failure::new(&place.name(), Problem::Open(error))),
+            }
+        }
+        listing
+    }
+
+    fn walk(&mut self, root: &Path, side: Side, excluded: &HashSet<FileId>, tally: &Tally<'_>) {
+        let fail =
+            |path: &Path, error| tally.fail(&Failure::new(&Name::of(path), Problem::Open(error)));
+        let top = own_name(root);
+        self.directories.push(top.into());
+        let mut walk = WalkDir::new(root).min_depth(1).sort_by_file_name().into_iter();
+        while let Some(found) = walk.next() {
+            let found = match found {
+                Ok(found) => found,
+                Err(error) => {
+                    let path = error.path().unwrap_or(root).to_owned();
+                    fail(&path, error.into_io_error().unwrap_or(io::ErrorKind::Other.into()));
+                    continue;
+                }
+            };
+            let (path, mirrored) = (found.path(), top.join(found.relative_path()));
+            match os::stat_link(path) {
+                Err(error) => fail(path, error),
+                Ok(stat) => match reason_to_skip(path, &stat, side, excluded) {
+                    Some(reason) => {
+                        tally.skip(&Name::of(path), reason);
+                        if found.file_type().is_dir() {
+                            walk.skip_current_dir();
+                        }
+                    }
+                    None if stat.kind == Kind::Directory => self.directories.push(mirrored),
+                    None => {
+                        let directory = mirrored.parent().unwrap_or(top).into();
+                        self.entries.push(Entry {
+                            place: Place::Path(path.into()),
+                            stat,
+                            directory,
+                        });
+                    }
+                },
+            }
+        }
+    }
+}
+
+/// Opens a regular file once, so that one we may not read is reported before any prompt.
+fn check(place: &Place) -> io::Result<Stat> {
+    let stat = place.stat()?;
+    if stat.kind == Kind::Regular {
+        place.open()?;
+    }
+    Ok(stat)
+}
+
+fn reason_to_skip(
+    path: &Path,
+    stat: &Stat,
+    side: Side,
+    excluded: &HashSet<FileId>,
+) -> Option<&'static str> {
+    let is_excluded = stat.id.is_some_and(|id| excluded.contains(&id));
+    let has_suffix = path.as_os_str().as_encoded_bytes().ends_with(SUFFIX.as_bytes());
+    match (stat.kind, side) {
+        (Kind::Directory, _) => is_excluded.then_some("it is the output directory"),
+        (Kind::Regular, _) if is_excluded => Some("it holds a secret that is in use"),
+        (Kind::Regular, Side::Plaintext) => has_suffix.then_some("its name ends in .aegis"),
+        (Kind::Regular, Side::Ciphertext) => {
+            (!has_suffix).then_some("its name does not end in .aegis")
+        }
+        (Kind::Symlink, _) => Some("it is a symbolic link"),
+        _ => Some("it is a special file"),
+    }
+}
+
+/// As with `cp -r`, `.`, `..` and `dir/.` stand for their contents, and have no name.
+fn own_name(directory: &Path) -> &Path {
+    let spelled = directory.to_string_lossy();
+    let is_contents = spelled.trim_end_matches('/').ends_with("/.");
+    Path::new(directory.file_name().filter(|_| !is_contents).unwrap_or_default())
+}

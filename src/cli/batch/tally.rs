@@ -1,0 +1,121 @@
+//! What became of each input, and the command's exit code.
+
+use std::fmt::Display;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use crate::cipher::Cipher;
+use crate::cli::args::Inputs;
+use crate::cli::context::Context;
+use crate::cli::report::{Failure, Name, Status, Verbosity, count};
+use crate::size::Size;
+
+/// A job that did not fail.
+pub(crate) enum Done {
+    Processed {
+        plaintext_len: u64,
+        cipher: Cipher,
+        /// What happened, in words.
+        outcome: String,
+        status: Status,
+    },
+    Skipped(&'static str),
+}
+
+pub(crate) struct Tally<'a> {
+    pub(super) context: Context<'a>,
+    are_several: bool,
+    counts: Mutex<Counts>,
+}
+
+#[derive(Default)]
+struct Counts {
+    done: usize,
+    skipped: usize,
+    failed: usize,
+    plaintext_len: u64,
+    status: Status,
+}
+
+impl<'a> Tally<'a> {
+    pub(crate) fn new(inputs: &Inputs, context: &Context<'a>) -> Self {
+        Self { context: *context, are_several: inputs.are_several(), counts: Mutex::default() }
+    }
+
+    pub(crate) fn fail(&self, failure: &Failure) {
+        let status = self.context.console.fail(failure);
+        let mut counts = self.counts();
+        counts.failed += 1;
+        counts.status = counts.status.max(status);
+    }
+
+    pub(crate) fn passes(&self, check: Result<(), Failure>) -> bool {
+        check.inspect_err(|failure| self.fail(failure)).is_ok()
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        self.counts().failed > 0
+    }
+
+    pub(super) fn has_only_failed(&self) -> bool {
+        let counts = self.counts();
+        counts.failed > 0 && counts.done == 0
+    }
+
+    pub(super) fn skip(&self, name: &Name, reason: &str) {
+        self.counts().skipped += 1;
+        self.tell(name, format_args!("skipped: {reason}"));
+    }
+
+    pub(crate) fn count_one(&self, plaintext_len: u64, status: Status) {
+        let mut counts = self.counts();
+        counts.done += 1;
+        counts.plaintext_len += plaintext_len;
+        counts.status = counts.status.max(status);
+    }
+
+    pub(super) fn record(&self, name: &Name, result: Result<Done, Failure>, took: Duration) {
+        match result {
+            Err(failure) => self.fail(&failure),
+            Ok(Done::Skipped(reason)) => self.skip(name, reason),
+            Ok(Done::Processed { plaintext_len, cipher, outcome, status }) => {
+                self.count_one(plaintext_len, status);
+                if self.context.console.verbosity == Verbosity::Verbose {
+                    let speed = Size((plaintext_len as f64 / took.as_secs_f64()) as u64);
+                    let (size, backend) = (Size(plaintext_len), self.context.backend);
+                    let outcome = if outcome.is_empty() { outcome } else { format!("; {outcome}") };
+                    self.tell(
+                        name,
+                        format_args!("{size}, {speed}/s, {cipher}, {backend}{outcome}"),
+                    );
+                } else if !outcome.is_empty() {
+                    self.tell(name, outcome);
+                }
+            }
+        }
+    }
+
+    /// Scripts get silence, and a person watching several files gets only the summary.
+    fn tell(&self, name: &Name, message: impl Display) {
+        let console = self.context.console;
+        if console.verbosity == Verbosity::Verbose || console.is_watched && !self.are_several {
+            console.notice(name, message);
+        }
+    }
+
+    /// `verb` is what was done, such as "encrypted".
+    pub(crate) fn finish(self, verb: &str) -> Status {
+        let console = self.context.console;
+        console.progress.finish();
+        let Counts { done, skipped, failed, plaintext_len, status } = *self.counts();
+        if self.are_several && (failed > 0 || console.verbosity != Verbosity::Quiet) {
+            let (done, size) = (count(done, "file"), Size(plaintext_len));
+            console.say(format_args!("{done} {verb} ({size}), {skipped} skipped, {failed} failed"));
+        }
+        status
+    }
+
+    fn counts(&self) -> MutexGuard<'_, Counts> {
+        self.counts.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,175 @@
+//! Timing the calls that `encrypt` and `decrypt` make. Every figure is a median of many passes.
+
+use std::hint::black_box;
+use std::io::{self, IoSliceMut, Read};
+use std::time::{Duration, Instant};
+
+use crate::cipher::{Aead, Backend, Cipher, Message, Padded, padded};
+use crate::fault::Fault;
+use crate::format::{Header, Layout};
+use crate::keys::{KeyKind, Recipients, SecretKey};
+use crate::size::Size;
+use crate::stream::{self, Plan, ReadAt, Source};
+
+/// Far more than the caches of one core hold.
+const STREAM_LEN: usize = 64 << 20;
+/// Long enough for the cost of reading the time to vanish.
+const PASS_LEN: usize = 2 << 20;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Shape {
+    Message,
+    Frames,
+    Mac,
+    /// The whole engine, from memory to nowhere.
+    Stream {
+        threads: usize,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Case {
+    pub cipher: Cipher,
+    pub backend: Backend,
+    pub shape: Shape,
+    pub size: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Direction {
+    Seal,
+    Open,
+}
+
+pub(super) struct Figure {
+    pub case: Case,
+    pub direction: Direction,
+    pub bytes_per_second: f64,
+}
+
+impl Case {
+    pub(super) fn measure(self, time: Duration) -> Result<Vec<Figure>, Fault> {
+        let speeds = match self.shape {
+            Shape::Message => self.messages(1, time)?.to_vec(),
+            Shape::Frames => self.messages(stream::frames_in_batch(self.size), time)?.to_vec(),
+            Shape::Mac => self.mac(time)?.to_vec(),
+            Shape::Stream { threads } => self.stream(threads, time)?.to_vec(),
+        };
+        let figure =
+            |(direction, bytes_per_second)| Figure { case: self, direction, bytes_per_second };
+        Ok([Direction::Seal, Direction::Open].into_iter().zip(speeds).map(figure).collect())
+    }
+
+    fn aead(self) -> Aead {
+        let key = &[7; 32][..self.cipher.key_len()];
+        Aead::new(self.cipher, self.backend, key, self.cipher.longest_tag())
+    }
+
+    /// Seals the messages many times over and then opens them as often, so that every tag is
+    /// needed and nothing but the cipher is timed.
+    fn messages(self, count: usize, time: Duration) -> Result<[f64; 2], Fault> {
+        let (aead, len) = (self.aead(), count * self.size);
+        let mut storage = buffer(len + 64)?;
+        let aligned = storage.as_ptr().addr().wrapping_neg() % 64;
+        let chunks = storage[aligned..][..len].chunks_mut(self.size);
+        let mut messages: Vec<_> = chunks.map(|chunk| Message::new([0; 32], chunk)).collect();
+        let layers = (PASS_LEN / len).clamp(1, 1024);
+        let mut tags: Vec<Padded> = vec![[0; 32]; layers * count];
+
+        medians(layers * len, time, || {
+            let started = Instant::now();
+            for (layer, tags) in tags.chunks_mut(count).enumerate() {
+                for (index, message) in messages.iter_mut().enumerate() {
+                    message.nonce = nonce(layer * count + index);
+                }
+                aead.seal(black_box(&mut messages));
+                tags.iter_mut().zip(&messages).for_each(|(tag, message)| *tag = message.tag);
+            }
+            let sealed = Instant::now();
+            for (layer, tags) in tags.chunks(count).enumerate().rev() {
+                for (index, message) in messages.iter_mut().enumerate() {
+                    (message.nonce, message.tag) = (nonce(layer * count + index), tags[index]);
+                }
+                aead.open(black_box(&mut messages));
+            }
+            assert!(messages.iter().all(Message::is_authentic), "the cipher rejects its own work");
+            Ok([sealed - started, sealed.elapsed()])
+        })
+    }
+
+    fn mac(self, time: Duration) -> Result<[f64; 1], Fault> {
+        let (aead, storage) = (self.aead(), buffer(self.size + 64)?);
+        let data = &storage[storage.as_ptr().addr().wrapping_neg() % 64..][..self.size];
+        let repeats = (PASS_LEN / self.size).clamp(1, 1024);
+        medians(repeats * self.size, time, || {
+            let started = Instant::now();
+            for repeat in 0..repeats {
+                black_box(aead.mac(nonce(repeat), black_box(data)));
+            }
+            Ok([started.elapsed()])
+        })
+    }
+
+    fn stream(self, threads: usize, time: Duration) -> Result<[f64; 2], Fault> {
+        let layout = Layout { cipher: self.cipher, ..Layout::default() };
+        let mut recipients = Recipients::default();
+        recipients.add((&SecretKey::random(KeyKind::Symmetric)?).into()).expect("there is room");
+        let fresh =
+            || Header::create(&recipients, layout, self.backend).map(|(_, payload)| payload);
+
+        let (plaintext, payload) = (InMemory(buffer(STREAM_LEN)?), fresh()?);
+        let mut ciphertext = InMemory(buffer(STREAM_LEN + STREAM_LEN / 1024)?);
+        ciphertext.0.clear();
+        stream::run(&Plan::Encrypt(&payload), plaintext.source(), &mut ciphertext.0, threads)?;
+        let timed = |plan: Plan<'_>, input: &InMemory| {
+            let started = Instant::now();
+            stream::run(&plan, input.source(), &mut io::sink(), threads).map(|_| started.elapsed())
+        };
+        medians(STREAM_LEN, 2 * time, || {
+            let encrypting = timed(Plan::Encrypt(&fresh()?), &plaintext)?;
+            Ok([encrypting, timed(Plan::decrypt_all(&payload), &ciphertext)?])
+        })
+    }
+}
+
+/// Bytes a second for each part of `pass`, which does `len` bytes in each.
+fn medians<const PARTS: usize>(
+    len: usize,
+    time: Duration,
+    mut pass: impl FnMut() -> Result<[Duration; PARTS], Fault>,
+) -> Result<[f64; PARTS], Fault> {
+    let (started, mut passes) = (Instant::now(), vec![pass()?]);
+    while started.elapsed() < time {
+        passes.push(pass()?);
+    }
+    Ok(std::array::from_fn(|part| {
+        passes.sort_by_key(|times| times[part]);
+        len as f64 / passes[passes.len() / 2][part].as_secs_f64()
+    }))
+}
+
+fn nonce(number: usize) -> Padded {
+    padded(&number.to_le_bytes())
+}
+
+fn buffer(len: usize) -> Result<Vec<u8>, Fault> {
+    let mut buffer = Vec::new();
+    let too_large = |_| Fault::Memory { purpose: "the benchmark", size: Size(len as u64) };
+    buffer.try_reserve_exact(len).map_err(too_large)?;
+    buffer.resize(len, 1);
+    Ok(buffer)
+}
+
+struct InMemory(Vec<u8>);
+
+impl InMemory {
+    fn source(&self) -> Source<'_> {
+        Source::File { file: self, span: 0..self.0.len() as u64 }
+    }
+}
+
+impl ReadAt for InMemory {
+    fn read_at(&self, buffers: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize> {
+        self.0.get(offset as usize..).unwrap_or_default().read_vectored(buffers)
+    }
+}

@@ -1,0 +1,91 @@
+//! `aegis-enc bench`: what to time. `measure` does the timing, and `show` the tables.
+
+mod machine;
+mod measure;
+mod show;
+
+use std::iter;
+use std::time::{Duration, Instant};
+
+use crate::cipher::{Backend, Cipher};
+use crate::cli::args::Bench;
+use crate::cli::context::Context;
+use crate::cli::files::print;
+use crate::cli::report::{Failure, Status, Work};
+use crate::format::Layout;
+use crate::kdf::{self, Cost, Stretch};
+use measure::{Case, Shape};
+use show::Report;
+
+/// The papers' sizes.
+const MESSAGE_SIZES: [usize; 7] = [64, 128, 256, 512, 1024, 2048, 4096];
+const TIME_FOR_ALL: Duration = Duration::from_secs(8);
+const MOST_TIME_FOR_ONE: Duration = Duration::from_millis(250);
+
+pub(crate) fn bench(args: &Bench, context: &Context<'_>) -> Result<Status, Failure> {
+    let cases = cases(args, context);
+    let progress = &context.console.progress;
+    progress.start(Work::Steps(cases.len() as u64));
+    let time = (TIME_FOR_ALL / cases.len() as u32).min(MOST_TIME_FOR_ONE);
+
+    let (mut figures, mut clock_readings) = (Vec::new(), Vec::new());
+    for case in cases {
+        figures.extend(case.measure(time)?);
+        clock_readings.push(machine::read_clock());
+        progress.advance(1);
+    }
+    let argon2 = args.size.is_empty().then(time_argon2).transpose()?;
+    progress.finish();
+
+    let (cpu, hertz) = (machine::cpu_name(), machine::steady_clock(clock_readings));
+    let report = Report { cpu, hertz, backend: context.backend, figures, argon2 };
+    print(if args.json { report.json() } else { report.text() }).map(|()| Status::Done)
+}
+
+fn cases(args: &Bench, context: &Context<'_>) -> Vec<Case> {
+    let chunk_len = Layout::default().chunk_len();
+    let ciphers = args.cipher.map_or(Cipher::ALL.to_vec(), |chosen| vec![chosen.0]);
+    let mut cases = Vec::new();
+    let mut add = |backend: Backend, shape, size| {
+        let has_it = |cipher: &&Cipher| shape != Shape::Mac || cipher.has_mac();
+        cases.extend(ciphers.iter().filter(has_it).map(|&cipher| Case {
+            cipher,
+            backend,
+            shape,
+            size,
+        }));
+    };
+    let mut sizes = if args.size.is_empty() { vec![chunk_len] } else { args.size.clone() };
+    sizes.sort_unstable();
+    sizes.dedup();
+    if args.size.is_empty() {
+        MESSAGE_SIZES.into_iter().for_each(|size| add(context.backend, Shape::Message, size));
+    }
+    for size in sizes {
+        for shape in [Shape::Frames, Shape::Message, Shape::Mac] {
+            add(context.backend, shape, size);
+        }
+    }
+    if args.size.is_empty() {
+        context.backends().into_iter().skip(1).for_each(|it| add(it, Shape::Frames, chunk_len));
+    }
+    if args.size.is_empty() || args.threads.chosen().is_some() {
+        let (most, cipher) = (args.threads.for_cpus(), args.cipher.unwrap_or_default().0);
+        let fewer =
+            iter::successors(Some(1), |threads| Some(threads * 2)).take_while(|it| *it < most);
+        cases.extend(fewer.chain([most]).map(|threads| Case {
+            cipher,
+            backend: context.backend,
+            shape: Shape::Stream { threads },
+            size: chunk_len,
+        }));
+    }
+    cases
+}
+
+fn time_argon2() -> Result<Duration, Failure> {
+    let stretch = Stretch::with_fresh_salt(Cost::DEFAULT)?;
+    let started = Instant::now();
+    std::hint::black_box(stretch.run(b"a benchmark", kdf::DEFAULT_LIMIT)?);
+    Ok(started.elapsed())
+}

@@ -1,0 +1,86 @@
+//! `aegis-enc keygen`.
+
+use std::io::Write;
+use std::path::Path;
+
+use zeroize::Zeroizing;
+
+use crate::cipher::Backend;
+use crate::cli::args::{Keygen, PassphraseSource};
+use crate::cli::context::Context;
+use crate::cli::files::{Content, Directories, Durability, Output, Policy, Route, Target};
+use crate::cli::os::Kind;
+use crate::cli::report::{About, Failure, Problem, Status, Verbosity, write_stderr};
+use crate::cli::secrets::{NewSecrets, Purpose, Request, Sources};
+use crate::fault::Fault;
+use crate::format::{Header, Layout};
+use crate::keys::{Recipients, SecretKey};
+use crate::stream::{self, Outgoing, Plan};
+
+pub(crate) fn keygen(args: &Keygen, context: &Context<'_>) -> Result<Status, Failure> {
+    let (file, variable) = (args.passphrase_file.as_deref(), args.passphrase_env.as_deref());
+    let passphrase = PassphraseSource::of(args.passphrase, file, variable);
+    args.cost.chosen(passphrase.is_some())?;
+    let request = passphrase.map(|_| Request {
+        purpose: Purpose::ProtectKey,
+        passphrase,
+        key_files: &[],
+        recipients: &[],
+        recipient_files: &[],
+        cost: &args.cost,
+    });
+    let mut sources = Sources::new(context, args.kdf_limit, false);
+    let protection = request.map(|request| NewSecrets::read(&request, &mut sources)).transpose()?;
+
+    let target = Target::given(args.output.as_deref().unwrap_or(Path::new("-")))?;
+    match (&target.route, target.existing) {
+        (Route::File(_), Some(_)) => Err(Problem::KeyExists),
+        (_, Some(stat)) if stat.kind == Kind::Block => Err(Problem::KeyExists),
+        (_, Some(stat)) if stat.id.is_some_and(|id| sources.files.contains(&id)) => {
+            Err(Problem::HoldsSecret)
+        }
+        _ => Ok(()),
+    }
+    .about(&target.name)?;
+    let protection = protection.map(|secrets| secrets.complete(&sources)).transpose()?;
+
+    let key = SecretKey::random(args.kind)?;
+    let public_key = key.public_key();
+    let comment =
+        public_key.as_ref().map(|key| format!("# public key: {key}\n")).unwrap_or_default();
+    let text = Zeroizing::new([&comment, key.text().as_str(), "\n"].concat());
+
+    let policy =
+        Policy { content: Content::Plaintext, durability: Durability::Synced, force: false };
+    let (mut output, directories) = (Output::open(&target, policy, None)?, Directories::default());
+    match protection {
+        Some((recipients, _)) => protect(&text, &recipients, context.backend, &mut output),
+        None => output.write_all(text.as_bytes()).map_err(Fault::Write),
+    }
+    .about(&target.name)?;
+    output.commit(&directories)?;
+    directories.sync()?;
+
+    let console = context.console;
+    if console.is_watched && target.path().is_some() {
+        console
+            .notice(&target.name, "wrote a new key; keep a copy, since nothing opens without it");
+    }
+    if let Some(key) = public_key.filter(|_| console.verbosity != Verbosity::Quiet) {
+        write_stderr(&format!("Public key: {key}\n"));
+    }
+    Ok(Status::Done)
+}
+
+/// Armored, so that a key file is always text that can be printed or pasted.
+fn protect(
+    text: &str,
+    recipients: &Recipients,
+    backend: Backend,
+    output: &mut dyn Write,
+) -> Result<(), Fault> {
+    let (header, payload) = Header::create(recipients, Layout::default(), backend)?;
+    let mut outgoing = Outgoing::start(output, &header, true)?;
+    stream::run_serial(&Plan::Encrypt(&payload), &mut text.as_bytes(), &mut outgoing)?;
+    outgoing.finish().map(drop)
+}

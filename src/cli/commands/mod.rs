@@ -1,0 +1,23 @@
+//! One file for each command.
+
+mod bench;
+mod completions;
+mod decrypt;
+mod encrypt;
+mod inspect;
+mod keygen;
+mod pubkey;
+mod rekey;
+mod self_test;
+mod verify;
+
+pub(super) use bench::bench;
+pub(super) use completions::completions;
+pub(super) use decrypt::decrypt;
+pub(super) use encrypt::encrypt;
+pub(super) use inspect::inspect;
+pub(super) use keygen::keygen;
+pub(super) use pubkey::pubkey;
+pub(super) use rekey::rekey;
+pub(super) use self_test::self_test;
+pub(super) use verify::verify;

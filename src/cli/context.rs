@@ -1,0 +1,38 @@
+//! What every command is given.
+
+use std::env;
+
+use clap::ValueEnum;
+
+use super::report::{Console, Usage};
+use crate::cipher::{Backend, BackendKind};
+
+#[derive(Clone, Copy)]
+pub(super) struct Context<'a> {
+    pub console: &'a Console,
+    pub backend: Backend,
+    backend_was_chosen: bool,
+}
+
+impl<'a> Context<'a> {
+    pub(super) fn new(console: &'a Console, option: Option<BackendKind>) -> Result<Self, Usage> {
+        let variable = env::var_os("AEGIS_ENC_BACKEND").filter(|name| !name.is_empty());
+        let chosen = match (option, variable) {
+            (None, Some(name)) => Some(
+                BackendKind::from_str(&name.to_string_lossy(), true)
+                    .map_err(|_| Usage::UnknownBackend)?,
+            ),
+            (option, _) => option,
+        };
+        let backend = match chosen {
+            Some(kind) => Backend::detect(kind).ok_or(Usage::MissingBackend(kind))?,
+            None => Backend::best(),
+        };
+        Ok(Self { console, backend, backend_was_chosen: chosen.is_some() })
+    }
+
+    /// The back ends to test or time, fastest first.
+    pub(super) fn backends(&self) -> Vec<Backend> {
+        if self.backend_was_chosen { vec![self.backend] } else { Backend::available().collect() }
+    }
+}

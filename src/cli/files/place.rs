@@ -1,0 +1,57 @@
+//! Where an input or a secret is to be found.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::cli::os::{self, Stat};
+use crate::cli::report::Name;
+
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) enum Place {
+    Stdin,
+    /// Such as /dev/fd/3.
+    Descriptor(i32, PathBuf),
+    Path(PathBuf),
+}
+
+impl Place {
+    pub(crate) fn new(argument: &Path) -> Self {
+        match os::descriptor_named(argument) {
+            Some(descriptor) => Self::Descriptor(descriptor, argument.into()),
+            None if argument.as_os_str() == "-" => Self::Stdin,
+            None => Self::Path(argument.into()),
+        }
+    }
+
+    pub(crate) fn is_stdin(&self) -> bool {
+        matches!(self, Self::Stdin | Self::Descriptor(0, _))
+    }
+
+    pub(crate) fn argument(&self) -> &Path {
+        match self {
+            Self::Stdin => Path::new("-"),
+            Self::Descriptor(_, path) | Self::Path(path) => path,
+        }
+    }
+
+    pub(crate) fn name(&self) -> Name {
+        if *self == Self::Stdin { Name::fixed("standard input") } else { Name::of(self.argument()) }
+    }
+
+    pub(crate) fn open(&self) -> io::Result<File> {
+        match self {
+            Self::Stdin => os::inherit(0),
+            Self::Descriptor(descriptor, _) => os::inherit(*descriptor),
+            Self::Path(path) => File::open(path),
+        }
+    }
+
+    /// Opens no path, since opening a FIFO waits for its writer.
+    pub(crate) fn stat(&self) -> io::Result<Stat> {
+        match self {
+            Self::Path(path) => os::stat(path),
+            _ => os::stat_file(&self.open()?),
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Where an output is to go, decided before anything is written.
+
+use std::fs::{self, File};
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::directories::parent_of;
+use crate::cli::os::{self, Kind, Stat};
+use crate::cli::report::{About, Failure, Name, Problem};
+
+#[derive(Clone)]
+pub(crate) struct Target {
+    pub name: Name,
+    pub route: Route,
+    /// What is there now.
+    pub existing: Option<Stat>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Route {
+    /// Appears whole or not at all.
+    File(PathBuf),
+    /// A device or FIFO, which is written directly.
+    Device(PathBuf),
+    Descriptor(Arc<File>),
+}
+
+impl Target {
+    pub(crate) fn stdout() -> Result<Self, Failure> {
+        let name = Name::fixed("standard output");
+        Self::descriptor(1, name.clone()).map_err(Problem::Open).about(&name)
+    }
+
+    fn descriptor(number: i32, name: Name) -> io::Result<Self> {
+        let file = os::inherit(number)?;
+        let existing = Some(os::stat_file(&file)?);
+        Ok(Self { name, route: Route::Descriptor(Arc::new(file)), existing })
+    }
+
+    /// A path that the user spelled out: the only kind that is followed through links.
+    pub(crate) fn given(argument: &Path) -> Result<Self, Failure> {
+        if argument.as_os_str() == "-" {
+            return Self::stdout();
+        }
+        let name = Name::of(argument);
+        let target = Self::follow(argument, &name).map_err(Problem::Create).about(&name)?;
+        if let Route::File(path) = &target.route {
+            let name_ends_it = |last: &std::ffi::OsStr| {
+                path.as_os_str().as_encoded_bytes().ends_with(last.as_encoded_bytes())
+            };
+            if target.kind() == Some(Kind::Directory) || !path.file_name().is_some_and(name_ends_it)
+            {
+                return Err(Failure::new(&name, Problem::OutputIsDirectory));
+            }
+            os::check_writable(parent_of(path)).map_err(Problem::Create).about(&name)?;
+        }
+        Ok(target)
+    }
+
+    /// Link by link, because any of them may lead to a descriptor or to nothing yet.
+    fn follow(argument: &Path, name: &Name) -> io::Result<Self> {
+        // The system's own walk refuses loops, and others' links in a directory like /tmp.
+        let is_descriptor = os::descriptor_named(argument).is_some();
+        let end = if is_descriptor { None } else { missing_is_none(os::stat(argument))? };
+        let mut path = argument.to_owned();
+        loop {
+            if let Some(number) = os::descriptor_named(&path) {
+                return Self::descriptor(number, name.clone());
+            }
+            let existing = missing_is_none(os::stat_link(&path))?;
+            let (route, existing) = match (existing.map(|it| it.kind), end.map(|it| it.kind)) {
+                (Some(Kind::Symlink), _) => {
+                    path = parent_of(&path).join(fs::read_link(&path)?);
+                    continue;
+                }
+                (_, Some(Kind::Block | Kind::Fifo | Kind::Other)) => {
+                    (Route::Device(argument.into()), end)
+                }
+                _ => (Route::File(path), existing),
+            };
+            return Ok(Self { name: name.clone(), route, existing });
+        }
+    }
+
+    /// A path that we made from an input's.
+    pub(crate) fn derived(path: PathBuf) -> Result<Self, Failure> {
+        let name = Name::of(&path);
+        let existing =
+            missing_is_none(os::stat_link(&path)).map_err(Problem::Create).about(&name)?;
+        Ok(Self { name, route: Route::File(path), existing })
+    }
+
+    pub(crate) fn kind(&self) -> Option<Kind> {
+        self.existing.map(|stat| stat.kind)
+    }
+
+    pub(crate) fn path(&self) -> Option<&Path> {
+        if let Route::File(path) = &self.route { Some(path) } else { None }
+    }
+
+    pub(crate) fn is_terminal(&self) -> bool {
+        matches!(&self.route, Route::Descriptor(file) if file.is_terminal())
+    }
+}
+
+fn missing_is_none(stat: io::Result<Stat>) -> io::Result<Option<Stat>> {
+    match stat {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        stat => stat.map(Some),
+    }
+}

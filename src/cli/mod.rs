@@ -1,0 +1,47 @@
+//! The program: parse, run, report. Only this module knows paths, terminals and the environment.
+
+mod args;
+mod batch;
+mod commands;
+mod context;
+mod files;
+mod os;
+mod report;
+mod secrets;
+
+use std::process::ExitCode;
+
+use args::{Cli, Command};
+use context::Context;
+use report::{Console, Failure, Status, Verbosity};
+
+pub(crate) fn main() -> ExitCode {
+    os::prepare_process();
+    let cli = match args::parse() {
+        Ok(cli) => cli,
+        Err(status) => return status.into(),
+    };
+    let console = Console::new(match (cli.quiet, cli.verbose) {
+        (true, _) => Verbosity::Quiet,
+        (_, true) => Verbosity::Verbose,
+        _ => Verbosity::Normal,
+    });
+    run(&cli, &console).unwrap_or_else(|failure| console.fail(&failure)).into()
+}
+
+fn run(cli: &Cli, console: &Console) -> Result<Status, Failure> {
+    cli.check()?;
+    let context = &Context::new(console, cli.backend)?;
+    match &cli.command {
+        Command::Encrypt(args) => commands::encrypt(args, context),
+        Command::Decrypt(args) => commands::decrypt(args, context),
+        Command::Verify(args) => commands::verify(args, context),
+        Command::Inspect(args) => commands::inspect(args, context),
+        Command::Rekey(args) => commands::rekey(args, context),
+        Command::Keygen(args) => commands::keygen(args, context),
+        Command::Pubkey(args) => commands::pubkey(args, context),
+        Command::SelfTest { json } => commands::self_test(*json, context),
+        Command::Bench(args) => commands::bench(args, context),
+        Command::Completions { shell } => commands::completions(*shell),
+    }
+}

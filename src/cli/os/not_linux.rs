@@ -1,0 +1,20 @@
+//! Doing without what `linux.rs` offers: outputs get a temporary name, and no hints are given.
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::path::Path;
+
+pub(crate) fn create_unnamed(_directory: &Path, _mode: u32) -> Option<File> {
+    None
+}
+
+pub(crate) fn link_unnamed(_file: &File, _path: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub(crate) fn reserve(_file: &File, _bytes: Range<u64>) {}
+
+pub(crate) fn start_writeback(_file: &File, _bytes: Range<u64>) {}
+
+pub(crate) fn enlarge_pipe(_pipe: &File) {}

@@ -1,0 +1,171 @@
+//! Windows. New files inherit their directory's access list, since there are no modes.
+
+use std::fs::{self, File, Metadata, OpenOptions};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::io::{self, IoSliceMut, Write};
+use std::os::windows::fs::FileExt;
+use std::os::windows::io::AsHandle;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{process, thread};
+
+use same_file::Handle;
+
+use super::stat::{FileId, Kind, Stat};
+use super::undo::{self, Undo};
+
+/// Unix's numbers, so that the exit codes are those that its shells show.
+const SIGINT: i32 = 2;
+const SIGPIPE: i32 = 13;
+
+pub(crate) fn prepare_process() {
+    let _ = ctrlc::set_handler(|| undo::handle(SIGINT));
+}
+
+pub(crate) fn end_by_closed_pipe() -> ! {
+    undo::end(SIGPIPE)
+}
+
+#[derive(PartialEq, Eq)]
+pub(crate) struct RawPath(PathBuf);
+
+impl RawPath {
+    pub(crate) fn new(path: &Path) -> Self {
+        Self(path.into())
+    }
+}
+
+pub(super) fn undo_and_die(undo: &Undo, signal: i32) -> ! {
+    for path in &undo.temporary_files {
+        let _ = fs::remove_file(&path.0);
+    }
+    if undo.clear_line || undo.terminal.is_some() {
+        let _ = io::stderr().write_all(b"\n");
+    }
+    process::exit(128 + signal)
+}
+
+/// The console's echo is left to rpassword.
+pub(super) type SavedTerminal = ();
+
+pub(crate) struct Terminal(File);
+
+impl Terminal {
+    pub(crate) fn take() -> io::Result<Self> {
+        let console = File::options().read(true).write(true).open("CONOUT$")?;
+        undo::on_signal(|undo| undo.terminal = Some(()));
+        Ok(Self(console))
+    }
+
+    pub(crate) fn show(&self, text: &str) -> io::Result<()> {
+        (&self.0).write_all(text.as_bytes())
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        undo::on_signal(|undo| undo.terminal = None);
+    }
+}
+
+pub(crate) fn descriptor_named(_path: &Path) -> Option<i32> {
+    None
+}
+
+pub(crate) fn inherit(descriptor: i32) -> io::Result<File> {
+    let handle = match descriptor {
+        0 => io::stdin().as_handle().try_clone_to_owned(),
+        1 => io::stdout().as_handle().try_clone_to_owned(),
+        _ => Err(io::ErrorKind::Unsupported.into()),
+    };
+    handle.map(File::from)
+}
+
+const DEVICE: Stat =
+    Stat { kind: Kind::Other, id: None, len: 0, links: 1, modified: None, changed: (0, 0) };
+
+/// Only what is on a disk has an identity, so the rest are pipes, consoles and devices.
+fn describe(metadata: &Metadata, handle: io::Result<Handle>) -> Stat {
+    let hasher = BuildHasherDefault::<DefaultHasher>::default();
+    let id = handle.ok().map(|handle| FileId(0, hasher.hash_one(handle)));
+    let kind = match id {
+        _ if metadata.is_symlink() => Kind::Symlink,
+        _ if metadata.is_dir() => Kind::Directory,
+        Some(_) => Kind::Regular,
+        None => return DEVICE,
+    };
+    Stat { kind, id, len: metadata.len(), modified: metadata.modified().ok(), ..DEVICE }
+}
+
+pub(crate) fn stat(path: &Path) -> io::Result<Stat> {
+    match (fs::metadata(path), Handle::from_path(path)) {
+        (Ok(metadata), Err(error)) if metadata.is_file() && !is_device(path) => Err(error),
+        (Ok(metadata), handle) => Ok(describe(&metadata, handle)),
+        (Err(_), _) if is_device(path) => Ok(DEVICE),
+        (Err(error), _) => Err(error),
+    }
+}
+
+/// Such as NUL, or a named pipe.
+fn is_device(path: &Path) -> bool {
+    std::path::absolute(path).is_ok_and(|path| path.to_string_lossy().starts_with(r"\\.\"))
+}
+
+pub(crate) fn stat_link(path: &Path) -> io::Result<Stat> {
+    match fs::symlink_metadata(path) {
+        Ok(metadata) if metadata.is_symlink() => Ok(Stat { kind: Kind::Symlink, ..DEVICE }),
+        _ => stat(path),
+    }
+}
+
+pub(crate) fn stat_file(file: &File) -> io::Result<Stat> {
+    let handle = Handle::from_file(file.try_clone()?);
+    // A pipe may have an identity, but never a date.
+    let metadata = file
+        .metadata()
+        .ok()
+        .filter(|metadata| metadata.modified().is_ok_and(|date| date >= std::time::UNIX_EPOCH));
+    Ok(metadata.map_or(DEVICE, |metadata| describe(&metadata, handle)))
+}
+
+pub(crate) fn check_writable(directory: &Path) -> io::Result<()> {
+    fs::metadata(directory).map(drop)
+}
+
+pub(crate) fn new_file_options(_mode: u32) -> OpenOptions {
+    File::options().write(true).create_new(true).clone()
+}
+
+pub(crate) fn create_directory(path: &Path, _mode: u32) -> io::Result<()> {
+    fs::create_dir(path)
+}
+
+pub(crate) fn copy_access(original: &Metadata, file: &File) -> io::Result<()> {
+    file.set_permissions(original.permissions())
+}
+
+pub(crate) fn sync_file(file: &File) -> io::Result<()> {
+    file.sync_all()
+}
+
+/// Windows has no such call. Syncing the file after its rename does the job.
+pub(crate) fn sync_directory(_path: &Path) -> io::Result<()> {
+    Ok(())
+}
+
+pub(crate) fn read_at(file: &File, buffers: &mut [IoSliceMut<'_>], at: u64) -> io::Result<usize> {
+    let first = buffers.iter_mut().find(|buffer| !buffer.is_empty());
+    first.map_or(Ok(0), |buffer| file.seek_read(buffer, at))
+}
+
+pub(crate) fn is_readable_now(_file: &File) -> bool {
+    false
+}
+
+pub(crate) fn wait_readable(_file: &File) {
+    thread::sleep(Duration::from_millis(1));
+}
+
+pub(crate) fn wait_writable(_file: &File) {
+    thread::sleep(Duration::from_millis(1));
+}

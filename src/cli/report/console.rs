@@ -1,0 +1,70 @@
+//! Standard error.
+
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+
+use super::failure::{Failure, Status};
+use super::name::Name;
+use super::problem::Problem;
+use super::progress::Progress;
+use crate::cli::os;
+use crate::fault::Fault;
+use crate::keys::hide_secret_keys;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Verbosity {
+    Quiet,
+    Normal,
+    Verbose,
+}
+
+pub(crate) struct Console {
+    pub verbosity: Verbosity,
+    /// Whether a person is watching, and has not asked for quiet.
+    pub is_watched: bool,
+    pub progress: Progress,
+}
+
+impl Console {
+    pub(crate) fn new(verbosity: Verbosity) -> Self {
+        let is_watched = verbosity != Verbosity::Quiet && io::stderr().is_terminal();
+        Self { verbosity, is_watched, progress: Progress::new(is_watched) }
+    }
+
+    /// Reports a failure. A closed output pipe ends the program here instead.
+    pub(crate) fn fail(&self, Failure { subject, problem }: &Failure) -> Status {
+        if matches!(problem, Problem::Fault(Fault::Write(error)) if error.kind() == io::ErrorKind::BrokenPipe)
+        {
+            os::end_by_closed_pipe();
+        }
+        let subject = subject.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
+        let hint = problem.hint().map(|hint| format!("\nhint: {hint}")).unwrap_or_default();
+        self.say(format_args!("{subject}{problem}{hint}"));
+        problem.status()
+    }
+
+    /// For what bears on the data's integrity, which even `--quiet` does not hide.
+    pub(crate) fn warn(&self, subject: &Name, message: impl Display) {
+        self.say(format_args!("{subject}: {message}"));
+    }
+
+    pub(crate) fn notice(&self, subject: &Name, message: impl Display) {
+        if self.verbosity != Verbosity::Quiet {
+            self.warn(subject, message);
+        }
+    }
+
+    pub(crate) fn say(&self, message: impl Display) {
+        self.progress.set_aside(|| write_stderr(&format!("aegis-enc: {message}\n")));
+    }
+}
+
+/// The one way to standard error. A message that cannot be shown must not stop the work.
+pub(crate) fn write_stderr(text: &str) {
+    let _ = io::stderr().write_all(hide_secret_keys(text).as_bytes());
+}
+
+/// "1 file", "2 files".
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

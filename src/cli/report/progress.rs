@@ -1,0 +1,79 @@
+//! One progress bar for a whole command. It appears only once the work has proved long.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::cli::os;
+
+const PATIENCE: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Copy)]
+pub(crate) enum Work {
+    Bytes(u64),
+    UnknownBytes,
+    Steps(u64),
+}
+
+pub(crate) struct Progress {
+    is_wanted: bool,
+    started: OnceLock<(Instant, Work)>,
+    done: AtomicU64,
+    bar: OnceLock<ProgressBar>,
+}
+
+impl Progress {
+    pub(super) fn new(is_wanted: bool) -> Self {
+        Self { is_wanted, started: OnceLock::new(), done: AtomicU64::new(0), bar: OnceLock::new() }
+    }
+
+    pub(crate) fn start(&self, work: Work) {
+        if self.is_wanted {
+            self.started.get_or_init(|| (Instant::now(), work));
+        }
+    }
+
+    pub(crate) fn advance(&self, amount: u64) {
+        let Some((started, work)) = self.started.get() else { return };
+        self.done.fetch_add(amount, Ordering::Relaxed);
+        if started.elapsed() >= PATIENCE {
+            let bar = self.bar.get_or_init(|| self.new_bar(*work));
+            bar.set_position(self.done.load(Ordering::Relaxed));
+        }
+    }
+
+    fn new_bar(&self, work: Work) -> ProgressBar {
+        let (total, template) = match work {
+            Work::Bytes(total) => (
+                total,
+                "[{wide_bar}] {bytes:>10} of {total_bytes} {bytes_per_sec:>12} {eta:>3} left",
+            ),
+            Work::UnknownBytes => (u64::MAX, "{bytes:>10} {bytes_per_sec:>12} {elapsed:>3}"),
+            Work::Steps(total) => (total, "[{wide_bar}] {percent:>3}% {eta:>3} left"),
+        };
+        let style = ProgressStyle::with_template(template).expect("the templates are fixed");
+        let bar = ProgressBar::new(total).with_style(style.progress_chars("=> "));
+        os::on_signal(|undo| undo.clear_line = !bar.is_hidden());
+        // What was done before the bar existed must not count towards its rate.
+        bar.set_position(self.done.load(Ordering::Relaxed));
+        bar.reset_eta();
+        bar
+    }
+
+    /// Keeps the bar out of the way of a message.
+    pub(super) fn set_aside(&self, print: impl FnOnce()) {
+        match self.bar.get() {
+            Some(bar) if !bar.is_finished() => bar.suspend(print),
+            _ => print(),
+        }
+    }
+
+    pub(crate) fn finish(&self) {
+        if let Some(bar) = self.bar.get() {
+            bar.finish_and_clear();
+            os::on_signal(|undo| undo.clear_line = false);
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! Getting secrets from files, the environment and the terminal.
+//!
+//! It takes two steps, because paths and headers are checked between them: whatever needs no
+//! person is read first, and the prompts come last.
+
+mod key_file;
+mod new_secrets;
+mod opener;
+mod prompt;
+mod sources;
+
+pub(super) use key_file::KeyFiles;
+pub(super) use new_secrets::{NewSecrets, Purpose, Request};
+pub(super) use opener::{OldSecrets, Opener};
+pub(super) use sources::Sources;

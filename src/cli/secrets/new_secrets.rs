@@ -1,0 +1,125 @@
+//! The secrets that new files are written for.
+
+use std::path::{Path, PathBuf};
+
+use super::key_file::KeyFiles;
+use super::prompt::Prompt;
+use super::sources::{Phrase, Sources};
+use crate::cli::args::{KdfCost, PassphraseSource};
+use crate::cli::report::{About, Failure, Name, Usage};
+use crate::format::Keyring;
+use crate::kdf::{Cost, Stretch};
+use crate::keys::{KeyError, PublicKey, Recipient, Recipients, parse_key_file};
+
+#[derive(Clone, Copy)]
+pub(crate) enum Purpose {
+    Encrypt,
+    Rekey,
+    ProtectKey,
+}
+
+impl Purpose {
+    /// The prompt, and the options that replace it.
+    fn words(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Encrypt => {
+                ("Passphrase", "--passphrase-file, --passphrase-env, --key or --recipient")
+            }
+            Self::Rekey => (
+                "New passphrase",
+                "--new-passphrase-file, --new-passphrase-env, --new-key or --new-recipient",
+            ),
+            Self::ProtectKey => {
+                ("Passphrase for the new key", "--passphrase-file or --passphrase-env")
+            }
+        }
+    }
+}
+
+/// The options that name new secrets. With none of them, a passphrase is asked for.
+pub(crate) struct Request<'a> {
+    pub purpose: Purpose,
+    pub passphrase: Option<PassphraseSource<'a>>,
+    pub key_files: &'a [PathBuf],
+    pub recipients: &'a [String],
+    pub recipient_files: &'a [PathBuf],
+    pub cost: &'a KdfCost,
+}
+
+/// As given, before any prompt.
+pub(crate) struct NewSecrets {
+    purpose: Purpose,
+    recipients: Recipients,
+    key_files: KeyFiles,
+    passphrase: Phrase,
+    cost: Cost,
+}
+
+impl NewSecrets {
+    pub(crate) fn read(request: &Request<'_>, sources: &mut Sources<'_>) -> Result<Self, Failure> {
+        let has_keys = !(request.key_files.is_empty()
+            && request.recipients.is_empty()
+            && request.recipient_files.is_empty());
+        let source = request.passphrase.or((!has_keys).then_some(PassphraseSource::Prompt));
+        let cost = request.cost.chosen(source.is_some())?;
+        if source.is_some() {
+            cost.check(sources.kdf_limit)?;
+        }
+
+        let mut public_keys = Vec::new();
+        for text in request.recipients {
+            public_keys.push(parse_recipient(text).about(&Name::fixed("recipient"))?);
+        }
+        for path in request.recipient_files {
+            let (name, bytes) = sources.read(path)?;
+            public_keys.extend(parse_key_file(&bytes, PublicKey::parse).about(&name)?);
+        }
+        let mut recipients = Recipients::default();
+        for key in public_keys {
+            recipients.add(Recipient::Public(key)).map_err(Usage::from)?;
+        }
+
+        let key_files = KeyFiles::read(request.key_files, sources)?;
+        let passphrase = sources.passphrase(source)?;
+        if let Phrase::Known(passphrase) = &passphrase {
+            passphrase.check_stable()?;
+        }
+        Ok(Self { purpose: request.purpose, recipients, key_files, passphrase, cost })
+    }
+
+    pub(crate) fn will_prompt(&self, sources: &Sources<'_>) -> bool {
+        matches!(self.passphrase, Phrase::ToAsk) || self.key_files.will_prompt(sources)
+    }
+
+    /// Prompts, and runs Argon2. The keyring has those of the secrets that can also open a file.
+    pub(crate) fn complete(self, sources: &Sources<'_>) -> Result<(Recipients, Keyring), Failure> {
+        let Self { purpose, mut recipients, key_files, passphrase, cost } = self;
+        let keys = key_files.unlock(sources)?;
+        for key in &keys {
+            recipients.add(key.into()).map_err(Usage::from)?;
+        }
+        let passphrase = match passphrase {
+            Phrase::Absent => None,
+            Phrase::Known(passphrase) => Some(passphrase),
+            Phrase::ToAsk => {
+                recipients.check_room().map_err(Usage::from)?;
+                let (label, options) = purpose.words();
+                Some(Prompt::open(options)?.ask_new(label)?)
+            }
+        };
+        if let Some(passphrase) = &passphrase {
+            let stretch = Stretch::with_fresh_salt(cost)?;
+            let secret = passphrase.slot_secret(&stretch, sources.kdf_limit)?;
+            recipients.add(Recipient::Passphrase(stretch, secret)).map_err(Usage::from)?;
+        }
+        Ok((recipients, Keyring { keys, passphrase, kdf_limit: sources.kdf_limit }))
+    }
+}
+
+fn parse_recipient(text: &str) -> Result<PublicKey, Usage> {
+    PublicKey::parse(text.trim()).map_err(|error| match error {
+        KeyError::NotPublicKey if Path::new(text).is_dir() => Usage::RecipientIsDirectory,
+        KeyError::NotPublicKey if Path::new(text).exists() => Usage::RecipientIsFile,
+        error => Usage::Recipient(error),
+    })
+}

@@ -1,0 +1,119 @@
+//! The secrets that open existing files.
+
+use super::key_file::KeyFiles;
+use super::prompt::{Answer, Prompt};
+use super::sources::{Phrase, Sources};
+use crate::cli::args::Secrets;
+use crate::cli::context::Context;
+use crate::cli::report::{About, Failure, Name, Problem, Slots, Usage};
+use crate::fault::Fault;
+use crate::format::{Header, Keyring, SlotKind, Unlocked};
+use crate::keys::{KeyKind, Passphrase};
+
+/// A typed passphrase is called wrong after failing on this many salts, since each takes a while.
+const SALTS_TO_TRY: usize = 4;
+
+/// As given, before any prompt.
+pub(crate) struct OldSecrets {
+    key_files: KeyFiles,
+    passphrase: Phrase,
+    none_given: bool,
+}
+
+impl OldSecrets {
+    pub(crate) fn read(args: &Secrets, sources: &mut Sources<'_>) -> Result<Self, Failure> {
+        let none_given = args.passphrase().is_none() && args.key.is_empty();
+        let key_files = KeyFiles::read(&args.key, sources)?;
+        let passphrase =
+            if none_given { Phrase::ToAsk } else { sources.passphrase(args.passphrase())? };
+        Ok(Self { key_files, passphrase, none_given })
+    }
+
+    pub(crate) fn may_prompt(&self, sources: &Sources<'_>) -> bool {
+        matches!(self.passphrase, Phrase::ToAsk) || self.key_files.will_prompt(sources)
+    }
+
+    /// Asks for a passphrase only if one of `headers` needs it, and tries it on them.
+    pub(crate) fn complete<'a>(
+        self,
+        label: &str,
+        headers: &[Header],
+        sources: &Sources<'a>,
+    ) -> Result<Opener<'a>, Failure> {
+        let keys = self.key_files.unlock(sources)?;
+        let mut opener = Opener {
+            context: sources.context,
+            keyring: Keyring { keys, passphrase: None, kdf_limit: sources.kdf_limit },
+            takes_passphrase: !matches!(self.passphrase, Phrase::Absent),
+            none_given: self.none_given,
+            was_rejected: false,
+        };
+        match self.passphrase {
+            Phrase::Absent => {}
+            Phrase::Known(passphrase) => opener.keyring.passphrase = Some(passphrase),
+            Phrase::ToAsk => opener.ask(label, headers)?,
+        }
+        Ok(opener)
+    }
+}
+
+pub(crate) struct Opener<'a> {
+    context: Context<'a>,
+    keyring: Keyring,
+    takes_passphrase: bool,
+    none_given: bool,
+    /// Whether every passphrase typed was wrong.
+    pub was_rejected: bool,
+}
+
+impl Opener<'_> {
+    fn ask(&mut self, label: &str, headers: &[Header]) -> Result<(), Problem> {
+        let backend = self.context.backend;
+        let needs_it = |header: &&Header| {
+            header.stretch().is_some_and(|it| it.cost.check(self.keyring.kdf_limit).is_ok())
+                && header.unlock(&self.keyring, backend).is_err()
+        };
+        let locked: Vec<&Header> = headers.iter().filter(needs_it).take(SALTS_TO_TRY).collect();
+        if locked.is_empty() {
+            return Ok(());
+        }
+        let is_right = |typed: &Passphrase| {
+            let keyring = Keyring { passphrase: Some(typed.clone()), ..self.keyring.clone() };
+            let is_wrong =
+                |it: &&Header| matches!(it.unlock(&keyring, backend), Err(Fault::WrongSecret));
+            !locked.iter().all(is_wrong)
+        };
+        let prompt = Prompt::open("--passphrase-file, --passphrase-env or --key")?;
+        let answer = prompt.ask_until(label, is_right)?;
+        self.was_rejected = matches!(answer, Answer::Rejected(_));
+        let (Answer::Accepted(typed) | Answer::Rejected(typed)) = answer;
+        self.keyring.passphrase = Some(typed);
+        Ok(())
+    }
+
+    pub(crate) fn unlock(&self, name: &Name, header: &Header) -> Result<Unlocked, Failure> {
+        let unlocked = match header.unlock(&self.keyring, self.context.backend) {
+            Err(Fault::WrongSecret) => Err(self.why_locked(header)),
+            unlocked => unlocked.map_err(Problem::from),
+        };
+        let unlocked = unlocked.about(name)?;
+        let has_shared_secret = self.takes_passphrase
+            || self.keyring.keys.iter().any(|key| key.kind() == KeyKind::Symmetric);
+        if has_shared_secret && matches!(unlocked.opened_by, SlotKind::Pair(_)) {
+            let notice =
+                "a key pair opened it, which proves no sender: anyone could have written it";
+            self.context.console.notice(name, notice);
+        }
+        Ok(unlocked)
+    }
+
+    fn why_locked(&self, header: &Header) -> Problem {
+        let cost = header.stretch().map(|stretch| stretch.cost.check(self.keyring.kdf_limit));
+        match cost {
+            // No passphrase was asked for, because it could not have been tried.
+            Some(Err(over_limit)) if self.takes_passphrase => over_limit.into(),
+            None if self.none_given && self.keyring.passphrase.is_none() => Usage::NoKey.into(),
+            _ => Problem::WrongSecret(Slots::of(header)),
+        }
+    }
+}

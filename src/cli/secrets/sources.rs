@@ -1,0 +1,103 @@
+//! Reading the files and variables that hold secrets.
+
+use std::collections::HashSet;
+use std::env;
+use std::io::Read;
+use std::path::Path;
+
+use zeroize::Zeroizing;
+
+use crate::cli::args::PassphraseSource;
+use crate::cli::context::Context;
+use crate::cli::files::{Input, Place};
+use crate::cli::os::{FileId, Kind};
+use crate::cli::report::{About, Failure, Name, Problem, Usage};
+use crate::fault::Fault;
+use crate::keys::{MAX_TEXT_LEN, Passphrase, PassphraseError, PublicKey, SecretKey};
+use crate::size::Size;
+
+/// A passphrase option, once all that needs no person has been done.
+#[derive(Clone)]
+pub(super) enum Phrase {
+    Absent,
+    ToAsk,
+    Known(Passphrase),
+}
+
+pub(crate) struct Sources<'a> {
+    pub(super) context: Context<'a>,
+    pub(super) kdf_limit: Size,
+    /// For protected key files.
+    pub(super) key_passphrase: Phrase,
+    is_stdin_taken: bool,
+    /// The files that were read, which no output may replace.
+    pub files: HashSet<FileId>,
+}
+
+impl<'a> Sources<'a> {
+    pub(crate) fn new(context: &Context<'a>, kdf_limit: Size, is_stdin_taken: bool) -> Self {
+        let (key_passphrase, files) = (Phrase::Absent, HashSet::new());
+        Self { context: *context, kdf_limit, key_passphrase, is_stdin_taken, files }
+    }
+
+    pub(crate) fn with_key_passphrase(
+        mut self,
+        source: Option<PassphraseSource<'_>>,
+        has_key_files: bool,
+    ) -> Result<Self, Failure> {
+        if source.is_some() && !has_key_files {
+            return Err(Usage::Needs("a key file's passphrase", "--key").into());
+        }
+        self.key_passphrase = self.passphrase(source)?;
+        Ok(self)
+    }
+
+    pub(super) fn read(&mut self, path: &Path) -> Result<(Name, Zeroizing<Vec<u8>>), Failure> {
+        let place = Place::new(path);
+        if place.is_stdin() && std::mem::replace(&mut self.is_stdin_taken, true) {
+            return Err(Usage::StdinTwice.into());
+        }
+        let mut input = Input::open(&place, &self.context.console.progress).map_err(|failure| {
+            let is_key = |text| SecretKey::parse(text).is_ok() || PublicKey::parse(text).is_ok();
+            if path.to_str().is_some_and(is_key) { Problem::KeyAsPath.into() } else { failure }
+        })?;
+        self.files.extend(input.stat.id);
+
+        // Room for all of it, because growing would leave a copy behind.
+        let is_short = input.stat.kind == Kind::Regular && (1..4096).contains(&input.stat.len);
+        let room = if is_short { 4096 } else { MAX_TEXT_LEN } + 1;
+        let mut bytes = Zeroizing::new(Vec::with_capacity(room));
+        let read = (&mut input).take(MAX_TEXT_LEN as u64 + 1).read_to_end(&mut bytes);
+        if read.map_err(Fault::Read).about(&input.name)? > MAX_TEXT_LEN {
+            return Err(Failure::new(&input.name, Problem::SecretTooLarge));
+        }
+        Ok((input.name.clone(), bytes))
+    }
+
+    pub(super) fn passphrase(
+        &mut self,
+        source: Option<PassphraseSource<'_>>,
+    ) -> Result<Phrase, Failure> {
+        let (name, passphrase) = match source {
+            None => return Ok(Phrase::Absent),
+            Some(PassphraseSource::Prompt) => return Ok(Phrase::ToAsk),
+            Some(PassphraseSource::File(path)) => {
+                let (name, bytes) = self.read(path)?;
+                (name, Passphrase::parse_file(&bytes))
+            }
+            Some(PassphraseSource::Variable(variable)) => {
+                // An unknown name is not repeated: it may be the passphrase itself.
+                let value = env::var_os(variable).ok_or(Problem::Unset)?;
+                let value = Zeroizing::new(value.into_encoded_bytes());
+                let text = str::from_utf8(&value).map_err(|_| PassphraseError::Encoding);
+                (Name::of(variable.as_ref()), text.and_then(Passphrase::parse))
+            }
+        };
+        let passphrase = passphrase.about(&name)?;
+        if passphrase.has_outer_space() {
+            let warning = "warning: the passphrase starts or ends with a space, which counts";
+            self.context.console.notice(&name, warning);
+        }
+        Ok(Phrase::Known(passphrase))
+    }
+}
