@@ -1,0 +1,210 @@
+//! The bodies of the fuzz targets. Each panics if a promise is broken, and otherwise says whether
+//! its input was accepted, so that a test can show that it reaches that far.
+
+use std::io::{self, IoSliceMut, Read, Write};
+use std::sync::LazyLock;
+
+use base64ct::{Base64, Encoding as _};
+use bech32::{Bech32, Fe32, Fe32IterExt, Hrp};
+use sha2::{Digest, Sha256};
+use unicode_normalization::{UnicodeNormalization, is_nfc};
+
+use crate::cipher::Backend;
+use crate::fault::Fault;
+use crate::format::{Header, Keyring, Payload, Strictness};
+use crate::keys::{
+    Encoding, Lock, Passphrase, PublicKey, SecretKey, hide_secret_keys, parse_key_file,
+};
+use crate::size::Size;
+use crate::stream::{self, Incoming, OnDamage, Outgoing, Plan, ReadAt, Source};
+
+/// A header that parses is written back as the same bytes.
+pub fn header(data: &[u8]) -> bool {
+    let mut accepted = false;
+    for bytes in [data, &with_checksum_mended(data)] {
+        let salvaged = Header::read(&mut &*bytes, Strictness::Salvage);
+        let mut rest = bytes;
+        if let Ok(header) = Header::read(&mut rest, Strictness::Strict) {
+            assert_eq!([&header.to_bytes(), rest].concat(), bytes);
+            assert_eq!(header.len(), (bytes.len() - rest.len()) as u64);
+            assert_eq!(salvaged.unwrap().to_bytes(), header.to_bytes());
+            accepted = true;
+        }
+    }
+    accepted
+}
+
+/// Under the samples' secrets, nothing comes out but the samples' plaintext, or salvage's zeros.
+pub fn file(data: &[u8]) -> bool {
+    let file = with_checksum_mended(data);
+    let Ok((header, mut incoming)) = Incoming::open(&file[..], Strictness::Salvage) else {
+        return false;
+    };
+    let Ok(unlocked) = header.unlock(&sample_keyring(), Backend::best()) else { return false };
+    let (payload, mut frames) = (&unlocked.payload, Vec::new());
+    let read_to_end = incoming.read_to_end(&mut frames).is_ok();
+    let expected: Vec<u8> = (0..251).cycle().take(frames.len()).collect();
+
+    let mut opened = Vec::new();
+    let whole = stream::run_serial(&Plan::decrypt_all(payload), &mut &frames[..], &mut opened);
+    assert!(expected.starts_with(&opened));
+    if whole.is_ok() {
+        assert_eq!(run_on_file(&Plan::Encrypt(payload), &opened).unwrap(), frames);
+    }
+
+    let salvage =
+        Plan::Decrypt { payload, window: 0..u64::MAX, on_damage: OnDamage::Report(&drop) };
+    let salvaged = run_on_file(&salvage, &frames).unwrap();
+    assert!(salvaged.starts_with(&opened));
+    let chunk_len = payload.layout.chunk_len();
+    for (chunk, expected) in salvaged.chunks(chunk_len).zip(expected.chunks(chunk_len)) {
+        assert!(expected.starts_with(chunk) || chunk == vec![0; chunk_len]);
+    }
+    check_range(payload, &frames, &expected, whole.is_ok().then_some(opened.len()));
+    read_to_end && whole.is_ok() && unlocked.flaw.is_none()
+}
+
+/// The range comes from the last tag, which is as good as random.
+fn check_range(payload: &Payload, frames: &[u8], expected: &[u8], sound_len: Option<usize>) {
+    let [.., start, len] = *frames else { return };
+    let (start, end) = (64 * usize::from(start), 64 * (usize::from(start) + usize::from(len)));
+    let window = start as u64..end as u64;
+    let range = run_on_file(&Plan::Decrypt { payload, window, on_damage: OnDamage::Stop }, frames);
+    match (range, sound_len) {
+        (range, Some(len)) => assert_eq!(range.unwrap(), expected[start.min(len)..end.min(len)]),
+        (Ok(range), None) => assert!(expected[start.min(frames.len())..].starts_with(&range)),
+        (Err(fault), None) => assert!(matches!(fault, Fault::Damaged(_))),
+    }
+}
+
+/// A key that parses is written back as the same text.
+pub fn key_text(data: &[u8]) -> bool {
+    let mut accepted = parse_key_file(data, SecretKey::parse).is_ok()
+        | parse_key_file(data, PublicKey::parse).is_ok();
+    let text = String::from_utf8_lossy(data);
+    for text in [text.trim(), &with_bech32_mended(text.trim()).unwrap_or_default()] {
+        let hidden = hide_secret_keys(text);
+        if let Ok(key) = PublicKey::parse(text) {
+            assert!(key.to_string().eq_ignore_ascii_case(text));
+            assert!(SecretKey::parse(text).is_err());
+            accepted = true;
+        } else if let Ok(key) = SecretKey::parse(text) {
+            if key.text().eq_ignore_ascii_case(text) {
+                assert!(hidden.ends_with("-[hidden]"));
+            } else {
+                let secret = key.slot_secret(&Lock::Symmetric).unwrap();
+                let hex: String = secret.bytes().iter().map(|byte| format!("{byte:02x}")).collect();
+                let base64 = Base64::encode(secret.bytes(), &mut [0; 44]).unwrap().to_owned();
+                assert!(hex.eq_ignore_ascii_case(text) || base64 == text);
+            }
+            accepted = true;
+        }
+    }
+    accepted
+}
+
+/// A passphrase that parses has the same bytes however it is typed or saved again.
+pub fn passphrase_text(data: &[u8]) -> bool {
+    let Ok(passphrase) = Passphrase::parse_file(data) else { return false };
+    let text = str::from_utf8(passphrase.bytes()).unwrap();
+    assert!(!text.is_empty() && is_nfc(text) && !text.contains(char::is_control));
+    let saved = format!("\u{feff}{text}\r\n");
+    for again in [
+        Passphrase::parse(&text.nfd().collect::<String>()),
+        Passphrase::parse_file(saved.as_bytes()),
+        Passphrase::parse_file(
+            &saved.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
+        ),
+    ] {
+        assert_eq!(again.unwrap().bytes(), passphrase.bytes());
+    }
+    true
+}
+
+/// Armor that parses is written back as the same text but for white space, and how it is split
+/// into reads does not matter. `data` is tried whole, and as what follows a sound header.
+pub fn armor(data: &[u8]) -> bool {
+    static START: LazyLock<Vec<u8>> = LazyLock::new(|| {
+        // 162 bytes make whole groups of Base64. The spaces outlast the first, large read.
+        let header = &include_bytes!("../tests/samples/symmetric.aegis")[..162];
+        let base64 = Base64::encode(header, &mut [0; 216]).unwrap().to_owned();
+        format!("-----BEGIN AEGIS ENCRYPTED FILE-----\n{base64}{:4096}\n", "").into()
+    });
+    let mut accepted = false;
+    for text in [data, &[&START, data].concat()] {
+        let (first, second) = text.split_at(text.len() - data.len() / 2);
+        let unarmored = unarmor(text);
+        assert_eq!(unarmor(first.chain(second)), unarmored);
+        if let Ok(Some((header, frames))) = unarmored {
+            let mut outgoing = Outgoing::start(Vec::new(), &header, true).unwrap();
+            outgoing.write_all(&frames).unwrap();
+            assert_eq!(visible(&outgoing.finish().unwrap()), visible(text));
+            accepted = true;
+        }
+    }
+    accepted
+}
+
+/// `None` for a binary file.
+fn unarmor(text: impl Read) -> Result<Option<(Header, Vec<u8>)>, String> {
+    let (header, mut incoming) =
+        Incoming::open(text, Strictness::Strict).map_err(|fault| fault.to_string())?;
+    let mut frames = Vec::new();
+    incoming.read_to_end(&mut frames).map_err(|error| error.to_string())?;
+    Ok(incoming.is_armored().then_some((header, frames)))
+}
+
+fn visible(text: &[u8]) -> Vec<u8> {
+    let (encoding, text) = Encoding::detect(text);
+    let is_filler =
+        |byte: &u8| byte.is_ascii_whitespace() || *byte == 0 && encoding != Encoding::Utf8;
+    text.iter().copied().filter(|byte| !is_filler(byte)).collect()
+}
+
+/// A fuzzer would never find the header's checksum by itself.
+pub(crate) fn with_checksum_mended(file: &[u8]) -> Vec<u8> {
+    let mut file = file.to_vec();
+    if let Some(&[.., a, b, c, d]) = file.first_chunk::<15>() {
+        let checked_len = (u32::from_be_bytes([a, b, c, d]) as usize).saturating_add(15 + 32);
+        if let Some((checked, rest)) = file.split_at_mut_checked(checked_len) {
+            rest.iter_mut().zip(&Sha256::digest(checked)[..16]).for_each(|(to, from)| *to = *from);
+        }
+    }
+    file
+}
+
+/// Replaces the last six characters with the right checksum, and gives lower case.
+pub(crate) fn with_bech32_mended(text: &str) -> Option<String> {
+    let (prefix, data) = text.rsplit_once('1')?;
+    let digits: Vec<_> = data.chars().map(|c| Fe32::from_char(c).ok()).collect::<Option<_>>()?;
+    let digits = digits[..digits.len().checked_sub(6)?].iter().copied();
+    Some(digits.with_checksum::<Bech32>(&Hrp::parse(prefix).ok()?).chars().collect())
+}
+
+/// New each time, because a passphrase remembers every salt that it has met.
+pub(crate) fn sample_keyring() -> Keyring {
+    let key_files = [
+        &include_bytes!("../tests/samples/symmetric.key")[..],
+        include_bytes!("../tests/samples/x25519.key"),
+        include_bytes!("../tests/samples/pq.key"),
+    ];
+    Keyring {
+        keys: parse_key_file(&key_files.concat(), SecretKey::parse).unwrap(),
+        passphrase: Passphrase::parse_file(include_bytes!("../tests/samples/passphrase.txt")).ok(),
+        kdf_limit: Size(64 << 10),
+    }
+}
+
+struct InMemory<'a>(&'a [u8]);
+
+impl ReadAt for InMemory<'_> {
+    fn read_at(&self, buffers: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize> {
+        self.0.get(offset as usize..).unwrap_or_default().read_vectored(buffers)
+    }
+}
+
+fn run_on_file(plan: &Plan<'_>, input: &[u8]) -> Result<Vec<u8>, Fault> {
+    let source = Source::File { file: &InMemory(input), span: 0..input.len() as u64 };
+    let mut output = Vec::new();
+    stream::run(plan, source, &mut output, 1).map(|_| output)
+}
