@@ -1,7 +1,17 @@
 //! Tests of private modules.
 
+mod allocation;
+mod armor;
 mod cipher;
 #[cfg(target_arch = "x86_64")]
 mod constant_time;
+mod devices;
+mod fixtures;
+mod format;
+mod fuzzing;
+mod keys;
 mod random;
+mod samples;
 mod selftest;
+mod size;
+mod stream;

@@ -1,0 +1,183 @@
+//! Armor as we write it, as people save it, and as it must not be.
+
+use std::io::{self, Read, Write};
+
+use base64ct::{Base64, Encoding};
+
+use super::allocation::with_no_block_over;
+use super::devices::{PLANTED, Pipe, Sink, Temper};
+use super::fixtures::{
+    CHUNK, Sealed, as_people_save, damage, open, try_open, with_byte_order_marks,
+};
+use super::random::Random;
+use crate::fault::{ArmorFlaw, Damage, Fault};
+use crate::stream::Outgoing;
+
+const BEGIN: &str = "-----BEGIN AEGIS ENCRYPTED FILE-----";
+const END: &str = "-----END AEGIS ENCRYPTED FILE-----";
+/// A batch of frames, and a little.
+const CONSTANT_MEMORY: usize = 600 << 10;
+
+fn armor(file: &[u8], line_len: usize) -> String {
+    let mut buffer = vec![0; Base64::encoded_len(file)];
+    Base64::encode(file, &mut buffer).unwrap();
+    let lines: Vec<_> = buffer.chunks(line_len).map(|line| str::from_utf8(line).unwrap()).collect();
+    format!("{BEGIN}\n{}\n{END}\n", lines.join("\n"))
+}
+
+fn flaw_at(line: usize, flaw: ArmorFlaw) -> Damage {
+    Damage::Armor { line: line as u64, flaw }
+}
+
+#[test]
+fn it_is_written_as_specified_however_the_writes_are_split() {
+    let mut random = Random(1);
+    for len in (0..48).chain([CHUNK, (1 << 20) + 5]) {
+        let (sealed, keyring) = Sealed::with_new_key(len);
+        let expected = armor(&sealed.file(), 64);
+        assert!(sealed.armored() == expected, "{len}");
+        assert!(open(expected.as_bytes(), &keyring).unwrap() == sealed.plaintext, "{len}");
+
+        let sink = Sink::new(Temper::unsteady(len as u64));
+        let mut outgoing = Outgoing::start(sink, &sealed.header, true).unwrap();
+        for piece in sealed.frames.chunks(random.within(1..100)) {
+            outgoing.write_all(piece).unwrap();
+        }
+        assert!(outgoing.finish().unwrap().written == expected.as_bytes(), "{len}");
+    }
+}
+
+#[test]
+fn it_is_read_however_it_was_saved_and_however_the_reads_are_split() {
+    for len in [0, 1, 2, 2 * CHUNK] {
+        let (sealed, keyring) = Sealed::with_new_key(len);
+        let plain = sealed.armored();
+        let indented: String = plain.lines().map(|line| format!(" \t{line} \t\n")).collect();
+        let wrapped =
+            [1, 3, 63, 65, 76, usize::MAX].map(|line_len| armor(&sealed.file(), line_len));
+        let far_down = "\n".repeat(4090) + &plain;
+        for text in
+            wrapped.iter().chain([&plain, &indented, &plain.replace('\n', "\n\n"), &far_down])
+        {
+            for (seed, saved) in (0..).zip(as_people_save(text)) {
+                let (released, result) =
+                    try_open(Pipe::new(&saved, Temper::unsteady(seed)), &keyring);
+                result.unwrap();
+                assert_eq!(released, sealed.plaintext);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_line_of_megabytes_is_read_in_constant_memory() {
+    let (sealed, keyring) = Sealed::with_new_key(2 << 20);
+    let text = armor(&sealed.file(), usize::MAX);
+    let decryptor = crate::Decryptor::new().key(&keyring.keys[0]);
+    let mut opened = vec![0; 2 << 20];
+    with_no_block_over(CONSTANT_MEMORY, || decryptor.decrypt(text.as_bytes(), &mut opened[..]))
+        .unwrap();
+    assert!(opened == sealed.plaintext);
+}
+
+#[test]
+fn endless_white_space_is_refused_wherever_it_starts() {
+    let (sealed, keyring) = Sealed::with_new_key(9);
+    let text = sealed.armored();
+    for (start, space) in [(0, b'\n'), (BEGIN.len() + 30, b' '), (text.len(), b'\r')] {
+        // Finite, so that a fault here fails the test instead of hanging it.
+        let mut spaces = io::repeat(space).take(32 << 20);
+        let input = text.as_bytes()[..start].chain(&mut spaces);
+        let (_, result) = with_no_block_over(CONSTANT_MEMORY, || try_open(input, &keyring));
+        assert!(matches!(damage(result), Damage::Armor { flaw: ArmorFlaw::EndlessSpace, .. }));
+        assert!(spaces.limit() > 0);
+    }
+}
+
+#[test]
+fn other_text_and_bad_base64_are_refused_with_their_line() {
+    use ArmorFlaw::{BadEnd, Cut, NoBegin, NotBase64, TrailingText};
+    // 196 bytes make four whole lines, and a fifth of two groups with padding.
+    let (sealed, keyring) = Sealed::with_new_key(2);
+    let text = sealed.armored();
+    let lines: Vec<&str> = text.lines().collect();
+    let (third, last) = (lines[2], lines[5]);
+    assert_eq!((lines.len(), last.len(), &last[6..]), (7, 8, "=="));
+    for (line, replacement, expected) in [
+        (1, format!("\nDear Bob,\n{BEGIN}"), flaw_at(2, NoBegin)),
+        (1, format!("> {BEGIN}"), flaw_at(1, NoBegin)),
+        (1, format!("{BEGIN}AAAA"), flaw_at(1, NotBase64)),
+        (1, format!("{BEGIN}\nComment: hello"), flaw_at(2, NotBase64)),
+        (3, format!("{} {}", &third[..8], &third[8..]), flaw_at(3, NotBase64)),
+        (3, format!("{}_", &third[..63]), flaw_at(3, NotBase64)),
+        (3, format!("{}\u{141}", &third[..63]), flaw_at(3, NotBase64)),
+        (3, format!("{}AA==", &third[..60]), flaw_at(4, NotBase64)),
+        (6, format!("{}B==", &last[..5]), flaw_at(6, NotBase64)),
+        (6, format!("{}=A", &last[..6]), flaw_at(6, NotBase64)),
+        (6, format!("{}===", &last[..5]), flaw_at(6, NotBase64)),
+        (6, format!("{last}="), flaw_at(6, NotBase64)),
+        (6, last[..6].into(), flaw_at(7, NotBase64)),
+        (6, format!("{last}{END}"), flaw_at(6, NotBase64)),
+        (7, "-----END AGE ENCRYPTED FILE-----".into(), flaw_at(7, BadEnd)),
+        (7, String::new(), flaw_at(7, Cut)),
+        (7, format!("{END}-"), flaw_at(7, TrailingText)),
+        (7, format!("{END}\n\nYours, Alice"), flaw_at(9, TrailingText)),
+        (7, format!("{END}\n{text}"), flaw_at(8, TrailingText)),
+    ] {
+        let mut lines = lines.clone();
+        lines[line - 1] = &replacement;
+        for saved in with_byte_order_marks(&lines.join("\r\n")) {
+            let (released, result) = try_open(&saved[..], &keyring);
+            assert_eq!((damage(result), released.len()), (expected.clone(), 0), "{replacement}");
+        }
+    }
+}
+
+#[test]
+fn half_a_character_after_the_end_is_refused() {
+    let (sealed, keyring) = Sealed::with_new_key(2);
+    let [_, mut utf16, _] = with_byte_order_marks(&sealed.armored());
+    utf16.push(b'x');
+    assert_eq!(damage(open(&utf16, &keyring)), flaw_at(8, ArmorFlaw::TrailingText));
+}
+
+#[test]
+fn every_truncation_and_every_changed_character_is_damage() {
+    for len in 0..3 {
+        let (sealed, keyring) = Sealed::with_new_key(len);
+        let text = sealed.armored().trim_end().as_bytes().to_vec();
+        for position in 0..text.len() {
+            damage(open(&text[..position], &keyring));
+            for other in b"AB=- \0\xff".iter().filter(|other| **other != text[position]) {
+                let mut changed = text.clone();
+                changed[position] = *other;
+                damage(open(&changed, &keyring));
+            }
+        }
+    }
+}
+
+#[test]
+fn frames_before_a_flaw_are_released() {
+    let (sealed, keyring) = Sealed::with_new_key(2 * CHUNK + 500);
+    let mut text = sealed.armored().into_bytes();
+    let position = text.len() - 200;
+    text[position] = b'!';
+    let line = text[..position].split(|byte| *byte == b'\n').count();
+    let (released, result) = try_open(&text[..], &keyring);
+    assert_eq!(damage(result), flaw_at(line, ArmorFlaw::NotBase64));
+    assert_eq!(released, sealed.plaintext[..2 * CHUNK]);
+}
+
+#[test]
+fn a_read_error_anywhere_is_neither_damage_nor_the_end() {
+    let (sealed, keyring) = Sealed::with_new_key(CHUNK);
+    for file in [sealed.file(), sealed.armored().into_bytes()] {
+        for position in 0..=file.len() {
+            let (released, result) =
+                try_open(Pipe::new(&file, Temper::failing_at(position)), &keyring);
+            assert!(matches!(result, Err(Fault::Read(error)) if error.kind() == PLANTED));
+            assert!(sealed.plaintext.starts_with(&released));
+        }
+    }
+}

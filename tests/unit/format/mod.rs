@@ -1,0 +1,6 @@
+//! The file format against accidents and forgers.
+
+mod damage;
+mod forge;
+mod header;
+mod slots;

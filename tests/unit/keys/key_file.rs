@@ -1,0 +1,69 @@
+//! Files of keys.
+
+use super::{public_texts, secret_texts};
+use crate::keys::{KeyError, KeyFileError, PublicKey, SecretKey, parse_key_file};
+use crate::tests::fixtures::{as_people_save, with_byte_order_marks};
+use crate::tests::random::Random;
+
+fn secret_keys(file: impl AsRef<[u8]>) -> Result<Vec<String>, KeyFileError> {
+    let keys = parse_key_file(file.as_ref(), SecretKey::parse)?;
+    Ok(keys.iter().map(|key| key.text().to_string()).collect())
+}
+
+#[test]
+fn secret_keys_are_read_however_they_were_saved() {
+    let [a, b, c] = secret_texts().map(|(_, text)| text);
+    let text = format!("# Zoë's keys\n{a}\n\n \t{b} \t\n  # {a}\n{c} # the laptop\n");
+    for saved in as_people_save(&text) {
+        assert_eq!(secret_keys(saved).unwrap(), [&*a, &b, &c]);
+    }
+}
+
+#[test]
+fn public_keys_are_read_however_they_were_saved() {
+    let [a, b] = public_texts();
+    for saved in as_people_save(&format!("# friends\n{a}\n  {b}  \n")) {
+        let keys = parse_key_file(&saved, PublicKey::parse).unwrap();
+        assert_eq!(keys.iter().map(PublicKey::to_string).collect::<Vec<_>>(), [a, b]);
+    }
+}
+
+#[test]
+fn files_with_byte_order_marks_can_be_joined() {
+    let [a, b, _] = secret_texts().map(|(_, text)| text);
+    let [first, second] = [&a, &b].map(|key| with_byte_order_marks(&format!("{key}\r\n")));
+    for (first, second) in first.into_iter().zip(second) {
+        assert_eq!(secret_keys([first, second].concat()).unwrap(), [&*a, &b]);
+    }
+}
+
+#[test]
+fn one_bad_line_refuses_the_file_and_is_named() {
+    let [key, ..] = secret_texts().map(|(_, text)| text);
+    for (line, expected) in [
+        (&key[..40], KeyError::Mistyped),
+        (&format!("{key} {key}"), KeyError::Mistyped),
+        (public_texts()[0], KeyError::Public),
+        ("hunter2", KeyError::NotSecretKey),
+    ] {
+        for saved in with_byte_order_marks(&format!("# one\r\n\r\n{key}\r\n{line}\r\n{key}")) {
+            assert_eq!(secret_keys(saved), Err(KeyFileError::Line(4, expected)));
+        }
+    }
+}
+
+#[test]
+fn a_file_with_no_key_is_refused() {
+    for text in ["", "\n", "\u{feff}", " \r\n# only a comment\n"] {
+        assert_eq!(secret_keys(text), Err(KeyFileError::Empty));
+    }
+}
+
+#[test]
+fn raw_bytes_and_other_encodings_are_refused() {
+    let [key, ..] = secret_texts().map(|(_, text)| text);
+    let [_, utf16, _] = with_byte_order_marks(&key);
+    for bytes in [&Random(1).bytes(32)[..], &[0; 32], &utf16[2..], &utf16[..utf16.len() - 1]] {
+        assert_eq!(secret_keys(bytes), Err(KeyFileError::NotText));
+    }
+}

@@ -1,0 +1,99 @@
+//! The frozen files, which every release must treat as their index says.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::fixtures::{open, passphrase_keyring, sample, samples_dir, try_open};
+use crate::cipher::Cipher;
+use crate::fault::Fault;
+use crate::format::{Header, Keyring, Strictness};
+use crate::keys::{Passphrase, SecretKey, parse_key_file};
+
+fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path())
+}
+
+/// Each release adds a folder of its own.
+fn folders() -> impl Iterator<Item = PathBuf> {
+    entries(&samples_dir()).filter(|path| path.is_dir()).chain([samples_dir()])
+}
+
+fn index(folder: &Path) -> Vec<Value> {
+    serde_json::from_slice(&fs::read(folder.join("index.json")).unwrap()).unwrap()
+}
+
+fn path_of(field: &str, entry: &Value, folder: &Path) -> PathBuf {
+    folder.join(entry[field].as_str().unwrap())
+}
+
+fn read_secret(path: &Path) -> Keyring {
+    let bytes = fs::read(path).unwrap();
+    if path.extension().unwrap() == "key" {
+        Keyring { keys: parse_key_file(&bytes, SecretKey::parse).unwrap(), ..Keyring::default() }
+    } else {
+        passphrase_keyring(&Passphrase::parse_file(&bytes).unwrap())
+    }
+}
+
+fn exit_code(result: &Result<(), Fault>) -> u64 {
+    match result {
+        Ok(()) => 0,
+        Err(Fault::WrongSecret) => 3,
+        Err(Fault::Damaged(_)) => 4,
+        Err(Fault::Unsupported(_) | Fault::OverKdfLimit { .. }) => 5,
+        Err(_) => 1,
+    }
+}
+
+#[test]
+fn each_sample_ends_as_its_index_says() {
+    for folder in folders() {
+        for entry in index(&folder) {
+            let file = fs::read(path_of("file", &entry, &folder)).unwrap();
+            let keyring = read_secret(&path_of("secret", &entry, &folder));
+            let (released, result) = try_open(&file[..], &keyring);
+            assert_eq!(entry["exit"], exit_code(&result), "{entry}: {result:?}");
+            assert!(released.iter().copied().eq((0..251).cycle().take(released.len())), "{entry}");
+            if result.is_ok() {
+                assert_eq!(entry["plaintext_size"], released.len(), "{entry}");
+            }
+        }
+    }
+}
+
+#[test]
+fn no_sample_is_missing_from_its_index() {
+    for folder in folders() {
+        let listed: BTreeSet<_> =
+            index(&folder).iter().map(|entry| path_of("file", entry, &folder)).collect();
+        let present = entries(&folder).filter(|path| path.extension() == Some("aegis".as_ref()));
+        assert_eq!(listed, present.collect());
+    }
+}
+
+#[test]
+fn each_cipher_has_its_sample_and_the_header_is_written_back_unchanged() {
+    for cipher in Cipher::ALL {
+        let file = sample(&format!("{cipher}.aegis"));
+        let mut frames = &file[..];
+        let header = Header::read(&mut frames, Strictness::Strict).unwrap();
+        assert_eq!(header.layout.cipher, cipher);
+        assert_eq!(header.layout.plaintext_len(frames.len() as u64), Some(8333));
+        assert_eq!(header.to_bytes(), file[..header.len() as usize]);
+    }
+}
+
+#[test]
+fn a_sample_opens_with_its_own_kind_of_secret_only() {
+    let secrets = ["passphrase.txt", "symmetric.key", "x25519.key", "pq.key"];
+    for name in ["passphrase", "symmetric", "x25519", "pq"] {
+        for secret in secrets.iter().filter(|secret| !secret.starts_with(name)) {
+            let keyring = read_secret(&samples_dir().join(secret));
+            let result = open(&sample(&format!("{name}.aegis")), &keyring);
+            assert!(matches!(result, Err(Fault::WrongSecret)), "{name} with {secret}");
+        }
+    }
+}
