@@ -94,6 +94,7 @@ macro_rules! register_vector {
             fn pinned(self) -> Self {
                 #[inline]
                 #[target_feature(enable = $class_feature)]
+                #[allow(asm_sub_register, reason = "the register is named only in a comment")]
                 fn pin(mut value: $register) -> $register {
                     // SAFETY: the assembly is a comment.
                     unsafe {
