@@ -29,8 +29,13 @@ fn path_of(field: &str, entry: &Value, folder: &Path) -> PathBuf {
     folder.join(entry[field].as_str().unwrap())
 }
 
-fn read_secret(path: &Path) -> Keyring {
-    let bytes = fs::read(path).unwrap();
+fn read_secret(field: &str, entry: &Value, folder: &Path) -> Keyring {
+    let path = path_of(field, entry, folder);
+    let mut bytes = fs::read(&path).unwrap();
+    if field == "secret" && entry["key_passphrase"].is_string() {
+        let (text, result) = try_open(&bytes[..], &read_secret("key_passphrase", entry, folder));
+        bytes = result.map(|()| text).unwrap();
+    }
     if path.extension().unwrap() == "key" {
         Keyring { keys: parse_key_file(&bytes, SecretKey::parse).unwrap(), ..Keyring::default() }
     } else {
@@ -53,7 +58,7 @@ fn each_sample_ends_as_its_index_says() {
     for folder in folders() {
         for entry in index(&folder) {
             let file = fs::read(path_of("file", &entry, &folder)).unwrap();
-            let keyring = read_secret(&path_of("secret", &entry, &folder));
+            let keyring = read_secret("secret", &entry, &folder);
             let (released, result) = try_open(&file[..], &keyring);
             assert_eq!(entry["exit"], exit_code(&result), "{entry}: {result:?}");
             assert!(released.iter().copied().eq((0..251).cycle().take(released.len())), "{entry}");

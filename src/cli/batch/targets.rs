@@ -9,7 +9,7 @@ use super::locations::{Claimant, Locations};
 use super::runner::Job;
 use super::tally::Tally;
 use crate::cli::args::{Inputs, Outputs};
-use crate::cli::files::{Place, Policy, Route, Target};
+use crate::cli::files::{Place, Policy, Route, Target, parent_of};
 use crate::cli::os::{self, FileId, Kind};
 use crate::cli::report::{About, Failure, Name, Problem, Usage};
 
@@ -26,6 +26,9 @@ pub(crate) fn plan<'a>(
     secret_files: &HashSet<FileId>,
     tally: &Tally<'_>,
 ) -> Result<Plan<'a>, Failure> {
+    if outputs.rm && inputs.use_stdin() {
+        return Err(Usage::Conflict("--rm", "standard input").into());
+    }
     let mut excluded = secret_files.clone();
     excluded.extend(outputs.output_dir.as_deref().and_then(|path| os::stat(path).ok()?.id));
     let listing = Listing::new(inputs, side, &excluded, tally);
@@ -66,10 +69,10 @@ pub(crate) fn plan<'a>(
         .about(&target.name)?;
         jobs.push(Job::new(entry, target));
     }
-    jobs.retain(|job| {
-        let is_removable =
-            || if outputs.rm { check_replaceable(&job.entry, secret_files) } else { Ok(()) };
-        tally.passes(check_existing(&job.target, policy).and_then(|()| is_removable()))
+    jobs.retain(|Job { entry, target, .. }| {
+        let is_usable = check_existing(target, policy).and_then(|()| check_directory(target));
+        tally.passes(is_usable)
+            && (!outputs.rm || tally.passes(check_replaceable(entry, secret_files)))
     });
     Ok(Plan { jobs, directories })
 }
@@ -92,6 +95,7 @@ pub(crate) fn in_place<'a>(
             jobs.push(Job::new(entry, target));
         }
     }
+    jobs.retain(|job| tally.passes(check_directory(&job.target)));
     Ok(jobs)
 }
 
@@ -100,11 +104,7 @@ fn output_directories(
     walked: &[PathBuf],
     locations: &mut Locations,
 ) -> Result<Vec<PathBuf>, Failure> {
-    let nearest = top.ancestors().find(|path| path.exists()).unwrap_or(Path::new("."));
-    let usable =
-        if nearest.is_dir() { Ok(()) } else { Err(std::io::ErrorKind::NotADirectory.into()) };
-    usable.map_err(Problem::Create).about(&Name::of(top))?;
-
+    check_nearest_directory(top).about(&Name::of(top))?;
     let mut directories = vec![top.to_owned()];
     for path in walked.iter().filter(|path| !path.as_os_str().is_empty()).map(|it| top.join(it)) {
         let target = Target::derived(path.clone())?;
@@ -160,6 +160,18 @@ fn check_existing(target: &Target, policy: Policy) -> Result<(), Failure> {
         _ => return Ok(()),
     };
     Err(Failure::new(&target.name, problem))
+}
+
+fn check_directory(target: &Target) -> Result<(), Failure> {
+    target
+        .path()
+        .map_or(Ok(()), |path| check_nearest_directory(parent_of(path)).about(&target.name))
+}
+
+/// Whether files can be made in `directory`, once it has been made itself.
+fn check_nearest_directory(directory: &Path) -> Result<(), Problem> {
+    let nearest = directory.ancestors().find(|path| path.exists()).unwrap_or(Path::new("."));
+    os::check_writable(&nearest.join(".")).map_err(Problem::Create)
 }
 
 fn check_replaceable(entry: &Entry, secret_files: &HashSet<FileId>) -> Result<(), Failure> {

@@ -1,0 +1,92 @@
+//! The manual names every option, and the examples in the docs run.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use crate::pty::Pty;
+use crate::sandbox::{Sandbox, pattern, wait_until};
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+fn read(path: &str) -> String {
+    fs::read_to_string(format!("{ROOT}/{path}")).unwrap()
+}
+
+pub fn commands(sandbox: &Sandbox) -> Vec<String> {
+    let help = sandbox.run("--help").ok().stdout();
+    let list = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+    let names = list.map_while(|line| line.split_whitespace().next());
+    let commands: Vec<String> = names.filter(|name| *name != "help").map(Into::into).collect();
+    assert!(commands.len() >= 10);
+    commands
+}
+
+fn words(text: &str) -> BTreeSet<&str> {
+    text.split(|c: char| !c.is_ascii_alphanumeric() && c != '-').collect()
+}
+
+#[test]
+fn the_manual_has_every_command_and_option() {
+    let sandbox = Sandbox::empty();
+    // In mdoc, `Fl k` is -k and `Fl -key` is --key.
+    let manual = read("man/aegis-enc.1").replace("Fl ", "-");
+    let documented = words(&manual);
+    for command in commands(&sandbox) {
+        let help = sandbox.run(&format!("{command} --help")).ok().stdout();
+        let options = words(&help).into_iter().filter(|word| word.starts_with('-'));
+        let missing: Vec<_> =
+            options.chain([&*command]).filter(|it| !documented.contains(it)).collect();
+        assert!(missing.is_empty(), "the manual lacks {missing:?}");
+    }
+}
+
+#[test]
+fn the_manual_is_clean_under_mandoc() {
+    let sandbox = Sandbox::empty();
+    if sandbox.can("type mandoc") {
+        // Below warnings it only remarks that the pages referred to are not installed.
+        sandbox.sh(&format!("mandoc -Tlint -Wwarning '{ROOT}'/man/*")).ok().prints("");
+    }
+}
+
+/// Runs a page's `sh` blocks in order on a terminal, typing one passphrase at every prompt.
+/// Blocks marked `bash` install the program or need a network.
+fn run_examples(page: &str, sandbox: &Sandbox) {
+    let text = read(page);
+    let blocks: Vec<&str> =
+        text.split("```sh\n").skip(1).map(|it| it.split("```").next().unwrap()).collect();
+    assert!(!blocks.is_empty());
+    let mut pty = Pty::sh(
+        sandbox,
+        &format!("set -e; trap 'touch \"$HOME/done\"' EXIT; HOME=$PWD\n{}", blocks.concat()),
+    );
+    wait_until("the examples to end", || {
+        if pty.has_shown("assphrase: ") || pty.has_shown(".key: ") {
+            pty.press("open sesame\n");
+        }
+        sandbox.has("done")
+    });
+    pty.exits(0);
+}
+
+#[test]
+fn the_readmes_examples_run() {
+    let sandbox = Sandbox::empty();
+    for name in ["report.pdf", "work/notes", "photos/2026/cat.jpg"] {
+        sandbox.write(name, pattern(100_000));
+    }
+    run_examples("README.md", &sandbox);
+}
+
+#[test]
+fn the_recipes_run() {
+    let sandbox = Sandbox::empty();
+    if sandbox.can("type zstd") {
+        for name in ["disk.img", "report.pdf", "work/notes", "photos/2026/cat.jpg"] {
+            sandbox.write(name, pattern(3 << 20));
+        }
+        run_examples("docs/recipes.md", &sandbox);
+        assert!(sandbox.tree("restored/work") == sandbox.tree("work"));
+        assert!(sandbox.tree("restored/photos") == sandbox.tree("photos"));
+    }
+}

@@ -1,0 +1,73 @@
+//! `--offset`, `--length` and `--salvage`.
+
+use crate::sandbox::{CHUNK, FRAME, HEADER, SMALL_CHUNKS, Sandbox, pattern};
+
+#[test]
+fn ranges_match_slices_from_files_pipes_and_armor() {
+    // The larger one is read at offsets.
+    for len in [0, CHUNK, 2 * CHUNK + 1, 300 * CHUNK] {
+        let (sandbox, plaintext) = (Sandbox::with_plaintext(len), pattern(len));
+        let encrypt = format!("aegis-enc encrypt {SMALL_CHUNKS} f");
+        sandbox.sh(&format!("{encrypt} && {encrypt} -a -o text")).ok();
+        for offset in [0, 1, CHUNK - 1, CHUNK, len, len + 5 * CHUNK] {
+            for length in [0, 1, CHUNK + 1, len] {
+                let slice = &plaintext[offset.min(len)..(offset + length).min(len)];
+                let decrypt = format!("aegis-enc decrypt -k k --offset {offset} --length {length}");
+                let script = format!(
+                    "{decrypt} -c f.aegis && {decrypt} -c text && {decrypt} < <(cat f.aegis)"
+                );
+                sandbox.sh(&script).ok().prints(slice.repeat(3));
+            }
+        }
+        sandbox.run("decrypt -k k --offset 1 -c f.aegis").ok().prints(&plaintext[len.min(1)..]);
+    }
+}
+
+#[test]
+fn a_truncated_file_never_gives_a_short_success() {
+    for frames in [2, 300] {
+        let sandbox = Sandbox::with_ciphertext(400 * CHUNK);
+        sandbox.write("f.aegis", &sandbox.read("f.aegis")[..HEADER + frames * FRAME]);
+        let end = frames * CHUNK;
+        for (offset, length) in [(end - 1, 2), (end, 0), (end, 1), (end + 9 * CHUNK, 1)] {
+            let decrypt = format!("decrypt -k k --offset {offset} --length {length} -o out");
+            sandbox.refuses(&format!("{decrypt} f.aegis"), 4, "truncated");
+            sandbox.refuses(&format!("{decrypt} < <(cat f.aegis)"), 4, "truncated");
+        }
+        sandbox.run("decrypt -k k --length 10 -c f.aegis").ok().prints(pattern(10));
+    }
+}
+
+#[test]
+fn a_range_does_not_read_the_rest_of_a_huge_file() {
+    let sandbox = Sandbox::with_ciphertext(3 * CHUNK);
+    // A hole, which would take minutes to read.
+    if sandbox.can("truncate -s 4T f.aegis") {
+        sandbox.run("decrypt -k k --length 5K -c f.aegis").ok().prints(pattern(5120));
+        let far = "decrypt -k k --offset 3T --length 1 -c f.aegis";
+        sandbox.run(far).exits(4).says(&format!("plaintext bytes {}-", 3_u64 << 40));
+    }
+}
+
+#[test]
+fn salvage_loses_one_chunk_for_each_bad_frame() {
+    let sandbox = Sandbox::with_ciphertext(4 * CHUNK + 100);
+    let salvage = "decrypt -k k --salvage -f -o out f.aegis";
+    let mut expected = pattern(4 * CHUNK + 100);
+    sandbox.run(salvage).ok().silently();
+    assert!(sandbox.read("out") == expected);
+
+    sandbox.flip_byte("f.aegis", HEADER - 1);
+    sandbox.run(salvage).exits(6).says("its checksum is wrong");
+    assert!(sandbox.read("out") == expected);
+
+    sandbox.flip_byte("f.aegis", HEADER + FRAME + 5);
+    expected[CHUNK..2 * CHUNK].fill(0);
+    sandbox.run(&format!("{salvage} -q")).exits(6).says("plaintext bytes 4096-8191");
+    assert!(sandbox.read("out") == expected);
+
+    sandbox.flip_byte("f.aegis", HEADER + 4 * FRAME);
+    let piped = sandbox.sh("cat f.aegis | aegis-enc decrypt -k k --salvage");
+    piped.exits(6).says("from byte 16384 on").prints(&expected[..4 * CHUNK]);
+    sandbox.refuses("decrypt -k other --salvage -o none f.aegis", 4, "checksum");
+}

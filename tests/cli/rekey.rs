@@ -1,0 +1,74 @@
+//! `rekey`.
+
+use crate::sandbox::{CHEAP, CHUNK, FRAME, HEADER, Sandbox, pattern};
+
+#[test]
+fn it_keeps_the_form_and_replaces_every_secret() {
+    let sandbox = Sandbox::with_plaintext(3 << 20);
+    let encrypt =
+        format!("encrypt -k k --passphrase-file pw {CHEAP} --cipher aegis-128l --chunk-size 8K f");
+    sandbox
+        .sh(&format!(
+            "aegis-enc {encrypt} && chmod 640 f.aegis && aegis-enc keygen --type pq -o pq"
+        ))
+        .ok();
+    sandbox
+        .run("rekey -k k --new-recipient $(aegis-enc pubkey pq) f.aegis")
+        .ok()
+        .says("removed 2 slots");
+
+    let claims = sandbox.run("inspect --json f.aegis").json();
+    assert_eq!((&claims["cipher"], &claims["chunk_size"]), (&"aegis-128l".into(), &8192.into()));
+    assert_eq!(sandbox.mode("f.aegis"), 0o640);
+    sandbox.refuses("verify -k k --passphrase-file pw f.aegis", 3, "1 post-quantum key");
+    sandbox.run("decrypt -k pq -c f.aegis").ok().prints(pattern(3 << 20));
+}
+
+#[test]
+fn an_old_secret_with_the_old_header_is_worth_nothing() {
+    let sandbox = Sandbox::with_ciphertext(2 * CHUNK);
+    let old = sandbox.read("f.aegis");
+    sandbox.run("rekey -k k --new-key other f.aegis").ok();
+    sandbox.write("spliced", [&old[..HEADER], &sandbox.read("f.aegis")[HEADER..]].concat());
+    sandbox.refuses("decrypt -k k --salvage -c spliced", 6, "frames 0-1").prints([0; 2 * CHUNK]);
+}
+
+#[test]
+fn any_failure_leaves_the_old_file() {
+    let sandbox = Sandbox::with_ciphertext(3 * CHUNK);
+    let rekey = "rekey -k k --new-key other f.aegis";
+    sandbox.refuses("rekey -k other --new-passphrase-file pw --kdf-memory 32K f.aegis", 3, "wrong");
+    sandbox.sh_refuses(&format!("ulimit -f 5; aegis-enc {rekey}"), 1, "File too large");
+    sandbox.refuses(&format!("{rekey} ./f.aegis"), 1, "given twice");
+    sandbox.sh("ln -s f.aegis link").ok();
+    sandbox.refuses("rekey -k k --new-key other link", 1, "link or special file");
+    sandbox.flip_byte("f.aegis", HEADER + 2 * FRAME);
+    sandbox.refuses(rekey, 4, "frame 2 is damaged");
+}
+
+#[test]
+fn a_run_can_be_repeated() {
+    let sandbox = Sandbox::with_ciphertext(100);
+    let rekey = format!("rekey -k k --new-passphrase-file pw {CHEAP} --recursive .");
+    sandbox.sh(&format!("cp f.aegis saved && aegis-enc {rekey} && mv saved g.aegis")).ok();
+    let done = sandbox.read("f.aegis");
+    sandbox
+        .run(&format!("{rekey} -v"))
+        .ok()
+        .says("a new secret opens it already")
+        .says("1 file rekeyed");
+    assert_eq!(sandbox.read("f.aegis"), done);
+    sandbox.run("verify --passphrase-file pw f.aegis g.aegis").ok();
+}
+
+#[test]
+fn hard_links_keep_the_old_secrets_and_it_says_so() {
+    let sandbox = Sandbox::with_ciphertext(100);
+    sandbox
+        .sh("ln f.aegis link && aegis-enc rekey -q -k k --new-key other f.aegis")
+        .ok()
+        .says("hard links");
+    sandbox.run("verify -k k link").ok();
+    let help = sandbox.run("rekey -h").ok().stdout();
+    assert!(help.contains("hard links keep the old secrets") && help.contains("vouches"));
+}

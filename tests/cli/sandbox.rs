@@ -1,0 +1,223 @@
+//! A scratch directory to run the program in.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
+
+use tempfile::TempDir;
+
+/// The smallest chunk size, and the options that write it with the key `k`.
+pub const CHUNK: usize = 4096;
+pub const SMALL_CHUNKS: &str = "-k k --chunk-size 4K --no-sync";
+pub const FRAME: usize = CHUNK + 32;
+/// The length of a header with one symmetric slot.
+pub const HEADER: usize = 162;
+/// An Argon2 cost that takes no time.
+pub const CHEAP: &str = "--kdf-memory 32K --kdf-passes 1";
+/// Only a hang takes this long.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Byte `i` is `i mod 251`, as in the samples, so that no two chunks are alike.
+pub fn pattern(len: usize) -> Vec<u8> {
+    (0..len).map(|index| (index % 251) as u8).collect()
+}
+
+/// Goes past the test harness, which would hide it.
+pub fn say_skipped(why: &str) {
+    let test = thread::current();
+    writeln!(io::stderr(), "SKIPPED {}: {why}", test.name().unwrap_or_default()).unwrap();
+}
+
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
+        thread::sleep(Duration::from_millis(2));
+    }
+}
+
+/// It starts with the symmetric keys `k` and `other`, and the passphrase file `pw`.
+pub struct Sandbox(TempDir);
+
+impl Sandbox {
+    pub fn empty() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    pub fn new() -> Self {
+        let sandbox = Self::empty();
+        sandbox.write("k", "4b".repeat(32));
+        sandbox.write("other", "0f".repeat(32));
+        sandbox.write("pw", "open sesame\n");
+        sandbox
+    }
+
+    /// With `f`, of `len` bytes.
+    pub fn with_plaintext(len: usize) -> Self {
+        let sandbox = Self::new();
+        sandbox.write("f", pattern(len));
+        sandbox
+    }
+
+    /// With `f.aegis` in small chunks, and no `f`.
+    pub fn with_ciphertext(len: usize) -> Self {
+        let sandbox = Self::with_plaintext(len);
+        sandbox.sh(&format!("aegis-enc encrypt {SMALL_CHUNKS} f && rm f")).ok();
+        sandbox
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: impl AsRef<Path>, bytes: impl AsRef<[u8]>) {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, bytes).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.path(name).symlink_metadata().is_ok()
+    }
+
+    pub fn mode(&self, name: &str) -> u32 {
+        self.path(name).metadata().unwrap().permissions().mode() & 0o7777
+    }
+
+    pub fn flip_byte(&self, name: &str, offset: usize) {
+        let mut bytes = self.read(name);
+        bytes[offset] ^= 1;
+        self.write(name, bytes);
+    }
+
+    /// Everything under `name`: each regular file with its bytes, and all else with `None`.
+    pub fn tree(&self, name: &str) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
+        let (root, mut tree) = (self.path(name), BTreeMap::new());
+        let mut directories = vec![root.clone()];
+        while let Some(directory) = directories.pop() {
+            for entry in fs::read_dir(directory).unwrap().map(Result::unwrap) {
+                let (path, kind) = (entry.path(), entry.file_type().unwrap());
+                let bytes = kind.is_file().then(|| fs::read(&path).unwrap());
+                tree.insert(path.strip_prefix(&root).unwrap().to_owned(), bytes);
+                directories.extend(kind.is_dir().then_some(path));
+            }
+        }
+        tree
+    }
+
+    /// bash, in a session of its own so that it never has the tester's terminal.
+    pub fn command(&self, setsid_options: &[&str], script: &str) -> Command {
+        let directory = Path::new(env!("CARGO_BIN_EXE_aegis-enc")).parent().unwrap();
+        let mut command = Command::new("setsid");
+        command
+            .args(setsid_options)
+            .args(["bash", "-o", "pipefail", "-c", script])
+            .current_dir(&self.0)
+            .env("PATH", format!("{}:{}", directory.display(), env::var("PATH").unwrap()))
+            .env("LC_ALL", "C")
+            .env_remove("AEGIS_ENC_BACKEND");
+        command
+    }
+
+    pub fn sh(&self, script: &str) -> Run {
+        let mut command = assert_cmd::Command::from_std(self.command(&[], script));
+        Run { script: script.into(), output: command.timeout(PATIENCE).output().unwrap() }
+    }
+
+    pub fn run(&self, arguments: &str) -> Run {
+        self.sh(&format!("exec aegis-enc {arguments}"))
+    }
+
+    /// Checks the exit code and message, and that nothing in the sandbox changed.
+    #[track_caller]
+    pub fn refuses(&self, arguments: &str, code: i32, message: &str) -> Run {
+        self.sh_refuses(&format!("exec aegis-enc {arguments}"), code, message)
+    }
+
+    #[track_caller]
+    pub fn sh_refuses(&self, script: &str, code: i32, message: &str) -> Run {
+        let before = self.tree("");
+        let run = self.sh(script).exits(code).says(message);
+        let after = self.tree("");
+        assert!(before == after, "`{script}` changed files, leaving {:?}", after.keys());
+        run
+    }
+
+    /// Whether `script` succeeds. If not, says that the test is skipped.
+    pub fn can(&self, script: &str) -> bool {
+        let works = self.sh(script).output.status.success();
+        if !works {
+            say_skipped(&format!("`{script}` fails here"));
+        }
+        works
+    }
+}
+
+pub struct Run {
+    script: String,
+    pub output: Output,
+}
+
+impl Run {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.output.status.code(), Some(code), "`{}`: {}", self.script, self.stderr());
+        self
+    }
+
+    #[track_caller]
+    pub fn ok(self) -> Self {
+        self.exits(0)
+    }
+
+    #[track_caller]
+    pub fn says(self, message: &str) -> Self {
+        assert!(self.stderr().contains(message), "`{}` said: {}", self.script, self.stderr());
+        self
+    }
+
+    #[track_caller]
+    pub fn never_says(self, message: &str) -> Self {
+        assert!(!self.stderr().contains(message), "`{}` said: {}", self.script, self.stderr());
+        self
+    }
+
+    #[track_caller]
+    pub fn silently(self) -> Self {
+        assert_eq!(self.stderr(), "", "`{}`", self.script);
+        self
+    }
+
+    #[track_caller]
+    pub fn prints(self, bytes: impl AsRef<[u8]>) -> Self {
+        let (got, wanted) = (&self.output.stdout, bytes.as_ref());
+        assert!(
+            got == wanted,
+            "`{}` printed {} bytes for {}",
+            self.script,
+            got.len(),
+            wanted.len()
+        );
+        self
+    }
+
+    pub fn stderr(&self) -> String {
+        String::from_utf8_lossy(&self.output.stderr).into()
+    }
+
+    pub fn stdout(&self) -> String {
+        String::from_utf8_lossy(&self.output.stdout).into()
+    }
+
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::from_slice(&self.output.stdout).unwrap()
+    }
+}

@@ -1,0 +1,180 @@
+//! What only strace can show or cause: the order of syncs, and faults of the disk.
+
+use std::fs;
+use std::process::Stdio;
+
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use crate::sandbox::{CHEAP, Sandbox, pattern, wait_until};
+use crate::signals::start_fed;
+
+fn with_strace(len: usize) -> Option<Sandbox> {
+    let sandbox = Sandbox::with_plaintext(len);
+    sandbox.can("strace -qq -e trace=none true").then_some(sandbox)
+}
+
+/// The names of the calls in `traced` that the program makes, in order.
+fn calls(sandbox: &Sandbox, traced: &str, arguments: &str) -> Vec<String> {
+    let run = sandbox.sh(&format!("strace -qq -e trace={traced} aegis-enc -q {arguments}")).ok();
+    run.stderr()
+        .lines()
+        .map(|line| line.split('(').next().unwrap().replace("at2", "").replace("at", ""))
+        .collect()
+}
+
+fn injecting(fault: &str) -> String {
+    format!("strace -f -qq -o /dev/null -e inject={fault}")
+}
+
+#[test]
+fn an_output_is_on_disk_before_it_is_named_or_anything_is_removed() {
+    let Some(sandbox) = with_strace(100) else { return };
+    let order =
+        |arguments| calls(&sandbox, "/^(fsync|link|rename|unlink|mkdir)", arguments).join(" ");
+    assert_eq!(order("encrypt -k k --no-sync f"), "link");
+    assert_eq!(order("encrypt -k k -f --rm f"), "fsync link fsync rename fsync unlink");
+    assert_eq!(order("decrypt -k k f.aegis"), "fsync link fsync fsync");
+    assert_eq!(order("rekey -k k --new-key other f.aegis"), "fsync link fsync rename fsync");
+    // Both new directories, and the one that they were made in.
+    let nested = "mkdir mkdir fsync link fsync fsync fsync fsync";
+    assert_eq!(order("encrypt -k k --output-dir a/b f"), nested);
+}
+
+#[test]
+fn a_failed_sync_is_an_error_and_keeps_the_input() {
+    let Some(sandbox) = with_strace(100) else { return };
+    let encrypt = |nth| {
+        format!(
+            "{} aegis-enc encrypt -k k -f --rm f",
+            injecting(&format!("fsync:error=EIO:when={nth}"))
+        )
+    };
+    sandbox.sh_refuses(&encrypt(1), 1, "cannot sync to disk: Input/output error");
+    for nth in [2, 3] {
+        sandbox.sh(&format!("rm -f f.aegis; {}", encrypt(nth))).exits(1).says("cannot sync");
+        assert_eq!(sandbox.read("f"), pattern(100));
+    }
+}
+
+#[test]
+fn a_read_error_midway_leaves_nothing_that_verifies() {
+    let Some(sandbox) = with_strace(3 << 20) else { return };
+    let encrypt =
+        format!("{} aegis-enc encrypt -k k f", injecting("preadv,preadv2:error=EIO:when=3"));
+    sandbox.sh_refuses(&encrypt, 1, "f: cannot read: Input/output error");
+    sandbox.sh(&format!("{encrypt} -c > partial")).exits(1);
+    sandbox.run("verify -k k partial").exits(4).says("truncated");
+}
+
+#[test]
+fn an_input_that_changes_is_neither_removed_nor_replaced() {
+    let Some(sandbox) = with_strace(100) else { return };
+    sandbox.run("encrypt -k k -o sealed f").ok();
+    for (arguments, input) in
+        [("encrypt -f -k k --rm", "f"), ("rekey -k k --new-key other", "sealed")]
+    {
+        for change in ["echo more >> @", "chmod 640 @", "cp @ copy; mv copy @"] {
+            // It stops at its first sync, when all has been read.
+            let stopping = "strace -qq -o log -e trace=fsync -e inject=fsync:signal=STOP:when=1";
+            let script =
+                format!("cp {input} it; sleep 0.02; exec {stopping} aegis-enc {arguments} it");
+            let child = sandbox.command(&[], &script).stderr(Stdio::piped()).spawn().unwrap();
+            let log = || fs::read_to_string(sandbox.path("log")).unwrap_or_default();
+            wait_until("the stop", || log().contains("stopped by SIGSTOP"));
+            sandbox.sh(&format!("{}; rm log", change.replace('@', "it"))).ok();
+            let changed = sandbox.read("it");
+            kill_process_group(Pid::from_child(&child), Signal::CONT).unwrap();
+            let output = child.wait_with_output().unwrap();
+            assert_eq!(output.status.code(), Some(1), "{arguments}, {change}");
+            assert!(String::from_utf8_lossy(&output.stderr).contains("so it was kept"));
+            assert_eq!(sandbox.read("it"), changed);
+        }
+    }
+}
+
+#[test]
+fn an_interrupted_rekey_leaves_the_old_file() {
+    let Some(sandbox) = with_strace(3 << 20) else { return };
+    sandbox.run("encrypt -k k f").ok();
+    for (signal, code) in [("TERM", 143), ("KILL", 137)] {
+        let strace = injecting(&format!("writev:signal={signal}:when=3"));
+        sandbox.sh_refuses(
+            &format!("{strace} aegis-enc rekey -k k --new-key other f.aegis; exit $?"),
+            code,
+            "",
+        );
+    }
+}
+
+#[test]
+fn a_killed_batch_resumes_with_nothing_lost() {
+    let Some(sandbox) = with_strace(0) else { return };
+    for number in 0..30 {
+        sandbox.write(format!("tree/{}/{number}", number % 3), pattern(number * 100));
+    }
+    let original = sandbox.tree("tree");
+    let encrypt = "aegis-enc encrypt -k k -j 1 --recursive --skip-existing --rm tree";
+    for call in ["writev", "linkat", "fsync", "unlink,unlinkat"] {
+        let strace = injecting(&format!("{call}:signal=KILL:when=5"));
+        sandbox.sh(&format!("{strace} {encrypt}; exit $?")).exits(137);
+    }
+    sandbox.sh(encrypt).ok().says("0 failed");
+    sandbox
+        .run("decrypt -k k --recursive tree/. --output-dir back")
+        .ok()
+        .says("30 files decrypted");
+    assert!(sandbox.tree("back") == original);
+}
+
+#[test]
+fn without_unnamed_files_a_temporary_one_is_cleaned_up() {
+    let Some(sandbox) = with_strace(4 << 20) else { return };
+    // Unnamed files are linked through /proc, so this makes it do without them.
+    let hiding = format!("{} -P /proc/self/fd", injecting("%%stat:error=ENOENT"));
+    let hiding = format!("{hiding} -e quiet=all");
+    sandbox
+        .sh(&format!(
+            "{hiding} aegis-enc encrypt -k k f && {hiding} aegis-enc decrypt -f -k k f.aegis"
+        ))
+        .ok();
+    assert!(sandbox.read("f") == pattern(4 << 20) && sandbox.mode("f") == 0o600);
+    sandbox.sh_refuses(
+        &format!("head -c 1M f.aegis | {hiding} aegis-enc decrypt -k k -o out"),
+        4,
+        "truncated",
+    );
+
+    let before = sandbox.tree("");
+    let script = format!("exec {hiding} aegis-enc decrypt -k k -o out");
+    let mut child = start_fed(&sandbox, &script, &sandbox.read("f.aegis")[..3 << 20]);
+    let _still_open = child.stdin.take();
+    assert!(sandbox.tree("").keys().any(|name| name.to_string_lossy().starts_with(".aegis-tmp-")));
+    kill_process_group(Pid::from_child(&child), Signal::TERM).unwrap();
+    child.wait().unwrap();
+    assert!(sandbox.tree("") == before);
+}
+
+#[test]
+fn a_ciphertexts_size_reserves_no_more_than_64_mib() {
+    let Some(sandbox) = with_strace(1 << 20) else { return };
+    let script = "aegis-enc encrypt -k k f && truncate -s 1T f.aegis &&
+        strace -qq -e trace=fallocate aegis-enc decrypt -k k -o out f.aegis";
+    let log = sandbox.sh(script).exits(4).stderr();
+    let reserved =
+        log.lines().filter_map(|line| line.strip_prefix("fallocate(")?.split([' ', ')']).nth(3));
+    assert_eq!(reserved.map(|len| len.parse::<u64>().unwrap()).sum::<u64>(), 64 << 20);
+}
+
+#[test]
+fn small_inputs_start_no_threads_and_none_is_ever_needed() {
+    let Some(sandbox) = with_strace(1 << 20) else { return };
+    sandbox.write("big", pattern(5 << 20));
+    let threads = |arguments| calls(&sandbox, "/^clone", arguments).len();
+    assert_eq!(threads("encrypt -k k -j 4 f"), 0);
+    assert_eq!(threads("encrypt -k k -j 4 big"), 3);
+    let starved = format!("{} aegis-enc", injecting("/^clone:error=EAGAIN"));
+    let script = format!(
+        "{starved} encrypt --passphrase-file pw {CHEAP} -c big | {starved} decrypt --passphrase-file pw"
+    );
+    sandbox.sh(&script).ok().prints(pattern(5 << 20));
+}
