@@ -44,8 +44,7 @@ fn the_manual_has_every_command_and_option() {
 fn the_manual_is_clean_under_mandoc() {
     let sandbox = Sandbox::empty();
     if sandbox.can("type mandoc") {
-        // Below warnings it only remarks that the pages referred to are not installed.
-        sandbox.sh(&format!("mandoc -Tlint -Wwarning '{ROOT}'/man/*")).ok().prints("");
+        sandbox.sh(&format!("mandoc -Tlint '{ROOT}'/man/*")).ok().prints("");
     }
 }
 

@@ -105,7 +105,7 @@ fn paths_and_headers_are_checked_before_any_prompt() {
     sandbox.refuses("encrypt f -o nowhere/out", 1, "cannot create: No such file");
     sandbox.refuses("encrypt f -o .", 1, "is a directory");
     sandbox.refuses("encrypt f --output-dir k/inside", 1, "cannot create");
-    sandbox.refuses("encrypt /proc/version", 1, "cannot create");
+    sandbox.refuses("encrypt /proc/sys/kernel/ostype", 1, "cannot create");
     sandbox.refuses("encrypt f -o k", 1, "already exists");
     sandbox.refuses("decrypt f -o out", 4, "not an aegis-enc file");
     sandbox.refuses("verify < f", 4, "not an aegis-enc file");

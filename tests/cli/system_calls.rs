@@ -15,7 +15,7 @@ fn with_strace(len: usize) -> Option<Sandbox> {
 
 /// The names of the calls in `traced` that the program makes, in order.
 fn calls(sandbox: &Sandbox, traced: &str, arguments: &str) -> Vec<String> {
-    let run = sandbox.sh(&format!("strace -qq -e trace={traced} aegis-enc -q {arguments}")).ok();
+    let run = sandbox.sh(&format!("strace -qq -e 'trace={traced}' aegis-enc -q {arguments}")).ok();
     run.stderr()
         .lines()
         .map(|line| line.split('(').next().unwrap().replace("at2", "").replace("at", ""))
@@ -23,7 +23,7 @@ fn calls(sandbox: &Sandbox, traced: &str, arguments: &str) -> Vec<String> {
 }
 
 fn injecting(fault: &str) -> String {
-    format!("strace -f -qq -o /dev/null -e inject={fault}")
+    format!("strace -f -e quiet=all -o /dev/null -e inject={fault}")
 }
 
 #[test]
@@ -131,7 +131,6 @@ fn without_unnamed_files_a_temporary_one_is_cleaned_up() {
     let Some(sandbox) = with_strace(4 << 20) else { return };
     // Unnamed files are linked through /proc, so this makes it do without them.
     let hiding = format!("{} -P /proc/self/fd", injecting("%%stat:error=ENOENT"));
-    let hiding = format!("{hiding} -e quiet=all");
     sandbox
         .sh(&format!(
             "{hiding} aegis-enc encrypt -k k f && {hiding} aegis-enc decrypt -f -k k f.aegis"

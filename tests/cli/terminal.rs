@@ -44,7 +44,7 @@ fn a_bad_new_passphrase_writes_nothing() {
             .contains("do not match")
     );
     for (keys, message) in
-        [(&b"\n"[..], "is empty"), (b"\x04", "no passphrase"), (b"caf\xe9\n", "not UTF-8")]
+        [(&b"\n"[..], "is empty"), (b"\x04", "no passphrase"), (b"caf\xe9 noir\n", "not UTF-8")]
     {
         let mut pty = encrypt();
         pty.press(keys);

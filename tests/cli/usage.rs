@@ -64,7 +64,7 @@ fn short_help_fits_a_screen_and_long_help_has_examples() {
     for command in crate::docs::commands(&sandbox) {
         let short = sandbox.run(&format!("{command} -h")).ok().stdout();
         assert!(
-            short.lines().count() <= 36 && short.lines().all(|line| line.len() <= 84),
+            short.lines().count() <= 36 && short.lines().all(|line| line.len() <= 80),
             "{short}"
         );
         let long = sandbox.run(&format!("{command} --help")).ok().stdout();

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::fixtures::{open, passphrase_keyring, sample, samples_dir, try_open};
 use crate::cipher::Cipher;
@@ -96,7 +96,7 @@ fn a_sample_opens_with_its_own_kind_of_secret_only() {
     let secrets = ["passphrase.txt", "symmetric.key", "x25519.key", "pq.key"];
     for name in ["passphrase", "symmetric", "x25519", "pq"] {
         for secret in secrets.iter().filter(|secret| !secret.starts_with(name)) {
-            let keyring = read_secret(&samples_dir().join(secret));
+            let keyring = read_secret("secret", &json!({"secret": secret}), &samples_dir());
             let result = open(&sample(&format!("{name}.aegis")), &keyring);
             assert!(matches!(result, Err(Fault::WrongSecret)), "{name} with {secret}");
         }

@@ -49,7 +49,7 @@ fn examples(lines: &str) -> String {
 
 /// Encrypt files and pipes with AEGIS, as fast as copying them
 #[derive(Parser)]
-#[command(name = "aegis-enc", bin_name = "aegis-enc", version, max_term_width = 100)]
+#[command(name = "aegis-enc", bin_name = "aegis-enc", version, max_term_width = 80)]
 #[command(after_help = OVERVIEW, after_long_help = format!("{OVERVIEW}\n\n{EXIT_CODES}"))]
 pub(crate) struct Cli {
     #[command(subcommand)]
@@ -206,7 +206,7 @@ pub(crate) struct Rekey {
     pub threads: Threads,
     #[command(flatten)]
     pub secrets: Secrets,
-    /// Ask for a passphrase, also when keys are given
+    /// Ask for a passphrase, even with keys
     #[arg(long, group = "new_source", help_heading = NEW)]
     pub new_passphrase: bool,
     /// Read the passphrase from a file, or -
@@ -232,7 +232,7 @@ const PROTECTION: &str = "Protecting the key file";
 
 #[derive(Args)]
 pub(crate) struct Keygen {
-    /// Write to FILE, which must not exist [default: standard output]
+    /// Write to a new FILE [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
     /// The kind of key

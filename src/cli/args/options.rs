@@ -89,7 +89,7 @@ impl Outputs {
 #[derive(Args)]
 #[command(next_help_heading = SECRETS)]
 pub(crate) struct Secrets {
-    /// Ask for a passphrase, also when keys are given
+    /// Ask for a passphrase, even with keys
     #[arg(short, long, group = "passphrase_source")]
     passphrase: bool,
     /// Read the passphrase from a file, or -

@@ -1,0 +1,184 @@
+//! The whole program beside cat, cp and whichever peers are installed, as Markdown tables.
+//!
+//! `cargo bench --bench program [-- streams|tiny|trees|memory]`. It needs bash, and 8 GiB of disk
+//! and of page cache. `streams` also draws docs/speed.svg.
+
+mod chart;
+#[path = "../common/mod.rs"]
+mod common;
+mod workshop;
+
+use std::fs;
+
+use common::wanted;
+use workshop::{Contender, Workshop};
+
+/// Commands from standard input to standard output.
+#[derive(Clone, Copy)]
+struct Tool {
+    name: &'static str,
+    encrypt: &'static str,
+    decrypt: &'static str,
+}
+
+const OURS: Tool = Tool {
+    name: "aegis-enc",
+    encrypt: "aegis-enc encrypt -k key",
+    decrypt: "aegis-enc decrypt -k key",
+};
+const PEERS: [Tool; 4] = [
+    Tool { name: "age", encrypt: "age -R pair.pub", decrypt: "age -d -i pair" },
+    Tool { name: "rage", encrypt: "rage -R pair.pub", decrypt: "rage -d -i pair" },
+    Tool {
+        name: "gpg",
+        encrypt: "gpg --homedir . --options gpg.conf -c",
+        decrypt: "gpg --homedir . --options gpg.conf -d",
+    },
+    Tool {
+        name: "openssl",
+        encrypt: "openssl enc -aes-256-ctr -iter 1 -pass file:key",
+        decrypt: "openssl enc -aes-256-ctr -iter 1 -pass file:key -d",
+    },
+];
+/// No compression, no agent and the cheapest passphrase hash, so that gpg does only the same work.
+const GPG_OPTIONS: &str = "batch\nquiet\nno-autostart\nno-symkey-cache\npinentry-mode loopback
+passphrase-file key\ncompress-algo none\ncipher-algo AES256\ns2k-mode 1\n";
+
+/// A title, and how a copy, we and a peer do it. `TOOL` and `IN` are filled in.
+const SCENARIOS: [(&str, [&str; 3]); 4] = [
+    ("to /dev/null", ["cat IN > /dev/null", "TOOL < IN > /dev/null", "TOOL < IN > /dev/null"]),
+    ("to a file", ["cp IN out", "TOOL --no-sync -o out IN", "TOOL < IN > out"]),
+    ("to a file, synced", ["cp IN out; sync out", "TOOL -o out IN", "TOOL < IN > out; sync out"]),
+    ("between two pipes", ["cat IN | TOOL | cat > /dev/null"; 3]),
+];
+
+fn print_row(label: &str, cells: impl IntoIterator<Item = String>) {
+    println!("| {label} |{}", cells.into_iter().map(|it| format!(" {it} |")).collect::<String>());
+}
+
+fn print_head(title: &str, columns: &[&str]) {
+    println!();
+    print_row(title, columns.iter().map(|column| column.to_string()));
+    println!("|---|{}", "---|".repeat(columns.len()));
+}
+
+fn streams(workshop: &Workshop, tools: &[Tool]) {
+    workshop.sh("head -c 1G /dev/urandom > plain");
+    for Tool { name, encrypt, .. } in tools {
+        workshop.sh(&format!("{encrypt} < plain > {name}.sealed"));
+    }
+    workshop.sh(&format!("{} < aegis-enc.sealed | cmp - plain", OURS.decrypt));
+    let names: Vec<&str> = ["cat, cp"].into_iter().chain(tools.iter().map(|it| it.name)).collect();
+    print_head("Seconds for 1 GiB", &names);
+
+    let mut panels = Vec::new();
+    for (title, [copy, ours, peer]) in SCENARIOS {
+        for direction in ["encrypt", "decrypt"] {
+            let script = |tool: &Tool| {
+                let (command, input) = match direction {
+                    "encrypt" => (tool.encrypt, "plain".into()),
+                    _ => (tool.decrypt, format!("{}.sealed", tool.name)),
+                };
+                let form = if tool.name == OURS.name { ours } else { peer };
+                form.replace("IN", &input).replace("TOOL", command)
+            };
+            let copy = copy.replace("IN", "plain").replace("TOOL", "cat");
+            let scripts = [copy].into_iter().chain(tools.iter().map(script));
+            let seconds = workshop.race(7, "rm -f out; sync -f .", scripts.map(Contender::Script));
+            print_row(&format!("{direction} {title}"), seconds.iter().map(|it| format!("{it:.3}")));
+            panels.extend((direction == "encrypt").then_some((title, seconds)));
+        }
+    }
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/speed.svg");
+    fs::write(path, chart::draw("Seconds to encrypt 1 GiB", &names, &panels)).unwrap();
+
+    print_head("Seconds for 1 GiB", &["decrypt to /dev/null", "verify", "encrypt", "rekey"]);
+    let scripts = [
+        "aegis-enc decrypt -k key -o /dev/null aegis-enc.sealed",
+        "aegis-enc verify -k key aegis-enc.sealed",
+        "aegis-enc encrypt -k key -f -o out plain",
+        "aegis-enc rekey -q -k key --new-key key out",
+    ];
+    let seconds = workshop.race(7, "sync -f .", scripts.map(|it| Contender::Script(it.into())));
+    print_row("outputs synced, replacing a file", seconds.iter().map(|it| format!("{it:.3}")));
+    workshop.sh("rm -f plain out *.sealed");
+}
+
+fn tiny(workshop: &Workshop, tools: &[Tool]) {
+    workshop.sh("head -c 100 /dev/urandom > tiny");
+    let names: Vec<&str> = tools.iter().map(|tool| tool.name).collect();
+    print_head("Milliseconds for 100 bytes", &names);
+    let contenders = tools.iter().map(|tool| Contender::Filter(tool.encrypt, "tiny"));
+    let seconds = workshop.race(201, "", contenders);
+    print_row("encrypt to /dev/null", seconds.iter().map(|it| format!("{:.2}", it * 1e3)));
+}
+
+fn trees(workshop: &Workshop) {
+    print_head("Seconds for files of 8 KiB", &["cp -r", "encrypt", "decrypt"]);
+    for count in [5_000, 50_000] {
+        workshop.sh(&format!(
+            "for folder in $(seq {}); do
+                mkdir -p tree/$folder; head -c 800K /dev/urandom | split -b 8K - tree/$folder/
+            done
+            aegis-enc encrypt -q -k key --recursive tree --output-dir sealed",
+            count / 100
+        ));
+        for (label, after_copy, option) in [("", "", "--no-sync"), (", synced", "sync -f out", "")]
+        {
+            let options = format!("-q -k key {option} --output-dir out --recursive");
+            let scripts = [
+                format!("cp -r tree out; {after_copy}"),
+                format!("ulimit -n 256; aegis-enc encrypt {options} tree"),
+                format!("ulimit -n 256; aegis-enc decrypt {options} sealed/tree"),
+            ];
+            // Moved, because ext4 searches past each freshly deleted inode when it makes a file.
+            let tidy = "if test -e out; then mv out $(mktemp -u used-XXXXXX); fi; sync -f .";
+            let rounds = if count > 5_000 { 1 } else { 7 };
+            let seconds = workshop.race(rounds, tidy, scripts.map(Contender::Script));
+            print_row(&format!("{count}{label}"), seconds.iter().map(|it| format!("{it:.2}")));
+        }
+        workshop.sh("mkdir kept; mv tree sealed kept; mv kept $(mktemp -u used-XXXXXX)");
+    }
+    workshop.sh("rm -rf out used-*");
+}
+
+fn memory(workshop: &Workshop) {
+    print_head("Peak MiB, between pipes", &["encrypt", "decrypt"]);
+    for (size, threads, chunk) in [(1, 2, "64K"), (10, 2, "64K"), (1, 500, "64K"), (1, 500, "16M")]
+    {
+        let timed = |log| format!("/usr/bin/time -f %M -o {log} aegis-enc -q");
+        let peaks = workshop.sh(&format!(
+            "head -c {size}G /dev/zero | {} encrypt -k key -j {threads} --chunk-size {chunk} |
+            {} decrypt -k key -j {threads} > /dev/null; cat first second",
+            timed("first"),
+            timed("second"),
+        ));
+        let mib = |kib: &str| format!("{:.1}", kib.parse::<f64>().unwrap() / 1024.0);
+        print_row(
+            &format!("{size} GiB, `-j {threads} --chunk-size {chunk}`"),
+            peaks.lines().map(mib),
+        );
+    }
+}
+
+fn main() {
+    let workshop = Workshop::new();
+    workshop.sh(&format!(
+        "aegis-enc keygen -o key; aegis-enc keygen -q --type x25519 -o pair
+        aegis-enc pubkey pair > pair.pub; echo -n '{GPG_OPTIONS}' > gpg.conf"
+    ));
+    let installed = PEERS.into_iter().filter(|peer| workshop.has_program(peer.name));
+    let tools: Vec<Tool> = [OURS].into_iter().chain(installed).collect();
+    if wanted("streams") {
+        streams(&workshop, &tools);
+    }
+    if wanted("tiny") {
+        tiny(&workshop, &tools);
+    }
+    if wanted("trees") {
+        trees(&workshop);
+    }
+    if wanted("memory") && workshop.has_program("/usr/bin/time") {
+        memory(&workshop);
+    }
+}
