@@ -159,18 +159,25 @@ fn crypt_tiles<
             states[i][j] = all[i].groups[first_group + j];
         }
     }
-    while tiles[0].len() >= rate {
-        for i in 0..N {
-            let (stretch, rest) = mem::take(&mut tiles[i]).split_at_mut(rate);
-            for j in 0..ABREAST {
-                Lanes::<V, S, GROUPS>::crypt::<OPEN>(
-                    cpu,
-                    &mut states[i][j],
-                    first_group + j,
-                    stretch,
-                );
+    // The first and the last are all of them, and the compiler needs to see that to drop its checks.
+    const { assert!(N <= 2) };
+    while tiles[0].len() >= rate && tiles[N - 1].len() >= rate {
+        for j in 0..ABREAST {
+            let group = first_group + j;
+            // All loads come first. Frames lie a multiple of 4 KiB apart, so the CPU would suspect
+            // one frame's load of needing another's store, and make it wait.
+            let mut inputs = [Lanes::<V, S, GROUPS>::load(cpu, group, &tiles[0][..rate]); N];
+            for i in 1..N {
+                inputs[i] = Lanes::<V, S, GROUPS>::load(cpu, group, &tiles[i][..rate]);
             }
-            tiles[i] = rest;
+            for i in 0..N {
+                let output =
+                    Lanes::<V, S, GROUPS>::crypt::<OPEN>(cpu, &mut states[i][j], inputs[i]);
+                Lanes::<V, S, GROUPS>::store(output, group, &mut tiles[i][..rate]);
+            }
+        }
+        for i in 0..N {
+            tiles[i] = &mut mem::take(&mut tiles[i])[rate..];
         }
     }
     for i in 0..N {

@@ -65,7 +65,7 @@ impl<V: Vector, S: State<V>, const GROUPS: usize> Lanes<V, S, GROUPS> {
     }
 
     #[inline(always)]
-    fn load(cpu: V::Cpu, group: usize, stretch: &[u8]) -> [V; 2] {
+    pub(super) fn load(cpu: V::Cpu, group: usize, stretch: &[u8]) -> [V; 2] {
         let first = V::load(cpu, &stretch[Self::offset(group, 0)..]);
         match S::INPUTS {
             1 => [first; 2],
@@ -74,7 +74,7 @@ impl<V: Vector, S: State<V>, const GROUPS: usize> Lanes<V, S, GROUPS> {
     }
 
     #[inline(always)]
-    fn store(blocks: [V; 2], group: usize, stretch: &mut [u8]) {
+    pub(super) fn store(blocks: [V; 2], group: usize, stretch: &mut [u8]) {
         for (input, block) in blocks[..S::INPUTS].iter().enumerate() {
             block.store(&mut stretch[Self::offset(group, input)..]);
         }
@@ -82,19 +82,12 @@ impl<V: Vector, S: State<V>, const GROUPS: usize> Lanes<V, S, GROUPS> {
 
     /// Encrypts or decrypts one group's part of a whole stretch.
     #[inline(always)]
-    pub(super) fn crypt<const OPEN: bool>(
-        cpu: V::Cpu,
-        state: &mut S,
-        group: usize,
-        stretch: &mut [u8],
-    ) {
+    pub(super) fn crypt<const OPEN: bool>(cpu: V::Cpu, state: &mut S, input: [V; 2]) -> [V; 2] {
         let keystream = state.keystream();
-        let input = Self::load(cpu, group, stretch);
         let mut output = [input[0] ^ keystream[0], input[1] ^ keystream[1]];
         for block in &mut output[..S::INPUTS] {
             *block = block.pinned();
         }
-        Self::store(output, group, stretch);
         if !OPEN {
             state.update(input);
         } else if V::Cpu::TERNARY_LOGIC {
@@ -104,6 +97,7 @@ impl<V: Vector, S: State<V>, const GROUPS: usize> Lanes<V, S, GROUPS> {
             state.update(input);
             state.amend(keystream);
         }
+        output
     }
 
     /// Encrypts or decrypts less than a stretch. What is absorbed is the zero-padded plaintext.

@@ -33,9 +33,9 @@ impl AesNi {
             Cipher::Aegis128L => run::<Xmm<_>, Aegis128L<_>, 1, 1, 1>(self, job),
             Cipher::Aegis128X2 => run::<Xmm<_>, Aegis128L<_>, 2, 1, 1>(self, job),
             Cipher::Aegis128X4 => run::<Xmm<_>, Aegis128L<_>, 4, 1, 1>(self, job),
-            Cipher::Aegis256 => run::<Xmm<_>, Aegis256<_>, 1, 1, 2>(self, job),
-            Cipher::Aegis256X2 => run::<Xmm<_>, Aegis256<_>, 2, 1, 2>(self, job),
-            Cipher::Aegis256X4 => run::<Xmm<_>, Aegis256<_>, 4, 1, 2>(self, job),
+            Cipher::Aegis256 => run::<Xmm<_>, Aegis256<_>, 1, 1, 1>(self, job),
+            Cipher::Aegis256X2 => run::<Xmm<_>, Aegis256<_>, 2, 1, 1>(self, job),
+            Cipher::Aegis256X4 => run::<Xmm<_>, Aegis256<_>, 4, 1, 1>(self, job),
         }
     }
 }

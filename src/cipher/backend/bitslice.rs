@@ -38,7 +38,11 @@ pub(super) fn slice(blocks: &[u8; 64]) -> Planes {
     swap_address_bits(&mut words, SWAPS[3]);
     swap_address_bits(&mut words, SWAPS[4]);
     swap_address_bits(&mut words, SWAPS[5]);
-    WORD_OF_PLANE.map(|word| words[word])
+    let mut planes = [0; 8];
+    for (plane, word) in planes.iter_mut().zip(WORD_OF_PLANE) {
+        *plane = words[word];
+    }
+    planes
 }
 
 #[inline(always)]
@@ -60,10 +64,17 @@ pub(super) fn unslice(planes: Planes) -> [u8; 64] {
     blocks
 }
 
-/// SubBytes, ShiftRows and MixColumns.
+/// SubBytes, ShiftRows and MixColumns on each set of planes. Kept apart, and with a length that it
+/// cannot know, this is a loop that the compiler runs two sets at a time in vector registers.
 #[inline(never)]
-pub(super) fn keyless_round(planes: &Planes) -> Planes {
-    mix_columns(sub_bytes(planes).map(shift_rows))
+pub(super) fn keyless_rounds(sets: &mut [Planes]) {
+    for planes in sets {
+        let mut substituted = sub_bytes(planes);
+        for plane in &mut substituted {
+            *plane = shift_rows(*plane);
+        }
+        *planes = mix_columns(substituted);
+    }
 }
 
 /// Rotates row `r`, a 16-bit field, right by `r` columns.
@@ -79,10 +90,16 @@ fn shift_rows(plane: u64) -> u64 {
 /// Row `r` becomes `2 (a[r] + a[r+1]) + a[r+1] + (a[r+2] + a[r+3])`.
 #[inline(always)]
 fn mix_columns(planes: Planes) -> Planes {
-    let next_row = planes.map(|plane| plane.rotate_right(16));
-    let s: Planes = std::array::from_fn(|k| planes[k] ^ next_row[k]);
+    let (mut mixed, mut s) = (planes, planes);
+    for k in 0..8 {
+        mixed[k] = planes[k].rotate_right(16);
+        s[k] ^= mixed[k];
+    }
     let doubled = [s[7], s[0] ^ s[7], s[1], s[2] ^ s[7], s[3] ^ s[7], s[4], s[5], s[6]];
-    std::array::from_fn(|k| doubled[k] ^ next_row[k] ^ s[k].rotate_right(32))
+    for k in 0..8 {
+        mixed[k] ^= doubled[k] ^ s[k].rotate_right(32);
+    }
+    mixed
 }
 
 /// The 115-gate S-box circuit of Boyar and Peralta, "A new combinational logic minimization

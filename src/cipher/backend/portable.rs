@@ -68,18 +68,16 @@ impl<const LANES: usize> Vector for Sliced<LANES> {
     fn aes_round<const N: usize>(blocks: [Self; N], mut keys: [Self; N]) -> [Self; N] {
         let sharing = MAX_LANES / LANES;
         let lane_mask = 0x1111_1111_1111_1111 * ((1 << LANES) - 1);
-        for (blocks, keys) in blocks.chunks(sharing).zip(keys.chunks_mut(sharing)) {
-            let mut shared = [0; 8];
-            for (i, block) in blocks.iter().enumerate() {
-                for (shared, plane) in shared.iter_mut().zip(block.0) {
-                    *shared |= plane << (i * LANES);
-                }
+        let mut sets = [[0; 8]; N];
+        for (i, block) in blocks.iter().enumerate() {
+            for (shared, plane) in sets[i / sharing].iter_mut().zip(&block.0) {
+                *shared |= plane << (i % sharing * LANES);
             }
-            let shared = bitslice::keyless_round(&shared);
-            for (i, key) in keys.iter_mut().enumerate() {
-                for (plane, shared) in key.0.iter_mut().zip(shared) {
-                    *plane ^= shared >> (i * LANES) & lane_mask;
-                }
+        }
+        bitslice::keyless_rounds(&mut sets[..N.div_ceil(sharing)]);
+        for (i, key) in keys.iter_mut().enumerate() {
+            for (plane, shared) in key.0.iter_mut().zip(&sets[i / sharing]) {
+                *plane ^= shared >> (i % sharing * LANES) & lane_mask;
             }
         }
         keys
