@@ -31,8 +31,8 @@ const PEERS: [Tool; 4] = [
     Tool { name: "rage", encrypt: "rage -R pair.pub", decrypt: "rage -d -i pair" },
     Tool {
         name: "gpg",
-        encrypt: "gpg --homedir . --options gpg.conf -c",
-        decrypt: "gpg --homedir . --options gpg.conf -d",
+        encrypt: "gpg --no-permission-warning --homedir . --options gpg.conf -c",
+        decrypt: "gpg --no-permission-warning --homedir . --options gpg.conf -d",
     },
     Tool {
         name: "openssl",
@@ -82,9 +82,12 @@ fn streams(workshop: &Workshop, tools: &[Tool]) {
                 let form = if tool.name == OURS.name { ours } else { peer };
                 form.replace("IN", &input).replace("TOOL", command)
             };
+            // Some virtual machines give idle memory back to the host, and are slow to regain it.
+            let warm_memory = "rm -f out; sync -f .; cp plain out; rm out";
+            let tidy = if copy.contains("out") { warm_memory } else { "" };
             let copy = copy.replace("IN", "plain").replace("TOOL", "cat");
             let scripts = [copy].into_iter().chain(tools.iter().map(script));
-            let seconds = workshop.race(7, "rm -f out; sync -f .", scripts.map(Contender::Script));
+            let seconds = workshop.race(7, tidy, scripts.map(Contender::Script));
             print_row(&format!("{direction} {title}"), seconds.iter().map(|it| format!("{it:.3}")));
             panels.extend((direction == "encrypt").then_some((title, seconds)));
         }

@@ -56,8 +56,11 @@ impl Workshop {
         contenders: impl IntoIterator<Item = Contender>,
     ) -> Vec<f64> {
         let mut all: Vec<_> = contenders.into_iter().map(|it| (it, Vec::new())).collect();
-        for _ in 0..rounds {
-            for (contender, seconds) in &mut all {
+        for round in 0..rounds {
+            // Each round starts one further on, so that no periodic stall hits the same contender.
+            for turn in round..round + all.len() {
+                let index = turn % all.len();
+                let (contender, seconds) = &mut all[index];
                 self.sh(tidy);
                 seconds.push(self.time(contender));
             }

@@ -6,6 +6,7 @@ mod commands;
 mod context;
 mod files;
 mod os;
+mod place;
 mod report;
 mod secrets;
 
@@ -26,7 +27,9 @@ pub(crate) fn main() -> ExitCode {
         (_, true) => Verbosity::Verbose,
         _ => Verbosity::Normal,
     });
-    run(&cli, &console).unwrap_or_else(|failure| console.fail(&failure)).into()
+    let result = run(&cli, &console);
+    console.progress.finish();
+    result.unwrap_or_else(|failure| console.fail(&failure)).into()
 }
 
 fn run(cli: &Cli, console: &Console) -> Result<Status, Failure> {

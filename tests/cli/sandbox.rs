@@ -29,7 +29,8 @@ pub fn pattern(len: usize) -> Vec<u8> {
 /// Goes past the test harness, which would hide it.
 pub fn say_skipped(why: &str) {
     let test = thread::current();
-    writeln!(io::stderr(), "SKIPPED {}: {why}", test.name().unwrap_or_default()).unwrap();
+    let line = format!("SKIPPED {}: {why}\n", test.name().unwrap_or_default());
+    io::stderr().write_all(line.as_bytes()).unwrap();
 }
 
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {

@@ -171,8 +171,10 @@ fn a_bare_command_shows_examples_and_typed_text_can_be_encrypted() {
         Pty::run(&sandbox, command).expect(&format!("  aegis-enc {command} ")).exits(2);
     }
     let mut pty = Pty::run(&sandbox, "encrypt -k k -a").answer("Ctrl-D", "a note");
-    pty.press("\x04");
-    pty.expect("a note").expect("-----BEGIN").exits(0);
+    // Long enough for a progress bar, which must keep out of the typing.
+    thread::sleep(Duration::from_millis(700));
+    pty.press("more\n\x04");
+    assert!(!pty.expect("more").expect("-----BEGIN").exits(0).contains("B/s"));
 }
 
 #[test]

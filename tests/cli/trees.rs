@@ -26,7 +26,11 @@ fn a_tree_survives_through_output_directories() {
         .says("7 files encrypted");
     sandbox.run("verify -q -k k --recursive deep").ok().silently();
     assert_eq!(sandbox.run("inspect --json --recursive deep").ok().stdout().lines().count(), 7);
-    sandbox.run("rekey -k k --new-key other --recursive deep").ok().says("7 files rekeyed");
+    sandbox
+        .run("rekey -k k --new-key other --recursive deep")
+        .ok()
+        .says("removed 7 slots")
+        .says("7 files rekeyed");
     sandbox.run("decrypt -k other --recursive deep/sealed/tree/ --output-dir back").ok();
     assert!(sandbox.tree("back/tree") == sandbox.tree("tree"));
     assert_eq!(sandbox.mode("back/tree"), 0o700);
@@ -112,7 +116,7 @@ fn joined_plaintexts_keep_their_order_and_stop_at_a_failure() {
     sandbox.run("decrypt -k k -c *.aegis").ok().prints(all);
     for (second, code) in [("bad", 4), ("missing", 1)] {
         let run = sandbox.run(&format!("decrypt -k k -c 10.aegis {second} 11.aegis")).exits(code);
-        assert!("10\n".starts_with(&run.stdout()));
+        run.prints("10\n");
     }
 }
 

@@ -10,7 +10,7 @@ use std::thread;
 use clap::{Args, ValueHint, value_parser};
 
 use super::values::PassphraseSource;
-use crate::cli::files::Place;
+use crate::cli::place::Place;
 use crate::cli::report::Usage;
 use crate::kdf::Cost;
 use crate::size::Size;

@@ -62,8 +62,8 @@ impl Delivery {
             self.sync()?;
         }
         if self.removes_inputs {
-            let path = input.unchanged_path().about(&input.name)?;
-            fs::remove_file(path).map_err(Problem::Remove).about(&input.name)?;
+            input.place.check_unchanged(input.stat).about(&input.name)?;
+            fs::remove_file(input.place.argument()).map_err(Problem::Remove).about(&input.name)?;
         }
         Ok(match (target.path(), input.place.is_stdin(), self.removes_inputs) {
             (None, ..) => String::new(),

@@ -8,8 +8,8 @@ use walkdir::WalkDir;
 
 use super::tally::Tally;
 use crate::cli::args::Inputs;
-use crate::cli::files::Place;
 use crate::cli::os::{self, FileId, Kind, Stat};
+use crate::cli::place::Place;
 use crate::cli::report::{Failure, Name, Problem};
 
 pub(super) const SUFFIX: &str = ".aegis";
@@ -40,6 +40,8 @@ pub(crate) struct Listing {
     pub entries: Vec<Entry>,
     /// Those that were walked, as they would be under `--output-dir`.
     pub(super) directories: Vec<PathBuf>,
+    /// How many entries came before the first input that failed.
+    pub(super) first_gap: Option<usize>,
 }
 
 impl Listing {
@@ -57,20 +59,23 @@ impl Listing {
                     listing.walk(root, side, excluded, tally);
                 }
                 (Ok(Stat { kind: Kind::Directory, .. }), _) => {
-                    tally.fail(&Failure::new(&place.name(), Problem::InputIsDirectory));
+                    listing.fail(&place.name(), Problem::InputIsDirectory, tally);
                 }
                 (Ok(stat), _) => {
                     listing.entries.push(Entry { place, stat, directory: PathBuf::new() });
                 }
-                (Err(error), _) => tally.fail(&Failure::new(&place.name(), Problem::Open(error))),
+                (Err(error), _) => listing.fail(&place.name(), Problem::Open(error), tally),
             }
         }
         listing
     }
 
+    fn fail(&mut self, name: &Name, problem: Problem, tally: &Tally<'_>) {
+        self.first_gap.get_or_insert(self.entries.len());
+        tally.fail(&Failure::new(name, problem));
+    }
+
     fn walk(&mut self, root: &Path, side: Side, excluded: &HashSet<FileId>, tally: &Tally<'_>) {
-        let fail =
-            |path: &Path, error| tally.fail(&Failure::new(&Name::of(path), Problem::Open(error)));
         let top = own_name(root);
         self.directories.push(top.into());
         let mut walk = WalkDir::new(root).min_depth(1).sort_by_file_name().into_iter();
@@ -78,14 +83,15 @@ impl Listing {
             let found = match found {
                 Ok(found) => found,
                 Err(error) => {
-                    let path = error.path().unwrap_or(root).to_owned();
-                    fail(&path, error.into_io_error().unwrap_or(io::ErrorKind::Other.into()));
+                    let name = Name::of(error.path().unwrap_or(root));
+                    let cause = error.into_io_error().unwrap_or(io::ErrorKind::Other.into());
+                    self.fail(&name, Problem::Open(cause), tally);
                     continue;
                 }
             };
             let (path, mirrored) = (found.path(), top.join(found.relative_path()));
             match os::stat_link(path) {
-                Err(error) => fail(path, error),
+                Err(error) => self.fail(&Name::of(path), Problem::Open(error), tally),
                 Ok(stat) => match reason_to_skip(path, &stat, side, excluded) {
                     Some(reason) => {
                         tally.skip(&Name::of(path), reason);

@@ -15,7 +15,7 @@ use crate::format::{Header, Strictness};
 
 const SMALL_LEN: u64 = 4 << 20;
 /// Syncs that wait together share a journal commit, whatever the number of CPUs.
-const WORKERS_WHEN_SYNCED: usize = 16;
+const WORKERS_WHEN_SYNCED: usize = 32;
 /// Each holds a batch of frames and a few descriptors.
 const MOST_WORKERS: usize = 64;
 const FILES_WORTH_A_WORKER: usize = 4;
@@ -60,25 +60,21 @@ impl<'a, T> Job<'a, T> {
             job.opened = (!job.entry.is_regular_file()).then(|| Box::new(sealed));
             Ok(())
         };
-        jobs.retain_mut(|job| !schedule.has_stopped(tally) && tally.passes(check(job)));
-        if schedule.has_stopped(tally) {
-            jobs.clear();
-        }
+        let mut has_stopped = false;
+        jobs.retain_mut(|job| {
+            let passes = !has_stopped && tally.passes(check(job));
+            has_stopped = !passes && schedule == Schedule::Joined;
+            passes
+        });
         headers
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Schedule {
     /// The outputs are joined, so they keep their order and a failure stops the rest.
     Joined,
     Independent(Durability),
-}
-
-impl Schedule {
-    fn has_stopped(self, tally: &Tally<'_>) -> bool {
-        matches!(self, Self::Joined) && tally.has_failed()
-    }
 }
 
 /// `work` is told how many threads it may use. `most_read` bounds what it reads of each input.
@@ -97,11 +93,12 @@ pub(crate) fn run<'a, T: Send>(
     let run_one = |job: Job<'a, T>, threads| {
         let (name, started) = (job.entry.place.name(), Instant::now());
         let result = work(job, threads);
-        tally.record(&name, result, started.elapsed());
+        tally.record(&name, &result, started.elapsed());
+        result.is_ok()
     };
     // Removing or replacing one name of a file changes the ctime under its other names.
     let (small, large): (Vec<_>, Vec<_>) = jobs.into_iter().partition(|Job { entry, .. }| {
-        matches!(schedule, Schedule::Independent(_))
+        schedule != Schedule::Joined
             && entry.is_regular_file()
             && (entry.stat.len < SMALL_LEN && entry.stat.links == 1)
     });
@@ -114,7 +111,7 @@ pub(crate) fn run<'a, T: Send>(
     };
     let queue = Mutex::new(small.into_iter());
     let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
-    let drain = || std::iter::from_fn(next).for_each(|job| run_one(job, Threads::ONE));
+    let drain = || std::iter::from_fn(next).for_each(|job| _ = run_one(job, Threads::ONE));
     thread::scope(|scope| {
         for _ in 1..workers.min(MOST_WORKERS) {
             // Without threads, the work is only slower.
@@ -123,8 +120,8 @@ pub(crate) fn run<'a, T: Send>(
         drain();
     });
     for job in large {
-        if !schedule.has_stopped(tally) {
-            run_one(job, threads);
+        if !run_one(job, threads) && schedule == Schedule::Joined {
+            break;
         }
     }
 }

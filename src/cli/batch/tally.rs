@@ -53,10 +53,6 @@ impl<'a> Tally<'a> {
         check.inspect_err(|failure| self.fail(failure)).is_ok()
     }
 
-    pub(super) fn has_failed(&self) -> bool {
-        self.counts().failed > 0
-    }
-
     pub(super) fn has_only_failed(&self) -> bool {
         let counts = self.counts();
         counts.failed > 0 && counts.done == 0
@@ -74,19 +70,19 @@ impl<'a> Tally<'a> {
         counts.status = counts.status.max(status);
     }
 
-    pub(super) fn record(&self, name: &Name, result: Result<Done, Failure>, took: Duration) {
+    pub(super) fn record(&self, name: &Name, result: &Result<Done, Failure>, took: Duration) {
         match result {
-            Err(failure) => self.fail(&failure),
+            Err(failure) => self.fail(failure),
             Ok(Done::Skipped(reason)) => self.skip(name, reason),
-            Ok(Done::Processed { plaintext_len, cipher, outcome, status }) => {
+            &Ok(Done::Processed { plaintext_len, cipher, ref outcome, status }) => {
                 self.count_one(plaintext_len, status);
                 if self.context.console.verbosity == Verbosity::Verbose {
                     let speed = Size((plaintext_len as f64 / took.as_secs_f64()) as u64);
                     let (size, backend) = (Size(plaintext_len), self.context.backend);
-                    let outcome = if outcome.is_empty() { outcome } else { format!("; {outcome}") };
+                    let separator = if outcome.is_empty() { "" } else { "; " };
                     self.tell(
                         name,
-                        format_args!("{size}, {speed}/s, {cipher}, {backend}{outcome}"),
+                        format_args!("{size}, {speed}/s, {cipher}, {backend}{separator}{outcome}"),
                     );
                 } else if !outcome.is_empty() {
                     self.tell(name, outcome);

@@ -9,8 +9,9 @@ use super::locations::{Claimant, Locations};
 use super::runner::Job;
 use super::tally::Tally;
 use crate::cli::args::{Inputs, Outputs};
-use crate::cli::files::{Place, Policy, Route, Target, parent_of};
+use crate::cli::files::{Policy, Route, Target, parent_of};
 use crate::cli::os::{self, FileId, Kind};
+use crate::cli::place::Place;
 use crate::cli::report::{About, Failure, Name, Problem, Usage};
 
 pub(crate) struct Plan<'a> {
@@ -31,7 +32,7 @@ pub(crate) fn plan<'a>(
     }
     let mut excluded = secret_files.clone();
     excluded.extend(outputs.output_dir.as_deref().and_then(|path| os::stat(path).ok()?.id));
-    let listing = Listing::new(inputs, side, &excluded, tally);
+    let mut listing = Listing::new(inputs, side, &excluded, tally);
     let input_files: HashSet<FileId> = listing.entries.iter().filter_map(|it| it.stat.id).collect();
 
     let mut locations = Locations::default();
@@ -40,6 +41,9 @@ pub(crate) fn plan<'a>(
         None => Vec::new(),
     };
     let given = outputs.given().map(Target::given).transpose()?;
+    if let (Some(_), Some(gap)) = (&given, listing.first_gap) {
+        listing.entries.truncate(gap);
+    }
     let mut jobs = Vec::new();
     for entry in listing.entries {
         let target = match given.clone().map_or_else(|| derive(&entry, side, outputs), Ok) {
@@ -53,6 +57,9 @@ pub(crate) fn plan<'a>(
             }
         };
         check_options(&target, outputs, policy)?;
+        if target.is_terminal() {
+            tally.context.console.progress.mute();
+        }
         if target.path().is_some_and(|path| !locations.claim(path, target.existing, Claimant::File))
         {
             return Err(Failure::new(&target.name, Problem::Collision(entry.place.name())));
@@ -70,10 +77,10 @@ pub(crate) fn plan<'a>(
         jobs.push(Job::new(entry, target));
     }
     jobs.retain(|Job { entry, target, .. }| {
-        let is_usable = check_existing(target, policy).and_then(|()| check_directory(target));
-        tally.passes(is_usable)
+        tally.passes(check_existing(target, policy))
             && (!outputs.rm || tally.passes(check_replaceable(entry, secret_files)))
     });
+    check_directories(&mut jobs, tally);
     Ok(Plan { jobs, directories })
 }
 
@@ -95,7 +102,7 @@ pub(crate) fn in_place<'a>(
             jobs.push(Job::new(entry, target));
         }
     }
-    jobs.retain(|job| tally.passes(check_directory(&job.target)));
+    check_directories(&mut jobs, tally);
     Ok(jobs)
 }
 
@@ -162,10 +169,16 @@ fn check_existing(target: &Target, policy: Policy) -> Result<(), Failure> {
     Err(Failure::new(&target.name, problem))
 }
 
-fn check_directory(target: &Target) -> Result<(), Failure> {
-    target
-        .path()
-        .map_or(Ok(()), |path| check_nearest_directory(parent_of(path)).about(&target.name))
+/// Drops the jobs whose output could not be made.
+fn check_directories(jobs: &mut Vec<Job<'_, Target>>, tally: &Tally<'_>) {
+    let mut last_good = PathBuf::new();
+    jobs.retain(|Job { target, .. }| match target.path().map(parent_of) {
+        Some(directory) if directory != last_good => {
+            let checked = check_nearest_directory(directory).map(|()| last_good = directory.into());
+            tally.passes(checked.about(&target.name))
+        }
+        _ => true,
+    });
 }
 
 /// Whether files can be made in `directory`, once it has been made itself.

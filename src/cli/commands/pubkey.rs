@@ -5,7 +5,8 @@ use std::slice;
 
 use crate::cli::args::{PUBKEY_EXAMPLES, Pubkey};
 use crate::cli::context::Context;
-use crate::cli::files::{Place, Target, print};
+use crate::cli::files::{Target, print};
+use crate::cli::place::Place;
 use crate::cli::report::{Failure, Problem, Status, Usage};
 use crate::cli::secrets::{KeyFiles, Sources};
 use crate::keys::SecretKey;

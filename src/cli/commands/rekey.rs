@@ -1,10 +1,12 @@
 //! `aegis-enc rekey`.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use crate::cli::args::{PassphraseSource, Rekey, Threads};
 use crate::cli::batch::{self, Done, Job, Schedule, Tally};
 use crate::cli::context::Context;
 use crate::cli::files::{Content, Directories, Durability, Output, Policy, Target, blame};
-use crate::cli::report::{About, Failure, Problem, Slots, Status, Usage};
+use crate::cli::report::{About, Failure, Problem, Slots, Status, Usage, Verbosity, count};
 use crate::cli::secrets::{NewSecrets, OldSecrets, Opener, Purpose, Request, Sources};
 use crate::fault::Fault;
 use crate::format::{Header, Keyring, Strictness};
@@ -46,25 +48,30 @@ pub(crate) fn rekey(args: &Rekey, context: &Context<'_>) -> Result<Status, Failu
             return Err(Fault::WrongSecret.into());
         }
         let (recipients, new_keyring) = new_secrets.complete(&sources)?;
-        let directories = Directories::default();
+        let (directories, slots_removed) = Default::default();
         let rekeying =
-            Rekeying { context, opener, recipients, new_keyring, durability, directories };
+            Rekeying { args, context, opener, recipients, new_keyring, directories, slots_removed };
         let work = |job, threads| rekeying.run(job, threads);
         batch::run(jobs, (schedule, args.threads), u64::MAX, &tally, work);
         if durability == Durability::Synced {
             tally.passes(rekeying.directories.sync());
+        }
+        if inputs.are_several() && context.console.verbosity != Verbosity::Quiet {
+            let total = count(rekeying.slots_removed.into_inner(), "slot");
+            context.console.say(format_args!("removed {total} in all"));
         }
     }
     Ok(tally.finish("rekeyed"))
 }
 
 struct Rekeying<'a> {
+    args: &'a Rekey,
     context: &'a Context<'a>,
     opener: Opener<'a>,
     recipients: Recipients,
     new_keyring: Keyring,
-    durability: Durability,
     directories: Directories,
+    slots_removed: AtomicUsize,
 }
 
 impl<'a> Rekeying<'a> {
@@ -82,8 +89,8 @@ impl<'a> Rekeying<'a> {
         };
         let (header, new) = Header::create(&self.recipients, old.layout, backend).about(name)?;
 
-        let policy =
-            Policy { content: Content::Ciphertext, durability: self.durability, force: true };
+        let durability = Durability::unless(self.args.no_sync);
+        let policy = Policy { content: Content::Ciphertext, durability, force: true };
         let mut output = Output::open(&job.target, policy, sealed.input().likely_len())?;
         output.copy_access(&sealed.input().file)?;
         let rekey = || {
@@ -93,13 +100,20 @@ impl<'a> Rekeying<'a> {
             outgoing.finish().map(|_| outcome.plaintext_len)
         };
         let plaintext_len = { rekey }().map_err(|fault| blame(fault, name, name))?;
-        output.commit_if(&self.directories, || sealed.input().unchanged_path().map(drop))?;
+        let (was, gone, now) = (sealed.input().stat, Slots::of(&sealed.header), Slots::of(&header));
+        // Windows cannot replace a file that is open.
+        drop(sealed);
+        output.commit_if(&self.directories, || job.entry.place.check_unchanged(was))?;
 
-        if sealed.input().stat.links > 1 {
+        if was.links > 1 {
             console.warn(name, "warning: its other hard links keep the old secrets");
         }
-        let (gone, now) = (Slots::of(&sealed.header), Slots::of(&header));
-        console.notice(name, format_args!("removed {} ({gone}); it now has {now}", gone.total()));
+        self.slots_removed.fetch_add(gone.total(), Ordering::Relaxed);
+        // Among many files, only those that fewer secrets now open get a line of their own.
+        if !self.args.inputs.are_several() || gone.total() > now.total() {
+            let total = count(gone.total(), "slot");
+            console.notice(name, format_args!("removed {total} ({gone}); it now has {now}"));
+        }
         let (cipher, outcome) = (old.layout.cipher, String::new());
         Ok(Done::Processed { plaintext_len, cipher, outcome, status: Status::Done })
     }

@@ -3,14 +3,13 @@
 use std::fs::File;
 use std::io::{self, IoSliceMut, IsTerminal, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
-use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::direct::LONG_STREAM;
-use super::place::Place;
 use super::transfer::transfer;
 use crate::cli::args::Threads;
 use crate::cli::os::{self, Kind, Stat};
+use crate::cli::place::Place;
 use crate::cli::report::{About, Failure, Name, Problem, Progress};
 use crate::fault::Fault;
 use crate::stream::{Outcome, Plan, ReadAt, Source, Stream};
@@ -44,7 +43,12 @@ impl<'a> Input<'a> {
         let (position, end) = span.map_or((0, None), |span| (span.start, Some(span.end)));
         let furthest = AtomicU64::new(0);
         let place = place.clone();
-        Ok(Self { place, name, stat, file, progress, position, end, furthest, has_ended: false })
+        let input =
+            Self { place, name, stat, file, progress, position, end, furthest, has_ended: false };
+        if input.is_terminal() {
+            progress.mute();
+        }
+        Ok(input)
     }
 
     pub(crate) fn is_terminal(&self) -> bool {
@@ -73,16 +77,6 @@ impl<'a> Input<'a> {
         match self.as_file() {
             Some(file) => transfer(plan, file, writer, threads),
             None => transfer(plan, Source::Stream { stream: self, likely_len }, writer, threads),
-        }
-    }
-
-    /// Its path, if that still names the file exactly as it was opened.
-    pub(crate) fn unchanged_path(&self) -> Result<&Path, Problem> {
-        let path = self.place.argument();
-        if os::stat_link(path).is_ok_and(|now| now == self.stat) {
-            Ok(path)
-        } else {
-            Err(Problem::Changed)
         }
     }
 

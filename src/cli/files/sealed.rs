@@ -3,9 +3,9 @@
 use std::io::Write;
 
 use super::input::Input;
-use super::place::Place;
 use super::transfer::transfer;
 use crate::cli::args::Threads;
+use crate::cli::place::Place;
 use crate::cli::report::{About, Failure, Progress};
 use crate::fault::Fault;
 use crate::format::{Header, Strictness};

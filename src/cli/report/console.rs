@@ -3,10 +3,11 @@
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
-use super::failure::{Failure, Status};
+use super::failure::Failure;
 use super::name::Name;
 use super::problem::Problem;
 use super::progress::Progress;
+use super::status::Status;
 use crate::cli::os;
 use crate::fault::Fault;
 use crate::keys::hide_secret_keys;
@@ -62,9 +63,4 @@ impl Console {
 /// The one way to standard error. A message that cannot be shown must not stop the work.
 pub(crate) fn write_stderr(text: &str) {
     let _ = io::stderr().write_all(hide_secret_keys(text).as_bytes());
-}
-
-/// "1 file", "2 files".
-pub(crate) fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

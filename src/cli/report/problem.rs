@@ -4,9 +4,9 @@ use std::{fmt, io};
 
 use thiserror::Error;
 
-use super::console::count;
-use super::failure::Status;
 use super::name::Name;
+use super::plural::count;
+use super::status::Status;
 use super::usage::{Usage, key_hint};
 use crate::fault::{Damage, Fault, HeaderFlaw, Lookalike, os_message};
 use crate::format::{Header, SlotKind};
@@ -170,8 +170,8 @@ impl Slots {
         Self(header.slot_kinds().collect())
     }
 
-    pub(crate) fn total(&self) -> String {
-        count(self.0.len(), "slot")
+    pub(crate) fn total(&self) -> usize {
+        self.0.len()
     }
 }
 

@@ -1,7 +1,7 @@
 //! One progress bar for a whole command. It appears only once the work has proved long.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -18,7 +18,7 @@ pub(crate) enum Work {
 }
 
 pub(crate) struct Progress {
-    is_wanted: bool,
+    is_wanted: AtomicBool,
     started: OnceLock<(Instant, Work)>,
     done: AtomicU64,
     bar: OnceLock<ProgressBar>,
@@ -26,17 +26,22 @@ pub(crate) struct Progress {
 
 impl Progress {
     pub(super) fn new(is_wanted: bool) -> Self {
+        let is_wanted = AtomicBool::new(is_wanted);
         Self { is_wanted, started: OnceLock::new(), done: AtomicU64::new(0), bar: OnceLock::new() }
     }
 
+    /// For when the data itself is typed or shown on the terminal.
+    pub(crate) fn mute(&self) {
+        self.is_wanted.store(false, Ordering::Relaxed);
+    }
+
     pub(crate) fn start(&self, work: Work) {
-        if self.is_wanted {
-            self.started.get_or_init(|| (Instant::now(), work));
-        }
+        self.started.get_or_init(|| (Instant::now(), work));
     }
 
     pub(crate) fn advance(&self, amount: u64) {
-        let Some((started, work)) = self.started.get() else { return };
+        let is_wanted = self.is_wanted.load(Ordering::Relaxed);
+        let Some((started, work)) = self.started.get().filter(|_| is_wanted) else { return };
         self.done.fetch_add(amount, Ordering::Relaxed);
         if started.elapsed() >= PATIENCE {
             let bar = self.bar.get_or_init(|| self.new_bar(*work));

@@ -9,8 +9,9 @@ use zeroize::Zeroizing;
 
 use crate::cli::args::PassphraseSource;
 use crate::cli::context::Context;
-use crate::cli::files::{Input, Place};
+use crate::cli::files::Input;
 use crate::cli::os::{FileId, Kind};
+use crate::cli::place::Place;
 use crate::cli::report::{About, Failure, Name, Problem, Usage};
 use crate::fault::Fault;
 use crate::keys::{MAX_TEXT_LEN, Passphrase, PassphraseError, PublicKey, SecretKey};

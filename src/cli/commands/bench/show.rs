@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::measure::{Case, Direction, Figure, Shape};
 use crate::cipher::{Backend, Cipher};
+use crate::cli::report::count;
 use crate::kdf::Cost;
 use crate::size::Size;
 
@@ -81,8 +82,7 @@ impl Report {
         let streams = self.select(|case| case.threads().is_some());
         if let Some(first) = streams.first() {
             let title = format!("A whole stream from memory, {}, GB/s", first.case.cipher);
-            let label =
-                |case: Case| crate::cli::report::count(case.threads().unwrap_or(1), "thread");
+            let label = |case: Case| count(case.threads().unwrap_or(1), "thread");
             text += &bars(&title, &streams, label);
         }
         if let Some(time) = self.argon2 {

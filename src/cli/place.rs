@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::cli::os::{self, Stat};
-use crate::cli::report::Name;
+use crate::cli::report::{Name, Problem};
 
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) enum Place {
@@ -45,6 +45,12 @@ impl Place {
             Self::Descriptor(descriptor, _) => os::inherit(*descriptor),
             Self::Path(path) => File::open(path),
         }
+    }
+
+    /// Whether this still names the file exactly as it was.
+    pub(crate) fn check_unchanged(&self, was: Stat) -> Result<(), Problem> {
+        let is_same = os::stat_link(self.argument()).is_ok_and(|now| now == was);
+        if is_same { Ok(()) } else { Err(Problem::Changed) }
     }
 
     /// Opens no path, since opening a FIFO waits for its writer.
