@@ -28,6 +28,14 @@ impl Place {
         matches!(self, Self::Stdin | Self::Descriptor(0, _))
     }
 
+    /// Also a copy of its descriptor, as `3<&0` makes.
+    pub(crate) fn drains_stdin(&self) -> bool {
+        let id = |place: &Self| place.stat().ok()?.id;
+        self.is_stdin()
+            || matches!(self, Self::Descriptor(..))
+                && id(self).is_some_and(|it| Some(it) == id(&Self::Stdin))
+    }
+
     pub(crate) fn argument(&self) -> &Path {
         match self {
             Self::Stdin => Path::new("-"),

@@ -214,7 +214,8 @@ pub(crate) fn parse_key_file<K>(
 ) -> Result<Vec<K>, KeyFileError> {
     let text = text::decode(bytes).ok_or(KeyFileError::NotText)?;
     let mut keys = Vec::new();
-    for (index, line) in text.lines().enumerate() {
+    // A lone CR ends a line too, or a comment would swallow the keys after it.
+    for (index, line) in text.lines().flat_map(|line| line.split('\r')).enumerate() {
         // Files that were joined may have a byte order mark on any line.
         let line = line.trim_start_matches('\u{feff}');
         let key = line.split_once('#').map_or(line, |(key, _comment)| key).trim();

@@ -29,12 +29,18 @@ impl<R: Read> Incoming<R> {
             (&mut inner).take(SNIFF_LEN).read_to_end(&mut start).map_err(Fault::Read)?;
         }
         expect_armor(&start)?;
-        let mut incoming = Self { inner, armor: Some(Box::new(ArmorReader::new(&start))) };
+        let mut incoming =
+            Self { inner, armor: Some(Box::new(ArmorReader::new(&start, strictness))) };
         Ok((Header::read(&mut incoming, strictness)?, incoming))
     }
 
     pub(crate) fn is_armored(&self) -> bool {
         self.armor.is_some()
+    }
+
+    /// The first damage to the armor that salvage went past.
+    pub(crate) fn passed_over(&self) -> Option<Damage> {
+        self.armor.as_ref()?.passed_over()
     }
 }
 

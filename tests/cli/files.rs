@@ -26,6 +26,8 @@ fn an_output_that_is_the_input_or_a_secret_is_refused_even_by_force() {
     sandbox.refuses("encrypt -f -k key.aegis key", 1, "holds a key");
     sandbox.refuses("encrypt -f -k k f f.aegis", 1, "is an input too");
     sandbox.refuses("encrypt -f -k - -o k f < k", 1, "holds a key");
+    sandbox.refuses("encrypt -k k --skip-existing -o f f", 1, "is an input too");
+    sandbox.refuses("inspect f.aegis >> f.aegis", 1, "is an input too");
     sandbox.refuses("encrypt --rm -k k k", 1, "holds a key");
 }
 
@@ -123,7 +125,10 @@ fn rm_removes_the_input_only_after_success() {
     assert!(!sandbox.has("f.aegis") && sandbox.read("f") == pattern(100));
     sandbox.sh("ln -s f link; ln f hard").ok();
     sandbox.refuses("encrypt -k k --rm link", 1, "link or special file");
-    sandbox.run(&format!("encrypt --passphrase-file pw {CHEAP} --rm f hard")).ok();
+    sandbox
+        .run(&format!("encrypt --passphrase-file pw {CHEAP} --rm f hard"))
+        .ok()
+        .says("f: warning: removed, but its other hard links");
 }
 
 #[test]

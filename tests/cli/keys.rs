@@ -124,3 +124,17 @@ fn keys_are_ages_own() {
         }
     }
 }
+
+#[test]
+fn rm_does_not_lock_a_key_inside_itself() {
+    let sandbox = with_pairs();
+    sandbox.run("encrypt -R pq.pub --rm --recursive .").exits(1).says("./pq: holds the secret key");
+    sandbox.run("decrypt -k pq -c f.aegis").ok().prints(pattern(100));
+}
+
+#[test]
+fn a_key_redirected_to_a_public_file_gets_a_warning() {
+    let sandbox = Sandbox::new();
+    sandbox.sh("umask 022; aegis-enc keygen > open").ok().says("others can read");
+    sandbox.sh("umask 077; aegis-enc keygen > private").ok().silently();
+}

@@ -71,5 +71,6 @@ fn with_no_terminal_data_is_never_taken_for_a_passphrase() {
     sandbox.run(&format!("encrypt --passphrase-file pw {CHEAP} f")).ok();
     sandbox.refuses("decrypt -c f.aegis < pw", 2, options);
     sandbox.refuses("decrypt --passphrase-file - < f.aegis", 2, "only one thing");
+    sandbox.refuses("encrypt --passphrase-file /dev/fd/3 < <(cat pw) 3<&0", 2, "only one thing");
     sandbox.refuses("verify --passphrase-file /dev/stdin -k - f.aegis < k", 2, "only one thing");
 }

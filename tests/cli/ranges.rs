@@ -69,5 +69,20 @@ fn salvage_loses_one_chunk_for_each_bad_frame() {
     sandbox.flip_byte("f.aegis", HEADER + 4 * FRAME);
     let piped = sandbox.sh("cat f.aegis | aegis-enc decrypt -k k --salvage");
     piped.exits(6).says("from byte 16384 on").prints(&expected[..4 * CHUNK]);
-    sandbox.refuses("decrypt -k other --salvage -o none f.aegis", 4, "checksum");
+    sandbox
+        .refuses("decrypt -k other --salvage -o none f.aegis", 4, "no slot opens")
+        .never_says("--salvage");
+}
+
+#[test]
+fn salvage_goes_past_damaged_armor() {
+    let sandbox = Sandbox::with_plaintext(2 * CHUNK + 100);
+    sandbox.run(&format!("encrypt {SMALL_CHUNKS} -a f")).ok();
+    let mut expected = sandbox.read("f");
+    let salvage =
+        |spoil| sandbox.sh(&format!("{spoil} f.aegis | aegis-enc decrypt -k k --salvage"));
+    salvage("sed '$d'").exits(6).says("before the END line").prints(&expected);
+    salvage("sed '$a-- Bob'").exits(6).says("after the END line").prints(&expected);
+    expected[..CHUNK].fill(0);
+    salvage("sed '10s/[^A]/!/'").exits(6).says("line 10").says("frame 0").prints(&expected);
 }

@@ -72,3 +72,10 @@ fn hard_links_keep_the_old_secrets_and_it_says_so() {
     let help = sandbox.run("rekey -h").ok().stdout();
     assert!(help.contains("hard links keep the old secrets") && help.contains("vouches"));
 }
+
+#[test]
+fn a_skipped_file_with_other_slots_gets_a_warning() {
+    let sandbox = Sandbox::with_plaintext(100);
+    sandbox.run(&format!("encrypt -k other --passphrase-file pw {CHEAP} f")).ok();
+    sandbox.refuses("rekey -q -k k --new-key other f.aegis", 0, "not just the new secrets");
+}

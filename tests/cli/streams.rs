@@ -145,3 +145,16 @@ fn an_input_that_shrinks_gives_an_error_and_no_valid_file() {
     assert!(code == Some(1) && said.contains("shrank"), "{said}");
     sandbox.run("verify -k k f.aegis").exits(4);
 }
+
+#[test]
+fn a_closed_standard_input_or_output_is_an_error() {
+    let sandbox = Sandbox::with_ciphertext(100);
+    for arguments in [
+        "encrypt -k k -f -o f.aegis <&-",
+        "encrypt -k k -c pw >&-",
+        "decrypt -k k -c f.aegis >&-",
+        "keygen >&-",
+    ] {
+        sandbox.refuses(arguments, 1, "Bad file descriptor");
+    }
+}

@@ -43,9 +43,12 @@ fn a_bad_new_passphrase_writes_nothing() {
             .exits(1)
             .contains("do not match")
     );
-    for (keys, message) in
-        [(&b"\n"[..], "is empty"), (b"\x04", "no passphrase"), (b"caf\xe9 noir\n", "not UTF-8")]
-    {
+    for (keys, message) in [
+        (&b"\n"[..], "is empty"),
+        (b"\x04", "no passphrase"),
+        (b"caf\xe9\n", "not UTF-8"),
+        (b"a\tb\n", "control character"),
+    ] {
         let mut pty = encrypt();
         pty.press(keys);
         pty.expect(message).exits(1);
@@ -198,4 +201,21 @@ fn the_bar_shows_for_a_long_job_and_is_cleared_before_an_error() {
     ] {
         assert_eq!(Pty::sh(&sandbox, &script).exits(0), "");
     }
+}
+
+#[test]
+fn ctrl_c_at_the_prompt_stops_the_calling_script_too() {
+    let sandbox = Sandbox::with_plaintext(100);
+    let script = "exec env --default-signal bash -c 'aegis-enc encrypt f; rm f'";
+    let mut pty = Pty::sh(&sandbox, script).expect("Passphrase: ");
+    pty.press("\x03");
+    pty.exits(130);
+    assert!(sandbox.has("f"));
+}
+
+#[test]
+fn a_typed_line_can_be_edited_and_is_never_echoed() {
+    let sandbox = with_passphrase_file();
+    let pty = Pty::run(&sandbox, "verify --passphrase-file - f.aegis");
+    assert!(!pty.answer("Passphrase: ", "oops\x15open sesamx\x7fe").exits(0).contains("sesam"));
 }

@@ -89,7 +89,8 @@ fn skip_existing_leaves_input_and_output_alone() {
     sandbox
         .run("encrypt -k k --skip-existing --rm f pw")
         .ok()
-        .says("1 file encrypted (12 B), 1 skipped");
+        .says("1 file encrypted (12 B), 1 skipped")
+        .says("f: warning: not removed");
     assert!(sandbox.has("f") && sandbox.read("f.aegis") == b"earlier" && !sandbox.has("pw"));
 }
 
@@ -131,4 +132,15 @@ fn many_files_need_few_descriptors() {
         aegis-enc decrypt -k k --no-sync --recursive sealed/tree --output-dir back";
     sandbox.sh(script).ok().says("600 files decrypted");
     assert!(sandbox.tree("back/tree") == sandbox.tree("tree"));
+}
+
+#[test]
+fn a_glob_that_matches_earlier_outputs_does_not_stop_the_rest() {
+    let sandbox = Sandbox::with_plaintext(100);
+    sandbox
+        .sh("mkdir -p d/out; cp f d/a; cp f d/b; touch d/out/old; aegis-enc encrypt -k k d/a")
+        .ok();
+    sandbox.run("encrypt -k k --recursive d/* --output-dir d/out").ok().says("3 files encrypted");
+    sandbox.run("encrypt -k k d/a d/a.aegis d/b").exits(1).says("2 files encrypted");
+    sandbox.sh("rm d/b; aegis-enc decrypt -k k d/a d/b.aegis").exits(2).says("1 file decrypted");
 }

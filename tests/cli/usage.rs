@@ -50,6 +50,8 @@ fn an_option_that_is_ruled_out_is_never_ignored() {
         ("keygen --kdf-passes 2", "needs a passphrase"),
         ("pw", "did you mean `aegis-enc encrypt pw`"),
         ("f.aegis", "did you mean `aegis-enc decrypt f.aegis`"),
+        ("verify -r d", "--recursive"),
+        ("f.aegis -k k", "did you mean `aegis-enc decrypt f.aegis`"),
         ("-d -i k f.aegis", "did you mean `aegis-enc decrypt f.aegis`"),
         ("", "Examples:"),
     ] {

@@ -56,7 +56,13 @@ fn complaint(mut error: clap::Error, args: &[OsString]) -> String {
     let lines = rendered.lines().filter(|line| !line.is_empty() && !line.starts_with("For more"));
     let (tips, cause): (Vec<&str>, Vec<&str>) = lines.partition(|line| line.contains("  tip: "));
     let cause = cause.join("\n");
-    let tip = tips.first().map(|tip| tip.trim_start().trim_start_matches("tip: ").to_owned());
+    let tip = match tips.first().map(|tip| tip.trim_start().trim_start_matches("tip: ")) {
+        _ if cause.contains("argument '-r' found") => {
+            Some("to walk a directory, spell out --recursive".into())
+        }
+        // An unknown option is seldom a file's name.
+        tip => tip.filter(|tip| !tip.starts_with("to pass")).map(String::from),
+    };
     let hint = suggestion.or(tip).unwrap_or_else(|| {
         format!("see `aegis-enc {}--help`", command.map(|it| format!("{it} ")).unwrap_or_default())
     });
@@ -66,7 +72,12 @@ fn complaint(mut error: clap::Error, args: &[OsString]) -> String {
 /// For those who name a file, or use age's and gpg's flags, without a command.
 fn suggest_command(args: &[OsString]) -> Option<String> {
     let has = |flags: [&str; 2]| args.iter().any(|arg| flags.iter().any(|flag| arg == flag));
-    let file = args.iter().rev().map(Path::new).find(|path| path.exists());
+    let takes_file = |arg: &OsString| {
+        let options = ["-k", "--key", "-i", "--identity", "-o", "--output", "-R", "--output-dir"];
+        options.iter().any(|option| arg == option) || arg.as_encoded_bytes().ends_with(b"-file")
+    };
+    let mut operands = (0..args.len()).filter(|i| *i == 0 || !takes_file(&args[i - 1]));
+    let file = operands.rfind(|i| Path::new(&args[*i]).exists()).map(|i| Path::new(&args[i]));
     let command = match file {
         _ if has(["-d", "--decrypt"]) => "decrypt",
         _ if has(["-e", "--encrypt"]) => "encrypt",
@@ -78,8 +89,9 @@ fn suggest_command(args: &[OsString]) -> Option<String> {
         }
         None => return None,
     };
-    let file = file.map_or(Name::fixed("FILE"), Name::of);
-    Some(format!("did you mean `aegis-enc {command} {file}`?"))
+    let file = file.map_or(Name::fixed("FILE"), Name::of).to_string();
+    let quote = if file.contains(' ') { "\"" } else { "" };
+    Some(format!("did you mean `aegis-enc {command} {quote}{file}{quote}`?"))
 }
 
 fn looks_encrypted(path: &Path) -> bool {

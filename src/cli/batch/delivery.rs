@@ -7,7 +7,7 @@ use super::runner::Schedule;
 use super::tally::Tally;
 use crate::cli::args::{Inputs, Outputs};
 use crate::cli::files::{Directories, Durability, Input, Output, Policy, Target, parent_of};
-use crate::cli::report::{About, Failure, Problem};
+use crate::cli::report::{About, Console, Failure, Problem};
 
 pub(crate) struct Delivery {
     policy: Policy,
@@ -55,7 +55,12 @@ impl Delivery {
     }
 
     /// Returns what happened, in words.
-    pub(crate) fn commit(&self, output: Output<'_>, input: &Input<'_>) -> Result<String, Failure> {
+    pub(crate) fn commit(
+        &self,
+        output: Output<'_>,
+        input: &Input<'_>,
+        console: &Console,
+    ) -> Result<String, Failure> {
         let target = output.target;
         output.commit(&self.directories)?;
         if self.syncs_each {
@@ -64,6 +69,9 @@ impl Delivery {
         if self.removes_inputs {
             input.place.check_unchanged(input.stat).about(&input.name)?;
             fs::remove_file(input.place.argument()).map_err(Problem::Remove).about(&input.name)?;
+            if input.stat.links > 1 {
+                console.warn(&input.name, "warning: removed, but its other hard links remain");
+            }
         }
         Ok(match (target.path(), input.place.is_stdin(), self.removes_inputs) {
             (None, ..) => String::new(),

@@ -55,8 +55,15 @@ impl Listing {
         let mut listing = Self::default();
         for place in inputs.places() {
             match (check(&place), &place) {
-                (Ok(Stat { kind: Kind::Directory, .. }), Place::Path(root)) if inputs.recursive => {
-                    listing.walk(root, side, excluded, tally);
+                (Ok(Stat { kind: Kind::Directory, id, .. }), Place::Path(root))
+                    if inputs.recursive =>
+                {
+                    // As when `*` names it. Alone, it can only be meant.
+                    if inputs.files.len() > 1 && id.is_some_and(|id| excluded.contains(&id)) {
+                        tally.skip(&place.name(), "it is the output directory");
+                    } else {
+                        listing.walk(root, side, excluded, tally);
+                    }
                 }
                 (Ok(Stat { kind: Kind::Directory, .. }), _) => {
                     listing.fail(&place.name(), Problem::InputIsDirectory, tally);
@@ -68,6 +75,10 @@ impl Listing {
             }
         }
         listing
+    }
+
+    pub(crate) fn files(&self) -> HashSet<FileId> {
+        self.entries.iter().filter_map(|entry| entry.stat.id).collect()
     }
 
     fn fail(&mut self, name: &Name, problem: Problem, tally: &Tally<'_>) {

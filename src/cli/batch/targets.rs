@@ -33,7 +33,7 @@ pub(crate) fn plan<'a>(
     let mut excluded = secret_files.clone();
     excluded.extend(outputs.output_dir.as_deref().and_then(|path| os::stat(path).ok()?.id));
     let mut listing = Listing::new(inputs, side, &excluded, tally);
-    let input_files: HashSet<FileId> = listing.entries.iter().filter_map(|it| it.stat.id).collect();
+    let input_files = listing.files();
 
     let mut locations = Locations::default();
     let directories = match &outputs.output_dir {
@@ -48,7 +48,7 @@ pub(crate) fn plan<'a>(
     for entry in listing.entries {
         let target = match given.clone().map_or_else(|| derive(&entry, side, outputs), Ok) {
             Ok(target) => target,
-            Err(failure @ Failure { problem: Problem::Usage(_), .. }) if !inputs.recursive => {
+            Err(failure @ Failure { problem: Problem::Usage(_), .. }) if !inputs.are_several() => {
                 return Err(failure);
             }
             Err(failure) => {
@@ -64,17 +64,22 @@ pub(crate) fn plan<'a>(
         {
             return Err(Failure::new(&target.name, Problem::Collision(entry.place.name())));
         }
-        if outputs.skip_existing && target.kind() == Some(Kind::Regular) {
-            tally.skip(&entry.place.name(), "its output exists");
-            continue;
+        let loss = (target.is_among(secret_files).then_some(Problem::HoldsSecret))
+            .or(target.is_among(&input_files).then_some(Problem::OutputIsInput));
+        let name = entry.place.name();
+        match loss.map(|problem| Failure::new(&target.name, problem)) {
+            Some(failure) if outputs.force || given.is_some() => return Err(failure),
+            // An earlier run's output is among the inputs when `*` names them.
+            _ if outputs.skip_existing && target.kind() == Some(Kind::Regular) => {
+                if outputs.rm {
+                    let warning = "warning: not removed, because this run did not write its output";
+                    tally.context.console.warn(&name, warning);
+                }
+                tally.skip(&name, "its output exists");
+            }
+            Some(failure) => tally.fail(&failure),
+            None => jobs.push(Job::new(entry, target)),
         }
-        match target.existing.and_then(|stat| stat.id) {
-            Some(id) if secret_files.contains(&id) => Err(Problem::HoldsSecret),
-            Some(id) if input_files.contains(&id) => Err(Problem::OutputIsInput),
-            _ => Ok(()),
-        }
-        .about(&target.name)?;
-        jobs.push(Job::new(entry, target));
     }
     jobs.retain(|Job { entry, target, .. }| {
         tally.passes(check_existing(target, policy))

@@ -6,9 +6,9 @@ use crate::cli::args::{DECRYPT_EXAMPLES, Decrypt, Threads};
 use crate::cli::batch::{self, Delivery, Done, Job, Side, Tally};
 use crate::cli::context::Context;
 use crate::cli::files::{Content, Durability, Policy, Target, blame};
-use crate::cli::report::{Console, Failure, Status, Usage};
+use crate::cli::report::{Console, Failure, Problem, Status, Usage};
 use crate::cli::secrets::{OldSecrets, Opener, Sources};
-use crate::fault::Damage;
+use crate::fault::{Damage, Fault};
 use crate::format::Strictness;
 use crate::stream::{OnDamage, Plan};
 
@@ -78,7 +78,14 @@ impl<'a> Decryption<'a> {
     fn run(&self, mut job: Job<'a, Target>, threads: Threads) -> Result<Done, Failure> {
         let name = &job.entry.place.name();
         let mut sealed = job.open_sealed(self.strictness, &self.console.progress)?;
-        let unlocked = self.opener.unlock(name, &sealed.header)?;
+        let unlocked = self.opener.unlock(name, &sealed.header).map_err(|failure| {
+            match (failure.problem, self.strictness) {
+                (Problem::Fault(Fault::Damaged(damage)), Strictness::Salvage) => {
+                    Failure::new(name, Problem::BeyondSalvage(damage))
+                }
+                (problem, _) => Failure::new(name, problem),
+            }
+        })?;
 
         let report = |damage: Damage| self.console.warn(name, damage);
         unlocked.flaw.map(Damage::Header).into_iter().for_each(report);
@@ -93,8 +100,11 @@ impl<'a> Decryption<'a> {
         let decrypted = sealed.run(&plan, &mut output, threads);
         let decrypted = decrypted.map_err(|fault| blame(fault, name, &job.target.name))?;
 
-        let outcome = self.delivery.commit(output, sealed.input())?;
-        let is_whole = !decrypted.damaged && unlocked.flaw.is_none();
+        let armor_damage = sealed.incoming.passed_over();
+        armor_damage.iter().cloned().for_each(report);
+
+        let outcome = self.delivery.commit(output, sealed.input(), self.console)?;
+        let is_whole = !decrypted.damaged && unlocked.flaw.is_none() && armor_damage.is_none();
         if decrypted.damaged {
             let summary = "salvaged the rest: bad frames are zeros, and a bad end is left out";
             self.console.notice(name, summary);

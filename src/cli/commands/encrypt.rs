@@ -4,8 +4,8 @@ use crate::cli::args::{ENCRYPT_EXAMPLES, Encrypt, Threads};
 use crate::cli::batch::{self, Delivery, Done, Job, Side, Tally};
 use crate::cli::context::Context;
 use crate::cli::files::{Content, Durability, Input, Policy, Target, blame};
-use crate::cli::report::{Failure, Status, Usage};
-use crate::cli::secrets::{NewSecrets, Purpose, Request, Sources};
+use crate::cli::report::{Failure, Problem, Status, Usage};
+use crate::cli::secrets::{NewSecrets, Purpose, Request, Sources, holds_own_key};
 use crate::format::{Header, Layout};
 use crate::keys::Recipients;
 use crate::stream::{Outgoing, Plan};
@@ -61,6 +61,9 @@ impl Encryption<'_> {
         let layout = Layout { cipher, chunk_size: self.args.chunk_size.unwrap_or_default() };
 
         let mut input = Input::open(&job.entry.place, &console.progress)?;
+        if self.args.outputs.rm && holds_own_key(&input, &self.recipients) {
+            return Err(Failure::new(&input.name, Problem::OwnKey));
+        }
         let mut output = self.delivery.open(&job.target, input.likely_len())?;
         if input.is_terminal() {
             output.hold_if_terminal();
@@ -77,7 +80,7 @@ impl Encryption<'_> {
             let warning = "warning: it changed while it was read; the output holds what was read";
             console.warn(&input.name, warning);
         }
-        let outcome = self.delivery.commit(output, &input)?;
+        let outcome = self.delivery.commit(output, &input, console)?;
         Ok(Done::Processed { plaintext_len, cipher, outcome, status: Status::Done })
     }
 }

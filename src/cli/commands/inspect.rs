@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::cli::args::{INSPECT_EXAMPLES, Inspect};
 use crate::cli::batch::{Listing, Side, Tally};
 use crate::cli::context::Context;
-use crate::cli::files::{Sealed, print};
+use crate::cli::files::{Sealed, Target, print};
 use crate::cli::place::Place;
 use crate::cli::report::{About, Failure, Problem, Progress, Slots, Status, count};
 use crate::fault::Fault;
@@ -18,8 +18,13 @@ use crate::size::Size;
 pub(crate) fn inspect(args: &Inspect, context: &Context<'_>) -> Result<Status, Failure> {
     args.inputs.check(Some(INSPECT_EXAMPLES))?;
     let tally = Tally::new(&args.inputs, context);
+    let listing = Listing::new(&args.inputs, Side::Ciphertext, &Default::default(), &tally);
+    let stdout = Target::stdout()?;
+    if stdout.is_among(&listing.files()) {
+        return Err(Failure::new(&stdout.name, Problem::OutputIsInput));
+    }
     let mut has_shown_any = false;
-    for entry in Listing::new(&args.inputs, Side::Ciphertext, &Default::default(), &tally).entries {
+    for entry in listing.entries {
         match Claims::read(&entry.place, &context.console.progress) {
             Err(failure) => tally.fail(&failure),
             Ok(claims) => {
@@ -111,6 +116,8 @@ impl Claims {
             "slots": self.header.slot_kinds().map(slot).collect::<Vec<_>>(),
             "authenticated": false,
         });
-        format!("{object}\n")
+        // JSON lets some control characters stand, and a name must not steer a terminal.
+        let tame = |c: char| if c.is_control() { format!("\\u{:04x}", c as u32) } else { c.into() };
+        object.to_string().chars().map(tame).collect::<String>() + "\n"
     }
 }

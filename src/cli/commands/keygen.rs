@@ -36,9 +36,7 @@ pub(crate) fn keygen(args: &Keygen, context: &Context<'_>) -> Result<Status, Fai
     match (&target.route, target.existing) {
         (Route::File(_), Some(_)) => Err(Problem::KeyExists),
         (_, Some(stat)) if stat.kind == Kind::Block => Err(Problem::KeyExists),
-        (_, Some(stat)) if stat.id.is_some_and(|id| sources.files.contains(&id)) => {
-            Err(Problem::HoldsSecret)
-        }
+        _ if target.is_among(&sources.files) => Err(Problem::HoldsSecret),
         _ => Ok(()),
     }
     .about(&target.name)?;
@@ -62,6 +60,12 @@ pub(crate) fn keygen(args: &Keygen, context: &Context<'_>) -> Result<Status, Fai
     directories.sync()?;
 
     let console = context.console;
+    if target.existing.is_some_and(|stat| stat.kind == Kind::Regular && stat.is_public) {
+        console.notice(
+            &target.name,
+            "warning: others can read this file; -o FILE makes a private one",
+        );
+    }
     if console.is_watched && target.path().is_some() {
         console
             .notice(&target.name, "wrote a new key; keep a copy, since nothing opens without it");

@@ -20,7 +20,7 @@ pub(crate) fn pubkey(args: &Pubkey, context: &Context<'_>) -> Result<Status, Fai
         .with_key_passphrase(args.key_passphrase.source(), true)?;
     let key_files = KeyFiles::read(slice::from_ref(&path), &mut sources)?;
     let stdout = Target::stdout()?;
-    if stdout.existing.and_then(|stat| stat.id).is_some_and(|id| sources.files.contains(&id)) {
+    if stdout.is_among(&sources.files) {
         return Err(Failure::new(&stdout.name, Problem::HoldsSecret));
     }
 

@@ -8,7 +8,6 @@ use crate::cli::context::Context;
 use crate::cli::files::{Content, Directories, Durability, Output, Policy, Target, blame};
 use crate::cli::report::{About, Failure, Problem, Slots, Status, Usage, Verbosity, count};
 use crate::cli::secrets::{NewSecrets, OldSecrets, Opener, Purpose, Request, Sources};
-use crate::fault::Fault;
 use crate::format::{Header, Keyring, Strictness};
 use crate::keys::Recipients;
 use crate::stream::{Outgoing, Plan};
@@ -45,7 +44,7 @@ pub(crate) fn rekey(args: &Rekey, context: &Context<'_>) -> Result<Status, Failu
     if !jobs.is_empty() {
         let opener = old_secrets.complete("Old passphrase", &headers, &sources)?;
         if opener.was_rejected && new_secrets.will_prompt(&sources) {
-            return Err(Fault::WrongSecret.into());
+            return Err(Problem::WrongOldPassphrase.into());
         }
         let (recipients, new_keyring) = new_secrets.complete(&sources)?;
         let (directories, slots_removed) = Default::default();
@@ -83,6 +82,11 @@ impl<'a> Rekeying<'a> {
             Err(Failure { problem: Problem::WrongSecret(_) | Problem::Usage(_), .. })
                 if sealed.header.unlock(&self.new_keyring, backend).is_ok() =>
             {
+                let slots = Slots::of(&sealed.header);
+                if slots.total() != self.recipients.as_slice().len() {
+                    let warning = "warning: skipped, but its slots are not just the new secrets";
+                    console.warn(name, format_args!("{warning}: it has {slots}"));
+                }
                 return Ok(Done::Skipped("a new secret opens it already"));
             }
             unlocked => unlocked?.payload,

@@ -1,12 +1,13 @@
 //! Where an output is to go, decided before anything is written.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::directories::parent_of;
-use crate::cli::os::{self, Kind, Stat};
+use crate::cli::os::{self, FileId, Kind, Stat};
 use crate::cli::report::{About, Failure, Name, Problem};
 
 #[derive(Clone)]
@@ -89,6 +90,10 @@ impl Target {
         let existing =
             missing_is_none(os::stat_link(&path)).map_err(Problem::Create).about(&name)?;
         Ok(Self { name, route: Route::File(path), existing })
+    }
+
+    pub(crate) fn is_among(&self, files: &HashSet<FileId>) -> bool {
+        self.existing.and_then(|stat| stat.id).is_some_and(|id| files.contains(&id))
     }
 
     pub(crate) fn kind(&self) -> Option<Kind> {

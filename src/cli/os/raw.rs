@@ -4,6 +4,7 @@
 
 use std::fs::File;
 use std::os::fd::{AsRawFd, FromRawFd};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::{io, mem, ptr};
 
 /// Leaves a signal alone if the parent ignores it, as `nohup` does.
@@ -37,12 +38,30 @@ pub(super) fn die_by(signal: i32) -> ! {
     }
 }
 
+/// Before `main`, Rust opens /dev/null in place of a closed standard input or output. We would
+/// then seal nothing, or write to nowhere, and call it a success.
+static WAS_CLOSED: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
+
+#[used]
+// SAFETY: the section holds functions to call before `main`, and this one needs no runtime.
+#[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array"))]
+static BEFORE_MAIN: extern "C" fn() = note_closed_descriptors;
+
+extern "C" fn note_closed_descriptors() {
+    for (descriptor, was_closed) in (0..).zip(&WAS_CLOSED) {
+        // SAFETY: it takes no pointers, and fails cleanly on a closed descriptor.
+        was_closed.store(unsafe { libc::fcntl(descriptor, libc::F_GETFD) } < 0, Ordering::Relaxed);
+    }
+}
+
 /// A copy of a descriptor that the parent passed on.
 pub(super) fn inherit(descriptor: i32) -> io::Result<File> {
+    let was_closed =
+        WAS_CLOSED.get(descriptor as usize).is_some_and(|it| it.load(Ordering::Relaxed));
     // SAFETY: `fcntl` fails cleanly on a closed descriptor, and nothing else owns the copy.
     unsafe {
         // All that we open ourselves is close-on-exec, and must not be taken for the parent's.
-        if libc::fcntl(descriptor, libc::F_GETFD) != 0 {
+        if was_closed || libc::fcntl(descriptor, libc::F_GETFD) != 0 {
             return Err(io::Error::from_raw_os_error(libc::EBADF));
         }
         match libc::fcntl(descriptor, libc::F_DUPFD_CLOEXEC, 3) {
@@ -55,14 +74,13 @@ pub(super) fn inherit(descriptor: i32) -> io::Result<File> {
 /// Waits until no other aegis-enc on this terminal is prompting. Closing `tty` lets go.
 ///
 /// All terminals share the inode of /dev/tty, so each locks the byte at its session's number.
-/// The lock is the descriptor's, since a process's would go when rpassword closes its own.
 pub(super) fn lock_terminal(tty: &File) {
     // SAFETY: all zeros is a valid `flock`, and it outlives the call.
     unsafe {
         let mut lock: libc::flock = mem::zeroed();
         (lock.l_type, lock.l_whence) = (libc::F_WRLCK as _, libc::SEEK_SET as _);
         (lock.l_start, lock.l_len) = (libc::getsid(0).into(), 1);
-        libc::fcntl(tty.as_raw_fd(), libc::F_OFD_SETLKW, &lock);
+        libc::fcntl(tty.as_raw_fd(), libc::F_SETLKW, &lock);
     }
 }
 

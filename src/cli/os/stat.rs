@@ -25,6 +25,8 @@ pub(crate) struct Stat {
     pub id: Option<FileId>,
     pub len: u64,
     pub links: u64,
+    /// Whether its mode lets everyone read it.
+    pub is_public: bool,
     pub modified: Option<SystemTime>,
     /// The inode's ctime, which cannot be set back.
     pub changed: (i64, i64),

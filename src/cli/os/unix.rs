@@ -2,7 +2,7 @@
 
 use std::ffi::CString;
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
-use std::io::{self, IoSliceMut, Write};
+use std::io::{self, IoSliceMut, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt, fchown};
@@ -12,7 +12,9 @@ use std::sync::Arc;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::Access;
 use rustix::process::{Resource, Rlimit, setrlimit};
-use rustix::termios::{LocalModes, OptionalActions, Termios, tcgetattr, tcsetattr};
+use rustix::termios::{InputModes, LocalModes, OptionalActions, SpecialCodeIndex, Termios};
+use rustix::termios::{tcgetattr, tcsetattr};
+use zeroize::Zeroizing;
 
 use super::raw;
 use super::stat::{FileId, Kind, Stat};
@@ -77,12 +79,35 @@ impl Terminal {
         on_signal(|undo| undo.terminal = Some(saved));
         let terminal = Self(tty);
         settings.local_modes.remove(LocalModes::ECHO | LocalModes::ECHONL);
+        settings.local_modes.insert(LocalModes::ICANON | LocalModes::ISIG);
+        settings.input_modes.insert(InputModes::ICRNL);
+        // After Ctrl-Z and `fg`, the shell would have turned echo back on.
+        settings.special_codes[SpecialCodeIndex::VSUSP] = libc::_POSIX_VDISABLE;
         tcsetattr(&terminal.0, OptionalActions::Now, &settings)?;
         Ok(terminal)
     }
 
     pub(crate) fn show(&self, text: &str) -> io::Result<()> {
         (&*self.0).write_all(text.as_bytes())
+    }
+
+    /// Not through rpassword, which takes Ctrl-C for itself: the script that called us would go
+    /// on to its next line, such as an `rm`.
+    pub(crate) fn read_line(&self) -> io::Result<Zeroizing<Vec<u8>>> {
+        /// Linux silently drops what is typed beyond this.
+        const MOST_IN_LINE: usize = 4095;
+        let (mut line, mut len) = (Zeroizing::new(vec![0; 2 * MOST_IN_LINE]), 0);
+        while !line[..len].ends_with(b"\n") {
+            match (&*self.0).read(&mut line[len..])? {
+                0 => return Err(io::Error::other("the input ended")),
+                more if len + more > MOST_IN_LINE => {
+                    return Err(io::Error::other("the line is too long for a terminal"));
+                }
+                more => len += more,
+            }
+        }
+        line.truncate(len - 1);
+        Ok(line)
     }
 }
 
@@ -128,6 +153,7 @@ fn describe(metadata: Metadata) -> Stat {
         id,
         len: metadata.len(),
         links: metadata.nlink(),
+        is_public: metadata.mode() & 0o004 != 0,
         modified: metadata.modified().ok(),
         changed: (metadata.ctime(), metadata.ctime_nsec()),
     }

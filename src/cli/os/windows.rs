@@ -10,6 +10,7 @@ use std::time::Duration;
 use std::{process, thread};
 
 use same_file::Handle;
+use zeroize::Zeroizing;
 
 use super::stat::{FileId, Kind, Stat};
 use super::undo::{self, Undo};
@@ -60,6 +61,15 @@ impl Terminal {
     pub(crate) fn show(&self, text: &str) -> io::Result<()> {
         (&self.0).write_all(text.as_bytes())
     }
+
+    pub(crate) fn read_line(&self) -> io::Result<Zeroizing<Vec<u8>>> {
+        let line = Zeroizing::new(rpassword::read_password()?);
+        // What rpassword makes of broken text, so that many inputs would be one.
+        if line.contains(char::REPLACEMENT_CHARACTER) {
+            return Err(io::Error::other("it is not valid Unicode"));
+        }
+        Ok(Zeroizing::new(line.as_bytes().to_vec()))
+    }
 }
 
 impl Drop for Terminal {
@@ -81,8 +91,15 @@ pub(crate) fn inherit(descriptor: i32) -> io::Result<File> {
     handle.map(File::from)
 }
 
-const DEVICE: Stat =
-    Stat { kind: Kind::Other, id: None, len: 0, links: 1, modified: None, changed: (0, 0) };
+const DEVICE: Stat = Stat {
+    kind: Kind::Other,
+    id: None,
+    len: 0,
+    links: 1,
+    is_public: false,
+    modified: None,
+    changed: (0, 0),
+};
 
 /// Only what is on a disk has an identity, so the rest are pipes, consoles and devices.
 fn describe(metadata: &Metadata, handle: io::Result<Handle>) -> Stat {

@@ -20,6 +20,10 @@ pub(crate) enum Problem {
     Fault(#[from] Fault),
     #[error("wrong passphrase or key")]
     WrongSecret(Slots),
+    #[error("wrong old passphrase, so nothing was rekeyed")]
+    WrongOldPassphrase,
+    #[error("{0}, and no slot opens: the secret is wrong, or its slot is lost")]
+    BeyondSalvage(Damage),
     #[error("failed verification: it has damage")]
     NotIntact,
     #[error("truncated or extended: no whole file has this length")]
@@ -53,6 +57,8 @@ pub(crate) enum Problem {
     OutputIsInput,
     #[error("holds a key or passphrase that is in use, and would be lost")]
     HoldsSecret,
+    #[error("holds the secret key that its output would need, so --rm would lock it inside itself")]
+    OwnKey,
     #[error("is a link or special file, so it cannot be removed or replaced")]
     NotRegular,
     #[error("changed while it was being read, so it was kept")]
@@ -90,12 +96,14 @@ impl Problem {
     pub(crate) fn status(&self) -> Status {
         match self {
             Self::Usage(_) => Status::Usage,
-            Self::WrongSecret(_) | Self::WrongKeyPassphrase | Self::Fault(Fault::WrongSecret) => {
-                Status::WrongSecret
-            }
-            Self::NotIntact | Self::ImpossibleLength | Self::Fault(Fault::Damaged(_)) => {
-                Status::Damaged
-            }
+            Self::WrongSecret(_)
+            | Self::WrongKeyPassphrase
+            | Self::WrongOldPassphrase
+            | Self::Fault(Fault::WrongSecret) => Status::WrongSecret,
+            Self::NotIntact
+            | Self::ImpossibleLength
+            | Self::BeyondSalvage(_)
+            | Self::Fault(Fault::Damaged(_)) => Status::Damaged,
             Self::Fault(Fault::Unsupported(_) | Fault::OverKdfLimit { .. }) => Status::Unsupported,
             _ => Status::Failed,
         }
@@ -117,6 +125,7 @@ impl Problem {
             Self::InTheWay => "move it away; only a path given with -o is followed",
             Self::Collision(_) => "give them in separate runs, with different outputs",
             Self::OutputIsInput => "write to another file",
+            Self::OwnKey => "keep the key apart from the files that it opens",
             Self::Changed => "run this again when nothing is writing to it",
             Self::NotText => "give -o PATH, redirect it, or add --force",
             Self::Passphrase(PassphraseError::SeveralLines) => {

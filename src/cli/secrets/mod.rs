@@ -9,7 +9,7 @@ mod opener;
 mod prompt;
 mod sources;
 
-pub(super) use key_file::KeyFiles;
+pub(super) use key_file::{KeyFiles, holds_own_key};
 pub(super) use new_secrets::{NewSecrets, Purpose, Request};
 pub(super) use opener::{OldSecrets, Opener};
 pub(super) use sources::Sources;

@@ -1,7 +1,6 @@
 //! Asking for a passphrase on the terminal, whatever standard input is.
 
 use subtle::ConstantTimeEq;
-use zeroize::Zeroizing;
 
 use crate::cli::os::Terminal;
 use crate::cli::report::{Problem, Usage};
@@ -58,15 +57,10 @@ impl Prompt {
 
     fn ask(&self, label: &str) -> Result<Passphrase, Problem> {
         self.show(&format!("{label}: "))?;
-        let typed = rpassword::read_password().map(Zeroizing::new).map_err(|error| {
-            let _ = self.0.show("\n");
-            Problem::Prompt(error)
-        })?;
-        // What rpassword makes of bytes that are not UTF-8, so that many inputs would be one.
-        if typed.contains(char::REPLACEMENT_CHARACTER) {
-            return Err(PassphraseError::Encoding.into());
-        }
-        Ok(Passphrase::parse(&typed)?)
+        let typed = self.0.read_line();
+        self.show("\n")?;
+        let typed = typed.map_err(Problem::Prompt)?;
+        Ok(Passphrase::parse(str::from_utf8(&typed).map_err(|_| PassphraseError::Encoding)?)?)
     }
 
     fn show(&self, text: &str) -> Result<(), Problem> {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::env;
-use std::io::Read;
+use std::io::{self, IsTerminal, Read};
 use std::path::Path;
 
 use zeroize::Zeroizing;
@@ -55,7 +55,7 @@ impl<'a> Sources<'a> {
 
     pub(super) fn read(&mut self, path: &Path) -> Result<(Name, Zeroizing<Vec<u8>>), Failure> {
         let place = Place::new(path);
-        if place.is_stdin() && std::mem::replace(&mut self.is_stdin_taken, true) {
+        if place.drains_stdin() && std::mem::replace(&mut self.is_stdin_taken, true) {
             return Err(Usage::StdinTwice.into());
         }
         let mut input = Input::open(&place, &self.context.console.progress).map_err(|failure| {
@@ -82,6 +82,10 @@ impl<'a> Sources<'a> {
         let (name, passphrase) = match source {
             None => return Ok(Phrase::Absent),
             Some(PassphraseSource::Prompt) => return Ok(Phrase::ToAsk),
+            // Read as a file, it would be echoed.
+            Some(PassphraseSource::File(path)) if path == "-" && io::stdin().is_terminal() => {
+                return Ok(Phrase::ToAsk);
+            }
             Some(PassphraseSource::File(path)) => {
                 let (name, bytes) = self.read(path)?;
                 (name, Passphrase::parse_file(&bytes))

@@ -6,6 +6,7 @@ use base64ct::{Base64, Encoding as _};
 
 use super::{BEGIN, END};
 use crate::fault::{ArmorFlaw, Damage};
+use crate::format::Strictness;
 use crate::keys::Encoding;
 
 const READ_LEN: usize = 64 << 10;
@@ -37,21 +38,32 @@ pub(crate) struct ArmorReader {
 
 impl ArmorReader {
     /// `start` is what has been read already.
-    pub(crate) fn new(start: &[u8]) -> Self {
+    pub(crate) fn new(start: &[u8], strictness: Strictness) -> Self {
         let (encoding, raw) = Encoding::detect(start);
-        let mut reader =
-            Self { encoding, raw: raw.to_vec(), parser: Parser::default(), taken: 0, ended: None };
+        let parser = Parser { salvages: strictness == Strictness::Salvage, ..Parser::default() };
+        let mut reader = Self { encoding, raw: raw.to_vec(), parser, taken: 0, ended: None };
         reader.parse();
         reader
     }
 
-    /// Returns 0 only after the END line and the end of the input.
+    /// The first damage that salvage went past.
+    pub(crate) fn passed_over(&self) -> Option<Damage> {
+        self.parser.passed_over.clone()
+    }
+
+    /// Unless it salvages, it returns 0 only after the END line and the end of the input.
     pub(crate) fn read(&mut self, buffer: &mut [u8], reader: &mut dyn Read) -> io::Result<usize> {
         while self.taken == self.parser.output.len() {
             if let Some(ended) = self.ended.clone() {
-                return ended
-                    .map(|()| 0)
-                    .map_err(|damage| io::Error::new(io::ErrorKind::InvalidData, damage));
+                return match ended {
+                    // The frames' tags will tell whether all of them came before it.
+                    Err(damage) if self.parser.salvages && self.parser.has_begun() => {
+                        self.parser.passed_over.get_or_insert(damage);
+                        Ok(0)
+                    }
+                    Err(damage) => Err(io::Error::new(io::ErrorKind::InvalidData, damage)),
+                    Ok(()) => Ok(0),
+                };
             }
             self.parser.output.clear();
             self.taken = 0;
@@ -96,6 +108,8 @@ enum Line {
 
 #[derive(Default)]
 struct Parser {
+    salvages: bool,
+    passed_over: Option<Damage>,
     part: Part,
     line: Line,
     lines_before: u64,
@@ -111,6 +125,10 @@ fn is_digit(byte: u8) -> bool {
 }
 
 impl Parser {
+    fn has_begun(&self) -> bool {
+        !matches!(self.part, Part::BeforeBegin | Part::Begin(_))
+    }
+
     fn parse(&mut self, mut text: &[u8]) -> Result<(), ArmorFlaw> {
         while let Some((&byte, rest)) = text.split_first() {
             self.step(byte)?;
@@ -154,6 +172,12 @@ impl Parser {
                 self.marker(byte, 0, END)
             }
             (Part::Body, Line::Complete) => Err(ArmorFlaw::NotBase64),
+            // Any digit in its place keeps the later frames where they belong.
+            (Part::Body, _) if self.salvages && !is_digit(byte) && byte != b'=' => {
+                let damage = self.damage(ArmorFlaw::NotBase64);
+                self.passed_over.get_or_insert(damage);
+                self.base64(b'A')
+            }
             (Part::Body, _) => self.base64(byte),
             (Part::End(seen), _) => self.marker(byte, seen, END),
             (Part::AfterEnd, _) => Err(ArmorFlaw::TrailingText),

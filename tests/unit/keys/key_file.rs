@@ -14,6 +14,7 @@ fn secret_keys(file: impl AsRef<[u8]>) -> Result<Vec<String>, KeyFileError> {
 fn secret_keys_are_read_however_they_were_saved() {
     let [a, b, c] = secret_texts().map(|(_, text)| text);
     let text = format!("# Zoë's keys\n{a}\n\n \t{b} \t\n  # {a}\n{c} # the laptop\n");
+    assert_eq!(secret_keys(text.replace('\n', "\r")).unwrap(), [&*a, &b, &c]);
     for saved in as_people_save(&text) {
         assert_eq!(secret_keys(saved).unwrap(), [&*a, &b, &c]);
     }

@@ -114,7 +114,7 @@ fn cut_armor_keeps_its_full_frames() {
     let text = sealed.armored();
     let cut = &text.as_bytes()[..text.len() - 200];
     let (_, mut incoming) = Incoming::open(cut, Strictness::Salvage).unwrap();
-    let report = |damage| assert!(matches!(damage, Damage::Armor { flaw: ArmorFlaw::Cut, .. }));
+    let report = |damage| assert_eq!(damage, bad_last_frame(2));
     let plan = Plan::Decrypt {
         payload: &sealed.payload,
         window: ALL,
@@ -123,4 +123,5 @@ fn cut_armor_keeps_its_full_frames() {
     let mut written = Vec::new();
     assert!(run_serial(&plan, &mut incoming, &mut written).unwrap().damaged);
     assert_eq!(written, sealed.plaintext[..2 * CHUNK]);
+    assert!(matches!(incoming.passed_over(), Some(Damage::Armor { flaw: ArmorFlaw::Cut, .. })));
 }
