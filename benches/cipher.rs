@@ -17,7 +17,7 @@ use common::{median, wanted};
 
 const KEY: Padded = [7; 32];
 const NONCE: Padded = [9; 32];
-const ROUNDS: usize = 21;
+const ROUNDS: usize = 101;
 const FRAME_LEN: usize = 64 << 10;
 /// The frames in one of the engine's batches.
 const FRAMES: usize = 8;

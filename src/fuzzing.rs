@@ -61,7 +61,7 @@ pub fn file(data: &[u8]) -> bool {
         assert!(expected.starts_with(chunk) || chunk == vec![0; chunk_len]);
     }
     check_range(payload, &frames, &expected, whole.is_ok().then_some(opened.len()));
-    read_to_end && whole.is_ok() && unlocked.flaw.is_none()
+    read_to_end && whole.is_ok() && unlocked.flaw.is_none() && incoming.passed_over().is_none()
 }
 
 /// The range comes from the last tag, which is as good as random.

@@ -90,13 +90,15 @@ impl<V: Vector, S: State<V>, const GROUPS: usize> Lanes<V, S, GROUPS> {
         }
         if !OPEN {
             state.update(input);
-        } else if V::Cpu::TERNARY_LOGIC {
-            state.update([V::splat(cpu, &[0; BLOCK_LEN]); 2]);
-            state.amend(output);
-        } else {
-            state.update(input);
-            state.amend(keystream);
+            return output;
         }
+        // The same thing in two ways. The first has the shorter chain, but one more XOR.
+        if V::Cpu::TERNARY_LOGIC {
+            state.update([V::splat(cpu, &[0; BLOCK_LEN]); 2]);
+        } else {
+            state.update_without_input();
+        }
+        state.amend(output);
         output
     }
 

@@ -20,6 +20,7 @@ pub(super) trait State<V: Vector>: Copy {
     /// A 16-byte key or nonce is the first of its two blocks.
     fn new(cpu: V::Cpu, key: [V; 2], nonce: [V; 2], context: V) -> Self;
     fn update(&mut self, input: [V; 2]);
+    fn update_without_input(&mut self);
     /// Makes the last update's input `input ^ difference`. Decryption updates first and amends
     /// after, so that the round need not wait for the plaintext.
     fn amend(&mut self, difference: [V; 2]);
@@ -58,6 +59,12 @@ impl<V: Vector> State<V> for Aegis128<V> {
         let [s0, s1, s2, s3, s4] = self.0;
         self.0 = V::aes_round([s4, s0, s1, s2, s3], [m, s1, s2, s3, s4]);
         self.0[0] = self.0[0] ^ s0;
+    }
+
+    #[inline(always)]
+    fn update_without_input(&mut self) {
+        let [s0, s1, s2, s3, s4] = self.0;
+        self.0 = V::aes_round([s4, s0, s1, s2, s3], self.0);
     }
 
     #[inline(always)]
@@ -117,6 +124,12 @@ impl<V: Vector> State<V> for Aegis128L<V> {
         self.0 = V::aes_round([s7, s0, s1, s2, s3, s4, s5, s6], [m0, s1, s2, s3, m1, s5, s6, s7]);
         self.0[0] = self.0[0] ^ s0;
         self.0[4] = self.0[4] ^ s4;
+    }
+
+    #[inline(always)]
+    fn update_without_input(&mut self) {
+        let [s0, s1, s2, s3, s4, s5, s6, s7] = self.0;
+        self.0 = V::aes_round([s7, s0, s1, s2, s3, s4, s5, s6], self.0);
     }
 
     #[inline(always)]
@@ -180,6 +193,12 @@ impl<V: Vector> State<V> for Aegis256<V> {
         let [s0, s1, s2, s3, s4, s5] = self.0;
         self.0 = V::aes_round([s5, s0, s1, s2, s3, s4], [m, s1, s2, s3, s4, s5]);
         self.0[0] = self.0[0] ^ s0;
+    }
+
+    #[inline(always)]
+    fn update_without_input(&mut self) {
+        let [s0, s1, s2, s3, s4, s5] = self.0;
+        self.0 = V::aes_round([s5, s0, s1, s2, s3, s4], self.0);
     }
 
     #[inline(always)]
