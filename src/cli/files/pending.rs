@@ -13,6 +13,9 @@ use crate::cli::report::Problem;
 /// A ciphertext's size is not authentic, so it can never make us reserve more than this.
 const MOST_RESERVED_AHEAD: u64 = 64 << 20;
 const LEAST_WORTH_RESERVING: u64 = 1 << 20;
+/// A longer aligned write makes Linux look for a longer run of free pages, which a virtual machine
+/// may first have to get back from its host.
+const LONGEST_RUN: usize = 64 << 10;
 const WRITEBACK_STEP: u64 = 8 << 20;
 
 pub(super) struct PendingFile {
@@ -106,7 +109,12 @@ impl Write for PendingFile {
 
     fn write_vectored(&mut self, parts: &[IoSlice<'_>]) -> io::Result<usize> {
         self.reserve_for(parts.iter().map(|part| part.len() as u64).sum());
-        let len = self.file.write_vectored(parts)?;
+        let len = match parts {
+            [one] if one.len() > LONGEST_RUN => {
+                self.file.write_vectored(&[IoSlice::new(&one[..LONGEST_RUN])])?
+            }
+            _ => self.file.write_vectored(parts)?,
+        };
         self.written += len as u64;
         let whole_steps = self.written - self.written % WRITEBACK_STEP;
         if self.is_synced && whole_steps > self.written_back {
