@@ -79,3 +79,20 @@ fn a_skipped_file_with_other_slots_gets_a_warning() {
     sandbox.run(&format!("encrypt -k other --passphrase-file pw {CHEAP} f")).ok();
     sandbox.refuses("rekey -q -k k --new-key other f.aegis", 0, "not just the new secrets");
 }
+
+#[test]
+fn a_misplaced_new_secret_is_sent_to_an_option_that_rekey_has() {
+    let sandbox = Sandbox::with_ciphertext(100);
+    sandbox.sh("aegis-enc keygen --type x25519 -o pair && aegis-enc pubkey pair > public").ok();
+    sandbox.sh("grep -v '#' pair > pair.line").ok();
+    for (mistake, code, hint) in [
+        ("--new-key public", 1, "go with --new-recipient or --new-recipients-file"),
+        ("--new-key pw", 1, "use --new-passphrase-file"),
+        ("--new-key $(cat public)", 1, "a public key with --new-recipient"),
+        ("--new-recipient public", 2, "--new-recipients-file takes a file"),
+        ("--new-recipients-file pair", 1, "with --new-key"),
+        ("--new-passphrase-file pair.line", 1, "with --new-key"),
+    ] {
+        sandbox.refuses(&format!("rekey -k k {mistake} f.aegis"), code, hint);
+    }
+}

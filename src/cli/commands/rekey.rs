@@ -31,7 +31,7 @@ pub(crate) fn rekey(args: &Rekey, context: &Context<'_>) -> Result<Status, Failu
     let mut sources = Sources::new(context, secrets.kdf_limit, false)
         .with_key_passphrase(secrets.key_passphrase.source(), has_key_files)?;
     let old_secrets = OldSecrets::read(secrets, &mut sources)?;
-    let new_secrets = NewSecrets::read(&request, &mut sources)?;
+    let new_secrets = NewSecrets::read(&request, &mut sources).map_err(Failure::of_new_secret)?;
 
     let tally = Tally::new(inputs, context);
     let mut jobs = batch::in_place(inputs, &sources.files, &tally)?;
@@ -46,7 +46,8 @@ pub(crate) fn rekey(args: &Rekey, context: &Context<'_>) -> Result<Status, Failu
         if opener.was_rejected && new_secrets.will_prompt(&sources) {
             return Err(Problem::WrongOldPassphrase.into());
         }
-        let (recipients, new_keyring) = new_secrets.complete(&sources)?;
+        let (recipients, new_keyring) =
+            new_secrets.complete(&sources).map_err(Failure::of_new_secret)?;
         let (directories, slots_removed) = Default::default();
         let rekeying =
             Rekeying { args, context, opener, recipients, new_keyring, directories, slots_removed };

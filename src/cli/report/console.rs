@@ -33,13 +33,14 @@ impl Console {
     }
 
     /// Reports a failure. A closed output pipe ends the program here instead.
-    pub(crate) fn fail(&self, Failure { subject, problem }: &Failure) -> Status {
+    pub(crate) fn fail(&self, failure: &Failure) -> Status {
+        let Failure { subject, problem, .. } = failure;
         if matches!(problem, Problem::Fault(Fault::Write(error)) if error.kind() == io::ErrorKind::BrokenPipe)
         {
             os::end_by_closed_pipe();
         }
         let subject = subject.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
-        let hint = problem.hint().map(|hint| format!("\nhint: {hint}")).unwrap_or_default();
+        let hint = failure.hint().map(|hint| format!("\nhint: {hint}")).unwrap_or_default();
         self.say(format_args!("{subject}{problem}{hint}"));
         problem.status()
     }

@@ -1,5 +1,6 @@
 //! A problem with the file it concerns.
 
+use super::key_hints::SecretOptions;
 use super::name::Name;
 use super::problem::Problem;
 
@@ -7,17 +8,27 @@ use super::problem::Problem;
 pub(crate) struct Failure {
     pub subject: Option<Name>,
     pub problem: Problem,
+    options: &'static SecretOptions,
 }
 
 impl<P: Into<Problem>> From<P> for Failure {
     fn from(problem: P) -> Self {
-        Self { subject: None, problem: problem.into() }
+        Self { subject: None, problem: problem.into(), options: &SecretOptions::PLAIN }
     }
 }
 
 impl Failure {
     pub(crate) fn new(subject: &Name, problem: impl Into<Problem>) -> Self {
-        Self { subject: Some(subject.clone()), problem: problem.into() }
+        Self { subject: Some(subject.clone()), ..Self::from(problem) }
+    }
+
+    /// Makes the hint name `rekey`'s `--new-*` options.
+    pub(crate) fn of_new_secret(self) -> Self {
+        Self { options: &SecretOptions::NEW, ..self }
+    }
+
+    pub(super) fn hint(&self) -> Option<String> {
+        self.problem.hint(self.options)
     }
 }
 

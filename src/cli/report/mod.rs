@@ -2,6 +2,7 @@
 
 mod console;
 mod failure;
+mod key_hints;
 mod name;
 mod plural;
 mod problem;

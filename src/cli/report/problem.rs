@@ -4,10 +4,11 @@ use std::{fmt, io};
 
 use thiserror::Error;
 
+use super::key_hints::{SecretOptions, key_hint};
 use super::name::Name;
 use super::plural::count;
 use super::status::Status;
-use super::usage::{Usage, key_hint};
+use super::usage::Usage;
 use crate::fault::{Damage, Fault, HeaderFlaw, Lookalike, os_message};
 use crate::format::{Header, SlotKind};
 use crate::keys::{KeyError, KeyFileError, PairKind, PassphraseError};
@@ -109,9 +110,10 @@ impl Problem {
         }
     }
 
-    pub(super) fn hint(&self) -> Option<String> {
+    pub(super) fn hint(&self, options: &SecretOptions) -> Option<String> {
+        let SecretOptions { key, recipient, .. } = options;
         let hint = match self {
-            Self::Usage(usage) => return usage.hint(),
+            Self::Usage(usage) => return usage.hint(options),
             Self::WrongSecret(slots) => return Some(format!("it has slots for {slots}")),
             Self::Fault(fault) => fault_hint(fault)?,
             Self::NotIntact | Self::ImpossibleLength => SALVAGE,
@@ -131,12 +133,14 @@ impl Problem {
             Self::Passphrase(PassphraseError::SeveralLines) => {
                 "to use only the first, pass it through `head -n1`"
             }
-            Self::Passphrase(PassphraseError::Key) => "a key goes in a file, with -k",
+            Self::Passphrase(PassphraseError::Key) => &format!("a key goes in a file, with {key}"),
             Self::Passphrase(PassphraseError::Encoding) => "save or type it as UTF-8",
             Self::Unset => "the option takes the name of an exported variable, not its value",
-            Self::KeyFile(KeyFileError::NotText) => key_hint(KeyError::NotSecretKey)?,
-            Self::KeyFile(KeyFileError::Line(_, error)) => key_hint(*error)?,
-            Self::KeyAsPath => "a secret key goes in a file, and a public key with -r",
+            Self::KeyFile(KeyFileError::NotText) => &key_hint(KeyError::NotSecretKey, options)?,
+            Self::KeyFile(KeyFileError::Line(_, error)) => &key_hint(*error, options)?,
+            Self::KeyAsPath => {
+                &format!("a secret key goes in a file, and a public key with {recipient}")
+            }
             Self::NoPublicKey => "`aegis-enc keygen --type pq` makes a key pair",
             Self::SelfTest => "do not trust this build on this machine",
             _ => return None,

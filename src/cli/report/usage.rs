@@ -2,6 +2,7 @@
 
 use thiserror::Error;
 
+use super::key_hints::{SecretOptions, key_hint};
 use crate::cipher::{Backend, BackendKind};
 use crate::keys::{KeyError, RecipientsError};
 
@@ -44,18 +45,21 @@ pub(crate) enum Usage {
 }
 
 impl Usage {
-    pub(super) fn hint(&self) -> Option<String> {
+    pub(super) fn hint(&self, options: &SecretOptions) -> Option<String> {
+        let SecretOptions { key, recipients_file, .. } = options;
         Some(match self {
             Self::NoInput { examples } => format!("for example\n{examples}"),
             Self::StdinTwice => "name a file, or pass the secret as /dev/fd/3 with `3<`".into(),
             Self::OneInputOnly(_) => "run it once for each, or see --output-dir".into(),
             Self::NoSuffix | Self::NoOutputName => "give -o PATH, or -c for standard output".into(),
             Self::BinaryToTerminal => "give -o PATH, redirect it, or add --armor for text".into(),
-            Self::NoTerminal { options } => format!("give {options}"),
+            Self::NoTerminal { options: instead } => format!("give {instead}"),
             Self::NoKey => "give its key file with -k FILE".into(),
-            Self::Recipient(error) => key_hint(*error)?.into(),
+            Self::Recipient(error) => key_hint(*error, options)?,
             Self::RecipientIsFile => {
-                "-R takes a file of public keys, and -k a file of secret keys".into()
+                format!(
+                    "{recipients_file} takes a file of public keys, and {key} a file of secret keys"
+                )
             }
             Self::RecipientIsDirectory => "to walk a directory, spell out --recursive".into(),
             Self::UnknownBackend | Self::MissingBackend(_) => {
@@ -67,20 +71,4 @@ impl Usage {
             }
         })
     }
-}
-
-pub(super) fn key_hint(error: KeyError) -> Option<&'static str> {
-    Some(match error {
-        KeyError::Public => "public keys go with -r or -R, and can only encrypt",
-        KeyError::Secret => {
-            "secret keys go in a file, with -k; `aegis-enc pubkey FILE` prints a pair's public key"
-        }
-        KeyError::Ssh | KeyError::Pgp | KeyError::Plugin => "`aegis-enc keygen` makes a key",
-        KeyError::NotSecretKey => {
-            "for a passphrase use --passphrase-file; for 32 raw bytes, save `base64 FILE`"
-        }
-        KeyError::NotPublicKey => "a public key starts with age1",
-        KeyError::Mistyped => "copy the whole key again",
-        KeyError::Unsound => return None,
-    })
 }
