@@ -177,3 +177,13 @@ fn small_inputs_start_no_threads_and_none_is_ever_needed() {
     );
     sandbox.sh(&script).ok().prints(pattern(5 << 20));
 }
+
+#[test]
+fn an_unreadable_file_in_a_tree_is_reported_before_any_prompt() {
+    let Some(sandbox) = with_strace(100) else { return };
+    sandbox.sh("mkdir tree && mv f tree").ok();
+    // With no terminal, reaching the prompt would exit 2.
+    let denying = format!("{} -P tree/f", injecting("/^open:error=EACCES"));
+    let encrypt = format!("{denying} aegis-enc encrypt --recursive tree");
+    sandbox.sh_refuses(&encrypt, 1, "tree/f: cannot open: Permission denied");
+}

@@ -148,9 +148,8 @@ fn only_text_is_written_to_a_terminal() {
     let sandbox = Sandbox::with_ciphertext(100);
     sandbox.sh(r"echo héllo | aegis-enc encrypt -k k -o text; printf 'a\e[2J' | aegis-enc encrypt -k k -o sly").ok();
     for output in ["-c", "-o /dev/tty", "-o /dev/stdout"] {
-        Pty::run(&sandbox, &format!("encrypt -k k {output} pw"))
-            .expect("ciphertext is binary")
-            .exits(2);
+        // With no key, so that a prompt would come first if the check were late.
+        Pty::run(&sandbox, &format!("encrypt {output} pw")).expect("ciphertext is binary").exits(2);
         Pty::run(&sandbox, &format!("encrypt -k k {output} -a pw"))
             .expect("-----END AEGIS")
             .exits(0);

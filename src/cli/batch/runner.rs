@@ -10,7 +10,7 @@ use super::tally::{Done, Tally};
 use crate::cli::args::Threads;
 use crate::cli::files::{Durability, Sealed};
 use crate::cli::os::Kind;
-use crate::cli::report::{Failure, Progress, Work};
+use crate::cli::report::{About, Failure, Problem, Progress, Work};
 use crate::format::{Header, Strictness};
 
 const SMALL_LEN: u64 = 4 << 20;
@@ -41,6 +41,14 @@ impl<'a, T> Job<'a, T> {
             Some(opened) => Ok(*opened),
             None => Sealed::open(&self.entry.place, strictness, progress),
         }
+    }
+
+    /// Opens every file ahead of a prompt, and drops the jobs that fail.
+    pub(crate) fn check_readable(jobs: &mut Vec<Self>, tally: &Tally<'_>) {
+        jobs.retain(|Self { entry, .. }| {
+            let open = || entry.place.open().map(drop).map_err(Problem::Open);
+            !entry.is_regular_file() || tally.passes(open().about(&entry.place.name()))
+        });
     }
 
     /// Reads every header ahead of a prompt, and drops the jobs that fail. Returns one header for

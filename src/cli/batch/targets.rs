@@ -9,7 +9,7 @@ use super::locations::{Claimant, Locations};
 use super::runner::Job;
 use super::tally::Tally;
 use crate::cli::args::{Inputs, Outputs};
-use crate::cli::files::{Policy, Route, Target, parent_of};
+use crate::cli::files::{Content, Policy, Route, Target, parent_of};
 use crate::cli::os::{self, FileId, Kind};
 use crate::cli::place::Place;
 use crate::cli::report::{About, Failure, Name, Problem, Usage};
@@ -160,7 +160,10 @@ fn check_options(target: &Target, outputs: &Outputs, policy: Policy) -> Result<(
         Route::File(_) => Ok(()),
         _ if outputs.rm => Err(Usage::Conflict("--rm", NO_FILE)),
         _ if outputs.skip_existing => Err(Usage::Conflict("--skip-existing", NO_FILE)),
-        _ => policy.check_terminal(target.is_terminal()),
+        _ if target.is_terminal() && policy.content == Content::Ciphertext && !policy.force => {
+            Err(Usage::BinaryToTerminal)
+        }
+        _ => Ok(()),
     }
 }
 

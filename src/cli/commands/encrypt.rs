@@ -35,7 +35,11 @@ pub(crate) fn encrypt(args: &Encrypt, context: &Context<'_>) -> Result<Status, F
         force: outputs.force,
     };
     let tally = Tally::new(inputs, context);
-    let plan = batch::plan((inputs, outputs), (Side::Plaintext, policy), &sources.files, &tally)?;
+    let mut plan =
+        batch::plan((inputs, outputs), (Side::Plaintext, policy), &sources.files, &tally)?;
+    if new_secrets.will_prompt(&sources) {
+        Job::check_readable(&mut plan.jobs, &tally);
+    }
     let delivery = Delivery::new((inputs, outputs), policy, plan.directories);
     if !plan.jobs.is_empty() {
         let (recipients, _) = new_secrets.complete(&sources)?;

@@ -10,7 +10,7 @@ use super::pending::PendingFile;
 use super::target::{Route, Target};
 use super::text_guard::TextGuard;
 use crate::cli::os::{self, Kind};
-use crate::cli::report::{About, Failure, Problem, Usage};
+use crate::cli::report::{About, Failure, Problem};
 use crate::fault::Fault;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,13 +51,6 @@ pub(crate) struct Policy {
     pub force: bool,
 }
 
-impl Policy {
-    pub(crate) fn check_terminal(self, is_terminal: bool) -> Result<(), Usage> {
-        let is_refused = is_terminal && self.content == Content::Ciphertext && !self.force;
-        if is_refused { Err(Usage::BinaryToTerminal) } else { Ok(()) }
-    }
-}
-
 pub(crate) struct Output<'a> {
     pub target: &'a Target,
     policy: Policy,
@@ -79,13 +72,11 @@ impl<'a> Output<'a> {
         likely_len: Option<u64>,
     ) -> Result<Self, Failure> {
         let direct = |file: Arc<File>| {
-            let is_terminal = file.is_terminal();
-            policy.check_terminal(is_terminal)?;
-            Ok(if is_terminal && policy.content == Content::Plaintext && !policy.force {
+            if file.is_terminal() && policy.content == Content::Plaintext && !policy.force {
                 Sink::Text(Direct::new(file), TextGuard::default())
             } else {
                 Sink::Direct(Direct::new(file))
-            })
+            }
         };
         let sink = match &target.route {
             Route::File(path) => {
@@ -96,9 +87,9 @@ impl<'a> Output<'a> {
             }
             Route::Device(path) => {
                 let file = File::options().write(true).open(path);
-                file.map(Arc::new).map_err(Problem::Open).and_then(direct)
+                file.map(Arc::new).map_err(Problem::Open).map(direct)
             }
-            Route::Descriptor(file) => direct(Arc::clone(file)),
+            Route::Descriptor(file) => Ok(direct(Arc::clone(file))),
         };
         Ok(Self { target, policy, sink: sink.about(&target.name)? })
     }

@@ -22,7 +22,7 @@ pub(crate) struct Target {
 pub(crate) enum Route {
     /// Appears whole or not at all.
     File(PathBuf),
-    /// A device or FIFO, which is written directly.
+    /// A block device or FIFO, which is opened only to be written.
     Device(PathBuf),
     Descriptor(Arc<File>),
 }
@@ -75,8 +75,10 @@ impl Target {
                     path = parent_of(&path).join(fs::read_link(&path)?);
                     continue;
                 }
-                (_, Some(Kind::Block | Kind::Fifo | Kind::Other)) => {
-                    (Route::Device(argument.into()), end)
+                (_, Some(Kind::Block | Kind::Fifo)) => (Route::Device(argument.into()), end),
+                // Only opening it shows whether it is a terminal.
+                (_, Some(Kind::Other)) => {
+                    (Route::Descriptor(Arc::new(File::options().write(true).open(argument)?)), end)
                 }
                 _ => (Route::File(path), existing),
             };
