@@ -1,7 +1,7 @@
 //! The bodies of the fuzz targets. Each panics if a promise is broken, and otherwise says whether
 //! its input was accepted, so that a test can show that it reaches that far.
 
-use std::io::{self, IoSliceMut, Read, Write};
+use std::io::{Read, Write};
 use std::sync::LazyLock;
 
 use base64ct::{Base64, Encoding as _};
@@ -16,7 +16,7 @@ use crate::keys::{
     Encoding, Lock, Passphrase, PublicKey, SecretKey, hide_secret_keys, parse_key_file,
 };
 use crate::size::Size;
-use crate::stream::{self, Incoming, OnDamage, Outgoing, Plan, ReadAt, Source};
+use crate::stream::{self, Incoming, OnDamage, Outgoing, Plan, Source};
 
 /// A header that parses is written back as the same bytes.
 pub fn header(data: &[u8]) -> bool {
@@ -195,16 +195,7 @@ pub(crate) fn sample_keyring() -> Keyring {
     }
 }
 
-struct InMemory<'a>(&'a [u8]);
-
-impl ReadAt for InMemory<'_> {
-    fn read_at(&self, buffers: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize> {
-        self.0.get(offset as usize..).unwrap_or_default().read_vectored(buffers)
-    }
-}
-
 fn run_on_file(plan: &Plan<'_>, input: &[u8]) -> Result<Vec<u8>, Fault> {
-    let source = Source::File { file: &InMemory(input), span: 0..input.len() as u64 };
     let mut output = Vec::new();
-    stream::run(plan, source, &mut output, 1).map(|_| output)
+    stream::run(plan, Source::in_memory(&input), &mut output, 1).map(|_| output)
 }

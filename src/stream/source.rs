@@ -67,3 +67,16 @@ impl Read for Patient<'_> {
         }
     }
 }
+
+impl<'a> Source<'a> {
+    /// Bytes that are read as a file is, for timing and fuzzing that path.
+    pub(crate) fn in_memory(bytes: &'a &[u8]) -> Self {
+        Self::File { file: bytes, span: 0..bytes.len() as u64 }
+    }
+}
+
+impl ReadAt for &[u8] {
+    fn read_at(&self, buffers: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize> {
+        self.get(offset as usize..).unwrap_or_default().read_vectored(buffers)
+    }
+}

@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 use clap_complete::Shell;
 
-use super::options::{Inputs, KdfCost, KeyPassphrase, Outputs, SECRETS, Secrets, Threads};
+use super::options::{
+    Inputs, KDF_LIMIT, KdfCost, KeyPassphrase, Outputs, SECRETS, Secrets, Threads,
+};
 use super::values::{CipherName, chunk_size, message_size};
 use crate::cipher::BackendKind;
 use crate::cli::report::Usage;
@@ -252,7 +254,7 @@ pub(crate) struct Keygen {
     #[command(flatten, next_help_heading = PROTECTION)]
     pub cost: KdfCost,
     /// Refuse an Argon2 cost above this
-    #[arg(long, value_name = "SIZE", default_value = "2GiB", hide_short_help = true)]
+    #[arg(long, value_name = "SIZE", default_value = KDF_LIMIT, hide_short_help = true)]
     pub kdf_limit: Size,
 }
 
@@ -263,7 +265,7 @@ pub(crate) struct Pubkey {
     #[command(flatten)]
     pub key_passphrase: KeyPassphrase,
     /// Refuse an Argon2 cost above this
-    #[arg(long, value_name = "SIZE", default_value = "2GiB", hide_short_help = true)]
+    #[arg(long, value_name = "SIZE", default_value = KDF_LIMIT, hide_short_help = true)]
     pub kdf_limit: Size,
 }
 

@@ -15,6 +15,7 @@ use crate::cli::report::Usage;
 use crate::kdf::Cost;
 use crate::size::Size;
 
+pub(super) const KDF_LIMIT: &str = "2GiB";
 pub(super) const SECRETS: &str = "Secrets (any one opens the file; none given: a prompt)";
 
 #[derive(Args)]
@@ -107,7 +108,7 @@ pub(crate) struct Secrets {
     #[command(flatten)]
     pub key_passphrase: KeyPassphrase,
     /// Refuse an Argon2 cost above this much memory, or memory times passes above 8 times it
-    #[arg(long, value_name = "SIZE", default_value = "2GiB", hide_short_help = true)]
+    #[arg(long, value_name = "SIZE", default_value = KDF_LIMIT, hide_short_help = true)]
     pub kdf_limit: Size,
 }
 

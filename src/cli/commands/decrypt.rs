@@ -15,8 +15,7 @@ use crate::stream::{OnDamage, Plan};
 pub(crate) fn decrypt(args: &Decrypt, context: &Context<'_>) -> Result<Status, Failure> {
     let Decrypt { inputs, outputs, secrets, .. } = args;
     check_usage(args)?;
-    let mut sources = Sources::new(context, secrets.kdf_limit, inputs.use_stdin())
-        .with_key_passphrase(secrets.key_passphrase.source(), !secrets.key.is_empty())?;
+    let mut sources = Sources::beside(inputs, secrets, context)?;
     let old_secrets = OldSecrets::read(secrets, &mut sources)?;
 
     let durability = Durability::unless(outputs.no_sync);

@@ -25,8 +25,7 @@ pub(crate) fn encrypt(args: &Encrypt, context: &Context<'_>) -> Result<Status, F
         recipient_files: &args.recipients_file,
         cost: &args.cost,
     };
-    let mut sources = Sources::new(context, secrets.kdf_limit, inputs.use_stdin())
-        .with_key_passphrase(secrets.key_passphrase.source(), !secrets.key.is_empty())?;
+    let mut sources = Sources::beside(inputs, secrets, context)?;
     let new_secrets = NewSecrets::read(&request, &mut sources)?;
 
     let policy = Policy {

@@ -14,8 +14,7 @@ use crate::stream::{OnDamage, Plan};
 pub(crate) fn verify(args: &Verify, context: &Context<'_>) -> Result<Status, Failure> {
     let Verify { inputs, secrets, threads } = args;
     inputs.check(Some(VERIFY_EXAMPLES))?;
-    let mut sources = Sources::new(context, secrets.kdf_limit, inputs.use_stdin())
-        .with_key_passphrase(secrets.key_passphrase.source(), !secrets.key.is_empty())?;
+    let mut sources = Sources::beside(inputs, secrets, context)?;
     let old_secrets = OldSecrets::read(secrets, &mut sources)?;
 
     let tally = Tally::new(inputs, context);

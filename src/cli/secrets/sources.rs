@@ -7,7 +7,7 @@ use std::path::Path;
 
 use zeroize::Zeroizing;
 
-use crate::cli::args::PassphraseSource;
+use crate::cli::args::{Inputs, PassphraseSource, Secrets};
 use crate::cli::context::Context;
 use crate::cli::files::Input;
 use crate::cli::os::{FileId, Kind};
@@ -39,6 +39,16 @@ impl<'a> Sources<'a> {
     pub(crate) fn new(context: &Context<'a>, kdf_limit: Size, is_stdin_taken: bool) -> Self {
         let (key_passphrase, files) = (Phrase::Absent, HashSet::new());
         Self { context: *context, kdf_limit, key_passphrase, is_stdin_taken, files }
+    }
+
+    /// For a command whose `inputs` may take standard input.
+    pub(crate) fn beside(
+        inputs: &Inputs,
+        secrets: &Secrets,
+        context: &Context<'a>,
+    ) -> Result<Self, Failure> {
+        Self::new(context, secrets.kdf_limit, inputs.use_stdin())
+            .with_key_passphrase(secrets.key_passphrase.source(), !secrets.key.is_empty())
     }
 
     pub(crate) fn with_key_passphrase(

@@ -1,7 +1,7 @@
 //! Timing the calls that `encrypt` and `decrypt` make. Every figure is a median of many passes.
 
 use std::hint::black_box;
-use std::io::{self, IoSliceMut, Read};
+use std::io;
 use std::time::{Duration, Instant};
 
 use crate::cipher::{Aead, Backend, Cipher, Message, Padded, padded};
@@ -9,7 +9,7 @@ use crate::fault::Fault;
 use crate::format::{Header, Layout};
 use crate::keys::{KeyKind, Recipients, SecretKey};
 use crate::size::Size;
-use crate::stream::{self, Plan, ReadAt, Source};
+use crate::stream::{self, Plan, Source};
 
 /// Far more than the caches of one core hold.
 const STREAM_LEN: usize = 64 << 20;
@@ -117,13 +117,19 @@ impl Case {
         let fresh =
             || Header::create(&recipients, layout, self.backend).map(|(_, payload)| payload);
 
-        let (plaintext, payload) = (InMemory(buffer(STREAM_LEN)?), fresh()?);
-        let mut ciphertext = InMemory(buffer(STREAM_LEN + STREAM_LEN / 1024)?);
-        ciphertext.0.clear();
-        stream::run(&Plan::Encrypt(&payload), plaintext.source(), &mut ciphertext.0, threads)?;
-        let timed = |plan: Plan<'_>, input: &InMemory| {
+        let (plaintext, payload) = (buffer(STREAM_LEN)?, fresh()?);
+        let mut ciphertext = buffer(STREAM_LEN + STREAM_LEN / 1024)?;
+        ciphertext.clear();
+        stream::run(
+            &Plan::Encrypt(&payload),
+            Source::in_memory(&&plaintext[..]),
+            &mut ciphertext,
+            threads,
+        )?;
+        let timed = |plan: Plan<'_>, input: &[u8]| {
             let started = Instant::now();
-            stream::run(&plan, input.source(), &mut io::sink(), threads).map(|_| started.elapsed())
+            stream::run(&plan, Source::in_memory(&input), &mut io::sink(), threads)
+                .map(|_| started.elapsed())
         };
         medians(STREAM_LEN, 2 * time, || {
             let encrypting = timed(Plan::Encrypt(&fresh()?), &plaintext)?;
@@ -158,18 +164,4 @@ fn buffer(len: usize) -> Result<Vec<u8>, Fault> {
     buffer.try_reserve_exact(len).map_err(too_large)?;
     buffer.resize(len, 1);
     Ok(buffer)
-}
-
-struct InMemory(Vec<u8>);
-
-impl InMemory {
-    fn source(&self) -> Source<'_> {
-        Source::File { file: self, span: 0..self.0.len() as u64 }
-    }
-}
-
-impl ReadAt for InMemory {
-    fn read_at(&self, buffers: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize> {
-        self.0.get(offset as usize..).unwrap_or_default().read_vectored(buffers)
-    }
 }
