@@ -118,7 +118,7 @@ fn tiny(workshop: &Workshop, tools: &[Tool]) {
 
 fn trees(workshop: &Workshop) {
     print_head("Seconds for files of 8 KiB", &["cp -r", "encrypt", "decrypt"]);
-    for count in [5_000, 50_000] {
+    for count in [5_000, 10_000, 50_000] {
         workshop.sh(&format!(
             "for folder in $(seq {}); do
                 mkdir -p tree/$folder; head -c 800K /dev/urandom | split -b 8K - tree/$folder/
@@ -136,7 +136,7 @@ fn trees(workshop: &Workshop) {
             ];
             // Moved, because ext4 searches past each freshly deleted inode when it makes a file.
             let tidy = "if test -e out; then mv out $(mktemp -u used-XXXXXX); fi; sync -f .";
-            let rounds = if count > 5_000 { 1 } else { 7 };
+            let rounds = if count > 10_000 { 3 } else { 7 };
             let seconds = workshop.race(rounds, tidy, scripts.map(Contender::Script));
             print_row(&format!("{count}{label}"), seconds.iter().map(|it| format!("{it:.2}")));
         }

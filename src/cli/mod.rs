@@ -3,8 +3,10 @@
 mod args;
 mod batch;
 mod commands;
+mod commit;
 mod context;
 mod files;
+mod location;
 mod os;
 mod place;
 mod report;

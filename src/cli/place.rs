@@ -4,8 +4,9 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::cli::os::{self, Stat};
-use crate::cli::report::{Name, Problem};
+use crate::cli::location::Location;
+use crate::cli::os::{self, FileId, Kind, Stat};
+use crate::cli::report::Name;
 
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) enum Place {
@@ -13,6 +14,13 @@ pub(crate) enum Place {
     /// Such as /dev/fd/3.
     Descriptor(i32, PathBuf),
     Path(PathBuf),
+    /// A path that led to a regular file when the inputs were listed, and must still do so.
+    File {
+        path: PathBuf,
+        /// How many of its last names a walk found. No link is followed among those.
+        depth: usize,
+        id: Option<FileId>,
+    },
 }
 
 impl Place {
@@ -39,7 +47,7 @@ impl Place {
     pub(crate) fn argument(&self) -> &Path {
         match self {
             Self::Stdin => Path::new("-"),
-            Self::Descriptor(_, path) | Self::Path(path) => path,
+            Self::Descriptor(_, path) | Self::Path(path) | Self::File { path, .. } => path,
         }
     }
 
@@ -52,20 +60,40 @@ impl Place {
             Self::Stdin => os::inherit(0),
             Self::Descriptor(descriptor, _) => os::inherit(*descriptor),
             Self::Path(path) => File::open(path),
+            Self::File { path, depth, id } => open_regular(path, *depth, *id),
         }
     }
 
-    /// Whether this still names the file exactly as it was.
-    pub(crate) fn check_unchanged(&self, was: Stat) -> Result<(), Problem> {
-        let is_same = os::stat_link(self.argument()).is_ok_and(|now| now == was);
-        if is_same { Ok(()) } else { Err(Problem::Changed) }
+    pub(crate) fn location(&self) -> Location {
+        match self {
+            Self::Stdin => Location::behind(Path::new("/dev/stdin")),
+            Self::File { path, depth: 1.., .. } => Location::of(path),
+            _ => Location::behind(self.argument()),
+        }
     }
 
     /// Opens no path, since opening a FIFO waits for its writer.
     pub(crate) fn stat(&self) -> io::Result<Stat> {
         match self {
-            Self::Path(path) => os::stat(path),
+            Self::Path(path) | Self::File { path, .. } => os::stat(path),
             _ => os::stat_file(&self.open()?),
         }
     }
+}
+
+fn open_regular(path: &Path, depth: usize, listed: Option<FileId>) -> io::Result<File> {
+    let replaced =
+        || io::Error::other("it was replaced by a link or special file after it was listed");
+    let open = |depth| match os::open_without_waiting(path, depth)? {
+        Some(file) => Ok((os::stat_file(&file)?, file)),
+        None => Err(replaced()),
+    };
+    // What is compared before the file is removed or replaced must not come from a cache.
+    os::refresh_stat(path);
+    let (mut stat, mut file) = open(0)?;
+    if stat.id != listed && depth > 0 {
+        // An editor may have saved a new version, or a link may have led us out of the tree.
+        (stat, file) = open(depth)?;
+    }
+    if stat.kind == Kind::Regular { Ok(file) } else { Err(replaced()) }
 }

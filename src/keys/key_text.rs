@@ -226,17 +226,42 @@ pub(crate) fn parse_key_file<K>(
     if keys.is_empty() { Err(KeyFileError::Empty) } else { Ok(keys) }
 }
 
+/// The secret keys that stand anywhere in a text, whatever else it holds.
+pub(crate) fn secret_keys_in(bytes: &[u8]) -> Vec<SecretKey> {
+    let Some(text) = text::decode(bytes) else { return Vec::new() };
+    let words = text.split(|it: char| !it.is_ascii_alphanumeric() && it != '-');
+    let keys = words.filter(|word| word.len() > 64 && matches!(claim(word), Claim::Secret(_)));
+    keys.filter_map(|word| SecretKey::parse(word).ok()).collect()
+}
+
+/// Whether an argument that should name a file is rather a key, or the contents of a key file.
+pub(crate) fn is_key_text(argument: &str) -> bool {
+    let is_key = |word| SecretKey::parse(word).is_ok() || PublicKey::parse(word).is_ok();
+    argument.split_whitespace().any(is_key) || hide_secret_keys(argument) != argument
+}
+
 /// For messages that quote an argument, which may be a secret key given by mistake.
 pub(crate) fn hide_secret_keys(message: &str) -> String {
-    const MARK: &str = "-secret-key-";
-    let mut hidden = String::new();
-    let mut rest = message;
-    while let Some(start) = rest.to_ascii_lowercase().find(MARK) {
-        let (before, after) = rest.split_at(start + MARK.len());
-        rest = after.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '-');
-        let word = &after[..after.len() - rest.len()];
-        // A shorter word is part of an ordinary name.
-        hidden.extend([before, if word.len() > 20 { "[hidden]" } else { word }]);
-    }
-    hidden + rest
+    let in_word: fn(char) -> bool = |it| it.is_ascii_alphanumeric() || "-._+".contains(it);
+    // A message has a name's line ends escaped, so a key of many lines fills the rest of one.
+    let in_line: fn(char) -> bool = |it| it != '\n';
+    let marks = [
+        ("-secret-key-", in_word),
+        ("age-plugin-", in_word),
+        ("private key-----", in_line),
+        ("private key block-----", in_line),
+        ("putty-user-key-file-", in_line),
+    ];
+    marks.into_iter().fold(message.into(), |message, (mark, is_in_key)| {
+        let (lower, mut hidden, mut shown) = (message.to_ascii_lowercase(), String::new(), 0);
+        for start in lower.match_indices(mark).map(|(at, _)| at + mark.len()) {
+            let end = message.len() - message[start..].trim_start_matches(is_in_key).len();
+            // A shorter word is part of an ordinary name.
+            if start >= shown && end - start > 20 {
+                hidden.extend([&message[shown..start], "[hidden]"]);
+                shown = end;
+            }
+        }
+        hidden + &message[shown..]
+    })
 }

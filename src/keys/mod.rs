@@ -10,7 +10,9 @@ mod text;
 
 pub(crate) use key::KeyKind;
 pub use key::{PublicKey, SecretKey};
-pub(crate) use key_text::{KeyError, KeyFileError, hide_secret_keys, parse_key_file};
+pub(crate) use key_text::{
+    KeyError, KeyFileError, hide_secret_keys, is_key_text, parse_key_file, secret_keys_in,
+};
 pub(crate) use lock::Lock;
 pub(crate) use pair::PairKind;
 pub use passphrase::Passphrase;

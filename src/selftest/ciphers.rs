@@ -49,13 +49,16 @@ impl Subject<'_> {
     }
 
     pub(super) fn rejects_forgeries(&self) -> bool {
-        // Only two ciphers have published forgeries.
+        // Only two ciphers have published forgeries, and a table that has lost one must not pass.
+        let expected =
+            if matches!(self.cipher, Cipher::Aegis128L | Cipher::Aegis256) { 4 } else { 0 };
         let published = self.answers.rows("reject", self.cipher.name()).is_some_and(|rows| {
-            rows.iter().all(|[key, nonce, associated, ciphertext, short, long]| {
-                self.with_each_tag(key, [short, long], |aead, tag| {
-                    rejects(aead, [nonce, associated, ciphertext, tag])
+            rows.len() == expected
+                && rows.iter().all(|[key, nonce, associated, ciphertext, short, long]| {
+                    self.with_each_tag(key, [short, long], |aead, tag| {
+                        rejects(aead, [nonce, associated, ciphertext, tag])
+                    })
                 })
-            })
         });
         published
             && self.all("seal", |[key, nonce, associated, _, ciphertext, short, long]| {

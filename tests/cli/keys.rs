@@ -133,6 +133,44 @@ fn rm_does_not_lock_a_key_inside_itself() {
 }
 
 #[test]
+fn whatever_may_be_the_recipients_secret_key_is_kept() {
+    let sandbox = with_pairs();
+    sandbox.write("t/notes", [b"my key: ", &sandbox.read("pq")[..], &[b'.'; 50_000]].concat());
+    sandbox.write("t/by-age", "age-encryption.org/v1\n-> scrypt c2FsdA 18\n");
+    for options in ["-o t/binary", "-a -o t/armored"] {
+        sandbox.run(&format!("encrypt --passphrase-file pw {CHEAP} {options} pq")).ok();
+    }
+    sandbox
+        .refuses("encrypt -R pq.pub --rm --recursive t", 1, "t/notes: holds the secret key")
+        .says("t/armored: may be the protected key")
+        .says("4 failed");
+    let rekey = "rekey --passphrase-file pw --new-recipients-file pq.pub t/armored";
+    sandbox.refuses(rekey, 1, "would be locked inside itself");
+    sandbox.run("encrypt -k k --rm --recursive t").ok();
+}
+
+#[test]
+fn no_kind_of_secret_key_given_as_a_path_is_printed() {
+    let sandbox = with_pairs();
+    let body = "QQ7XK2M9PLW4ZR8TV3NC6HD5JF0GSYUEA";
+    let pem =
+        format!("-----BEGIN OPENSSH PRIVATE KEY-----\n{body}\n-----END OPENSSH PRIVATE KEY-----");
+    for secret in [format!("AGE-PLUGIN-PQ-1{body}"), format!("AGE-SECRET-KEY-1{body}"), pem] {
+        sandbox.write("secret", secret);
+        for arguments in
+            ["--key=@ f", "-k k -- @", "--passphrase-file=@ f", "-k k --cipher=@ f", "-k k @"]
+        {
+            let run =
+                sandbox.run(&format!("encrypt {}", arguments.replace('@', "\"$(cat secret)\"")));
+            assert!(!run.never_says(body).output.status.success());
+        }
+    }
+    sandbox
+        .refuses("encrypt -k \"# mine\n$(cat k) \" f", 1, "in place of a file")
+        .never_says("4b4b");
+}
+
+#[test]
 fn a_key_redirected_to_a_public_file_gets_a_warning() {
     let sandbox = Sandbox::new();
     sandbox.sh("umask 022; aegis-enc keygen > open").ok().says("others can read");

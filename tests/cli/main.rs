@@ -4,8 +4,11 @@
 
 mod damage;
 mod docs;
+mod file_systems;
 mod files;
+mod job_control;
 mod keys;
+mod overlap;
 mod passphrases;
 mod pty;
 mod ranges;
@@ -14,7 +17,9 @@ mod reports;
 mod round_trip;
 mod samples;
 mod sandbox;
+mod shortage;
 mod signals;
+mod strace;
 mod streams;
 mod system_calls;
 mod terminal;

@@ -21,13 +21,25 @@ pub const CHEAP: &str = "--kdf-memory 32K --kdf-passes 1";
 /// Only a hang takes this long.
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
+/// How root mounts each file system that the tests run on, from an image file or a folder.
+pub const FILE_SYSTEMS: [(&str, &str); 7] = [
+    ("tmpfs", "mount -t tmpfs -o size=$size tmpfs root"),
+    ("ext4", "mkfs.ext4 -m 0 image && mount -o loop image root && rmdir root/lost+found"),
+    ("btrfs", "mkfs.btrfs image && mount -o loop,compress=zstd image root"),
+    ("overlay", "mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work overlay root"),
+    ("bindfs", "bindfs lower root"),
+    ("exfat", "mkfs.exfat image && mount -t exfat-fuse -o loop image root"),
+    ("fat", "mkfs.vfat -F 32 image && fusefat -o rw+ image root"),
+];
+
 /// Byte `i` is `i mod 251`, as in the samples, so that no two chunks are alike.
 pub fn pattern(len: usize) -> Vec<u8> {
     (0..len).map(|index| (index % 251) as u8).collect()
 }
 
-/// Goes past the test harness, which would hide it.
-pub fn say_skipped(why: &str) {
+/// Says so past the test harness, which would hide it. CI has every tool, so there it fails.
+fn skip(why: &str) {
+    assert!(env::var_os("CI").is_none(), "no test may be skipped in CI: {why}");
     let test = thread::current();
     let line = format!("SKIPPED {}: {why}\n", test.name().unwrap_or_default());
     io::stderr().write_all(line.as_bytes()).unwrap();
@@ -42,19 +54,52 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
 }
 
 /// It starts with the symmetric keys `k` and `other`, and the passphrase file `pw`.
-pub struct Sandbox(TempDir);
+pub struct Sandbox {
+    scratch: TempDir,
+    /// The scratch directory, or a file system mounted in it.
+    root: PathBuf,
+}
 
 impl Sandbox {
     pub fn empty() -> Self {
-        Self(TempDir::new().unwrap())
+        match env::var("AEGIS_TEST_FILE_SYSTEM") {
+            Ok(name) => Self::mount(&name, 400).unwrap(),
+            Err(_) => Self::unmounted(),
+        }
+    }
+
+    fn unmounted() -> Self {
+        let scratch = TempDir::new().unwrap();
+        Self { root: scratch.path().into(), scratch }
+    }
+
+    fn mount(name: &str, mib: u32) -> Option<Self> {
+        let (_, script) = FILE_SYSTEMS.iter().find(|(known, _)| *known == name).unwrap();
+        let mut sandbox = Self::unmounted();
+        let prepare =
+            format!("set -e; mkdir root lower upper work; size={mib}M; truncate -s $size image");
+        // A FUSE server must not keep our pipes open.
+        let script = format!("{prepare}; ({script}) &> log || cat log >&2; mountpoint root");
+        sandbox.can(&script).then(|| {
+            sandbox.root.push("root");
+            sandbox
+        })
+    }
+
+    /// On a new file system of about this size. `None` if it cannot be mounted here.
+    pub fn on(file_system: &str, mib: u32) -> Option<Self> {
+        Self::mount(file_system, mib).map(Self::with_secrets)
     }
 
     pub fn new() -> Self {
-        let sandbox = Self::empty();
-        sandbox.write("k", "4b".repeat(32));
-        sandbox.write("other", "0f".repeat(32));
-        sandbox.write("pw", "open sesame\n");
-        sandbox
+        Self::empty().with_secrets()
+    }
+
+    fn with_secrets(self) -> Self {
+        self.write("k", "4b".repeat(32));
+        self.write("other", "0f".repeat(32));
+        self.write("pw", "open sesame\n");
+        self
     }
 
     /// With `f`, of `len` bytes.
@@ -72,7 +117,7 @@ impl Sandbox {
     }
 
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
-        self.0.path().join(name)
+        self.root.join(name)
     }
 
     pub fn write(&self, name: impl AsRef<Path>, bytes: impl AsRef<[u8]>) {
@@ -121,7 +166,7 @@ impl Sandbox {
         command
             .args(setsid_options)
             .args(["bash", "-o", "pipefail", "-c", script])
-            .current_dir(&self.0)
+            .current_dir(&self.root)
             .env("PATH", format!("{}:{}", directory.display(), env::var("PATH").unwrap()))
             .env("LC_ALL", "C")
             .env_remove("AEGIS_ENC_BACKEND");
@@ -154,16 +199,25 @@ impl Sandbox {
 
     /// Whether `script` succeeds. If not, says that the test is skipped.
     pub fn can(&self, script: &str) -> bool {
-        let works = self.sh(script).output.status.success();
+        let run = self.sh(script);
+        let works = run.output.status.success();
         if !works {
-            say_skipped(&format!("`{script}` fails here"));
+            skip(&format!("`{script}` fails here: {}", run.stderr()));
         }
         works
     }
 }
 
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        if self.root != self.scratch.path() {
+            Command::new("umount").arg("--lazy").arg(&self.root).status().unwrap();
+        }
+    }
+}
+
 pub struct Run {
-    script: String,
+    pub script: String,
     pub output: Output,
 }
 

@@ -158,3 +158,20 @@ fn a_closed_standard_input_or_output_is_an_error() {
         sandbox.refuses(arguments, 1, "Bad file descriptor");
     }
 }
+
+#[test]
+fn a_non_blocking_standard_error_loses_no_line() {
+    let sandbox = Sandbox::with_ciphertext(4000 * CHUNK);
+    let mut damaged = sandbox.read("f.aegis");
+    (0..2000).for_each(|pair| damaged[HEADER + 2 * pair * FRAME] ^= 1);
+    sandbox.write("f.aegis", damaged);
+    let (mut messages, theirs) = io::pipe().unwrap();
+    rustix::io::ioctl_fionbio(&theirs, true).unwrap();
+    let mut child =
+        sandbox.command(&[], "exec aegis-enc verify -k k f.aegis").stderr(theirs).spawn().unwrap();
+    // The lines are more than the pipe holds, so the program meets a full one.
+    thread::sleep(Duration::from_millis(500));
+    let mut said = String::new();
+    messages.read_to_string(&mut said).unwrap();
+    assert_eq!((child.wait().unwrap().code(), said.matches("is damaged").count()), (Some(4), 2000));
+}

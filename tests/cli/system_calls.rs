@@ -1,17 +1,10 @@
 //! What only strace can show or cause: the order of syncs, and faults of the disk.
 
-use std::fs;
-use std::process::Stdio;
-
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use crate::sandbox::{CHEAP, Sandbox, pattern, wait_until};
+use crate::sandbox::{CHEAP, Sandbox, pattern};
 use crate::signals::start_fed;
-
-fn with_strace(len: usize) -> Option<Sandbox> {
-    let sandbox = Sandbox::with_plaintext(len);
-    sandbox.can("strace -qq -e trace=none true").then_some(sandbox)
-}
+use crate::strace::{Paused, has_strace, injecting, with_strace};
 
 /// The names of the calls in `traced` that the program makes, in order.
 fn calls(sandbox: &Sandbox, traced: &str, arguments: &str) -> Vec<String> {
@@ -20,10 +13,6 @@ fn calls(sandbox: &Sandbox, traced: &str, arguments: &str) -> Vec<String> {
         .lines()
         .map(|line| line.split('(').next().unwrap().replace("at2", "").replace("at", ""))
         .collect()
-}
-
-fn injecting(fault: &str) -> String {
-    format!("strace -f -e quiet=all -o /dev/null -e inject={fault}")
 }
 
 #[test]
@@ -74,19 +63,12 @@ fn an_input_that_changes_is_neither_removed_nor_replaced() {
         [("encrypt -f -k k --rm", "f"), ("rekey -k k --new-key other", "sealed")]
     {
         for change in ["echo more >> @", "chmod 640 @", "cp @ copy; mv copy @"] {
-            // It stops at its first sync, when all has been read.
-            let stopping = "strace -qq -o log -e trace=fsync -e inject=fsync:signal=STOP:when=1";
-            let script =
-                format!("cp {input} it; sleep 0.02; exec {stopping} aegis-enc {arguments} it");
-            let child = sandbox.command(&[], &script).stderr(Stdio::piped()).spawn().unwrap();
-            let log = || fs::read_to_string(sandbox.path("log")).unwrap_or_default();
-            wait_until("the stop", || log().contains("stopped by SIGSTOP"));
-            sandbox.sh(&format!("{}; rm log", change.replace('@', "it"))).ok();
+            sandbox.sh(&format!("cp {input} it; sleep 0.02")).ok();
+            // At its first sync, all has been read.
+            let paused = Paused::after(&sandbox, "fsync", 1, &format!("{arguments} it")).unwrap();
+            sandbox.sh(&change.replace('@', "it")).ok();
             let changed = sandbox.read("it");
-            kill_process_group(Pid::from_child(&child), Signal::CONT).unwrap();
-            let output = child.wait_with_output().unwrap();
-            assert_eq!(output.status.code(), Some(1), "{arguments}, {change}");
-            assert!(String::from_utf8_lossy(&output.stderr).contains("so it was kept"));
+            paused.resume().exits(1).says("so it was kept");
             assert_eq!(sandbox.read("it"), changed);
         }
     }
@@ -186,4 +168,89 @@ fn an_unreadable_file_in_a_tree_is_reported_before_any_prompt() {
     let denying = format!("{} -P tree/f", injecting("/^open:error=EACCES"));
     let encrypt = format!("{denying} aegis-enc encrypt --recursive tree");
     sandbox.sh_refuses(&encrypt, 1, "tree/f: cannot open: Permission denied");
+}
+
+#[test]
+fn a_failed_close_publishes_nothing() {
+    let Some(sandbox) = with_strace(100) else { return };
+    // The first close after the last write is the one that asks for held-back errors.
+    let encrypt = "encrypt -k k --no-sync f";
+    let order = calls(&sandbox, "close,writev", encrypt);
+    sandbox.sh("rm f.aegis").ok();
+    let before = &order[..order.iter().rposition(|call| call == "writev").unwrap()];
+    let nth = before.iter().filter(|call| *call == "close").count() + 1;
+    let failing = injecting(&format!("close:error=ENOSPC:when={nth}"));
+    sandbox.sh_refuses(
+        &format!("{failing} aegis-enc {encrypt}"),
+        1,
+        "f.aegis: cannot write: No space",
+    );
+}
+
+#[test]
+fn calls_that_a_system_lacks_are_done_without() {
+    let Some(sandbox) = with_strace(5 << 20) else { return };
+    for fault in [
+        "faccessat2:error=EPERM",
+        "statx:error=EPERM",
+        "fsync:error=EOPNOTSUPP",
+        "fsync:error=ENOSYS",
+        // The third is the directory's.
+        "fsync:error=EBADF:when=3",
+        "fallocate,ftruncate:error=EOPNOTSUPP",
+    ] {
+        let run = format!("{} aegis-enc", injecting(fault));
+        sandbox
+            .sh(&format!("{run} encrypt -k k --rm f && {run} decrypt -k k --rm f.aegis"))
+            .ok()
+            .silently();
+        assert!(sandbox.read("f") == pattern(5 << 20));
+    }
+}
+
+fn with_large_tree(file_system: &str) -> Option<Sandbox> {
+    let sandbox = Sandbox::on(file_system, 40).filter(has_strace)?;
+    (0..100).for_each(|number| sandbox.write(format!("t/{number}"), pattern(number)));
+    Some(sandbox)
+}
+
+#[test]
+fn a_large_batch_shares_its_syncs_and_keeps_their_order() {
+    let order = |sandbox: &Sandbox, options| {
+        let arguments = format!("encrypt -k k -j 1 --recursive t {options}");
+        let mut order = calls(sandbox, "/^(fsync|syncfs|link|rename|unlink)", &arguments);
+        order.dedup();
+        order.join(" ")
+    };
+    let Some(sandbox) = with_large_tree("ext4") else { return };
+    assert_eq!(order(&sandbox, ""), "syncfs fsync link syncfs fsync");
+    assert_eq!(order(&sandbox, "-f --rm"), "syncfs fsync link syncfs fsync rename fsync unlink");
+    // FUSE answers syncfs without asking its server.
+    let Some(sandbox) = with_large_tree("bindfs") else { return };
+    assert!(!order(&sandbox, "--rm").contains("syncfs"));
+}
+
+#[test]
+fn a_group_that_fails_or_is_killed_loses_nothing() {
+    let Some(sandbox) = with_large_tree("ext4") else { return };
+    let original = sandbox.tree("t");
+    let encrypt = "aegis-enc encrypt -k k -j 1 -f --rm --recursive t";
+    let failing = |fault| format!("{} {encrypt}; exit $?", injecting(fault));
+    sandbox.sh_refuses(&failing("syncfs:error=EIO:when=1"), 1, "100 failed");
+    for (fault, code) in [
+        ("syncfs:error=EIO:when=2", 1),
+        ("syncfs:signal=KILL:when=2", 137),
+        ("linkat:signal=KILL:when=50", 137),
+        ("/^rename:signal=TERM:when=50", 143),
+        ("/^unlink:signal=KILL:when=50", 137),
+    ] {
+        sandbox.sh(&failing(fault)).exits(code);
+        // Only SIGKILL may leave temporary files, and they are whole.
+        let tidy =
+            "find t -name '.aegis-tmp-*' | xargs -r sh -c 'aegis-enc verify -k k $@ && rm $@' sh";
+        sandbox.sh(if code == 137 { tidy } else { "" }).ok();
+        sandbox.run("decrypt -k k -f --rm --recursive t").ok();
+        assert!(sandbox.tree("t") == original, "{fault}");
+        sandbox.run("encrypt -k k --recursive t").ok();
+    }
 }

@@ -36,9 +36,22 @@ fn an_accepted_forgery_fails() {
     let table = Answers::BUILT_IN.0;
     let row = table.lines().find(|row| row.starts_with("seal aegis-256 ")).unwrap();
     let words: Vec<&str> = row.split(' ').collect();
-    let table = format!("{table}reject {}", [&words[1..5], &words[6..]].concat().join(" "));
+    let forgery = table.lines().find(|row| row.starts_with("reject aegis-256 ")).unwrap();
+    let genuine = format!("reject {}", [&words[1..5], &words[6..]].concat().join(" "));
+    let table = table.replace(forgery, &genuine);
     let failed = failures(run_against(Answers(&table), &[Backend::best()]));
     assert_eq!(failed, ["aegis-256 rejections"]);
+}
+
+#[test]
+fn each_missing_forgery_fails() {
+    let table = Answers::BUILT_IN.0;
+    let forgeries: Vec<&str> = table.lines().filter(|row| row.starts_with("reject ")).collect();
+    assert_eq!(forgeries.len(), 8);
+    for row in forgeries {
+        let failed = failures(run_against(Answers(&table.replace(row, "")), &[Backend::best()]));
+        assert_eq!(failed, [format!("{} rejections", row.split(' ').nth(1).unwrap())]);
+    }
 }
 
 #[test]

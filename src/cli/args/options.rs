@@ -10,6 +10,7 @@ use std::thread;
 use clap::{Args, ValueHint, value_parser};
 
 use super::values::PassphraseSource;
+use crate::cli::os;
 use crate::cli::place::Place;
 use crate::cli::report::Usage;
 use crate::kdf::Cost;
@@ -163,7 +164,7 @@ impl KdfCost {
 pub(crate) struct Threads {
     /// Threads to use [default: by the CPUs]
     #[arg(short = 'j', long = "threads", value_name = "N", value_parser = value_parser!(u32).range(1..))]
-    chosen: Option<u32>,
+    pub chosen: Option<u32>,
 }
 
 impl Threads {
@@ -171,14 +172,20 @@ impl Threads {
     /// Beyond this, memory bandwidth and the ordered writes are the limit.
     const MOST_BY_DEFAULT: usize = 8;
 
-    pub(crate) fn chosen(self) -> Option<usize> {
-        self.chosen.map(|threads| threads as usize)
+    /// The number chosen, or else `default`, as far as a limit on memory leaves room for them.
+    pub(crate) fn or(self, default: usize) -> usize {
+        /// glibc reserves up to 128 MiB of addresses for each thread's heap. Once addresses have
+        /// run out, any small allocation aborts the program.
+        const ADDRESSES_FOR_A_THREAD: u64 = 160 << 20;
+        static MOST: LazyLock<u64> =
+            LazyLock::new(|| os::memory_limit().unwrap_or(u64::MAX) / ADDRESSES_FOR_A_THREAD);
+        self.chosen.map_or(default as u64, u64::from).min(*MOST).max(1) as usize
     }
 
     /// For work that keeps a CPU busy.
     pub(crate) fn for_cpus(self) -> usize {
         static CPUS: LazyLock<usize> =
             LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
-        self.chosen().unwrap_or_else(|| CPUS.min(Self::MOST_BY_DEFAULT))
+        self.or(if self.chosen.is_some() { 1 } else { CPUS.min(Self::MOST_BY_DEFAULT) })
     }
 }

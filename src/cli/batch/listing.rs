@@ -1,6 +1,5 @@
 //! The inputs, all listed before any is read.
 
-use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -8,7 +7,9 @@ use walkdir::WalkDir;
 
 use super::tally::Tally;
 use crate::cli::args::Inputs;
-use crate::cli::os::{self, FileId, Kind, Stat};
+use crate::cli::commit::is_temporary;
+use crate::cli::location::{FileSet, Location};
+use crate::cli::os::{self, Kind, Stat};
 use crate::cli::place::Place;
 use crate::cli::report::{Failure, Name, Problem};
 
@@ -31,7 +32,7 @@ pub(crate) struct Entry {
 impl Entry {
     /// Whether it can be opened again, and then starts at its start.
     pub(super) fn is_regular_file(&self) -> bool {
-        matches!(self.place, Place::Path(_)) && self.stat.kind == Kind::Regular
+        matches!(self.place, Place::File { .. })
     }
 }
 
@@ -46,20 +47,15 @@ pub(crate) struct Listing {
 
 impl Listing {
     /// A walk passes over `excluded`: the secrets' files and the output directory.
-    pub(crate) fn new(
-        inputs: &Inputs,
-        side: Side,
-        excluded: &HashSet<FileId>,
-        tally: &Tally<'_>,
-    ) -> Self {
+    pub(crate) fn new(inputs: &Inputs, side: Side, excluded: &FileSet, tally: &Tally<'_>) -> Self {
         let mut listing = Self::default();
         for place in inputs.places() {
             match (check(&place), &place) {
-                (Ok(Stat { kind: Kind::Directory, id, .. }), Place::Path(root))
+                (Ok(stat @ Stat { kind: Kind::Directory, .. }), Place::Path(root))
                     if inputs.recursive =>
                 {
-                    // As when `*` names it. Alone, it can only be meant.
-                    if inputs.files.len() > 1 && id.is_some_and(|id| excluded.contains(&id)) {
+                    // A `*` may name the output directory by accident. A lone argument cannot.
+                    if inputs.files.len() > 1 && excluded.contains(&place.location(), &stat) {
                         tally.skip(&place.name(), "it is the output directory");
                     } else {
                         listing.walk(root, side, excluded, tally);
@@ -67,6 +63,10 @@ impl Listing {
                 }
                 (Ok(Stat { kind: Kind::Directory, .. }), _) => {
                     listing.fail(&place.name(), Problem::InputIsDirectory, tally);
+                }
+                (Ok(stat @ Stat { kind: Kind::Regular, id, .. }), Place::Path(path)) => {
+                    let place = Place::File { path: path.clone(), depth: 0, id };
+                    listing.entries.push(Entry { place, stat, directory: PathBuf::new() });
                 }
                 (Ok(stat), _) => {
                     listing.entries.push(Entry { place, stat, directory: PathBuf::new() });
@@ -77,8 +77,10 @@ impl Listing {
         listing
     }
 
-    pub(crate) fn files(&self) -> HashSet<FileId> {
-        self.entries.iter().filter_map(|entry| entry.stat.id).collect()
+    pub(crate) fn files(&self) -> FileSet {
+        let mut files = FileSet::default();
+        self.entries.iter().for_each(|entry| files.insert(entry.place.location(), &entry.stat));
+        files
     }
 
     fn fail(&mut self, name: &Name, problem: Problem, tally: &Tally<'_>) {
@@ -86,7 +88,7 @@ impl Listing {
         tally.fail(&Failure::new(name, problem));
     }
 
-    fn walk(&mut self, root: &Path, side: Side, excluded: &HashSet<FileId>, tally: &Tally<'_>) {
+    fn walk(&mut self, root: &Path, side: Side, excluded: &FileSet, tally: &Tally<'_>) {
         let top = own_name(root);
         self.directories.push(top.into());
         let mut walk = WalkDir::new(root).min_depth(1).sort_by_file_name().into_iter();
@@ -105,6 +107,7 @@ impl Listing {
                 Err(error) => self.fail(&Name::of(path), Problem::Open(error), tally),
                 Ok(stat) => match reason_to_skip(path, &stat, side, excluded) {
                     Some(reason) => {
+                        tally.warn_if_leftover(path);
                         tally.skip(&Name::of(path), reason);
                         if found.file_type().is_dir() {
                             walk.skip_current_dir();
@@ -114,7 +117,11 @@ impl Listing {
                     None => {
                         let directory = mirrored.parent().unwrap_or(top).into();
                         self.entries.push(Entry {
-                            place: Place::Path(path.into()),
+                            place: Place::File {
+                                path: path.into(),
+                                depth: found.depth(),
+                                id: stat.id,
+                            },
                             stat,
                             directory,
                         });
@@ -128,8 +135,10 @@ impl Listing {
 /// Opens a regular file once, so that one we may not read is reported before any prompt.
 fn check(place: &Place) -> io::Result<Stat> {
     let stat = place.stat()?;
-    if stat.kind == Kind::Regular {
-        place.open()?;
+    if stat.kind == Kind::Regular
+        && let Place::Path(path) = place
+    {
+        os::open_without_waiting(path, 0)?;
     }
     Ok(stat)
 }
@@ -138,13 +147,16 @@ fn reason_to_skip(
     path: &Path,
     stat: &Stat,
     side: Side,
-    excluded: &HashSet<FileId>,
+    excluded: &FileSet,
 ) -> Option<&'static str> {
-    let is_excluded = stat.id.is_some_and(|id| excluded.contains(&id));
+    let is_excluded = excluded.contains(&Location::of(path), stat);
     let has_suffix = path.as_os_str().as_encoded_bytes().ends_with(SUFFIX.as_bytes());
     match (stat.kind, side) {
         (Kind::Directory, _) => is_excluded.then_some("it is the output directory"),
         (Kind::Regular, _) if is_excluded => Some("it holds a secret that is in use"),
+        (Kind::Regular, _) if path.file_name().is_some_and(is_temporary) => {
+            Some("it is a temporary file of ours")
+        }
         (Kind::Regular, Side::Plaintext) => has_suffix.then_some("its name ends in .aegis"),
         (Kind::Regular, Side::Ciphertext) => {
             (!has_suffix).then_some("its name does not end in .aegis")

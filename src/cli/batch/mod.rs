@@ -1,14 +1,16 @@
 //! From the arguments to a list of checked jobs, and running them.
 
+mod decide;
 mod delivery;
+mod job;
 mod listing;
-mod locations;
 mod runner;
 mod tally;
-mod targets;
+mod width;
 
+pub(super) use decide::{in_place, plan};
 pub(super) use delivery::Delivery;
+pub(super) use job::Job;
 pub(super) use listing::{Listing, Side};
-pub(super) use runner::{Job, Schedule, run};
-pub(super) use tally::{Done, Tally};
-pub(super) use targets::{in_place, plan};
+pub(super) use runner::{Runner, Schedule};
+pub(super) use tally::{Done, Report, Tally};

@@ -1,135 +1,171 @@
 //! Running the jobs: small files side by side, and each large one on all threads.
 
-use std::collections::HashSet;
-use std::sync::{Mutex, PoisonError};
-use std::thread;
-use std::time::Instant;
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+use std::{mem, thread};
 
-use super::listing::Entry;
-use super::tally::{Done, Tally};
+use super::job::Job;
+use super::tally::{Done, Report, Tally};
+use super::width::Width;
 use crate::cli::args::Threads;
-use crate::cli::files::{Durability, Sealed};
+use crate::cli::commit::{Change, Committer};
 use crate::cli::os::Kind;
-use crate::cli::report::{About, Failure, Problem, Progress, Work};
-use crate::format::{Header, Strictness};
+use crate::cli::report::{Failure, Work};
 
 const SMALL_LEN: u64 = 4 << 20;
-/// Syncs that wait together share a journal commit, whatever the number of CPUs.
-const WORKERS_WHEN_SYNCED: usize = 32;
-/// Each holds a batch of frames and a few descriptors.
-const MOST_WORKERS: usize = 64;
-const FILES_WORTH_A_WORKER: usize = 4;
-
-pub(crate) struct Job<'a, T> {
-    pub entry: Entry,
-    pub target: T,
-    /// An input that cannot be opened twice, if its header was read early.
-    opened: Option<Box<Sealed<'a>>>,
-}
-
-impl<'a, T> Job<'a, T> {
-    pub(crate) fn new(entry: Entry, target: T) -> Self {
-        Self { entry, target, opened: None }
-    }
-
-    pub(crate) fn open_sealed(
-        &mut self,
-        strictness: Strictness,
-        progress: &'a Progress,
-    ) -> Result<Sealed<'a>, Failure> {
-        match self.opened.take() {
-            Some(opened) => Ok(*opened),
-            None => Sealed::open(&self.entry.place, strictness, progress),
-        }
-    }
-
-    /// Opens every file ahead of a prompt, and drops the jobs that fail.
-    pub(crate) fn check_readable(jobs: &mut Vec<Self>, tally: &Tally<'_>) {
-        jobs.retain(|Self { entry, .. }| {
-            let open = || entry.place.open().map(drop).map_err(Problem::Open);
-            !entry.is_regular_file() || tally.passes(open().about(&entry.place.name()))
-        });
-    }
-
-    /// Reads every header ahead of a prompt, and drops the jobs that fail. Returns one header for
-    /// each passphrase salt.
-    pub(crate) fn check_headers(
-        jobs: &mut Vec<Self>,
-        strictness: Strictness,
-        schedule: Schedule,
-        tally: &Tally<'a>,
-    ) -> Vec<Header> {
-        let (mut salts, mut headers) = (HashSet::new(), Vec::new());
-        let mut check = |job: &mut Self| {
-            let sealed = job.open_sealed(strictness, &tally.context.console.progress)?;
-            if sealed.header.stretch().is_some_and(|stretch| salts.insert(stretch)) {
-                headers.push(sealed.header.clone());
-            }
-            job.opened = (!job.entry.is_regular_file()).then(|| Box::new(sealed));
-            Ok(())
-        };
-        let mut has_stopped = false;
-        jobs.retain_mut(|job| {
-            let passes = !has_stopped && tally.passes(check(job));
-            has_stopped = !passes && schedule == Schedule::Joined;
-            passes
-        });
-        headers
-    }
-}
+/// A group's files take space beside those that they will replace.
+const MOST_BYTES_IN_GROUP: u64 = 64 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Schedule {
     /// The outputs are joined, so they keep their order and a failure stops the rest.
     Joined,
-    Independent(Durability),
+    /// No job waits for the disk.
+    Unsynced,
+    /// Each output is synced by itself.
+    SyncEach,
+    /// The outputs' file system can sync a whole group at once.
+    SyncGroups,
 }
 
-/// `work` is told how many threads it may use. `most_read` bounds what it reads of each input.
-pub(crate) fn run<'a, T: Send>(
-    jobs: Vec<Job<'a, T>>,
-    (schedule, threads): (Schedule, Threads),
-    most_read: u64,
-    tally: &Tally<'_>,
-    work: impl Fn(Job<'a, T>, Threads) -> Result<Done, Failure> + Sync,
-) {
-    let len =
-        |job: &Job<'_, T>| (job.entry.stat.kind == Kind::Regular).then_some(job.entry.stat.len);
-    let total: Option<u64> = jobs.iter().map(|job| Some(len(job)?.min(most_read))).sum();
-    tally.context.console.progress.start(total.map_or(Work::UnknownBytes, Work::Bytes));
+pub(crate) struct Runner<'r> {
+    pub schedule: Schedule,
+    pub threads: Threads,
+    /// The most that is read of each input, for the progress bar.
+    pub most_read: u64,
+    pub committer: &'r Committer<'r>,
+    pub tally: &'r Tally<'r>,
+}
 
-    let run_one = |job: Job<'a, T>, threads| {
-        let (name, started) = (job.entry.place.name(), Instant::now());
-        let result = work(job, threads);
-        tally.record(&name, &result, started.elapsed());
-        result.is_ok()
-    };
-    // Removing or replacing one name of a file changes the ctime under its other names.
-    let (small, large): (Vec<_>, Vec<_>) = jobs.into_iter().partition(|Job { entry, .. }| {
-        schedule != Schedule::Joined
-            && entry.is_regular_file()
-            && (entry.stat.len < SMALL_LEN && entry.stat.links == 1)
-    });
-    let workers = match (small.len() / FILES_WORTH_A_WORKER, schedule) {
-        (0 | 1, _) => 1,
-        (most, Schedule::Independent(Durability::Synced)) => {
-            threads.chosen().unwrap_or(WORKERS_WHEN_SYNCED).min(most)
+type Worker<'w, 'a, T> = dyn Fn(&mut Job<'a, T>, Threads) -> Result<Done, Failure> + Sync + 'w;
+
+impl Runner<'_> {
+    /// `work` is told how many threads it may use. It is called again for a job that ran short of
+    /// descriptors, memory or space beside others.
+    pub(crate) fn run<'a, T: Send>(&self, jobs: Vec<Job<'a, T>>, work: &Worker<'_, 'a, T>) {
+        let len =
+            |job: &Job<'_, T>| (job.entry.stat.kind == Kind::Regular).then_some(job.entry.stat.len);
+        let total: Option<u64> = jobs.iter().map(|job| Some(len(job)?.min(self.most_read))).sum();
+        self.tally.context.console.progress.start(total.map_or(Work::UnknownBytes, Work::Bytes));
+
+        // Removing or replacing one name of a file changes the ctime under its other names.
+        let (mut small, large): (VecDeque<_>, _) =
+            jobs.into_iter().partition(|Job { entry, .. }| {
+                self.schedule != Schedule::Joined
+                    && entry.is_regular_file()
+                    && (entry.stat.len < SMALL_LEN && entry.stat.links == 1)
+            });
+        let mut width = Width::widest(small.len(), self.schedule, self.threads);
+        while !small.is_empty() {
+            small = self.run_round(small, width, Threads::ONE, work);
+            width = width.halved();
         }
-        (most, _) => threads.for_cpus().min(most),
-    };
-    let queue = Mutex::new(small.into_iter());
-    let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
-    let drain = || std::iter::from_fn(next).for_each(|job| _ = run_one(job, Threads::ONE));
-    thread::scope(|scope| {
-        for _ in 1..workers.min(MOST_WORKERS) {
-            // Without threads, the work is only slower.
-            let _ = thread::Builder::new().spawn_scoped(scope, drain);
-        }
-        drain();
-    });
-    for job in large {
-        if !run_one(job, threads) && schedule == Schedule::Joined {
-            break;
+        self.run_round(large, Width::ONE, self.threads, work);
+    }
+
+    /// Returns the jobs that are left if the round had to stop.
+    fn run_round<'a, T: Send>(
+        &self,
+        jobs: VecDeque<Job<'a, T>>,
+        width: Width,
+        threads_for_each: Threads,
+        work: &Worker<'_, 'a, T>,
+    ) -> VecDeque<Job<'a, T>> {
+        let (group, committing, is_stopped) = Default::default();
+        let queue = Mutex::new(jobs);
+        let round = Round { runner: self, width, queue, group, committing, is_stopped };
+        let drain = || round.drain(threads_for_each, work);
+        thread::scope(|scope| {
+            for _ in 1..width.workers {
+                // Without threads, the work is only slower.
+                let _ = thread::Builder::new().spawn_scoped(scope, drain);
+            }
+            drain();
+        });
+        let rest = mem::take(&mut *lock(&round.group));
+        round.commit(rest);
+        round.queue.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Jobs that run at one width, until they are done or something runs short.
+struct Round<'r, 'a, T> {
+    runner: &'r Runner<'r>,
+    width: Width,
+    queue: Mutex<VecDeque<Job<'a, T>>>,
+    group: Mutex<Vec<(Written<'a, T>, Change)>>,
+    /// Held while a group is committed. The next one fills meanwhile, and then waits.
+    committing: Mutex<()>,
+    is_stopped: AtomicBool,
+}
+
+struct Written<'a, T> {
+    job: Job<'a, T>,
+    report: Report,
+    started: Instant,
+}
+
+impl<'a, T> Round<'_, 'a, T> {
+    fn drain(&self, threads: Threads, work: &Worker<'_, 'a, T>) {
+        let tally = self.runner.tally;
+        while !self.is_stopped.load(Ordering::Relaxed) {
+            let Some(mut job) = lock(&self.queue).pop_front() else { break };
+            let started = Instant::now();
+            match work(&mut job, threads) {
+                Err(failure) => self.fail(job, &failure),
+                Ok(Done::Skipped(reason)) => tally.skip(&job.entry.place.name(), reason),
+                Ok(Done::Processed(report, None)) => self.record(&job, &report, started.elapsed()),
+                Ok(Done::Processed(report, Some(change))) => {
+                    self.join_group(Written { job, report, started }, *change);
+                }
+            }
         }
     }
+
+    fn join_group(&self, written: Written<'a, T>, change: Change) {
+        if self.width.group_len == 1 {
+            return self.commit(vec![(written, change)]);
+        }
+        let mut group = lock(&self.group);
+        group.push((written, change));
+        let bytes: u64 = group.iter().map(|(_, change)| change.len()).sum();
+        if group.len() >= self.width.group_len || bytes >= MOST_BYTES_IN_GROUP {
+            let (_turn, full) = (lock(&self.committing), mem::take(&mut *group));
+            drop(group);
+            self.commit(full);
+        }
+    }
+
+    fn commit(&self, group: Vec<(Written<'a, T>, Change)>) {
+        let (written, changes): (Vec<_>, _) = group.into_iter().unzip();
+        let results = self.runner.committer.commit(changes);
+        for (Written { job, report, started }, result) in written.into_iter().zip(results) {
+            match result {
+                Ok(()) => self.record(&job, &report, started.elapsed()),
+                Err(failure) => self.fail(job, &failure),
+            }
+        }
+    }
+
+    fn record(&self, job: &Job<'a, T>, report: &Report, took: Duration) {
+        self.runner.tally.record(&job.entry.place.name(), report, took);
+    }
+
+    fn fail(&self, job: Job<'a, T>, failure: &Failure) {
+        let gets_another_try = failure.problem.is_shortage() && self.width != Width::ONE;
+        if gets_another_try || self.runner.schedule == Schedule::Joined {
+            self.is_stopped.store(true, Ordering::Relaxed);
+        }
+        if gets_another_try {
+            lock(&self.queue).push_front(job)
+        } else {
+            self.runner.tally.fail(failure)
+        }
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,25 +1,43 @@
 //! What became of each input, and the command's exit code.
 
+use std::collections::HashSet;
 use std::fmt::Display;
+use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use crate::cipher::Cipher;
 use crate::cli::args::Inputs;
+use crate::cli::commit::{Change, is_abandoned};
 use crate::cli::context::Context;
+use crate::cli::location::Location;
 use crate::cli::report::{Failure, Name, Status, Verbosity, count};
 use crate::size::Size;
 
-/// A job that did not fail.
+/// A job that has not failed so far.
 pub(crate) enum Done {
-    Processed {
-        plaintext_len: u64,
-        cipher: Cipher,
-        /// What happened, in words.
-        outcome: String,
-        status: Status,
-    },
+    /// With the file that is still to be committed, if it made one.
+    Processed(Report, Option<Box<Change>>),
     Skipped(&'static str),
+}
+
+/// What to say of a job, once its output has been committed.
+pub(crate) struct Report {
+    pub plaintext_len: u64,
+    pub cipher: Cipher,
+    /// What happened, in words.
+    pub outcome: String,
+    pub status: Status,
+    pub warnings: Vec<String>,
+    pub notice: Option<String>,
+    pub slots_removed: usize,
+}
+
+impl Report {
+    pub(crate) fn new(plaintext_len: u64, cipher: Cipher) -> Self {
+        let (outcome, status, warnings) = Default::default();
+        Self { plaintext_len, cipher, outcome, status, warnings, notice: None, slots_removed: 0 }
+    }
 }
 
 pub(crate) struct Tally<'a> {
@@ -34,6 +52,8 @@ struct Counts {
     skipped: usize,
     failed: usize,
     plaintext_len: u64,
+    slots_removed: usize,
+    leftovers: HashSet<Location>,
     status: Status,
 }
 
@@ -70,24 +90,37 @@ impl<'a> Tally<'a> {
         counts.status = counts.status.max(status);
     }
 
-    pub(super) fn record(&self, name: &Name, result: &Result<Done, Failure>, took: Duration) {
-        match result {
-            Err(failure) => self.fail(failure),
-            Ok(Done::Skipped(reason)) => self.skip(name, reason),
-            &Ok(Done::Processed { plaintext_len, cipher, ref outcome, status }) => {
-                self.count_one(plaintext_len, status);
-                if self.context.console.verbosity == Verbosity::Verbose {
-                    let speed = Size((plaintext_len as f64 / took.as_secs_f64()) as u64);
-                    let (size, backend) = (Size(plaintext_len), self.context.backend);
-                    let separator = if outcome.is_empty() { "" } else { "; " };
-                    self.tell(
-                        name,
-                        format_args!("{size}, {speed}/s, {cipher}, {backend}{separator}{outcome}"),
-                    );
-                } else if !outcome.is_empty() {
-                    self.tell(name, outcome);
-                }
-            }
+    pub(super) fn record(&self, name: &Name, report: &Report, took: Duration) {
+        let (console, Report { cipher, outcome, .. }) = (self.context.console, report);
+        self.count_one(report.plaintext_len, report.status);
+        self.counts().slots_removed += report.slots_removed;
+        report.warnings.iter().for_each(|it| console.warn(name, format_args!("warning: {it}")));
+        report.notice.iter().for_each(|it| console.notice(name, it));
+        if console.verbosity == Verbosity::Verbose {
+            let speed = Size((report.plaintext_len as f64 / took.as_secs_f64()) as u64);
+            let (size, backend) = (Size(report.plaintext_len), self.context.backend);
+            let separator = if outcome.is_empty() { "" } else { "; " };
+            self.tell(
+                name,
+                format_args!("{size}, {speed}/s, {cipher}, {backend}{separator}{outcome}"),
+            );
+        } else if !outcome.is_empty() {
+            self.tell(name, outcome);
+        }
+    }
+
+    pub(crate) fn slots_removed(&self) -> usize {
+        self.counts().slots_removed
+    }
+
+    /// Names a temporary file that a killed run has left, once.
+    pub(super) fn warn_if_leftover(&self, path: &Path) {
+        if path.file_name().is_some_and(is_abandoned)
+            && self.counts().leftovers.insert(Location::of(path))
+        {
+            let warning = "warning: an interrupted run left this, and it may hold plaintext\n\
+                hint: remove it, unless a run on another machine is still writing it";
+            self.context.console.warn(&Name::of(path), warning);
         }
     }
 
@@ -103,7 +136,7 @@ impl<'a> Tally<'a> {
     pub(crate) fn finish(self, verb: &str) -> Status {
         let console = self.context.console;
         console.progress.finish();
-        let Counts { done, skipped, failed, plaintext_len, status } = *self.counts();
+        let Counts { done, skipped, failed, plaintext_len, status, .. } = *self.counts();
         if self.are_several && (failed > 0 || console.verbosity != Verbosity::Quiet) {
             let (done, size) = (count(done, "file"), Size(plaintext_len));
             console.say(format_args!("{done} {verb} ({size}), {skipped} skipped, {failed} failed"));

@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use crate::cli::args::{DECRYPT_EXAMPLES, Decrypt, Threads};
-use crate::cli::batch::{self, Delivery, Done, Job, Side, Tally};
+use crate::cli::batch::{self, Delivery, Done, Job, Report, Runner, Side, Tally};
+use crate::cli::commit::Durability;
 use crate::cli::context::Context;
-use crate::cli::files::{Content, Durability, Policy, Target, blame};
+use crate::cli::files::{Content, Policy, Target, blame};
 use crate::cli::report::{Console, Failure, Problem, Status, Usage};
 use crate::cli::secrets::{OldSecrets, Opener, Sources};
 use crate::fault::{Damage, Fault};
@@ -22,12 +23,13 @@ pub(crate) fn decrypt(args: &Decrypt, context: &Context<'_>) -> Result<Status, F
     let policy = Policy { content: Content::Plaintext, durability, force: outputs.force };
     let tally = Tally::new(inputs, context);
     let plan = batch::plan((inputs, outputs), (Side::Ciphertext, policy), &sources.files, &tally)?;
-    let delivery = Delivery::new((inputs, outputs), policy, plan.directories);
-    let (mut jobs, schedule) = (plan.jobs, delivery.schedule());
+    let delivery = Delivery::new(outputs, policy, plan.directories, &tally);
+    let mut jobs = plan.jobs;
+    let runner = delivery.runner(&jobs, args.threads);
 
     let strictness = if args.salvage { Strictness::Salvage } else { Strictness::Strict };
     let headers = match old_secrets.may_prompt(&sources) {
-        true => Job::check_headers(&mut jobs, strictness, schedule, &tally),
+        true => Job::check_headers(&mut jobs, strictness, runner.schedule, &tally),
         false => Vec::new(),
     };
     if !jobs.is_empty() {
@@ -41,10 +43,9 @@ pub(crate) fn decrypt(args: &Decrypt, context: &Context<'_>) -> Result<Status, F
             window: start..start.saturating_add(len),
             delivery: &delivery,
         };
-        let work = |job, threads| decryption.run(job, threads);
-        batch::run(jobs, (schedule, args.threads), len, &tally, work);
+        Runner { most_read: len, ..runner }.run(jobs, &|job, threads| decryption.run(job, threads));
     }
-    delivery.finish(&tally);
+    delivery.finish();
     Ok(tally.finish("decrypted"))
 }
 
@@ -70,11 +71,11 @@ struct Decryption<'a> {
     opener: Opener<'a>,
     strictness: Strictness,
     window: Range<u64>,
-    delivery: &'a Delivery,
+    delivery: &'a Delivery<'a>,
 }
 
 impl<'a> Decryption<'a> {
-    fn run(&self, mut job: Job<'a, Target>, threads: Threads) -> Result<Done, Failure> {
+    fn run(&self, job: &mut Job<'a, Target>, threads: Threads) -> Result<Done, Failure> {
         let name = &job.entry.place.name();
         let mut sealed = job.open_sealed(self.strictness, &self.console.progress)?;
         let unlocked = self.opener.unlock(name, &sealed.header).map_err(|failure| {
@@ -102,17 +103,12 @@ impl<'a> Decryption<'a> {
         let armor_damage = sealed.incoming.passed_over();
         armor_damage.iter().cloned().for_each(report);
 
-        let outcome = self.delivery.commit(output, sealed.input(), self.console)?;
-        let is_whole = !decrypted.damaged && unlocked.flaw.is_none() && armor_damage.is_none();
-        if decrypted.damaged {
-            let summary = "salvaged the rest: bad frames are zeros, and a bad end is left out";
-            self.console.notice(name, summary);
+        let mut report = Report::new(decrypted.plaintext_len, sealed.header.layout.cipher);
+        if decrypted.damaged || unlocked.flaw.is_some() || armor_damage.is_some() {
+            report.status = Status::Salvaged;
         }
-        Ok(Done::Processed {
-            plaintext_len: decrypted.plaintext_len,
-            cipher: sealed.header.layout.cipher,
-            outcome,
-            status: if is_whole { Status::Done } else { Status::Salvaged },
-        })
+        let summary = "salvaged the rest: bad frames are zeros, and a bad end is left out";
+        report.notice = decrypted.damaged.then(|| summary.into());
+        self.delivery.close(output, sealed.input(), report)
     }
 }

@@ -1,11 +1,12 @@
 //! `aegis-enc encrypt`.
 
 use crate::cli::args::{ENCRYPT_EXAMPLES, Encrypt, Threads};
-use crate::cli::batch::{self, Delivery, Done, Job, Side, Tally};
+use crate::cli::batch::{self, Delivery, Done, Job, Report, Side, Tally};
+use crate::cli::commit::Durability;
 use crate::cli::context::Context;
-use crate::cli::files::{Content, Durability, Input, Policy, Target, blame};
-use crate::cli::report::{Failure, Problem, Status, Usage};
-use crate::cli::secrets::{NewSecrets, Purpose, Request, Sources, holds_own_key};
+use crate::cli::files::{Content, Input, Policy, Target, blame};
+use crate::cli::report::{About, Failure, Status, Usage};
+use crate::cli::secrets::{NewSecrets, Purpose, Request, Sources, check_not_own_key};
 use crate::format::{Header, Layout};
 use crate::keys::Recipients;
 use crate::stream::{Outgoing, Plan};
@@ -39,14 +40,14 @@ pub(crate) fn encrypt(args: &Encrypt, context: &Context<'_>) -> Result<Status, F
     if new_secrets.will_prompt(&sources) {
         Job::check_readable(&mut plan.jobs, &tally);
     }
-    let delivery = Delivery::new((inputs, outputs), policy, plan.directories);
+    let delivery = Delivery::new(outputs, policy, plan.directories, &tally);
     if !plan.jobs.is_empty() {
         let (recipients, _) = new_secrets.complete(&sources)?;
         let encryption = Encryption { args, context, recipients, delivery: &delivery };
-        let work = |job, threads| encryption.run(&job, threads);
-        batch::run(plan.jobs, (delivery.schedule(), args.threads), u64::MAX, &tally, work);
+        let runner = delivery.runner(&plan.jobs, args.threads);
+        runner.run(plan.jobs, &|job, threads| encryption.run(job, threads));
     }
-    delivery.finish(&tally);
+    delivery.finish();
     Ok(tally.finish("encrypted"))
 }
 
@@ -54,7 +55,7 @@ struct Encryption<'a> {
     args: &'a Encrypt,
     context: &'a Context<'a>,
     recipients: Recipients,
-    delivery: &'a Delivery,
+    delivery: &'a Delivery<'a>,
 }
 
 impl Encryption<'_> {
@@ -64,8 +65,9 @@ impl Encryption<'_> {
         let layout = Layout { cipher, chunk_size: self.args.chunk_size.unwrap_or_default() };
 
         let mut input = Input::open(&job.entry.place, &console.progress)?;
-        if self.args.outputs.rm && holds_own_key(&input, &self.recipients) {
-            return Err(Failure::new(&input.name, Problem::OwnKey));
+        if self.args.outputs.rm {
+            check_not_own_key(input.stat.len, &self.recipients, || input.peek_all())
+                .about(&input.name)?;
         }
         let mut output = self.delivery.open(&job.target, input.likely_len())?;
         if input.is_terminal() {
@@ -83,7 +85,6 @@ impl Encryption<'_> {
             let warning = "warning: it changed while it was read; the output holds what was read";
             console.warn(&input.name, warning);
         }
-        let outcome = self.delivery.commit(output, &input, console)?;
-        Ok(Done::Processed { plaintext_len, cipher, outcome, status: Status::Done })
+        self.delivery.close(output, &input, Report::new(plaintext_len, cipher))
     }
 }

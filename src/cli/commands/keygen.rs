@@ -7,8 +7,9 @@ use zeroize::Zeroizing;
 
 use crate::cipher::Backend;
 use crate::cli::args::{Keygen, PassphraseSource};
+use crate::cli::commit::{Committer, Durability};
 use crate::cli::context::Context;
-use crate::cli::files::{Content, Directories, Durability, Output, Policy, Route, Target};
+use crate::cli::files::{Content, Output, Policy, Route, Target};
 use crate::cli::os::Kind;
 use crate::cli::report::{About, Failure, Problem, Status, Verbosity, write_stderr};
 use crate::cli::secrets::{NewSecrets, Purpose, Request, Sources};
@@ -50,16 +51,17 @@ pub(crate) fn keygen(args: &Keygen, context: &Context<'_>) -> Result<Status, Fai
 
     let policy =
         Policy { content: Content::Plaintext, durability: Durability::Synced, force: false };
-    let (mut output, directories) = (Output::open(&target, policy, None)?, Directories::default());
+    let mut output = Output::open(&target, policy, None)?;
     match protection {
         Some((recipients, _)) => protect(&text, &recipients, context.backend, &mut output),
         None => output.write_all(text.as_bytes()).map_err(Fault::Write),
     }
     .about(&target.name)?;
-    output.commit(&directories)?;
-    directories.sync()?;
-
     let console = context.console;
+    let committer = Committer::new(policy.durability, console);
+    committer.commit(output.finish()?.into_iter().collect()).into_iter().try_for_each(|it| it)?;
+    committer.finish()?;
+
     if target.existing.is_some_and(|stat| stat.kind == Kind::Regular && stat.is_public) {
         console.notice(
             &target.name,

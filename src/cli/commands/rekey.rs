@@ -1,16 +1,19 @@
 //! `aegis-enc rekey`.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use zeroize::Zeroizing;
 
 use crate::cli::args::{PassphraseSource, Rekey, Threads};
-use crate::cli::batch::{self, Done, Job, Schedule, Tally};
+use crate::cli::batch::{self, Delivery, Done, Job, Report, Tally};
+use crate::cli::commit::{Durability, Existing};
 use crate::cli::context::Context;
-use crate::cli::files::{Content, Directories, Durability, Output, Policy, Target, blame};
+use crate::cli::files::{Content, Policy, Target, blame};
 use crate::cli::report::{About, Failure, Problem, Slots, Status, Usage, Verbosity, count};
-use crate::cli::secrets::{NewSecrets, OldSecrets, Opener, Purpose, Request, Sources};
+use crate::cli::secrets::{
+    NewSecrets, OldSecrets, Opener, Purpose, Request, Sources, check_not_own_key,
+};
 use crate::format::{Header, Keyring, Strictness};
 use crate::keys::Recipients;
-use crate::stream::{Outgoing, Plan};
+use crate::stream::{self, Incoming, Outgoing, Plan};
 
 pub(crate) fn rekey(args: &Rekey, context: &Context<'_>) -> Result<Status, Failure> {
     let Rekey { inputs, secrets, .. } = args;
@@ -36,9 +39,11 @@ pub(crate) fn rekey(args: &Rekey, context: &Context<'_>) -> Result<Status, Failu
     let tally = Tally::new(inputs, context);
     let mut jobs = batch::in_place(inputs, &sources.files, &tally)?;
     let durability = Durability::unless(args.no_sync);
-    let schedule = Schedule::Independent(durability);
+    let policy = Policy { content: Content::Replacement, durability, force: true };
+    let delivery = Delivery::in_place(policy, &tally);
+    let runner = delivery.runner(&jobs, args.threads);
     let headers = match old_secrets.may_prompt(&sources) || new_secrets.will_prompt(&sources) {
-        true => Job::check_headers(&mut jobs, Strictness::Strict, schedule, &tally),
+        true => Job::check_headers(&mut jobs, Strictness::Strict, runner.schedule, &tally),
         false => Vec::new(),
     };
     if !jobs.is_empty() {
@@ -48,19 +53,15 @@ pub(crate) fn rekey(args: &Rekey, context: &Context<'_>) -> Result<Status, Failu
         }
         let (recipients, new_keyring) =
             new_secrets.complete(&sources).map_err(Failure::of_new_secret)?;
-        let (directories, slots_removed) = Default::default();
-        let rekeying =
-            Rekeying { args, context, opener, recipients, new_keyring, directories, slots_removed };
-        let work = |job, threads| rekeying.run(job, threads);
-        batch::run(jobs, (schedule, args.threads), u64::MAX, &tally, work);
-        if durability == Durability::Synced {
-            tally.passes(rekeying.directories.sync());
-        }
+        let delivery = &delivery;
+        let rekeying = Rekeying { args, context, opener, recipients, new_keyring, delivery };
+        runner.run(jobs, &|job, threads| rekeying.run(job, threads));
         if inputs.are_several() && context.console.verbosity != Verbosity::Quiet {
-            let total = count(rekeying.slots_removed.into_inner(), "slot");
+            let total = count(tally.slots_removed(), "slot");
             context.console.say(format_args!("removed {total} in all"));
         }
     }
+    delivery.finish();
     Ok(tally.finish("rekeyed"))
 }
 
@@ -70,15 +71,14 @@ struct Rekeying<'a> {
     opener: Opener<'a>,
     recipients: Recipients,
     new_keyring: Keyring,
-    directories: Directories,
-    slots_removed: AtomicUsize,
+    delivery: &'a Delivery<'a>,
 }
 
 impl<'a> Rekeying<'a> {
-    fn run(&self, mut job: Job<'a, Target>, threads: Threads) -> Result<Done, Failure> {
+    fn run(&self, job: &mut Job<'a, Target>, threads: Threads) -> Result<Done, Failure> {
         let Context { console, backend, .. } = *self.context;
         let mut sealed = job.open_sealed(Strictness::Strict, &console.progress)?;
-        let name = &job.target.name;
+        let name = &job.entry.place.name();
         let old = match self.opener.unlock(name, &sealed.header) {
             Err(Failure { problem: Problem::WrongSecret(_) | Problem::Usage(_), .. })
                 if sealed.header.unlock(&self.new_keyring, backend).is_ok() =>
@@ -92,12 +92,19 @@ impl<'a> Rekeying<'a> {
             }
             unlocked => unlocked?.payload,
         };
+        let was = sealed.input().stat;
+        let plaintext = || {
+            let mut text = Zeroizing::new(Vec::with_capacity(was.len as usize));
+            let bytes = sealed.input().peek_all()?;
+            let (_, mut frames) = Incoming::open(&bytes[..], Strictness::Strict)?;
+            stream::run_serial(&Plan::decrypt_all(&old), &mut frames, &mut *text).map(|_| text)
+        };
+        if self.new_keyring.keys.is_empty() && self.new_keyring.passphrase.is_none() {
+            check_not_own_key(was.len, &self.recipients, plaintext).about(name)?;
+        }
         let (header, new) = Header::create(&self.recipients, old.layout, backend).about(name)?;
 
-        let durability = Durability::unless(self.args.no_sync);
-        let policy = Policy { content: Content::Ciphertext, durability, force: true };
-        let mut output = Output::open(&job.target, policy, sealed.input().likely_len())?;
-        output.copy_access(&sealed.input().file)?;
+        let mut output = self.delivery.open(&job.target, sealed.input().likely_len())?;
         let rekey = || {
             let mut outgoing = Outgoing::start(&mut output, &header, sealed.incoming.is_armored())?;
             let outcome =
@@ -105,21 +112,22 @@ impl<'a> Rekeying<'a> {
             outgoing.finish().map(|_| outcome.plaintext_len)
         };
         let plaintext_len = { rekey }().map_err(|fault| blame(fault, name, name))?;
-        let (was, gone, now) = (sealed.input().stat, Slots::of(&sealed.header), Slots::of(&header));
-        // Windows cannot replace a file that is open.
-        drop(sealed);
-        output.commit_if(&self.directories, || job.entry.place.check_unchanged(was))?;
-
-        if was.links > 1 {
-            console.warn(name, "warning: its other hard links keep the old secrets");
+        let mut report = Report::new(plaintext_len, old.layout.cipher);
+        for lost in output.copy_access(&sealed.input().file)? {
+            report.warnings.push(format!("{lost} could not be kept"));
         }
-        self.slots_removed.fetch_add(gone.total(), Ordering::Relaxed);
+        if was.links > 1 {
+            report.warnings.push("its other hard links keep the old secrets".into());
+        }
+        let (gone, now) = (Slots::of(&sealed.header), Slots::of(&header));
+        report.slots_removed = gone.total();
         // Among many files, only those that fewer secrets now open get a line of their own.
         if !self.args.inputs.are_several() || gone.total() > now.total() {
             let total = count(gone.total(), "slot");
-            console.notice(name, format_args!("removed {total} ({gone}); it now has {now}"));
+            report.notice = Some(format!("removed {total} ({gone}); it now has {now}"));
         }
-        let (cipher, outcome) = (old.layout.cipher, String::new());
-        Ok(Done::Processed { plaintext_len, cipher, outcome, status: Status::Done })
+        let mut change = output.finish()?.map(Box::new);
+        change.iter_mut().for_each(|change| change.existing = Existing::Input(was));
+        Ok(Done::Processed(report, change))
     }
 }

@@ -3,9 +3,9 @@
 use std::io;
 
 use crate::cli::args::{Threads, VERIFY_EXAMPLES, Verify};
-use crate::cli::batch::{self, Done, Job, Listing, Schedule, Side, Tally};
+use crate::cli::batch::{Done, Job, Listing, Report, Runner, Schedule, Side, Tally};
+use crate::cli::commit::{Committer, Durability};
 use crate::cli::context::Context;
-use crate::cli::files::Durability;
 use crate::cli::report::{About, Console, Failure, Problem, Status};
 use crate::cli::secrets::{OldSecrets, Opener, Sources};
 use crate::format::Strictness;
@@ -20,21 +20,23 @@ pub(crate) fn verify(args: &Verify, context: &Context<'_>) -> Result<Status, Fai
     let tally = Tally::new(inputs, context);
     let entries = Listing::new(inputs, Side::Ciphertext, &sources.files, &tally).entries;
     let mut jobs: Vec<_> = entries.into_iter().map(|entry| Job::new(entry, ())).collect();
-    let schedule = Schedule::Independent(Durability::Unsynced);
+    let schedule = Schedule::Unsynced;
     let headers = match old_secrets.may_prompt(&sources) {
         true => Job::check_headers(&mut jobs, Strictness::Strict, schedule, &tally),
         false => Vec::new(),
     };
     if !jobs.is_empty() {
         let opener = old_secrets.complete("Passphrase", &headers, &sources)?;
-        let work = |job, threads| verify_one(job, &opener, context.console, threads);
-        batch::run(jobs, (schedule, *threads), u64::MAX, &tally, work);
+        let committer = &Committer::new(Durability::Unsynced, context.console);
+        let runner =
+            Runner { schedule, threads: *threads, most_read: u64::MAX, committer, tally: &tally };
+        runner.run(jobs, &|job, threads| verify_one(job, &opener, context.console, threads));
     }
     Ok(tally.finish("verified"))
 }
 
 fn verify_one<'a>(
-    mut job: Job<'a, ()>,
+    job: &mut Job<'a, ()>,
     opener: &Opener<'_>,
     console: &'a Console,
     threads: Threads,
@@ -48,10 +50,6 @@ fn verify_one<'a>(
     if checked.damaged {
         return Err(Failure::new(name, Problem::NotIntact));
     }
-    Ok(Done::Processed {
-        plaintext_len: checked.plaintext_len,
-        cipher: payload.layout.cipher,
-        outcome: "intact".into(),
-        status: Status::Done,
-    })
+    let report = Report::new(checked.plaintext_len, payload.layout.cipher);
+    Ok(Done::Processed(Report { outcome: "intact".into(), ..report }, None))
 }

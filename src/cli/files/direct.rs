@@ -31,7 +31,7 @@ impl Write for Direct {
         let len = loop {
             match self.file.write_vectored(parts) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                    os::wait_writable(&self.file);
+                    os::wait_writable(&*self.file);
                 }
                 result => break result?,
             }

@@ -5,6 +5,8 @@ use std::io::{self, IoSliceMut, IsTerminal, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use zeroize::Zeroizing;
+
 use super::direct::LONG_STREAM;
 use super::transfer::transfer;
 use crate::cli::args::Threads;
@@ -36,7 +38,7 @@ impl<'a> Input<'a> {
         let open = || {
             let mut file = place.open()?;
             let stat = os::stat_file(&file)?;
-            let span = span(&mut file, &stat, matches!(place, Place::Path(_)));
+            let span = span(&mut file, &stat, matches!(place, Place::Path(_) | Place::File { .. }));
             Ok((file, stat, span))
         };
         let (file, stat, span) = open().map_err(Problem::Open).about(&name)?;
@@ -78,6 +80,19 @@ impl<'a> Input<'a> {
             Some(file) => transfer(plan, file, writer, threads),
             None => transfer(plan, Source::Stream { stream: self, likely_len }, writer, threads),
         }
+    }
+
+    /// The contents of a small regular file, read without moving on in it.
+    pub(crate) fn peek_all(&self) -> Result<Zeroizing<Vec<u8>>, Fault> {
+        let (mut bytes, mut len) = (Zeroizing::new(vec![0; self.stat.len as usize]), 0);
+        while len < bytes.len() {
+            let rest = &mut [IoSliceMut::new(&mut bytes[len..])];
+            match os::read_at(&self.file, rest, len as u64).map_err(Fault::Read)? {
+                0 => bytes.truncate(len),
+                more => len += more,
+            }
+        }
+        Ok(bytes)
     }
 
     /// Whether its contents were written to since it was opened.

@@ -5,10 +5,9 @@ use std::io::{self, IoSlice, IsTerminal, Write};
 use std::sync::Arc;
 
 use super::direct::Direct;
-use super::directories::Directories;
-use super::pending::PendingFile;
 use super::target::{Route, Target};
 use super::text_guard::TextGuard;
+use crate::cli::commit::{Change, Durability, PendingFile};
 use crate::cli::os::{self, Kind};
 use crate::cli::report::{About, Failure, Problem};
 use crate::fault::Fault;
@@ -19,28 +18,18 @@ pub(crate) enum Content {
     Armor,
     /// Keys too.
     Plaintext,
+    /// Ciphertext that stays private until it has the access rights of the file that it replaces.
+    Replacement,
 }
 
 impl Content {
     /// Before the umask.
     fn file_mode(self) -> u32 {
-        if self == Self::Plaintext { 0o600 } else { 0o666 }
+        if matches!(self, Self::Plaintext | Self::Replacement) { 0o600 } else { 0o666 }
     }
 
     pub(crate) fn directory_mode(self) -> u32 {
         if self == Self::Plaintext { 0o700 } else { 0o777 }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Durability {
-    Synced,
-    Unsynced,
-}
-
-impl Durability {
-    pub(crate) fn unless(no_sync: bool) -> Self {
-        if no_sync { Self::Unsynced } else { Self::Synced }
     }
 }
 
@@ -80,9 +69,8 @@ impl<'a> Output<'a> {
         };
         let sink = match &target.route {
             Route::File(path) => {
-                let is_synced = policy.durability == Durability::Synced;
-                let file =
-                    PendingFile::create(path, policy.content.file_mode(), is_synced, likely_len);
+                let mode = policy.content.file_mode();
+                let file = PendingFile::beside(path, mode, policy.durability, likely_len);
                 file.map(Sink::File).map_err(Problem::Create)
             }
             Route::Device(path) => {
@@ -102,43 +90,34 @@ impl<'a> Output<'a> {
         }
     }
 
-    pub(crate) fn copy_access(&self, original: &File) -> Result<(), Failure> {
-        let Sink::File(pending) = &self.sink else { return Ok(()) };
-        let copied = original.metadata().and_then(|it| os::copy_access(&it, &pending.file));
-        copied.map_err(Problem::Create).about(&self.target.name)
+    /// Returns what could not be copied, in words.
+    pub(crate) fn copy_access(&self, original: &File) -> Result<Vec<String>, Failure> {
+        let Sink::File(pending) = &self.sink else { return Ok(Vec::new()) };
+        os::copy_access(original, &pending.file).map_err(Problem::Access).about(&self.target.name)
     }
 
-    pub(crate) fn commit(self, directories: &Directories) -> Result<(), Failure> {
-        self.commit_if(directories, || Ok(()))
-    }
-
-    /// `last_check` runs after the long wait for the disk, just before a file gets its name.
-    pub(crate) fn commit_if(
-        self,
-        directories: &Directories,
-        last_check: impl FnOnce() -> Result<(), Problem>,
-    ) -> Result<(), Failure> {
+    /// Ends the writing. A named file is returned to be committed, and any other output is done.
+    pub(crate) fn finish(self) -> Result<Option<Change>, Failure> {
         let Self { target, policy, sink } = self;
         let is_on_disk = matches!(target.kind(), Some(Kind::Regular | Kind::Block));
-        let committed = match sink {
-            Sink::File(pending) => pending
-                .seal()
-                .and_then(|()| last_check())
-                // What appeared meanwhile may be another of our outputs, if names ignore case.
-                .and_then(|()| pending.publish(policy.force && target.existing.is_some())),
+        match sink {
+            Sink::File(pending) => {
+                pending.finish().map_err(Fault::Write).about(&target.name)?;
+                let existing = target.replaceable(policy.force);
+                return Ok(target.path().map(|path| Change::new(pending, path, existing)));
+            }
             Sink::Held(mut direct, held) => {
-                direct.write_all(&held).map_err(|error| Fault::Write(error).into())
+                direct.write_all(&held).map_err(Fault::Write).about(&target.name)?;
             }
-            Sink::Direct(direct) if is_on_disk && policy.durability == Durability::Synced => {
-                os::sync_file(&direct.file).map_err(Problem::Sync)
+            Sink::Direct(direct) if is_on_disk => {
+                os::check_close(&direct.file).map_err(Fault::Write).about(&target.name)?;
+                if policy.durability == Durability::Synced {
+                    os::sync_file(&direct.file).map_err(Problem::Sync).about(&target.name)?;
+                }
             }
-            Sink::Direct(_) | Sink::Text(..) => Ok(()),
-        };
-        committed.about(&target.name)?;
-        if let Some(path) = target.path() {
-            directories.note_entry(path);
+            Sink::Direct(_) | Sink::Text(..) => {}
         }
-        Ok(())
+        Ok(None)
     }
 }
 

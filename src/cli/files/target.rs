@@ -1,21 +1,24 @@
 //! Where an output is to go, decided before anything is written.
 
-use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
-use super::directories::parent_of;
-use crate::cli::os::{self, FileId, Kind, Stat};
+use crate::cli::commit::Existing;
+use crate::cli::location::{FileSet, Location, parent_of};
+use crate::cli::os::{self, Kind, Stat, missing_is_none};
 use crate::cli::report::{About, Failure, Name, Problem};
 
 #[derive(Clone)]
 pub(crate) struct Target {
     pub name: Name,
     pub route: Route,
-    /// What is there now.
+    pub location: Location,
+    /// What was there at the time `seen`.
     pub existing: Option<Stat>,
+    seen: SystemTime,
 }
 
 #[derive(Clone)]
@@ -28,6 +31,10 @@ pub(crate) enum Route {
 }
 
 impl Target {
+    fn new(name: Name, route: Route, location: Location, existing: Option<Stat>) -> Self {
+        Self { name, route, location, existing, seen: SystemTime::now() }
+    }
+
     pub(crate) fn stdout() -> Result<Self, Failure> {
         let name = Name::fixed("standard output");
         Self::descriptor(1, name.clone()).map_err(Problem::Open).about(&name)
@@ -36,7 +43,8 @@ impl Target {
     fn descriptor(number: i32, name: Name) -> io::Result<Self> {
         let file = os::inherit(number)?;
         let existing = Some(os::stat_file(&file)?);
-        Ok(Self { name, route: Route::Descriptor(Arc::new(file)), existing })
+        let location = Location::behind(format!("/dev/fd/{number}").as_ref());
+        Ok(Self::new(name, Route::Descriptor(Arc::new(file)), location, existing))
     }
 
     /// A path that the user spelled out: the only kind that is followed through links.
@@ -69,7 +77,9 @@ impl Target {
             if let Some(number) = os::descriptor_named(&path) {
                 return Self::descriptor(number, name.clone());
             }
-            let existing = missing_is_none(os::stat_link(&path))?;
+            os::refresh_stat(&path);
+            let (existing, location) =
+                (missing_is_none(os::stat_link(&path))?, Location::of(&path));
             let (route, existing) = match (existing.map(|it| it.kind), end.map(|it| it.kind)) {
                 (Some(Kind::Symlink), _) => {
                     path = parent_of(&path).join(fs::read_link(&path)?);
@@ -82,20 +92,33 @@ impl Target {
                 }
                 _ => (Route::File(path), existing),
             };
-            return Ok(Self { name: name.clone(), route, existing });
+            return Ok(Self::new(name.clone(), route, location, existing));
         }
     }
 
     /// A path that we made from an input's.
     pub(crate) fn derived(path: PathBuf) -> Result<Self, Failure> {
         let name = Name::of(&path);
+        os::refresh_stat(&path);
         let existing =
             missing_is_none(os::stat_link(&path)).map_err(Problem::Create).about(&name)?;
-        Ok(Self { name, route: Route::File(path), existing })
+        let location = Location::of(&path);
+        Ok(Self::new(name, Route::File(path), location, existing))
     }
 
-    pub(crate) fn is_among(&self, files: &HashSet<FileId>) -> bool {
-        self.existing.and_then(|stat| stat.id).is_some_and(|id| files.contains(&id))
+    /// The place of an input that is to be replaced.
+    pub(crate) fn in_place(path: &Path, input: Stat) -> Self {
+        Self::new(Name::of(path), Route::File(path.into()), Location::of(path), Some(input))
+    }
+
+    pub(crate) fn is_among(&self, files: &FileSet) -> bool {
+        self.existing.is_some_and(|stat| files.contains(&self.location, &stat))
+    }
+
+    /// Only what was there when the run decided may be replaced.
+    pub(super) fn replaceable(&self, force: bool) -> Existing {
+        let old = self.existing.filter(|_| force);
+        old.map_or(Existing::Nothing, |stat| Existing::Output(stat, self.seen))
     }
 
     pub(crate) fn kind(&self) -> Option<Kind> {
@@ -108,12 +131,5 @@ impl Target {
 
     pub(crate) fn is_terminal(&self) -> bool {
         matches!(&self.route, Route::Descriptor(file) if file.is_terminal())
-    }
-}
-
-fn missing_is_none(stat: io::Result<Stat>) -> io::Result<Option<Stat>> {
-    match stat {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        stat => stat.map(Some),
     }
 }

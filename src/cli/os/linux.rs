@@ -7,7 +7,7 @@ use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use rustix::fs::{AtFlags, CWD, FallocateFlags, Mode, OFlags};
+use rustix::fs::{AtFlags, CWD, FallocateFlags, Mode, OFlags, StatxFlags};
 
 /// A file with no name, which not even SIGKILL can leave behind.
 pub(crate) fn create_unnamed(directory: &Path, mode: u32) -> Option<File> {
@@ -23,15 +23,52 @@ pub(crate) fn link_unnamed(file: &File, path: &Path) -> io::Result<()> {
     Ok(rustix::fs::linkat(CWD, own, CWD, path, AtFlags::SYMLINK_FOLLOW)?)
 }
 
-/// Allocating ahead makes writing cheaper. It may lengthen the file, even when it fails.
-pub(crate) fn reserve(file: &File, bytes: Range<u64>) {
-    let _ =
-        rustix::fs::fallocate(file, FallocateFlags::empty(), bytes.start, bytes.end - bytes.start);
+const EXT4: u32 = 0xef53;
+const XFS: u32 = 0x5846_5342;
+const BTRFS: u32 = 0x9123_683e;
+
+fn is_on(file_systems: &[u32], file: &File) -> bool {
+    rustix::fs::fstatfs(file).is_ok_and(|it| file_systems.contains(&(it.f_type as u32)))
+}
+
+/// Elsewhere it can do harm: btrfs stops compressing, and FUSE may write out zeros.
+pub(crate) fn gains_by_reserving(file: &File) -> bool {
+    is_on(&[EXT4, XFS], file)
+}
+
+/// Allocating ahead makes writing cheaper. The file's length does not change.
+pub(crate) fn reserve(file: &File, bytes: Range<u64>) -> io::Result<()> {
+    let len = bytes.end - bytes.start;
+    Ok(rustix::fs::fallocate(file, FallocateFlags::KEEP_SIZE, bytes.start, len)?)
+}
+
+/// Whether `syncfs` is known to be durable here, and to report errors. It reaches no FUSE server,
+/// and before Linux 5.17 it dropped the errors of a file system's own journal.
+pub(crate) fn can_sync_whole_file_system(file: &File) -> bool {
+    static REPORTS_ERRORS: LazyLock<bool> = LazyLock::new(|| {
+        let release = rustix::system::uname().release().to_string_lossy().into_owned();
+        let numbers = release.split(['.', '-']).map_while(|number| number.parse::<u32>().ok());
+        numbers.ge([5, 17])
+    });
+    *REPORTS_ERRORS && is_on(&[EXT4, XFS, BTRFS], file)
+}
+
+/// Reports any write that has failed on this file system since `file` was opened.
+pub(crate) fn sync_whole_file_system(file: &File) -> io::Result<()> {
+    rustix::fs::syncfs(file)?;
+    // Without a journal, ext4 writes its last blocks after it has flushed the disk's cache.
+    file.sync_all()
+}
+
+/// Makes the next `stat` of `path` ask a network or FUSE server, whose answers are cached.
+pub(crate) fn refresh_stat(path: &Path) {
+    let flags = AtFlags::STATX_FORCE_SYNC | AtFlags::SYMLINK_NOFOLLOW;
+    let _ = rustix::fs::statx(CWD, path, flags, StatxFlags::BASIC_STATS);
 }
 
 /// So that the final sync has little left to wait for. That sync reports any error.
 pub(crate) fn start_writeback(file: &File, bytes: Range<u64>) {
-    super::raw::sync_file_range(file, bytes.start, bytes.end - bytes.start);
+    super::system::raw::sync_file_range(file, bytes.start, bytes.end - bytes.start);
 }
 
 /// Best effort, since it counts against the user's quota.

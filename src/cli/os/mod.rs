@@ -1,12 +1,10 @@
 //! What differs between operating systems.
 
-#[cfg(unix)]
-mod raw;
 mod stat;
 mod undo;
 
 #[cfg(unix)]
-#[path = "unix.rs"]
+#[path = "unix/mod.rs"]
 mod system;
 #[cfg(windows)]
 #[path = "windows.rs"]
@@ -19,11 +17,16 @@ mod extras;
 #[path = "not_linux.rs"]
 mod extras;
 
-pub(super) use extras::{create_unnamed, enlarge_pipe, link_unnamed, reserve, start_writeback};
-pub(super) use stat::{FileId, Kind, Stat};
-pub(super) use system::{
-    RawPath, Terminal, check_writable, copy_access, create_directory, descriptor_named,
-    end_by_closed_pipe, inherit, is_readable_now, new_file_options, prepare_process, read_at, stat,
-    stat_file, stat_link, sync_directory, sync_file, wait_readable, wait_writable,
+pub(super) use extras::{
+    can_sync_whole_file_system, create_unnamed, enlarge_pipe, gains_by_reserving, link_unnamed,
+    refresh_stat, reserve, start_writeback, sync_whole_file_system,
 };
-pub(super) use undo::on_signal;
+pub(super) use stat::{FileId, Kind, Stat, missing_is_none};
+pub(super) use system::{
+    RawPath, Terminal, check_close, check_writable, copy_access, create_directory,
+    descriptor_named, end_by_closed_pipe, inherit, is_out_of_descriptors, is_readable_now,
+    is_running, memory_limit, new_file_options, open_without_waiting, prepare_process, read_at,
+    rename_without_replacing, spare_descriptors, stat, stat_file, stat_link, sync_directory,
+    sync_file, try_lock_byte, wait_readable, wait_writable,
+};
+pub(super) use undo::with_undo_list;

@@ -13,7 +13,23 @@ pub(crate) fn link_unnamed(_file: &File, _path: &Path) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-pub(crate) fn reserve(_file: &File, _bytes: Range<u64>) {}
+pub(crate) fn gains_by_reserving(_file: &File) -> bool {
+    false
+}
+
+pub(crate) fn reserve(_file: &File, _bytes: Range<u64>) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub(crate) fn can_sync_whole_file_system(_file: &File) -> bool {
+    false
+}
+
+pub(crate) fn sync_whole_file_system(_file: &File) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub(crate) fn refresh_stat(_path: &Path) {}
 
 pub(crate) fn start_writeback(_file: &File, _bytes: Range<u64>) {}
 

@@ -1,6 +1,7 @@
 //! What we need to know about a file.
 
-use std::time::SystemTime;
+use std::io;
+use std::time::{Duration, SystemTime};
 
 /// The same for every name of one file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,4 +31,24 @@ pub(crate) struct Stat {
     pub modified: Option<SystemTime>,
     /// The inode's ctime, which cannot be set back.
     pub changed: (i64, i64),
+}
+
+impl Stat {
+    /// Whether `later` shows the same contents as this did at the time `seen`.
+    ///
+    /// FAT and FUSE renumber a file that has left the cache, so the number counts only where the
+    /// time may be too coarse to tell two versions apart.
+    pub(crate) fn has_same_contents(&self, later: &Self, seen: SystemTime) -> bool {
+        const COARSEST_TICK: Duration = Duration::from_secs(3);
+        let age = self.modified.and_then(|modified| seen.duration_since(modified).ok());
+        (self.kind, self.len, self.modified) == (later.kind, later.len, later.modified)
+            && (self.id == later.id || age.is_some_and(|age| age > COARSEST_TICK))
+    }
+}
+
+pub(crate) fn missing_is_none(stat: io::Result<Stat>) -> io::Result<Option<Stat>> {
+    match stat {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        stat => stat.map(Some),
+    }
 }

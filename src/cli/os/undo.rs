@@ -1,43 +1,61 @@
 //! What must be put right if a signal ends the program.
 //!
-//! A signal handler may neither wait nor allocate. So it only tries the lock, and if some thread
-//! holds it, that thread ends the program as it lets go.
+//! A signal handler may neither wait for a thread nor allocate. So it only tries to lock the list.
+//! If some thread holds the list, that thread ends the program as it lets go.
 
-use std::sync::atomic::{AtomicI32, Ordering, fence};
-use std::sync::{Mutex, PoisonError, TryLockError};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicI32, fence};
+use std::sync::{Mutex, PoisonError};
 
-static UNDO: Mutex<Undo> =
-    Mutex::new(Undo { temporary_files: Vec::new(), terminal: None, clear_line: false });
-static PENDING: AtomicI32 = AtomicI32::new(0);
+use try_lock::{Locked, TryLock};
 
-pub(crate) struct Undo {
-    pub temporary_files: Vec<super::system::RawPath>,
-    pub(super) terminal: Option<super::system::SavedTerminal>,
+use super::system::{RawPath, SavedTerminal, undo_and_die};
+
+/// This lock is one atomic flag. The standard one allocates on macOS.
+static LIST: TryLock<UndoList> =
+    TryLock::new(UndoList { temporary_files: Vec::new(), terminal: None, clear_line: false });
+/// Threads queue here, so that only a handler ever competes with them for the list.
+static THREADS: Mutex<()> = Mutex::new(());
+static PENDING_SIGNAL: AtomicI32 = AtomicI32::new(0);
+
+pub(crate) struct UndoList {
+    pub temporary_files: Vec<RawPath>,
+    pub(super) terminal: Option<SavedTerminal>,
     /// Whether a progress bar is showing.
     pub clear_line: bool,
 }
 
 /// Changes what is to be undone. No signal takes effect during `change`.
-pub(crate) fn on_signal<T>(change: impl FnOnce(&mut Undo) -> T) -> T {
-    let result = change(&mut UNDO.lock().unwrap_or_else(PoisonError::into_inner));
-    fence(Ordering::SeqCst);
-    match PENDING.load(Ordering::SeqCst) {
+pub(crate) fn with_undo_list<T>(change: impl FnOnce(&mut UndoList) -> T) -> T {
+    let _turn = THREADS.lock().unwrap_or_else(PoisonError::into_inner);
+    let result = change(&mut lock_or_await_the_end());
+    fence(SeqCst);
+    match PENDING_SIGNAL.load(SeqCst) {
         0 => result,
-        signal => end(signal),
+        signal => undo_and_die(&lock_or_await_the_end(), signal),
     }
 }
 
-/// Undoes everything, and ends the program as `signal` would have.
-pub(super) fn end(signal: i32) -> ! {
-    super::system::undo_and_die(&UNDO.lock().unwrap_or_else(PoisonError::into_inner), signal)
+/// A handler that has the list never gives it back, because it is ending the program.
+fn lock_or_await_the_end() -> Locked<'static, UndoList> {
+    loop {
+        match LIST.try_lock_explicit(SeqCst, SeqCst) {
+            Some(list) => return list,
+            None => std::thread::park(),
+        }
+    }
 }
 
+/// Undoes everything, and ends the program as `signal` would have. Not for handlers.
+pub(super) fn end(signal: i32) -> ! {
+    with_undo_list(|list| undo_and_die(list, signal))
+}
+
+/// The same for handlers. It returns only if it has left the job to whoever holds the list.
 pub(super) extern "C" fn handle(signal: i32) {
-    PENDING.store(signal, Ordering::SeqCst);
-    fence(Ordering::SeqCst);
-    match UNDO.try_lock() {
-        Ok(undo) => super::system::undo_and_die(&undo, signal),
-        Err(TryLockError::Poisoned(undo)) => super::system::undo_and_die(undo.get_ref(), signal),
-        Err(TryLockError::WouldBlock) => {}
+    PENDING_SIGNAL.store(signal, SeqCst);
+    fence(SeqCst);
+    if let Some(list) = LIST.try_lock_explicit(SeqCst, SeqCst) {
+        undo_and_die(&list, signal);
     }
 }

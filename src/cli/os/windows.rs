@@ -13,7 +13,7 @@ use same_file::Handle;
 use zeroize::Zeroizing;
 
 use super::stat::{FileId, Kind, Stat};
-use super::undo::{self, Undo};
+use super::undo::{self, UndoList};
 
 /// Unix's numbers, so that the exit codes are those that its shells show.
 const SIGINT: i32 = 2;
@@ -36,7 +36,7 @@ impl RawPath {
     }
 }
 
-pub(super) fn undo_and_die(undo: &Undo, signal: i32) -> ! {
+pub(super) fn undo_and_die(undo: &UndoList, signal: i32) -> ! {
     for path in &undo.temporary_files {
         let _ = fs::remove_file(&path.0);
     }
@@ -54,7 +54,7 @@ pub(crate) struct Terminal(File);
 impl Terminal {
     pub(crate) fn take() -> io::Result<Self> {
         let console = File::options().read(true).write(true).open("CONOUT$")?;
-        undo::on_signal(|undo| undo.terminal = Some(()));
+        undo::with_undo_list(|undo| undo.terminal = Some(()));
         Ok(Self(console))
     }
 
@@ -62,8 +62,10 @@ impl Terminal {
         (&self.0).write_all(text.as_bytes())
     }
 
-    pub(crate) fn read_line(&self) -> io::Result<Zeroizing<Vec<u8>>> {
-        let line = Zeroizing::new(rpassword::read_password()?);
+    pub(crate) fn ask_hidden(&self, prompt: &str) -> io::Result<Zeroizing<Vec<u8>>> {
+        self.show(prompt)?;
+        let line = rpassword::read_password().map(Zeroizing::new);
+        let line = self.show("\n").and(line)?;
         // What rpassword makes of broken text, so that many inputs would be one.
         if line.contains(char::REPLACEMENT_CHARACTER) {
             return Err(io::Error::other("it is not valid Unicode"));
@@ -74,7 +76,7 @@ impl Terminal {
 
 impl Drop for Terminal {
     fn drop(&mut self) {
-        undo::on_signal(|undo| undo.terminal = None);
+        undo::with_undo_list(|undo| undo.terminal = None);
     }
 }
 
@@ -157,8 +159,43 @@ pub(crate) fn create_directory(path: &Path, _mode: u32) -> io::Result<()> {
     fs::create_dir(path)
 }
 
-pub(crate) fn copy_access(original: &Metadata, file: &File) -> io::Result<()> {
-    file.set_permissions(original.permissions())
+pub(crate) fn copy_access(original: &File, copy: &File) -> io::Result<Vec<String>> {
+    copy.set_permissions(original.metadata()?.permissions()).map(|()| Vec::new())
+}
+
+pub(crate) fn open_without_waiting(path: &Path, _depth: usize) -> io::Result<Option<File>> {
+    File::open(path).map(Some)
+}
+
+pub(crate) fn rename_without_replacing(_from: &Path, _to: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+/// Closing a handle reports no failed write.
+pub(crate) fn check_close(_file: &File) -> io::Result<()> {
+    Ok(())
+}
+
+/// A directory cannot be locked here.
+pub(crate) fn try_lock_byte(_directory: &File, _byte: i32) -> bool {
+    true
+}
+
+pub(crate) fn spare_descriptors() -> usize {
+    usize::MAX
+}
+
+pub(crate) fn is_out_of_descriptors(_error: &io::Error) -> bool {
+    false
+}
+
+pub(crate) fn memory_limit() -> Option<u64> {
+    None
+}
+
+/// Only our own process is known to be.
+pub(crate) fn is_running(process: u32) -> bool {
+    process == process::id()
 }
 
 pub(crate) fn sync_file(file: &File) -> io::Result<()> {
@@ -183,6 +220,6 @@ pub(crate) fn wait_readable(_file: &File) {
     thread::sleep(Duration::from_millis(1));
 }
 
-pub(crate) fn wait_writable(_file: &File) {
+pub(crate) fn wait_writable(_file: impl AsHandle) {
     thread::sleep(Duration::from_millis(1));
 }

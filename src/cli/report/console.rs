@@ -63,5 +63,14 @@ impl Console {
 
 /// The one way to standard error. A message that cannot be shown must not stop the work.
 pub(crate) fn write_stderr(text: &str) {
-    let _ = io::stderr().write_all(hide_secret_keys(text).as_bytes());
+    let (text, mut stderr) = (hide_secret_keys(text), io::stderr().lock());
+    let mut rest = text.as_bytes();
+    while !rest.is_empty() {
+        match stderr.write(rest) {
+            Ok(len @ 1..) => rest = &rest[len..],
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => os::wait_writable(&stderr),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            _ => break,
+        }
+    }
 }

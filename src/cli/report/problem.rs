@@ -9,6 +9,7 @@ use super::name::Name;
 use super::plural::count;
 use super::status::Status;
 use super::usage::Usage;
+use crate::cli::os;
 use crate::fault::{Damage, Fault, HeaderFlaw, Lookalike, os_message};
 use crate::format::{Header, SlotKind};
 use crate::keys::{KeyError, KeyFileError, PairKind, PassphraseError};
@@ -38,6 +39,8 @@ pub(crate) enum Problem {
     Sync(io::Error),
     #[error("cannot remove: {}", os_message(.0))]
     Remove(io::Error),
+    #[error("cannot give its access rights to the new file: {}", os_message(.0))]
+    Access(io::Error),
     #[error("is a directory")]
     InputIsDirectory,
     #[error("is a directory")]
@@ -52,18 +55,28 @@ pub(crate) enum Problem {
     InTheWay,
     #[error("would be the output of two inputs, one of them {0}")]
     Collision(Name),
+    #[error("is taken by {0}, which this file system treats as the same name")]
+    OtherSpelling(Name),
     #[error("is given twice")]
     GivenTwice,
     #[error("is an input too, and would be lost")]
     OutputIsInput,
     #[error("holds a key or passphrase that is in use, and would be lost")]
     HoldsSecret,
-    #[error("holds the secret key that its output would need, so --rm would lock it inside itself")]
+    #[error("holds the secret key that its output would need, and would be locked inside itself")]
     OwnKey,
+    #[error("may be the protected key that its output would need, so it was left alone")]
+    PerhapsOwnKey,
     #[error("is a link or special file, so it cannot be removed or replaced")]
     NotRegular,
     #[error("changed while it was being read, so it was kept")]
     Changed,
+    #[error("was written by something else during this run, so it was not replaced")]
+    Overtaken,
+    #[error("was written by something else during this run, so this run's output is in {0}")]
+    SetAside(Name),
+    #[error("its output was replaced or removed by something else, so it was kept")]
+    OutputGone,
     #[error("the plaintext is not text, and this is a terminal")]
     NotText,
 
@@ -110,6 +123,18 @@ impl Problem {
         }
     }
 
+    /// Whether the job may succeed if less runs beside it. Nothing has been changed yet.
+    pub(crate) fn is_shortage(&self) -> bool {
+        use io::ErrorKind::{OutOfMemory, QuotaExceeded, StorageFull};
+        match self {
+            Self::Open(error) | Self::Create(error) | Self::Fault(Fault::Write(error)) => {
+                matches!(error.kind(), OutOfMemory | QuotaExceeded | StorageFull)
+                    || os::is_out_of_descriptors(error)
+            }
+            _ => matches!(self, Self::Fault(Fault::Memory { .. })),
+        }
+    }
+
     pub(super) fn hint(&self, options: &SecretOptions) -> Option<String> {
         let SecretOptions { key, recipient, .. } = options;
         let hint = match self {
@@ -128,7 +153,12 @@ impl Problem {
             Self::Collision(_) => "give them in separate runs, with different outputs",
             Self::OutputIsInput => "write to another file",
             Self::OwnKey => "keep the key apart from the files that it opens",
-            Self::Changed => "run this again when nothing is writing to it",
+            Self::PerhapsOwnKey => "if it is no such key, encrypt it without --rm and remove it",
+            Self::OtherSpelling(_) => "rename the input, or the old output if it is this input's",
+            Self::SetAside(_) => "both are whole; keep the one that you want",
+            Self::Changed | Self::Overtaken | Self::OutputGone => {
+                "run this again when nothing is writing to it"
+            }
             Self::NotText => "give -o PATH, redirect it, or add --force",
             Self::Passphrase(PassphraseError::SeveralLines) => {
                 "to use only the first, pass it through `head -n1`"

@@ -60,7 +60,7 @@ impl Progress {
         };
         let style = ProgressStyle::with_template(template).expect("the templates are fixed");
         let bar = ProgressBar::new(total).with_style(style.progress_chars("=> "));
-        os::on_signal(|undo| undo.clear_line = !bar.is_hidden());
+        os::with_undo_list(|undo| undo.clear_line = !bar.is_hidden());
         // What was done before the bar existed must not count towards its rate.
         bar.set_position(self.done.load(Ordering::Relaxed));
         bar.reset_eta();
@@ -78,7 +78,7 @@ impl Progress {
     pub(crate) fn finish(&self) {
         if let Some(bar) = self.bar.get() {
             bar.finish_and_clear();
-            os::on_signal(|undo| undo.clear_line = false);
+            os::with_undo_list(|undo| undo.clear_line = false);
         }
     }
 }

@@ -1,19 +1,15 @@
 //! Files of secret keys, plain or protected by a passphrase.
 
-use std::fs;
 use std::path::PathBuf;
 
 use zeroize::Zeroizing;
 
 use super::prompt::{Answer, Prompt};
 use super::sources::{Phrase, Sources};
-use crate::cli::files::Input;
 use crate::cli::report::{About, Failure, Name, Problem};
 use crate::fault::{Damage, Fault};
 use crate::format::{Header, Keyring, Strictness};
-use crate::keys::{
-    KeyFileError, Passphrase, PublicKey, Recipient, Recipients, SecretKey, parse_key_file,
-};
+use crate::keys::{KeyFileError, Passphrase, SecretKey, parse_key_file};
 use crate::stream::{self, Incoming, Plan};
 
 #[derive(Default)]
@@ -54,18 +50,6 @@ impl KeyFiles {
         }
         Ok(self.keys)
     }
-}
-
-/// Whether `input` is a key file with the secret half of one of `recipients`.
-pub(crate) fn holds_own_key(input: &Input<'_>, recipients: &Recipients) -> bool {
-    const LONGEST_TRIED: u64 = 16 << 10;
-    let is_recipient = |key: PublicKey| {
-        recipients.as_slice().iter().any(|it| matches!(it, Recipient::Public(it) if *it == key))
-    };
-    let read = || fs::read(input.place.argument()).map(Zeroizing::new).unwrap_or_default();
-    input.stat.len <= LONGEST_TRIED
-        && parse_key_file(&read(), SecretKey::parse)
-            .is_ok_and(|keys| keys.iter().filter_map(SecretKey::public_key).any(is_recipient))
 }
 
 impl Protected {

@@ -6,10 +6,12 @@
 mod key_file;
 mod new_secrets;
 mod opener;
+mod own_key;
 mod prompt;
 mod sources;
 
-pub(super) use key_file::{KeyFiles, holds_own_key};
+pub(super) use key_file::KeyFiles;
 pub(super) use new_secrets::{NewSecrets, Purpose, Request};
 pub(super) use opener::{OldSecrets, Opener};
+pub(super) use own_key::check_not_own_key;
 pub(super) use sources::Sources;

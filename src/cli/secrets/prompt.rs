@@ -56,10 +56,7 @@ impl Prompt {
     }
 
     fn ask(&self, label: &str) -> Result<Passphrase, Problem> {
-        self.show(&format!("{label}: "))?;
-        let typed = self.0.read_line();
-        self.show("\n")?;
-        let typed = typed.map_err(Problem::Prompt)?;
+        let typed = self.0.ask_hidden(&format!("{label}: ")).map_err(Problem::Prompt)?;
         Ok(Passphrase::parse(str::from_utf8(&typed).map_err(|_| PassphraseError::Encoding)?)?)
     }
 

@@ -1,6 +1,5 @@
 //! Reading the files and variables that hold secrets.
 
-use std::collections::HashSet;
 use std::env;
 use std::io::{self, IsTerminal, Read};
 use std::path::Path;
@@ -10,11 +9,12 @@ use zeroize::Zeroizing;
 use crate::cli::args::{Inputs, PassphraseSource, Secrets};
 use crate::cli::context::Context;
 use crate::cli::files::Input;
-use crate::cli::os::{FileId, Kind};
+use crate::cli::location::FileSet;
+use crate::cli::os::Kind;
 use crate::cli::place::Place;
 use crate::cli::report::{About, Failure, Name, Problem, Usage};
 use crate::fault::Fault;
-use crate::keys::{MAX_TEXT_LEN, Passphrase, PassphraseError, PublicKey, SecretKey};
+use crate::keys::{MAX_TEXT_LEN, Passphrase, PassphraseError, is_key_text};
 use crate::size::Size;
 
 /// A passphrase option, once all that needs no person has been done.
@@ -32,12 +32,12 @@ pub(crate) struct Sources<'a> {
     pub(super) key_passphrase: Phrase,
     is_stdin_taken: bool,
     /// The files that were read, which no output may replace.
-    pub files: HashSet<FileId>,
+    pub files: FileSet,
 }
 
 impl<'a> Sources<'a> {
     pub(crate) fn new(context: &Context<'a>, kdf_limit: Size, is_stdin_taken: bool) -> Self {
-        let (key_passphrase, files) = (Phrase::Absent, HashSet::new());
+        let (key_passphrase, files) = (Phrase::Absent, FileSet::default());
         Self { context: *context, kdf_limit, key_passphrase, is_stdin_taken, files }
     }
 
@@ -69,10 +69,9 @@ impl<'a> Sources<'a> {
             return Err(Usage::StdinTwice.into());
         }
         let mut input = Input::open(&place, &self.context.console.progress).map_err(|failure| {
-            let is_key = |text| SecretKey::parse(text).is_ok() || PublicKey::parse(text).is_ok();
-            if path.to_str().is_some_and(is_key) { Problem::KeyAsPath.into() } else { failure }
+            if path.to_str().is_some_and(is_key_text) { Problem::KeyAsPath.into() } else { failure }
         })?;
-        self.files.extend(input.stat.id);
+        self.files.insert(place.location(), &input.stat);
 
         // Room for all of it, because growing would leave a copy behind.
         let is_short = input.stat.kind == Kind::Regular && (1..4096).contains(&input.stat.len);

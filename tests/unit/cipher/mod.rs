@@ -61,11 +61,16 @@ fn assert_product_gives(cases: &[Case], expected: &[Sealed]) {
 
 #[test]
 fn back_ends_that_this_cpu_lacks_are_reported() {
+    /// These CPU features are all that CI may skip.
+    const MAY_BE_LACKING: [&str; 4] = ["aesni", "vaes256", "vaes512", "armv8"];
     for kind in BackendKind::ALL {
         match Backend::detect(kind) {
             Some(backend) => assert_eq!(backend.kind(), kind),
             // Not `eprintln!`, which the test harness would swallow.
-            None => writeln!(io::stderr(), "skipped: this CPU lacks {}", kind.name()).unwrap(),
+            None if MAY_BE_LACKING.contains(&kind.name()) => {
+                writeln!(io::stderr(), "skipped: this CPU lacks {}", kind.name()).unwrap();
+            }
+            None => panic!("the back end {} needs no CPU feature", kind.name()),
         }
     }
     assert_eq!(Backend::available().last().map(Backend::kind), Some(BackendKind::Portable));

@@ -69,7 +69,7 @@ fn cases(args: &Bench, context: &Context<'_>) -> Vec<Case> {
     if args.size.is_empty() {
         context.backends().into_iter().skip(1).for_each(|it| add(it, Shape::Frames, chunk_len));
     }
-    if args.size.is_empty() || args.threads.chosen().is_some() {
+    if args.size.is_empty() || args.threads.chosen.is_some() {
         let (most, cipher) = (args.threads.for_cpus(), args.cipher.unwrap_or_default().0);
         let fewer =
             iter::successors(Some(1), |threads| Some(threads * 2)).take_while(|it| *it < most);

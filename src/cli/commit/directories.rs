@@ -1,23 +1,24 @@
 //! Making output directories, and syncing each once however many files went into it.
 
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use crate::cli::location::parent_of;
 use crate::cli::os;
 use crate::cli::report::{About, Failure, Name, Problem};
 
-pub(crate) fn parent_of(path: &Path) -> &Path {
-    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
+/// From this many on, syncing their whole file system is the shorter wait.
+const MANY: usize = 32;
 
 /// The directories with entries that may not be on disk yet.
 #[derive(Default)]
-pub(crate) struct Directories(Mutex<BTreeSet<PathBuf>>);
+pub(super) struct Directories(Mutex<BTreeSet<PathBuf>>);
 
 impl Directories {
-    pub(crate) fn create(&self, path: &Path, mode: u32) -> Result<(), Failure> {
+    pub(super) fn create(&self, path: &Path, mode: u32) -> Result<(), Failure> {
         if path.is_dir() {
             return Ok(());
         }
@@ -35,15 +36,27 @@ impl Directories {
         Ok(())
     }
 
-    pub(super) fn note_entry(&self, path: &Path) {
-        self.lock().insert(parent_of(path).into());
+    pub(super) fn note_changed(&self, directory: &Path) {
+        self.lock().insert(directory.into());
     }
 
     /// Holds the lock throughout, so that no caller returns while another still syncs for it.
-    pub(crate) fn sync(&self) -> Result<(), Failure> {
+    pub(super) fn sync(&self) -> Result<(), Failure> {
         let mut unsynced = self.lock();
+        let (are_many, mut synced_devices) = (unsynced.len() >= MANY, Vec::new());
         while let Some(directory) = unsynced.last() {
-            os::sync_directory(directory).map_err(Problem::Sync).about(&Name::of(directory))?;
+            let whole = are_many.then(|| File::open(directory).ok()).flatten();
+            let whole = whole.filter(os::can_sync_whole_file_system);
+            let device = whole.as_ref().and_then(|it| Some(os::stat_file(it).ok()?.id?.0));
+            let synced = match whole.zip(device) {
+                Some((_, device)) if synced_devices.contains(&device) => Ok(()),
+                Some((directory, device)) => {
+                    synced_devices.push(device);
+                    os::sync_whole_file_system(&directory)
+                }
+                None => os::sync_directory(directory),
+            };
+            synced.map_err(Problem::Sync).about(&Name::of(directory))?;
             unsynced.pop_last();
         }
         Ok(())

@@ -1,0 +1,157 @@
+//! One finished file, and the checks under which it gets its name and its input is removed.
+//!
+//! A run replaces or removes only the version of a file that it has seen. If two runs overlap,
+//! the one that finds another version fails, and keeps its input.
+
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+use std::{fs, io};
+
+use super::lock::NameLock;
+use super::pending::PendingFile;
+use crate::cli::location::{Location, parent_of};
+use crate::cli::os::{self, Stat};
+use crate::cli::report::{About, Console, Failure, Name, Problem};
+
+pub(crate) struct Change {
+    pub(super) output: PendingFile,
+    pub(super) path: PathBuf,
+    pub existing: Existing,
+    /// The input, if it is to be removed once the output is on disk.
+    pub removes: Option<Original>,
+    /// Whether the output holds a stream that cannot be read again, and is safe to leave about.
+    pub is_only_copy: bool,
+    pub(super) was_linked_early: bool,
+    /// The output, as it was just after it got its name.
+    named: Option<(Stat, SystemTime)>,
+}
+
+/// What may be at the output's name.
+pub(crate) enum Existing {
+    Nothing,
+    /// An old output, as it was seen at this time, before the input was read.
+    Output(Stat, SystemTime),
+    /// The input itself, as it was when it was opened.
+    Input(Stat),
+}
+
+/// An input, as it was when it was opened.
+pub(crate) struct Original {
+    pub path: PathBuf,
+    pub stat: Stat,
+}
+
+impl Change {
+    pub(crate) fn new(output: PendingFile, path: &Path, existing: Existing) -> Self {
+        let path = path.into();
+        Self {
+            output,
+            path,
+            existing,
+            removes: None,
+            is_only_copy: false,
+            was_linked_early: false,
+            named: None,
+        }
+    }
+
+    pub(crate) fn len(&self) -> u64 {
+        self.output.len()
+    }
+
+    pub(super) fn failure(&self, problem: impl Into<Problem>) -> Failure {
+        Failure::new(&Name::of(&self.path), problem)
+    }
+
+    /// Only a rename can replace a file, and an unnamed file must be linked before it is renamed.
+    pub(super) fn link_if_replacing(&mut self) -> Result<(), Failure> {
+        if self.output.is_unnamed() && !matches!(self.existing, Existing::Nothing) {
+            let linked = self.output.name_temporarily(&self.path).map(drop);
+            linked.map_err(|error| self.failure(Problem::Create(error)))?;
+            self.was_linked_early = true;
+        }
+        Ok(())
+    }
+
+    pub(super) fn take_name(&mut self, console: &Console) -> Result<(), Failure> {
+        let named = self.lock(&[&self.path], console).map_err(Problem::Create).and_then(|_lock| {
+            self.check_and_name()?;
+            if self.removes.is_some() {
+                self.named = current(&self.path).ok().flatten().map(|it| (it, SystemTime::now()));
+            }
+            Ok(())
+        });
+        named.map_err(|problem| match problem {
+            Problem::Exists | Problem::Overtaken if self.is_only_copy => self.set_aside(problem),
+            problem => self.failure(problem),
+        })
+    }
+
+    fn check_and_name(&mut self) -> Result<(), Problem> {
+        let now = || current(&self.path).map_err(Problem::Create);
+        let replaces = match &self.existing {
+            Existing::Nothing => false,
+            Existing::Input(was) if now()? == Some(*was) => true,
+            Existing::Input(_) => return Err(Problem::Changed),
+            Existing::Output(was, seen) => match now()? {
+                Some(now) if !was.has_same_contents(&now, *seen) => return Err(Problem::Overtaken),
+                now => now.is_some(),
+            },
+        };
+        let named = match replaces {
+            true => {
+                self.output.name_temporarily(&self.path).and_then(|it| it.rename_over(&self.path))
+            }
+            false => self.output.name_new(&self.path),
+        };
+        named.map_err(|error| match error.kind() {
+            io::ErrorKind::AlreadyExists => Problem::Exists,
+            _ => Problem::Create(error),
+        })
+    }
+
+    /// Neither of two streams can be known to be the newer, so both are kept.
+    fn set_aside(&mut self, problem: Problem) -> Failure {
+        let mut keep = || -> io::Result<PathBuf> {
+            let aside =
+                self.path.with_file_name(format!("conflict-{:08x}.aegis", getrandom::u32()?));
+            self.output.name_new(&aside)?;
+            // The run fails in any case, and the message must say where the file is.
+            let _ = os::sync_file(&self.output.file).and(os::sync_directory(parent_of(&aside)));
+            Ok(aside)
+        };
+        let problem = keep().map_or(problem, |aside| Problem::SetAside(Name::of(&aside)));
+        self.failure(problem)
+    }
+
+    /// The input goes only while it is as it was read, and the output is still ours.
+    pub(super) fn remove_input(&self, console: &Console) -> Result<(), Failure> {
+        let Some(Original { path, stat }) = &self.removes else { return Ok(()) };
+        let remove = || {
+            let _lock = self.lock(&[path, &self.path], console).map_err(Problem::Remove)?;
+            if current(path).map_err(Problem::Remove)? != Some(*stat) {
+                return Err(Problem::Changed);
+            }
+            match (self.named, current(&self.path).map_err(Problem::Remove)?) {
+                (Some((was, seen)), Some(now)) if was.has_same_contents(&now, seen) => {
+                    fs::remove_file(path).map_err(Problem::Remove)
+                }
+                _ => Err(Problem::OutputGone),
+            }
+        };
+        remove().about(&Name::of(path))
+    }
+
+    fn lock(&self, paths: &[&Path], console: &Console) -> io::Result<NameLock> {
+        let names: Vec<Location> = paths.iter().map(|path| Location::of(path)).collect();
+        NameLock::wait_for(&names, || {
+            console.notice(&Name::of(&self.path), "waiting for another run that is changing it");
+        })
+    }
+}
+
+/// What is at `path` now, and not what a cache remembers.
+fn current(path: &Path) -> io::Result<Option<Stat>> {
+    os::refresh_stat(path);
+    os::missing_is_none(os::stat_link(path))
+}

@@ -1,0 +1,16 @@
+//! The one way in which a named file is made, replaced or removed.
+//!
+//! A command writes a [`PendingFile`], and describes what is to become of it as a [`Change`].
+//! [`Committer::commit`] carries out a group of changes, of which one is the smallest case.
+
+mod change;
+mod directories;
+mod group;
+mod lock;
+mod pending;
+mod temporary;
+
+pub(super) use change::{Change, Existing, Original};
+pub(super) use group::{Committer, Durability};
+pub(super) use pending::PendingFile;
+pub(super) use temporary::{is_abandoned, is_temporary};

@@ -1,0 +1,137 @@
+//! A file that is being written, and does not have its name yet.
+
+use std::fs::File;
+use std::io::{self, IoSlice, Write};
+use std::path::Path;
+use std::time::Instant;
+
+use super::group::Durability;
+use super::temporary::TemporaryName;
+use crate::cli::location::parent_of;
+use crate::cli::os;
+
+/// A ciphertext's size is not authentic, so it can never make us reserve more than this.
+const MOST_RESERVED_AHEAD: u64 = 64 << 20;
+const LEAST_WORTH_RESERVING: u64 = 1 << 20;
+/// A longer aligned write makes Linux look for a longer run of free pages, which a virtual machine
+/// may first have to get back from its host.
+const LONGEST_RUN: usize = 64 << 10;
+const WRITEBACK_STEP: u64 = 8 << 20;
+
+/// Dropping it leaves nothing behind, unless it has been given its name.
+pub(crate) struct PendingFile {
+    pub file: File,
+    /// `None` while the file has no name at all.
+    temporary: Option<TemporaryName>,
+    pub(super) opened: Instant,
+    /// Which file system it is on, if that matters.
+    pub(super) device: Option<u64>,
+    durability: Durability,
+    /// How far space may be reserved.
+    reservable: u64,
+    written: u64,
+    reserved: u64,
+    written_back: u64,
+}
+
+impl PendingFile {
+    pub(crate) fn beside(
+        path: &Path,
+        mode: u32,
+        durability: Durability,
+        likely_len: Option<u64>,
+    ) -> io::Result<Self> {
+        let (file, temporary) = match os::create_unnamed(parent_of(path), mode) {
+            Some(file) => (file, None),
+            None => TemporaryName::beside(path, |name| os::new_file_options(mode).open(name))
+                .map(|(file, name)| (file, Some(name)))?,
+        };
+        let reservable = likely_len
+            .filter(|len| *len >= LEAST_WORTH_RESERVING && os::gains_by_reserving(&file))
+            .unwrap_or(0);
+        let is_synced = durability == Durability::Synced;
+        let device = is_synced.then(|| Some(os::stat_file(&file).ok()?.id?.0)).flatten();
+        let (opened, written, reserved, written_back) = (Instant::now(), 0, 0, 0);
+        Ok(Self {
+            file,
+            temporary,
+            opened,
+            device,
+            durability,
+            reservable,
+            written,
+            reserved,
+            written_back,
+        })
+    }
+
+    /// Ends the writing, and reports the errors that a file system holds back until then.
+    pub(crate) fn finish(&self) -> io::Result<()> {
+        if self.reserved > self.written {
+            // This only gives back spare space. The length is right already.
+            let _ = self.file.set_len(self.written);
+        }
+        os::check_close(&self.file)
+    }
+
+    pub(super) fn len(&self) -> u64 {
+        self.written
+    }
+
+    pub(super) fn is_unnamed(&self) -> bool {
+        self.temporary.is_none()
+    }
+
+    /// Gives the file a temporary name beside `path`, if it has none.
+    pub(super) fn name_temporarily(&mut self, path: &Path) -> io::Result<&mut TemporaryName> {
+        let temporary = match self.temporary.take() {
+            Some(temporary) => temporary,
+            None => TemporaryName::beside(path, |name| os::link_unnamed(&self.file, name))?.1,
+        };
+        Ok(self.temporary.insert(temporary))
+    }
+
+    /// Fails with `AlreadyExists` rather than replace anything.
+    pub(super) fn name_new(&mut self, path: &Path) -> io::Result<()> {
+        match &mut self.temporary {
+            Some(temporary) => temporary.rename_to_new(path),
+            None => os::link_unnamed(&self.file, path),
+        }
+    }
+
+    fn reserve_for(&mut self, len: u64) {
+        if self.written + len > self.reserved && self.reservable > self.reserved {
+            self.reserved = self.reservable.min(self.written + MOST_RESERVED_AHEAD);
+            if os::reserve(&self.file, self.written.min(self.reserved)..self.reserved).is_err() {
+                self.reservable = 0;
+            }
+        }
+    }
+}
+
+impl Write for PendingFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.write_vectored(&[IoSlice::new(bytes)])
+    }
+
+    fn write_vectored(&mut self, parts: &[IoSlice<'_>]) -> io::Result<usize> {
+        self.reserve_for(parts.iter().map(|part| part.len() as u64).sum());
+        let len = match parts {
+            [one] if one.len() > LONGEST_RUN => {
+                self.file.write_vectored(&[IoSlice::new(&one[..LONGEST_RUN])])?
+            }
+            _ => self.file.write_vectored(parts)?,
+        };
+        self.written += len as u64;
+        let whole_steps = self.written - self.written % WRITEBACK_STEP;
+        if self.durability == Durability::Synced && whole_steps > self.written_back {
+            os::start_writeback(&self.file, self.written_back..whole_steps);
+            self.written_back = whole_steps;
+        }
+        Ok(len)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

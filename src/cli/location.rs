@@ -1,0 +1,149 @@
+//! Telling whether two paths lead to one place, on file systems that ignore case too.
+//!
+//! Inode numbers are not enough. A file that is yet to be made has none, and FUSE gives each
+//! spelling of a name its own.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+
+use unicode_normalization::UnicodeNormalization;
+
+use crate::cli::os::{self, FileId, Stat};
+
+pub(crate) fn parent_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// A path with no links among its directories, and each name spelled as the file system stores it.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Location(PathBuf);
+
+impl Location {
+    /// Of the name `path`, even if that is a link or does not exist.
+    pub(crate) fn of(path: &Path) -> Self {
+        let (mut known, name) = (known(), path.file_name().unwrap_or_default());
+        let directory = known.resolve(parent_of(path));
+        Self(known.join_stored(directory, name))
+    }
+
+    /// Of the file that `path` leads to.
+    pub(crate) fn behind(path: &Path) -> Self {
+        path.canonicalize().map_or_else(|_| Self::of(path), |real| Self::of(&real))
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.0
+    }
+}
+
+/// Files that are recognised under any of their names.
+#[derive(Clone, Default)]
+pub(crate) struct FileSet {
+    ids: HashSet<FileId>,
+    locations: HashSet<Location>,
+}
+
+impl FileSet {
+    pub(crate) fn insert(&mut self, location: Location, stat: &Stat) {
+        // Only what has a number can be harmed by writing to it.
+        if let Some(id) = stat.id {
+            self.ids.insert(id);
+            self.locations.insert(location);
+        }
+    }
+
+    pub(crate) fn contains(&self, location: &Location, stat: &Stat) -> bool {
+        stat.id.is_some_and(|id| self.ids.contains(&id) || self.locations.contains(location))
+    }
+}
+
+/// A name as a file system that ignores case and the form of accents compares it.
+pub(crate) fn fold(name: &OsStr) -> String {
+    name.to_string_lossy().nfc().map(|it| map_one(it, char::to_uppercase)).collect()
+}
+
+/// File systems map one letter to one, so that "ß" is not "SS".
+fn map_one<I: ExactSizeIterator<Item = char>>(letter: char, map: fn(char) -> I) -> char {
+    let mut mapped = map(letter);
+    if mapped.len() == 1 { mapped.next().unwrap_or(letter) } else { letter }
+}
+
+/// The name with one letter in the other case. ASCII goes first, since everyone agrees on it.
+fn respell(name: &OsStr) -> Option<String> {
+    let name = name.to_str()?;
+    let other = |it: char| match it.is_lowercase() {
+        true => map_one(it, char::to_uppercase),
+        false => map_one(it, char::to_lowercase),
+    };
+    let letter = name.chars().filter(|it| other(*it) != *it).min()?;
+    Some(name.replace(letter, other(letter).encode_utf8(&mut [0; 4])))
+}
+
+/// What this run has learnt about directories, so that each is examined once.
+#[derive(Default)]
+struct Known {
+    resolved: HashMap<OsString, PathBuf>,
+    spellings: HashMap<OsString, Spellings>,
+}
+
+enum Spellings {
+    CaseMatters,
+    /// The directory's entries, by their folded names.
+    Stored(HashMap<String, Vec<OsString>>),
+}
+
+fn known() -> MutexGuard<'static, Known> {
+    static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(Mutex::default);
+    KNOWN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Known {
+    fn resolve(&mut self, directory: &Path) -> PathBuf {
+        if let Some(resolved) = self.resolved.get(directory.as_os_str()) {
+            return resolved.clone();
+        }
+        // This fails for what does not exist yet, and under an ancestor that we may not search.
+        let real = directory.canonicalize().unwrap_or_else(|_| directory.into());
+        let resolved = match real.file_name() {
+            Some(name) => {
+                let parent = self.resolve(parent_of(&real));
+                self.join_stored(parent, name)
+            }
+            None => real,
+        };
+        self.resolved.insert(directory.into(), resolved.clone());
+        resolved
+    }
+
+    fn join_stored(&mut self, directory: PathBuf, name: &OsStr) -> PathBuf {
+        let exists = |name: &OsStr| os::stat_link(&directory.join(name)).ok();
+        if !self.spellings.contains_key(directory.as_os_str())
+            && let Some(other) = respell(name).filter(|_| exists(name).is_some())
+        {
+            // A directory may be huge, so it is read only if a second spelling is found in it.
+            let spellings =
+                exists(other.as_ref()).map_or(Spellings::CaseMatters, |_| list(&directory));
+            self.spellings.insert(directory.clone().into(), spellings);
+        }
+        let Some(Spellings::Stored(entries)) = self.spellings.get(directory.as_os_str()) else {
+            return directory.join(name);
+        };
+        let stored = match entries.get(&fold(name)) {
+            Some(alike) if alike.iter().any(|it| it == name) => None,
+            Some(alike) => alike.first().filter(|_| exists(name).is_some()),
+            None => None,
+        };
+        directory.join(stored.map_or(name, OsString::as_os_str))
+    }
+}
+
+fn list(directory: &Path) -> Spellings {
+    let mut entries: HashMap<String, Vec<OsString>> = HashMap::new();
+    for entry in fs::read_dir(directory).into_iter().flatten().map_while(Result::ok) {
+        entries.entry(fold(&entry.file_name())).or_default().push(entry.file_name());
+    }
+    Spellings::Stored(entries)
+}

@@ -1,0 +1,185 @@
+//! Linux, macOS and their kin.
+
+mod access;
+pub(super) mod raw;
+mod signals;
+mod terminal;
+
+use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
+use std::io::{self, IoSliceMut};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt};
+use std::path::Path;
+use std::thread;
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{Access, AtFlags, CWD, Mode, OFlags, RenameFlags, openat};
+use rustix::io::Errno;
+use rustix::process::{Pid, Resource, getrlimit, test_kill_process};
+
+use super::stat::{FileId, Kind, Stat};
+pub(crate) use access::copy_access;
+pub(crate) use raw::{inherit, try_lock_byte};
+pub(crate) use signals::{RawPath, end_by_closed_pipe, prepare_process, undo_and_die};
+pub(crate) use terminal::{SavedTerminal, Terminal};
+
+/// How many more files may be open at once.
+pub(crate) fn spare_descriptors() -> usize {
+    let limit = getrlimit(Resource::Nofile).current.and_then(|it| usize::try_from(it).ok());
+    let open = fs::read_dir("/dev/fd").map_or(8, Iterator::count);
+    limit.unwrap_or(usize::MAX).saturating_sub(open)
+}
+
+pub(crate) fn is_out_of_descriptors(error: &io::Error) -> bool {
+    matches!(Errno::from_io_error(error), Some(Errno::MFILE | Errno::NFILE))
+}
+
+/// The bytes that `ulimit -v` or `ulimit -d` allows.
+pub(crate) fn memory_limit() -> Option<u64> {
+    [Resource::As, Resource::Data].into_iter().filter_map(|it| getrlimit(it).current).min()
+}
+
+pub(crate) fn is_running(process: u32) -> bool {
+    let process = i32::try_from(process).ok().and_then(Pid::from_raw);
+    process.is_some_and(|it| test_kill_process(it) != Err(Errno::SRCH))
+}
+
+/// Opens `path` to read, and does not wait if it is a FIFO. `None` if one of its last `depth`
+/// names is a link.
+pub(crate) fn open_without_waiting(path: &Path, depth: usize) -> io::Result<Option<File>> {
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let open = |directory: &dyn AsFd, name: &Path, flags| loop {
+        match openat(directory, name, flags, Mode::empty()) {
+            // A file server holds a lease on it, and has now been told to let go.
+            Err(Errno::WOULDBLOCK) => thread::sleep(Duration::from_millis(10)),
+            opened => return opened,
+        }
+    };
+    let root = path.ancestors().nth(depth).unwrap_or(path);
+    let mut opened: OwnedFd = open(&CWD, root, flags)?;
+    for name in path.strip_prefix(root).unwrap_or(Path::new("")) {
+        opened = match open(&opened, name.as_ref(), flags | OFlags::NOFOLLOW) {
+            Err(Errno::LOOP) => return Ok(None),
+            opened => opened?,
+        };
+    }
+    Ok(Some(opened.into()))
+}
+
+/// The descriptor that a path such as /dev/stdout stands for. Opening it by name would lose its
+/// offset and append mode.
+pub(crate) fn descriptor_named(path: &Path) -> Option<i32> {
+    let standard = ["/dev/stdin", "/dev/stdout", "/dev/stderr"];
+    if let Some(descriptor) = standard.iter().position(|name| path == Path::new(name)) {
+        return Some(descriptor as i32);
+    }
+    let number = path.strip_prefix("/dev/fd").or_else(|_| path.strip_prefix("/proc/self/fd"));
+    number.ok()?.to_str()?.parse().ok()
+}
+
+fn describe(metadata: Metadata) -> Stat {
+    let file_type = metadata.file_type();
+    let inode = Some(FileId(metadata.dev(), metadata.ino()));
+    let (kind, id) = match () {
+        () if file_type.is_file() => (Kind::Regular, inode),
+        () if file_type.is_dir() => (Kind::Directory, inode),
+        () if file_type.is_symlink() => (Kind::Symlink, inode),
+        () if file_type.is_fifo() => (Kind::Fifo, inode),
+        // Two nodes can name one disk.
+        () if file_type.is_block_device() => (Kind::Block, Some(FileId(u64::MAX, metadata.rdev()))),
+        () => (Kind::Other, None),
+    };
+    Stat {
+        kind,
+        id,
+        len: metadata.len(),
+        links: metadata.nlink(),
+        is_public: metadata.mode() & 0o004 != 0,
+        modified: metadata.modified().ok(),
+        changed: (metadata.ctime(), metadata.ctime_nsec()),
+    }
+}
+
+pub(crate) fn stat(path: &Path) -> io::Result<Stat> {
+    fs::metadata(path).map(describe)
+}
+
+pub(crate) fn stat_link(path: &Path) -> io::Result<Stat> {
+    fs::symlink_metadata(path).map(describe)
+}
+
+pub(crate) fn stat_file(file: &File) -> io::Result<Stat> {
+    file.metadata().map(describe)
+}
+
+/// Only an early warning, so it passes when the system will not say, as in older containers.
+pub(crate) fn check_writable(directory: &Path) -> io::Result<()> {
+    let access = Access::WRITE_OK | Access::EXEC_OK;
+    match rustix::fs::accessat(CWD, directory, access, AtFlags::EACCESS) {
+        Err(Errno::PERM | Errno::NOSYS | Errno::INVAL) => fs::metadata(directory).map(drop),
+        checked => Ok(checked?),
+    }
+}
+
+pub(crate) fn new_file_options(mode: u32) -> OpenOptions {
+    File::options().write(true).create_new(true).mode(mode).clone()
+}
+
+pub(crate) fn create_directory(path: &Path, mode: u32) -> io::Result<()> {
+    DirBuilder::new().mode(mode).create(path)
+}
+
+/// Many file systems lack this, and answer with some other error than `AlreadyExists`.
+pub(crate) fn rename_without_replacing(from: &Path, to: &Path) -> io::Result<()> {
+    Ok(rustix::fs::renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE)?)
+}
+
+/// NFS and FUSE report failed writes at a close. Closing a copy asks them, and leaves `file` open.
+pub(crate) fn check_close(file: &File) -> io::Result<()> {
+    raw::close(file.try_clone()?)
+}
+
+/// Some file systems cannot sync at all, which is no reason to refuse them.
+pub(crate) fn sync_file(file: &File) -> io::Result<()> {
+    let is_unsupported = |error: &io::Error| {
+        let codes = [Errno::INVAL, Errno::NOSYS, Errno::NOTSUP, Errno::OPNOTSUPP, Errno::NOTTY];
+        Errno::from_io_error(error).is_some_and(|code| codes.contains(&code))
+    };
+    let synced = match file.sync_all() {
+        // On macOS, `sync_all` asks for more than network shares can do.
+        Err(error) if is_unsupported(&error) => rustix::fs::fsync(file).map_err(io::Error::from),
+        synced => synced,
+    };
+    synced.or_else(|error| if is_unsupported(&error) { Ok(()) } else { Err(error) })
+}
+
+pub(crate) fn sync_directory(path: &Path) -> io::Result<()> {
+    let directory = match File::open(path) {
+        // This is a drop box, which we may write to but not open.
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => return Ok(()),
+        directory => directory?,
+    };
+    match sync_file(&directory) {
+        // Some file systems sync only what is open for writing, which a directory never is.
+        Err(error) if Errno::from_io_error(&error) == Some(Errno::BADF) => Ok(()),
+        synced => synced,
+    }
+}
+
+pub(crate) fn read_at(file: &File, buffers: &mut [IoSliceMut<'_>], at: u64) -> io::Result<usize> {
+    Ok(rustix::io::preadv(file, buffers, at)?)
+}
+
+pub(crate) fn is_readable_now(file: &File) -> bool {
+    poll(&mut [PollFd::new(file, PollFlags::IN)], Some(&Timespec::default())) == Ok(1)
+}
+
+/// For a descriptor that the parent left non-blocking. The call that follows reports any error.
+pub(crate) fn wait_readable(file: &File) {
+    let _ = poll(&mut [PollFd::new(file, PollFlags::IN)], None);
+}
+
+pub(crate) fn wait_writable(file: impl AsFd) {
+    let _ = poll(&mut [PollFd::new(&file, PollFlags::OUT)], None);
+}

@@ -1,0 +1,155 @@
+//! The few system calls that have no safe wrapper.
+
+#![allow(unsafe_code)]
+
+use std::fs::File;
+use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::{io, mem, ptr};
+
+/// What becomes of a system call that is waiting when a handler runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum BlockedCalls {
+    Restart,
+    Interrupt,
+}
+
+/// Leaves a signal alone if the parent ignores it, as `nohup` does.
+pub(super) fn catch(signal: i32, handler: extern "C" fn(i32), calls: BlockedCalls) {
+    let restart = if calls == BlockedCalls::Restart { libc::SA_RESTART } else { 0 };
+    // The signal is not deferred, so that the handler can end the process by raising it again.
+    // The other stack is for when a thread has overflowed its own.
+    let flags = restart | libc::SA_NODEFER | libc::SA_ONSTACK;
+    set_unless_ignored(signal, handler as libc::sighandler_t, flags);
+}
+
+pub(super) fn stop_catching(signal: i32) {
+    set_unless_ignored(signal, libc::SIG_DFL, 0);
+}
+
+fn set_unless_ignored(signal: i32, handler: libc::sighandler_t, flags: i32) {
+    // SAFETY: all zeros is a valid `sigaction`, and both calls get valid pointers or null. Our
+    // handlers use only atomics and async-signal-safe calls.
+    unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        libc::sigaction(signal, ptr::null(), &mut action);
+        if action.sa_sigaction != libc::SIG_IGN {
+            (action.sa_sigaction, action.sa_flags) = (handler, flags);
+            libc::sigaction(signal, &action, ptr::null_mut());
+        }
+    }
+}
+
+/// Stops the process as `signal` does when it is not caught, and returns once it is continued.
+pub(super) fn stop_by(signal: i32) {
+    // SAFETY: all zeros is a valid `sigaction`, and the one put back is the one that was there.
+    unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        libc::sigaction(signal, ptr::null(), &mut action);
+        libc::signal(signal, libc::SIG_DFL);
+        libc::raise(signal);
+        libc::sigaction(signal, &action, ptr::null_mut());
+    }
+}
+
+pub(super) fn ignore(signal: i32) {
+    // SAFETY: this installs no code.
+    unsafe { libc::signal(signal, libc::SIG_IGN) };
+}
+
+pub(super) fn die_by(signal: i32) -> ! {
+    // SAFETY: these take no pointers, and are async-signal-safe.
+    unsafe {
+        libc::signal(signal, libc::SIG_DFL);
+        libc::raise(signal);
+        // The signal is blocked, or we are process 1.
+        libc::_exit(128 + signal)
+    }
+}
+
+/// Before `main`, Rust opens /dev/null in place of a closed standard input or output. We would
+/// then seal nothing, or write to nowhere, and call it a success.
+static WAS_CLOSED: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
+
+#[used]
+// SAFETY: the section holds functions to call before `main`, and this one needs no runtime.
+#[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array"))]
+static BEFORE_MAIN: extern "C" fn() = note_closed_descriptors;
+
+extern "C" fn note_closed_descriptors() {
+    for (descriptor, was_closed) in (0..).zip(&WAS_CLOSED) {
+        // SAFETY: it takes no pointers, and fails cleanly on a closed descriptor.
+        was_closed.store(unsafe { libc::fcntl(descriptor, libc::F_GETFD) } < 0, Ordering::Relaxed);
+    }
+}
+
+/// A copy of a descriptor that the parent passed on.
+pub(crate) fn inherit(descriptor: i32) -> io::Result<File> {
+    let was_closed =
+        WAS_CLOSED.get(descriptor as usize).is_some_and(|it| it.load(Ordering::Relaxed));
+    // SAFETY: `fcntl` fails cleanly on a closed descriptor, and nothing else owns the copy.
+    unsafe {
+        // All that we open ourselves is close-on-exec, and must not be taken for the parent's.
+        if was_closed || libc::fcntl(descriptor, libc::F_GETFD) != 0 {
+            return Err(io::Error::from_raw_os_error(libc::EBADF));
+        }
+        match libc::fcntl(descriptor, libc::F_DUPFD_CLOEXEC, 3) {
+            -1 => Err(io::Error::last_os_error()),
+            copy => Ok(File::from_raw_fd(copy)),
+        }
+    }
+}
+
+/// Closes a file. Dropping it would lose the error.
+pub(super) fn close(file: File) -> io::Result<()> {
+    // SAFETY: the descriptor was ours alone, and is not used again whatever the result.
+    if unsafe { libc::close(file.into_raw_fd()) } == 0 {
+        Ok(())
+    } else {
+        Err(io::Error::last_os_error())
+    }
+}
+
+/// Runs one of `fcntl`'s lock commands on one byte, and returns the lock as the call left it.
+fn lock_command(file: &File, command: i32, kind: i16, byte: i32) -> io::Result<libc::flock> {
+    // SAFETY: all zeros is a valid `flock`, and it outlives the call.
+    unsafe {
+        let mut lock: libc::flock = mem::zeroed();
+        (lock.l_type, lock.l_whence) = (kind, libc::SEEK_SET as _);
+        (lock.l_start, lock.l_len) = (byte.into(), 1);
+        match libc::fcntl(file.as_raw_fd(), command, &mut lock) {
+            -1 => Err(io::Error::last_os_error()),
+            _ => Ok(lock),
+        }
+    }
+}
+
+/// Locks one byte until `file` is closed, if the system can.
+pub(super) fn wait_for_byte(file: &File, byte: i32) {
+    let _ = lock_command(file, libc::F_SETLKW, libc::F_WRLCK as _, byte);
+}
+
+/// Claims one byte of `directory` until it is closed. False if another handle has claimed it too,
+/// in which case the caller must close this one and try again.
+///
+/// A directory takes only shared locks. So each side takes one and then looks for another's, and
+/// at most one of them sees none. These locks are apart from those of flock(1) on Linux. Where
+/// they are not, or the file system has no locks, the answer is true.
+pub(crate) fn try_lock_byte(directory: &File, byte: i32) -> bool {
+    #[cfg(not(any(target_os = "linux", target_vendor = "apple")))]
+    use libc::{F_GETLK as GET, F_SETLK as SET};
+    #[cfg(any(target_os = "linux", target_vendor = "apple"))]
+    use libc::{F_OFD_GETLK as GET, F_OFD_SETLK as SET};
+    let rival = lock_command(directory, SET, libc::F_RDLCK as _, byte)
+        .and_then(|_| lock_command(directory, GET, libc::F_WRLCK as _, byte));
+    // A longer lock is some other program's.
+    !rival.is_ok_and(|lock| lock.l_type != libc::F_UNLCK as libc::c_short && lock.l_len == 1)
+}
+
+#[cfg(target_os = "linux")]
+pub(crate) fn sync_file_range(file: &File, offset: u64, len: u64) {
+    // SAFETY: it takes no pointers.
+    unsafe {
+        libc::sync_file_range(file.as_raw_fd(), offset as _, len as _, libc::SYNC_FILE_RANGE_WRITE)
+    };
+}

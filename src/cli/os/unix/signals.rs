@@ -1,0 +1,74 @@
+//! Ending tidily, whichever signal ends the program.
+
+use std::ffi::CString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::thread;
+use std::time::Duration;
+
+use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+use libc::{SIGALRM, SIGHUP, SIGINT, SIGPROF, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use libc::{SIGVTALRM, SIGXCPU};
+use rustix::process::{Resource, Rlimit, setrlimit};
+
+use super::raw::{self, BlockedCalls};
+use crate::cli::os::undo::{self, UndoList};
+
+const REQUESTS: [i32; 10] =
+    [SIGALRM, SIGHUP, SIGINT, SIGPROF, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGVTALRM, SIGXCPU];
+const CRASHES: [i32; 7] = [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP];
+
+pub(crate) fn prepare_process() {
+    // A core dump would hold the keys. One that is piped to a program ignores the limit.
+    let _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable);
+    // Passing `ulimit -f` then gives an ordinary write error.
+    raw::ignore(libc::SIGXFSZ);
+
+    let requests = REQUESTS.into_iter();
+    #[cfg(target_os = "linux")]
+    let requests = requests
+        .chain([libc::SIGIO, libc::SIGPWR, libc::SIGSTKFLT])
+        .chain(libc::SIGRTMIN()..=libc::SIGRTMAX());
+    requests.for_each(|signal| raw::catch(signal, undo::handle, BlockedCalls::Restart));
+    for signal in CRASHES {
+        raw::catch(signal, handle_crash, BlockedCalls::Restart);
+    }
+}
+
+/// A thread that has crashed cannot go on, so it gives the holder of the undo list a moment.
+extern "C" fn handle_crash(signal: i32) {
+    undo::handle(signal);
+    thread::sleep(Duration::from_secs(2));
+    raw::die_by(signal)
+}
+
+pub(crate) fn end_by_closed_pipe() -> ! {
+    undo::end(libc::SIGPIPE)
+}
+
+/// A path that a signal handler can use.
+#[derive(PartialEq, Eq)]
+pub(crate) struct RawPath(CString);
+
+impl RawPath {
+    pub(crate) fn new(path: &Path) -> Self {
+        Self(CString::new(path.as_os_str().as_bytes()).unwrap_or_default())
+    }
+}
+
+pub(crate) fn undo_and_die(list: &UndoList, signal: i32) -> ! {
+    // Touching the terminal from the background would otherwise stop us instead.
+    raw::ignore(libc::SIGTTOU);
+    for path in &list.temporary_files {
+        let _ = rustix::fs::unlink(path.0.as_c_str());
+    }
+    if let Some(terminal) = &list.terminal {
+        terminal.abandon_prompt();
+    }
+    if list.clear_line {
+        let _ = rustix::io::write(rustix::stdio::stderr(), b"\r\x1b[J");
+    }
+    raw::die_by(signal)
+}

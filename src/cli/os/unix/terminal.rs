@@ -1,0 +1,139 @@
+//! Reading a secret from the controlling terminal, under job control.
+//!
+//! As in OpenSSH, a stop gives the terminal back first, and the prompt starts afresh afterwards.
+//! The terminal's settings are read or changed only while we are in the foreground, because they
+//! belong to the shell or to another job otherwise.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use libc::{SIGCONT, SIGTSTP};
+use rustix::io::Errno;
+use rustix::process::getpgrp;
+use rustix::termios::{InputModes, LocalModes, OptionalActions, Termios};
+use rustix::termios::{tcdrain, tcgetattr, tcgetpgrp, tcsetattr};
+use zeroize::Zeroizing;
+
+use super::raw::{self, BlockedCalls};
+use crate::cli::os::undo::with_undo_list;
+
+/// Linux silently drops what is typed beyond this.
+const MOST_IN_LINE: usize = 4095;
+
+static MUST_STOP: AtomicBool = AtomicBool::new(false);
+static WAS_CONTINUED: AtomicBool = AtomicBool::new(false);
+
+extern "C" fn note_job_control(signal: i32) {
+    if signal == SIGTSTP { &MUST_STOP } else { &WAS_CONTINUED }.store(true, Ordering::SeqCst);
+}
+
+/// The terminal's settings from before the prompt.
+pub(crate) struct SavedTerminal {
+    tty: Arc<File>,
+    settings: Termios,
+}
+
+impl SavedTerminal {
+    /// Drops what was typed, or the shell would get half a passphrase. Handlers may call this.
+    pub(super) fn abandon_prompt(&self) {
+        if self.restore(OptionalActions::Flush) {
+            let _ = rustix::io::write(&self.tty, b"\n");
+        }
+    }
+
+    fn restore(&self, when: OptionalActions) -> bool {
+        is_foreground(&self.tty) && tcsetattr(&self.tty, when, &self.settings).is_ok()
+    }
+}
+
+fn is_foreground(tty: &File) -> bool {
+    // A terminal that names no foreground group has no job control to respect.
+    tcgetpgrp(tty).ok().is_none_or(|group| group == getpgrp())
+}
+
+/// The controlling terminal. Other runs in our job wait to prompt until this is dropped.
+pub(crate) struct Terminal(Arc<File>);
+
+impl Terminal {
+    pub(crate) fn take() -> io::Result<Self> {
+        let tty = Arc::new(File::options().read(true).write(true).open("/dev/tty")?);
+        // Only the foreground job can prompt, so a stopped job's lock holds up no other.
+        raw::wait_for_byte(&tty, getpgrp().as_raw_nonzero().get());
+        for signal in [SIGTSTP, SIGCONT] {
+            raw::catch(signal, note_job_control, BlockedCalls::Interrupt);
+        }
+        Ok(Self(tty))
+    }
+
+    pub(crate) fn show(&self, text: &str) -> io::Result<()> {
+        (&*self.0).write_all(text.as_bytes())
+    }
+
+    /// Reads one line with echo off, which stays off until the drop. This does not use rpassword,
+    /// which takes Ctrl-C for itself: the script that called us would go on, perhaps to an `rm`.
+    pub(crate) fn ask_hidden(&self, prompt: &str) -> io::Result<Zeroizing<Vec<u8>>> {
+        loop {
+            stop_if_asked();
+            let asked = self.hide_typing().and_then(|()| self.show(prompt));
+            match asked.and_then(|()| self.read_line()) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                line => return self.show("\n").and(line),
+            }
+        }
+    }
+
+    fn hide_typing(&self) -> io::Result<()> {
+        WAS_CONTINUED.store(false, Ordering::SeqCst);
+        if !is_foreground(&self.0) {
+            // This changes nothing, but from the background it stops our job until `fg`.
+            let waited = tcdrain(&self.0);
+            if !is_foreground(&self.0) && waited != Err(Errno::INTR) {
+                return Err(io::Error::other("this job is in the background"));
+            }
+            return Err(io::ErrorKind::Interrupted.into());
+        }
+        let mut settings = tcgetattr(&self.0)?;
+        // After SIGSTOP the current settings may still be our own, so the first ones are kept.
+        let saved = SavedTerminal { tty: Arc::clone(&self.0), settings: settings.clone() };
+        with_undo_list(|list| _ = list.terminal.get_or_insert(saved));
+        settings.local_modes.remove(LocalModes::ECHO | LocalModes::ECHONL);
+        settings.local_modes.insert(LocalModes::ICANON | LocalModes::ISIG);
+        settings.input_modes.insert(InputModes::ICRNL);
+        Ok(tcsetattr(&self.0, OptionalActions::Now, &settings)?)
+    }
+
+    fn read_line(&self) -> io::Result<Zeroizing<Vec<u8>>> {
+        let (mut line, mut len) = (Zeroizing::new(vec![0; 2 * MOST_IN_LINE]), 0);
+        while !line[..len].ends_with(b"\n") {
+            if MUST_STOP.load(Ordering::SeqCst) || WAS_CONTINUED.load(Ordering::SeqCst) {
+                return Err(io::ErrorKind::Interrupted.into());
+            }
+            match (&*self.0).read(&mut line[len..])? {
+                0 => return Err(io::Error::other("the input ended")),
+                more if len + more > MOST_IN_LINE => {
+                    return Err(io::Error::other("the line is too long for a terminal"));
+                }
+                more => len += more,
+            }
+        }
+        line.truncate(len - 1);
+        Ok(line)
+    }
+}
+
+fn stop_if_asked() {
+    if MUST_STOP.swap(false, Ordering::SeqCst) {
+        with_undo_list(|list| list.terminal.take().map(|saved| saved.abandon_prompt()));
+        raw::stop_by(SIGTSTP);
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        with_undo_list(|list| list.terminal.take().map(|it| it.restore(OptionalActions::Now)));
+        [SIGTSTP, SIGCONT].into_iter().for_each(raw::stop_catching);
+        stop_if_asked();
+    }
+}
