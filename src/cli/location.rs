@@ -29,6 +29,11 @@ impl Location {
         Self(known.join_stored(directory, name))
     }
 
+    /// The same for a name that is known not to exist, or that was read from its directory.
+    pub(crate) fn as_spelled(path: &Path) -> Self {
+        Self(known().resolve(parent_of(path)).join(path.file_name().unwrap_or_default()))
+    }
+
     /// Of the file that `path` leads to.
     pub(crate) fn behind(path: &Path) -> Self {
         path.canonicalize().map_or_else(|_| Self::of(path), |real| Self::of(&real))

@@ -67,7 +67,7 @@ impl Place {
     pub(crate) fn location(&self) -> Location {
         match self {
             Self::Stdin => Location::behind(Path::new("/dev/stdin")),
-            Self::File { path, depth: 1.., .. } => Location::of(path),
+            Self::File { path, depth: 1.., .. } => Location::as_spelled(path),
             _ => Location::behind(self.argument()),
         }
     }

@@ -45,7 +45,9 @@ fn a_background_prompt_blocks_no_other_and_can_be_killed() {
             pty.answer("Stopped", "aegis-enc verify f.aegis").answer("Passphrase: ", "open sesame");
         // The job must not put back the settings that it saw.
         pty = pty.expect("intact").answer("ready> ", "stty -echo; kill %1");
-        wait_until("the job's end", || !sandbox.sh("ps -o stat= $(cat pid) | grep -v Z").output.status.success());
+        wait_until("the job's end", || {
+            !sandbox.sh("ps -o stat= $(cat pid) | grep -v Z").output.status.success()
+        });
         assert!(!pty.echoes());
         pty.press("stty echo; exit 0\n");
         pty.exits(0);

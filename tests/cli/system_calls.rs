@@ -224,7 +224,10 @@ fn a_large_batch_shares_its_syncs_and_keeps_their_order() {
     };
     let Some(sandbox) = with_large_tree("ext4") else { return };
     assert_eq!(order(&sandbox, ""), "syncfs fsync link syncfs fsync");
-    assert_eq!(order(&sandbox, "-f --rm"), "syncfs fsync link syncfs fsync rename fsync unlink");
+    assert_eq!(
+        order(&sandbox, "-f --rm"),
+        "syncfs fsync link syncfs fsync rename syncfs fsync unlink"
+    );
     // FUSE answers syncfs without asking its server.
     let Some(sandbox) = with_large_tree("bindfs") else { return };
     assert!(!order(&sandbox, "--rm").contains("syncfs"));

@@ -71,7 +71,8 @@ pub(crate) fn plan<'a>(
         let name = entry.place.name();
         match loss.map(|problem| Failure::new(&target.name, problem)) {
             Some(failure) if outputs.force || given.is_some() => return Err(failure),
-            None if given.is_none() && !tally.passes(check_spelling(&entry, &target, side, outputs)) => {}
+            None if given.is_none()
+                && !tally.passes(check_spelling(&entry, &target, side, outputs)) => {}
             // An earlier run's output is among the inputs when `*` names them.
             _ if outputs.skip_existing && target.kind() == Some(Kind::Regular) => {
                 if outputs.rm {
@@ -158,14 +159,18 @@ fn output_name(input: &Path, side: Side) -> Option<OsString> {
 
 /// Where names ignore case, the file at an output's name may be the output of another input, which
 /// an earlier run may even have removed. Only the spelling that it is stored under tells.
-fn check_spelling(entry: &Entry, target: &Target, side: Side, outputs: &Outputs) -> Result<(), Failure> {
+fn check_spelling(
+    entry: &Entry,
+    target: &Target,
+    side: Side,
+    outputs: &Outputs,
+) -> Result<(), Failure> {
     let (Some(_), Some(_)) = (target.path(), target.existing) else { return Ok(()) };
     let stored = target.location.path();
     let directory = if outputs.output_dir.is_some() { &entry.directory } else { Path::new("") };
     let input = Location::of(entry.place.argument());
-    let is_own = |input| {
-        output_name(input, side).is_some_and(|it| stored.ends_with(directory.join(it)))
-    };
+    let is_own =
+        |input| output_name(input, side).is_some_and(|it| stored.ends_with(directory.join(it)));
     if is_own(entry.place.argument()) || is_own(input.path()) {
         return Ok(());
     }

@@ -149,7 +149,7 @@ fn reason_to_skip(
     side: Side,
     excluded: &FileSet,
 ) -> Option<&'static str> {
-    let is_excluded = excluded.contains(&Location::of(path), stat);
+    let is_excluded = excluded.contains(&Location::as_spelled(path), stat);
     let has_suffix = path.as_os_str().as_encoded_bytes().ends_with(SUFFIX.as_bytes());
     match (stat.kind, side) {
         (Kind::Directory, _) => is_excluded.then_some("it is the output directory"),

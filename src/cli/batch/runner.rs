@@ -11,12 +11,12 @@ use super::tally::{Done, Report, Tally};
 use super::width::Width;
 use crate::cli::args::Threads;
 use crate::cli::commit::{Change, Committer};
-use crate::cli::os::Kind;
+use crate::cli::os::{self, Kind};
 use crate::cli::report::{Failure, Work};
 
 const SMALL_LEN: u64 = 4 << 20;
 /// A group's files take space beside those that they will replace.
-const MOST_BYTES_IN_GROUP: u64 = 64 << 20;
+const MOST_BYTES_IN_GROUP: u64 = 16 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Schedule {
@@ -58,6 +58,7 @@ impl Runner<'_> {
                     && (entry.stat.len < SMALL_LEN && entry.stat.links == 1)
             });
         let mut width = Width::widest(small.len(), self.schedule, self.threads);
+        os::make_room_for_descriptors(width.descriptors());
         while !small.is_empty() {
             small = self.run_round(small, width, Threads::ONE, work);
             width = width.halved();
@@ -73,9 +74,7 @@ impl Runner<'_> {
         threads_for_each: Threads,
         work: &Worker<'_, 'a, T>,
     ) -> VecDeque<Job<'a, T>> {
-        let (group, committing, is_stopped) = Default::default();
-        let queue = Mutex::new(jobs);
-        let round = Round { runner: self, width, queue, group, committing, is_stopped };
+        let round = Round { runner: self, width, queue: jobs.into(), is_stopped: false.into() };
         let drain = || round.drain(threads_for_each, work);
         thread::scope(|scope| {
             for _ in 1..width.workers {
@@ -84,8 +83,6 @@ impl Runner<'_> {
             }
             drain();
         });
-        let rest = mem::take(&mut *lock(&round.group));
-        round.commit(rest);
         round.queue.into_inner().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -95,9 +92,6 @@ struct Round<'r, 'a, T> {
     runner: &'r Runner<'r>,
     width: Width,
     queue: Mutex<VecDeque<Job<'a, T>>>,
-    group: Mutex<Vec<(Written<'a, T>, Change)>>,
-    /// Held while a group is committed. The next one fills meanwhile, and then waits.
-    committing: Mutex<()>,
     is_stopped: AtomicBool,
 }
 
@@ -108,8 +102,9 @@ struct Written<'a, T> {
 }
 
 impl<'a, T> Round<'_, 'a, T> {
+    /// Each worker commits its own groups, so that one writes while another waits for the disk.
     fn drain(&self, threads: Threads, work: &Worker<'_, 'a, T>) {
-        let tally = self.runner.tally;
+        let (tally, mut group, mut bytes) = (self.runner.tally, Vec::new(), 0);
         while !self.is_stopped.load(Ordering::Relaxed) {
             let Some(mut job) = lock(&self.queue).pop_front() else { break };
             let started = Instant::now();
@@ -118,24 +113,16 @@ impl<'a, T> Round<'_, 'a, T> {
                 Ok(Done::Skipped(reason)) => tally.skip(&job.entry.place.name(), reason),
                 Ok(Done::Processed(report, None)) => self.record(&job, &report, started.elapsed()),
                 Ok(Done::Processed(report, Some(change))) => {
-                    self.join_group(Written { job, report, started }, *change);
+                    bytes += change.len();
+                    group.push((Written { job, report, started }, *change));
                 }
             }
+            if group.len() >= self.width.group_len || bytes >= MOST_BYTES_IN_GROUP {
+                self.commit(mem::take(&mut group));
+                bytes = 0;
+            }
         }
-    }
-
-    fn join_group(&self, written: Written<'a, T>, change: Change) {
-        if self.width.group_len == 1 {
-            return self.commit(vec![(written, change)]);
-        }
-        let mut group = lock(&self.group);
-        group.push((written, change));
-        let bytes: u64 = group.iter().map(|(_, change)| change.len()).sum();
-        if group.len() >= self.width.group_len || bytes >= MOST_BYTES_IN_GROUP {
-            let (_turn, full) = (lock(&self.committing), mem::take(&mut *group));
-            drop(group);
-            self.commit(full);
-        }
+        self.commit(group);
     }
 
     fn commit(&self, group: Vec<(Written<'a, T>, Change)>) {

@@ -74,10 +74,14 @@ impl Change {
     }
 
     pub(super) fn take_name(&mut self, console: &Console) -> Result<(), Failure> {
-        let named = self.lock(&[&self.path], console).map_err(Problem::Create).and_then(|_lock| {
+        // A link replaces nothing, so it needs the lock only if `--rm` is to rely on it.
+        let is_harmless = self.output.is_unnamed() && self.removes.is_none();
+        let lock = (!is_harmless).then(|| self.lock(&[&self.path], console)).transpose();
+        let named = lock.map_err(Problem::Create).and_then(|_lock| {
             self.check_and_name()?;
             if self.removes.is_some() {
-                self.named = current(&self.path).ok().flatten().map(|it| (it, SystemTime::now()));
+                self.named =
+                    os::current_stat(&self.path).ok().flatten().map(|it| (it, SystemTime::now()));
             }
             Ok(())
         });
@@ -88,7 +92,7 @@ impl Change {
     }
 
     fn check_and_name(&mut self) -> Result<(), Problem> {
-        let now = || current(&self.path).map_err(Problem::Create);
+        let now = || os::current_stat(&self.path).map_err(Problem::Create);
         let replaces = match &self.existing {
             Existing::Nothing => false,
             Existing::Input(was) if now()? == Some(*was) => true,
@@ -129,10 +133,10 @@ impl Change {
         let Some(Original { path, stat }) = &self.removes else { return Ok(()) };
         let remove = || {
             let _lock = self.lock(&[path, &self.path], console).map_err(Problem::Remove)?;
-            if current(path).map_err(Problem::Remove)? != Some(*stat) {
+            if os::current_stat(path).map_err(Problem::Remove)? != Some(*stat) {
                 return Err(Problem::Changed);
             }
-            match (self.named, current(&self.path).map_err(Problem::Remove)?) {
+            match (self.named, os::current_stat(&self.path).map_err(Problem::Remove)?) {
                 (Some((was, seen)), Some(now)) if was.has_same_contents(&now, seen) => {
                     fs::remove_file(path).map_err(Problem::Remove)
                 }
@@ -148,10 +152,4 @@ impl Change {
             console.notice(&Name::of(&self.path), "waiting for another run that is changing it");
         })
     }
-}
-
-/// What is at `path` now, and not what a cache remembers.
-fn current(path: &Path) -> io::Result<Option<Stat>> {
-    os::refresh_stat(path);
-    os::missing_is_none(os::stat_link(path))
 }

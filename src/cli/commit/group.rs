@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::change::Change;
-use super::directories::Directories;
+use super::unsynced::{FileSystems, Unsynced, copy_of};
 use crate::cli::location::parent_of;
 use crate::cli::os;
 use crate::cli::report::{Console, Failure, Problem};
-use crate::fault::{Fault, os_message};
+use crate::fault::Fault;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Durability {
@@ -27,17 +28,17 @@ impl Durability {
 /// One command's commits. They are durable only after [`Self::finish`].
 pub(crate) struct Committer<'a> {
     durability: Durability,
-    directories: Directories,
+    unsynced: Mutex<Unsynced>,
     console: &'a Console,
 }
 
 impl<'a> Committer<'a> {
     pub(crate) fn new(durability: Durability, console: &'a Console) -> Self {
-        Self { durability, directories: Directories::default(), console }
+        Self { durability, unsynced: Mutex::default(), console }
     }
 
     pub(crate) fn create_directory(&self, path: &Path, mode: u32) -> Result<(), Failure> {
-        self.directories.create(path, mode)
+        if path.is_dir() { Ok(()) } else { self.unsynced().create_directory(path, mode) }
     }
 
     /// Whether files made in `directory` share one wait for the disk if they are committed together.
@@ -54,29 +55,34 @@ impl<'a> Committer<'a> {
         let mut group = Group::new(changes, self.durability);
 
         // 1. The contents are on disk before any name leads to them.
-        group.sync(|_| true, sync_of_contents_failed);
+        group.sync(|_, _| true, sync_of_contents_failed);
         // 2. Without a journal, ext4 loses a file whose link count was not synced. A file that
         //    replaces another is linked and synced first, so that the old one is safe until then.
         group.each(Change::link_if_replacing);
-        group.sync(|change| change.was_linked_early, sync_of_contents_failed);
-        // 3. Each file gets its name, if what is there now may go.
-        group.each(|change| {
-            change.take_name(self.console)?;
-            self.directories.note_changed(parent_of(&change.path));
-            Ok(())
-        });
-        group.sync(|change| !change.was_linked_early, Problem::Sync);
+        group.sync(|change, _| change.was_linked_early, sync_of_contents_failed);
+        // 3. Each file gets its name, if what is there now may go. Its link count is synced now,
+        //    or else later with the rest of its file system.
+        group.each(|change| change.take_name(self.console));
+        group.sync(|change, device| !change.was_linked_early && device.is_none(), Problem::Sync);
+        let named = group.members.iter().filter_map(|member| member.change.as_ref().ok());
+        let directories = named.map(|change| parent_of(&change.path));
+        self.unsynced().note(directories, std::mem::take(&mut group.file_systems));
         // 4. An input goes only once the whole path to its output is on disk.
         group.each(|change| match change.removes {
             Some(_) => self.finish().and_then(|()| change.remove_input(self.console)),
             None => Ok(()),
         });
-        group.members.into_iter().map(|member| member.map(drop)).collect()
+        group.members.into_iter().map(|member| member.change.map(drop)).collect()
     }
 
-    /// Syncs each directory that has changed, once for all of its files.
+    /// Syncs the names that have been given. The lock is held throughout, so that no caller
+    /// returns while another still syncs for it.
     pub(crate) fn finish(&self) -> Result<(), Failure> {
-        if self.durability == Durability::Synced { self.directories.sync() } else { Ok(()) }
+        if self.durability == Durability::Synced { self.unsynced().sync() } else { Ok(()) }
+    }
+
+    fn unsynced(&self) -> MutexGuard<'_, Unsynced> {
+        self.unsynced.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -88,52 +94,75 @@ fn sync_of_contents_failed(error: io::Error) -> Problem {
     }
 }
 
-type Member = Result<Change, Failure>;
-
 struct Group {
     members: Vec<Member>,
+    file_systems: FileSystems,
     durability: Durability,
+}
+
+struct Member {
+    change: Result<Change, Failure>,
+    /// Set if the file is synced along with its whole file system.
+    device: Option<u64>,
 }
 
 impl Group {
     fn new(changes: Vec<Change>, durability: Durability) -> Self {
-        Self { members: changes.into_iter().map(Ok).collect(), durability }
+        let (mut file_systems, mut devices) = (FileSystems::new(), vec![None; changes.len()]);
+        // The file that was opened first hears of the failed writes of all the others.
+        let mut by_age: Vec<_> = changes.iter().map(|it| &it.output).zip(&mut devices).collect();
+        by_age.sort_by_key(|(output, _)| output.opened);
+        for (output, slot) in by_age.into_iter().filter(|_| changes.len() > 1) {
+            let device = os::stat_file(&output.file).ok().and_then(|stat| stat.device());
+            if let Some(device) = device.filter(|it| !file_systems.contains_key(it))
+                && os::can_sync_whole_file_system(&output.file)
+            {
+                file_systems.extend(output.file.try_clone().map(|file| (device, file)));
+            }
+            *slot = device.filter(|it| file_systems.contains_key(it));
+        }
+        let members = changes.into_iter().zip(devices);
+        let members =
+            members.map(|(change, device)| Member { change: Ok(change), device }).collect();
+        Self { members, file_systems, durability }
     }
 
     fn each(&mut self, step: impl Fn(&mut Change) -> Result<(), Failure>) {
-        self.members.iter_mut().for_each(|member| apply(member, &step));
+        self.members.iter_mut().for_each(|member| member.apply(&step));
     }
 
-    /// Syncs the chosen files: with one call for each file system that allows it, or one by one.
-    fn sync(&mut self, is_chosen: fn(&Change) -> bool, problem: fn(io::Error) -> Problem) {
-        let mut by_device: BTreeMap<Option<u64>, Vec<&mut Member>> = BTreeMap::new();
+    fn sync(
+        &mut self,
+        is_chosen: fn(&Change, Option<u64>) -> bool,
+        problem: fn(io::Error) -> Problem,
+    ) {
+        let mut results = BTreeMap::new();
         for member in self.members.iter_mut().filter(|_| self.durability == Durability::Synced) {
-            if let Some(change) = member.as_ref().ok().filter(|change| is_chosen(change)) {
-                by_device.entry(change.output.device).or_default().push(member);
-            }
-        }
-        for (device, members) in by_device {
-            // The file that was opened first hears of the failed writes of all the others.
-            let outputs = members.iter().flat_map(|member| member.as_ref()).map(|it| &it.output);
-            let together = (outputs.min_by_key(|output| output.opened))
-                .filter(|_| device.is_some() && members.len() > 1)
-                .filter(|first| os::can_sync_whole_file_system(&first.file))
-                .map(|first| os::sync_whole_file_system(&first.file));
-            let sync = |change: &mut Change| {
-                let synced = match &together {
-                    Some(Ok(())) => Ok(()),
-                    Some(Err(error)) => Err(io::Error::new(error.kind(), os_message(error))),
+            let device = member.device;
+            member.apply(|change| {
+                let synced = match device {
+                    _ if !is_chosen(change, device) => Ok(()),
                     None => os::sync_file(&change.output.file),
+                    Some(device) => {
+                        let sync = || os::sync_whole_file_system(&self.file_systems[&device]);
+                        results
+                            .entry(device)
+                            .or_insert_with(sync)
+                            .as_ref()
+                            .copied()
+                            .map_err(copy_of)
+                    }
                 };
                 synced.map_err(|error| change.failure(problem(error)))
-            };
-            members.into_iter().for_each(|member| apply(member, sync));
+            });
         }
     }
 }
 
-fn apply(member: &mut Member, step: impl Fn(&mut Change) -> Result<(), Failure>) {
-    if let Ok(Err(failure)) = member.as_mut().map(step) {
-        *member = Err(failure);
+impl Member {
+    fn apply(&mut self, step: impl FnOnce(&mut Change) -> Result<(), Failure>) {
+        if let Ok(Err(failure)) = self.change.as_mut().map(step) {
+            self.change = Err(failure);
+        }
     }
 }

@@ -4,11 +4,11 @@
 //! [`Committer::commit`] carries out a group of changes, of which one is the smallest case.
 
 mod change;
-mod directories;
 mod group;
 mod lock;
 mod pending;
 mod temporary;
+mod unsynced;
 
 pub(super) use change::{Change, Existing, Original};
 pub(super) use group::{Committer, Durability};

@@ -24,8 +24,6 @@ pub(crate) struct PendingFile {
     /// `None` while the file has no name at all.
     temporary: Option<TemporaryName>,
     pub(super) opened: Instant,
-    /// Which file system it is on, if that matters.
-    pub(super) device: Option<u64>,
     durability: Durability,
     /// How far space may be reserved.
     reservable: u64,
@@ -49,14 +47,11 @@ impl PendingFile {
         let reservable = likely_len
             .filter(|len| *len >= LEAST_WORTH_RESERVING && os::gains_by_reserving(&file))
             .unwrap_or(0);
-        let is_synced = durability == Durability::Synced;
-        let device = is_synced.then(|| Some(os::stat_file(&file).ok()?.id?.0)).flatten();
         let (opened, written, reserved, written_back) = (Instant::now(), 0, 0, 0);
         Ok(Self {
             file,
             temporary,
             opened,
-            device,
             durability,
             reservable,
             written,

@@ -77,9 +77,7 @@ impl Target {
             if let Some(number) = os::descriptor_named(&path) {
                 return Self::descriptor(number, name.clone());
             }
-            os::refresh_stat(&path);
-            let (existing, location) =
-                (missing_is_none(os::stat_link(&path))?, Location::of(&path));
+            let (existing, location) = look_at(&path)?;
             let (route, existing) = match (existing.map(|it| it.kind), end.map(|it| it.kind)) {
                 (Some(Kind::Symlink), _) => {
                     path = parent_of(&path).join(fs::read_link(&path)?);
@@ -99,10 +97,7 @@ impl Target {
     /// A path that we made from an input's.
     pub(crate) fn derived(path: PathBuf) -> Result<Self, Failure> {
         let name = Name::of(&path);
-        os::refresh_stat(&path);
-        let existing =
-            missing_is_none(os::stat_link(&path)).map_err(Problem::Create).about(&name)?;
-        let location = Location::of(&path);
+        let (existing, location) = look_at(&path).map_err(Problem::Create).about(&name)?;
         Ok(Self::new(name, Route::File(path), location, existing))
     }
 
@@ -132,4 +127,11 @@ impl Target {
     pub(crate) fn is_terminal(&self) -> bool {
         matches!(&self.route, Route::Descriptor(file) if file.is_terminal())
     }
+}
+
+fn look_at(path: &Path) -> io::Result<(Option<Stat>, Location)> {
+    if missing_is_none(os::stat_link(path))?.is_none() {
+        return Ok((None, Location::as_spelled(path)));
+    }
+    Ok((os::current_stat(path)?, Location::of(path)))
 }

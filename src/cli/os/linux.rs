@@ -8,6 +8,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use rustix::fs::{AtFlags, CWD, FallocateFlags, Mode, OFlags, StatxFlags};
+use rustix::io::Errno;
 
 /// A file with no name, which not even SIGKILL can leave behind.
 pub(crate) fn create_unnamed(directory: &Path, mode: u32) -> Option<File> {
@@ -19,8 +20,18 @@ pub(crate) fn create_unnamed(directory: &Path, mode: u32) -> Option<File> {
 
 /// Never replaces anything.
 pub(crate) fn link_unnamed(file: &File, path: &Path) -> io::Result<()> {
+    // This is quicker, but before Linux 6.10 only root may do it.
+    match rustix::fs::linkat(file, "", CWD, path, AtFlags::EMPTY_PATH) {
+        Err(Errno::NOENT | Errno::PERM | Errno::INVAL) => {}
+        linked => return Ok(linked?),
+    }
     let own = format!("/proc/self/fd/{}", file.as_raw_fd());
     Ok(rustix::fs::linkat(CWD, own, CWD, path, AtFlags::SYMLINK_FOLLOW)?)
+}
+
+/// Grows the table of descriptors now. Once there are threads, each doubling takes some 10 ms.
+pub(crate) fn make_room_for_descriptors(count: usize) {
+    let _ = rustix::io::fcntl_dupfd_cloexec(rustix::stdio::stderr(), count as i32);
 }
 
 const EXT4: u32 = 0xef53;

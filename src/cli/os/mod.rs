@@ -19,9 +19,9 @@ mod extras;
 
 pub(super) use extras::{
     can_sync_whole_file_system, create_unnamed, enlarge_pipe, gains_by_reserving, link_unnamed,
-    refresh_stat, reserve, start_writeback, sync_whole_file_system,
+    make_room_for_descriptors, refresh_stat, reserve, start_writeback, sync_whole_file_system,
 };
-pub(super) use stat::{FileId, Kind, Stat, missing_is_none};
+pub(super) use stat::{FileId, Kind, Stat, current_stat, missing_is_none};
 pub(super) use system::{
     RawPath, Terminal, check_close, check_writable, copy_access, create_directory,
     descriptor_named, end_by_closed_pipe, inherit, is_out_of_descriptors, is_readable_now,

@@ -34,3 +34,5 @@ pub(crate) fn refresh_stat(_path: &Path) {}
 pub(crate) fn start_writeback(_file: &File, _bytes: Range<u64>) {}
 
 pub(crate) fn enlarge_pipe(_pipe: &File) {}
+
+pub(crate) fn make_room_for_descriptors(_count: usize) {}

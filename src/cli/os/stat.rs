@@ -1,6 +1,7 @@
 //! What we need to know about a file.
 
 use std::io;
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 /// The same for every name of one file.
@@ -34,6 +35,11 @@ pub(crate) struct Stat {
 }
 
 impl Stat {
+    /// The number of its file system.
+    pub(crate) fn device(&self) -> Option<u64> {
+        self.id.map(|FileId(device, _)| device)
+    }
+
     /// Whether `later` shows the same contents as this did at the time `seen`.
     ///
     /// FAT and FUSE renumber a file that has left the cache, so the number counts only where the
@@ -44,6 +50,12 @@ impl Stat {
         (self.kind, self.len, self.modified) == (later.kind, later.len, later.modified)
             && (self.id == later.id || age.is_some_and(|age| age > COARSEST_TICK))
     }
+}
+
+/// What is at `path` now, and not what a cache remembers. A link is not followed.
+pub(crate) fn current_stat(path: &Path) -> io::Result<Option<Stat>> {
+    super::refresh_stat(path);
+    missing_is_none(super::stat_link(path))
 }
 
 pub(crate) fn missing_is_none(stat: io::Result<Stat>) -> io::Result<Option<Stat>> {

@@ -32,7 +32,9 @@ pub(crate) fn copy_access(original: &File, copy: &File) -> io::Result<Vec<String
             Ok(()) => {}
             // These are the access lists. Without its list, a mode means something wider.
             Err(error) if name.as_encoded_bytes().starts_with(b"system.") => return Err(error),
-            Err(_) => lost.push(format!("its attribute {}", name.as_encoded_bytes().escape_ascii())),
+            Err(_) => {
+                lost.push(format!("its attribute {}", name.as_encoded_bytes().escape_ascii()))
+            }
         }
     }
 
