@@ -1,33 +1,34 @@
 //! The bodies of the fuzz targets. Each panics if a promise is broken, and otherwise says whether
 //! its input was accepted, so that a test can show that it reaches that far.
 
-use std::io::{Read, Write};
+use std::io::{IoSliceMut, Read, Write};
 use std::sync::LazyLock;
 
 use base64ct::{Base64, Encoding as _};
 use bech32::{Bech32, Fe32, Fe32IterExt, Hrp};
+use encoding_rs::UTF_8;
 use sha2::{Digest, Sha256};
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use crate::cipher::Backend;
-use crate::fault::Fault;
-use crate::format::{Header, Keyring, Payload, Strictness};
-use crate::keys::{
-    Encoding, Lock, Passphrase, PublicKey, SecretKey, hide_secret_keys, parse_key_file,
-};
+use crate::error::{ErrorKind, Result};
+use crate::file::{self, Layer};
+use crate::format::{Header, Payload, Strictness};
+use crate::keys::{Keyring, Passphrase, PublicKey, SecretKey, parse_key_file};
+use crate::layer::Wrapped;
 use crate::size::Size;
-use crate::stream::{self, Incoming, OnDamage, Outgoing, Plan, Source};
+use crate::source::{self, Sequential, Source, Span};
+use crate::stream::{Driver, OnDamage, Serial, Transform, WHOLE};
 
-/// A header that parses is written back as the same bytes.
+/// A header that parses takes its own bytes and no more.
 pub fn header(data: &[u8]) -> bool {
     let mut accepted = false;
     for bytes in [data, &with_checksum_mended(data)] {
-        let salvaged = Header::read(&mut &*bytes, Strictness::Salvage);
+        let salvaged = Header::read(&mut Sequential(bytes), Strictness::Salvage);
         let mut rest = bytes;
-        if let Ok(header) = Header::read(&mut rest, Strictness::Strict) {
-            assert_eq!([&header.to_bytes(), rest].concat(), bytes);
-            assert_eq!(header.len(), (bytes.len() - rest.len()) as u64);
-            assert_eq!(salvaged.unwrap().to_bytes(), header.to_bytes());
+        if let Ok(header) = Header::read(&mut Sequential(&mut rest), Strictness::Strict) {
+            assert_eq!([header.bytes(), rest].concat(), bytes);
+            assert_eq!(salvaged.unwrap().bytes(), header.bytes());
             accepted = true;
         }
     }
@@ -37,23 +38,22 @@ pub fn header(data: &[u8]) -> bool {
 /// Under the samples' secrets, nothing comes out but the samples' plaintext, or salvage's zeros.
 pub fn file(data: &[u8]) -> bool {
     let file = with_checksum_mended(data);
-    let Ok((header, mut incoming)) = Incoming::open(&file[..], Strictness::Salvage) else {
+    let locked = file::open(Sequential(&file[..]), Strictness::Salvage);
+    let Ok(mut file) = locked.and_then(|it| it.unlock(&sample_keyring(), Backend::best())) else {
         return false;
     };
-    let Ok(unlocked) = header.unlock(&sample_keyring(), Backend::best()) else { return false };
-    let (payload, mut frames) = (&unlocked.payload, Vec::new());
-    let read_to_end = incoming.read_to_end(&mut frames).is_ok();
+    let (payload, (frames, ending)) = (&file.unlocked.payload, read_rest(&mut file.frames));
     let expected: Vec<u8> = (0..251).cycle().take(frames.len()).collect();
 
     let mut opened = Vec::new();
-    let whole = stream::run_serial(&Plan::decrypt_all(payload), &mut &frames[..], &mut opened);
+    let strictly = Transform::Decrypt { payload, window: WHOLE, on_damage: OnDamage::Stop };
+    let whole = Serial.run(&strictly, &mut Sequential(&frames[..]), &mut opened);
     assert!(expected.starts_with(&opened));
     if whole.is_ok() {
-        assert_eq!(run_on_file(&Plan::Encrypt(payload), &opened).unwrap(), frames);
+        assert_eq!(run_on_file(&Transform::Encrypt(payload), &opened).unwrap(), frames);
     }
 
-    let salvage =
-        Plan::Decrypt { payload, window: 0..u64::MAX, on_damage: OnDamage::Report(&drop) };
+    let salvage = Transform::Decrypt { payload, window: WHOLE, on_damage: OnDamage::Report(&drop) };
     let salvaged = run_on_file(&salvage, &frames).unwrap();
     assert!(salvaged.starts_with(&opened));
     let chunk_len = payload.layout.chunk_len();
@@ -61,7 +61,9 @@ pub fn file(data: &[u8]) -> bool {
         assert!(expected.starts_with(chunk) || chunk == vec![0; chunk_len]);
     }
     check_range(payload, &frames, &expected, whole.is_ok().then_some(opened.len()));
-    read_to_end && whole.is_ok() && unlocked.flaw.is_none() && incoming.passed_over().is_none()
+    ending.and(whole).is_ok()
+        && file.unlocked.passed_over.is_none()
+        && file.frames.passed_over().is_none()
 }
 
 /// The range comes from the last tag, which is as good as random.
@@ -69,11 +71,12 @@ fn check_range(payload: &Payload, frames: &[u8], expected: &[u8], sound_len: Opt
     let [.., start, len] = *frames else { return };
     let (start, end) = (64 * usize::from(start), 64 * (usize::from(start) + usize::from(len)));
     let window = start as u64..end as u64;
-    let range = run_on_file(&Plan::Decrypt { payload, window, on_damage: OnDamage::Stop }, frames);
+    let range =
+        run_on_file(&Transform::Decrypt { payload, window, on_damage: OnDamage::Stop }, frames);
     match (range, sound_len) {
         (range, Some(len)) => assert_eq!(range.unwrap(), expected[start.min(len)..end.min(len)]),
         (Ok(range), None) => assert!(expected[start.min(frames.len())..].starts_with(&range)),
-        (Err(fault), None) => assert!(matches!(fault, Fault::Damaged(_))),
+        (Err(error), None) => assert_eq!(error.kind(), ErrorKind::Damaged),
     }
 }
 
@@ -83,16 +86,13 @@ pub fn key_text(data: &[u8]) -> bool {
         | parse_key_file(data, PublicKey::parse).is_ok();
     let text = String::from_utf8_lossy(data);
     for text in [text.trim(), &with_bech32_mended(text.trim()).unwrap_or_default()] {
-        let hidden = hide_secret_keys(text);
         if let Ok(key) = PublicKey::parse(text) {
             assert!(key.to_string().eq_ignore_ascii_case(text));
             assert!(SecretKey::parse(text).is_err());
             accepted = true;
         } else if let Ok(key) = SecretKey::parse(text) {
-            if key.text().eq_ignore_ascii_case(text) {
-                assert!(hidden.ends_with("-[hidden]"));
-            } else {
-                let secret = key.slot_secret(&Lock::Symmetric).unwrap();
+            if !key.0.text().eq_ignore_ascii_case(text) {
+                let secret = key.0.slot_secret(&[]).unwrap().unwrap();
                 let hex: String = secret.bytes().iter().map(|byte| format!("{byte:02x}")).collect();
                 let base64 = Base64::encode(secret.bytes(), &mut [0; 44]).unwrap().to_owned();
                 assert!(hex.eq_ignore_ascii_case(text) || base64 == text);
@@ -106,7 +106,7 @@ pub fn key_text(data: &[u8]) -> bool {
 /// A passphrase that parses has the same bytes however it is typed or saved again.
 pub fn passphrase_text(data: &[u8]) -> bool {
     let Ok(passphrase) = Passphrase::parse_file(data) else { return false };
-    let text = str::from_utf8(passphrase.bytes()).unwrap();
+    let text = passphrase.text();
     assert!(!text.is_empty() && is_nfc(text) && !text.contains(char::is_control));
     let saved = format!("\u{feff}{text}\r\n");
     for again in [
@@ -116,7 +116,7 @@ pub fn passphrase_text(data: &[u8]) -> bool {
             &saved.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
         ),
     ] {
-        assert_eq!(again.unwrap().bytes(), passphrase.bytes());
+        assert_eq!(again.unwrap().text(), text);
     }
     true
 }
@@ -135,10 +135,10 @@ pub fn armor(data: &[u8]) -> bool {
         let (first, second) = text.split_at(text.len() - data.len() / 2);
         let unarmored = unarmor(text);
         assert_eq!(unarmor(first.chain(second)), unarmored);
-        if let Ok(Some((header, frames))) = unarmored {
-            let mut outgoing = Outgoing::start(Vec::new(), &header, true).unwrap();
-            outgoing.write_all(&frames).unwrap();
-            assert_eq!(visible(&outgoing.finish().unwrap()), visible(text));
+        if let Ok(Some(bytes)) = unarmored {
+            let mut armored = Wrapped::new(Vec::new(), Layer::Armor);
+            armored.write_all(&bytes).unwrap();
+            assert_eq!(visible(&armored.finish().unwrap()), visible(text));
             accepted = true;
         }
     }
@@ -146,19 +146,27 @@ pub fn armor(data: &[u8]) -> bool {
 }
 
 /// `None` for a binary file.
-fn unarmor(text: impl Read) -> Result<Option<(Header, Vec<u8>)>, String> {
-    let (header, mut incoming) =
-        Incoming::open(text, Strictness::Strict).map_err(|fault| fault.to_string())?;
-    let mut frames = Vec::new();
-    incoming.read_to_end(&mut frames).map_err(|error| error.to_string())?;
-    Ok(incoming.is_armored().then_some((header, frames)))
+fn unarmor(text: impl Read) -> Result<Option<Vec<u8>>> {
+    let mut locked = file::open(Sequential(text), Strictness::Strict)?;
+    let (frames, ending) = read_rest(&mut locked.frames);
+    ending.map(|()| {
+        (locked.frames.layer == Layer::Armor).then(|| [locked.header.bytes(), &frames].concat())
+    })
 }
 
-fn visible(text: &[u8]) -> Vec<u8> {
-    let (encoding, text) = Encoding::detect(text);
-    let is_filler =
-        |byte: &u8| byte.is_ascii_whitespace() || *byte == 0 && encoding != Encoding::Utf8;
-    text.iter().copied().filter(|byte| !is_filler(byte)).collect()
+/// All that comes before the end or an error.
+fn read_rest(source: &mut dyn Source) -> (Vec<u8>, Result<()>) {
+    let (mut bytes, mut more) = (Vec::new(), [0; 512]);
+    loop {
+        match source::fill(source, &mut [IoSliceMut::new(&mut more)], 1) {
+            Ok(len @ 1..) => bytes.extend(&more[..len]),
+            ending => return (bytes, ending.map(drop)),
+        }
+    }
+}
+
+fn visible(text: &[u8]) -> String {
+    UTF_8.decode(text).0.split_whitespace().collect()
 }
 
 /// A fuzzer would never find the header's checksum by itself.
@@ -195,7 +203,7 @@ pub(crate) fn sample_keyring() -> Keyring {
     }
 }
 
-fn run_on_file(plan: &Plan<'_>, input: &[u8]) -> Result<Vec<u8>, Fault> {
+fn run_on_file(transform: &Transform<'_>, input: &[u8]) -> Result<Vec<u8>> {
     let mut output = Vec::new();
-    stream::run(plan, Source::in_memory(&input), &mut output, 1).map(|_| output)
+    Serial.run(transform, &mut Span::of(&input), &mut output).map(|_| output)
 }

@@ -18,14 +18,12 @@
 //! Frames are processed on the calling thread, in constant memory. Turn off the default feature
 //! `cli` to leave out the program's dependencies.
 
-// Threads, ranges, salvage and the choice of back end are reached only from the command line.
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
-
 mod api;
 mod cipher;
 #[cfg(feature = "cli")]
 mod cli;
-mod fault;
+mod error;
+mod file;
 mod format;
 #[cfg(fuzzing)]
 pub mod fuzzing;
@@ -33,16 +31,21 @@ pub mod fuzzing;
 mod fuzzing;
 mod kdf;
 mod keys;
+mod layer;
+mod mutex;
+#[cfg(any(feature = "cli", test))]
 mod selftest;
 mod size;
+mod source;
 mod stream;
 
 #[cfg(test)]
 #[path = "../tests/unit/mod.rs"]
 mod tests;
 
-pub use api::{Decryptor, Encryptor, Error, ErrorKind, Reader, Writer};
+pub use api::{Decryptor, Encryptor, Error, Reader, Writer};
 pub use cipher::Cipher;
+pub use error::ErrorKind;
 pub use keys::{Passphrase, PublicKey, SecretKey};
 
 /// The `aegis-enc` program, for its `main`.

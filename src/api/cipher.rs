@@ -4,8 +4,9 @@ use std::slice;
 
 use zeroize::Zeroizing;
 
-use super::error::{Cause, Error};
+use super::error::Error;
 use crate::cipher::{Aead, Backend, Cipher, Message, TagLen, padded, tags_match};
+use crate::error;
 
 /// Raw AEGIS, for protocols that manage their own nonces. To encrypt files, use
 /// [`Encryptor`](crate::Encryptor).
@@ -59,14 +60,14 @@ impl Cipher {
         let mut message = Message::new(padded(nonce), data);
         (message.associated_data, message.tag) = (associated_data, padded(tag));
         aead.open(slice::from_mut(&mut message));
-        if message.is_authentic() { Ok(()) } else { Err(Error::new(Cause::Tag)) }
+        if message.is_authentic() { Ok(()) } else { Err(Error(error::Error::Tag)) }
     }
 
     /// Fills `tag` with the AEGISMAC of `data`. The key must not be used to seal as well.
     pub fn mac(self, key: &[u8], nonce: &[u8], data: &[u8], tag: &mut [u8]) -> Result<(), Error> {
         let aead = self.keyed(key, nonce, tag)?;
         if !self.has_mac() {
-            return Err(Error::new(Cause::Argument("AEGIS-128 has no MAC")));
+            return Err(Error::argument("AEGIS-128 has no MAC"));
         }
         tag.copy_from_slice(&aead.mac(padded(nonce), data)[..tag.len()]);
         Ok(())
@@ -81,9 +82,9 @@ impl Cipher {
         tag: &[u8],
     ) -> Result<(), Error> {
         let mut computed = Zeroizing::new([0; 32]);
-        // Longer than 32 is refused like any other wrong length.
+        // A tag of over 32 bytes gives an empty slice here, which `mac` refuses.
         self.mac(key, nonce, data, computed.get_mut(..tag.len()).unwrap_or_default())?;
-        if tags_match(&computed, &padded(tag)) { Ok(()) } else { Err(Error::new(Cause::Tag)) }
+        if tags_match(&computed, &padded(tag)) { Ok(()) } else { Err(Error(error::Error::Tag)) }
     }
 
     fn keyed(self, key: &[u8], nonce: &[u8], tag: &[u8]) -> Result<Aead, Error> {
@@ -91,7 +92,7 @@ impl Cipher {
             Some(tag_len) if key.len() == self.key_len() && nonce.len() == self.key_len() => {
                 Ok(Aead::new(self, Backend::best(), key, tag_len))
             }
-            _ => Err(Error::new(Cause::Argument("the key, nonce or tag has the wrong length"))),
+            _ => Err(Error::argument("the key, nonce or tag has the wrong length")),
         }
     }
 }

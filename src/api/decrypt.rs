@@ -5,11 +5,11 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 
 use super::error::Error;
 use crate::cipher::Backend;
-use crate::fault::Fault;
-use crate::format::{Keyring, Payload, Strictness};
-use crate::keys::{Passphrase, SecretKey};
+use crate::file::{self, OnDamage, Opened, Serial, WHOLE};
+use crate::format::Strictness;
+use crate::keys::{Keyring, Passphrase, SecretKey};
 use crate::size::Size;
-use crate::stream::{self, FrameReader, Incoming, Plan};
+use crate::source::Sequential;
 
 /// Decrypts files, binary or armored, with whichever of its secrets fits.
 ///
@@ -48,25 +48,18 @@ impl Decryptor {
     ///
     /// Only verified bytes are written, so after an error `output` holds a correct prefix.
     pub fn decrypt(&self, input: impl Read, mut output: impl Write) -> Result<u64, Error> {
-        let decrypt = || {
-            let (mut incoming, payload) = self.unlock(input)?;
-            let outcome =
-                stream::run_serial(&Plan::decrypt_all(&payload), &mut incoming, &mut output)?;
-            output.flush().map_err(Fault::Write).map(|()| outcome.plaintext_len)
-        };
-        decrypt().map_err(Error::new)
+        let outcome = self.open(input)?.copy_to(&mut output, WHOLE, OnDamage::Stop, Serial);
+        outcome.map(|outcome| outcome.plaintext_len).map_err(Error)
     }
 
     /// Reads and unlocks the header, and returns a reader of the plaintext.
     pub fn reader<R: Read>(&self, input: R) -> Result<Reader<R>, Error> {
-        let reader =
-            self.unlock(input).and_then(|(incoming, payload)| FrameReader::new(incoming, payload));
-        reader.map(Reader).map_err(Error::new)
+        self.open(input)?.reader().map(Reader).map_err(Error)
     }
 
-    fn unlock<R: Read>(&self, input: R) -> Result<(Incoming<R>, Payload), Fault> {
-        let (header, incoming) = Incoming::open(input, Strictness::Strict)?;
-        Ok((incoming, header.unlock(&self.0, Backend::best())?.payload))
+    fn open<R: Read>(&self, input: R) -> Result<Opened<Sequential<R>>, Error> {
+        let locked = file::open(Sequential(input), Strictness::Strict).map_err(Error)?;
+        locked.unlock(&self.0, Backend::best()).map_err(Error)
     }
 }
 
@@ -90,21 +83,21 @@ impl Decryptor {
 /// assert_eq!(end, "end");
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-pub struct Reader<R>(FrameReader<R>);
+pub struct Reader<R>(file::Reader<Sequential<R>>);
 
 impl<R: Read> Read for Reader<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        Ok(self.0.read(buffer).map_err(Error::new)?)
+        Ok(self.0.read(buffer).map_err(Error)?)
     }
 }
 
 impl<R: Read + Seek> Seek for Reader<R> {
     fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
-        Ok(self.0.seek(target).map_err(Error::new)?)
+        Ok(self.0.seek(target).map_err(Error)?)
     }
 
     fn stream_position(&mut self) -> io::Result<u64> {
-        Ok(self.0.position())
+        Ok(self.0.position)
     }
 }
 

@@ -2,14 +2,16 @@
 
 use std::fmt;
 use std::io::{self, Read, Write};
+use std::sync::Arc;
 
-use super::error::{Cause, Error};
-use crate::cipher::{Backend, Cipher};
-use crate::format::{ChunkSize, Header, Layout, Payload};
-use crate::kdf::{self, Cost, Stretch};
+use super::error::Error;
+use crate::cipher::Cipher;
+use crate::file::{self, Layer, Options, Serial};
+use crate::format::ChunkSize;
+use crate::kdf::{self, Cost};
 use crate::keys::{Passphrase, PublicKey, Recipient, Recipients, SecretKey};
 use crate::size::Size;
-use crate::stream::{self, FrameWriter, Outgoing, Plan};
+use crate::source::Sequential;
 
 /// Encrypts any number of files for a set of secrets, **any one** of which opens them.
 ///
@@ -32,8 +34,7 @@ use crate::stream::{self, FrameWriter, Outgoing, Plan};
 #[must_use]
 pub struct Encryptor {
     recipients: Recipients,
-    layout: Layout,
-    armored: bool,
+    options: Options,
 }
 
 impl Encryptor {
@@ -47,12 +48,12 @@ impl Encryptor {
     /// # Errors
     /// Past 256 secrets, or if it would mix post-quantum and X25519 keys.
     pub fn key(self, key: &SecretKey) -> Result<Self, Error> {
-        self.add(key.into())
+        self.add(key.0.recipient())
     }
 
     /// Adds a public key, with the same limits as [`key`](Self::key).
     pub fn public_key(self, key: &PublicKey) -> Result<Self, Error> {
-        self.add(Recipient::Public(key.clone()))
+        self.add(Arc::clone(&key.recipient))
     }
 
     /// Adds the one passphrase that a file can have. Argon2id runs now, with 256 MiB and 3 passes.
@@ -70,66 +71,53 @@ impl Encryptor {
         passes: u8,
     ) -> Result<Self, Error> {
         let cost = Cost::to_write(Size(memory), passes);
-        let cost = cost.ok_or(Error::new(Cause::Argument("the Argon2 cost is out of range")))?;
-        passphrase.check_stable().map_err(Error::new)?;
-        let stretch = Stretch::with_fresh_salt(cost).map_err(Error::new)?;
-        let secret = passphrase.slot_secret(&stretch, kdf::DEFAULT_LIMIT).map_err(Error::new)?;
-        self.add(Recipient::Passphrase(stretch, secret))
+        let cost = cost.ok_or(Error::argument("the Argon2 cost is out of range"))?;
+        self.add(passphrase.recipient(cost, kdf::DEFAULT_LIMIT).map_err(Error)?)
     }
 
     /// Sets the cipher.
     pub fn cipher(mut self, cipher: Cipher) -> Self {
-        self.layout.cipher = cipher;
+        self.options.layout.cipher = cipher;
         self
     }
 
     /// Sets the plaintext bytes in a frame: a power of two from 4 KiB to 16 MiB.
     pub fn chunk_size(mut self, bytes: usize) -> Result<Self, Error> {
-        let problem = Cause::Argument("a chunk size is a power of two from 4 KiB to 16 MiB");
-        self.layout.chunk_size = ChunkSize::from_len(bytes as u64).ok_or(Error::new(problem))?;
+        let error = Error::argument("a chunk size is a power of two from 4 KiB to 16 MiB");
+        self.options.layout.chunk_size = ChunkSize::from_len(bytes as u64).ok_or(error)?;
         Ok(self)
     }
 
     /// Sets whether the output is text.
     pub fn armor(mut self, armored: bool) -> Self {
-        self.armored = armored;
+        self.options.layer = if armored { Layer::Armor } else { Layer::Binary };
         self
     }
 
     /// Encrypts all of `input` to `output`, and returns the plaintext's length. After an error,
     /// what was written reads as truncated.
-    pub fn encrypt(&self, mut input: impl Read, output: impl Write) -> Result<u64, Error> {
-        let (mut outgoing, payload) = self.start(output)?;
-        let outcome = stream::run_serial(&Plan::Encrypt(&payload), &mut input, &mut outgoing);
-        outcome
-            .and_then(|outcome| outgoing.finish().map(|_| outcome.plaintext_len))
-            .map_err(Error::new)
+    pub fn encrypt(&self, input: impl Read, output: impl Write) -> Result<u64, Error> {
+        let created = file::create(output, &self.recipients, self.options).map_err(Error)?;
+        created.copy_from(&mut Sequential(input), Serial).map_err(Error)
     }
 
     /// Writes a header to `output`, and returns a writer for the plaintext.
     pub fn writer<W: Write>(&self, output: W) -> Result<Writer<W>, Error> {
-        let (outgoing, payload) = self.start(output)?;
-        FrameWriter::new(outgoing, payload).map(Writer).map_err(Error::new)
+        let created = file::create(output, &self.recipients, self.options).map_err(Error)?;
+        created.writer().map(Writer).map_err(Error)
     }
 
-    fn add(mut self, recipient: Recipient) -> Result<Self, Error> {
-        self.recipients.add(recipient).map_err(Error::new)?;
+    fn add(mut self, recipient: Arc<dyn Recipient>) -> Result<Self, Error> {
+        self.recipients.add(recipient).map_err(Error)?;
         Ok(self)
-    }
-
-    fn start<W: Write>(&self, output: W) -> Result<(Outgoing<W>, Payload), Error> {
-        if self.recipients.as_slice().is_empty() {
-            return Err(Error::new(Cause::Argument("no key or passphrase was added")));
-        }
-        let (header, payload) =
-            Header::create(&self.recipients, self.layout, Backend::best()).map_err(Error::new)?;
-        Ok((Outgoing::start(output, &header, self.armored).map_err(Error::new)?, payload))
     }
 }
 
 impl fmt::Debug for Encryptor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Encryptor").field("cipher", &self.layout.cipher).finish_non_exhaustive()
+        f.debug_struct("Encryptor")
+            .field("cipher", &self.options.layout.cipher)
+            .finish_non_exhaustive()
     }
 }
 
@@ -157,22 +145,22 @@ impl fmt::Debug for Encryptor {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[must_use = "the file is incomplete until `finish` is called"]
-pub struct Writer<W>(FrameWriter<W>);
+pub struct Writer<W>(file::Writer<W>);
 
 impl<W: Write> Writer<W> {
     /// Writes the last frame, flushes the output and returns it.
     pub fn finish(self) -> Result<W, Error> {
-        self.0.finish().map_err(Error::new)
+        self.0.finish().map_err(Error)
     }
 }
 
 impl<W: Write> Write for Writer<W> {
     fn write(&mut self, plaintext: &[u8]) -> io::Result<usize> {
-        Ok(self.0.write(plaintext).map_err(Error::new)?)
+        Ok(self.0.frames.write(plaintext).map_err(Error)?)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        Ok(self.0.flush().map_err(Error::new)?)
+        Ok(self.0.frames.flush().map_err(Error)?)
     }
 }
 

@@ -8,4 +8,4 @@ mod secrets;
 
 pub use decrypt::{Decryptor, Reader};
 pub use encrypt::{Encryptor, Writer};
-pub use error::{Error, ErrorKind};
+pub use error::Error;

@@ -4,7 +4,9 @@ use std::ops::Deref;
 use std::str::FromStr;
 
 use super::error::Error;
-use crate::keys::{KeyKind, PairKind, Passphrase, PublicKey, SecretKey, parse_key_file};
+use crate::keys::{
+    Pair, Passphrase, PostQuantum, PublicKey, SecretKey, Symmetric, X25519, parse_key_file,
+};
 
 impl Passphrase {
     /// Normalises `text` to NFC, so that it opens the same files however it was typed.
@@ -12,30 +14,30 @@ impl Passphrase {
     /// # Errors
     /// If it is empty, contains a control character, or is a key.
     pub fn new(text: &str) -> Result<Self, Error> {
-        Self::parse(text).map_err(Error::new)
+        Self::parse(text).map_err(Error)
     }
 }
 
 impl SecretKey {
     /// A new symmetric key.
     pub fn generate_symmetric() -> Result<Self, Error> {
-        Self::random(KeyKind::Symmetric).map_err(Error::new)
+        Self::random::<Symmetric>().map_err(Error)
     }
 
     /// A new X25519 key pair.
     pub fn generate_x25519() -> Result<Self, Error> {
-        Self::random(KeyKind::Pair(PairKind::X25519)).map_err(Error::new)
+        Self::random::<Pair<X25519>>().map_err(Error)
     }
 
     /// A new ML-KEM-768 + X25519 key pair.
     pub fn generate_post_quantum() -> Result<Self, Error> {
-        Self::random(KeyKind::Pair(PairKind::PostQuantum)).map_err(Error::new)
+        Self::random::<Pair<PostQuantum>>().map_err(Error)
     }
 
     /// The keys in the contents of a key file, such as `aegis-enc keygen` or `age-keygen` writes.
     /// A protected key file must be decrypted first.
     pub fn from_key_file(contents: &[u8]) -> Result<Vec<Self>, Error> {
-        parse_key_file(contents, Self::parse).map_err(Error::new)
+        parse_key_file(contents, Self::parse).map_err(Error)
     }
 
     /// The key as a line of a key file. The text is wiped on drop.
@@ -48,7 +50,7 @@ impl SecretKey {
     /// # Ok::<(), aegis_enc::Error>(())
     /// ```
     pub fn expose_text(&self) -> impl Deref<Target = String> + use<> {
-        self.text()
+        self.0.text()
     }
 }
 
@@ -57,7 +59,7 @@ impl FromStr for SecretKey {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        Self::parse(text).map_err(Error::new)
+        Self::parse(text).map_err(Error)
     }
 }
 
@@ -65,6 +67,6 @@ impl FromStr for PublicKey {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        Self::parse(text).map_err(Error::new)
+        Self::parse(text).map_err(Error)
     }
 }

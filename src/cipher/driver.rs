@@ -3,12 +3,12 @@
 use std::{array, mem};
 
 use super::lanes::{Lanes, TILE_LEN, bits};
-use super::message::{Job, Message, Operation, Padded};
+use super::message::{Call, Message, Operation, Padded};
 use super::state::State;
 use super::variant::TagLen;
 use super::vector::{Cpu, Vector};
 
-/// Does `job` with a cipher whose lanes make `GROUPS` states. One loop runs `ABREAST` of those
+/// Does `call` with a cipher whose lanes make `GROUPS` states. One loop runs `ABREAST` of those
 /// groups, of each of `FRAMES` neighbouring messages if they have the same length.
 pub(super) fn run<
     V: Vector,
@@ -18,9 +18,9 @@ pub(super) fn run<
     const FRAMES: usize,
 >(
     cpu: V::Cpu,
-    job: Job<'_, '_>,
+    call: Call<'_, '_>,
 ) {
-    let Job { operation, key, tag_len, mut messages } = job;
+    let Call { operation, key, tag_len, mut messages } = call;
     while !messages.is_empty() {
         let done = match messages.first_chunk_mut::<FRAMES>() {
             Some(set) if set.iter().all(|message| message.data.len() == set[0].data.len()) => {
@@ -152,14 +152,15 @@ fn crypt_tiles<
 ) {
     let rate = Lanes::<V, S, GROUPS>::RATE;
     let cpu = all[0].cpu;
-    // Copies, which the compiler keeps in registers.
+    // The loop works on copies of the states, because the compiler keeps those in registers.
     let mut states = [[all[0].groups[first_group]; ABREAST]; N];
     for i in 0..N {
         for j in 0..ABREAST {
             states[i][j] = all[i].groups[first_group + j];
         }
     }
-    // The first and the last are all of them, and the compiler needs to see that to drop its checks.
+    // The loop's condition tests the first tile and the last. With at most two, that is every tile,
+    // which lets the compiler drop the bounds checks inside the loop.
     const { assert!(N <= 2) };
     while tiles[0].len() >= rate && tiles[N - 1].len() >= rate {
         for j in 0..ABREAST {

@@ -28,7 +28,7 @@ pub(super) struct Lanes<V: Vector, S, const GROUPS: usize> {
 impl<V: Vector, S: State<V>, const GROUPS: usize> Lanes<V, S, GROUPS> {
     /// The specification's degree, D.
     const COUNT: usize = GROUPS * V::LANES;
-    /// Bytes in one update: a stretch.
+    /// The bytes that one update takes in.
     pub(super) const RATE: usize = S::INPUTS * Self::COUNT * BLOCK_LEN;
     const CONTEXTS: [Block; MAX_LANES] = {
         let mut contexts = [[0; BLOCK_LEN]; MAX_LANES];
@@ -58,29 +58,29 @@ impl<V: Vector, S: State<V>, const GROUPS: usize> Lanes<V, S, GROUPS> {
         }
     }
 
-    /// Where a group's blocks of the first or second input lie in a stretch.
+    /// Where a group's blocks of the first or second input lie in one update's bytes.
     #[inline(always)]
     fn offset(group: usize, input: usize) -> usize {
         (input * Self::COUNT + group * V::LANES) * BLOCK_LEN
     }
 
     #[inline(always)]
-    pub(super) fn load(cpu: V::Cpu, group: usize, stretch: &[u8]) -> [V; 2] {
-        let first = V::load(cpu, &stretch[Self::offset(group, 0)..]);
+    pub(super) fn load(cpu: V::Cpu, group: usize, bytes: &[u8]) -> [V; 2] {
+        let first = V::load(cpu, &bytes[Self::offset(group, 0)..]);
         match S::INPUTS {
             1 => [first; 2],
-            _ => [first, V::load(cpu, &stretch[Self::offset(group, 1)..])],
+            _ => [first, V::load(cpu, &bytes[Self::offset(group, 1)..])],
         }
     }
 
     #[inline(always)]
-    pub(super) fn store(blocks: [V; 2], group: usize, stretch: &mut [u8]) {
+    pub(super) fn store(blocks: [V; 2], group: usize, bytes: &mut [u8]) {
         for (input, block) in blocks[..S::INPUTS].iter().enumerate() {
-            block.store(&mut stretch[Self::offset(group, input)..]);
+            block.store(&mut bytes[Self::offset(group, input)..]);
         }
     }
 
-    /// Encrypts or decrypts one group's part of a whole stretch.
+    /// Encrypts or decrypts one group's part of one update's bytes.
     #[inline(always)]
     pub(super) fn crypt<const OPEN: bool>(cpu: V::Cpu, state: &mut S, input: [V; 2]) -> [V; 2] {
         let keystream = state.keystream();
@@ -92,7 +92,8 @@ impl<V: Vector, S: State<V>, const GROUPS: usize> Lanes<V, S, GROUPS> {
             state.update(input);
             return output;
         }
-        // The same thing in two ways. The first has the shorter chain, but one more XOR.
+        // Both branches give the same result. The first has a shorter chain of dependent
+        // instructions, but one more XOR.
         if V::Cpu::TERNARY_LOGIC {
             state.update([V::splat(cpu, &[0; BLOCK_LEN]); 2]);
         } else {
@@ -102,7 +103,7 @@ impl<V: Vector, S: State<V>, const GROUPS: usize> Lanes<V, S, GROUPS> {
         output
     }
 
-    /// Encrypts or decrypts less than a stretch. What is absorbed is the zero-padded plaintext.
+    /// Encrypts or decrypts less than one update's bytes. What is absorbed is the zero-padded plaintext.
     #[inline(always)]
     pub(super) fn crypt_partial<const OPEN: bool>(&mut self, text: &mut [u8]) {
         if text.is_empty() {
@@ -129,8 +130,8 @@ impl<V: Vector, S: State<V>, const GROUPS: usize> Lanes<V, S, GROUPS> {
         for tile in whole.chunks(TILE_LEN) {
             for group in 0..GROUPS {
                 let mut state = self.groups[group];
-                for stretch in tile.chunks_exact(Self::RATE) {
-                    state.update(Self::load(self.cpu, group, stretch));
+                for bytes in tile.chunks_exact(Self::RATE) {
+                    state.update(Self::load(self.cpu, group, bytes));
                 }
                 self.groups[group] = state;
             }
@@ -142,10 +143,10 @@ impl<V: Vector, S: State<V>, const GROUPS: usize> Lanes<V, S, GROUPS> {
 
     #[inline(always)]
     fn absorb_padded(&mut self, data: &[u8]) {
-        let mut stretch = [0; MAX_RATE];
-        stretch[..data.len()].copy_from_slice(data);
+        let mut bytes = [0; MAX_RATE];
+        bytes[..data.len()].copy_from_slice(data);
         for group in 0..GROUPS {
-            self.groups[group].update(Self::load(self.cpu, group, &stretch));
+            self.groups[group].update(Self::load(self.cpu, group, &bytes));
         }
     }
 
@@ -202,14 +203,14 @@ impl<V: Vector, S: State<V>, const GROUPS: usize> Lanes<V, S, GROUPS> {
     pub(super) fn gather_tags_in_first_lane(&mut self, tag_len: TagLen) {
         // Lane 0's tag is left out unless that would leave half an update.
         let first_lane = usize::from(S::INPUTS == 1 || tag_len == TagLen::Long);
-        let mut stretch = [0; MAX_RATE];
+        let mut bytes = [0; MAX_RATE];
         let mut input = 0;
         for tag in &self.lane_tags(tag_len)[first_lane..Self::COUNT] {
             for block in tag[..tag_len.bytes()].chunks(BLOCK_LEN) {
-                stretch[Self::offset(0, input)..][..BLOCK_LEN].copy_from_slice(block);
+                bytes[Self::offset(0, input)..][..BLOCK_LEN].copy_from_slice(block);
                 input = (input + 1) % S::INPUTS;
                 if input == 0 {
-                    self.groups[0].update(Self::load(self.cpu, 0, &stretch));
+                    self.groups[0].update(Self::load(self.cpu, 0, &bytes));
                 }
             }
         }

@@ -65,7 +65,7 @@ pub(super) enum Operation {
 }
 
 /// Messages under one key, for one call into a back end.
-pub(super) struct Job<'a, 'm> {
+pub(super) struct Call<'a, 'm> {
     pub operation: Operation,
     pub key: &'a Padded,
     pub tag_len: TagLen,

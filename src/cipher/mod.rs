@@ -12,8 +12,9 @@ use std::slice;
 
 use zeroize::Zeroizing;
 
+#[cfg_attr(not(feature = "cli"), allow(unused_imports, reason = "only the program chooses"))]
 pub(crate) use backend::{Backend, BackendKind};
-use message::{Job, Operation};
+use message::{Call, Operation};
 pub(crate) use message::{Message, Padded, padded, tags_match};
 pub use variant::Cipher;
 pub(crate) use variant::TagLen;
@@ -57,7 +58,7 @@ impl Aead {
     }
 
     fn run(&self, operation: Operation, messages: &mut [Message<'_>]) {
-        let job = Job { operation, key: &self.key, tag_len: self.tag_len, messages };
-        self.backend.run(self.cipher, job);
+        let call = Call { operation, key: &self.key, tag_len: self.tag_len, messages };
+        self.backend.run(self.cipher, call);
     }
 }

@@ -2,9 +2,7 @@
 
 use std::env;
 
-use clap::ValueEnum;
-
-use super::report::{Console, Usage};
+use super::report::{Console, Failure};
 use crate::cipher::{Backend, BackendKind};
 
 #[derive(Clone, Copy)]
@@ -15,17 +13,19 @@ pub(super) struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub(super) fn new(console: &'a Console, option: Option<BackendKind>) -> Result<Self, Usage> {
+    pub(super) fn new(console: &'a Console, option: Option<BackendKind>) -> Result<Self, Failure> {
         let variable = env::var_os("AEGIS_ENC_BACKEND").filter(|name| !name.is_empty());
         let chosen = match (option, variable) {
             (None, Some(name)) => Some(
-                BackendKind::from_str(&name.to_string_lossy(), true)
-                    .map_err(|_| Usage::UnknownBackend)?,
+                BackendKind::ALL
+                    .into_iter()
+                    .find(|it| name.eq_ignore_ascii_case(it.name()))
+                    .ok_or(Failure::UnknownBackend)?,
             ),
             (option, _) => option,
         };
         let backend = match chosen {
-            Some(kind) => Backend::detect(kind).ok_or(Usage::MissingBackend(kind))?,
+            Some(kind) => Backend::detect(kind).ok_or(Failure::MissingBackend(kind))?,
             None => Backend::best(),
         };
         Ok(Self { console, backend, backend_was_chosen: chosen.is_some() })

@@ -7,11 +7,12 @@ use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard};
 
 use unicode_normalization::UnicodeNormalization;
 
 use crate::cli::os::{self, FileId, Stat};
+use crate::mutex::lock;
 
 pub(crate) fn parent_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
@@ -53,7 +54,7 @@ pub(crate) struct FileSet {
 
 impl FileSet {
     pub(crate) fn insert(&mut self, location: Location, stat: &Stat) {
-        // Only what has a number can be harmed by writing to it.
+        // A terminal or socket has no number, and writing to one does not disturb reading it.
         if let Some(id) = stat.id {
             self.ids.insert(id);
             self.locations.insert(location);
@@ -102,7 +103,7 @@ enum Spellings {
 
 fn known() -> MutexGuard<'static, Known> {
     static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(Mutex::default);
-    KNOWN.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&KNOWN)
 }
 
 impl Known {

@@ -36,7 +36,7 @@ impl Place {
         matches!(self, Self::Stdin | Self::Descriptor(0, _))
     }
 
-    /// Also a copy of its descriptor, as `3<&0` makes.
+    /// Whether reading this uses up standard input, as reading a copy made by `3<&0` does.
     pub(crate) fn drains_stdin(&self) -> bool {
         let id = |place: &Self| place.stat().ok()?.id;
         self.is_stdin()

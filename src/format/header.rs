@@ -1,21 +1,22 @@
 //! The header's bytes.
 
-use std::io::Read;
-
 use sha2::{Digest, Sha256};
 
-use super::payload::{ChunkSize, Layout, cipher_number};
-use super::slot::{Slot, SlotKind};
-use crate::cipher::Cipher;
-use crate::fault::{Damage, Fault, HeaderFlaw, Lookalike, Unsupported};
-use crate::kdf::Stretch;
-use crate::keys::{Lock, MAX_SLOTS};
+use super::payload::Layout;
+use super::slot::Slot;
+use crate::error::{Error, Lookalike, Result};
+use crate::kdf::Params;
+use crate::keys::{MAX_SLOTS, PASSPHRASE, SlotType};
+use crate::source::{self, Source};
 
 pub(crate) const MAGIC: [u8; 8] = *b"\x89AEGIS\r\n";
-pub(crate) const VERSION: u8 = 1;
+const VERSION: u8 = 1;
 const MAX_SLOTS_LEN: usize = 1 << 19;
-/// Magic, version, cipher, chunk exponent and the length of the slots.
-const START_LEN: usize = 15;
+
+const VERSION_AT: usize = 8;
+const LAYOUT_AT: usize = 9;
+const SLOTS_LEN_AT: usize = 11;
+const SLOTS_AT: usize = 15;
 const MAC_LEN: usize = 32;
 const CHECKSUM_LEN: usize = 16;
 
@@ -26,131 +27,118 @@ pub(crate) enum Strictness {
     Salvage,
 }
 
-/// A header as read: nothing in it is authentic until it is unlocked.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// A header as it was read. Nothing in it is authentic until it is unlocked.
+#[derive(Clone)]
 pub(crate) struct Header {
+    bytes: Vec<u8>,
     pub layout: Layout,
     pub(super) slots: Vec<Slot>,
-    pub(super) mac: [u8; MAC_LEN],
     pub(super) strictness: Strictness,
-    /// What salvage has passed over.
-    pub(super) flaw: Option<HeaderFlaw>,
-}
-
-impl From<HeaderFlaw> for Fault {
-    fn from(flaw: HeaderFlaw) -> Self {
-        Damage::Header(flaw).into()
-    }
+    /// The damage that salvage has passed over.
+    pub(super) passed_over: Option<Error>,
 }
 
 impl Header {
-    /// Takes the header's bytes and no more.
-    pub(crate) fn read(reader: &mut dyn Read, strictness: Strictness) -> Result<Self, Fault> {
+    /// Puts a new header together. `mac` is given all the bytes before the MAC.
+    pub(super) fn assemble(
+        layout: Layout,
+        slots: Vec<Slot>,
+        mac: impl FnOnce(&[u8]) -> [u8; MAC_LEN],
+    ) -> Self {
+        let slot_bytes: Vec<u8> = slots.iter().flat_map(Slot::to_bytes).collect();
+        let slots_len = (slot_bytes.len() as u32).to_be_bytes();
+        let mut bytes =
+            [&MAGIC[..], &[VERSION], &layout.to_bytes(), &slots_len, &slot_bytes].concat();
+        bytes.extend(mac(&bytes));
+        bytes.extend_from_slice(&Sha256::digest(&bytes)[..CHECKSUM_LEN]);
+        Self { bytes, layout, slots, strictness: Strictness::Strict, passed_over: None }
+    }
+
+    /// Takes the header's bytes from `source`, and no more.
+    pub(crate) fn read(source: &mut dyn Source, strictness: Strictness) -> Result<Self> {
         let mut bytes = Vec::new();
-        read_more(reader, &mut bytes, MAGIC.len() + 1)?;
+        read_more(source, &mut bytes, VERSION_AT + 1)?;
         if bytes[..MAGIC.len()] != MAGIC {
-            return Err(Damage::Foreign(Lookalike::Unknown).into());
+            return Err(Error::Foreign(Lookalike::Unknown));
         }
-        // Another version is believed only if the header is not a sound one of ours without it.
-        let version = std::mem::replace(&mut bytes[MAGIC.len()], VERSION);
-        let flaw = match (version, read_rest(reader, &mut bytes)) {
-            (VERSION, Ok(true)) => None,
-            (VERSION, Ok(false)) => Some(HeaderFlaw::Checksum),
-            (_, Ok(true)) => Some(HeaderFlaw::Version),
-            (VERSION, Err(fault)) | (_, Err(fault @ Fault::Read(_))) => return Err(fault),
-            _ => return Err(Unsupported::Version(version).into()),
+        // An unknown version is either a newer file or a damaged byte. To tell them apart, we put
+        // our own version in its place. If the checksum then holds, the byte was damaged.
+        let version = std::mem::replace(&mut bytes[VERSION_AT], VERSION);
+        let damage = match (version, read_rest(source, &mut bytes)) {
+            (VERSION, Ok(true)) => return Self::parse(bytes, strictness, None),
+            (VERSION, Ok(false)) => Error::HeaderChecksum,
+            (_, Ok(true)) => Error::HeaderVersion,
+            (VERSION, Err(error)) | (_, Err(error @ Error::Read(_))) => return Err(error),
+            _ => return Err(Error::NewerVersion(version)),
         };
-        match (flaw, strictness) {
-            (None, _) => Self::parse(&bytes, strictness, None),
-            (Some(flaw), Strictness::Strict) => Err(flaw.into()),
-            (Some(flaw), Strictness::Salvage) => {
-                Self::parse(&bytes, strictness, Some(flaw)).map_err(|_| flaw.into())
+        match strictness {
+            Strictness::Strict => Err(damage),
+            Strictness::Salvage => {
+                Self::parse(bytes, strictness, Some(damage.clone())).or(Err(damage))
             }
         }
     }
 
-    fn parse(
-        bytes: &[u8],
-        strictness: Strictness,
-        flaw: Option<HeaderFlaw>,
-    ) -> Result<Self, Fault> {
-        let (number, exponent) = (bytes[MAGIC.len() + 1], bytes[MAGIC.len() + 2]);
-        let cipher = Cipher::ALL.into_iter().find(|cipher| cipher_number(*cipher) == number);
-        let layout = Layout {
-            cipher: cipher.ok_or(Unsupported::Cipher(number))?,
-            chunk_size: ChunkSize::from_exponent(exponent).ok_or(HeaderFlaw::ChunkSize)?,
-        };
-        let (mut rest, &mac) = bytes[START_LEN..bytes.len() - CHECKSUM_LEN]
-            .split_last_chunk()
-            .ok_or(Damage::HeaderCut)?;
+    fn parse(bytes: Vec<u8>, strictness: Strictness, passed_over: Option<Error>) -> Result<Self> {
+        let layout = Layout::from_bytes([bytes[LAYOUT_AT], bytes[LAYOUT_AT + 1]])?;
+        let mut rest = &bytes[SLOTS_AT..bytes.len() - MAC_LEN - CHECKSUM_LEN];
         let mut slots = Vec::new();
         while !rest.is_empty() && slots.len() < MAX_SLOTS {
-            let (&[number, high, low], after) =
-                rest.split_first_chunk().ok_or(HeaderFlaw::SlotLength)?;
-            let body;
-            (body, rest) = after
-                .split_at_checked(u16::from_be_bytes([high, low]).into())
-                .ok_or(HeaderFlaw::SlotLength)?;
-            slots.push(match Slot::parse(number, body) {
-                Err(_) if flaw.is_some() => Slot::Skipped(number, body.to_vec()),
-                slot => slot?,
-            });
+            let mut slot = Slot::split_off(&mut rest).ok_or(Error::HeaderSlotLength)?;
+            // In a damaged header, a bad slot only counts as one of an unknown type.
+            slot.recognise().or_else(|error| passed_over.as_ref().map(drop).ok_or(error))?;
+            slots.push(slot);
         }
         if slots.is_empty() || !rest.is_empty() {
-            return Err(HeaderFlaw::SlotCount.into());
+            return Err(Error::HeaderSlotCount);
         }
-        if slots.iter().filter(|slot| slot.kind() == SlotKind::Passphrase).count() > 1 {
-            return Err(HeaderFlaw::SecondPassphrase.into());
+        let header = Self { bytes, layout, slots, strictness, passed_over };
+        if header.slot_types().filter(|it| *it == Some(&PASSPHRASE)).count() > 1 {
+            return Err(Error::HeaderSecondPassphrase);
         }
-        Ok(Self { layout, slots, mac, strictness, flaw })
+        Ok(header)
     }
 
-    /// All that the MAC covers.
-    pub(super) fn authenticated_bytes(&self) -> Vec<u8> {
-        let slots: Vec<u8> = self.slots.iter().flat_map(Slot::to_bytes).collect();
-        let slots_len = (slots.len() as u32).to_be_bytes();
-        [&MAGIC[..], &[VERSION], &self.layout.to_bytes(), &slots_len, &slots].concat()
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.bytes
     }
 
-    pub(crate) fn to_bytes(&self) -> Vec<u8> {
-        let mut bytes = self.authenticated_bytes();
-        bytes.extend(self.mac);
-        bytes.extend_from_slice(&Sha256::digest(&bytes)[..CHECKSUM_LEN]);
-        bytes
+    /// All that the MAC covers, and the MAC.
+    pub(super) fn split_at_mac(&self) -> (&[u8], &[u8; MAC_LEN]) {
+        let checked = &self.bytes[..self.bytes.len() - CHECKSUM_LEN];
+        checked.split_last_chunk().expect("every header has a MAC")
     }
 
-    pub(crate) fn len(&self) -> u64 {
-        (self.authenticated_bytes().len() + MAC_LEN + CHECKSUM_LEN) as u64
+    /// `None` stands for a type that we do not know.
+    pub(crate) fn slot_types(&self) -> impl Iterator<Item = Option<&'static SlotType>> {
+        self.slots.iter().map(|slot| slot.slot_type)
+    }
+}
+
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the program shows these"))]
+impl Header {
+    pub(crate) fn version(&self) -> u8 {
+        self.bytes[VERSION_AT]
     }
 
-    pub(crate) fn slot_kinds(&self) -> impl ExactSizeIterator<Item = SlotKind> {
-        self.slots.iter().map(Slot::kind)
-    }
-
-    /// The passphrase slot's parameters.
-    pub(crate) fn stretch(&self) -> Option<Stretch> {
-        self.slots.iter().find_map(|slot| match slot {
-            Slot::Known(Lock::Passphrase(stretch), _) => Some(*stretch),
-            _ => None,
-        })
+    pub(crate) fn argon2_params(&self) -> Option<Params> {
+        let slot = self.slots.iter().find(|slot| slot.slot_type == Some(&PASSPHRASE))?;
+        Params::from_bytes(slot.parameters()).ok()
     }
 }
 
 /// Reads all that follows the version, and says whether the checksum holds.
-fn read_rest(reader: &mut dyn Read, bytes: &mut Vec<u8>) -> Result<bool, Fault> {
-    read_more(reader, bytes, START_LEN - bytes.len())?;
-    let slots_len =
-        bytes[START_LEN - 4..].iter().fold(0, |len, byte| len << 8 | usize::from(*byte));
+fn read_rest(source: &mut dyn Source, bytes: &mut Vec<u8>) -> Result<bool> {
+    read_more(source, bytes, SLOTS_AT - bytes.len())?;
+    let slots_len = bytes[SLOTS_LEN_AT..].iter().fold(0, |len, byte| len << 8 | usize::from(*byte));
     if slots_len > MAX_SLOTS_LEN {
-        return Err(HeaderFlaw::SlotsTooLong.into());
+        return Err(Error::HeaderSlotsTooLong);
     }
-    read_more(reader, bytes, slots_len + MAC_LEN + CHECKSUM_LEN)?;
+    read_more(source, bytes, slots_len + MAC_LEN + CHECKSUM_LEN)?;
     let (checked, checksum) = bytes.split_at(bytes.len() - CHECKSUM_LEN);
     Ok(Sha256::digest(checked).starts_with(checksum))
 }
 
-fn read_more(reader: &mut dyn Read, bytes: &mut Vec<u8>, len: usize) -> Result<(), Fault> {
-    bytes.reserve(len);
-    let got = reader.take(len as u64).read_to_end(bytes).map_err(Fault::from_read)?;
-    if got == len { Ok(()) } else { Err(Damage::HeaderCut.into()) }
+fn read_more(source: &mut dyn Source, bytes: &mut Vec<u8>, len: usize) -> Result<()> {
+    if source::append(source, bytes, len)? { Ok(()) } else { Err(Error::HeaderCut) }
 }

@@ -2,10 +2,14 @@
 
 use zeroize::Zeroizing;
 
-use crate::cipher::{Aead, Backend, Cipher, Padded};
+use crate::cipher::{Aead, Backend, Cipher, Message, Padded};
+use crate::error::{Error, Result};
 use crate::kdf::{self, Label, Secret};
 
-pub(crate) const MAX_FRAMES: u64 = 1 << 38;
+const MAX_FRAMES: u64 = 1 << 38;
+
+/// A tag of 16 bytes is followed by zeros.
+pub(crate) type Tag = Padded;
 
 /// A power of two from 4 KiB to 16 MiB.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,7 +22,7 @@ impl Default for ChunkSize {
 }
 
 impl ChunkSize {
-    pub(super) fn from_exponent(exponent: u8) -> Option<Self> {
+    fn from_exponent(exponent: u8) -> Option<Self> {
         (12..=24).contains(&exponent).then_some(Self(exponent))
     }
 
@@ -34,7 +38,7 @@ pub(crate) struct Layout {
     pub chunk_size: ChunkSize,
 }
 
-pub(super) const fn cipher_number(cipher: Cipher) -> u8 {
+const fn cipher_number(cipher: Cipher) -> u8 {
     match cipher {
         Cipher::Aegis128 => 1,
         Cipher::Aegis128L => 32,
@@ -47,6 +51,14 @@ pub(super) const fn cipher_number(cipher: Cipher) -> u8 {
 }
 
 impl Layout {
+    pub(super) fn from_bytes([number, exponent]: [u8; 2]) -> Result<Self> {
+        let cipher = Cipher::ALL.into_iter().find(|cipher| cipher_number(*cipher) == number);
+        Ok(Self {
+            cipher: cipher.ok_or(Error::NewerCipher(number))?,
+            chunk_size: ChunkSize::from_exponent(exponent).ok_or(Error::HeaderChunkSize)?,
+        })
+    }
+
     pub(super) fn to_bytes(self) -> [u8; 2] {
         [cipher_number(self.cipher), self.chunk_size.0]
     }
@@ -64,6 +76,7 @@ impl Layout {
     }
 
     /// What `payload_len` bytes of frames would hold. `None` if no whole file has that length.
+    #[cfg(any(feature = "cli", test))]
     pub(crate) fn plaintext_len(self, payload_len: u64) -> Option<u64> {
         let frame_len = self.frame_len() as u64;
         let last_chunk = (payload_len % frame_len).checked_sub(self.tag_len() as u64)?;
@@ -71,10 +84,10 @@ impl Layout {
     }
 }
 
-/// The key and nonces of one file's frames.
+/// Seals and opens the frames of one file. Nothing else has their key or their nonces.
 pub(crate) struct Payload {
     pub layout: Layout,
-    pub aead: Aead,
+    aead: Aead,
     base_nonce: Secret,
 }
 
@@ -89,7 +102,43 @@ impl Payload {
         Self { layout, aead, base_nonce }
     }
 
-    pub(crate) fn nonce(&self, frame: u64) -> Padded {
+    /// Seals neighbouring frames in place, from frame `first` on. `chunks` has a chunk for each of
+    /// `tags`, all full but perhaps the last. The caller must seal each frame only once.
+    pub(crate) fn seal(&self, first: u64, chunks: &mut [u8], tags: &mut [Tag]) -> Result<()> {
+        let mut messages = self.messages(first, chunks, tags)?;
+        self.aead.seal(&mut messages);
+        tags.iter_mut().zip(&messages).for_each(|(tag, message)| *tag = message.tag);
+        Ok(())
+    }
+
+    /// Opens frames likewise. Returns the numbers of those whose tag is wrong, and zeroes them.
+    pub(crate) fn open(&self, first: u64, chunks: &mut [u8], tags: &[Tag]) -> Result<Vec<u64>> {
+        let mut messages = self.messages(first, chunks, tags)?;
+        self.aead.open(&mut messages);
+        let damaged = (first..).zip(&messages).filter(|(_, message)| !message.is_authentic());
+        Ok(damaged.map(|(frame, _)| frame).collect())
+    }
+
+    fn messages<'a>(
+        &self,
+        first: u64,
+        chunks: &'a mut [u8],
+        tags: &[Tag],
+    ) -> Result<Vec<Message<'a>>> {
+        if first + tags.len() as u64 > MAX_FRAMES {
+            return Err(Error::TooLong);
+        }
+        let mut chunks = chunks.chunks_mut(self.layout.chunk_len());
+        let message = |(frame, tag): (u64, &Tag)| {
+            // The last chunk may be empty.
+            let mut message = Message::new(self.nonce(frame), chunks.next().unwrap_or_default());
+            message.tag = *tag;
+            message
+        };
+        Ok((first..).zip(tags).map(message).collect())
+    }
+
+    fn nonce(&self, frame: u64) -> Padded {
         let mut nonce = *self.base_nonce.bytes();
         let low_bytes = &mut nonce[self.layout.cipher.key_len() - 8..];
         low_bytes.iter_mut().zip(frame.to_be_bytes()).for_each(|(byte, index)| *byte ^= index);

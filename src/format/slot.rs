@@ -2,156 +2,94 @@
 
 use std::slice;
 
-use crate::cipher::{Aead, Backend, Cipher, Message, Padded, TagLen};
-use crate::fault::{Fault, HeaderFlaw};
-use crate::kdf::{self, Cost, Label, Secret, Stretch};
-use crate::keys::{Lock, PairKind};
+use crate::cipher::{Aead, Backend, Cipher, Message, TagLen};
+use crate::error::{Error, Result};
+use crate::kdf::{self, Label, Secret};
+use crate::keys::{Recipient, SLOT_TYPES, SlotType};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum SlotKind {
-    Passphrase,
-    Symmetric,
-    Pair(PairKind),
-    Unknown(u8),
+/// A slot of a known type ends with a salt, the sealed file key and a tag, of 32 bytes each.
+const WRAPPED_LEN: usize = 96;
+
+#[derive(Clone)]
+pub(super) struct Slot {
+    pub number: u8,
+    /// Set only if we know the type, and the body is sound for it.
+    pub slot_type: Option<&'static SlotType>,
+    body: Vec<u8>,
 }
 
-impl SlotKind {
-    fn from_number(number: u8) -> Self {
-        match number {
-            1 => Self::Passphrase,
-            2 => Self::Symmetric,
-            3 => Self::Pair(PairKind::X25519),
-            4 => Self::Pair(PairKind::PostQuantum),
-            _ => Self::Unknown(number),
-        }
-    }
-
-    pub(super) fn number(self) -> u8 {
-        match self {
-            Self::Passphrase => 1,
-            Self::Symmetric => 2,
-            Self::Pair(PairKind::X25519) => 3,
-            Self::Pair(PairKind::PostQuantum) => 4,
-            Self::Unknown(number) => number,
-        }
-    }
-
-    pub(super) fn of(lock: &Lock) -> Self {
-        match lock {
-            Lock::Passphrase(_) => Self::Passphrase,
-            Lock::Symmetric => Self::Symmetric,
-            Lock::Pair(kind, _) => Self::Pair(*kind),
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Slot {
-    Known(Lock, Wrapped),
-    /// A type and the bytes after the length, which we cannot use.
-    Skipped(u8, Vec<u8>),
-}
-
-impl Slot {
-    pub(super) fn parse(number: u8, body: &[u8]) -> Result<Self, HeaderFlaw> {
-        let kind = SlotKind::from_number(number);
-        if let SlotKind::Unknown(_) = kind {
-            return Ok(Self::Skipped(number, body.to_vec()));
-        }
-        let (parameters, wrapped) = Wrapped::split_off(body).ok_or(HeaderFlaw::SlotLength)?;
-        let lock = match (kind, parameters) {
-            (SlotKind::Passphrase, &[m0, m1, m2, m3, passes, lanes, ref salt @ ..]) => {
-                let salt = salt.try_into().map_err(|_| HeaderFlaw::SlotLength)?;
-                let cost = Cost::new(u32::from_be_bytes([m0, m1, m2, m3]), passes, lanes);
-                Lock::Passphrase(Stretch { cost: cost.ok_or(HeaderFlaw::Cost)?, salt })
-            }
-            (SlotKind::Symmetric, []) => Lock::Symmetric,
-            (SlotKind::Pair(pair), _) if parameters.len() == pair.encapsulated_len() => {
-                Lock::Pair(pair, parameters.to_vec())
-            }
-            _ => return Err(HeaderFlaw::SlotLength),
-        };
-        Ok(Self::Known(lock, wrapped))
-    }
-
-    pub(super) fn to_bytes(&self) -> Vec<u8> {
-        let body = match self {
-            Self::Known(lock, Wrapped { salt, sealed_key, tag }) => {
-                let parameters = match lock {
-                    Lock::Passphrase(Stretch { cost, salt }) => {
-                        [&cost.memory_kib().to_be_bytes()[..], &[cost.passes(), cost.lanes()], salt]
-                            .concat()
-                    }
-                    Lock::Symmetric => Vec::new(),
-                    Lock::Pair(_, encapsulated) => encapsulated.clone(),
-                };
-                [&parameters[..], salt, sealed_key, tag].concat()
-            }
-            Self::Skipped(_, body) => body.clone(),
-        };
-        [&[self.kind().number()][..], &(body.len() as u16).to_be_bytes(), &body].concat()
-    }
-
-    pub(super) fn kind(&self) -> SlotKind {
-        match self {
-            Self::Known(lock, _) => SlotKind::of(lock),
-            Self::Skipped(number, _) => SlotKind::Unknown(*number),
-        }
-    }
-}
-
-/// What a slot's key is bound to, beside its secret and salt.
+/// What the slots of one header have in common.
 #[derive(Clone, Copy)]
-pub(super) struct Binding<'a> {
-    pub kind: SlotKind,
-    /// The type of every slot in the header, so that none can be stripped.
+pub(super) struct Wrapping<'a> {
+    /// The type of every slot. Each slot's key depends on these, so that none can be stripped.
     pub all_types: &'a [u8],
     pub backend: Backend,
 }
 
-impl Binding<'_> {
-    /// The salt makes the key unique, so the nonce can be zero.
-    fn aead(self, secret: &Secret, salt: &[u8; 32]) -> Aead {
-        let context = [&[self.kind.number()][..], salt, self.all_types].concat();
+impl Wrapping<'_> {
+    /// The salt makes this key unique, so the nonce can be zero.
+    fn aead(self, number: u8, secret: &Secret, salt: &[u8]) -> Aead {
         let mut key = Secret::zeroed();
-        kdf::derive(secret, Label::Slot, &context, key.bytes_mut());
+        kdf::derive(
+            secret,
+            Label::Slot,
+            &[&[number], salt, self.all_types].concat(),
+            key.bytes_mut(),
+        );
         Aead::new(Cipher::Aegis256, self.backend, key.bytes(), TagLen::Long)
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Wrapped {
-    salt: [u8; 32],
-    sealed_key: [u8; 32],
-    tag: Padded,
-}
-
-impl Wrapped {
-    fn split_off(body: &[u8]) -> Option<(&[u8], Self)> {
-        let (body, &tag) = body.split_last_chunk()?;
-        let (body, &sealed_key) = body.split_last_chunk()?;
-        let (parameters, &salt) = body.split_last_chunk()?;
-        Some((parameters, Self { salt, sealed_key, tag }))
-    }
-
-    pub(super) fn seal(
+impl Slot {
+    pub(super) fn wrap(
         file_key: &Secret,
-        secret: &Secret,
-        binding: Binding<'_>,
-    ) -> Result<Self, Fault> {
-        let mut salt = [0; 32];
+        recipient: &dyn Recipient,
+        wrapping: Wrapping<'_>,
+    ) -> Result<Self> {
+        let (slot_type, (parameters, secret)) = (recipient.slot_type(), recipient.new_slot()?);
+        let (mut salt, mut sealed_key) = ([0; 32], file_key.clone());
         kdf::fill_random(&mut salt)?;
-        let mut sealed_key = *file_key.bytes();
-        let mut message = Message::new([0; 32], &mut sealed_key);
-        binding.aead(secret, &salt).seal(slice::from_mut(&mut message));
-        Ok(Self { salt, tag: message.tag, sealed_key })
+        let mut message = Message::new([0; 32], sealed_key.bytes_mut());
+        wrapping.aead(slot_type.number, &secret, &salt).seal(slice::from_mut(&mut message));
+        let body = [&parameters, &salt[..], message.data, &message.tag].concat();
+        Ok(Self { number: slot_type.number, slot_type: Some(slot_type), body })
     }
 
-    pub(super) fn open(&self, secret: &Secret, binding: Binding<'_>) -> Option<Secret> {
-        let mut file_key = Secret::copied(&self.sealed_key);
+    /// The file key, if `secret` is the right one. The slot must be of a known type.
+    pub(super) fn unwrap(&self, secret: &Secret, wrapping: Wrapping<'_>) -> Option<Secret> {
+        let [.., salt, sealed_key, tag] = self.body.as_rchunks().1 else { return None };
+        let mut file_key = Secret::copied(sealed_key);
         let mut message = Message::new([0; 32], file_key.bytes_mut());
-        message.tag = self.tag;
-        binding.aead(secret, &self.salt).open(slice::from_mut(&mut message));
+        message.tag = *tag;
+        wrapping.aead(self.number, secret, salt).open(slice::from_mut(&mut message));
         message.is_authentic().then_some(file_key)
+    }
+
+    pub(super) fn parameters(&self) -> &[u8] {
+        &self.body[..self.body.len().saturating_sub(WRAPPED_LEN)]
+    }
+
+    /// Takes one slot from the start of `bytes`.
+    pub(super) fn split_off(bytes: &mut &[u8]) -> Option<Self> {
+        let (&[number, high, low], rest) = bytes.split_first_chunk()?;
+        let body;
+        (body, *bytes) = rest.split_at_checked(u16::from_be_bytes([high, low]).into())?;
+        Some(Self { number, slot_type: None, body: body.to_vec() })
+    }
+
+    /// Looks up the slot's type, and checks the slot against it.
+    pub(super) fn recognise(&mut self) -> Result<()> {
+        if let Some(slot_type) = SLOT_TYPES.iter().find(|it| it.number == self.number) {
+            if self.body.len() < WRAPPED_LEN {
+                return Err(Error::HeaderSlotLength);
+            }
+            (slot_type.check_parameters)(self.parameters())?;
+            self.slot_type = Some(slot_type);
+        }
+        Ok(())
+    }
+
+    pub(super) fn to_bytes(&self) -> Vec<u8> {
+        [&[self.number][..], &(self.body.len() as u16).to_be_bytes(), &self.body].concat()
     }
 }

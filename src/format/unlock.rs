@@ -5,124 +5,88 @@ use sha2::Sha256;
 
 use super::header::{Header, Strictness};
 use super::payload::{Layout, Payload};
-use super::slot::{Binding, Slot, SlotKind, Wrapped};
-use crate::cipher::{Backend, Padded, tags_match};
-use crate::fault::{Fault, HeaderFlaw, Unsupported};
+use super::slot::{Slot, Wrapping};
+use crate::cipher::{Backend, tags_match};
+use crate::error::{Error, ErrorKind, Result};
 use crate::kdf::{self, Label, Secret, scrubbed};
-use crate::keys::{KeyKind, Lock, Passphrase, Recipient, Recipients, SecretKey};
-use crate::size::Size;
+use crate::keys::{Identity, Keyring, Recipients, SlotType};
 
-/// The secrets to try on a file.
-#[derive(Clone, Debug)]
-pub(crate) struct Keyring {
-    pub keys: Vec<SecretKey>,
-    pub passphrase: Option<Passphrase>,
-    pub kdf_limit: Size,
-}
-
-impl Default for Keyring {
-    fn default() -> Self {
-        Self { keys: Vec::new(), passphrase: None, kdf_limit: kdf::DEFAULT_LIMIT }
-    }
-}
-
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the program reports these"))]
 pub(crate) struct Unlocked {
     pub payload: Payload,
-    pub opened_by: SlotKind,
-    /// What salvage passed over.
-    pub flaw: Option<HeaderFlaw>,
+    pub opened_by: &'static SlotType,
+    /// The damage to the header that salvage passed over.
+    pub passed_over: Option<Error>,
 }
 
 impl Header {
-    /// Starts a file for one recipient or more. The file key is fresh and never leaves this
-    /// function, so no two files share one.
+    /// Starts a file. Its key is fresh and never leaves this function, so no two files share one.
     pub(crate) fn create(
         recipients: &Recipients,
         layout: Layout,
         backend: Backend,
-    ) -> Result<(Self, Payload), Fault> {
+    ) -> Result<(Self, Payload)> {
+        let recipients = recipients.as_slice();
+        if recipients.is_empty() {
+            return Err(Error::Argument("no key or passphrase was added"));
+        }
         scrubbed(|| {
             let file_key = Secret::random()?;
-            let locks: Vec<_> = recipients.as_slice().iter().map(Recipient::lock).collect();
-            assert!(!locks.is_empty(), "nobody could open the file");
-            let all_types: Vec<u8> =
-                locks.iter().map(|(lock, _)| SlotKind::of(lock).number()).collect();
-            let mut slots = Vec::new();
-            for (lock, secret) in locks {
-                let binding = Binding { kind: SlotKind::of(&lock), all_types: &all_types, backend };
-                slots.push(Slot::Known(lock, Wrapped::seal(&file_key, &secret, binding)?));
-            }
-            let mut header =
-                Self { layout, slots, mac: [0; 32], strictness: Strictness::Strict, flaw: None };
-            header.mac = header.compute_mac(&file_key);
+            let all_types: Vec<u8> = recipients.iter().map(|it| it.slot_type().number).collect();
+            let wrapping = Wrapping { all_types: &all_types, backend };
+            let slots = recipients.iter().map(|it| Slot::wrap(&file_key, &**it, wrapping));
+            let slots = slots.collect::<Result<_, _>>()?;
+            let header = Self::assemble(layout, slots, |bytes| compute_mac(&file_key, bytes));
             Ok((header, Payload::derive(&file_key, layout, backend)))
         })
     }
 
-    pub(crate) fn unlock(&self, keyring: &Keyring, backend: Backend) -> Result<Unlocked, Fault> {
+    pub(crate) fn unlock(&self, keyring: &Keyring, backend: Backend) -> Result<Unlocked> {
         scrubbed(|| {
-            let (file_key, opened_by) = match (self.open_a_slot(keyring, backend), self.flaw) {
-                // With a bad checksum, damage is the likelier cause of any refusal.
-                (
-                    Err(Fault::WrongSecret | Fault::Unsupported(_) | Fault::OverKdfLimit { .. }),
-                    Some(flaw),
-                ) => {
-                    return Err(flaw.into());
-                }
-                (opened, _) => opened?,
-            };
-            let mac_holds = tags_match(&self.compute_mac(&file_key), &self.mac);
-            let flaw = self.flaw.or((!mac_holds).then_some(HeaderFlaw::Mac));
-            if let (Some(flaw), Strictness::Strict) = (flaw, self.strictness) {
-                return Err(flaw.into());
+            let (file_key, opened_by) = self.open_a_slot(keyring, backend).map_err(|error| {
+                // In a damaged header, the damage is the likelier cause of any refusal.
+                self.passed_over.clone().filter(|_| error.kind() != ErrorKind::Io).unwrap_or(error)
+            })?;
+            let (covered, mac) = self.split_at_mac();
+            let mac_holds = tags_match(&compute_mac(&file_key, covered), mac);
+            if !mac_holds && self.strictness == Strictness::Strict {
+                return Err(Error::HeaderMac);
             }
+            let passed_over = self.passed_over.clone().or((!mac_holds).then_some(Error::HeaderMac));
             Ok(Unlocked {
                 payload: Payload::derive(&file_key, self.layout, backend),
                 opened_by,
-                flaw,
+                passed_over,
             })
         })
     }
 
-    /// Tries the cheapest secrets first, so that a costly slot never blocks a key.
     fn open_a_slot(
         &self,
         keyring: &Keyring,
         backend: Backend,
-    ) -> Result<(Secret, SlotKind), Fault> {
-        let all_types: Vec<u8> = self.slot_kinds().map(SlotKind::number).collect();
-        let known = self.slots.iter().filter_map(|slot| match slot {
-            Slot::Known(lock, wrapped) => Some((lock, wrapped)),
-            Slot::Skipped(..) => None,
-        });
-        let open = |lock: &Lock, wrapped: &Wrapped, secret: Secret| {
-            let kind = SlotKind::of(lock);
-            Some((wrapped.open(&secret, Binding { kind, all_types: &all_types, backend })?, kind))
+    ) -> Result<(Secret, &'static SlotType)> {
+        if self.slot_types().all(|it| it.is_none()) {
+            return Err(Error::NewerSlots);
+        }
+        let all_types: Vec<u8> = self.slots.iter().map(|slot| slot.number).collect();
+        let wrapping = Wrapping { all_types: &all_types, backend };
+        let try_identity = |identity: &dyn Identity| {
+            for slot in self.slots.iter().filter(|it| it.slot_type == Some(identity.slot_type())) {
+                let secret = identity.slot_secret(slot.parameters())?;
+                if let Some(file_key) = secret.and_then(|secret| slot.unwrap(&secret, wrapping)) {
+                    return Ok(Some((file_key, identity.slot_type())));
+                }
+            }
+            Ok(None)
         };
-
-        let mut keys: Vec<&SecretKey> = keyring.keys.iter().collect();
-        keys.sort_by_key(|key| key.kind() != KeyKind::Symmetric);
-        for key in keys {
-            let opened = known
-                .clone()
-                .find_map(|(lock, wrapped)| open(lock, wrapped, key.slot_secret(lock)?));
-            if let Some(opened) = opened {
-                return Ok(opened);
-            }
-        }
-        for (lock, wrapped) in known.clone() {
-            if let (Lock::Passphrase(stretch), Some(passphrase)) = (lock, &keyring.passphrase) {
-                let secret = passphrase.slot_secret(stretch, keyring.kdf_limit)?;
-                return open(lock, wrapped, secret).ok_or(Fault::WrongSecret);
-            }
-        }
-        Err(if known.count() == 0 { Unsupported::Slots.into() } else { Fault::WrongSecret })
+        keyring.find_map(|it| try_identity(it).transpose()).unwrap_or(Err(Error::WrongSecret))
     }
+}
 
-    fn compute_mac(&self, file_key: &Secret) -> Padded {
-        let mut key = Secret::zeroed();
-        kdf::derive(file_key, Label::Header, &[], key.bytes_mut());
-        let mac = Hmac::<Sha256>::new_from_slice(key.bytes()).expect("HMAC takes any key");
-        mac.chain_update(self.authenticated_bytes()).finalize().into_bytes().into()
-    }
+fn compute_mac(file_key: &Secret, covered: &[u8]) -> [u8; 32] {
+    let mut key = Secret::zeroed();
+    kdf::derive(file_key, Label::Header, &[], key.bytes_mut());
+    let mac = Hmac::<Sha256>::new_from_slice(key.bytes()).expect("HMAC takes any key");
+    mac.chain_update(covered).finalize().into_bytes().into()
 }

@@ -1,21 +1,22 @@
 //! Argon2id, within limits that a hostile header cannot exceed.
 
 use std::num::NonZero;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::thread;
 
-use argon2::{Algorithm, Argon2, Block, Params, Version};
+use argon2::{Algorithm, Argon2, Block, Version};
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
 use super::secret::{Secret, fill_random, scrubbed};
-use crate::fault::Fault;
+use crate::error::{Error, Result};
+use crate::mutex::lock;
 use crate::size::Size;
 
 pub(crate) const DEFAULT_LIMIT: Size = Size(2 << 30);
 /// Memory times passes may be this many times the limit.
 const PASSES_AT_LIMIT: u64 = 8;
 
-/// Parameters that Argon2 accepts.
+/// A cost that Argon2 accepts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Cost {
     memory_kib: u32,
@@ -36,10 +37,6 @@ impl Cost {
         Self::new(memory.0.div_ceil(1024).try_into().ok()?, passes, Self::DEFAULT.lanes)
     }
 
-    pub(crate) fn memory_kib(self) -> u32 {
-        self.memory_kib
-    }
-
     pub(crate) fn memory(self) -> Size {
         Size(u64::from(self.memory_kib) << 10)
     }
@@ -48,45 +45,61 @@ impl Cost {
         self.passes
     }
 
+    #[cfg(feature = "cli")]
     pub(crate) fn lanes(self) -> u8 {
         self.lanes
     }
 
-    pub(crate) fn check(self, limit: Size) -> Result<(), Fault> {
+    pub(crate) fn check(self, limit: Size) -> Result<()> {
         let (memory, passes) = (self.memory(), self.passes);
         if memory > limit || memory.0 * u64::from(passes) > limit.0.saturating_mul(PASSES_AT_LIMIT)
         {
-            return Err(Fault::OverKdfLimit { memory, passes, limit });
+            return Err(Error::OverKdfLimit { memory, passes, limit });
         }
         Ok(())
     }
 }
 
-/// All that turns a passphrase into a slot's secret.
+/// All that Argon2 needs beside the passphrase.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Stretch {
+pub(crate) struct Params {
     pub cost: Cost,
     pub salt: [u8; 16],
 }
 
-impl Stretch {
-    pub(crate) fn with_fresh_salt(cost: Cost) -> Result<Self, Fault> {
+impl Params {
+    pub(crate) fn with_fresh_salt(cost: Cost) -> Result<Self> {
         let mut salt = [0; 16];
         fill_random(&mut salt)?;
         Ok(Self { cost, salt })
     }
 
-    pub(crate) fn run(&self, passphrase: &[u8], limit: Size) -> Result<Secret, Fault> {
+    /// Reads the parameters of a passphrase slot.
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let &[m0, m1, m2, m3, passes, lanes, ref salt @ ..] = bytes else {
+            return Err(Error::HeaderSlotLength);
+        };
+        let salt = salt.try_into().map_err(|_| Error::HeaderSlotLength)?;
+        let cost = Cost::new(u32::from_be_bytes([m0, m1, m2, m3]), passes, lanes);
+        Ok(Self { cost: cost.ok_or(Error::HeaderCost)?, salt })
+    }
+
+    pub(crate) fn to_bytes(self) -> Vec<u8> {
+        let Cost { memory_kib, passes, lanes } = self.cost;
+        [&memory_kib.to_be_bytes()[..], &[passes, lanes], &self.salt].concat()
+    }
+
+    pub(crate) fn run(&self, passphrase: &[u8], limit: Size) -> Result<Secret> {
         // The limit bounds the process, however many files are open.
         static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
         self.cost.check(limit)?;
-        let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+        let _turn = lock(&ONE_AT_A_TIME);
 
         let Cost { memory_kib, passes, lanes } = self.cost;
-        let params = Params::new(memory_kib, passes.into(), lanes.into(), Some(32))
+        let params = argon2::Params::new(memory_kib, passes.into(), lanes.into(), Some(32))
             .expect("`Cost::new` has checked them");
-        let out_of_memory = || Fault::Memory { purpose: "Argon2", size: self.cost.memory() };
-        // Our own memory, because the crate does not wipe what it allocates.
+        let out_of_memory = || Error::Memory { purpose: "Argon2", size: self.cost.memory() };
+        // We allocate the memory ourselves, because the crate does not wipe its own.
         let mut memory = Vec::new();
         memory.try_reserve_exact(params.block_count()).map_err(|_| out_of_memory())?;
         memory.resize(params.block_count(), Block::new());
@@ -107,7 +120,7 @@ impl Stretch {
     }
 }
 
-/// Our own pool, because rayon's global one panics if threads cannot start.
+/// Runs `work` on a pool of our own, because rayon's global one panics if threads cannot start.
 fn with_thread_pool<T>(work: impl FnOnce(&ThreadPool) -> T) -> Option<T> {
     thread_local! {
         // A thread can join a pool only once, so this one is kept.

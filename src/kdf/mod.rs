@@ -6,7 +6,7 @@ mod secret;
 use hkdf::Hkdf;
 use sha2::Sha256;
 
-pub(crate) use argon2id::{Cost, DEFAULT_LIMIT, Stretch};
+pub(crate) use argon2id::{Cost, DEFAULT_LIMIT, Params};
 pub(crate) use secret::{Secret, fill_random, scrubbed};
 
 /// What a derived key is for. No label is a prefix of another.

@@ -2,7 +2,7 @@
 
 use zeroize::{Zeroizing, zeroize_stack};
 
-use crate::fault::Fault;
+use crate::error::{Error, Result};
 
 /// 32 secret bytes: boxed, so that a move leaves no copy, and wiped on drop.
 pub(crate) struct Secret(Box<Zeroizing<[u8; 32]>>);
@@ -12,7 +12,7 @@ impl Secret {
         Self(Box::default())
     }
 
-    pub(crate) fn random() -> Result<Self, Fault> {
+    pub(crate) fn random() -> Result<Self> {
         let mut secret = Self::zeroed();
         fill_random(secret.bytes_mut())?;
         Ok(secret)
@@ -39,8 +39,8 @@ impl Clone for Secret {
     }
 }
 
-pub(crate) fn fill_random(bytes: &mut [u8]) -> Result<(), Fault> {
-    getrandom::fill(bytes).map_err(Fault::Random)
+pub(crate) fn fill_random(bytes: &mut [u8]) -> Result<()> {
+    getrandom::fill(bytes).map_err(Error::Random)
 }
 
 /// Runs `work`, then wipes the stack that it used, where compilers leave copies of keys.
@@ -50,7 +50,7 @@ pub(crate) fn scrubbed<T>(work: impl FnOnce() -> T) -> T {
         work()
     }
     let result = in_own_frame(work);
-    // ML-KEM goes deepest.
+    // This covers ML-KEM, which uses the most stack.
     zeroize_stack::<{ 128 << 10 }>();
     result
 }

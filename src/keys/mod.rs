@@ -1,21 +1,92 @@
-//! Passphrases, symmetric keys and key pairs, and their text. Each yields a slot's secret.
+//! The kinds of secret, one to a file. Each is a [`Recipient`], an [`Identity`] or both.
+//!
+//! A slot holds a file's key, wrapped under a 32-byte secret. A kind of secret only says how that
+//! secret is made and got back. To add one, write its file and list its [`SlotType`] below.
 
+mod bech32_text;
 mod key;
-mod key_text;
-mod lock;
+mod key_file;
+mod keyring;
 mod pair;
 mod passphrase;
 mod recipients;
+mod symmetric;
 mod text;
 
-pub(crate) use key::KeyKind;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+
 pub use key::{PublicKey, SecretKey};
-pub(crate) use key_text::{
-    KeyError, KeyFileError, hide_secret_keys, is_key_text, parse_key_file, secret_keys_in,
-};
-pub(crate) use lock::Lock;
-pub(crate) use pair::PairKind;
+pub(crate) use key_file::parse_key_file;
+pub(crate) use keyring::Keyring;
+pub(crate) use pair::{Pair, PostQuantum, X25519};
+pub(crate) use passphrase::PASSPHRASE;
 pub use passphrase::Passphrase;
-pub(crate) use passphrase::PassphraseError;
-pub(crate) use recipients::{MAX_SLOTS, Recipient, Recipients, RecipientsError};
-pub(crate) use text::{Encoding, MAX_TEXT_LEN};
+pub(crate) use recipients::{MAX_SLOTS, Recipients};
+pub(crate) use symmetric::Symmetric;
+#[cfg(any(feature = "cli", test))]
+pub(crate) use text::MAX_TEXT_LEN;
+#[cfg(feature = "cli")]
+pub(crate) use text::decode as decode_text;
+
+use crate::error::{Error, Result};
+use crate::kdf::Secret;
+
+/// Post-quantum keys come first, because their text starts as that of X25519 keys does.
+pub(crate) static SLOT_TYPES: [&SlotType; 4] =
+    [&PASSPHRASE, &symmetric::SYMMETRIC, &pair::POST_QUANTUM_PAIR, &pair::X25519_PAIR];
+
+/// Something that a file can be written for. It is held by public types, whose users may rely on
+/// the marker traits.
+pub(crate) trait Recipient: Send + Sync + UnwindSafe + RefUnwindSafe {
+    fn slot_type(&self) -> &'static SlotType;
+
+    /// The public parameters of a new slot, and the secret that will wrap its file key.
+    fn new_slot(&self) -> Result<(Vec<u8>, Secret)>;
+
+    /// Bytes that tell two recipients of one type apart. They may be secret.
+    fn identifier(&self) -> &[u8];
+
+    /// The public keys of one file must all have the same labels, so that none weakens the rest.
+    fn labels(&self) -> &[&str] {
+        &[]
+    }
+}
+
+/// Something that can open a file.
+pub(crate) trait Identity {
+    fn slot_type(&self) -> &'static SlotType;
+
+    /// The secret that this makes of a slot of its type, if any. Only the slot's tag can say
+    /// whether it is the right one. An error ends the search.
+    fn slot_secret(&self, parameters: &[u8]) -> Result<Option<Secret>>;
+}
+
+/// Reads one line of a key file. `None` if the line does not claim to be of this type.
+type Parser<K> = fn(&str) -> Option<Result<K>>;
+
+/// What the rest of the code knows about one kind of secret.
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the program shows `noun`"))]
+pub(crate) struct SlotType {
+    /// Its number in a header.
+    pub number: u8,
+    /// Its name in JSON.
+    pub name: &'static str,
+    /// What messages call it.
+    pub noun: &'static str,
+    /// Whether anyone can write such a slot, so that it proves no sender.
+    pub is_public: bool,
+    /// Checks a slot's parameters as a header is read, before any work is spent on them.
+    pub check_parameters: fn(&[u8]) -> Result<()>,
+    parse_secret: Parser<SecretKey>,
+    parse_public: Parser<PublicKey>,
+}
+
+impl PartialEq for SlotType {
+    fn eq(&self, other: &Self) -> bool {
+        self.number == other.number
+    }
+}
+
+fn expect_len(parameters: &[u8], len: usize) -> Result<()> {
+    if parameters.len() == len { Ok(()) } else { Err(Error::HeaderSlotLength) }
+}

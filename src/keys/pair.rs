@@ -1,108 +1,179 @@
-//! The two kinds of key pair, through HPKE's secret export.
+//! age's two kinds of key pair. A slot holds HPKE's `enc`, and its secret is HPKE's export.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
 
 use hpke::aead::ExportOnlyAead;
 use hpke::kdf::HkdfSha256;
-use hpke::kem::{X25519HkdfSha256, XWingRejectNonContrib};
+pub(crate) use hpke::kem::{X25519HkdfSha256 as X25519, XWingRejectNonContrib as PostQuantum};
 use hpke::{Deserializable, Kem, OpModeR, OpModeS, Serializable};
+use zeroize::Zeroizing;
 
-use crate::kdf::Secret;
+use super::bech32_text::{self, decode_secret, encode_secret, prefix_len, starts_with};
+use super::key::{Key, PublicKey, SecretKey};
+use super::{Identity, Recipient, SlotType, expect_len};
+use crate::error::{Error, Result};
+use crate::kdf::{Secret, scrubbed};
 
 const INFO: &[u8] = b"aegis-enc v1";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum PairKind {
-    X25519,
-    /// ML-KEM-768 with X25519: X-Wing.
-    PostQuantum,
+pub(super) static X25519_PAIR: SlotType = slot_type::<X25519>(3, "x25519", "X25519 key");
+pub(super) static POST_QUANTUM_PAIR: SlotType =
+    slot_type::<PostQuantum>(4, "pq", "post-quantum key");
+
+/// What differs between the two kinds.
+pub(crate) trait PairKem: Kem + 'static {
+    const SLOT_TYPE: &'static SlotType;
+    const SECRET_PREFIX: &str;
+    const PUBLIC_PREFIX: &str;
+    const LABELS: &[&str];
 }
 
-impl PairKind {
-    pub(super) const fn public_len(self) -> usize {
-        match self {
-            Self::X25519 => 32,
-            Self::PostQuantum => 1216,
-        }
+impl PairKem for X25519 {
+    const SLOT_TYPE: &'static SlotType = &X25519_PAIR;
+    const SECRET_PREFIX: &str = "AGE-SECRET-KEY-";
+    const PUBLIC_PREFIX: &str = "age";
+    const LABELS: &[&str] = &[];
+}
+
+/// This is ML-KEM-768 with X25519, also called X-Wing.
+impl PairKem for PostQuantum {
+    const SLOT_TYPE: &'static SlotType = &POST_QUANTUM_PAIR;
+    const SECRET_PREFIX: &str = "AGE-SECRET-KEY-PQ-";
+    const PUBLIC_PREFIX: &str = "age1pq";
+    const LABELS: &[&str] = &["postquantum"];
+}
+
+const fn slot_type<K: PairKem>(number: u8, name: &'static str, noun: &'static str) -> SlotType {
+    SlotType {
+        number,
+        name,
+        noun,
+        is_public: true,
+        check_parameters: |parameters| expect_len(parameters, K::EncappedKey::size()),
+        parse_secret: |text| {
+            let parse = || decode_secret(text, K::SECRET_PREFIX).map(SecretKey::new::<Pair<K>>);
+            starts_with(text, K::SECRET_PREFIX).then(parse)
+        },
+        parse_public: |text| {
+            // A sound key with a longer prefix is an age plugin's.
+            let is_ours = starts_with(text, &format!("{}1", K::PUBLIC_PREFIX))
+                && prefix_len(text).is_none_or(|len| len == K::PUBLIC_PREFIX.len());
+            is_ours.then(|| Public::<K>::parse(text))
+        },
+    }
+}
+
+/// The secret half.
+pub(crate) struct Pair<K>(Secret, PhantomData<fn() -> K>);
+
+impl<K> From<Secret> for Pair<K> {
+    fn from(secret: Secret) -> Self {
+        Self(secret, PhantomData)
+    }
+}
+
+impl<K: PairKem> Pair<K> {
+    fn private_key(&self) -> K::PrivateKey {
+        K::PrivateKey::from_bytes(self.0.bytes()).expect("any 32 bytes are a private key")
     }
 
-    pub(crate) const fn encapsulated_len(self) -> usize {
-        match self {
-            Self::X25519 => 32,
-            Self::PostQuantum => 1120,
-        }
-    }
-
-    pub(super) fn public_key(self, private: &Secret) -> Vec<u8> {
-        match self {
-            Self::X25519 => public_key::<X25519HkdfSha256>(private),
-            Self::PostQuantum => public_key::<XWingRejectNonContrib>(private),
-        }
-    }
-
-    /// Whether some secret key could open what is sealed to `public`, and nobody else could.
-    pub(super) fn is_sound(self, public: &[u8]) -> bool {
-        public.last_chunk().is_some_and(is_sound_point)
-            && match self {
-                Self::X25519 => true,
-                Self::PostQuantum => {
-                    <XWingRejectNonContrib as Kem>::PublicKey::from_bytes(public).is_ok()
-                }
-            }
-    }
-
-    /// HPKE's `enc` and the secret that it carries, for a key that [`Self::is_sound`].
-    pub(super) fn encapsulate(self, public: &[u8]) -> (Vec<u8>, Secret) {
-        let sealed = match self {
-            Self::X25519 => encapsulate::<X25519HkdfSha256>(public),
-            Self::PostQuantum => encapsulate::<XWingRejectNonContrib>(public),
-        };
-        sealed.expect("the key was checked when it was read")
+    fn public(&self) -> Public<K> {
+        Public(scrubbed(|| K::sk_to_pk(&self.private_key()).to_bytes().to_vec()), PhantomData)
     }
 
     /// `None` if the X25519 shared secret is all zeros.
-    pub(super) fn decapsulate(self, private: &Secret, encapsulated: &[u8]) -> Option<Secret> {
-        match self {
-            Self::X25519 => decapsulate::<X25519HkdfSha256>(private, encapsulated),
-            Self::PostQuantum => decapsulate::<XWingRejectNonContrib>(private, encapsulated),
-        }
+    fn decapsulate(&self, enc: &[u8]) -> Option<Secret> {
+        let (enc, private) = (K::EncappedKey::from_bytes(enc).ok()?, self.private_key());
+        let context = hpke::setup_receiver::<ExportOnlyAead, HkdfSha256, K>(
+            &OpModeR::Base,
+            &private,
+            &enc,
+            INFO,
+        );
+        let mut secret = Secret::zeroed();
+        context.ok()?.export(&[], secret.bytes_mut()).ok().map(|()| secret)
     }
 }
 
-/// A point of low order gives a secret that everyone knows. One that is not reduced differs from
-/// its owner's own encoding, which HPKE hashes, and so gives a secret that nobody knows.
+impl<K: PairKem> Identity for Pair<K> {
+    fn slot_type(&self) -> &'static SlotType {
+        K::SLOT_TYPE
+    }
+
+    fn slot_secret(&self, parameters: &[u8]) -> Result<Option<Secret>> {
+        Ok(self.decapsulate(parameters))
+    }
+}
+
+impl<K: PairKem> Key for Pair<K> {
+    fn text(&self) -> Zeroizing<String> {
+        encode_secret(K::SECRET_PREFIX, &self.0)
+    }
+
+    fn public_key(&self) -> Option<PublicKey> {
+        Some(self.public().into_key())
+    }
+
+    fn recipient(&self) -> Arc<dyn Recipient> {
+        Arc::new(self.public())
+    }
+}
+
+/// The public half.
+struct Public<K>(Vec<u8>, PhantomData<fn() -> K>);
+
+impl<K: PairKem> Public<K> {
+    fn parse(text: &str) -> Result<PublicKey> {
+        let mut bytes = vec![0; K::PublicKey::size()];
+        bech32_text::decode(text, K::PUBLIC_PREFIX, &mut bytes)?;
+        // In both kinds of key, the X25519 point comes last.
+        if !bytes.last_chunk().is_some_and(is_sound_point)
+            || K::PublicKey::from_bytes(&bytes).is_err()
+        {
+            return Err(Error::KeyUnsound);
+        }
+        Ok(Self(bytes, PhantomData).into_key())
+    }
+
+    fn into_key(self) -> PublicKey {
+        let text = bech32_text::encode_public(K::PUBLIC_PREFIX, &self.0);
+        PublicKey { text, recipient: Arc::new(self) }
+    }
+}
+
+/// Two kinds of X25519 point must be refused. With one of low order, anyone could compute the
+/// shared secret. With one written as a number above the prime, not even the key's owner could,
+/// because HPKE hashes the bytes as written and the owner would hash the reduced ones.
 fn is_sound_point(point: &[u8; 32]) -> bool {
     let mut prime = [0xff; 32];
     (prime[0], prime[31]) = (0xed, 0x7f);
     let is_reduced = point.iter().rev().lt(prime.iter().rev());
-    is_reduced && decapsulate::<X25519HkdfSha256>(&Secret::zeroed(), point).is_some()
+    // Decapsulating fails for exactly the points of low order, whatever the private key.
+    is_reduced && Pair::<X25519>::from(Secret::zeroed()).decapsulate(point).is_some()
 }
 
-fn private_key<K: Kem>(private: &Secret) -> K::PrivateKey {
-    K::PrivateKey::from_bytes(private.bytes()).expect("any 32 bytes are a private key")
-}
+impl<K: PairKem> Recipient for Public<K> {
+    fn slot_type(&self) -> &'static SlotType {
+        K::SLOT_TYPE
+    }
 
-fn public_key<K: Kem>(private: &Secret) -> Vec<u8> {
-    K::sk_to_pk(&private_key::<K>(private)).to_bytes().to_vec()
-}
+    fn new_slot(&self) -> Result<(Vec<u8>, Secret)> {
+        let encapsulate = || {
+            let public = K::PublicKey::from_bytes(&self.0)?;
+            let (enc, context) =
+                hpke::setup_sender::<ExportOnlyAead, HkdfSha256, K>(&OpModeS::Base, &public, INFO)?;
+            let mut secret = Secret::zeroed();
+            context.export(&[], secret.bytes_mut()).map(|()| (enc.to_bytes().to_vec(), secret))
+        };
+        encapsulate().map_err(|_| Error::KeyUnsound)
+    }
 
-fn encapsulate<K: Kem>(public: &[u8]) -> Option<(Vec<u8>, Secret)> {
-    let public = K::PublicKey::from_bytes(public).ok()?;
-    let (encapsulated, context) =
-        hpke::setup_sender::<ExportOnlyAead, HkdfSha256, K>(&OpModeS::Base, &public, INFO).ok()?;
-    let mut secret = Secret::zeroed();
-    context.export(&[], secret.bytes_mut()).ok()?;
-    Some((encapsulated.to_bytes().to_vec(), secret))
-}
+    fn identifier(&self) -> &[u8] {
+        &self.0
+    }
 
-fn decapsulate<K: Kem>(private: &Secret, encapsulated: &[u8]) -> Option<Secret> {
-    let encapsulated = K::EncappedKey::from_bytes(encapsulated).ok()?;
-    let private = private_key::<K>(private);
-    let context = hpke::setup_receiver::<ExportOnlyAead, HkdfSha256, K>(
-        &OpModeR::Base,
-        &private,
-        &encapsulated,
-        INFO,
-    );
-    let mut secret = Secret::zeroed();
-    context.ok()?.export(&[], secret.bytes_mut()).ok()?;
-    Some(secret)
+    fn labels(&self) -> &[&str] {
+        K::LABELS
+    }
 }

@@ -2,18 +2,30 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use thiserror::Error;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_public_assigned;
 use zeroize::Zeroizing;
 
-use super::key_text::is_bech32_key;
-use super::text::{self, MAX_TEXT_LEN};
-use crate::fault::Fault;
-use crate::kdf::{Secret, Stretch, scrubbed};
+use super::bech32_text::prefix_len;
+use super::key::SecretKey;
+use super::text::MAX_TEXT_LEN;
+use super::{Identity, Recipient, SlotType};
+use crate::error::{Error, Result};
+use crate::kdf::{Cost, Params, Secret, scrubbed};
+use crate::mutex::lock;
 use crate::size::Size;
+
+pub(crate) static PASSPHRASE: SlotType = SlotType {
+    number: 1,
+    name: "passphrase",
+    noun: "passphrase",
+    is_public: false,
+    check_parameters: |parameters| Params::from_bytes(parameters).map(drop),
+    parse_secret: |_| None,
+    parse_public: |_| None,
+};
 
 /// A passphrase. It is wiped when its last clone is dropped, and `Debug` does not show it.
 #[derive(Clone)]
@@ -22,50 +34,34 @@ pub struct Passphrase(Arc<Shared>);
 struct Shared {
     text: Zeroizing<String>,
     /// Files written by one command share a salt, so Argon2 need run only once for them.
-    stretched: Mutex<HashMap<Stretch, Secret>>,
-}
-
-#[derive(Clone, Copy, Debug, Error, PartialEq, Eq)]
-pub(crate) enum PassphraseError {
-    #[error("the passphrase is empty")]
-    Empty,
-    #[error("the passphrase is longer than 1 MiB")]
-    TooLong,
-    #[error("it has several lines, and a passphrase is one")]
-    SeveralLines,
-    #[error("the passphrase contains a control character")]
-    Control,
-    #[error("the passphrase is not UTF-8, or UTF-16 with a byte order mark")]
-    Encoding,
-    #[error("that is a key, not a passphrase")]
-    Key,
-    #[error("the passphrase has a code point that Unicode has not assigned, and may yet redefine")]
-    Unassigned,
+    derived: Mutex<HashMap<Params, Secret>>,
 }
 
 impl Passphrase {
-    pub(crate) fn parse(text: &str) -> Result<Self, PassphraseError> {
+    pub(crate) fn parse(text: &str) -> Result<Self> {
         if text.is_empty() {
-            return Err(PassphraseError::Empty);
+            return Err(Error::PassphraseEmpty);
         } else if text.len() > 2 * MAX_TEXT_LEN {
-            // Twice, because a file of UTF-16 grows when it is decoded.
-            return Err(PassphraseError::TooLong);
+            // The limit is twice a file's, because UTF-16 can grow when it is decoded.
+            return Err(Error::PassphraseTooLong);
         } else if is_bech32_key(text.trim()) {
-            return Err(PassphraseError::Key);
+            return Err(Error::PassphraseIsKey);
         } else if text.contains(char::is_control) {
-            return Err(PassphraseError::Control);
+            return Err(Error::PassphraseControl);
         }
         // NFC at most triples the length, and growing would leave a copy behind.
         let mut normal = Zeroizing::new(String::with_capacity(3 * text.len()));
         scrubbed(|| text.nfc().for_each(|character| normal.push(character)));
-        Ok(Self(Arc::new(Shared { text: normal, stretched: Mutex::default() })))
+        Ok(Self(Arc::new(Shared { text: normal, derived: Mutex::default() })))
     }
 
-    pub(crate) fn parse_file(bytes: &[u8]) -> Result<Self, PassphraseError> {
-        let text = text::decode(bytes).ok_or(PassphraseError::Encoding)?;
-        // First, or the advice to keep one line would make a key file's comment the passphrase.
+    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the program reads files"))]
+    pub(crate) fn parse_file(bytes: &[u8]) -> Result<Self> {
+        let text = super::text::decode(bytes).ok_or(Error::PassphraseEncoding)?;
+        // Keys are looked for first. Otherwise a key file would get the advice to keep only its
+        // first line, which is a comment.
         if text.lines().any(|line| is_bech32_key(line.trim())) {
-            return Err(PassphraseError::Key);
+            return Err(Error::PassphraseIsKey);
         }
         let lines = text.lines().map(|line| line.trim_end_matches('\r'));
         let mut lines: Vec<&str> = lines.filter(|line| !line.is_empty()).collect();
@@ -73,34 +69,76 @@ impl Passphrase {
             lines.retain(|line| !line.trim().is_empty());
         }
         match lines[..] {
-            [] => Err(PassphraseError::Empty),
+            [] => Err(Error::PassphraseEmpty),
             [line] => Self::parse(line),
-            _ => Err(PassphraseError::SeveralLines),
+            _ => Err(Error::PassphraseLines),
         }
     }
 
     /// A later Unicode may normalise an unassigned code point differently, and lock the file.
-    pub(crate) fn check_stable(&self) -> Result<(), PassphraseError> {
+    pub(crate) fn check_stable(&self) -> Result<()> {
         let is_private_use = |character| matches!(character, '\u{e000}'..='\u{f8ff}' | '\u{f0000}'..='\u{ffffd}' | '\u{100000}'..='\u{10fffd}');
         let stable = self.0.text.chars().all(|c| is_public_assigned(c) || is_private_use(c));
-        if stable { Ok(()) } else { Err(PassphraseError::Unassigned) }
+        if stable { Ok(()) } else { Err(Error::PassphraseUnassigned) }
     }
 
-    pub(crate) fn has_outer_space(&self) -> bool {
-        self.0.text.trim().len() != self.0.text.len()
+    pub(crate) fn text(&self) -> &str {
+        &self.0.text
     }
 
-    pub(crate) fn bytes(&self) -> &[u8] {
-        self.0.text.as_bytes()
+    /// Runs Argon2 now, so that it runs once for any number of files.
+    pub(crate) fn recipient(&self, cost: Cost, limit: Size) -> Result<Arc<dyn Recipient>> {
+        self.check_stable()?;
+        let params = Params::with_fresh_salt(cost)?;
+        Ok(Arc::new(Derived { secret: self.derive(&params, limit)?, params }))
     }
 
-    pub(crate) fn slot_secret(&self, stretch: &Stretch, limit: Size) -> Result<Secret, Fault> {
-        stretch.cost.check(limit)?;
-        let mut stretched = self.0.stretched.lock().unwrap_or_else(PoisonError::into_inner);
-        if !stretched.contains_key(stretch) {
-            stretched.insert(*stretch, stretch.run(self.bytes(), limit)?);
+    pub(crate) fn derive(&self, params: &Params, limit: Size) -> Result<Secret> {
+        params.cost.check(limit)?;
+        let mut derived = lock(&self.0.derived);
+        if !derived.contains_key(params) {
+            derived.insert(*params, params.run(self.text().as_bytes(), limit)?);
         }
-        Ok(stretched[stretch].clone())
+        Ok(derived[params].clone())
+    }
+}
+
+/// A phrase that only starts like a key is told from one by the checksum.
+fn is_bech32_key(text: &str) -> bool {
+    prefix_len(text).is_some()
+        && matches!(SecretKey::parse(text), Ok(_) | Err(Error::KeyIsPublic | Error::KeyMistyped))
+}
+
+/// What Argon2 has made of a passphrase.
+struct Derived {
+    params: Params,
+    secret: Secret,
+}
+
+impl Recipient for Derived {
+    fn slot_type(&self) -> &'static SlotType {
+        &PASSPHRASE
+    }
+
+    fn new_slot(&self) -> Result<(Vec<u8>, Secret)> {
+        Ok((self.params.to_bytes(), self.secret.clone()))
+    }
+
+    fn identifier(&self) -> &[u8] {
+        self.secret.bytes()
+    }
+}
+
+/// A passphrase, with the most that a file may make Argon2 cost.
+pub(super) struct Limited<'a>(pub &'a Passphrase, pub Size);
+
+impl Identity for Limited<'_> {
+    fn slot_type(&self) -> &'static SlotType {
+        &PASSPHRASE
+    }
+
+    fn slot_secret(&self, parameters: &[u8]) -> Result<Option<Secret>> {
+        self.0.derive(&Params::from_bytes(parameters)?, self.1).map(Some)
     }
 }
 

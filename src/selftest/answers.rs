@@ -30,7 +30,5 @@ impl Answers<'_> {
 }
 
 pub(crate) fn unhex(field: &str) -> Option<Vec<u8>> {
-    let digits = if field == "-" { "" } else { field };
-    let byte = |at: usize| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok();
-    (0..digits.len()).step_by(2).map(byte).collect()
+    base16ct::lower::decode_vec(if field == "-" { "" } else { field }).ok()
 }

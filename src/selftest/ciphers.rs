@@ -12,7 +12,7 @@ pub(crate) const FRAME_COUNT: u8 = 5;
 /// Several tiles and a partial update.
 const FRAME_LEN: usize = 9001;
 
-/// The key, nonce and plaintext of one frame of the batch.
+/// The key, nonce and plaintext of one frame of those that are sealed together.
 pub(crate) fn frame(cipher: Cipher, index: u8) -> (Vec<u8>, Vec<u8>, Vec<u8>) {
     let key = (0..).take(cipher.key_len()).collect();
     let plaintext = (0..251).cycle().skip(index.into()).take(FRAME_LEN).collect();

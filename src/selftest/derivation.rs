@@ -1,7 +1,7 @@
 //! The checks of HKDF and Argon2id.
 
 use super::answers::Answers;
-use crate::kdf::{self, Cost, Stretch};
+use crate::kdf::{self, Cost, Params};
 
 pub(super) fn hkdf_is_right(answers: Answers<'_>) -> bool {
     answers.all("hkdf", "sha-256", |[secret, info, expected]| {
@@ -13,11 +13,11 @@ pub(super) fn hkdf_is_right(answers: Answers<'_>) -> bool {
 
 pub(super) fn argon2id_is_right(answers: Answers<'_>) -> bool {
     answers.all("argon2id", "v19", |[passphrase, salt, memory, passes, lanes, expected]| {
-        let stretched = || {
+        let derived = || {
             let memory_kib = u32::from_be_bytes(*memory.first_chunk()?);
             let cost = Cost::new(memory_kib, *passes.first()?, *lanes.first()?)?;
-            Stretch { cost, salt: *salt.first_chunk()? }.run(passphrase, kdf::DEFAULT_LIMIT).ok()
+            Params { cost, salt: *salt.first_chunk()? }.run(passphrase, kdf::DEFAULT_LIMIT).ok()
         };
-        stretched().is_some_and(|secret| secret.bytes()[..] == expected[..])
+        derived().is_some_and(|secret| secret.bytes()[..] == expected[..])
     })
 }

@@ -1,10 +1,12 @@
 //! The checks of the file format, on files that a separate implementation wrote.
 
 use crate::cipher::Backend;
-use crate::fault::{Damage, Fault, HeaderFlaw};
-use crate::format::{Keyring, Payload, Strictness};
-use crate::keys::{Passphrase, SecretKey, parse_key_file};
-use crate::stream::{Incoming, Plan, run_serial};
+use crate::error::{Damage, Error, Result};
+use crate::file::{self, OnDamage, Opened, Serial, WHOLE};
+use crate::format::Strictness;
+use crate::keys::{Keyring, Passphrase, SecretKey, parse_key_file};
+use crate::source::Sequential;
+use crate::stream::{Driver, Transform};
 
 macro_rules! sample {
     ($name:literal) => {
@@ -44,18 +46,18 @@ pub(super) fn every_slot_type_round_trips(backend: Backend) -> bool {
 
 pub(super) fn damage_is_rejected(backend: Backend) -> bool {
     let keyring = with_key(SYMMETRIC_KEY);
-    let open = |file: &[u8]| {
-        unlock(file, &keyring, backend)
-            .and_then(|(payload, frames)| process(&Plan::decrypt_all(&payload), frames))
-    };
-    let is = |expected, file: &[u8]| matches!(open(file), Err(Fault::Damaged(d)) if d == expected);
+    let is =
+        |expected: Error, file: &[u8]| decrypt(file, &keyring, backend).err() == Some(expected);
     let mut flipped = CIPHER_FILES[0].to_vec();
     flipped[6000] ^= 1;
 
-    is(Damage::Frames { frames: 1..=1, bytes: 4096..=8191 }, &flipped)
-        && is(Damage::Truncated { frame: 1, byte: 4096 }, sample!("last-frame-missing.aegis"))
-        && is(Damage::Header(HeaderFlaw::Checksum), sample!("header-damaged.aegis"))
-        && matches!(open(sample!("other-key.aegis")), Err(Fault::WrongSecret))
+    is(Damage::Frames { frames: 1..=1, bytes: 4096..=8191 }.into(), &flipped)
+        && is(
+            Damage::Truncated { frame: 1, byte: 4096 }.into(),
+            sample!("last-frame-missing.aegis"),
+        )
+        && is(Error::HeaderChecksum, sample!("header-damaged.aegis"))
+        && is(Error::WrongSecret, sample!("other-key.aegis"))
 }
 
 /// A key that does not parse leaves the keyring empty, and so fails the check.
@@ -67,22 +69,24 @@ fn with_key(key_file: &[u8]) -> Keyring {
 /// Opens the file, and seals its plaintext to the same frames again.
 fn round_trips(file: &[u8], keyring: &Keyring, plaintext_len: usize, backend: Backend) -> bool {
     let plaintext: Vec<u8> = (0..251).cycle().take(plaintext_len).collect();
-    unlock(file, keyring, backend).is_ok_and(|(payload, frames)| {
-        process(&Plan::decrypt_all(&payload), frames).is_ok_and(|opened| opened == plaintext)
-            && process(&Plan::Encrypt(&payload), &plaintext).is_ok_and(|sealed| sealed == frames)
+    decrypt(file, keyring, backend).is_ok_and(|(opened, decrypted)| {
+        let (seal_again, mut frames) = (Transform::Encrypt(&opened.unlocked.payload), Vec::new());
+        let sealed = Serial.run(&seal_again, &mut Sequential(&plaintext[..]), &mut frames);
+        decrypted == plaintext
+            && sealed.is_ok()
+            && frames.len() > plaintext_len
+            && file.ends_with(&frames)
     })
 }
 
-fn unlock<'a>(
+type InMemory<'a> = Opened<Sequential<&'a [u8]>>;
+
+fn decrypt<'a>(
     file: &'a [u8],
     keyring: &Keyring,
     backend: Backend,
-) -> Result<(Payload, &'a [u8]), Fault> {
-    let (header, incoming) = Incoming::open(file, Strictness::Strict)?;
-    Ok((header.unlock(keyring, backend)?.payload, incoming.inner))
-}
-
-fn process(plan: &Plan<'_>, mut input: &[u8]) -> Result<Vec<u8>, Fault> {
-    let mut output = Vec::new();
-    run_serial(plan, &mut input, &mut output).map(|_| output)
+) -> Result<(InMemory<'a>, Vec<u8>)> {
+    let mut opened = file::open(Sequential(file), Strictness::Strict)?.unlock(keyring, backend)?;
+    let mut plaintext = Vec::new();
+    opened.copy_to(&mut plaintext, WHOLE, OnDamage::Stop, Serial).map(|_| (opened, plaintext))
 }

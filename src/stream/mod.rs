@@ -1,23 +1,24 @@
-//! Moving frames. Every command and adapter takes the same three steps on a [`batch::Batch`]:
-//! a [`feed::Feed`] fills it, a [`Plan`] opens or seals it, and an [`outlet::Outlet`] writes it.
+//! The frame engine. Whatever the job, it takes three steps on a [`buffer::FrameBuffer`]: a
+//! [`feed::Feed`] fills it, a [`Transform`] opens or seals it, and `outlet` lets its bytes leave.
+//!
+//! `pipeline` repeats those steps until the input ends. `reader` and `writer` take them when their
+//! caller asks.
 
-mod armor;
-mod batch;
-mod envelope;
+mod buffer;
 mod feed;
 mod outlet;
 mod pipeline;
-mod plan;
 mod reader;
-mod source;
+mod transform;
 mod turn;
 mod writer;
 
-pub(crate) use batch::frames_in_batch;
-pub(crate) use envelope::{Incoming, Outgoing};
+#[cfg(feature = "cli")]
+pub(crate) use buffer::frames_in_buffer;
 pub(crate) use outlet::Outcome;
-pub(crate) use pipeline::{run, run_serial};
-pub(crate) use plan::{OnDamage, Plan};
+#[cfg(any(feature = "cli", test))]
+pub(crate) use pipeline::Parallel;
+pub(crate) use pipeline::{Driver, Serial};
 pub(crate) use reader::FrameReader;
-pub(crate) use source::{ReadAt, Source, Stream};
+pub(crate) use transform::{OnDamage, Transform, WHOLE};
 pub(crate) use writer::FrameWriter;

@@ -1,23 +1,75 @@
-//! The one place where bytes leave the engine. It takes batches in order.
+//! The one place where bytes leave the engine: [`Release::write_to`].
 
 use std::io::{self, IoSlice, Write};
+use std::ops::Range;
 
-use super::batch::Batch;
-use super::plan::{OnDamage, Release, Verdict};
-use crate::fault::{Damage, Fault};
+use super::buffer::{Form, FrameBuffer};
+use super::transform::{OnDamage, Verdict};
+use crate::error::{Damage, Error, ErrorKind, Result};
+
+/// The bytes of a buffer that may leave, and have not left yet.
+pub(super) struct Release {
+    form: Form,
+    bytes: Range<usize>,
+}
+
+impl Release {
+    /// Each of these bytes must have been verified or zeroed.
+    pub(super) fn plaintext(bytes: Range<usize>) -> Self {
+        Self { form: Form::Chunks, bytes }
+    }
+
+    /// The whole of a buffer that has been sealed.
+    pub(super) fn frames(buffer: &FrameBuffer) -> Self {
+        let len = buffer.chunks_len(buffer.frames()) + buffer.frames() * buffer.layout.tag_len();
+        Self { form: Form::Frames, bytes: 0..len }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub(super) fn skip(&mut self, len: usize) {
+        self.bytes.start += len;
+    }
+
+    /// Writes until nothing is left or `writer` takes no more.
+    pub(super) fn write_to(
+        &mut self,
+        buffer: &FrameBuffer,
+        writer: &mut (impl Write + ?Sized),
+    ) -> Result<()> {
+        let mut parts = buffer.outputs(self.form, self.bytes.end);
+        let mut parts = &mut parts[..];
+        IoSlice::advance_slices(&mut parts, self.bytes.start);
+        while self.len() > 0 {
+            match writer.write_vectored(parts) {
+                Ok(0) => break,
+                Ok(len) => {
+                    IoSlice::advance_slices(&mut parts, len);
+                    self.skip(len);
+                }
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(Error::write(error)),
+            }
+        }
+        Ok(())
+    }
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Outcome {
-    /// Plaintext bytes that were sealed or released.
+    /// How many plaintext bytes were sealed or released.
     pub plaintext_len: u64,
     /// Whether damage was reported and passed over.
     pub damaged: bool,
 }
 
+/// Takes a file's buffers in order. It writes what each releases, and then deals with its damage.
 pub(super) struct Outlet<'a> {
     on_damage: OnDamage<'a>,
-    /// Held back, because the next frame may extend it.
-    unreported: Option<Damage>,
+    /// The latest damage is held back, because the next frame may extend it.
+    unreported: Option<Error>,
     outcome: Outcome,
 }
 
@@ -28,42 +80,40 @@ impl<'a> Outlet<'a> {
 
     pub(super) fn deliver(
         &mut self,
-        batch: &Batch,
-        verdict: Result<Verdict, Fault>,
-        writer: &mut dyn Write,
-    ) -> Result<(), Fault> {
-        let Verdict { release, damage } = match verdict {
-            // Broken armor ends the input, and is damage like any other.
-            Err(Fault::Damaged(damage)) => Verdict { damage: vec![damage], ..Verdict::default() },
+        buffer: &FrameBuffer,
+        verdict: Result<Verdict>,
+        writer: &mut (impl Write + ?Sized),
+    ) -> Result<()> {
+        let Verdict { mut release, damage } = match verdict {
+            // A broken outer layer ends the input, and is damage like any other.
+            Err(error) if error.kind() == ErrorKind::Damaged => return self.note(error),
             verdict => verdict?,
         };
-        let (len, mut parts) = match release {
-            Release::Nothing => (0, Vec::new()),
-            Release::Plaintext(bytes) => (bytes.len(), vec![IoSlice::new(&batch.chunks()[bytes])]),
-            Release::Frames => (batch.chunks_len(batch.frames()), batch.sealed()),
-        };
-        write_all(writer, &mut parts).map_err(Fault::Write)?;
-        self.outcome.plaintext_len += len as u64;
-        damage.into_iter().try_for_each(|damage| self.note(damage))
+        self.outcome.plaintext_len += match release.form {
+            Form::Chunks => release.len(),
+            Form::Frames => buffer.chunks_len(buffer.frames()),
+        } as u64;
+        release.write_to(buffer, writer)?;
+        if release.len() > 0 {
+            return Err(Error::write(io::ErrorKind::WriteZero));
+        }
+        damage.into_iter().try_for_each(|damage| self.note(damage.into()))
     }
 
-    fn note(&mut self, new: Damage) -> Result<(), Fault> {
+    fn note(&mut self, new: Error) -> Result<()> {
         if let OnDamage::Stop = self.on_damage {
-            return Err(new.into());
+            return Err(new);
         }
         self.outcome.damaged = true;
-        match (&mut self.unreported, new) {
-            (
-                Some(Damage::Frames { frames, bytes }),
-                Damage::Frames { frames: next, bytes: next_bytes },
-            ) if frames.end() + 1 == *next.start() => {
-                *frames = *frames.start()..=*next.end();
-                *bytes = *bytes.start()..=*next_bytes.end();
-            }
-            (_, new) => {
-                self.report();
-                self.unreported = Some(new);
-            }
+        if let Some(Error::Damaged(Damage::Frames { frames, bytes })) = &mut self.unreported
+            && let Error::Damaged(Damage::Frames { frames: next, bytes: next_bytes }) = &new
+            && frames.end() + 1 == *next.start()
+        {
+            *frames = *frames.start()..=*next.end();
+            *bytes = *bytes.start()..=*next_bytes.end();
+        } else {
+            self.report();
+            self.unreported = Some(new);
         }
         Ok(())
     }
@@ -78,17 +128,4 @@ impl<'a> Outlet<'a> {
         self.report();
         self.outcome
     }
-}
-
-fn write_all(writer: &mut dyn Write, mut parts: &mut [IoSlice<'_>]) -> io::Result<()> {
-    IoSlice::advance_slices(&mut parts, 0);
-    while !parts.is_empty() {
-        match writer.write_vectored(parts) {
-            Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
-            Ok(len) => IoSlice::advance_slices(&mut parts, len),
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
-        }
-    }
-    Ok(())
 }

@@ -1,181 +1,207 @@
-//! The frame engine. Each thread reads, processes and writes its own batch, so the data stays in
-//! its cache. Only the writes take turns, which also makes the first failure the one reported.
+//! Running a whole input through the engine. Each thread reads, transforms and writes its own
+//! buffer, so the data stays in its cache. Only the writes take turns, which also makes the first
+//! failure in the file the one that is reported.
 
-use std::io::{self, Read, Write};
+use std::io::{self, IoSliceMut, Write};
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::thread;
 
-use super::batch::{Batch, Ending, frames_in_batch};
+use super::buffer::{Ending, FrameBuffer, frames_in_buffer};
 use super::feed::Feed;
 use super::outlet::{Outcome, Outlet};
-use super::plan::Plan;
-use super::source::{FileTail, Patient, ReadAt, Source, Stream};
+use super::transform::Transform;
 use super::turn::Turn;
-use crate::fault::Fault;
+use crate::error::{Error, Result};
+use crate::mutex::lock;
+use crate::source::{self, Source, Span};
 
-/// One thread does this much alone, so that small inputs start no others.
-const SOLO_LEN: u64 = 2 << 20;
-/// All threads' batches together.
-const MEMORY_BUDGET: usize = 64 << 20;
-
-/// The engine on the caller's thread alone, for readers and writers that cannot leave it.
-pub(crate) fn run_serial(
-    plan: &Plan<'_>,
-    reader: &mut dyn Read,
-    writer: &mut dyn Write,
-) -> Result<Outcome, Fault> {
-    let mut batch = Batch::new(plan.layout(), frames_in_batch(plan.layout().chunk_len()))?;
-    let mut feed = Feed::new(plan.input_side(), 0..plan.frames().end);
-    let mut outlet = Outlet::new(plan.on_damage());
-    while feed.next_frame().is_some() {
-        let verdict = feed.fill(&mut batch, reader).and_then(|()| plan.apply(&mut batch));
-        outlet.deliver(&batch, verdict, writer)?;
-    }
-    Ok(outlet.finish())
+/// Which threads run the pipeline. Only other threads need the source and writer to be `Send`.
+pub(crate) trait Driver<S, W> {
+    fn run(self, transform: &Transform<'_>, source: &mut S, writer: &mut W) -> Result<Outcome>;
 }
 
-pub(crate) fn run(
-    plan: &Plan<'_>,
-    source: Source<'_>,
-    writer: &mut (dyn Write + Send),
-    threads: usize,
-) -> Result<Outcome, Fault> {
-    let (layout, side, wanted) = (plan.layout(), plan.input_side(), plan.frames());
-    let unit_len = side.unit_len(layout) as u64;
-    let mut file_tail;
-    let (bulk, stream, likely_len): (_, &mut dyn Stream, _) = match source {
-        Source::Stream { stream, likely_len } => (None, stream, likely_len),
-        // Parallel reads of a changing file could each see a different end. So they take only
-        // frames that were full at the start, and one reader goes on from there.
-        Source::File { file, span } => {
-            let full_frames = (span.end - span.start) / unit_len;
-            let frames = wanted.start.min(full_frames)..wanted.end.min(full_frames);
-            file_tail = FileTail { file, offset: span.start + frames.end * unit_len };
-            let len = (frames.end - frames.start) * unit_len;
-            (Some(Bulk { file, offset: span.start, frames }), &mut file_tail, Some(len))
-        }
-    };
-    let bulk_frames = bulk.as_ref().map_or(0..0, |bulk| bulk.frames.clone());
-    let likely_frames = likely_len.map_or(u64::MAX, |len| len / unit_len + 1);
-    let batch_frames = likely_frames.min(frames_in_batch(layout.chunk_len()) as u64) as usize;
-    let threads = threads.min(MEMORY_BUDGET / (batch_frames * layout.chunk_len()));
+/// The calling thread alone.
+pub(crate) struct Serial;
 
-    let pipeline = Pipeline {
-        plan,
-        bulk,
-        next_in_bulk: AtomicU64::new(bulk_frames.start),
-        tail: Mutex::new((Feed::new(side, bulk_frames.end..wanted.end), stream)),
-        turn: Turn::new(bulk_frames.start),
-        exit: Mutex::new(Exit { outlet: Outlet::new(plan.on_damage()), writer, result: Ok(()) }),
-    };
-    let mut batch = Batch::new(layout, batch_frames)?;
-    let solo_end = bulk_frames.start + SOLO_LEN.div_ceil(layout.chunk_len() as u64);
-    if pipeline.work(&mut batch, solo_end) {
+impl<S: Source, W: Write> Driver<S, W> for Serial {
+    fn run(self, transform: &Transform<'_>, source: &mut S, writer: &mut W) -> Result<Outcome> {
+        let pipeline = Pipeline::<dyn Source, dyn Write>::new(transform, source, writer);
+        pipeline.work(&mut pipeline.new_buffer()?, u64::MAX);
+        pipeline.finish()
+    }
+}
+
+/// Up to this many threads, the calling one included.
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "the library starts no threads"))]
+pub(crate) struct Parallel(pub usize);
+
+impl<S: Source + Send, W: Write + Send> Driver<S, W> for Parallel {
+    fn run(self, transform: &Transform<'_>, source: &mut S, writer: &mut W) -> Result<Outcome> {
+        /// One thread does this much alone, so that small inputs start no others.
+        const SOLO_LEN: usize = 2 << 20;
+        /// This bounds all threads' buffers together.
+        const MEMORY_BUDGET: usize = 64 << 20;
+        /// Even a tiny file needs a whole chunk's memory, so files with large chunks take turns.
+        static LARGE_CHUNKS: Mutex<()> = Mutex::new(());
+
+        let chunk_len = transform.layout().chunk_len();
+        let _turn = (chunk_len > 1 << 20).then(|| lock(&LARGE_CHUNKS));
+        let pipeline =
+            Pipeline::<dyn Source + Send, dyn Write + Send>::new(transform, source, writer);
+        let mut buffer = pipeline.new_buffer()?;
+        pipeline
+            .work(&mut buffer, pipeline.turn.next_frame() + SOLO_LEN.div_ceil(chunk_len) as u64);
+        let threads = self.0.min(MEMORY_BUDGET / (buffer.capacity() * chunk_len));
         thread::scope(|scope| {
-            for _ in 1..threads {
-                let help = || {
-                    Batch::new(layout, batch_frames)
-                        .map(|mut own| pipeline.work(&mut own, u64::MAX))
-                };
+            for _ in (1..threads).take_while(|_| !pipeline.turn.is_stopped()) {
+                let help =
+                    || pipeline.new_buffer().map(|mut own| pipeline.work(&mut own, u64::MAX));
                 // Without memory or threads for helpers, the work is only slower.
                 let _ = thread::Builder::new().spawn_scoped(scope, help);
             }
-            pipeline.work(&mut batch, u64::MAX);
+            pipeline.work(&mut buffer, u64::MAX);
         });
+        pipeline.finish()
     }
-    let Exit { outlet, result, .. } =
-        pipeline.exit.into_inner().unwrap_or_else(PoisonError::into_inner);
-    let outcome = outlet.finish();
-    result.map(|()| outcome)
 }
 
-struct Pipeline<'a, 's> {
-    plan: &'a Plan<'a>,
-    bulk: Option<Bulk<'a>>,
+struct Pipeline<'a, S: ?Sized, W: ?Sized> {
+    transform: &'a Transform<'a>,
+    frames_in_buffer: usize,
+    /// The frames of a file that threads read side by side, and the next that none has claimed.
+    bulk: Option<(Span<'a>, Range<u64>)>,
     next_in_bulk: AtomicU64,
-    tail: Mutex<(Feed, &'s mut dyn Stream)>,
+    /// All that comes after those, which one thread at a time reads.
+    tail: Mutex<(Feed, Tail<'a, S>)>,
     turn: Turn,
-    exit: Mutex<Exit<'a>>,
+    exit: Mutex<Exit<'a, W>>,
 }
 
-/// The frames that threads can read side by side. Frame 0 is at `offset`.
-struct Bulk<'a> {
-    file: &'a dyn ReadAt,
-    offset: u64,
-    frames: Range<u64>,
+enum Tail<'a, S: ?Sized> {
+    File(Span<'a>),
+    Stream(&'a mut S),
 }
 
-struct Exit<'a> {
+struct Exit<'a, W: ?Sized> {
     outlet: Outlet<'a>,
-    writer: &'a mut (dyn Write + Send),
-    result: Result<(), Fault>,
+    writer: &'a mut W,
+    result: Result<()>,
 }
 
-impl Pipeline<'_, '_> {
-    /// Returns true if it paused because frame `pause_at` was reached.
-    fn work(&self, batch: &mut Batch, pause_at: u64) -> bool {
+impl<'a, S: Source + ?Sized, W: Write + ?Sized> Pipeline<'a, S, W> {
+    fn new(transform: &'a Transform<'a>, source: &'a mut S, writer: &'a mut W) -> Self {
+        let (layout, form, wanted) =
+            (transform.layout(), transform.input_form(), transform.frames());
+        let unit_len = form.unit_len(layout) as u64;
+        let mut likely_frames = source.likely_len().map_or(u64::MAX, |len| len / unit_len + 1);
+        let (bulk, tail) = if source.span().is_none() {
+            (None, Tail::Stream(source))
+        } else {
+            // Parallel reads of a changing file could each see a different end. So they take only
+            // frames that were full at the start, and one reader goes on from there.
+            let span = S::span(source).expect("it had one just now");
+            let full_frames = (span.bytes.end - span.bytes.start) / unit_len;
+            let frames = wanted.start.min(full_frames)..wanted.end.min(full_frames);
+            likely_frames = frames.end - frames.start + 1;
+            let tail = Tail::File(span.after(frames.end * unit_len));
+            (Some((span, frames)), tail)
+        };
+        let bulk_frames = bulk.as_ref().map_or(0..0, |(_, frames)| frames.clone());
+        Self {
+            transform,
+            frames_in_buffer: likely_frames.min(frames_in_buffer(layout.chunk_len()) as u64)
+                as usize,
+            bulk,
+            next_in_bulk: AtomicU64::new(bulk_frames.start),
+            tail: Mutex::new((Feed::new(form, bulk_frames.end..wanted.end), tail)),
+            turn: Turn::new(bulk_frames.start),
+            exit: Mutex::new(Exit {
+                outlet: Outlet::new(transform.on_damage()),
+                writer,
+                result: Ok(()),
+            }),
+        }
+    }
+
+    fn new_buffer(&self) -> Result<FrameBuffer> {
+        FrameBuffer::new(self.transform.layout(), self.frames_in_buffer)
+    }
+
+    /// Returns at the end, after a failure on any thread, or once frame `pause_at` is reached.
+    fn work(&self, buffer: &mut FrameBuffer, pause_at: u64) {
         let _guard = StopOnPanic(&self.turn);
-        while !self.turn.is_stopped() {
-            if self.turn.next_frame() >= pause_at {
-                return pause_at != u64::MAX;
-            }
-            let Some(filled) = self.fill_from_bulk(batch).or_else(|| self.fill_from_tail(batch))
+        while self.turn.next_frame() < pause_at {
+            let filled = self.fill_from_bulk(buffer).or_else(|| self.fill_from_tail(buffer));
+            let Some(verdict) = filled.map(|it| it.and_then(|()| self.transform.apply(buffer)))
             else {
                 break;
             };
-            let verdict = filled.and_then(|()| self.plan.apply(batch));
-            let goes_on = verdict.is_ok();
-            if !self.turn.wait_for(batch.first) {
+            let goes_on = verdict.is_ok() && buffer.ending == Ending::More;
+            if !self.turn.wait_for(buffer.first) {
                 break;
             }
             let exit = &mut *lock(&self.exit);
-            exit.result = exit.outlet.deliver(batch, verdict, exit.writer);
-            if goes_on && exit.result.is_ok() && batch.ending == Ending::More {
-                self.turn.pass_to(batch.first + batch.full_frames as u64);
+            exit.result = exit.outlet.deliver(buffer, verdict, exit.writer);
+            if goes_on && exit.result.is_ok() && buffer.full_end() < self.transform.frames().end {
+                self.turn.pass_to(buffer.full_end());
             } else {
                 self.turn.stop();
             }
         }
-        false
     }
 
-    fn fill_from_bulk(&self, batch: &mut Batch) -> Option<Result<(), Fault>> {
-        let Bulk { file, offset, frames } = self.bulk.as_ref()?;
-        let capacity = batch.capacity() as u64;
+    fn fill_from_bulk(&self, buffer: &mut FrameBuffer) -> Option<Result<()>> {
+        let ((span, frames), capacity) = (self.bulk.as_ref()?, buffer.capacity() as u64);
         let first = self.next_in_bulk.fetch_add(capacity, Ordering::Relaxed);
-        let count =
-            frames.end.checked_sub(first).filter(|count| *count > 0)?.min(capacity) as usize;
-        (batch.first, batch.full_frames, batch.ending) = (first, count, Ending::More);
+        let count = frames.end.checked_sub(first).filter(|it| *it > 0)?.min(capacity) as usize;
+        (buffer.first, buffer.full_frames, buffer.ending) = (first, count, Ending::More);
 
-        let side = self.plan.input_side();
-        let unit_len = side.unit_len(batch.layout);
-        let (start, len) = (offset + first * unit_len as u64, count * unit_len);
-        let mut filled = 0;
-        while filled < len {
-            match file.read_at(&mut batch.inlets(side, filled..len), start + filled as u64) {
-                Ok(0) => return Some(Err(Fault::Shrank)),
-                Ok(got) => filled += got,
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => return Some(Err(Fault::Read(error))),
-            }
-        }
-        Some(Ok(()))
+        let form = self.transform.input_form();
+        let unit_len = form.unit_len(buffer.layout);
+        let (mut source, len) = (span.after(first * unit_len as u64), count * unit_len);
+        let filled = source::fill(&mut source, &mut buffer.inputs(form, 0..len), len);
+        Some(filled.and_then(|filled| if filled == len { Ok(()) } else { Err(Error::Shrank) }))
     }
 
-    fn fill_from_tail(&self, batch: &mut Batch) -> Option<Result<(), Fault>> {
-        let (feed, stream) = &mut *lock(&self.tail);
+    fn fill_from_tail(&self, buffer: &mut FrameBuffer) -> Option<Result<()>> {
+        let (feed, tail) = &mut *lock(&self.tail);
         let frame = feed.next_frame()?;
-        Some(feed.fill(batch, &mut Patient { stream: *stream, turn: &self.turn, frame }))
+        Some(match tail {
+            Tail::File(span) => feed.fill(buffer, span),
+            Tail::Stream(source) => feed
+                .fill(buffer, &mut BlocksOnlyInTurn { source: *source, turn: &self.turn, frame }),
+        })
+    }
+
+    fn finish(self) -> Result<Outcome> {
+        let exit = self.exit.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let outcome = exit.outlet.finish();
+        exit.result.map(|()| outcome)
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+/// A stream that starts no read that could block while a frame before `frame` may still fail.
+/// Nothing could wake that read, so the failure would go unreported for as long as the input stalls.
+struct BlocksOnlyInTurn<'a, S: ?Sized> {
+    source: &'a mut S,
+    turn: &'a Turn,
+    frame: u64,
 }
 
-/// Or the other threads would wait for ever for the turn of one that died.
+impl<S: Source + ?Sized> Source for BlocksOnlyInTurn<'_, S> {
+    fn read(&mut self, buffers: &mut [IoSliceMut<'_>]) -> Result<usize> {
+        let is_our_turn = self.turn.next_frame() == self.frame;
+        if is_our_turn || self.source.is_ready() || self.turn.wait_for(self.frame) {
+            self.source.read(buffers)
+        } else {
+            Err(Error::read(io::Error::other("an earlier frame failed")))
+        }
+    }
+}
+
+/// Stops the other threads if this one panics. They would otherwise wait for its turn for ever.
 struct StopOnPanic<'a>(&'a Turn);
 
 impl Drop for StopOnPanic<'_> {

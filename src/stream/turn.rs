@@ -1,12 +1,15 @@
-//! Whose batch is next to be written.
+//! Whose buffer is next to be written.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use crate::mutex::lock;
+
+/// This is past every frame, so that all waiting ends.
 const STOPPED: u64 = u64::MAX;
-/// A turn usually comes within one batch's write, sooner than a sleeping thread could be woken.
+/// A turn usually comes within one buffer's write, sooner than a sleeping thread could be woken.
 const SPIN: Duration = Duration::from_micros(300);
 
 pub(super) struct Turn {
@@ -39,7 +42,7 @@ impl Turn {
             thread::yield_now();
         }
         if self.next_frame() < frame {
-            let mut sleepers = self.sleepers.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut sleepers = lock(&self.sleepers);
             *sleepers += 1;
             let woken = self.changed.wait_while(sleepers, |_| self.next_frame() < frame);
             *woken.unwrap_or_else(PoisonError::into_inner) -= 1;
@@ -49,7 +52,7 @@ impl Turn {
 
     pub(super) fn pass_to(&self, frame: u64) {
         self.next_frame.fetch_max(frame, Ordering::AcqRel);
-        if *self.sleepers.lock().unwrap_or_else(PoisonError::into_inner) > 0 {
+        if *lock(&self.sleepers) > 0 {
             self.changed.notify_all();
         }
     }

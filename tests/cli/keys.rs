@@ -140,10 +140,11 @@ fn whatever_may_be_the_recipients_secret_key_is_kept() {
     for options in ["-o t/binary", "-a -o t/armored"] {
         sandbox.run(&format!("encrypt --passphrase-file pw {CHEAP} {options} pq")).ok();
     }
+    sandbox.run("encrypt -k k -o t/under-key pq").ok();
     sandbox
         .refuses("encrypt -R pq.pub --rm --recursive t", 1, "t/notes: holds the secret key")
         .says("t/armored: may be the protected key")
-        .says("4 failed");
+        .says("5 failed");
     let rekey = "rekey --passphrase-file pw --new-recipients-file pq.pub t/armored";
     sandbox.refuses(rekey, 1, "would be locked inside itself");
     sandbox.run("encrypt -k k --rm --recursive t").ok();
@@ -175,4 +176,20 @@ fn a_key_redirected_to_a_public_file_gets_a_warning() {
     let sandbox = Sandbox::new();
     sandbox.sh("umask 022; aegis-enc keygen > open").ok().says("others can read");
     sandbox.sh("umask 077; aegis-enc keygen > private").ok().silently();
+}
+
+#[test]
+fn only_secret_keys_are_hidden_in_messages_that_quote_them() {
+    let sandbox = with_pairs();
+    for kind in ["symmetric", "x25519", "pq"] {
+        let key = sandbox.sh(&format!("aegis-enc keygen --type {kind} | tail -n1")).stdout();
+        for text in [key.trim(), &key.trim().to_lowercase(), &key[..key.len() - 9]] {
+            let prefix = &text[..text.to_lowercase().find("key-").unwrap() + 4];
+            let shown = format!("é {prefix}[hidden], {prefix}[hidden]: cannot open");
+            sandbox.refuses(&format!("inspect 'é {text}, {text}'"), 1, &shown);
+        }
+    }
+    for name in ["my-secret-key-2024.txt", sandbox.sh("cat x25519.pub").stdout().trim()] {
+        sandbox.refuses(&format!("inspect {name}"), 1, name);
+    }
 }

@@ -145,3 +145,23 @@ fn a_file_swapped_after_the_listing_is_neither_waited_for_nor_followed() {
         assert!(sandbox.has("out/t/a.aegis") && !sandbox.has("out/t/d/b.aegis"));
     }
 }
+
+#[test]
+fn a_directory_swapped_for_a_fifo_is_not_waited_for() {
+    let Some(sandbox) = with_strace(100) else { return };
+    sandbox.sh("mkdir d; mv f d").ok();
+    let paused = Paused::after(&sandbox, "fsync", 1, "encrypt -k k --rm d/f").unwrap();
+    sandbox.sh("mv d e; mkfifo d").ok();
+    paused.resume().exits(1);
+    assert!(sandbox.has("e/f"));
+}
+
+#[test]
+fn a_file_moved_over_the_output_is_kept_even_with_its_size_and_date() {
+    let Some(sandbox) = Sandbox::on("ext4", 16).filter(has_strace) else { return };
+    sandbox.sh("echo old > out; echo new > twin; touch -d 2020-01-01 out twin").ok();
+    let paused = Paused::after(&sandbox, "fsync", 1, "encrypt -k k -f -o out pw").unwrap();
+    sandbox.sh("mv twin out").ok();
+    paused.resume().exits(1).says("was written by something else");
+    assert_eq!(sandbox.read("out"), b"new\n");
+}

@@ -61,6 +61,11 @@ fn outer_spaces_count_and_get_a_warning() {
         .ok()
         .says("spaced: warning");
     sandbox.refuses("verify --passphrase-file pw f.aegis", 3, "wrong passphrase");
+    for (text, is_noticed) in [(" a", true), ("a\u{a0}", true), ("a b", false)] {
+        sandbox.write("spaced", text);
+        let said = sandbox.run("verify --passphrase-file spaced f.aegis").stderr();
+        assert_eq!(said.contains("starts or ends with a space"), is_noticed, "{text:?}");
+    }
 }
 
 #[test]

@@ -97,3 +97,15 @@ fn completions_name_the_options_and_parse() {
         }
     }
 }
+
+#[test]
+fn json_and_messages_escape_the_same_characters() {
+    let sandbox = Sandbox::with_ciphertext(1);
+    for unsafe_character in ['\u{7f}', '\u{9b}', '\u{200f}', '\u{2028}', '\u{202e}', '\u{2066}'] {
+        let name = format!("a{unsafe_character}b");
+        sandbox.write(&name, sandbox.read("f.aegis"));
+        let run = sandbox.run(&format!("inspect --json '{name}' '{name}.missing'")).exits(1);
+        assert_eq!(run.json()["file"], name);
+        assert!(!(run.stdout() + &run.stderr()).contains(unsafe_character));
+    }
+}

@@ -148,5 +148,8 @@ fn debug_does_not_depend_on_secrets_or_data() {
 fn everything_can_cross_threads() {
     fn is_shareable<T: Send + Sync + 'static>() {}
     is_shareable::<(Encryptor, Decryptor, Error, Passphrase, SecretKey, PublicKey)>();
+    fn survives_unwinding<T: std::panic::UnwindSafe + std::panic::RefUnwindSafe>() {}
+    survives_unwinding::<(Encryptor, Decryptor, SecretKey, PublicKey, aegis_enc::Writer<io::Sink>)>(
+    );
     is_shareable::<(aegis_enc::Reader<io::Empty>, aegis_enc::Writer<io::Sink>)>();
 }

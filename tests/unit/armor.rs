@@ -10,8 +10,8 @@ use super::fixtures::{
     CHUNK, Sealed, as_people_save, damage, open, try_open, with_byte_order_marks,
 };
 use super::random::Random;
-use crate::fault::{ArmorFlaw, Damage, Fault};
-use crate::stream::Outgoing;
+use crate::error::Error;
+use crate::layer::{Layer, Wrapped};
 
 const BEGIN: &str = "-----BEGIN AEGIS ENCRYPTED FILE-----";
 const END: &str = "-----END AEGIS ENCRYPTED FILE-----";
@@ -25,10 +25,6 @@ fn armor(file: &[u8], line_len: usize) -> String {
     format!("{BEGIN}\n{}\n{END}\n", lines.join("\n"))
 }
 
-fn flaw_at(line: usize, flaw: ArmorFlaw) -> Damage {
-    Damage::Armor { line: line as u64, flaw }
-}
-
 #[test]
 fn it_is_written_as_specified_however_the_writes_are_split() {
     let mut random = Random(1);
@@ -39,11 +35,11 @@ fn it_is_written_as_specified_however_the_writes_are_split() {
         assert!(open(expected.as_bytes(), &keyring).unwrap() == sealed.plaintext, "{len}");
 
         let sink = Sink::new(Temper::unsteady(len as u64));
-        let mut outgoing = Outgoing::start(sink, &sealed.header, true).unwrap();
-        for piece in sealed.frames.chunks(random.within(1..100)) {
-            outgoing.write_all(piece).unwrap();
+        let mut armored = Wrapped::new(sink, Layer::Armor);
+        for piece in sealed.file().chunks(random.within(1..100)) {
+            armored.write_all(piece).unwrap();
         }
-        assert!(outgoing.finish().unwrap().written == expected.as_bytes(), "{len}");
+        assert!(armored.finish().unwrap().written == expected.as_bytes(), "{len}");
     }
 }
 
@@ -89,14 +85,13 @@ fn endless_white_space_is_refused_wherever_it_starts() {
         let mut spaces = io::repeat(space).take(32 << 20);
         let input = text.as_bytes()[..start].chain(&mut spaces);
         let (_, result) = with_no_block_over(CONSTANT_MEMORY, || try_open(input, &keyring));
-        assert!(matches!(damage(result), Damage::Armor { flaw: ArmorFlaw::EndlessSpace, .. }));
+        assert!(matches!(damage(result), Error::ArmorEndlessSpace(_)));
         assert!(spaces.limit() > 0);
     }
 }
 
 #[test]
 fn other_text_and_bad_base64_are_refused_with_their_line() {
-    use ArmorFlaw::{BadEnd, Cut, NoBegin, NotBase64, TrailingText};
     // 196 bytes make four whole lines, and a fifth of two groups with padding.
     let (sealed, keyring) = Sealed::with_new_key(2);
     let text = sealed.armored();
@@ -104,25 +99,25 @@ fn other_text_and_bad_base64_are_refused_with_their_line() {
     let (third, last) = (lines[2], lines[5]);
     assert_eq!((lines.len(), last.len(), &last[6..]), (7, 8, "=="));
     for (line, replacement, expected) in [
-        (1, format!("\nDear Bob,\n{BEGIN}"), flaw_at(2, NoBegin)),
-        (1, format!("> {BEGIN}"), flaw_at(1, NoBegin)),
-        (1, format!("{BEGIN}AAAA"), flaw_at(1, NotBase64)),
-        (1, format!("{BEGIN}\nComment: hello"), flaw_at(2, NotBase64)),
-        (3, format!("{} {}", &third[..8], &third[8..]), flaw_at(3, NotBase64)),
-        (3, format!("{}_", &third[..63]), flaw_at(3, NotBase64)),
-        (3, format!("{}\u{141}", &third[..63]), flaw_at(3, NotBase64)),
-        (3, format!("{}AA==", &third[..60]), flaw_at(4, NotBase64)),
-        (6, format!("{}B==", &last[..5]), flaw_at(6, NotBase64)),
-        (6, format!("{}=A", &last[..6]), flaw_at(6, NotBase64)),
-        (6, format!("{}===", &last[..5]), flaw_at(6, NotBase64)),
-        (6, format!("{last}="), flaw_at(6, NotBase64)),
-        (6, last[..6].into(), flaw_at(7, NotBase64)),
-        (6, format!("{last}{END}"), flaw_at(6, NotBase64)),
-        (7, "-----END AGE ENCRYPTED FILE-----".into(), flaw_at(7, BadEnd)),
-        (7, String::new(), flaw_at(7, Cut)),
-        (7, format!("{END}-"), flaw_at(7, TrailingText)),
-        (7, format!("{END}\n\nYours, Alice"), flaw_at(9, TrailingText)),
-        (7, format!("{END}\n{text}"), flaw_at(8, TrailingText)),
+        (1, format!("\nDear Bob,\n{BEGIN}"), Error::ArmorNoBegin(2)),
+        (1, format!("> {BEGIN}"), Error::ArmorNoBegin(1)),
+        (1, format!("{BEGIN}AAAA"), Error::ArmorNotBase64(1)),
+        (1, format!("{BEGIN}\nComment: hello"), Error::ArmorNotBase64(2)),
+        (3, format!("{} {}", &third[..8], &third[8..]), Error::ArmorNotBase64(3)),
+        (3, format!("{}_", &third[..63]), Error::ArmorNotBase64(3)),
+        (3, format!("{}\u{141}", &third[..63]), Error::ArmorNotBase64(3)),
+        (3, format!("{}AA==", &third[..60]), Error::ArmorNotBase64(4)),
+        (6, format!("{}B==", &last[..5]), Error::ArmorNotBase64(6)),
+        (6, format!("{}=A", &last[..6]), Error::ArmorNotBase64(6)),
+        (6, format!("{}===", &last[..5]), Error::ArmorNotBase64(6)),
+        (6, format!("{last}="), Error::ArmorNotBase64(6)),
+        (6, last[..6].into(), Error::ArmorNotBase64(7)),
+        (6, format!("{last}{END}"), Error::ArmorNotBase64(6)),
+        (7, "-----END AGE ENCRYPTED FILE-----".into(), Error::ArmorBadEnd(7)),
+        (7, String::new(), Error::ArmorCut(7)),
+        (7, format!("{END}-"), Error::ArmorTrailingText(7)),
+        (7, format!("{END}\n\nYours, Alice"), Error::ArmorTrailingText(9)),
+        (7, format!("{END}\n{text}"), Error::ArmorTrailingText(8)),
     ] {
         let mut lines = lines.clone();
         lines[line - 1] = &replacement;
@@ -138,7 +133,7 @@ fn half_a_character_after_the_end_is_refused() {
     let (sealed, keyring) = Sealed::with_new_key(2);
     let [_, mut utf16, _] = with_byte_order_marks(&sealed.armored());
     utf16.push(b'x');
-    assert_eq!(damage(open(&utf16, &keyring)), flaw_at(8, ArmorFlaw::TrailingText));
+    assert_eq!(damage(open(&utf16, &keyring)), Error::ArmorTrailingText(8));
 }
 
 #[test]
@@ -165,7 +160,7 @@ fn frames_before_a_flaw_are_released() {
     text[position] = b'!';
     let line = text[..position].split(|byte| *byte == b'\n').count();
     let (released, result) = try_open(&text[..], &keyring);
-    assert_eq!(damage(result), flaw_at(line, ArmorFlaw::NotBase64));
+    assert_eq!(damage(result), Error::ArmorNotBase64(line as u64));
     assert_eq!(released, sealed.plaintext[..2 * CHUNK]);
 }
 
@@ -176,7 +171,7 @@ fn a_read_error_anywhere_is_neither_damage_nor_the_end() {
         for position in 0..=file.len() {
             let (released, result) =
                 try_open(Pipe::new(&file, Temper::failing_at(position)), &keyring);
-            assert!(matches!(result, Err(Fault::Read(error)) if error.kind() == PLANTED));
+            assert!(matches!(result, Err(Error::Read(error)) if error.kind() == PLANTED));
             assert!(sealed.plaintext.starts_with(&released));
         }
     }

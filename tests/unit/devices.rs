@@ -4,7 +4,8 @@ use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::sync::Mutex;
 
 use super::random::Random;
-use crate::stream::{ReadAt, Stream};
+use crate::error::Error;
+use crate::source::{ReadAt, Source};
 
 /// The kind of a planted failure, which nothing else gives.
 pub const PLANTED: io::ErrorKind = io::ErrorKind::StaleNetworkFileHandle;
@@ -70,11 +71,12 @@ impl ReadAt for Disk<'_> {
 pub struct Pipe<'a> {
     disk: Disk<'a>,
     pub taken: usize,
+    pub likely_len: Option<u64>,
 }
 
 impl<'a> Pipe<'a> {
     pub fn new(data: &'a [u8], temper: Temper) -> Self {
-        Self { disk: Disk::new(data, temper), taken: 0 }
+        Self { disk: Disk::new(data, temper), taken: 0, likely_len: None }
     }
 }
 
@@ -88,7 +90,15 @@ impl Read for Pipe<'_> {
     }
 }
 
-impl Stream for Pipe<'_> {
+impl Source for Pipe<'_> {
+    fn read(&mut self, buffers: &mut [IoSliceMut<'_>]) -> Result<usize, Error> {
+        self.read_vectored(buffers).map_err(Error::read)
+    }
+
+    fn likely_len(&self) -> Option<u64> {
+        self.likely_len
+    }
+
     fn is_ready(&self) -> bool {
         !self.taken.is_multiple_of(3)
     }

@@ -2,14 +2,18 @@
 
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::random::Random;
 use crate::cipher::{Backend, Cipher};
-use crate::fault::{Damage, Fault};
-use crate::format::{ChunkSize, Header, Keyring, Layout, Payload, Strictness};
-use crate::kdf::{Cost, DEFAULT_LIMIT, Stretch};
-use crate::keys::{KeyKind, Passphrase, Recipient, Recipients, SecretKey};
-use crate::stream::{Incoming, Outgoing, Plan, run_serial};
+use crate::error::{Damage, Error, ErrorKind};
+use crate::file;
+use crate::format::{ChunkSize, Header, Layout, Payload, Strictness};
+use crate::kdf::{Cost, DEFAULT_LIMIT};
+use crate::keys::{Keyring, Passphrase, Recipient, Recipients, SecretKey};
+use crate::layer::{Layer, Wrapped};
+use crate::source::Sequential;
+use crate::stream::{Driver, OnDamage, Outcome, Serial, Transform, WHOLE};
 
 pub const CHUNK: usize = 4096;
 /// Of every cipher but AEGIS-128.
@@ -34,8 +38,38 @@ pub fn layout(cipher: Cipher) -> Layout {
     Layout { cipher, chunk_size: ChunkSize::from_len(CHUNK as u64).unwrap() }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum KeyKind {
+    Symmetric,
+    X25519,
+    PostQuantum,
+}
+
+impl KeyKind {
+    pub fn name(self) -> &'static str {
+        ["symmetric", "x25519", "pq"][self as usize]
+    }
+}
+
 pub fn new_key(kind: KeyKind) -> SecretKey {
-    SecretKey::random(kind).unwrap()
+    let generate = [
+        SecretKey::generate_symmetric,
+        SecretKey::generate_x25519,
+        SecretKey::generate_post_quantum,
+    ];
+    generate[kind as usize]().unwrap()
+}
+
+pub fn decrypt_all(payload: &Payload) -> Transform<'_> {
+    Transform::Decrypt { payload, window: WHOLE, on_damage: OnDamage::Stop }
+}
+
+pub fn run_serial(
+    transform: &Transform<'_>,
+    reader: &mut impl Read,
+    writer: &mut impl Write,
+) -> Result<Outcome, Error> {
+    Serial.run(transform, &mut Sequential(reader), writer)
 }
 
 pub fn keyring(key: &SecretKey) -> Keyring {
@@ -46,12 +80,11 @@ pub fn passphrase_keyring(passphrase: &Passphrase) -> Keyring {
     Keyring { passphrase: Some(passphrase.clone()), ..Keyring::default() }
 }
 
-pub fn cheaply_stretched(passphrase: &Passphrase) -> Recipient {
-    let stretch = Stretch::with_fresh_salt(Cost::new(32, 1, 4).unwrap()).unwrap();
-    Recipient::Passphrase(stretch, passphrase.slot_secret(&stretch, DEFAULT_LIMIT).unwrap())
+pub fn cheap_recipient(passphrase: &Passphrase) -> Arc<dyn Recipient> {
+    passphrase.recipient(Cost::new(32, 1, 4).unwrap(), DEFAULT_LIMIT).unwrap()
 }
 
-pub fn new_header(recipients: &[Recipient], layout: Layout) -> (Header, Payload) {
+pub fn new_header(recipients: &[Arc<dyn Recipient>], layout: Layout) -> (Header, Payload) {
     let mut set = Recipients::default();
     recipients.iter().for_each(|recipient| set.add(recipient.clone()).unwrap());
     Header::create(&set, layout, Backend::best()).unwrap()
@@ -66,20 +99,20 @@ pub struct Sealed {
 }
 
 impl Sealed {
-    pub fn new(recipients: &[Recipient], layout: Layout, len: usize) -> Self {
+    pub fn new(recipients: &[Arc<dyn Recipient>], layout: Layout, len: usize) -> Self {
         let (header, payload) = new_header(recipients, layout);
         let (plaintext, mut frames) = (plaintext(len), Vec::new());
-        run_serial(&Plan::Encrypt(&payload), &mut &plaintext[..], &mut frames).unwrap();
+        run_serial(&Transform::Encrypt(&payload), &mut &plaintext[..], &mut frames).unwrap();
         Self { plaintext, header, payload, frames }
     }
 
-    pub fn for_recipients(recipients: &[Recipient], len: usize) -> Self {
+    pub fn for_recipients(recipients: &[Arc<dyn Recipient>], len: usize) -> Self {
         Self::new(recipients, layout(Cipher::default()), len)
     }
 
     pub fn with_new_key(len: usize) -> (Self, Keyring) {
         let key = new_key(KeyKind::Symmetric);
-        (Self::for_recipients(&[(&key).into()], len), keyring(&key))
+        (Self::for_recipients(&[key.0.recipient()], len), keyring(&key))
     }
 
     pub fn file(&self) -> Vec<u8> {
@@ -87,54 +120,55 @@ impl Sealed {
     }
 
     pub fn with_frames(&self, frames: &[u8]) -> Vec<u8> {
-        [&self.header.to_bytes(), frames].concat()
+        [self.header.bytes(), frames].concat()
     }
 
     pub fn armored(&self) -> String {
-        let mut outgoing = Outgoing::start(Vec::new(), &self.header, true).unwrap();
-        outgoing.write_all(&self.frames).unwrap();
-        String::from_utf8(outgoing.finish().unwrap()).unwrap()
+        let mut armored = Wrapped::new(Vec::new(), Layer::Armor);
+        armored.write_all(&self.file()).unwrap();
+        String::from_utf8(armored.finish().unwrap()).unwrap()
     }
 }
 
 /// What was released, whether or not the whole file opened.
-pub fn try_open(file: impl Read, keyring: &Keyring) -> (Vec<u8>, Result<(), Fault>) {
+pub fn try_open(file: impl Read, keyring: &Keyring) -> (Vec<u8>, Result<(), Error>) {
     let mut released = Vec::new();
-    let result = Incoming::open(file, Strictness::Strict).and_then(|(header, mut incoming)| {
-        let payload = header.unlock(keyring, Backend::best())?.payload;
-        run_serial(&Plan::decrypt_all(&payload), &mut incoming, &mut released).map(drop)
-    });
+    let result = file::open(Sequential(file), Strictness::Strict)
+        .and_then(|locked| locked.unlock(keyring, Backend::best()))
+        .and_then(|mut opened| {
+            opened.copy_to(&mut released, WHOLE, OnDamage::Stop, Serial).map(drop)
+        });
     (released, result)
 }
 
-pub fn open(file: &[u8], keyring: &Keyring) -> Result<Vec<u8>, Fault> {
+pub fn open(file: &[u8], keyring: &Keyring) -> Result<Vec<u8>, Error> {
     let (released, result) = try_open(file, keyring);
     result.map(|()| released)
 }
 
 #[track_caller]
-pub fn damage<T>(result: Result<T, Fault>) -> Damage {
+pub fn damage<T>(result: Result<T, Error>) -> Error {
     match result {
-        Err(Fault::Damaged(damage)) => damage,
+        Err(error) if error.kind() == ErrorKind::Damaged => error,
         Err(other) => panic!("expected damage, and got: {other}"),
         Ok(_) => panic!("expected damage, and got success"),
     }
 }
 
-pub fn bad_frames(first: usize, last: usize) -> Damage {
+pub fn bad_frames(first: usize, last: usize) -> Error {
     let bytes = (first * CHUNK) as u64..=((last + 1) * CHUNK - 1) as u64;
-    Damage::Frames { frames: first as u64..=last as u64, bytes }
+    Damage::Frames { frames: first as u64..=last as u64, bytes }.into()
 }
 
-pub fn bad_last_frame(frame: usize) -> Damage {
-    Damage::LastFrame { frame: frame as u64, byte: (frame * CHUNK) as u64 }
+pub fn bad_last_frame(frame: usize) -> Error {
+    Damage::LastFrame { frame: frame as u64, byte: (frame * CHUNK) as u64 }.into()
 }
 
 /// What is wrong with frames that were cut to `len` bytes.
-pub fn cut_at(len: usize) -> Damage {
+pub fn cut_at(len: usize) -> Error {
     let frame = len / FRAME;
     if len % FRAME < TAG {
-        Damage::Truncated { frame: frame as u64, byte: (frame * CHUNK) as u64 }
+        Damage::Truncated { frame: frame as u64, byte: (frame * CHUNK) as u64 }.into()
     } else {
         bad_last_frame(frame)
     }

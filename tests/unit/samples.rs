@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 
 use super::fixtures::{open, passphrase_keyring, sample, samples_dir, try_open};
 use crate::cipher::Cipher;
-use crate::fault::Fault;
-use crate::format::{Header, Keyring, Strictness};
-use crate::keys::{Passphrase, SecretKey, parse_key_file};
+use crate::error::{Error, ErrorKind};
+use crate::format::{Header, Strictness};
+use crate::keys::{Keyring, Passphrase, SecretKey, parse_key_file};
+use crate::source::Sequential;
 
 fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path())
@@ -43,12 +44,12 @@ fn read_secret(field: &str, entry: &Value, folder: &Path) -> Keyring {
     }
 }
 
-fn exit_code(result: &Result<(), Fault>) -> u64 {
-    match result {
+fn exit_code(result: &Result<(), Error>) -> u64 {
+    match result.as_ref().map_err(Error::kind) {
         Ok(()) => 0,
-        Err(Fault::WrongSecret) => 3,
-        Err(Fault::Damaged(_)) => 4,
-        Err(Fault::Unsupported(_) | Fault::OverKdfLimit { .. }) => 5,
+        Err(ErrorKind::WrongSecret) => 3,
+        Err(ErrorKind::Damaged) => 4,
+        Err(ErrorKind::Unsupported | ErrorKind::KdfLimit) => 5,
         Err(_) => 1,
     }
 }
@@ -80,14 +81,14 @@ fn no_sample_is_missing_from_its_index() {
 }
 
 #[test]
-fn each_cipher_has_its_sample_and_the_header_is_written_back_unchanged() {
+fn each_cipher_has_its_sample_and_the_header_keeps_its_bytes() {
     for cipher in Cipher::ALL {
         let file = sample(&format!("{cipher}.aegis"));
         let mut frames = &file[..];
-        let header = Header::read(&mut frames, Strictness::Strict).unwrap();
+        let header = Header::read(&mut Sequential(&mut frames), Strictness::Strict).unwrap();
         assert_eq!(header.layout.cipher, cipher);
         assert_eq!(header.layout.plaintext_len(frames.len() as u64), Some(8333));
-        assert_eq!(header.to_bytes(), file[..header.len() as usize]);
+        assert_eq!([header.bytes(), frames].concat(), file);
     }
 }
 
@@ -98,7 +99,7 @@ fn a_sample_opens_with_its_own_kind_of_secret_only() {
         for secret in secrets.iter().filter(|secret| !secret.starts_with(name)) {
             let keyring = read_secret("secret", &json!({"secret": secret}), &samples_dir());
             let result = open(&sample(&format!("{name}.aegis")), &keyring);
-            assert!(matches!(result, Err(Fault::WrongSecret)), "{name} with {secret}");
+            assert!(matches!(result, Err(Error::WrongSecret)), "{name} with {secret}");
         }
     }
 }

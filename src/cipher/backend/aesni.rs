@@ -2,17 +2,15 @@
 
 use std::arch::x86_64::*;
 
-use crate::cipher::driver::run;
-use crate::cipher::message::Job;
-use crate::cipher::state::{Aegis128, Aegis128L, Aegis256};
-use crate::cipher::variant::Cipher;
 use crate::cipher::vector::{Cpu, Vector};
 
 cpu_proof! { AesNi, is_x86_feature_detected("aes"), ternary_logic: false }
 
-/// Proofs that include AES-NI.
-pub(super) trait HasAesNi: Cpu {}
-impl HasAesNi for AesNi {}
+/// # Safety
+/// A value of the type must exist only on a CPU that has AES-NI.
+pub(super) unsafe trait HasAesNi: Cpu {}
+// SAFETY: only `AesNi::detect` makes one, after finding every feature that the trait names.
+unsafe impl HasAesNi for AesNi {}
 
 register_vector! {
     Xmm<HasAesNi>(__m128i),
@@ -26,16 +24,13 @@ register_vector! {
     round: |input, key| _mm_aesenc_si128(input, key),
 }
 
-impl AesNi {
-    pub(super) fn run(self, cipher: Cipher, job: Job<'_, '_>) {
-        match cipher {
-            Cipher::Aegis128 => run::<Xmm<_>, Aegis128<_>, 1, 1, 2>(self, job),
-            Cipher::Aegis128L => run::<Xmm<_>, Aegis128L<_>, 1, 1, 1>(self, job),
-            Cipher::Aegis128X2 => run::<Xmm<_>, Aegis128L<_>, 2, 1, 1>(self, job),
-            Cipher::Aegis128X4 => run::<Xmm<_>, Aegis128L<_>, 4, 1, 1>(self, job),
-            Cipher::Aegis256 => run::<Xmm<_>, Aegis256<_>, 1, 1, 1>(self, job),
-            Cipher::Aegis256X2 => run::<Xmm<_>, Aegis256<_>, 2, 1, 1>(self, job),
-            Cipher::Aegis256X4 => run::<Xmm<_>, Aegis256<_>, 4, 1, 1>(self, job),
-        }
-    }
+cipher_table! {
+    AesNi:
+    Aegis128 => Aegis128 on Xmm<_>, groups: 1, abreast: 1, frames: 2;
+    Aegis128L => Aegis128L on Xmm<_>, groups: 1, abreast: 1, frames: 1;
+    Aegis128X2 => Aegis128L on Xmm<_>, groups: 2, abreast: 1, frames: 1;
+    Aegis128X4 => Aegis128L on Xmm<_>, groups: 4, abreast: 1, frames: 1;
+    Aegis256 => Aegis256 on Xmm<_>, groups: 1, abreast: 1, frames: 1;
+    Aegis256X2 => Aegis256 on Xmm<_>, groups: 2, abreast: 1, frames: 1;
+    Aegis256X4 => Aegis256 on Xmm<_>, groups: 4, abreast: 1, frames: 1;
 }

@@ -2,17 +2,15 @@
 
 use std::arch::aarch64::*;
 
-use crate::cipher::driver::run;
-use crate::cipher::message::Job;
-use crate::cipher::state::{Aegis128, Aegis128L, Aegis256};
-use crate::cipher::variant::Cipher;
 use crate::cipher::vector::{Cpu, Vector};
 
 cpu_proof! { Armv8, is_aarch64_feature_detected("neon", "aes"), ternary_logic: false }
 
-/// Proofs that include NEON and AES.
-pub(super) trait HasArmAes: Cpu {}
-impl HasArmAes for Armv8 {}
+/// # Safety
+/// A value of the type must exist only on a CPU that has NEON and AES.
+pub(super) unsafe trait HasArmAes: Cpu {}
+// SAFETY: only `Armv8::detect` makes one, after finding every feature that the trait names.
+unsafe impl HasArmAes for Armv8 {}
 
 register_vector! {
     Neon<HasArmAes>(uint8x16_t),
@@ -27,16 +25,13 @@ register_vector! {
     round: |input, key| veorq_u8(vaesmcq_u8(vaeseq_u8(input, vdupq_n_u8(0))), key),
 }
 
-impl Armv8 {
-    pub(super) fn run(self, cipher: Cipher, job: Job<'_, '_>) {
-        match cipher {
-            Cipher::Aegis128 => run::<Neon<_>, Aegis128<_>, 1, 1, 2>(self, job),
-            Cipher::Aegis128L => run::<Neon<_>, Aegis128L<_>, 1, 1, 2>(self, job),
-            Cipher::Aegis128X2 => run::<Neon<_>, Aegis128L<_>, 2, 2, 1>(self, job),
-            Cipher::Aegis128X4 => run::<Neon<_>, Aegis128L<_>, 4, 2, 1>(self, job),
-            Cipher::Aegis256 => run::<Neon<_>, Aegis256<_>, 1, 1, 2>(self, job),
-            Cipher::Aegis256X2 => run::<Neon<_>, Aegis256<_>, 2, 2, 1>(self, job),
-            Cipher::Aegis256X4 => run::<Neon<_>, Aegis256<_>, 4, 4, 1>(self, job),
-        }
-    }
+cipher_table! {
+    Armv8:
+    Aegis128 => Aegis128 on Neon<_>, groups: 1, abreast: 1, frames: 2;
+    Aegis128L => Aegis128L on Neon<_>, groups: 1, abreast: 1, frames: 2;
+    Aegis128X2 => Aegis128L on Neon<_>, groups: 2, abreast: 2, frames: 1;
+    Aegis128X4 => Aegis128L on Neon<_>, groups: 4, abreast: 2, frames: 1;
+    Aegis256 => Aegis256 on Neon<_>, groups: 1, abreast: 1, frames: 2;
+    Aegis256X2 => Aegis256 on Neon<_>, groups: 2, abreast: 2, frames: 1;
+    Aegis256X4 => Aegis256 on Neon<_>, groups: 4, abreast: 4, frames: 1;
 }

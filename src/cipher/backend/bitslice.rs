@@ -13,7 +13,7 @@ const WORD_OF_PLANE: [usize; 8] = [0, 2, 4, 6, 1, 3, 5, 7];
 #[inline(always)]
 fn swap_address_bits(words: &mut [u64; 8], (word_bit, position_bit): (usize, usize)) {
     let distance = 1 << position_bit;
-    // The positions in which `position_bit` is clear.
+    // This mask selects the positions in which `position_bit` is clear.
     let mask = u64::MAX / ((1 << distance) + 1);
     for low in 0..8 {
         let high = low | 1 << word_bit;
@@ -107,7 +107,7 @@ fn mix_columns(planes: Planes) -> Planes {
 #[rustfmt::skip]
 #[inline(always)]
 fn sub_bytes(&[x7, x6, x5, x4, x3, x2, x1, x0]: &Planes) -> Planes {
-    // The linear layer into the tower field.
+    // A linear layer takes each byte into the tower field.
     let y14 = x3 ^ x5;    let y13 = x0 ^ x6;    let y9 = x0 ^ x3;     let y8 = x0 ^ x5;
     let t0 = x1 ^ x2;     let y1 = t0 ^ x7;     let y4 = y1 ^ x3;     let y12 = y13 ^ y14;
     let y2 = y1 ^ x0;     let y5 = y1 ^ x6;     let y3 = y5 ^ y8;     let t1 = x4 ^ y12;
@@ -115,7 +115,7 @@ fn sub_bytes(&[x7, x6, x5, x4, x3, x2, x1, x0]: &Planes) -> Planes {
     let y11 = y20 ^ y9;   let y7 = x7 ^ y11;    let y17 = y10 ^ y11;  let y19 = y10 ^ y8;
     let y16 = t0 ^ y11;   let y21 = y13 ^ y16;  let y18 = x0 ^ y16;
 
-    // Inversion.
+    // The byte is inverted in that field.
     let t2 = y12 & y15;   let t3 = y3 & y6;     let t4 = t3 ^ t2;     let t5 = y4 & x7;
     let t6 = t5 ^ t2;     let t7 = y13 & y16;   let t8 = y5 & y1;     let t9 = t8 ^ t7;
     let t10 = y2 & y7;    let t11 = t10 ^ t7;   let t12 = y9 & y11;   let t13 = y14 & y17;
@@ -133,7 +133,7 @@ fn sub_bytes(&[x7, x6, x5, x4, x3, x2, x1, x0]: &Planes) -> Planes {
     let z12 = t43 & y13;  let z13 = t40 & y5;   let z14 = t29 & y2;   let z15 = t42 & y9;
     let z16 = t45 & y14;  let z17 = t41 & y8;
 
-    // The linear layer back, with the affine map.
+    // A linear layer takes it back, and applies the S-box's affine map.
     let t46 = z15 ^ z16;  let t47 = z10 ^ z11;  let t48 = z5 ^ z13;   let t49 = z9 ^ z10;
     let t50 = z2 ^ z12;   let t51 = z2 ^ z5;    let t52 = z7 ^ z8;    let t53 = z0 ^ z3;
     let t54 = z6 ^ z7;    let t55 = z16 ^ z17;  let t56 = z12 ^ t48;  let t57 = t50 ^ t53;

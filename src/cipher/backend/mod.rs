@@ -1,10 +1,27 @@
 //! The back ends, and the choice of one at run time.
-//!
-//! Each has a table that gives, for every cipher, the vector to use, how many groups of lanes
-//! that makes, how many groups share a loop, and how many frames do. One state alone waits on
-//! the latency of the AES instruction, so as many run together as the registers hold.
 
 #![allow(unsafe_code)]
+
+/// Defines a back end's `run`, with a row for each cipher: its state, and the vector that holds it.
+///
+/// One state alone waits on the latency of the AES instruction, so as many run together as the
+/// registers hold. A cipher with more lanes than the vector has is split into `groups` states.
+/// One loop runs `abreast` of those, for each of `frames` messages.
+macro_rules! cipher_table {
+    ($cpu:ty: $($cipher:ident => $state:ident on $vector:ty,
+        groups: $groups:literal, abreast: $abreast:literal, frames: $frames:literal;)+) => {
+        impl $cpu {
+            pub(super) fn run(self, cipher: super::Cipher, call: super::Call<'_, '_>) {
+                use crate::cipher::{driver::run, state};
+                match cipher {
+                    $(super::Cipher::$cipher => {
+                        run::<$vector, state::$state<_>, $groups, $abreast, $frames>(self, call)
+                    })+
+                }
+            }
+        }
+    };
+}
 
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 #[macro_use]
@@ -25,7 +42,7 @@ mod vaes512;
 
 use std::fmt;
 
-use super::message::Job;
+use super::message::Call;
 use super::variant::Cipher;
 
 /// A back end that this CPU may or may not have.
@@ -113,17 +130,17 @@ impl Backend {
         }
     }
 
-    pub(super) fn run(self, cipher: Cipher, job: Job<'_, '_>) {
+    pub(super) fn run(self, cipher: Cipher, call: Call<'_, '_>) {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
-            Proof::Vaes512(cpu) => cpu.run(cipher, job),
+            Proof::Vaes512(cpu) => cpu.run(cipher, call),
             #[cfg(target_arch = "x86_64")]
-            Proof::Vaes256(cpu) => cpu.run(cipher, job),
+            Proof::Vaes256(cpu) => cpu.run(cipher, call),
             #[cfg(target_arch = "x86_64")]
-            Proof::AesNi(cpu) => cpu.run(cipher, job),
+            Proof::AesNi(cpu) => cpu.run(cipher, call),
             #[cfg(target_arch = "aarch64")]
-            Proof::Armv8(cpu) => cpu.run(cipher, job),
-            Proof::Portable => portable::Portable.run(cipher, job),
+            Proof::Armv8(cpu) => cpu.run(cipher, call),
+            Proof::Portable => portable::Portable.run(cipher, call),
         }
     }
 }

@@ -3,10 +3,6 @@
 use std::ops::{BitAnd, BitXor};
 
 use super::bitslice::{self, Planes};
-use crate::cipher::driver::run;
-use crate::cipher::message::Job;
-use crate::cipher::state::{Aegis128, Aegis128L, Aegis256};
-use crate::cipher::variant::Cipher;
 use crate::cipher::vector::{BLOCK_LEN, Block, Cpu, MAX_LANES, Vector};
 
 #[derive(Clone, Copy)]
@@ -84,16 +80,13 @@ impl<const LANES: usize> Vector for Sliced<LANES> {
     }
 }
 
-impl Portable {
-    pub(super) fn run(self, cipher: Cipher, job: Job<'_, '_>) {
-        match cipher {
-            Cipher::Aegis128 => run::<Sliced<1>, Aegis128<_>, 1, 1, 1>(self, job),
-            Cipher::Aegis128L => run::<Sliced<1>, Aegis128L<_>, 1, 1, 1>(self, job),
-            Cipher::Aegis128X2 => run::<Sliced<2>, Aegis128L<_>, 1, 1, 1>(self, job),
-            Cipher::Aegis128X4 => run::<Sliced<4>, Aegis128L<_>, 1, 1, 1>(self, job),
-            Cipher::Aegis256 => run::<Sliced<1>, Aegis256<_>, 1, 1, 1>(self, job),
-            Cipher::Aegis256X2 => run::<Sliced<2>, Aegis256<_>, 1, 1, 1>(self, job),
-            Cipher::Aegis256X4 => run::<Sliced<4>, Aegis256<_>, 1, 1, 1>(self, job),
-        }
-    }
+cipher_table! {
+    Portable:
+    Aegis128 => Aegis128 on Sliced<1>, groups: 1, abreast: 1, frames: 1;
+    Aegis128L => Aegis128L on Sliced<1>, groups: 1, abreast: 1, frames: 1;
+    Aegis128X2 => Aegis128L on Sliced<2>, groups: 1, abreast: 1, frames: 1;
+    Aegis128X4 => Aegis128L on Sliced<4>, groups: 1, abreast: 1, frames: 1;
+    Aegis256 => Aegis256 on Sliced<1>, groups: 1, abreast: 1, frames: 1;
+    Aegis256X2 => Aegis256 on Sliced<2>, groups: 1, abreast: 1, frames: 1;
+    Aegis256X4 => Aegis256 on Sliced<4>, groups: 1, abreast: 1, frames: 1;
 }

@@ -112,7 +112,8 @@ macro_rules! register_vector {
 
             #[inline(always)]
             fn aes_round<const N: usize>(mut blocks: [Self; N], keys: [Self; N]) -> [Self; N] {
-                // The first, then from the last down: each frees a register for the next.
+                // Block 0 goes first, and then the rest from the last down. In that order, each
+                // round frees the register that the next one needs.
                 for step in 0..N {
                     let i = (N - step) % N;
                     let ($input, $key) = (blocks[i].0, keys[i].0);

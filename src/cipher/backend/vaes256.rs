@@ -3,18 +3,17 @@
 use std::arch::x86_64::*;
 
 use super::aesni::{HasAesNi, Xmm};
-use crate::cipher::driver::run;
-use crate::cipher::message::Job;
-use crate::cipher::state::{Aegis128, Aegis128L, Aegis256};
-use crate::cipher::variant::Cipher;
 use crate::cipher::vector::{Cpu, Vector};
 
 cpu_proof! { Vaes256, is_x86_feature_detected("aes", "avx2", "vaes"), ternary_logic: false }
 
-/// Proofs that include AVX2 and VAES.
-pub(super) trait HasVaes: Cpu {}
-impl HasVaes for Vaes256 {}
-impl HasAesNi for Vaes256 {}
+/// # Safety
+/// A value of the type must exist only on a CPU that has AVX2 and VAES.
+pub(super) unsafe trait HasVaes: Cpu {}
+// SAFETY: only `Vaes256::detect` makes one, after finding every feature that the trait names.
+unsafe impl HasVaes for Vaes256 {}
+// SAFETY: only `Vaes256::detect` makes one, after finding every feature that the trait names.
+unsafe impl HasAesNi for Vaes256 {}
 
 register_vector! {
     Ymm<HasVaes>(__m256i),
@@ -28,16 +27,13 @@ register_vector! {
     round: |input, key| _mm256_aesenc_epi128(input, key),
 }
 
-impl Vaes256 {
-    pub(super) fn run(self, cipher: Cipher, job: Job<'_, '_>) {
-        match cipher {
-            Cipher::Aegis128 => run::<Xmm<_>, Aegis128<_>, 1, 1, 2>(self, job),
-            Cipher::Aegis128L => run::<Xmm<_>, Aegis128L<_>, 1, 1, 1>(self, job),
-            Cipher::Aegis128X2 => run::<Ymm<_>, Aegis128L<_>, 1, 1, 1>(self, job),
-            Cipher::Aegis128X4 => run::<Ymm<_>, Aegis128L<_>, 2, 1, 1>(self, job),
-            Cipher::Aegis256 => run::<Xmm<_>, Aegis256<_>, 1, 1, 2>(self, job),
-            Cipher::Aegis256X2 => run::<Ymm<_>, Aegis256<_>, 1, 1, 2>(self, job),
-            Cipher::Aegis256X4 => run::<Ymm<_>, Aegis256<_>, 2, 2, 1>(self, job),
-        }
-    }
+cipher_table! {
+    Vaes256:
+    Aegis128 => Aegis128 on Xmm<_>, groups: 1, abreast: 1, frames: 2;
+    Aegis128L => Aegis128L on Xmm<_>, groups: 1, abreast: 1, frames: 1;
+    Aegis128X2 => Aegis128L on Ymm<_>, groups: 1, abreast: 1, frames: 1;
+    Aegis128X4 => Aegis128L on Ymm<_>, groups: 2, abreast: 1, frames: 1;
+    Aegis256 => Aegis256 on Xmm<_>, groups: 1, abreast: 1, frames: 2;
+    Aegis256X2 => Aegis256 on Ymm<_>, groups: 1, abreast: 1, frames: 2;
+    Aegis256X4 => Aegis256 on Ymm<_>, groups: 2, abreast: 2, frames: 1;
 }

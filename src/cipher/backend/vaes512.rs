@@ -4,19 +4,19 @@ use std::arch::x86_64::*;
 
 use super::aesni::{HasAesNi, Xmm};
 use super::vaes256::{HasVaes, Ymm};
-use crate::cipher::driver::run;
-use crate::cipher::message::Job;
-use crate::cipher::state::{Aegis128, Aegis128L, Aegis256};
-use crate::cipher::variant::Cipher;
 use crate::cipher::vector::{Cpu, Vector};
 
 cpu_proof! { Vaes512, is_x86_feature_detected("aes", "avx2", "vaes", "avx512f", "avx512vl"), ternary_logic: true }
 
-/// Proofs that include AVX-512F and VAES.
-pub(super) trait HasVaes512: Cpu {}
-impl HasVaes512 for Vaes512 {}
-impl HasVaes for Vaes512 {}
-impl HasAesNi for Vaes512 {}
+/// # Safety
+/// A value of the type must exist only on a CPU that has AVX-512F and VAES.
+pub(super) unsafe trait HasVaes512: Cpu {}
+// SAFETY: only `Vaes512::detect` makes one, after finding every feature that the trait names.
+unsafe impl HasVaes512 for Vaes512 {}
+// SAFETY: only `Vaes512::detect` makes one, after finding every feature that the trait names.
+unsafe impl HasVaes for Vaes512 {}
+// SAFETY: only `Vaes512::detect` makes one, after finding every feature that the trait names.
+unsafe impl HasAesNi for Vaes512 {}
 
 register_vector! {
     Zmm<HasVaes512>(__m512i),
@@ -30,16 +30,13 @@ register_vector! {
     round: |input, key| _mm512_aesenc_epi128(input, key),
 }
 
-impl Vaes512 {
-    pub(super) fn run(self, cipher: Cipher, job: Job<'_, '_>) {
-        match cipher {
-            Cipher::Aegis128 => run::<Xmm<_>, Aegis128<_>, 1, 1, 2>(self, job),
-            Cipher::Aegis128L => run::<Xmm<_>, Aegis128L<_>, 1, 1, 2>(self, job),
-            Cipher::Aegis128X2 => run::<Ymm<_>, Aegis128L<_>, 1, 1, 2>(self, job),
-            Cipher::Aegis128X4 => run::<Zmm<_>, Aegis128L<_>, 1, 1, 2>(self, job),
-            Cipher::Aegis256 => run::<Xmm<_>, Aegis256<_>, 1, 1, 2>(self, job),
-            Cipher::Aegis256X2 => run::<Ymm<_>, Aegis256<_>, 1, 1, 2>(self, job),
-            Cipher::Aegis256X4 => run::<Zmm<_>, Aegis256<_>, 1, 1, 2>(self, job),
-        }
-    }
+cipher_table! {
+    Vaes512:
+    Aegis128 => Aegis128 on Xmm<_>, groups: 1, abreast: 1, frames: 2;
+    Aegis128L => Aegis128L on Xmm<_>, groups: 1, abreast: 1, frames: 2;
+    Aegis128X2 => Aegis128L on Ymm<_>, groups: 1, abreast: 1, frames: 2;
+    Aegis128X4 => Aegis128L on Zmm<_>, groups: 1, abreast: 1, frames: 2;
+    Aegis256 => Aegis256 on Xmm<_>, groups: 1, abreast: 1, frames: 2;
+    Aegis256X2 => Aegis256 on Ymm<_>, groups: 1, abreast: 1, frames: 2;
+    Aegis256X4 => Aegis256 on Zmm<_>, groups: 1, abreast: 1, frames: 2;
 }

@@ -9,11 +9,10 @@ use clap_complete::Shell;
 use super::options::{
     Inputs, KDF_LIMIT, KdfCost, KeyPassphrase, Outputs, SECRETS, Secrets, Threads,
 };
-use super::values::{CipherName, chunk_size, message_size};
-use crate::cipher::BackendKind;
-use crate::cli::report::Usage;
+use super::values::{KeyType, backend, chunk_size, cipher, message_size};
+use crate::cipher::{BackendKind, Cipher};
+use crate::cli::report::{Failure, Result};
 use crate::format::ChunkSize;
-use crate::keys::KeyKind;
 use crate::size::Size;
 
 const OVERVIEW: &str = "Examples:
@@ -63,16 +62,16 @@ pub(crate) struct Cli {
     #[arg(short, long, global = true, display_order = 100)]
     pub verbose: bool,
     /// The AES instructions to use; also AEGIS_ENC_BACKEND [default: the fastest]
-    #[arg(long, global = true, value_name = "B", ignore_case = true)]
+    #[arg(long, global = true, value_name = "B", value_parser = backend(), ignore_case = true)]
     #[arg(hide_short_help = true, display_order = 101)]
     pub backend: Option<BackendKind>,
 }
 
 impl Cli {
     /// The parser misses this conflict when the command stands between the two.
-    pub(crate) fn check(&self) -> Result<(), Usage> {
+    pub(crate) fn check(&self) -> Result<()> {
         if self.quiet && self.verbose {
-            Err(Usage::Conflict("--quiet", "--verbose"))
+            Err(Failure::Conflict("--quiet", "--verbose"))
         } else {
             Ok(())
         }
@@ -130,8 +129,8 @@ pub(crate) struct Encrypt {
     #[command(flatten)]
     pub inputs: Inputs,
     /// The cipher [default: aegis-256x4]
-    #[arg(long, value_name = "C", ignore_case = true, hide_short_help = true)]
-    pub cipher: Option<CipherName>,
+    #[arg(long, value_name = "C", value_parser = cipher(), ignore_case = true, hide_short_help = true)]
+    pub cipher: Option<Cipher>,
     /// Plaintext in each frame: a power of two from 4K to 16M [default: 64K]
     #[arg(long, value_name = "SIZE", value_parser = chunk_size, hide_short_help = true)]
     pub chunk_size: Option<ChunkSize>,
@@ -239,7 +238,7 @@ pub(crate) struct Keygen {
     pub output: Option<PathBuf>,
     /// The kind of key
     #[arg(long = "type", value_name = "TYPE", default_value = "symmetric", ignore_case = true)]
-    pub kind: KeyKind,
+    pub kind: KeyType,
     /// Ask for a passphrase
     #[arg(short, long, group = "source", help_heading = PROTECTION)]
     pub passphrase: bool,
@@ -275,8 +274,8 @@ pub(crate) struct Bench {
     #[arg(long)]
     pub json: bool,
     /// Time only this cipher
-    #[arg(long, value_name = "C", ignore_case = true)]
-    pub cipher: Option<CipherName>,
+    #[arg(long, value_name = "C", value_parser = cipher(), ignore_case = true)]
+    pub cipher: Option<Cipher>,
     /// Time every operation at this size; repeats
     #[arg(long, value_name = "SIZE", value_parser = message_size)]
     pub size: Vec<usize>,

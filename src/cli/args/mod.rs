@@ -10,4 +10,4 @@ pub(super) use commands::{DECRYPT_EXAMPLES, ENCRYPT_EXAMPLES, INSPECT_EXAMPLES, 
 pub(super) use commands::{PUBKEY_EXAMPLES, Rekey, Verify};
 pub(super) use options::{Inputs, KdfCost, Outputs, Secrets, Threads};
 pub(super) use parse::parse;
-pub(super) use values::PassphraseSource;
+pub(super) use values::{KeyType, PassphraseSource};

@@ -12,7 +12,8 @@ use clap::{Args, ValueHint, value_parser};
 use super::values::PassphraseSource;
 use crate::cli::os;
 use crate::cli::place::Place;
-use crate::cli::report::Usage;
+use crate::cli::report::{Failure, Result};
+use crate::file::Parallel;
 use crate::kdf::Cost;
 use crate::size::Size;
 
@@ -44,18 +45,18 @@ impl Inputs {
     }
 
     /// Given `examples`, shows them rather than wait for a terminal that nobody asked us to read.
-    pub(crate) fn check(&self, examples: Option<&'static str>) -> Result<(), Usage> {
+    pub(crate) fn check(&self, examples: Option<&'static str>) -> Result<()> {
         match examples {
             Some(examples) if self.files.is_empty() && io::stdin().is_terminal() => {
-                Err(Usage::NoInput { examples })
+                Err(Failure::NoInput { examples })
             }
-            _ if self.places().filter(Place::is_stdin).count() > 1 => Err(Usage::StdinTwice),
+            _ if self.places().filter(Place::is_stdin).count() > 1 => Err(Failure::StdinTwice),
             _ => Ok(()),
         }
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "Output")]
 pub(crate) struct Outputs {
     /// Write to PATH; - is standard output
@@ -149,13 +150,13 @@ pub(crate) struct KdfCost {
 }
 
 impl KdfCost {
-    pub(crate) fn chosen(&self, has_passphrase: bool) -> Result<Cost, Usage> {
+    pub(crate) fn chosen(&self, has_passphrase: bool) -> Result<Cost> {
         if !has_passphrase && (self.kdf_memory.is_some() || self.kdf_passes.is_some()) {
-            return Err(Usage::Needs("--kdf-memory or --kdf-passes", "a passphrase"));
+            return Err(Failure::Needs("--kdf-memory or --kdf-passes", "a passphrase"));
         }
         let memory = self.kdf_memory.unwrap_or(Cost::DEFAULT.memory());
         let passes = self.kdf_passes.unwrap_or(Cost::DEFAULT.passes());
-        Cost::to_write(memory, passes).ok_or(Usage::KdfMemory)
+        Cost::to_write(memory, passes).ok_or(Failure::KdfMemory)
     }
 }
 
@@ -169,7 +170,7 @@ pub(crate) struct Threads {
 
 impl Threads {
     pub(crate) const ONE: Self = Self { chosen: Some(1) };
-    /// Beyond this, memory bandwidth and the ordered writes are the limit.
+    /// With more threads than this, memory bandwidth and the ordered writes are the limit.
     const MOST_BY_DEFAULT: usize = 8;
 
     /// The number chosen, or else `default`, as far as a limit on memory leaves room for them.
@@ -182,10 +183,15 @@ impl Threads {
         self.chosen.map_or(default as u64, u64::from).min(*MOST).max(1) as usize
     }
 
-    /// For work that keeps a CPU busy.
+    /// What runs the frames of one file.
+    pub(crate) fn driver(self) -> Parallel {
+        Parallel(self.for_cpus())
+    }
+
+    /// How many to use for work that keeps a CPU busy.
     pub(crate) fn for_cpus(self) -> usize {
         static CPUS: LazyLock<usize> =
             LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
-        self.or(if self.chosen.is_some() { 1 } else { CPUS.min(Self::MOST_BY_DEFAULT) })
+        self.or(self.chosen.map_or_else(|| CPUS.min(Self::MOST_BY_DEFAULT), |it| it as usize))
     }
 }

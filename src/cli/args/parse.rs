@@ -1,11 +1,14 @@
-//! Parsing the arguments, with the parser's complaints put in our form.
+//! Parsing the arguments, and putting the parser's complaints in our own words.
 
 use std::env;
+use std::error::Error as _;
 use std::ffi::OsString;
 use std::io::{self, Read};
 use std::path::Path;
 
-use clap::error::{ContextKind, ContextValue, ErrorKind};
+use clap::error::ContextKind::{InvalidArg, InvalidSubcommand, InvalidValue, PriorArg, ValidValue};
+use clap::error::ContextKind::{SuggestedArg, SuggestedSubcommand, SuggestedValue};
+use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 
 use super::commands::Cli;
@@ -26,47 +29,50 @@ pub(crate) fn parse() -> Result<Cli, Status> {
             Status::Usage
         }
         _ => {
-            write_stderr(&complaint(error, args.get(1..).unwrap_or_default()));
+            write_stderr(&complaint(&error, args.get(1..).unwrap_or_default()));
             Status::Usage
         }
     })
 }
 
-fn complaint(mut error: clap::Error, args: &[OsString]) -> String {
+fn complaint(error: &clap::Error, args: &[OsString]) -> String {
     let cli = Cli::command();
     let command = args.iter().find_map(|arg| cli.find_subcommand(arg)).map(|it| it.get_name());
-    let suggestion = if command.is_none() { suggest_command(args) } else { None };
-
-    for kind in [ContextKind::InvalidArg, ContextKind::InvalidValue, ContextKind::InvalidSubcommand]
-    {
-        let Some(ContextValue::String(text)) = error.get(kind) else { continue };
-        // `--passphrase=...` gives a value to a flag.
-        let may_be_secret = SecretKey::parse(text).is_ok()
-            || (kind, error.kind()) == (ContextKind::InvalidValue, ErrorKind::TooManyValues);
-        let shown = if may_be_secret { "[hidden]".into() } else { escape(text.as_ref()) };
-        if shown != *text {
-            // These tips repeat the argument.
-            error.remove(ContextKind::Suggested);
-            error.insert(kind, ContextValue::String(shown));
+    let part = |kind| error.get(kind).map(|it| shown(&it.to_string())).filter(|it| !it.is_empty());
+    let [argument, value] = [InvalidArg, InvalidValue].map(|kind| part(kind).unwrap_or_default());
+    let cause = match error.kind() {
+        ErrorKind::UnknownArgument => format!("unexpected argument '{argument}' found"),
+        ErrorKind::InvalidSubcommand => {
+            format!("unrecognized subcommand '{}'", part(InvalidSubcommand).unwrap_or_default())
         }
-    }
-    error.remove(ContextKind::Usage);
-
-    let rendered = error.to_string();
-    let lines = rendered.lines().filter(|line| !line.is_empty() && !line.starts_with("For more"));
-    let (tips, cause): (Vec<&str>, Vec<&str>) = lines.partition(|line| line.contains("  tip: "));
-    let cause = cause.join("\n");
-    let tip = match tips.first().map(|tip| tip.trim_start().trim_start_matches("tip: ")) {
-        _ if cause.contains("argument '-r' found") => {
-            Some("to walk a directory, spell out --recursive".into())
+        ErrorKind::InvalidValue if value.is_empty() => format!("'{argument}' needs a value"),
+        ErrorKind::InvalidValue | ErrorKind::ValueValidation => {
+            let expected = part(ValidValue).map(|names| format!("expected one of {names}"));
+            let why = expected.or(error.source().map(ToString::to_string)).unwrap_or_default();
+            format!("invalid value '{value}' for '{argument}': {why}")
         }
-        // An unknown option is seldom a file's name.
-        tip => tip.filter(|tip| !tip.starts_with("to pass")).map(String::from),
+        // The value is not shown, because it may be a secret, as in `--passphrase=...`.
+        ErrorKind::TooManyValues => format!("'{argument}' takes no value"),
+        ErrorKind::ArgumentConflict => match part(PriorArg).filter(|prior| *prior != argument) {
+            Some(prior) => format!("the argument '{argument}' cannot be used with '{prior}'"),
+            None => format!("the argument '{argument}' cannot be used multiple times"),
+        },
+        ErrorKind::MissingRequiredArgument => format!("{argument} is required"),
+        kind => kind.to_string(),
     };
-    let hint = suggestion.or(tip).unwrap_or_else(|| {
-        format!("see `aegis-enc {}--help`", command.map(|it| format!("{it} ")).unwrap_or_default())
-    });
-    format!("aegis-enc: {}\nhint: {hint}\n", cause.trim_start_matches("error: "))
+    let similar = [SuggestedSubcommand, SuggestedArg, SuggestedValue].into_iter().find_map(part);
+    let hint = (command.is_none().then(|| suggest_command(args)).flatten())
+        .or((argument == "-r").then(|| "to walk a directory, spell out --recursive".into()))
+        .or(similar.map(|similar| format!("did you mean '{similar}'?")))
+        .unwrap_or(format!(
+            "see `aegis-enc {}--help`",
+            command.map_or("".into(), |it| format!("{it} "))
+        ));
+    format!("aegis-enc: {cause}\nhint: {hint}\n")
+}
+
+fn shown(argument: &str) -> String {
+    if SecretKey::parse(argument).is_ok() { "[hidden]".into() } else { escape(argument.as_ref()) }
 }
 
 /// For those who name a file, or use age's and gpg's flags, without a command.

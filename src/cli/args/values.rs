@@ -4,11 +4,10 @@ use std::ffi::OsStr;
 use std::path::Path;
 
 use clap::ValueEnum;
-use clap::builder::PossibleValue;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::cipher::{BackendKind, Cipher};
 use crate::format::ChunkSize;
-use crate::keys::{KeyKind, PairKind};
 use crate::size::Size;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,48 +28,32 @@ impl<'a> PassphraseSource<'a> {
     }
 }
 
-/// Keeps the parser's trait off the library's public type.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct CipherName(pub Cipher);
-
-impl ValueEnum for CipherName {
-    fn value_variants<'a>() -> &'a [Self] {
-        static ALL: std::sync::LazyLock<[CipherName; 7]> =
-            std::sync::LazyLock::new(|| Cipher::ALL.map(CipherName));
-        &*ALL
-    }
-
-    fn to_possible_value(&self) -> Option<PossibleValue> {
-        Some(PossibleValue::new(self.0.name()))
-    }
+/// Takes one of `values` by its name. The option must set `ignore_case`.
+fn one_of<T: Copy + Send + Sync + 'static, const N: usize>(
+    values: [T; N],
+    name: fn(T) -> &'static str,
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(values.map(name)).try_map(move |typed| {
+        values.into_iter().find(|it| name(*it).eq_ignore_ascii_case(&typed)).ok_or("unknown name")
+    })
 }
 
-impl ValueEnum for BackendKind {
-    fn value_variants<'a>() -> &'a [Self] {
-        &Self::ALL
-    }
-
-    fn to_possible_value(&self) -> Option<PossibleValue> {
-        Some(PossibleValue::new(self.name()))
-    }
+pub(super) fn cipher() -> impl TypedValueParser<Value = Cipher> {
+    one_of(Cipher::ALL, Cipher::name)
 }
 
-impl ValueEnum for KeyKind {
-    fn value_variants<'a>() -> &'a [Self] {
-        &[Self::Symmetric, Self::Pair(PairKind::PostQuantum), Self::Pair(PairKind::X25519)]
-    }
+pub(super) fn backend() -> impl TypedValueParser<Value = BackendKind> {
+    one_of(BackendKind::ALL, BackendKind::name)
+}
 
-    fn to_possible_value(&self) -> Option<PossibleValue> {
-        Some(match self {
-            Self::Symmetric => PossibleValue::new("symmetric").help("one key for both directions"),
-            Self::Pair(PairKind::PostQuantum) => {
-                PossibleValue::new("pq").help("a post-quantum key pair: ML-KEM-768 and X25519")
-            }
-            Self::Pair(PairKind::X25519) => {
-                PossibleValue::new("x25519").help("a key pair with a short public key")
-            }
-        })
-    }
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum KeyType {
+    /// one key for both directions
+    Symmetric,
+    /// a post-quantum key pair: ML-KEM-768 and X25519
+    Pq,
+    /// a key pair with a short public key
+    X25519,
 }
 
 pub(super) fn chunk_size(text: &str) -> Result<ChunkSize, &'static str> {

@@ -1,257 +1,228 @@
 //! Deciding what becomes of each input, and refusing what would lose data. No file changes here.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::Batch;
 use super::job::Job;
-use super::listing::{Entry, Listing, SUFFIX, Side};
-use super::tally::Tally;
-use crate::cli::args::{Inputs, Outputs};
+use super::listing::{Entry, InputKind, Listing, SUFFIX};
+use super::width::Schedule;
+use crate::cli::commit::{Durability, gains_by_grouping};
 use crate::cli::files::{Content, Policy, Route, Target};
 use crate::cli::location::{FileSet, Location, parent_of};
 use crate::cli::os::{self, Kind};
 use crate::cli::place::Place;
-use crate::cli::report::{About, Failure, Name, Problem, Usage};
+use crate::cli::report::{About, Failure, Name, Result, Status};
 
-pub(crate) struct Plan<'a> {
-    pub jobs: Vec<Job<'a, Target>>,
-    /// To be made even if nothing goes into them.
-    pub directories: Vec<PathBuf>,
-}
-
-/// An error ends the command before anything is written. What concerns one input alone is tallied.
-pub(crate) fn plan<'a>(
-    (inputs, outputs): (&Inputs, &Outputs),
-    (side, policy): (Side, Policy),
-    secret_files: &FileSet,
-    tally: &Tally<'_>,
-) -> Result<Plan<'a>, Failure> {
-    if outputs.rm && inputs.use_stdin() {
-        return Err(Usage::Conflict("--rm", "standard input").into());
-    }
-    let mut excluded = secret_files.clone();
-    if let Some((top, Ok(stat))) = outputs.output_dir.as_deref().map(|it| (it, os::stat(it))) {
-        excluded.insert(Location::behind(top), &stat);
-    }
-    let mut listing = Listing::new(inputs, side, &excluded, tally);
-    let input_files = listing.files();
-
-    let mut locations = Locations::default();
-    let directories = match &outputs.output_dir {
-        Some(top) => output_directories(top, &listing.directories, &mut locations)?,
-        None => Vec::new(),
-    };
-    let given = outputs.given().map(Target::given).transpose()?;
-    if let (Some(_), Some(gap)) = (&given, listing.first_gap) {
-        listing.entries.truncate(gap);
-    }
-    let mut jobs = Vec::new();
-    for entry in listing.entries {
-        let target = match given.clone().map_or_else(|| derive(&entry, side, outputs), Ok) {
-            Ok(target) => target,
-            Err(failure @ Failure { problem: Problem::Usage(_), .. }) if !inputs.are_several() => {
-                return Err(failure);
-            }
-            Err(failure) => {
-                tally.fail(&failure);
-                continue;
-            }
-        };
-        check_options(&target, outputs, policy)?;
-        if target.is_terminal() {
-            tally.context.console.progress.mute();
+impl<'a> Batch<'a> {
+    /// Jobs that each write an output. An error ends the command before anything is written. What
+    /// concerns one input alone is tallied.
+    pub(crate) fn decide(&mut self, secret_files: &FileSet) -> Result<Vec<Job<'a, Target>>> {
+        let (inputs, outputs, tally) = (self.inputs, self.outputs, &self.tally);
+        if outputs.rm && inputs.use_stdin() {
+            return Err(Failure::Conflict("--rm", "standard input"));
         }
-        if target.path().is_some() && !locations.claim(&target.location, Claimant::File) {
-            return Err(Failure::new(&target.name, Problem::Collision(entry.place.name())));
+        let mut excluded = secret_files.clone();
+        if let Some((top, Ok(stat))) = outputs.output_dir.as_deref().map(|it| (it, os::stat(it))) {
+            excluded.insert(Location::behind(top), &stat);
         }
-        let loss = (target.is_among(secret_files).then_some(Problem::HoldsSecret))
-            .or(target.is_among(&input_files).then_some(Problem::OutputIsInput));
-        let name = entry.place.name();
-        match loss.map(|problem| Failure::new(&target.name, problem)) {
-            Some(failure) if outputs.force || given.is_some() => return Err(failure),
-            None if given.is_none()
-                && !tally.passes(check_spelling(&entry, &target, side, outputs)) => {}
-            // An earlier run's output is among the inputs when `*` names them.
-            _ if outputs.skip_existing && target.kind() == Some(Kind::Regular) => {
-                if outputs.rm {
-                    let warning = "warning: not removed, because this run did not write its output";
-                    tally.context.console.warn(&name, warning);
+        let mut listing = Listing::new(inputs, self.input_kind(), &excluded, tally);
+        let input_files = listing.files();
+
+        // Any number of directories may merge into one, but a file shares its place with nothing.
+        let mut taken = HashSet::new();
+        if let Some(top) = &outputs.output_dir {
+            self.directories = output_directories(top, &listing.directories, &mut taken)?;
+        }
+        let given = outputs.given().map(Target::given).transpose()?;
+        if let (Some(_), Some(gap)) = (&given, listing.first_gap) {
+            listing.entries.truncate(gap);
+        }
+        let mut jobs = Vec::new();
+        for entry in listing.entries {
+            let target = match given.clone().map_or_else(|| self.derive(&entry), Ok) {
+                Ok(target) => target,
+                Err(failure) if failure.status() == Status::Usage && !inputs.are_several() => {
+                    return Err(failure);
                 }
-                tally.skip(&name, "its output exists");
+                Err(failure) => {
+                    tally.fail(&failure);
+                    continue;
+                }
+            };
+            self.check_options(&target)?;
+            if target.is_terminal() {
+                tally.context.console.progress.mute();
             }
-            Some(failure) => tally.fail(&failure),
-            None => jobs.push(Job::new(entry, target)),
+            let name = entry.place.name();
+            if target.path().is_some() && !taken.insert(target.location.clone()) {
+                return Err(Failure::new(&target.name, Failure::Collision(name)));
+            }
+            let loss = (target.is_among(secret_files).then_some(Failure::HoldsSecret))
+                .or(target.is_among(&input_files).then_some(Failure::OutputIsInput));
+            match loss.map(|failure| Failure::new(&target.name, failure)) {
+                Some(failure) if outputs.force || given.is_some() => return Err(failure),
+                None if given.is_none() && !tally.passes(self.check_spelling(&entry, &target)) => {}
+                // An earlier run's output is among the inputs when `*` names them.
+                _ if outputs.skip_existing && target.kind() == Some(Kind::Regular) => {
+                    if outputs.rm {
+                        let warning =
+                            "warning: not removed, because this run did not write its output";
+                        tally.context.console.warn(&name, warning);
+                    }
+                    tally.skip(&name, "its output exists");
+                }
+                Some(failure) => tally.fail(&failure),
+                None => jobs.push(Job::new(entry, target)),
+            }
         }
+        jobs.retain(|Job { entry, target, .. }| {
+            tally.passes(check_existing(target, self.policy))
+                && (!outputs.rm || tally.passes(check_replaceable(entry, secret_files)))
+        });
+        Ok(self.check_directories(jobs))
     }
-    jobs.retain(|Job { entry, target, .. }| {
-        tally.passes(check_existing(target, policy))
-            && (!outputs.rm || tally.passes(check_replaceable(entry, secret_files)))
-    });
-    check_directories(&mut jobs, tally);
-    Ok(Plan { jobs, directories })
-}
 
-/// Jobs whose output takes the input's place.
-pub(crate) fn in_place<'a>(
-    inputs: &Inputs,
-    secret_files: &FileSet,
-    tally: &Tally<'_>,
-) -> Result<Vec<Job<'a, Target>>, Failure> {
-    let mut locations = Locations::default();
-    let mut jobs = Vec::new();
-    for entry in Listing::new(inputs, Side::Ciphertext, secret_files, tally).entries {
-        if tally.passes(check_replaceable(&entry, secret_files)) {
-            let target = Target::in_place(entry.place.argument(), entry.stat);
-            if !locations.claim(&target.location, Claimant::File) {
-                return Err(Failure::new(&target.name, Problem::GivenTwice));
+    /// Jobs whose output takes the input's place.
+    pub(crate) fn decide_in_place(&mut self, secrets: &FileSet) -> Result<Vec<Job<'a, Target>>> {
+        let (mut taken, mut jobs) = (HashSet::new(), Vec::new());
+        for entry in Listing::new(self.inputs, InputKind::Ciphertext, secrets, &self.tally).entries
+        {
+            if self.tally.passes(check_replaceable(&entry, secrets)) {
+                let target = Target::in_place(entry.place.argument(), entry.stat);
+                if !taken.insert(target.location.clone()) {
+                    return Err(Failure::new(&target.name, Failure::GivenTwice));
+                }
+                jobs.push(Job::new(entry, target));
             }
-            jobs.push(Job::new(entry, target));
+        }
+        Ok(self.check_directories(jobs))
+    }
+
+    fn input_kind(&self) -> InputKind {
+        let decrypts = self.policy.content == Content::Plaintext;
+        if decrypts { InputKind::Ciphertext } else { InputKind::Plaintext }
+    }
+
+    fn derive(&self, entry: &Entry) -> Result<Target> {
+        let (place, top) = (&entry.place, &self.outputs.output_dir);
+        let path = match place {
+            _ if place.is_stdin() && top.is_none() => return Target::stdout(),
+            Place::File { path, .. } => path,
+            Place::Path(path) if entry.stat.kind == Kind::Fifo || top.is_some() => path,
+            _ => return Err(Failure::new(&place.name(), Failure::NoOutputName)),
+        };
+        let name =
+            self.output_name(path).ok_or_else(|| Failure::new(&place.name(), Failure::NoSuffix))?;
+        Target::derived(match top {
+            Some(top) => top.join(&entry.directory).join(name),
+            None => path.with_file_name(name),
+        })
+    }
+
+    fn output_name(&self, input: &Path) -> Option<OsString> {
+        if self.input_kind() == InputKind::Plaintext {
+            return Some([input.file_name()?, SUFFIX.as_ref()].into_iter().collect());
+        }
+        let stem = input.file_stem().filter(|stem| *stem != "." && *stem != "..")?;
+        (input.extension()? == &SUFFIX[1..]).then(|| stem.into())
+    }
+
+    /// Where names ignore case, the file at an output's name may be the output of another input,
+    /// which an earlier run may even have removed. Only the spelling that it is stored under tells.
+    fn check_spelling(&self, entry: &Entry, target: &Target) -> Result<()> {
+        let (stored, input) = (target.location.path(), entry.place.argument());
+        let is_mirrored = self.outputs.output_dir.is_some();
+        let parents = if is_mirrored { &entry.directory } else { Path::new("") };
+        let is_own = |input: &Path| {
+            self.output_name(input).is_some_and(|it| stored.ends_with(parents.join(it)))
+        };
+        match target.path().and(target.existing) {
+            Some(_) if !is_own(input) && !is_own(Location::of(input).path()) => {
+                Err(Failure::new(&target.name, Failure::OtherSpelling(Name::of(stored))))
+            }
+            _ => Ok(()),
         }
     }
-    check_directories(&mut jobs, tally);
-    Ok(jobs)
+
+    fn check_options(&self, target: &Target) -> Result<()> {
+        const NO_FILE: &str = "an output that is not a regular file given by name";
+        let refuses_terminal = self.policy.content == Content::Ciphertext && !self.policy.force;
+        match target.route {
+            Route::File(_) => Ok(()),
+            _ if self.outputs.rm => Err(Failure::Conflict("--rm", NO_FILE)),
+            _ if self.outputs.skip_existing => Err(Failure::Conflict("--skip-existing", NO_FILE)),
+            _ if target.is_terminal() && refuses_terminal => Err(Failure::BinaryToTerminal),
+            _ => Ok(()),
+        }
+    }
+
+    /// Drops the jobs whose output could not be made, and sees how the rest are best synced.
+    fn check_directories(&mut self, mut jobs: Vec<Job<'a, Target>>) -> Vec<Job<'a, Target>> {
+        /// A directory may be huge, and a run for one file must stay quick.
+        const MOST_SEARCHED: usize = 4096;
+        let mut good = BTreeSet::<PathBuf>::new();
+        jobs.retain(|Job { target, .. }| match target.path().map(parent_of) {
+            Some(directory) if !good.contains(directory) => {
+                let checked = check_nearest_directory(directory).about(&target.name);
+                self.tally.passes(checked) && good.insert(directory.into())
+            }
+            _ => true,
+        });
+        for entries in good.iter().flat_map(fs::read_dir) {
+            let paths = entries.take(MOST_SEARCHED).map_while(|entry| Some(entry.ok()?.path()));
+            paths.for_each(|path| self.tally.warn_if_leftover(&path));
+        }
+        if self.schedule == Schedule::Unsynced && self.policy.durability == Durability::Synced {
+            let groups = jobs.len() > 1 && good.first().is_some_and(|it| gains_by_grouping(it));
+            self.schedule = if groups { Schedule::SyncGroups } else { Schedule::SyncEach };
+        }
+        jobs
+    }
 }
 
 fn output_directories(
     top: &Path,
     walked: &[PathBuf],
-    locations: &mut Locations,
-) -> Result<Vec<PathBuf>, Failure> {
+    taken: &mut HashSet<Location>,
+) -> Result<Vec<PathBuf>> {
     check_nearest_directory(top).about(&Name::of(top))?;
     let mut directories = vec![top.to_owned()];
     for path in walked.iter().filter(|path| !path.as_os_str().is_empty()).map(|it| top.join(it)) {
         let target = Target::derived(path.clone())?;
         if target.kind().is_some_and(|kind| kind != Kind::Directory) {
-            return Err(Failure::new(&target.name, Problem::InTheWay));
+            return Err(Failure::new(&target.name, Failure::InTheWay));
         }
-        locations.claim(&target.location, Claimant::Directory);
+        taken.insert(target.location);
         directories.push(path);
     }
     Ok(directories)
 }
 
-fn derive(entry: &Entry, side: Side, outputs: &Outputs) -> Result<Target, Failure> {
-    let path = match (&entry.place, entry.stat.kind, &outputs.output_dir) {
-        (place, _, None) if place.is_stdin() => return Target::stdout(),
-        (Place::File { path, .. }, ..)
-        | (Place::Path(path), Kind::Fifo, _)
-        | (Place::Path(path), _, Some(_)) => path,
-        (place, ..) => return Err(Failure::new(&place.name(), Usage::NoOutputName)),
-    };
-    let name = output_name(path, side).ok_or(Usage::NoSuffix).about(&entry.place.name())?;
-    Target::derived(match &outputs.output_dir {
-        Some(top) => top.join(&entry.directory).join(name),
-        None => path.with_file_name(name),
-    })
-}
-
-fn output_name(input: &Path, side: Side) -> Option<OsString> {
-    let mut name = input.file_name()?.to_owned();
-    if side == Side::Plaintext {
-        name.push(SUFFIX);
-        return Some(name);
-    }
-    let stem = input.file_stem().filter(|stem| *stem != "." && *stem != "..")?;
-    (input.extension()? == &SUFFIX[1..]).then(|| stem.into())
-}
-
-/// Where names ignore case, the file at an output's name may be the output of another input, which
-/// an earlier run may even have removed. Only the spelling that it is stored under tells.
-fn check_spelling(
-    entry: &Entry,
-    target: &Target,
-    side: Side,
-    outputs: &Outputs,
-) -> Result<(), Failure> {
-    let (Some(_), Some(_)) = (target.path(), target.existing) else { return Ok(()) };
-    let stored = target.location.path();
-    let directory = if outputs.output_dir.is_some() { &entry.directory } else { Path::new("") };
-    let input = Location::of(entry.place.argument());
-    let is_own =
-        |input| output_name(input, side).is_some_and(|it| stored.ends_with(directory.join(it)));
-    if is_own(entry.place.argument()) || is_own(input.path()) {
-        return Ok(());
-    }
-    Err(Failure::new(&target.name, Problem::OtherSpelling(Name::of(stored))))
-}
-
-fn check_options(target: &Target, outputs: &Outputs, policy: Policy) -> Result<(), Usage> {
-    const NO_FILE: &str = "an output that is not a regular file given by name";
-    match target.route {
-        Route::File(_) => Ok(()),
-        _ if outputs.rm => Err(Usage::Conflict("--rm", NO_FILE)),
-        _ if outputs.skip_existing => Err(Usage::Conflict("--skip-existing", NO_FILE)),
-        _ if target.is_terminal() && policy.content == Content::Ciphertext && !policy.force => {
-            Err(Usage::BinaryToTerminal)
-        }
-        _ => Ok(()),
-    }
-}
-
-fn check_existing(target: &Target, policy: Policy) -> Result<(), Failure> {
-    let problem = match (&target.route, target.kind()) {
-        (Route::File(_), Some(Kind::Regular)) if !policy.force => Problem::Exists,
-        (Route::File(_), Some(kind)) if kind != Kind::Regular => Problem::InTheWay,
-        (Route::Device(_), Some(Kind::Block)) if !policy.force => Problem::BlockDevice,
+fn check_existing(target: &Target, policy: Policy) -> Result<()> {
+    let failure = match (&target.route, target.kind()) {
+        (Route::File(_), Some(Kind::Regular)) if !policy.force => Failure::Exists,
+        (Route::File(_), Some(kind)) if kind != Kind::Regular => Failure::InTheWay,
+        (Route::Device(_), Some(Kind::Block)) if !policy.force => Failure::BlockDevice,
         _ => return Ok(()),
     };
-    Err(Failure::new(&target.name, problem))
-}
-
-/// Drops the jobs whose output could not be made.
-fn check_directories(jobs: &mut Vec<Job<'_, Target>>, tally: &Tally<'_>) {
-    /// A directory may be huge, and a run for one file must stay quick.
-    const MOST_SEARCHED: usize = 4096;
-    let mut good = BTreeSet::new();
-    jobs.retain(|Job { target, .. }| match target.path().map(parent_of) {
-        Some(directory) if !good.contains(directory) => {
-            let checked =
-                check_nearest_directory(directory).map(|()| _ = good.insert(directory.to_owned()));
-            tally.passes(checked.about(&target.name))
-        }
-        _ => true,
-    });
-    for entries in good.iter().flat_map(fs::read_dir) {
-        entries
-            .take(MOST_SEARCHED)
-            .map_while(Result::ok)
-            .for_each(|it| tally.warn_if_leftover(&it.path()));
-    }
+    Err(Failure::new(&target.name, failure))
 }
 
 /// Whether files can be made in `directory`, once it has been made itself.
-fn check_nearest_directory(directory: &Path) -> Result<(), Problem> {
+fn check_nearest_directory(directory: &Path) -> Result<()> {
     let nearest = directory.ancestors().find(|path| path.exists()).unwrap_or(Path::new("."));
-    os::check_writable(&nearest.join(".")).map_err(Problem::Create)
+    os::check_writable(&nearest.join(".")).map_err(Failure::Create)
 }
 
-fn check_replaceable(entry: &Entry, secret_files: &FileSet) -> Result<(), Failure> {
+fn check_replaceable(entry: &Entry, secret_files: &FileSet) -> Result<()> {
     let is_regular = |path| os::stat_link(path).is_ok_and(|stat| stat.kind == Kind::Regular);
-    let problem = match &entry.place {
-        place if secret_files.contains(&place.location(), &entry.stat) => Problem::HoldsSecret,
+    let failure = match &entry.place {
+        place if secret_files.contains(&place.location(), &entry.stat) => Failure::HoldsSecret,
         Place::File { path, .. } if is_regular(path) => return Ok(()),
-        _ => Problem::NotRegular,
+        _ => Failure::NotRegular,
     };
-    Err(Failure::new(&entry.place.name(), problem))
-}
-
-/// The places that outputs will take.
-#[derive(Default)]
-struct Locations(HashMap<Location, Claimant>);
-
-/// Any number of directories may merge into one, but a file shares its place with nothing.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Claimant {
-    File,
-    Directory,
-}
-
-impl Locations {
-    /// False if the place was taken.
-    fn claim(&mut self, location: &Location, by: Claimant) -> bool {
-        let earlier = self.0.insert(location.clone(), by);
-        earlier.is_none_or(|it| (it, by) == (Claimant::Directory, Claimant::Directory))
-    }
+    Err(Failure::new(&entry.place.name(), failure))
 }

@@ -2,65 +2,60 @@
 
 use std::collections::HashSet;
 
+use super::Batch;
 use super::listing::Entry;
-use super::runner::Schedule;
-use super::tally::Tally;
-use crate::cli::files::Sealed;
-use crate::cli::report::{About, Failure, Problem, Progress};
-use crate::format::{Header, Strictness};
+use super::width::Schedule;
+use crate::cli::files::Input;
+use crate::cli::report::{About, Failure, Result};
+use crate::file::{self, Locked};
+use crate::format::Header;
 
 pub(crate) struct Job<'a, T> {
     pub entry: Entry,
     pub target: T,
     /// An input that cannot be opened twice, if its header was read early.
-    opened: Option<Box<Sealed<'a>>>,
+    opened: Option<Box<Locked<Input<'a>>>>,
 }
 
-impl<'a, T> Job<'a, T> {
+impl<T> Job<'_, T> {
     pub(crate) fn new(entry: Entry, target: T) -> Self {
         Self { entry, target, opened: None }
     }
+}
 
-    pub(crate) fn open_sealed(
-        &mut self,
-        strictness: Strictness,
-        progress: &'a Progress,
-    ) -> Result<Sealed<'a>, Failure> {
-        match self.opened.take() {
-            Some(opened) => Ok(*opened),
-            None => Sealed::open(&self.entry.place, strictness, progress),
+impl<'a> Batch<'a> {
+    /// Opens an encrypted input, and reads its header.
+    pub(crate) fn read_header<T>(&self, job: &mut Job<'a, T>) -> Result<Locked<Input<'a>>> {
+        if let Some(opened) = job.opened.take() {
+            return Ok(*opened);
         }
+        let input = Input::open(&job.entry.place, &self.tally.context.console.progress)?;
+        file::open(input, self.strictness).about(&job.entry.place.name())
     }
 
     /// Opens every file ahead of a prompt, and drops the jobs that fail.
-    pub(crate) fn check_readable(jobs: &mut Vec<Self>, tally: &Tally<'_>) {
-        jobs.retain(|Self { entry, .. }| {
-            let open = || entry.place.open().map(drop).map_err(Problem::Open);
-            !entry.is_regular_file() || tally.passes(open().about(&entry.place.name()))
+    pub(crate) fn check_readable<T>(&self, jobs: &mut Vec<Job<'a, T>>) {
+        jobs.retain(|Job { entry, .. }| {
+            let open = || entry.place.open().map(drop).map_err(Failure::Open);
+            !entry.is_regular_file() || self.tally.passes(open().about(&entry.place.name()))
         });
     }
 
     /// Reads every header ahead of a prompt, and drops the jobs that fail. Returns one header for
     /// each passphrase salt.
-    pub(crate) fn check_headers(
-        jobs: &mut Vec<Self>,
-        strictness: Strictness,
-        schedule: Schedule,
-        tally: &Tally<'a>,
-    ) -> Vec<Header> {
-        let (mut salts, mut headers) = (HashSet::new(), Vec::new());
-        let mut check = |job: &mut Self| {
-            let sealed = job.open_sealed(strictness, &tally.context.console.progress)?;
-            if sealed.header.stretch().is_some_and(|stretch| salts.insert(stretch)) {
-                headers.push(sealed.header.clone());
+    pub(crate) fn check_headers<T>(&self, jobs: &mut Vec<Job<'a, T>>) -> Vec<Header> {
+        let (mut salts, mut headers, mut has_stopped) = (HashSet::new(), Vec::new(), false);
+        let mut check = |job: &mut Job<'a, T>| {
+            let locked = self.read_header(job)?;
+            if locked.header.argon2_params().is_some_and(|params| salts.insert(params)) {
+                headers.push(locked.header.clone());
             }
-            job.opened = (!job.entry.is_regular_file()).then(|| Box::new(sealed));
+            job.opened = (!job.entry.is_regular_file()).then(|| Box::new(locked));
             Ok(())
         };
-        let mut has_stopped = false;
         jobs.retain_mut(|job| {
-            let passes = !has_stopped && tally.passes(check(job));
-            has_stopped = !passes && schedule == Schedule::Joined;
+            let passes = !has_stopped && self.tally.passes(check(job));
+            has_stopped = !passes && self.schedule == Schedule::Joined;
             passes
         });
         headers

@@ -11,13 +11,13 @@ use crate::cli::commit::is_temporary;
 use crate::cli::location::{FileSet, Location};
 use crate::cli::os::{self, Kind, Stat};
 use crate::cli::place::Place;
-use crate::cli::report::{Failure, Name, Problem};
+use crate::cli::report::{Failure, Name};
 
 pub(super) const SUFFIX: &str = ".aegis";
 
 /// What a command reads.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Side {
+pub(crate) enum InputKind {
     Plaintext,
     Ciphertext,
 }
@@ -47,10 +47,15 @@ pub(crate) struct Listing {
 
 impl Listing {
     /// A walk passes over `excluded`: the secrets' files and the output directory.
-    pub(crate) fn new(inputs: &Inputs, side: Side, excluded: &FileSet, tally: &Tally<'_>) -> Self {
+    pub(crate) fn new(
+        inputs: &Inputs,
+        input_kind: InputKind,
+        excluded: &FileSet,
+        tally: &Tally<'_>,
+    ) -> Self {
         let mut listing = Self::default();
         for place in inputs.places() {
-            match (check(&place), &place) {
+            match (place.stat(), &place) {
                 (Ok(stat @ Stat { kind: Kind::Directory, .. }), Place::Path(root))
                     if inputs.recursive =>
                 {
@@ -58,11 +63,11 @@ impl Listing {
                     if inputs.files.len() > 1 && excluded.contains(&place.location(), &stat) {
                         tally.skip(&place.name(), "it is the output directory");
                     } else {
-                        listing.walk(root, side, excluded, tally);
+                        listing.walk(root, input_kind, excluded, tally);
                     }
                 }
                 (Ok(Stat { kind: Kind::Directory, .. }), _) => {
-                    listing.fail(&place.name(), Problem::InputIsDirectory, tally);
+                    listing.fail(&place.name(), Failure::InputIsDirectory, tally);
                 }
                 (Ok(stat @ Stat { kind: Kind::Regular, id, .. }), Place::Path(path)) => {
                     let place = Place::File { path: path.clone(), depth: 0, id };
@@ -71,7 +76,7 @@ impl Listing {
                 (Ok(stat), _) => {
                     listing.entries.push(Entry { place, stat, directory: PathBuf::new() });
                 }
-                (Err(error), _) => listing.fail(&place.name(), Problem::Open(error), tally),
+                (Err(error), _) => listing.fail(&place.name(), Failure::Open(error), tally),
             }
         }
         listing
@@ -83,12 +88,12 @@ impl Listing {
         files
     }
 
-    fn fail(&mut self, name: &Name, problem: Problem, tally: &Tally<'_>) {
+    fn fail(&mut self, name: &Name, failure: Failure, tally: &Tally<'_>) {
         self.first_gap.get_or_insert(self.entries.len());
-        tally.fail(&Failure::new(name, problem));
+        tally.fail(&Failure::new(name, failure));
     }
 
-    fn walk(&mut self, root: &Path, side: Side, excluded: &FileSet, tally: &Tally<'_>) {
+    fn walk(&mut self, root: &Path, input_kind: InputKind, excluded: &FileSet, tally: &Tally<'_>) {
         let top = own_name(root);
         self.directories.push(top.into());
         let mut walk = WalkDir::new(root).min_depth(1).sort_by_file_name().into_iter();
@@ -98,14 +103,14 @@ impl Listing {
                 Err(error) => {
                     let name = Name::of(error.path().unwrap_or(root));
                     let cause = error.into_io_error().unwrap_or(io::ErrorKind::Other.into());
-                    self.fail(&name, Problem::Open(cause), tally);
+                    self.fail(&name, Failure::Open(cause), tally);
                     continue;
                 }
             };
             let (path, mirrored) = (found.path(), top.join(found.relative_path()));
             match os::stat_link(path) {
-                Err(error) => self.fail(&Name::of(path), Problem::Open(error), tally),
-                Ok(stat) => match reason_to_skip(path, &stat, side, excluded) {
+                Err(error) => self.fail(&Name::of(path), Failure::Open(error), tally),
+                Ok(stat) => match reason_to_skip(path, &stat, input_kind, excluded) {
                     Some(reason) => {
                         tally.warn_if_leftover(path);
                         tally.skip(&Name::of(path), reason);
@@ -132,33 +137,22 @@ impl Listing {
     }
 }
 
-/// Opens a regular file once, so that one we may not read is reported before any prompt.
-fn check(place: &Place) -> io::Result<Stat> {
-    let stat = place.stat()?;
-    if stat.kind == Kind::Regular
-        && let Place::Path(path) = place
-    {
-        os::open_without_waiting(path, 0)?;
-    }
-    Ok(stat)
-}
-
 fn reason_to_skip(
     path: &Path,
     stat: &Stat,
-    side: Side,
+    input_kind: InputKind,
     excluded: &FileSet,
 ) -> Option<&'static str> {
     let is_excluded = excluded.contains(&Location::as_spelled(path), stat);
     let has_suffix = path.as_os_str().as_encoded_bytes().ends_with(SUFFIX.as_bytes());
-    match (stat.kind, side) {
+    match (stat.kind, input_kind) {
         (Kind::Directory, _) => is_excluded.then_some("it is the output directory"),
         (Kind::Regular, _) if is_excluded => Some("it holds a secret that is in use"),
         (Kind::Regular, _) if path.file_name().is_some_and(is_temporary) => {
             Some("it is a temporary file of ours")
         }
-        (Kind::Regular, Side::Plaintext) => has_suffix.then_some("its name ends in .aegis"),
-        (Kind::Regular, Side::Ciphertext) => {
+        (Kind::Regular, InputKind::Plaintext) => has_suffix.then_some("its name ends in .aegis"),
+        (Kind::Regular, InputKind::Ciphertext) => {
             (!has_suffix).then_some("its name does not end in .aegis")
         }
         (Kind::Symlink, _) => Some("it is a symbolic link"),

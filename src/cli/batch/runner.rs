@@ -2,80 +2,72 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
+use super::Batch;
 use super::job::Job;
-use super::tally::{Done, Report, Tally};
-use super::width::Width;
+use super::tally::{Done, Report};
+use super::width::{Schedule, Width};
 use crate::cli::args::Threads;
-use crate::cli::commit::{Change, Committer};
-use crate::cli::os::{self, Kind};
-use crate::cli::report::{Failure, Work};
+use crate::cli::commit::Change;
+use crate::cli::os::{self, Kind, Stat};
+use crate::cli::report::{Failure, Result, Work};
+use crate::mutex::lock;
 
 const SMALL_LEN: u64 = 4 << 20;
 /// A group's files take space beside those that they will replace.
 const MOST_BYTES_IN_GROUP: u64 = 16 << 20;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Schedule {
-    /// The outputs are joined, so they keep their order and a failure stops the rest.
-    Joined,
-    /// No job waits for the disk.
-    Unsynced,
-    /// Each output is synced by itself.
-    SyncEach,
-    /// The outputs' file system can sync a whole group at once.
-    SyncGroups,
-}
+type Worker<'w, 'a, T> = dyn Fn(&mut Job<'a, T>, Threads) -> Result<Done> + Sync + 'w;
 
-pub(crate) struct Runner<'r> {
-    pub schedule: Schedule,
-    pub threads: Threads,
-    /// The most that is read of each input, for the progress bar.
-    pub most_read: u64,
-    pub committer: &'r Committer<'r>,
-    pub tally: &'r Tally<'r>,
-}
+type Queue<'a, T> = VecDeque<Job<'a, T>>;
 
-type Worker<'w, 'a, T> = dyn Fn(&mut Job<'a, T>, Threads) -> Result<Done, Failure> + Sync + 'w;
+impl Batch<'_> {
+    /// Starts the progress bar, unless it has been started. `most_read` is the most that will be read of each input.
+    pub(crate) fn expect_work<T>(&self, jobs: &[Job<'_, T>], most_read: u64) {
+        let len = |stat: Stat| (stat.kind == Kind::Regular).then_some(stat.len.min(most_read));
+        let total: Option<u64> = jobs.iter().map(|job| len(job.entry.stat)).sum();
+        self.tally.context.console.progress.start(total.map_or(Work::UnknownBytes, Work::Bytes));
+    }
 
-impl Runner<'_> {
     /// `work` is told how many threads it may use. It is called again for a job that ran short of
     /// descriptors, memory or space beside others.
-    pub(crate) fn run<'a, T: Send>(&self, jobs: Vec<Job<'a, T>>, work: &Worker<'_, 'a, T>) {
-        let len =
-            |job: &Job<'_, T>| (job.entry.stat.kind == Kind::Regular).then_some(job.entry.stat.len);
-        let total: Option<u64> = jobs.iter().map(|job| Some(len(job)?.min(self.most_read))).sum();
-        self.tally.context.console.progress.start(total.map_or(Work::UnknownBytes, Work::Bytes));
-
-        // Removing or replacing one name of a file changes the ctime under its other names.
+    pub(crate) fn run<'a, T: Send>(
+        &self,
+        jobs: Vec<Job<'a, T>>,
+        threads: Threads,
+        work: &Worker<'_, 'a, T>,
+    ) {
+        self.expect_work(&jobs, u64::MAX);
+        // Files with hard links go one at a time, like large ones. Removing or replacing one name
+        // changes the ctime under the others, which would look like a change during the read.
         let (mut small, large): (VecDeque<_>, _) =
             jobs.into_iter().partition(|Job { entry, .. }| {
                 self.schedule != Schedule::Joined
                     && entry.is_regular_file()
                     && (entry.stat.len < SMALL_LEN && entry.stat.links == 1)
             });
-        let mut width = Width::widest(small.len(), self.schedule, self.threads);
+        let mut width = Width::widest(small.len(), self.schedule, threads);
         os::make_room_for_descriptors(width.descriptors());
         while !small.is_empty() {
             small = self.run_round(small, width, Threads::ONE, work);
             width = width.halved();
         }
-        self.run_round(large, Width::ONE, self.threads, work);
+        self.run_round(large, Width::ONE, threads, work);
     }
 
     /// Returns the jobs that are left if the round had to stop.
     fn run_round<'a, T: Send>(
         &self,
-        jobs: VecDeque<Job<'a, T>>,
+        jobs: Queue<'a, T>,
         width: Width,
-        threads_for_each: Threads,
+        threads: Threads,
         work: &Worker<'_, 'a, T>,
-    ) -> VecDeque<Job<'a, T>> {
-        let round = Round { runner: self, width, queue: jobs.into(), is_stopped: false.into() };
-        let drain = || round.drain(threads_for_each, work);
+    ) -> Queue<'a, T> {
+        let round = Round { batch: self, width, queue: jobs.into(), is_stopped: false.into() };
+        let drain = || round.drain(threads, work);
         thread::scope(|scope| {
             for _ in 1..width.workers {
                 // Without threads, the work is only slower.
@@ -89,9 +81,9 @@ impl Runner<'_> {
 
 /// Jobs that run at one width, until they are done or something runs short.
 struct Round<'r, 'a, T> {
-    runner: &'r Runner<'r>,
+    batch: &'r Batch<'r>,
     width: Width,
-    queue: Mutex<VecDeque<Job<'a, T>>>,
+    queue: Mutex<Queue<'a, T>>,
     is_stopped: AtomicBool,
 }
 
@@ -104,7 +96,7 @@ struct Written<'a, T> {
 impl<'a, T> Round<'_, 'a, T> {
     /// Each worker commits its own groups, so that one writes while another waits for the disk.
     fn drain(&self, threads: Threads, work: &Worker<'_, 'a, T>) {
-        let (tally, mut group, mut bytes) = (self.runner.tally, Vec::new(), 0);
+        let (tally, mut group, mut bytes) = (&self.batch.tally, Vec::new(), 0);
         while !self.is_stopped.load(Ordering::Relaxed) {
             let Some(mut job) = lock(&self.queue).pop_front() else { break };
             let started = Instant::now();
@@ -127,7 +119,7 @@ impl<'a, T> Round<'_, 'a, T> {
 
     fn commit(&self, group: Vec<(Written<'a, T>, Change)>) {
         let (written, changes): (Vec<_>, _) = group.into_iter().unzip();
-        let results = self.runner.committer.commit(changes);
+        let results = self.batch.committer.commit(changes);
         for (Written { job, report, started }, result) in written.into_iter().zip(results) {
             match result {
                 Ok(()) => self.record(&job, &report, started.elapsed()),
@@ -137,22 +129,18 @@ impl<'a, T> Round<'_, 'a, T> {
     }
 
     fn record(&self, job: &Job<'a, T>, report: &Report, took: Duration) {
-        self.runner.tally.record(&job.entry.place.name(), report, took);
+        self.batch.tally.record(&job.entry.place.name(), report, took);
     }
 
     fn fail(&self, job: Job<'a, T>, failure: &Failure) {
-        let gets_another_try = failure.problem.is_shortage() && self.width != Width::ONE;
-        if gets_another_try || self.runner.schedule == Schedule::Joined {
+        let gets_another_try = failure.is_shortage() && self.width != Width::ONE;
+        if gets_another_try || self.batch.schedule == Schedule::Joined {
             self.is_stopped.store(true, Ordering::Relaxed);
         }
         if gets_another_try {
             lock(&self.queue).push_front(job)
         } else {
-            self.runner.tally.fail(failure)
+            self.batch.tally.fail(failure)
         }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fmt::Display;
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use crate::cipher::Cipher;
@@ -11,7 +11,8 @@ use crate::cli::args::Inputs;
 use crate::cli::commit::{Change, is_abandoned};
 use crate::cli::context::Context;
 use crate::cli::location::Location;
-use crate::cli::report::{Failure, Name, Status, Verbosity, count};
+use crate::cli::report::{Failure, Name, Result, Status, Verbosity, count};
+use crate::mutex::lock;
 use crate::size::Size;
 
 /// A job that has not failed so far.
@@ -64,27 +65,27 @@ impl<'a> Tally<'a> {
 
     pub(crate) fn fail(&self, failure: &Failure) {
         let status = self.context.console.fail(failure);
-        let mut counts = self.counts();
+        let mut counts = lock(&self.counts);
         counts.failed += 1;
         counts.status = counts.status.max(status);
     }
 
-    pub(crate) fn passes(&self, check: Result<(), Failure>) -> bool {
+    pub(crate) fn passes(&self, check: Result<()>) -> bool {
         check.inspect_err(|failure| self.fail(failure)).is_ok()
     }
 
     pub(super) fn has_only_failed(&self) -> bool {
-        let counts = self.counts();
+        let counts = lock(&self.counts);
         counts.failed > 0 && counts.done == 0
     }
 
     pub(super) fn skip(&self, name: &Name, reason: &str) {
-        self.counts().skipped += 1;
+        lock(&self.counts).skipped += 1;
         self.tell(name, format_args!("skipped: {reason}"));
     }
 
     pub(crate) fn count_one(&self, plaintext_len: u64, status: Status) {
-        let mut counts = self.counts();
+        let mut counts = lock(&self.counts);
         counts.done += 1;
         counts.plaintext_len += plaintext_len;
         counts.status = counts.status.max(status);
@@ -93,7 +94,7 @@ impl<'a> Tally<'a> {
     pub(super) fn record(&self, name: &Name, report: &Report, took: Duration) {
         let (console, Report { cipher, outcome, .. }) = (self.context.console, report);
         self.count_one(report.plaintext_len, report.status);
-        self.counts().slots_removed += report.slots_removed;
+        lock(&self.counts).slots_removed += report.slots_removed;
         report.warnings.iter().for_each(|it| console.warn(name, format_args!("warning: {it}")));
         report.notice.iter().for_each(|it| console.notice(name, it));
         if console.verbosity == Verbosity::Verbose {
@@ -110,13 +111,13 @@ impl<'a> Tally<'a> {
     }
 
     pub(crate) fn slots_removed(&self) -> usize {
-        self.counts().slots_removed
+        lock(&self.counts).slots_removed
     }
 
     /// Names a temporary file that a killed run has left, once.
     pub(super) fn warn_if_leftover(&self, path: &Path) {
         if path.file_name().is_some_and(is_abandoned)
-            && self.counts().leftovers.insert(Location::of(path))
+            && lock(&self.counts).leftovers.insert(Location::of(path))
         {
             let warning = "warning: an interrupted run left this, and it may hold plaintext\n\
                 hint: remove it, unless a run on another machine is still writing it";
@@ -133,18 +134,14 @@ impl<'a> Tally<'a> {
     }
 
     /// `verb` is what was done, such as "encrypted".
-    pub(crate) fn finish(self, verb: &str) -> Status {
+    pub(crate) fn finish(&self, verb: &str) -> Status {
         let console = self.context.console;
         console.progress.finish();
-        let Counts { done, skipped, failed, plaintext_len, status, .. } = *self.counts();
+        let Counts { done, skipped, failed, plaintext_len, status, .. } = *lock(&self.counts);
         if self.are_several && (failed > 0 || console.verbosity != Verbosity::Quiet) {
             let (done, size) = (count(done, "file"), Size(plaintext_len));
             console.say(format_args!("{done} {verb} ({size}), {skipped} skipped, {failed} failed"));
         }
         status
-    }
-
-    fn counts(&self) -> MutexGuard<'_, Counts> {
-        self.counts.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

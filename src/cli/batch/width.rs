@@ -1,6 +1,5 @@
 //! How much of a batch is under way at once.
 
-use super::runner::Schedule;
 use crate::cli::args::Threads;
 use crate::cli::os;
 
@@ -15,6 +14,18 @@ const DESCRIPTORS_FOR_A_WORKER: usize = 5;
 /// Syncing a file system waits for other programs' writes too, which a small batch should not.
 const FILES_WORTH_GROUPING: usize = 64;
 const LONGEST_GROUP: usize = 256;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Schedule {
+    /// The outputs are joined, so they keep their order and a failure stops the rest.
+    Joined,
+    /// No job waits for the disk.
+    Unsynced,
+    /// Each output is synced by itself.
+    SyncEach,
+    /// The outputs' file system can sync a whole group at once.
+    SyncGroups,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Width {

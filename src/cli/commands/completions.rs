@@ -5,10 +5,10 @@ use clap_complete::Shell;
 
 use crate::cli::args::Cli;
 use crate::cli::files::print;
-use crate::cli::report::{Failure, Status};
+use crate::cli::report::{Result, Status};
 
-pub(crate) fn completions(shell: Shell) -> Result<Status, Failure> {
-    // Into memory, because the generator panics on a failed write.
+pub(crate) fn completions(shell: Shell) -> Result<Status> {
+    // The script goes into memory first, because the generator panics on a failed write.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "aegis-enc", &mut script);
     print(script).map(|()| Status::Done)

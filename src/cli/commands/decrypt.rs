@@ -1,55 +1,65 @@
 //! `aegis-enc decrypt`.
 
-use std::ops::Range;
-
-use crate::cli::args::{DECRYPT_EXAMPLES, Decrypt, Threads};
-use crate::cli::batch::{self, Delivery, Done, Job, Report, Runner, Side, Tally};
-use crate::cli::commit::Durability;
+use crate::cli::args::{DECRYPT_EXAMPLES, Decrypt};
+use crate::cli::batch::{Batch, Report};
 use crate::cli::context::Context;
-use crate::cli::files::{Content, Policy, Target, blame};
-use crate::cli::report::{Console, Failure, Problem, Status, Usage};
-use crate::cli::secrets::{OldSecrets, Opener, Sources};
-use crate::fault::{Damage, Fault};
+use crate::cli::files::Content;
+use crate::cli::report::{Failure, Result, Status};
+use crate::cli::secrets::{OldSecrets, Sources};
+use crate::error::{Error, ErrorKind};
+use crate::file::OnDamage;
 use crate::format::Strictness;
-use crate::stream::{OnDamage, Plan};
+use crate::source::Source;
 
-pub(crate) fn decrypt(args: &Decrypt, context: &Context<'_>) -> Result<Status, Failure> {
+pub(crate) fn decrypt(args: &Decrypt, context: &Context<'_>) -> Result<Status> {
     let Decrypt { inputs, outputs, secrets, .. } = args;
     check_usage(args)?;
-    let mut sources = Sources::beside(inputs, secrets, context)?;
+    let mut sources = Sources::for_inputs(inputs, secrets, context)?;
     let old_secrets = OldSecrets::read(secrets, &mut sources)?;
 
-    let durability = Durability::unless(outputs.no_sync);
-    let policy = Policy { content: Content::Plaintext, durability, force: outputs.force };
-    let tally = Tally::new(inputs, context);
-    let plan = batch::plan((inputs, outputs), (Side::Ciphertext, policy), &sources.files, &tally)?;
-    let delivery = Delivery::new(outputs, policy, plan.directories, &tally);
-    let mut jobs = plan.jobs;
-    let runner = delivery.runner(&jobs, args.threads);
-
-    let strictness = if args.salvage { Strictness::Salvage } else { Strictness::Strict };
-    let headers = match old_secrets.may_prompt(&sources) {
-        true => Job::check_headers(&mut jobs, strictness, runner.schedule, &tally),
-        false => Vec::new(),
-    };
-    if !jobs.is_empty() {
-        let opener = old_secrets.complete("Passphrase", &headers, &sources)?;
-        let start = args.offset.map_or(0, |offset| offset.0);
-        let len = args.length.map_or(u64::MAX, |length| length.0);
-        let decryption = Decryption {
-            console: context.console,
-            opener,
-            strictness,
-            window: start..start.saturating_add(len),
-            delivery: &delivery,
-        };
-        Runner { most_read: len, ..runner }.run(jobs, &|job, threads| decryption.run(job, threads));
+    let mut batch = Batch::new(inputs, outputs, Content::Plaintext, context);
+    batch.strictness = if args.salvage { Strictness::Salvage } else { Strictness::Strict };
+    let mut jobs = batch.decide(&sources.files)?;
+    let headers = old_secrets.may_prompt(&sources).then(|| batch.check_headers(&mut jobs));
+    if jobs.is_empty() {
+        return Ok(batch.finish("decrypted"));
     }
-    delivery.finish();
-    Ok(tally.finish("decrypted"))
+    let opener = old_secrets.complete("Passphrase", &headers.unwrap_or_default(), &sources)?;
+    let (start, len) = (args.offset.map_or(0, |it| it.0), args.length.map_or(u64::MAX, |it| it.0));
+    let end = start.saturating_add(len);
+
+    batch.expect_work(&jobs, len);
+    batch.run(jobs, args.threads, &|job, threads| {
+        let name = &job.entry.place.name();
+        let mut opened =
+            opener.unlock(name, batch.read_header(job)?).map_err(|it| match it.cause() {
+                Failure::Library(error) if args.salvage && error.kind() == ErrorKind::Damaged => {
+                    Failure::new(name, Failure::BeyondSalvage(error.clone()))
+                }
+                _ => it,
+            })?;
+
+        let warn = |damage: Error| context.console.warn(name, damage);
+        let is_header_damaged = opened.unlocked.passed_over.clone().map(warn).is_some();
+        let on_damage = if args.salvage { OnDamage::Report(&warn) } else { OnDamage::Stop };
+        let likely_len = opened.frames.likely_len().map(|len| len.min(end).saturating_sub(start));
+        let mut output = batch.open(&job.target, likely_len)?;
+        let outcome = (opened.copy_to(&mut output, start..end, on_damage, threads.driver()))
+            .map_err(|error| output.blame(error, name))?;
+        let is_layer_damaged = opened.frames.passed_over().map(warn).is_some();
+
+        let mut report = Report::new(outcome.plaintext_len, opened.layout().cipher);
+        if outcome.damaged || is_header_damaged || is_layer_damaged {
+            report.status = Status::Salvaged;
+        }
+        let summary = "salvaged the rest: bad frames are zeros, and a bad end is left out";
+        report.notice = outcome.damaged.then(|| summary.into());
+        batch.close(output, &opened.frames.stored, report)
+    });
+    Ok(batch.finish("decrypted"))
 }
 
-fn check_usage(args: &Decrypt) -> Result<(), Usage> {
+fn check_usage(args: &Decrypt) -> Result<()> {
     let Decrypt { inputs, outputs, .. } = args;
     inputs.check(Some(DECRYPT_EXAMPLES).filter(|_| outputs.output.is_none()))?;
     let partial = match (args.salvage, args.offset.or(args.length)) {
@@ -58,57 +68,10 @@ fn check_usage(args: &Decrypt) -> Result<(), Usage> {
         _ => None,
     };
     match (partial, outputs.given()) {
-        (Some(option), _) if inputs.are_several() => Err(Usage::OneInputOnly(option)),
+        (Some(option), _) if inputs.are_several() => Err(Failure::OneInputOnly(option)),
         // Part of a file must not be taken for the whole, under the whole's name.
-        (Some(option), None) if !inputs.use_stdin() => Err(Usage::Needs(option, "-o PATH or -c")),
-        (_, Some(path)) if inputs.are_several() && path != "-" => Err(Usage::OneInputOnly("-o")),
+        (Some(option), None) if !inputs.use_stdin() => Err(Failure::Needs(option, "-o PATH or -c")),
+        (_, Some(path)) if inputs.are_several() && path != "-" => Err(Failure::OneInputOnly("-o")),
         _ => Ok(()),
-    }
-}
-
-struct Decryption<'a> {
-    console: &'a Console,
-    opener: Opener<'a>,
-    strictness: Strictness,
-    window: Range<u64>,
-    delivery: &'a Delivery<'a>,
-}
-
-impl<'a> Decryption<'a> {
-    fn run(&self, job: &mut Job<'a, Target>, threads: Threads) -> Result<Done, Failure> {
-        let name = &job.entry.place.name();
-        let mut sealed = job.open_sealed(self.strictness, &self.console.progress)?;
-        let unlocked = self.opener.unlock(name, &sealed.header).map_err(|failure| {
-            match (failure.problem, self.strictness) {
-                (Problem::Fault(Fault::Damaged(damage)), Strictness::Salvage) => {
-                    Failure::new(name, Problem::BeyondSalvage(damage))
-                }
-                (problem, _) => Failure::new(name, problem),
-            }
-        })?;
-
-        let report = |damage: Damage| self.console.warn(name, damage);
-        unlocked.flaw.map(Damage::Header).into_iter().for_each(report);
-        let on_damage = match self.strictness {
-            Strictness::Strict => OnDamage::Stop,
-            Strictness::Salvage => OnDamage::Report(&report),
-        };
-        let Range { start, end } = self.window;
-        let likely_len = sealed.input().likely_len().map(|len| len.min(end).saturating_sub(start));
-        let mut output = self.delivery.open(&job.target, likely_len)?;
-        let plan = Plan::Decrypt { payload: &unlocked.payload, window: start..end, on_damage };
-        let decrypted = sealed.run(&plan, &mut output, threads);
-        let decrypted = decrypted.map_err(|fault| blame(fault, name, &job.target.name))?;
-
-        let armor_damage = sealed.incoming.passed_over();
-        armor_damage.iter().cloned().for_each(report);
-
-        let mut report = Report::new(decrypted.plaintext_len, sealed.header.layout.cipher);
-        if decrypted.damaged || unlocked.flaw.is_some() || armor_damage.is_some() {
-            report.status = Status::Salvaged;
-        }
-        let summary = "salvaged the rest: bad frames are zeros, and a bad end is left out";
-        report.notice = decrypted.damaged.then(|| summary.into());
-        self.delivery.close(output, sealed.input(), report)
     }
 }

@@ -5,20 +5,19 @@ use std::path::Path;
 
 use zeroize::Zeroizing;
 
-use crate::cipher::Backend;
-use crate::cli::args::{Keygen, PassphraseSource};
+use crate::cli::args::{KeyType, Keygen, PassphraseSource};
 use crate::cli::commit::{Committer, Durability};
 use crate::cli::context::Context;
 use crate::cli::files::{Content, Output, Policy, Route, Target};
 use crate::cli::os::Kind;
-use crate::cli::report::{About, Failure, Problem, Status, Verbosity, write_stderr};
+use crate::cli::report::{About, Failure, Result, Status, Verbosity, write_stderr};
 use crate::cli::secrets::{NewSecrets, Purpose, Request, Sources};
-use crate::fault::Fault;
-use crate::format::{Header, Layout};
-use crate::keys::{Recipients, SecretKey};
-use crate::stream::{self, Outgoing, Plan};
+use crate::error::Error;
+use crate::file::{self, Layer, Options, Serial};
+use crate::keys::{Pair, PostQuantum, SecretKey, Symmetric, X25519};
+use crate::source::Sequential;
 
-pub(crate) fn keygen(args: &Keygen, context: &Context<'_>) -> Result<Status, Failure> {
+pub(crate) fn keygen(args: &Keygen, context: &Context<'_>) -> Result<Status> {
     let (file, variable) = (args.passphrase_file.as_deref(), args.passphrase_env.as_deref());
     let passphrase = PassphraseSource::of(args.passphrase, file, variable);
     args.cost.chosen(passphrase.is_some())?;
@@ -35,26 +34,37 @@ pub(crate) fn keygen(args: &Keygen, context: &Context<'_>) -> Result<Status, Fai
 
     let target = Target::given(args.output.as_deref().unwrap_or(Path::new("-")))?;
     match (&target.route, target.existing) {
-        (Route::File(_), Some(_)) => Err(Problem::KeyExists),
-        (_, Some(stat)) if stat.kind == Kind::Block => Err(Problem::KeyExists),
-        _ if target.is_among(&sources.files) => Err(Problem::HoldsSecret),
+        (Route::File(_), Some(_)) => Err(Failure::KeyExists),
+        (_, Some(stat)) if stat.kind == Kind::Block => Err(Failure::KeyExists),
+        _ if target.is_among(&sources.files) => Err(Failure::HoldsSecret),
         _ => Ok(()),
     }
     .about(&target.name)?;
     let protection = protection.map(|secrets| secrets.complete(&sources)).transpose()?;
 
-    let key = SecretKey::random(args.kind)?;
+    let key = match args.kind {
+        KeyType::Symmetric => SecretKey::random::<Symmetric>()?,
+        KeyType::Pq => SecretKey::random::<Pair<PostQuantum>>()?,
+        KeyType::X25519 => SecretKey::random::<Pair<X25519>>()?,
+    };
     let public_key = key.public_key();
     let comment =
         public_key.as_ref().map(|key| format!("# public key: {key}\n")).unwrap_or_default();
-    let text = Zeroizing::new([&comment, key.text().as_str(), "\n"].concat());
+    let text = Zeroizing::new([&comment, key.0.text().as_str(), "\n"].concat());
 
     let policy =
         Policy { content: Content::Plaintext, durability: Durability::Synced, force: false };
     let mut output = Output::open(&target, policy, None)?;
     match protection {
-        Some((recipients, _)) => protect(&text, &recipients, context.backend, &mut output),
-        None => output.write_all(text.as_bytes()).map_err(Fault::Write),
+        Some((recipients, _)) => {
+            // With armor, a key file is always text that can be printed or pasted.
+            let options =
+                Options { layer: Layer::Armor, backend: context.backend, ..Options::default() };
+            file::create(&mut output, &recipients, options).and_then(|created| {
+                created.copy_from(&mut Sequential(text.as_bytes()), Serial).map(drop)
+            })
+        }
+        None => output.write_all(text.as_bytes()).map_err(Error::write),
     }
     .about(&target.name)?;
     let console = context.console;
@@ -76,17 +86,4 @@ pub(crate) fn keygen(args: &Keygen, context: &Context<'_>) -> Result<Status, Fai
         write_stderr(&format!("Public key: {key}\n"));
     }
     Ok(Status::Done)
-}
-
-/// Armored, so that a key file is always text that can be printed or pasted.
-fn protect(
-    text: &str,
-    recipients: &Recipients,
-    backend: Backend,
-    output: &mut dyn Write,
-) -> Result<(), Fault> {
-    let (header, payload) = Header::create(recipients, Layout::default(), backend)?;
-    let mut outgoing = Outgoing::start(output, &header, true)?;
-    stream::run_serial(&Plan::Encrypt(&payload), &mut text.as_bytes(), &mut outgoing)?;
-    outgoing.finish().map(drop)
 }

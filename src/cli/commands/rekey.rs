@@ -2,23 +2,24 @@
 
 use zeroize::Zeroizing;
 
-use crate::cli::args::{PassphraseSource, Rekey, Threads};
-use crate::cli::batch::{self, Delivery, Done, Job, Report, Tally};
-use crate::cli::commit::{Durability, Existing};
+use crate::cli::args::{Outputs, PassphraseSource, Rekey, Threads};
+use crate::cli::batch::{Batch, Done, Job, Report};
+use crate::cli::commit::Existing;
 use crate::cli::context::Context;
-use crate::cli::files::{Content, Policy, Target, blame};
-use crate::cli::report::{About, Failure, Problem, Slots, Status, Usage, Verbosity, count};
+use crate::cli::files::{Content, Target};
+use crate::cli::report::{About, Failure, Result, Slots, Status, Verbosity, count};
 use crate::cli::secrets::{
     NewSecrets, OldSecrets, Opener, Purpose, Request, Sources, check_not_own_key,
 };
-use crate::format::{Header, Keyring, Strictness};
-use crate::keys::Recipients;
-use crate::stream::{self, Incoming, Outgoing, Plan};
+use crate::file::{self, OnDamage, Serial, WHOLE};
+use crate::format::Strictness;
+use crate::keys::{Keyring, Recipients};
+use crate::source::{Sequential, Source};
 
-pub(crate) fn rekey(args: &Rekey, context: &Context<'_>) -> Result<Status, Failure> {
+pub(crate) fn rekey(args: &Rekey, context: &Context<'_>) -> Result<Status> {
     let Rekey { inputs, secrets, .. } = args;
     if inputs.use_stdin() {
-        return Err(Usage::Conflict("rekey", "standard input").into());
+        return Err(Failure::Conflict("rekey", "standard input"));
     }
     let (file, variable) =
         (args.new_passphrase_file.as_deref(), args.new_passphrase_env.as_deref());
@@ -36,33 +37,27 @@ pub(crate) fn rekey(args: &Rekey, context: &Context<'_>) -> Result<Status, Failu
     let old_secrets = OldSecrets::read(secrets, &mut sources)?;
     let new_secrets = NewSecrets::read(&request, &mut sources).map_err(Failure::of_new_secret)?;
 
-    let tally = Tally::new(inputs, context);
-    let mut jobs = batch::in_place(inputs, &sources.files, &tally)?;
-    let durability = Durability::unless(args.no_sync);
-    let policy = Policy { content: Content::Replacement, durability, force: true };
-    let delivery = Delivery::in_place(policy, &tally);
-    let runner = delivery.runner(&jobs, args.threads);
-    let headers = match old_secrets.may_prompt(&sources) || new_secrets.will_prompt(&sources) {
-        true => Job::check_headers(&mut jobs, Strictness::Strict, runner.schedule, &tally),
-        false => Vec::new(),
-    };
-    if !jobs.is_empty() {
-        let opener = old_secrets.complete("Old passphrase", &headers, &sources)?;
-        if opener.was_rejected && new_secrets.will_prompt(&sources) {
-            return Err(Problem::WrongOldPassphrase.into());
-        }
-        let (recipients, new_keyring) =
-            new_secrets.complete(&sources).map_err(Failure::of_new_secret)?;
-        let delivery = &delivery;
-        let rekeying = Rekeying { args, context, opener, recipients, new_keyring, delivery };
-        runner.run(jobs, &|job, threads| rekeying.run(job, threads));
-        if inputs.are_several() && context.console.verbosity != Verbosity::Quiet {
-            let total = count(tally.slots_removed(), "slot");
-            context.console.say(format_args!("removed {total} in all"));
-        }
+    let outputs = &Outputs { force: true, no_sync: args.no_sync, ..Outputs::default() };
+    let mut batch = Batch::new(inputs, outputs, Content::Replacement, context);
+    let mut jobs = batch.decide_in_place(&sources.files)?;
+    let may_prompt = old_secrets.may_prompt(&sources) || new_secrets.will_prompt(&sources);
+    let headers = may_prompt.then(|| batch.check_headers(&mut jobs));
+    if jobs.is_empty() {
+        return Ok(batch.finish("rekeyed"));
     }
-    delivery.finish();
-    Ok(tally.finish("rekeyed"))
+    let opener = old_secrets.complete("Old passphrase", &headers.unwrap_or_default(), &sources)?;
+    if opener.was_rejected && new_secrets.will_prompt(&sources) {
+        return Err(Failure::WrongOldPassphrase);
+    }
+    let (recipients, new_keyring) =
+        new_secrets.complete(&sources).map_err(Failure::of_new_secret)?;
+    let rekeying = Rekeying { args, context, opener, recipients, new_keyring };
+    batch.run(jobs, args.threads, &|job, threads| rekeying.run(&batch, job, threads));
+    if inputs.are_several() && context.console.verbosity != Verbosity::Quiet {
+        let total = count(batch.tally.slots_removed(), "slot");
+        context.console.say(format_args!("removed {total} in all"));
+    }
+    Ok(batch.finish("rekeyed"))
 }
 
 struct Rekeying<'a> {
@@ -71,55 +66,55 @@ struct Rekeying<'a> {
     opener: Opener<'a>,
     recipients: Recipients,
     new_keyring: Keyring,
-    delivery: &'a Delivery<'a>,
 }
 
-impl<'a> Rekeying<'a> {
-    fn run(&self, job: &mut Job<'a, Target>, threads: Threads) -> Result<Done, Failure> {
+impl Rekeying<'_> {
+    fn run<'a>(
+        &self,
+        batch: &Batch<'a>,
+        job: &mut Job<'a, Target>,
+        threads: Threads,
+    ) -> Result<Done> {
         let Context { console, backend, .. } = *self.context;
-        let mut sealed = job.open_sealed(Strictness::Strict, &console.progress)?;
         let name = &job.entry.place.name();
-        let old = match self.opener.unlock(name, &sealed.header) {
-            Err(Failure { problem: Problem::WrongSecret(_) | Problem::Usage(_), .. })
-                if sealed.header.unlock(&self.new_keyring, backend).is_ok() =>
+        let locked = batch.read_header(job)?;
+        let (header, was) = (locked.header.clone(), locked.frames.stored.stat);
+        let gone = Slots::of(header.slot_types());
+        let now = Slots::of(self.recipients.as_slice().iter().map(|it| Some(it.slot_type())));
+        let mut opened = match self.opener.unlock(name, locked) {
+            Err(failure)
+                if matches!(failure.cause(), Failure::WrongSecret(_) | Failure::NoKey)
+                    && file::try_keyring(&header, &self.new_keyring, backend).is_ok() =>
             {
-                let slots = Slots::of(&sealed.header);
-                if slots.total() != self.recipients.as_slice().len() {
+                if gone.total() != now.total() {
                     let warning = "warning: skipped, but its slots are not just the new secrets";
-                    console.warn(name, format_args!("{warning}: it has {slots}"));
+                    console.warn(name, format_args!("{warning}: it has {gone}"));
                 }
                 return Ok(Done::Skipped("a new secret opens it already"));
             }
-            unlocked => unlocked?.payload,
-        };
-        let was = sealed.input().stat;
-        let plaintext = || {
-            let mut text = Zeroizing::new(Vec::with_capacity(was.len as usize));
-            let bytes = sealed.input().peek_all()?;
-            let (_, mut frames) = Incoming::open(&bytes[..], Strictness::Strict)?;
-            stream::run_serial(&Plan::decrypt_all(&old), &mut frames, &mut *text).map(|_| text)
+            opened => opened?,
         };
         if self.new_keyring.keys.is_empty() && self.new_keyring.passphrase.is_none() {
+            let plaintext = || {
+                let ciphertext = opened.frames.stored.peek_all()?;
+                let mut text = Zeroizing::new(Vec::with_capacity(ciphertext.len()));
+                let again = file::open(Sequential(&ciphertext[..]), Strictness::Strict)?;
+                let mut again = again.unlock(&self.opener.keyring, backend)?;
+                again.copy_to(&mut *text, WHOLE, OnDamage::Stop, Serial).map(|_| text)
+            };
             check_not_own_key(was.len, &self.recipients, plaintext).about(name)?;
         }
-        let (header, new) = Header::create(&self.recipients, old.layout, backend).about(name)?;
 
-        let mut output = self.delivery.open(&job.target, sealed.input().likely_len())?;
-        let rekey = || {
-            let mut outgoing = Outgoing::start(&mut output, &header, sealed.incoming.is_armored())?;
-            let outcome =
-                sealed.run(&Plan::Rekey { old: &old, new: &new }, &mut outgoing, threads)?;
-            outgoing.finish().map(|_| outcome.plaintext_len)
-        };
-        let plaintext_len = { rekey }().map_err(|fault| blame(fault, name, name))?;
-        let mut report = Report::new(plaintext_len, old.layout.cipher);
-        for lost in output.copy_access(&sealed.input().file)? {
+        let mut output = batch.open(&job.target, opened.frames.likely_len())?;
+        let plaintext_len =
+            opened.rekey(&mut output, &self.recipients, threads.driver()).about(name)?;
+        let mut report = Report::new(plaintext_len, header.layout.cipher);
+        for lost in output.copy_access(&opened.frames.stored.file)? {
             report.warnings.push(format!("{lost} could not be kept"));
         }
         if was.links > 1 {
             report.warnings.push("its other hard links keep the old secrets".into());
         }
-        let (gone, now) = (Slots::of(&sealed.header), Slots::of(&header));
         report.slots_removed = gone.total();
         // Among many files, only those that fewer secrets now open get a line of their own.
         if !self.args.inputs.are_several() || gone.total() > now.total() {

@@ -4,10 +4,10 @@ use serde_json::json;
 
 use crate::cli::context::Context;
 use crate::cli::files::print;
-use crate::cli::report::{Failure, Problem, Status, Verbosity, count};
+use crate::cli::report::{Failure, Result, Status, Verbosity, count};
 use crate::selftest::{self, Check};
 
-pub(crate) fn self_test(as_json: bool, context: &Context<'_>) -> Result<Status, Failure> {
+pub(crate) fn self_test(as_json: bool, context: &Context<'_>) -> Result<Status> {
     let checks = selftest::run(&context.backends());
     let ok = checks.iter().all(|check| check.ok);
     if as_json {
@@ -17,7 +17,7 @@ pub(crate) fn self_test(as_json: bool, context: &Context<'_>) -> Result<Status, 
     } else {
         print(text(&checks, context.console.verbosity))?;
     }
-    if ok { Ok(Status::Done) } else { Err(Problem::SelfTest.into()) }
+    if ok { Ok(Status::Done) } else { Err(Failure::SelfTest) }
 }
 
 fn text(checks: &[Check], verbosity: Verbosity) -> String {

@@ -11,7 +11,7 @@ use super::lock::NameLock;
 use super::pending::PendingFile;
 use crate::cli::location::{Location, parent_of};
 use crate::cli::os::{self, Stat};
-use crate::cli::report::{About, Console, Failure, Name, Problem};
+use crate::cli::report::{About, Console, Failure, Name, Result};
 
 pub(crate) struct Change {
     pub(super) output: PendingFile,
@@ -59,25 +59,25 @@ impl Change {
         self.output.len()
     }
 
-    pub(super) fn failure(&self, problem: impl Into<Problem>) -> Failure {
-        Failure::new(&Name::of(&self.path), problem)
+    pub(super) fn about_output(&self, failure: impl Into<Failure>) -> Failure {
+        Failure::new(&Name::of(&self.path), failure)
     }
 
     /// Only a rename can replace a file, and an unnamed file must be linked before it is renamed.
-    pub(super) fn link_if_replacing(&mut self) -> Result<(), Failure> {
+    pub(super) fn link_if_replacing(&mut self) -> Result<()> {
         if self.output.is_unnamed() && !matches!(self.existing, Existing::Nothing) {
             let linked = self.output.name_temporarily(&self.path).map(drop);
-            linked.map_err(|error| self.failure(Problem::Create(error)))?;
+            linked.map_err(|error| self.about_output(Failure::Create(error)))?;
             self.was_linked_early = true;
         }
         Ok(())
     }
 
-    pub(super) fn take_name(&mut self, console: &Console) -> Result<(), Failure> {
+    pub(super) fn take_name(&mut self, console: &Console) -> Result<()> {
         // A link replaces nothing, so it needs the lock only if `--rm` is to rely on it.
         let is_harmless = self.output.is_unnamed() && self.removes.is_none();
         let lock = (!is_harmless).then(|| self.lock(&[&self.path], console)).transpose();
-        let named = lock.map_err(Problem::Create).and_then(|_lock| {
+        let named = lock.map_err(Failure::Create).and_then(|_lock| {
             self.check_and_name()?;
             if self.removes.is_some() {
                 self.named =
@@ -85,20 +85,22 @@ impl Change {
             }
             Ok(())
         });
-        named.map_err(|problem| match problem {
-            Problem::Exists | Problem::Overtaken if self.is_only_copy => self.set_aside(problem),
-            problem => self.failure(problem),
+        named.map_err(|failure| match failure {
+            Failure::Exists | Failure::Overtaken if self.is_only_copy => self.set_aside(failure),
+            failure => self.about_output(failure),
         })
     }
 
-    fn check_and_name(&mut self) -> Result<(), Problem> {
-        let now = || os::current_stat(&self.path).map_err(Problem::Create);
+    fn check_and_name(&mut self) -> Result<()> {
+        let now = || os::current_stat(&self.path).map_err(Failure::Create);
         let replaces = match &self.existing {
             Existing::Nothing => false,
             Existing::Input(was) if now()? == Some(*was) => true,
-            Existing::Input(_) => return Err(Problem::Changed),
+            Existing::Input(_) => return Err(Failure::Changed),
             Existing::Output(was, seen) => match now()? {
-                Some(now) if !was.has_same_contents(&now, *seen) => return Err(Problem::Overtaken),
+                Some(now) if !was.has_same_contents(&now, *seen, &self.path) => {
+                    return Err(Failure::Overtaken);
+                }
                 now => now.is_some(),
             },
         };
@@ -109,13 +111,13 @@ impl Change {
             false => self.output.name_new(&self.path),
         };
         named.map_err(|error| match error.kind() {
-            io::ErrorKind::AlreadyExists => Problem::Exists,
-            _ => Problem::Create(error),
+            io::ErrorKind::AlreadyExists => Failure::Exists,
+            _ => Failure::Create(error),
         })
     }
 
     /// Neither of two streams can be known to be the newer, so both are kept.
-    fn set_aside(&mut self, problem: Problem) -> Failure {
+    fn set_aside(&mut self, failure: Failure) -> Failure {
         let mut keep = || -> io::Result<PathBuf> {
             let aside =
                 self.path.with_file_name(format!("conflict-{:08x}.aegis", getrandom::u32()?));
@@ -124,23 +126,23 @@ impl Change {
             let _ = os::sync_file(&self.output.file).and(os::sync_directory(parent_of(&aside)));
             Ok(aside)
         };
-        let problem = keep().map_or(problem, |aside| Problem::SetAside(Name::of(&aside)));
-        self.failure(problem)
+        let failure = keep().map_or(failure, |aside| Failure::SetAside(Name::of(&aside)));
+        self.about_output(failure)
     }
 
     /// The input goes only while it is as it was read, and the output is still ours.
-    pub(super) fn remove_input(&self, console: &Console) -> Result<(), Failure> {
+    pub(super) fn remove_input(&self, console: &Console) -> Result<()> {
         let Some(Original { path, stat }) = &self.removes else { return Ok(()) };
         let remove = || {
-            let _lock = self.lock(&[path, &self.path], console).map_err(Problem::Remove)?;
-            if os::current_stat(path).map_err(Problem::Remove)? != Some(*stat) {
-                return Err(Problem::Changed);
+            let _lock = self.lock(&[path, &self.path], console).map_err(Failure::Remove)?;
+            if os::current_stat(path).map_err(Failure::Remove)? != Some(*stat) {
+                return Err(Failure::Changed);
             }
-            match (self.named, os::current_stat(&self.path).map_err(Problem::Remove)?) {
-                (Some((was, seen)), Some(now)) if was.has_same_contents(&now, seen) => {
-                    fs::remove_file(path).map_err(Problem::Remove)
+            match (self.named, os::current_stat(&self.path).map_err(Failure::Remove)?) {
+                (Some((was, seen)), Some(now)) if was.has_same_contents(&now, seen, &self.path) => {
+                    fs::remove_file(path).map_err(Failure::Remove)
                 }
-                _ => Err(Problem::OutputGone),
+                _ => Err(Failure::OutputGone),
             }
         };
         remove().about(&Name::of(path))

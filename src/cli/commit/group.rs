@@ -1,17 +1,17 @@
 //! The steps of a commit, in the order that survives a kill or a power cut at any point.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io;
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use super::change::Change;
 use super::unsynced::{FileSystems, Unsynced, copy_of};
 use crate::cli::location::parent_of;
 use crate::cli::os;
-use crate::cli::report::{Console, Failure, Problem};
-use crate::fault::Fault;
+use crate::cli::report::{Console, Failure, Result};
+use crate::error::Error;
+use crate::mutex::lock;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Durability {
@@ -37,21 +37,12 @@ impl<'a> Committer<'a> {
         Self { durability, unsynced: Mutex::default(), console }
     }
 
-    pub(crate) fn create_directory(&self, path: &Path, mode: u32) -> Result<(), Failure> {
-        if path.is_dir() { Ok(()) } else { self.unsynced().create_directory(path, mode) }
-    }
-
-    /// Whether files made in `directory` share one wait for the disk if they are committed together.
-    pub(crate) fn gains_by_grouping(directory: &Path) -> bool {
-        let nearest = directory
-            .ancestors()
-            .chain([Path::new(".")])
-            .find_map(|it| File::open(it.join(".")).ok());
-        nearest.is_some_and(|it| os::can_sync_whole_file_system(&it))
+    pub(crate) fn create_directory(&self, path: &Path, mode: u32) -> Result<()> {
+        if path.is_dir() { Ok(()) } else { lock(&self.unsynced).create_directory(path, mode) }
     }
 
     /// Returns a result for each change. One that fails drops out, and the rest go on.
-    pub(crate) fn commit(&self, changes: Vec<Change>) -> Vec<Result<(), Failure>> {
+    pub(crate) fn commit(&self, changes: Vec<Change>) -> Vec<Result<()>> {
         let mut group = Group::new(changes, self.durability);
 
         // 1. The contents are on disk before any name leads to them.
@@ -63,10 +54,10 @@ impl<'a> Committer<'a> {
         // 3. Each file gets its name, if what is there now may go. Its link count is synced now,
         //    or else later with the rest of its file system.
         group.each(|change| change.take_name(self.console));
-        group.sync(|change, device| !change.was_linked_early && device.is_none(), Problem::Sync);
+        group.sync(|change, device| !change.was_linked_early && device.is_none(), Failure::Sync);
         let named = group.members.iter().filter_map(|member| member.change.as_ref().ok());
         let directories = named.map(|change| parent_of(&change.path));
-        self.unsynced().note(directories, std::mem::take(&mut group.file_systems));
+        lock(&self.unsynced).note(directories, std::mem::take(&mut group.file_systems));
         // 4. An input goes only once the whole path to its output is on disk.
         group.each(|change| match change.removes {
             Some(_) => self.finish().and_then(|()| change.remove_input(self.console)),
@@ -77,20 +68,22 @@ impl<'a> Committer<'a> {
 
     /// Syncs the names that have been given. The lock is held throughout, so that no caller
     /// returns while another still syncs for it.
-    pub(crate) fn finish(&self) -> Result<(), Failure> {
-        if self.durability == Durability::Synced { self.unsynced().sync() } else { Ok(()) }
-    }
-
-    fn unsynced(&self) -> MutexGuard<'_, Unsynced> {
-        self.unsynced.lock().unwrap_or_else(PoisonError::into_inner)
+    pub(crate) fn finish(&self) -> Result<()> {
+        if self.durability == Durability::Synced { lock(&self.unsynced).sync() } else { Ok(()) }
     }
 }
 
+/// Whether files made in `directory` share one wait for the disk if they are committed together.
+pub(crate) fn gains_by_grouping(directory: &Path) -> bool {
+    let nearest = directory.ancestors().find_map(|it| os::open_directory(it).ok());
+    nearest.is_some_and(|it| os::can_sync_whole_file_system(&it))
+}
+
 /// Some file systems find that they are full only at a sync. That is a failed write.
-fn sync_of_contents_failed(error: io::Error) -> Problem {
+fn sync_of_contents_failed(error: io::Error) -> Failure {
     match error.kind() {
-        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Fault::Write(error).into(),
-        _ => Problem::Sync(error),
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Error::write(error).into(),
+        _ => Failure::Sync(error),
     }
 }
 
@@ -101,7 +94,7 @@ struct Group {
 }
 
 struct Member {
-    change: Result<Change, Failure>,
+    change: Result<Change>,
     /// Set if the file is synced along with its whole file system.
     device: Option<u64>,
 }
@@ -127,14 +120,14 @@ impl Group {
         Self { members, file_systems, durability }
     }
 
-    fn each(&mut self, step: impl Fn(&mut Change) -> Result<(), Failure>) {
+    fn each(&mut self, step: impl Fn(&mut Change) -> Result<()>) {
         self.members.iter_mut().for_each(|member| member.apply(&step));
     }
 
     fn sync(
         &mut self,
         is_chosen: fn(&Change, Option<u64>) -> bool,
-        problem: fn(io::Error) -> Problem,
+        failure: fn(io::Error) -> Failure,
     ) {
         let mut results = BTreeMap::new();
         for member in self.members.iter_mut().filter(|_| self.durability == Durability::Synced) {
@@ -153,14 +146,14 @@ impl Group {
                             .map_err(copy_of)
                     }
                 };
-                synced.map_err(|error| change.failure(problem(error)))
+                synced.map_err(|error| change.about_output(failure(error)))
             });
         }
     }
 }
 
 impl Member {
-    fn apply(&mut self, step: impl FnOnce(&mut Change) -> Result<(), Failure>) {
+    fn apply(&mut self, step: impl FnOnce(&mut Change) -> Result<()>) {
         if let Ok(Err(failure)) = self.change.as_mut().map(step) {
             self.change = Err(failure);
         }

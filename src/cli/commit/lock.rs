@@ -40,7 +40,7 @@ impl NameLock {
     fn try_take(names: &[Location]) -> io::Result<Option<Self>> {
         let mut held: Vec<(File, i32)> = Vec::new();
         for path in names.iter().map(Location::path) {
-            let directory = match File::open(parent_of(path)) {
+            let directory = match os::open_directory(parent_of(path)) {
                 Ok(directory) => directory,
                 Err(error) if os::is_out_of_descriptors(&error) => return Err(error),
                 // A drop box cannot be opened. The checks still run, only without the lock.

@@ -11,6 +11,6 @@ mod temporary;
 mod unsynced;
 
 pub(super) use change::{Change, Existing, Original};
-pub(super) use group::{Committer, Durability};
+pub(super) use group::{Committer, Durability, gains_by_grouping};
 pub(super) use pending::PendingFile;
 pub(super) use temporary::{is_abandoned, is_temporary};

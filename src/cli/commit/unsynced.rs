@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use crate::cli::location::parent_of;
 use crate::cli::os;
-use crate::cli::report::{About, Failure, Name, Problem};
+use crate::cli::report::{About, Failure, Name, Result};
 
 /// An open file on each file system that is synced as a whole, by its device number.
 pub(super) type FileSystems = BTreeMap<u64, File>;
@@ -21,14 +21,14 @@ pub(super) struct Unsynced {
 }
 
 impl Unsynced {
-    pub(super) fn create_directory(&mut self, path: &Path, mode: u32) -> Result<(), Failure> {
+    pub(super) fn create_directory(&mut self, path: &Path, mode: u32) -> Result<()> {
         let is_missing = |path: &&Path| !path.as_os_str().is_empty() && !path.is_dir();
         let missing: Vec<&Path> = path.ancestors().take_while(is_missing).collect();
         for directory in missing.into_iter().rev() {
             match os::create_directory(directory, mode) {
                 Err(error)
                     if error.kind() == io::ErrorKind::AlreadyExists && directory.is_dir() => {}
-                created => created.map_err(Problem::Create).about(&Name::of(directory))?,
+                created => created.map_err(Failure::Create).about(&Name::of(directory))?,
             }
             self.directories.extend([directory.into(), parent_of(directory).into()]);
         }
@@ -47,7 +47,7 @@ impl Unsynced {
         }
     }
 
-    pub(super) fn sync(&mut self) -> Result<(), Failure> {
+    pub(super) fn sync(&mut self) -> Result<()> {
         let mut synced_devices = Vec::new();
         while let Some(directory) = self.directories.pop_last() {
             let device = os::stat(&directory).ok().and_then(|stat| stat.device());
@@ -62,7 +62,7 @@ impl Unsynced {
             match synced {
                 // Nothing was tried, so a later call may still succeed.
                 Err(error) if os::is_out_of_descriptors(&error) => {
-                    let failure = Failure::new(&Name::of(&directory), Problem::Sync(error));
+                    let failure = Failure::new(&Name::of(&directory), Failure::Sync(error));
                     self.directories.insert(directory);
                     return Err(failure);
                 }
@@ -71,7 +71,7 @@ impl Unsynced {
             }
         }
         match &self.failure {
-            Some((name, error)) => Err(Failure::new(name, Problem::Sync(copy_of(error)))),
+            Some((name, error)) => Err(Failure::new(name, Failure::Sync(copy_of(error)))),
             None => Ok(()),
         }
     }

@@ -5,8 +5,8 @@ use std::io::{self, IoSlice, Write};
 use std::sync::Arc;
 
 use crate::cli::os;
-use crate::cli::report::{About, Failure, Name};
-use crate::fault::Fault;
+use crate::cli::report::{About, Name, Result};
+use crate::error::Error;
 
 /// From here on, a stream is worth a larger pipe.
 pub(super) const LONG_STREAM: u64 = 1 << 20;
@@ -50,7 +50,7 @@ impl Write for Direct {
 }
 
 /// Writes a report to standard output.
-pub(crate) fn print(text: impl AsRef<[u8]>) -> Result<(), Failure> {
+pub(crate) fn print(text: impl AsRef<[u8]>) -> Result<()> {
     let print = || Direct::new(Arc::new(os::inherit(1)?)).write_all(text.as_ref());
-    print().map_err(Fault::Write).about(&Name::fixed("standard output"))
+    print().map_err(Error::write).about(&Name::fixed("standard output"))
 }

@@ -1,20 +1,18 @@
 //! An open input of any kind, as the engine reads it.
 
 use std::fs::File;
-use std::io::{self, IoSliceMut, IsTerminal, Read, Seek, SeekFrom, Write};
+use std::io::{self, IoSliceMut, IsTerminal, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use zeroize::Zeroizing;
 
 use super::direct::LONG_STREAM;
-use super::transfer::transfer;
-use crate::cli::args::Threads;
 use crate::cli::os::{self, Kind, Stat};
 use crate::cli::place::Place;
-use crate::cli::report::{About, Failure, Name, Problem, Progress};
-use crate::fault::Fault;
-use crate::stream::{Outcome, Plan, ReadAt, Source, Stream};
+use crate::cli::report::{About, Failure, Name, Progress, Result};
+use crate::error::Error;
+use crate::source::{self, ReadAt, Source, Span};
 
 pub(crate) struct Input<'a> {
     pub place: Place,
@@ -33,15 +31,19 @@ pub(crate) struct Input<'a> {
 }
 
 impl<'a> Input<'a> {
-    pub(crate) fn open(place: &Place, progress: &'a Progress) -> Result<Self, Failure> {
+    pub(crate) fn open(place: &Place, progress: &'a Progress) -> Result<Self> {
         let name = place.name();
         let open = || {
             let mut file = place.open()?;
             let stat = os::stat_file(&file)?;
-            let span = span(&mut file, &stat, matches!(place, Place::Path(_) | Place::File { .. }));
+            let span = seekable_range(
+                &mut file,
+                &stat,
+                matches!(place, Place::Path(_) | Place::File { .. }),
+            );
             Ok((file, stat, span))
         };
-        let (file, stat, span) = open().map_err(Problem::Open).about(&name)?;
+        let (file, stat, span) = open().map_err(Failure::Open).about(&name)?;
         let (position, end) = span.map_or((0, None), |span| (span.start, Some(span.end)));
         let furthest = AtomicU64::new(0);
         let place = place.clone();
@@ -57,42 +59,11 @@ impl<'a> Input<'a> {
         self.stat.kind == Kind::Other && self.file.is_terminal()
     }
 
-    /// How much it claims to have left.
-    pub(crate) fn likely_len(&self) -> Option<u64> {
-        self.end?.checked_sub(self.position).filter(|len| *len > 0 || self.position > 0)
-    }
-
-    /// The rest of it, if reading at offsets is possible and pays. A smaller file may be one
-    /// under /proc or /sys, whose size is made up.
-    pub(super) fn as_file(&self) -> Option<Source<'_>> {
-        let len = self.likely_len().filter(|len| *len > LONG_STREAM)?;
-        Some(Source::File { file: self, span: self.position..self.position + len })
-    }
-
-    pub(crate) fn run(
-        &mut self,
-        plan: &Plan<'_>,
-        writer: &mut (dyn Write + Send),
-        threads: Threads,
-    ) -> Result<Outcome, Fault> {
-        let likely_len = self.likely_len();
-        match self.as_file() {
-            Some(file) => transfer(plan, file, writer, threads),
-            None => transfer(plan, Source::Stream { stream: self, likely_len }, writer, threads),
-        }
-    }
-
     /// The contents of a small regular file, read without moving on in it.
-    pub(crate) fn peek_all(&self) -> Result<Zeroizing<Vec<u8>>, Fault> {
-        let (mut bytes, mut len) = (Zeroizing::new(vec![0; self.stat.len as usize]), 0);
-        while len < bytes.len() {
-            let rest = &mut [IoSliceMut::new(&mut bytes[len..])];
-            match os::read_at(&self.file, rest, len as u64).map_err(Fault::Read)? {
-                0 => bytes.truncate(len),
-                more => len += more,
-            }
-        }
-        Ok(bytes)
+    pub(crate) fn peek_all(&self) -> Result<Zeroizing<Vec<u8>>, Error> {
+        let mut bytes = Zeroizing::new(Vec::with_capacity(self.stat.len as usize));
+        let mut span = Span { file: &self.file, bytes: 0..self.stat.len };
+        source::append(&mut span, &mut bytes, self.stat.len as usize).map(|_| bytes)
     }
 
     /// Whether its contents were written to since it was opened.
@@ -102,7 +73,7 @@ impl<'a> Input<'a> {
     }
 }
 
-fn span(file: &mut File, stat: &Stat, is_at_start: bool) -> Option<Range<u64>> {
+fn seekable_range(file: &mut File, stat: &Stat, is_at_start: bool) -> Option<Range<u64>> {
     match stat.kind {
         Kind::Regular if is_at_start => Some(0..stat.len),
         Kind::Regular => Some(file.stream_position().ok()?..stat.len),
@@ -115,12 +86,8 @@ fn span(file: &mut File, stat: &Stat, is_at_start: bool) -> Option<Range<u64>> {
     }
 }
 
-impl Read for Input<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.read_vectored(&mut [IoSliceMut::new(buffer)])
-    }
-
-    fn read_vectored(&mut self, buffers: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
+impl Source for Input<'_> {
+    fn read(&mut self, buffers: &mut [IoSliceMut<'_>]) -> Result<usize, Error> {
         if self.has_ended || buffers.iter().all(|buffer| buffer.is_empty()) {
             return Ok(0);
         }
@@ -129,7 +96,7 @@ impl Read for Input<'_> {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                     os::wait_readable(&self.file);
                 }
-                result => break result?,
+                result => break result.map_err(Error::read)?,
             }
         };
         let read = self.position..self.position + len as u64;
@@ -140,11 +107,25 @@ impl Read for Input<'_> {
         self.progress.advance(len as u64);
         Ok(len)
     }
-}
 
-impl Stream for Input<'_> {
     fn is_ready(&self) -> bool {
         self.end.is_some() || os::is_readable_now(&self.file)
+    }
+
+    fn likely_len(&self) -> Option<u64> {
+        self.end?.checked_sub(self.position).filter(|len| *len > 0 || self.position > 0)
+    }
+
+    /// A small file is read in order, because it may be one under /proc whose size is made up.
+    fn span(&self) -> Option<Span<'_>> {
+        let len = self.likely_len().filter(|len| *len > LONG_STREAM)?;
+        Some(Span { file: self, bytes: self.position..self.position + len })
+    }
+}
+
+impl ReadAt for File {
+    fn read_at(&self, buffers: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize> {
+        os::read_at(self, buffers, offset)
     }
 }
 

@@ -7,23 +7,24 @@ use std::sync::Arc;
 use super::direct::Direct;
 use super::target::{Route, Target};
 use super::text_guard::TextGuard;
+use crate::cli::args::Outputs;
 use crate::cli::commit::{Change, Durability, PendingFile};
 use crate::cli::os::{self, Kind};
-use crate::cli::report::{About, Failure, Problem};
-use crate::fault::Fault;
+use crate::cli::report::{About, Failure, Name, Result};
+use crate::error::Error;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Content {
     Ciphertext,
     Armor,
-    /// Keys too.
+    /// This includes keys.
     Plaintext,
     /// Ciphertext that stays private until it has the access rights of the file that it replaces.
     Replacement,
 }
 
 impl Content {
-    /// Before the umask.
+    /// The mode of a new file, before the umask is applied.
     fn file_mode(self) -> u32 {
         if matches!(self, Self::Plaintext | Self::Replacement) { 0o600 } else { 0o666 }
     }
@@ -38,6 +39,12 @@ pub(crate) struct Policy {
     pub content: Content,
     pub durability: Durability,
     pub force: bool,
+}
+
+impl Policy {
+    pub(crate) fn new(content: Content, outputs: &Outputs) -> Self {
+        Self { content, durability: Durability::unless(outputs.no_sync), force: outputs.force }
+    }
 }
 
 pub(crate) struct Output<'a> {
@@ -59,7 +66,7 @@ impl<'a> Output<'a> {
         target: &'a Target,
         policy: Policy,
         likely_len: Option<u64>,
-    ) -> Result<Self, Failure> {
+    ) -> Result<Self> {
         let direct = |file: Arc<File>| {
             if file.is_terminal() && policy.content == Content::Plaintext && !policy.force {
                 Sink::Text(Direct::new(file), TextGuard::default())
@@ -71,11 +78,11 @@ impl<'a> Output<'a> {
             Route::File(path) => {
                 let mode = policy.content.file_mode();
                 let file = PendingFile::beside(path, mode, policy.durability, likely_len);
-                file.map(Sink::File).map_err(Problem::Create)
+                file.map(Sink::File).map_err(Failure::Create)
             }
             Route::Device(path) => {
                 let file = File::options().write(true).open(path);
-                file.map(Arc::new).map_err(Problem::Open).map(direct)
+                file.map(Arc::new).map_err(Failure::Open).map(direct)
             }
             Route::Descriptor(file) => Ok(direct(Arc::clone(file))),
         };
@@ -91,28 +98,37 @@ impl<'a> Output<'a> {
     }
 
     /// Returns what could not be copied, in words.
-    pub(crate) fn copy_access(&self, original: &File) -> Result<Vec<String>, Failure> {
+    pub(crate) fn copy_access(&self, original: &File) -> Result<Vec<String>> {
         let Sink::File(pending) = &self.sink else { return Ok(Vec::new()) };
-        os::copy_access(original, &pending.file).map_err(Problem::Access).about(&self.target.name)
+        os::copy_access(original, &pending.file).map_err(Failure::Access).about(&self.target.name)
+    }
+
+    /// Names the file that an error concerns: this output, or else `input`.
+    pub(crate) fn blame(&self, error: Error, input: &Name) -> Failure {
+        match (&self.sink, error) {
+            (Sink::Text(_, guard), _) if guard.has_refused => Failure::new(input, Failure::NotText),
+            (_, error @ Error::Write(_)) => Failure::new(&self.target.name, error),
+            (_, error) => Failure::new(input, error),
+        }
     }
 
     /// Ends the writing. A named file is returned to be committed, and any other output is done.
-    pub(crate) fn finish(self) -> Result<Option<Change>, Failure> {
+    pub(crate) fn finish(self) -> Result<Option<Change>> {
         let Self { target, policy, sink } = self;
         let is_on_disk = matches!(target.kind(), Some(Kind::Regular | Kind::Block));
         match sink {
             Sink::File(pending) => {
-                pending.finish().map_err(Fault::Write).about(&target.name)?;
+                pending.finish().map_err(Error::write).about(&target.name)?;
                 let existing = target.replaceable(policy.force);
                 return Ok(target.path().map(|path| Change::new(pending, path, existing)));
             }
             Sink::Held(mut direct, held) => {
-                direct.write_all(&held).map_err(Fault::Write).about(&target.name)?;
+                direct.write_all(&held).map_err(Error::write).about(&target.name)?;
             }
             Sink::Direct(direct) if is_on_disk => {
-                os::check_close(&direct.file).map_err(Fault::Write).about(&target.name)?;
+                os::check_close(&direct.file).map_err(Error::write).about(&target.name)?;
                 if policy.durability == Durability::Synced {
-                    os::sync_file(&direct.file).map_err(Problem::Sync).about(&target.name)?;
+                    os::sync_file(&direct.file).map_err(Failure::Sync).about(&target.name)?;
                 }
             }
             Sink::Direct(_) | Sink::Text(..) => {}
@@ -134,7 +150,8 @@ impl Write for Output<'_> {
             Sink::Text(direct, guard) => {
                 let Some(part) = parts.iter().find(|part| !part.is_empty()) else { return Ok(0) };
                 if !guard.admits(part) {
-                    return Err(io::Error::other(Problem::NotText));
+                    guard.has_refused = true;
+                    return Err(io::ErrorKind::InvalidData.into());
                 }
                 direct.write_all(part).map(|()| part.len())
             }

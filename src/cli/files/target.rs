@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use crate::cli::commit::Existing;
 use crate::cli::location::{FileSet, Location, parent_of};
 use crate::cli::os::{self, Kind, Stat, missing_is_none};
-use crate::cli::report::{About, Failure, Name, Problem};
+use crate::cli::report::{About, Failure, Name, Result};
 
 #[derive(Clone)]
 pub(crate) struct Target {
@@ -35,9 +35,9 @@ impl Target {
         Self { name, route, location, existing, seen: SystemTime::now() }
     }
 
-    pub(crate) fn stdout() -> Result<Self, Failure> {
+    pub(crate) fn stdout() -> Result<Self> {
         let name = Name::fixed("standard output");
-        Self::descriptor(1, name.clone()).map_err(Problem::Open).about(&name)
+        Self::descriptor(1, name.clone()).map_err(Failure::Open).about(&name)
     }
 
     fn descriptor(number: i32, name: Name) -> io::Result<Self> {
@@ -48,28 +48,29 @@ impl Target {
     }
 
     /// A path that the user spelled out: the only kind that is followed through links.
-    pub(crate) fn given(argument: &Path) -> Result<Self, Failure> {
+    pub(crate) fn given(argument: &Path) -> Result<Self> {
         if argument.as_os_str() == "-" {
             return Self::stdout();
         }
         let name = Name::of(argument);
-        let target = Self::follow(argument, &name).map_err(Problem::Create).about(&name)?;
+        let target = Self::follow(argument, &name).map_err(Failure::Create).about(&name)?;
         if let Route::File(path) = &target.route {
             let name_ends_it = |last: &std::ffi::OsStr| {
                 path.as_os_str().as_encoded_bytes().ends_with(last.as_encoded_bytes())
             };
             if target.kind() == Some(Kind::Directory) || !path.file_name().is_some_and(name_ends_it)
             {
-                return Err(Failure::new(&name, Problem::OutputIsDirectory));
+                return Err(Failure::new(&name, Failure::OutputIsDirectory));
             }
-            os::check_writable(parent_of(path)).map_err(Problem::Create).about(&name)?;
+            os::check_writable(parent_of(path)).map_err(Failure::Create).about(&name)?;
         }
         Ok(target)
     }
 
-    /// Link by link, because any of them may lead to a descriptor or to nothing yet.
+    /// Follows links one at a time, because any of them may lead to a descriptor or to nothing yet.
     fn follow(argument: &Path, name: &Name) -> io::Result<Self> {
-        // The system's own walk refuses loops, and others' links in a directory like /tmp.
+        // The system follows the path first, because it refuses loops, and links that other users
+        // have planted in a directory like /tmp.
         let is_descriptor = os::descriptor_named(argument).is_some();
         let end = if is_descriptor { None } else { missing_is_none(os::stat(argument))? };
         let mut path = argument.to_owned();
@@ -84,7 +85,7 @@ impl Target {
                     continue;
                 }
                 (_, Some(Kind::Block | Kind::Fifo)) => (Route::Device(argument.into()), end),
-                // Only opening it shows whether it is a terminal.
+                // A character device is opened now, because only that shows if it is a terminal.
                 (_, Some(Kind::Other)) => {
                     (Route::Descriptor(Arc::new(File::options().write(true).open(argument)?)), end)
                 }
@@ -95,9 +96,9 @@ impl Target {
     }
 
     /// A path that we made from an input's.
-    pub(crate) fn derived(path: PathBuf) -> Result<Self, Failure> {
+    pub(crate) fn derived(path: PathBuf) -> Result<Self> {
         let name = Name::of(&path);
-        let (existing, location) = look_at(&path).map_err(Problem::Create).about(&name)?;
+        let (existing, location) = look_at(&path).map_err(Failure::Create).about(&name)?;
         Ok(Self::new(name, Route::File(path), location, existing))
     }
 

@@ -4,6 +4,7 @@
 pub(super) struct TextGuard {
     /// The start of a character that the next bytes must finish.
     unfinished: Vec<u8>,
+    pub has_refused: bool,
 }
 
 impl TextGuard {

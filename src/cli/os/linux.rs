@@ -18,7 +18,7 @@ pub(crate) fn create_unnamed(directory: &Path, mode: u32) -> Option<File> {
     CAN_LINK.then(open)?.map(File::from)
 }
 
-/// Never replaces anything.
+/// Gives an unnamed file a name. It never replaces anything.
 pub(crate) fn link_unnamed(file: &File, path: &Path) -> io::Result<()> {
     // This is quicker, but before Linux 6.10 only root may do it.
     match rustix::fs::linkat(file, "", CWD, path, AtFlags::EMPTY_PATH) {
@@ -40,6 +40,11 @@ const BTRFS: u32 = 0x9123_683e;
 
 fn is_on(file_systems: &[u32], file: &File) -> bool {
     rustix::fs::fstatfs(file).is_ok_and(|it| file_systems.contains(&(it.f_type as u32)))
+}
+
+/// Whether a file at `path` is known to keep its number for as long as it exists.
+pub(crate) fn keeps_inode_numbers(path: &Path) -> bool {
+    rustix::fs::statfs(path).is_ok_and(|it| [EXT4, XFS, BTRFS].contains(&(it.f_type as u32)))
 }
 
 /// Elsewhere it can do harm: btrfs stops compressing, and FUSE may write out zeros.
@@ -77,12 +82,12 @@ pub(crate) fn refresh_stat(path: &Path) {
     let _ = rustix::fs::statx(CWD, path, flags, StatxFlags::BASIC_STATS);
 }
 
-/// So that the final sync has little left to wait for. That sync reports any error.
+/// Starts writing to the disk, so that the final sync has less to wait for. That reports any error.
 pub(crate) fn start_writeback(file: &File, bytes: Range<u64>) {
     super::system::raw::sync_file_range(file, bytes.start, bytes.end - bytes.start);
 }
 
-/// Best effort, since it counts against the user's quota.
+/// This may fail, since the pipe counts against the user's quota, and then the pipe stays small.
 pub(crate) fn enlarge_pipe(pipe: &File) {
     const LEN: usize = 1 << 20;
     if rustix::pipe::fcntl_getpipe_size(pipe).is_ok_and(|len| len < LEN) {

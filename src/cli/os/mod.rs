@@ -18,8 +18,9 @@ mod extras;
 mod extras;
 
 pub(super) use extras::{
-    can_sync_whole_file_system, create_unnamed, enlarge_pipe, gains_by_reserving, link_unnamed,
-    make_room_for_descriptors, refresh_stat, reserve, start_writeback, sync_whole_file_system,
+    can_sync_whole_file_system, create_unnamed, enlarge_pipe, gains_by_reserving,
+    keeps_inode_numbers, link_unnamed, make_room_for_descriptors, refresh_stat, reserve,
+    start_writeback, sync_whole_file_system,
 };
 pub(super) use stat::{FileId, Kind, Stat, current_stat, missing_is_none};
 pub(super) use system::{
@@ -30,3 +31,8 @@ pub(super) use system::{
     sync_file, try_lock_byte, wait_readable, wait_writable,
 };
 pub(super) use undo::with_undo_list;
+
+/// The added dot makes this fail, rather than wait, if a FIFO has taken the directory's place.
+pub(super) fn open_directory(path: &std::path::Path) -> std::io::Result<std::fs::File> {
+    std::fs::File::open(path.join("."))
+}

@@ -40,15 +40,16 @@ impl Stat {
         self.id.map(|FileId(device, _)| device)
     }
 
-    /// Whether `later` shows the same contents as this did at the time `seen`.
+    /// Whether `later` shows the same contents at `path` as this did at the time `seen`.
     ///
-    /// FAT and FUSE renumber a file that has left the cache, so the number counts only where the
-    /// time may be too coarse to tell two versions apart.
-    pub(crate) fn has_same_contents(&self, later: &Self, seen: SystemTime) -> bool {
+    /// FAT and FUSE renumber a file that has left the cache, so there the number counts only while
+    /// the time may be too coarse to tell two versions apart.
+    pub(crate) fn has_same_contents(&self, later: &Self, seen: SystemTime, path: &Path) -> bool {
         const COARSEST_TICK: Duration = Duration::from_secs(3);
         let age = self.modified.and_then(|modified| seen.duration_since(modified).ok());
         (self.kind, self.len, self.modified) == (later.kind, later.len, later.modified)
-            && (self.id == later.id || age.is_some_and(|age| age > COARSEST_TICK))
+            && (self.id == later.id
+                || age > Some(COARSEST_TICK) && !super::keeps_inode_numbers(path))
     }
 }
 

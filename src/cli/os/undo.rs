@@ -3,13 +3,14 @@
 //! A signal handler may neither wait for a thread nor allocate. So it only tries to lock the list.
 //! If some thread holds the list, that thread ends the program as it lets go.
 
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicI32, fence};
-use std::sync::{Mutex, PoisonError};
 
 use try_lock::{Locked, TryLock};
 
 use super::system::{RawPath, SavedTerminal, undo_and_die};
+use crate::mutex::lock;
 
 /// This lock is one atomic flag. The standard one allocates on macOS.
 static LIST: TryLock<UndoList> =
@@ -27,7 +28,7 @@ pub(crate) struct UndoList {
 
 /// Changes what is to be undone. No signal takes effect during `change`.
 pub(crate) fn with_undo_list<T>(change: impl FnOnce(&mut UndoList) -> T) -> T {
-    let _turn = THREADS.lock().unwrap_or_else(PoisonError::into_inner);
+    let _turn = lock(&THREADS);
     let result = change(&mut lock_or_await_the_end());
     fence(SeqCst);
     match PENDING_SIGNAL.load(SeqCst) {

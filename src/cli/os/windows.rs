@@ -66,7 +66,7 @@ impl Terminal {
         self.show(prompt)?;
         let line = rpassword::read_password().map(Zeroizing::new);
         let line = self.show("\n").and(line)?;
-        // What rpassword makes of broken text, so that many inputs would be one.
+        // rpassword turns broken text into this character, so different inputs would give one key.
         if line.contains(char::REPLACEMENT_CHARACTER) {
             return Err(io::Error::other("it is not valid Unicode"));
         }

@@ -4,13 +4,13 @@ use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
 use super::failure::Failure;
+use super::hints::hint;
 use super::name::Name;
-use super::problem::Problem;
 use super::progress::Progress;
+use super::redact::hide_secret_keys;
 use super::status::Status;
 use crate::cli::os;
-use crate::fault::Fault;
-use crate::keys::hide_secret_keys;
+use crate::error::Error;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Verbosity {
@@ -34,15 +34,14 @@ impl Console {
 
     /// Reports a failure. A closed output pipe ends the program here instead.
     pub(crate) fn fail(&self, failure: &Failure) -> Status {
-        let Failure { subject, problem, .. } = failure;
-        if matches!(problem, Problem::Fault(Fault::Write(error)) if error.kind() == io::ErrorKind::BrokenPipe)
+        if let Failure::Library(Error::Write(error)) = failure.cause()
+            && error.kind() == io::ErrorKind::BrokenPipe
         {
             os::end_by_closed_pipe();
         }
-        let subject = subject.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
-        let hint = failure.hint().map(|hint| format!("\nhint: {hint}")).unwrap_or_default();
-        self.say(format_args!("{subject}{problem}{hint}"));
-        problem.status()
+        let hint = hint(failure).map(|hint| format!("\nhint: {hint}")).unwrap_or_default();
+        self.say(format_args!("{failure}{hint}"));
+        failure.status()
     }
 
     /// For what bears on the data's integrity, which even `--quiet` does not hide.

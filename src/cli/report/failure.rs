@@ -1,44 +1,200 @@
-//! A problem with the file it concerns.
+//! Everything that can end a command or one file of it, with its words and its exit code.
 
-use super::key_hints::SecretOptions;
+use std::io;
+
 use super::name::Name;
-use super::problem::Problem;
+use super::slots::Slots;
+use super::status::Status;
+use crate::cipher::BackendKind;
+use crate::cli::os;
+use crate::error::{Error, ErrorKind, os_message};
 
-#[derive(Debug)]
-pub(crate) struct Failure {
-    pub subject: Option<Name>,
-    pub problem: Problem,
-    options: &'static SecretOptions,
-}
+pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 
-impl<P: Into<Problem>> From<P> for Failure {
-    fn from(problem: P) -> Self {
-        Self { subject: None, problem: problem.into(), options: &SecretOptions::PLAIN }
-    }
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    #[error(transparent)]
+    Library(#[from] Error),
+    /// Says which file another failure concerns.
+    #[error("{0}: {1}")]
+    About(Name, Box<Failure>),
+    /// Makes another failure's hint name `rekey`'s `--new-*` options.
+    #[error("{0}")]
+    OfNewSecret(Box<Failure>),
+
+    /// The library has refused something that was typed on the command line.
+    #[error("{0}")]
+    Argument(Error),
+    #[error("{0} cannot be used with {1}")]
+    Conflict(&'static str, &'static str),
+    #[error("{0} needs {1}")]
+    Needs(&'static str, &'static str),
+    #[error("no file given, and standard input is a terminal")]
+    NoInput { examples: &'static str },
+    #[error("standard input can be used for only one thing")]
+    StdinTwice,
+    #[error("{0} takes one input, and there are several")]
+    OneInputOnly(&'static str),
+    #[error("cannot name the output, because this name is not of the form NAME.aegis")]
+    NoSuffix,
+    #[error("cannot name the output of a device, pipe or descriptor")]
+    NoOutputName,
+    #[error("ciphertext is binary, and this is a terminal")]
+    BinaryToTerminal,
+    #[error("a passphrase is needed, and there is no terminal to ask on")]
+    NoTerminal { options: &'static str },
+    #[error("it has no passphrase, and no key was given")]
+    NoKey,
+    #[error("that is a file, and a public key is needed")]
+    RecipientIsFile,
+    #[error("that is a directory, and a public key is needed")]
+    RecipientIsDirectory,
+    #[error("--kdf-memory must be at least 32 KiB, and under 4 TiB")]
+    KdfMemory,
+    #[error("AEGIS_ENC_BACKEND is not the name of a back end")]
+    UnknownBackend,
+    #[error("this CPU lacks the back end {}", .0.name())]
+    MissingBackend(BackendKind),
+
+    #[error("wrong passphrase or key")]
+    WrongSecret(Slots),
+    #[error("wrong old passphrase, so nothing was rekeyed")]
+    WrongOldPassphrase,
+    #[error("{0}, and no slot opens: the secret is wrong, or its slot is lost")]
+    BeyondSalvage(Error),
+    #[error("failed verification: it has damage")]
+    NotIntact,
+    #[error("truncated or extended: no whole file has this length")]
+    ImpossibleLength,
+
+    #[error("cannot open: {}", os_message(.0))]
+    Open(io::Error),
+    #[error("cannot create: {}", os_message(.0))]
+    Create(io::Error),
+    #[error("cannot sync to disk: {}", os_message(.0))]
+    Sync(io::Error),
+    #[error("cannot remove: {}", os_message(.0))]
+    Remove(io::Error),
+    #[error("cannot give its access rights to the new file: {}", os_message(.0))]
+    Access(io::Error),
+    #[error("is a directory")]
+    InputIsDirectory,
+    #[error("is a directory")]
+    OutputIsDirectory,
+    #[error("already exists")]
+    Exists,
+    #[error("already exists, and a key is never written over anything")]
+    KeyExists,
+    #[error("is a block device, whose contents would be lost")]
+    BlockDevice,
+    #[error("is in the way: it is a link, or not the kind of file that belongs here")]
+    InTheWay,
+    #[error("would be the output of two inputs, one of them {0}")]
+    Collision(Name),
+    #[error("is taken by {0}, which this file system treats as the same name")]
+    OtherSpelling(Name),
+    #[error("is given twice")]
+    GivenTwice,
+    #[error("is an input too, and would be lost")]
+    OutputIsInput,
+    #[error("holds a key or passphrase that is in use, and would be lost")]
+    HoldsSecret,
+    #[error("holds the secret key that its output would need, and would be locked inside itself")]
+    OwnKey,
+    #[error("may be the protected key that its output would need, so it was left alone")]
+    PerhapsOwnKey,
+    #[error("is a link or special file, so it cannot be removed or replaced")]
+    NotRegular,
+    #[error("changed while it was being read, so it was kept")]
+    Changed,
+    #[error("was written by something else during this run, so it was not replaced")]
+    Overtaken,
+    #[error("was written by something else during this run, so this run's output is in {0}")]
+    SetAside(Name),
+    #[error("its output was replaced or removed by something else, so it was kept")]
+    OutputGone,
+    #[error("the plaintext is not text, and this is a terminal")]
+    NotText,
+
+    #[error("the passphrases do not match")]
+    Mismatch,
+    #[error("no passphrase was typed: {}", os_message(.0))]
+    Prompt(io::Error),
+    #[error("no environment variable has the name given")]
+    Unset,
+    #[error("too large for a key or passphrase file, which has at most 1 MiB")]
+    SecretTooLarge,
+    #[error("a key was given in place of a file's name")]
+    KeyAsPath,
+    #[error("wrong passphrase for this key file")]
+    WrongKeyPassphrase,
+    #[error("not a usable key file: {0}")]
+    ProtectedKey(Error),
+    #[error("not a key file: it is encrypted, and not to a passphrase")]
+    KeyFileNeedsKey,
+    #[error("it holds only symmetric keys, which have no public half")]
+    NoPublicKey,
+    #[error("the self-test failed")]
+    SelfTest,
 }
 
 impl Failure {
-    pub(crate) fn new(subject: &Name, problem: impl Into<Problem>) -> Self {
-        Self { subject: Some(subject.clone()), ..Self::from(problem) }
+    pub(crate) fn new(subject: &Name, failure: impl Into<Self>) -> Self {
+        Self::About(subject.clone(), Box::new(failure.into()))
     }
 
-    /// Makes the hint name `rekey`'s `--new-*` options.
     pub(crate) fn of_new_secret(self) -> Self {
-        Self { options: &SecretOptions::NEW, ..self }
+        Self::OfNewSecret(Box::new(self))
     }
 
-    pub(super) fn hint(&self) -> Option<String> {
-        self.problem.hint(self.options)
+    /// The failure itself, without what it concerns.
+    pub(crate) fn cause(&self) -> &Self {
+        match self {
+            Self::About(_, inner) | Self::OfNewSecret(inner) => inner.cause(),
+            _ => self,
+        }
+    }
+
+    #[rustfmt::skip]
+    pub(crate) fn status(&self) -> Status {
+        use Failure::*;
+        match self.cause() {
+            Argument(_) | Conflict(..) | Needs(..) | NoInput { .. } | StdinTwice | OneInputOnly(_)
+            | NoSuffix | NoOutputName | BinaryToTerminal | NoTerminal { .. } | NoKey
+            | RecipientIsFile | RecipientIsDirectory | KdfMemory | UnknownBackend
+            | MissingBackend(_) => Status::Usage,
+            WrongSecret(_) | WrongKeyPassphrase | WrongOldPassphrase => Status::WrongSecret,
+            NotIntact | ImpossibleLength | BeyondSalvage(_) => Status::Damaged,
+            Library(error) => match error.kind() {
+                ErrorKind::WrongSecret => Status::WrongSecret,
+                ErrorKind::Damaged => Status::Damaged,
+                ErrorKind::Unsupported | ErrorKind::KdfLimit => Status::Unsupported,
+                ErrorKind::Io | ErrorKind::InvalidInput => Status::Failed,
+            },
+            _ => Status::Failed,
+        }
+    }
+
+    /// Whether the job may succeed if less runs beside it. Nothing has been changed yet.
+    pub(crate) fn is_shortage(&self) -> bool {
+        use io::ErrorKind::{OutOfMemory, QuotaExceeded, StorageFull};
+        let error: &io::Error = match self.cause() {
+            Self::Open(error) | Self::Create(error) => error,
+            Self::Library(Error::Write(error)) => error,
+            cause => return matches!(cause, Self::Library(Error::Memory { .. })),
+        };
+        matches!(error.kind(), OutOfMemory | QuotaExceeded | StorageFull)
+            || os::is_out_of_descriptors(error)
     }
 }
 
 pub(crate) trait About<T> {
     /// Says which file an error concerns.
-    fn about(self, subject: &Name) -> Result<T, Failure>;
+    fn about(self, subject: &Name) -> Result<T>;
 }
 
-impl<T, P: Into<Problem>> About<T> for Result<T, P> {
-    fn about(self, subject: &Name) -> Result<T, Failure> {
-        self.map_err(|problem| Failure::new(subject, problem))
+impl<T, F: Into<Failure>> About<T> for Result<T, F> {
+    fn about(self, subject: &Name) -> Result<T> {
+        self.map_err(|failure| Failure::new(subject, failure))
     }
 }

@@ -2,19 +2,19 @@
 
 mod console;
 mod failure;
-mod key_hints;
+mod hints;
 mod name;
 mod plural;
-mod problem;
 mod progress;
+mod redact;
+mod slots;
 mod status;
-mod usage;
 
 pub(super) use console::{Console, Verbosity, write_stderr};
-pub(super) use failure::{About, Failure};
-pub(super) use name::{Name, escape};
+pub(super) use failure::{About, Failure, Result};
+pub(super) use name::{Name, escape, json_line};
 pub(super) use plural::count;
-pub(super) use problem::{Problem, Slots};
 pub(super) use progress::{Progress, Work};
+pub(super) use redact::hide_secret_keys;
+pub(super) use slots::Slots;
 pub(super) use status::Status;
-pub(super) use usage::Usage;

@@ -24,20 +24,30 @@ impl fmt::Display for Name {
     }
 }
 
-/// Spells out whatever could steer a terminal or reorder a line, and bytes that are not UTF-8.
+/// Whether showing `character` could steer a terminal, or break or reorder a line.
+fn is_unsafe(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Spells out unsafe characters, and bytes that are not UTF-8.
 pub(crate) fn escape(text: &OsStr) -> String {
     let mut escaped = String::new();
     for chunk in text.as_encoded_bytes().utf8_chunks() {
         for character in chunk.valid().chars() {
-            match character {
-                '\0'..='\x1f' | '\x7f' => escaped += &(character as u8).escape_ascii().to_string(),
-                '\u{80}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
-                    escaped.extend(character.escape_unicode());
-                }
-                _ => escaped.push(character),
+            match (is_unsafe(character), character.is_ascii()) {
+                (false, _) => escaped.push(character),
+                (true, true) => escaped += &(character as u8).escape_ascii().to_string(),
+                (true, false) => escaped.extend(character.escape_unicode()),
             }
         }
         escaped += &chunk.invalid().escape_ascii().to_string();
     }
     escaped
+}
+
+/// Spells out the unsafe characters that JSON would let stand in a string.
+pub(crate) fn json_line(value: &serde_json::Value) -> String {
+    let spell = |it: char| if is_unsafe(it) { format!("\\u{:04x}", it as u32) } else { it.into() };
+    value.to_string().chars().map(spell).collect::<String>() + "\n"
 }

@@ -6,11 +6,12 @@ use zeroize::Zeroizing;
 
 use super::prompt::{Answer, Prompt};
 use super::sources::{Phrase, Sources};
-use crate::cli::report::{About, Failure, Name, Problem};
-use crate::fault::{Damage, Fault};
-use crate::format::{Header, Keyring, Strictness};
-use crate::keys::{KeyFileError, Passphrase, SecretKey, parse_key_file};
-use crate::stream::{self, Incoming, Plan};
+use crate::cli::report::{About, Failure, Name, Result};
+use crate::error::{Error, ErrorKind};
+use crate::file::{self, OnDamage, Serial, WHOLE};
+use crate::format::Strictness;
+use crate::keys::{Keyring, Passphrase, SecretKey, parse_key_file};
+use crate::source::Sequential;
 
 #[derive(Default)]
 pub(crate) struct KeyFiles {
@@ -20,12 +21,11 @@ pub(crate) struct KeyFiles {
 
 struct Protected {
     name: Name,
-    header: Header,
-    frames: Vec<u8>,
+    ciphertext: Vec<u8>,
 }
 
 impl KeyFiles {
-    pub(crate) fn read(paths: &[PathBuf], sources: &mut Sources<'_>) -> Result<Self, Failure> {
+    pub(crate) fn read(paths: &[PathBuf], sources: &mut Sources<'_>) -> Result<Self> {
         let mut files = Self::default();
         for path in paths {
             let (name, bytes) = sources.read(path)?;
@@ -44,7 +44,7 @@ impl KeyFiles {
         !self.protected.is_empty() && !matches!(sources.key_passphrase, Phrase::Known(_))
     }
 
-    pub(crate) fn unlock(mut self, sources: &Sources<'_>) -> Result<Vec<SecretKey>, Failure> {
+    pub(crate) fn unlock(mut self, sources: &Sources<'_>) -> Result<Vec<SecretKey>> {
         for file in &self.protected {
             self.keys.extend(file.unlock(sources).about(&file.name)?);
         }
@@ -54,51 +54,45 @@ impl KeyFiles {
 
 impl Protected {
     /// `not_plain` is why the file could not be read as plain keys.
-    fn parse(
-        name: &Name,
-        bytes: &[u8],
-        not_plain: KeyFileError,
-        sources: &Sources<'_>,
-    ) -> Result<Self, Problem> {
-        let (header, mut incoming) = match Incoming::open(bytes, Strictness::Strict) {
-            Err(Fault::Damaged(Damage::Foreign(_))) => return Err(not_plain.into()),
-            Err(_) if not_plain == KeyFileError::Empty => return Err(not_plain.into()),
-            opened => opened.map_err(Problem::ProtectedKey)?,
+    fn parse(name: &Name, bytes: &[u8], not_plain: Error, sources: &Sources<'_>) -> Result<Self> {
+        let mut locked = match file::open(Sequential(bytes), Strictness::Strict) {
+            Err(Error::Foreign(_)) => return Err(not_plain.into()),
+            Err(_) if not_plain == Error::KeyFileEmpty => return Err(not_plain.into()),
+            locked => locked.map_err(Failure::ProtectedKey)?,
         };
-        header.stretch().ok_or(Problem::KeyFileNeedsKey)?.cost.check(sources.kdf_limit)?;
-        let mut frames = Vec::new();
-        std::io::copy(&mut incoming, &mut frames)
-            .map_err(|error| Problem::ProtectedKey(Fault::from_read(error)))?;
-        Ok(Self { name: name.clone(), header, frames })
+        let params = locked.header.argon2_params().ok_or(Failure::KeyFileNeedsKey)?;
+        params.cost.check(sources.kdf_limit)?;
+        // Reading it through finds broken armor before the prompt.
+        locked.frames.count_rest().map_err(Failure::ProtectedKey)?;
+        Ok(Self { name: name.clone(), ciphertext: bytes.into() })
     }
 
-    fn unlock(&self, sources: &Sources<'_>) -> Result<Vec<SecretKey>, Problem> {
+    fn unlock(&self, sources: &Sources<'_>) -> Result<Vec<SecretKey>> {
         let unlock = |passphrase: &Passphrase| {
             let (passphrase, kdf_limit) = (Some(passphrase.clone()), sources.kdf_limit);
             let keyring = Keyring { keys: Vec::new(), passphrase, kdf_limit };
-            self.header.unlock(&keyring, sources.context.backend)
+            file::open(Sequential(&self.ciphertext[..]), Strictness::Strict)?
+                .unlock(&keyring, sources.context.backend)
         };
         let passphrase = if let Phrase::Known(passphrase) = &sources.key_passphrase {
             passphrase.clone()
         } else {
             let prompt = Prompt::open("--key-passphrase-file or --key-passphrase-env")?;
             let label = format!("Passphrase for the key file {}", self.name);
-            let is_right = |typed: &Passphrase| !matches!(unlock(typed), Err(Fault::WrongSecret));
+            let is_right = |typed: &Passphrase| !matches!(unlock(typed), Err(Error::WrongSecret));
             let (Answer::Accepted(typed) | Answer::Rejected(typed)) =
                 prompt.ask_until(&label, is_right)?;
             typed
         };
 
-        let mut text = Zeroizing::new(Vec::with_capacity(self.frames.len()));
-        let decrypted = unlock(&passphrase).and_then(|unlocked| {
-            let plan = Plan::decrypt_all(&unlocked.payload);
-            stream::run_serial(&plan, &mut &self.frames[..], &mut *text)
-        });
-        match decrypted {
+        let mut text = Zeroizing::new(Vec::with_capacity(self.ciphertext.len()));
+        match unlock(&passphrase)
+            .and_then(|mut it| it.copy_to(&mut *text, WHOLE, OnDamage::Stop, Serial))
+        {
             Ok(_) => Ok(parse_key_file(&text, SecretKey::parse)?),
-            Err(Fault::WrongSecret) => Err(Problem::WrongKeyPassphrase),
-            Err(fault @ Fault::Damaged(_)) => Err(Problem::ProtectedKey(fault)),
-            Err(fault) => Err(fault.into()),
+            Err(Error::WrongSecret) => Err(Failure::WrongKeyPassphrase),
+            Err(error) if error.kind() == ErrorKind::Damaged => Err(Failure::ProtectedKey(error)),
+            Err(error) => Err(error.into()),
         }
     }
 }

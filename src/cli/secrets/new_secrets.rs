@@ -6,10 +6,10 @@ use super::key_file::KeyFiles;
 use super::prompt::Prompt;
 use super::sources::{Phrase, Sources};
 use crate::cli::args::{KdfCost, PassphraseSource};
-use crate::cli::report::{About, Failure, Name, Usage};
-use crate::format::Keyring;
-use crate::kdf::{Cost, Stretch};
-use crate::keys::{KeyError, PublicKey, Recipient, Recipients, parse_key_file};
+use crate::cli::report::{About, Failure, Name, Result};
+use crate::error::Error;
+use crate::kdf::Cost;
+use crate::keys::{Keyring, PublicKey, Recipients, parse_key_file};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Purpose {
@@ -46,7 +46,7 @@ pub(crate) struct Request<'a> {
     pub cost: &'a KdfCost,
 }
 
-/// As given, before any prompt.
+/// The secrets as the options give them, before any prompt.
 pub(crate) struct NewSecrets {
     purpose: Purpose,
     recipients: Recipients,
@@ -56,7 +56,7 @@ pub(crate) struct NewSecrets {
 }
 
 impl NewSecrets {
-    pub(crate) fn read(request: &Request<'_>, sources: &mut Sources<'_>) -> Result<Self, Failure> {
+    pub(crate) fn read(request: &Request<'_>, sources: &mut Sources<'_>) -> Result<Self> {
         let has_keys = !(request.key_files.is_empty()
             && request.recipients.is_empty()
             && request.recipient_files.is_empty());
@@ -76,7 +76,7 @@ impl NewSecrets {
         }
         let mut recipients = Recipients::default();
         for key in public_keys {
-            recipients.add(Recipient::Public(key)).map_err(Usage::from)?;
+            recipients.add(key.recipient).map_err(Failure::Argument)?;
         }
 
         let key_files = KeyFiles::read(request.key_files, sources)?;
@@ -92,34 +92,34 @@ impl NewSecrets {
     }
 
     /// Prompts, and runs Argon2. The keyring has those of the secrets that can also open a file.
-    pub(crate) fn complete(self, sources: &Sources<'_>) -> Result<(Recipients, Keyring), Failure> {
+    pub(crate) fn complete(self, sources: &Sources<'_>) -> Result<(Recipients, Keyring)> {
         let Self { purpose, mut recipients, key_files, passphrase, cost } = self;
         let keys = key_files.unlock(sources)?;
         for key in &keys {
-            recipients.add(key.into()).map_err(Usage::from)?;
+            recipients.add(key.0.recipient()).map_err(Failure::Argument)?;
         }
         let passphrase = match passphrase {
             Phrase::Absent => None,
             Phrase::Known(passphrase) => Some(passphrase),
             Phrase::ToAsk => {
-                recipients.check_room().map_err(Usage::from)?;
+                recipients.check_room().map_err(Failure::Argument)?;
                 let (label, options) = purpose.words();
                 Some(Prompt::open(options)?.ask_new(label)?)
             }
         };
         if let Some(passphrase) = &passphrase {
-            let stretch = Stretch::with_fresh_salt(cost)?;
-            let secret = passphrase.slot_secret(&stretch, sources.kdf_limit)?;
-            recipients.add(Recipient::Passphrase(stretch, secret)).map_err(Usage::from)?;
+            recipients
+                .add(passphrase.recipient(cost, sources.kdf_limit)?)
+                .map_err(Failure::Argument)?;
         }
         Ok((recipients, Keyring { keys, passphrase, kdf_limit: sources.kdf_limit }))
     }
 }
 
-fn parse_recipient(text: &str) -> Result<PublicKey, Usage> {
+fn parse_recipient(text: &str) -> Result<PublicKey> {
     PublicKey::parse(text.trim()).map_err(|error| match error {
-        KeyError::NotPublicKey if Path::new(text).is_dir() => Usage::RecipientIsDirectory,
-        KeyError::NotPublicKey if Path::new(text).exists() => Usage::RecipientIsFile,
-        error => Usage::Recipient(error),
+        Error::NotPublicKey if Path::new(text).is_dir() => Failure::RecipientIsDirectory,
+        Error::NotPublicKey if Path::new(text).exists() => Failure::RecipientIsFile,
+        error => Failure::Argument(error),
     })
 }

@@ -5,15 +5,17 @@ use super::prompt::{Answer, Prompt};
 use super::sources::{Phrase, Sources};
 use crate::cli::args::Secrets;
 use crate::cli::context::Context;
-use crate::cli::report::{About, Failure, Name, Problem, Slots, Usage};
-use crate::fault::Fault;
-use crate::format::{Header, Keyring, SlotKind, Unlocked};
-use crate::keys::{KeyKind, Passphrase};
+use crate::cli::report::{About, Failure, Name, Result, Slots};
+use crate::error::Error;
+use crate::file::{self, Locked, Opened};
+use crate::format::Header;
+use crate::keys::{Keyring, Passphrase};
+use crate::source::Source;
 
 /// A typed passphrase is called wrong after failing on this many salts, since each takes a while.
 const SALTS_TO_TRY: usize = 4;
 
-/// As given, before any prompt.
+/// The secrets as the options give them, before any prompt.
 pub(crate) struct OldSecrets {
     key_files: KeyFiles,
     passphrase: Phrase,
@@ -21,7 +23,7 @@ pub(crate) struct OldSecrets {
 }
 
 impl OldSecrets {
-    pub(crate) fn read(args: &Secrets, sources: &mut Sources<'_>) -> Result<Self, Failure> {
+    pub(crate) fn read(args: &Secrets, sources: &mut Sources<'_>) -> Result<Self> {
         let none_given = args.passphrase().is_none() && args.key.is_empty();
         let key_files = KeyFiles::read(&args.key, sources)?;
         let passphrase =
@@ -39,7 +41,7 @@ impl OldSecrets {
         label: &str,
         headers: &[Header],
         sources: &Sources<'a>,
-    ) -> Result<Opener<'a>, Failure> {
+    ) -> Result<Opener<'a>> {
         let keys = self.key_files.unlock(sources)?;
         let mut opener = Opener {
             context: sources.context,
@@ -59,7 +61,7 @@ impl OldSecrets {
 
 pub(crate) struct Opener<'a> {
     context: Context<'a>,
-    keyring: Keyring,
+    pub keyring: Keyring,
     takes_passphrase: bool,
     none_given: bool,
     /// Whether every passphrase typed was wrong.
@@ -67,11 +69,11 @@ pub(crate) struct Opener<'a> {
 }
 
 impl Opener<'_> {
-    fn ask(&mut self, label: &str, headers: &[Header]) -> Result<(), Problem> {
+    fn ask(&mut self, label: &str, headers: &[Header]) -> Result<()> {
         let backend = self.context.backend;
         let needs_it = |header: &&Header| {
-            header.stretch().is_some_and(|it| it.cost.check(self.keyring.kdf_limit).is_ok())
-                && header.unlock(&self.keyring, backend).is_err()
+            header.argon2_params().is_some_and(|it| it.cost.check(self.keyring.kdf_limit).is_ok())
+                && file::try_keyring(header, &self.keyring, backend).is_err()
         };
         let locked: Vec<&Header> = headers.iter().filter(needs_it).take(SALTS_TO_TRY).collect();
         if locked.is_empty() {
@@ -80,7 +82,7 @@ impl Opener<'_> {
         let is_right = |typed: &Passphrase| {
             let keyring = Keyring { passphrase: Some(typed.clone()), ..self.keyring.clone() };
             let is_wrong =
-                |it: &&Header| matches!(it.unlock(&keyring, backend), Err(Fault::WrongSecret));
+                |it: &&Header| file::try_keyring(it, &keyring, backend) == Err(Error::WrongSecret);
             !locked.iter().all(is_wrong)
         };
         let prompt = Prompt::open("--passphrase-file, --passphrase-env or --key")?;
@@ -91,29 +93,31 @@ impl Opener<'_> {
         Ok(())
     }
 
-    pub(crate) fn unlock(&self, name: &Name, header: &Header) -> Result<Unlocked, Failure> {
-        let unlocked = match header.unlock(&self.keyring, self.context.backend) {
-            Err(Fault::WrongSecret) => Err(self.why_locked(header)),
-            unlocked => unlocked.map_err(Problem::from),
-        };
-        let unlocked = unlocked.about(name)?;
+    pub(crate) fn unlock<S: Source>(&self, name: &Name, locked: Locked<S>) -> Result<Opened<S>> {
+        let header = locked.header.clone();
+        let opened =
+            locked.unlock(&self.keyring, self.context.backend).map_err(|error| match error {
+                Error::WrongSecret => self.why_locked(&header),
+                error => error.into(),
+            });
+        let opened = opened.about(name)?;
         let has_shared_secret = self.takes_passphrase
-            || self.keyring.keys.iter().any(|key| key.kind() == KeyKind::Symmetric);
-        if has_shared_secret && matches!(unlocked.opened_by, SlotKind::Pair(_)) {
+            || self.keyring.keys.iter().any(|key| !key.0.slot_type().is_public);
+        if has_shared_secret && opened.unlocked.opened_by.is_public {
             let notice =
                 "a key pair opened it, which proves no sender: anyone could have written it";
             self.context.console.notice(name, notice);
         }
-        Ok(unlocked)
+        Ok(opened)
     }
 
-    fn why_locked(&self, header: &Header) -> Problem {
-        let cost = header.stretch().map(|stretch| stretch.cost.check(self.keyring.kdf_limit));
+    fn why_locked(&self, header: &Header) -> Failure {
+        let cost = header.argon2_params().map(|params| params.cost.check(self.keyring.kdf_limit));
         match cost {
-            // No passphrase was asked for, because it could not have been tried.
+            // The cost is over the limit, so we did not ask for the passphrase.
             Some(Err(over_limit)) if self.takes_passphrase => over_limit.into(),
-            None if self.none_given && self.keyring.passphrase.is_none() => Usage::NoKey.into(),
-            _ => Problem::WrongSecret(Slots::of(header)),
+            None if self.none_given && self.keyring.passphrase.is_none() => Failure::NoKey,
+            _ => Failure::WrongSecret(Slots::of(header.slot_types())),
         }
     }
 }

@@ -2,11 +2,12 @@
 
 use zeroize::Zeroizing;
 
-use crate::cli::report::Problem;
-use crate::fault::Fault;
+use crate::cli::report::{Failure, Result};
+use crate::error::Error;
+use crate::file;
 use crate::format::Strictness;
-use crate::keys::{MAX_TEXT_LEN, Recipient, Recipients, SecretKey, secret_keys_in};
-use crate::stream::Incoming;
+use crate::keys::{MAX_TEXT_LEN, Recipients, SecretKey, decode_text};
+use crate::source::Sequential;
 
 /// How a file starts that age has encrypted to a passphrase, in binary and in armor.
 const AGE_PROTECTED: [&[u8]; 2] =
@@ -17,33 +18,31 @@ const AGE_PROTECTED: [&[u8]; 2] =
 pub(crate) fn check_not_own_key(
     len: u64,
     recipients: &Recipients,
-    read: impl FnOnce() -> Result<Zeroizing<Vec<u8>>, Fault>,
-) -> Result<(), Problem> {
-    let public_keys = || {
-        recipients.as_slice().iter().filter_map(|it| match it {
-            Recipient::Public(key) => Some(key),
-            _ => None,
-        })
-    };
-    if len > MAX_TEXT_LEN as u64 || public_keys().next().is_none() {
+    read: impl FnOnce() -> Result<Zeroizing<Vec<u8>>, Error>,
+) -> Result<()> {
+    if len > MAX_TEXT_LEN as u64 || !recipients.as_slice().iter().any(|it| it.slot_type().is_public)
+    {
         return Ok(());
     }
     let contents = read()?;
+    let text = decode_text(&contents).unwrap_or_default();
+    // The key may stand among other text, as in a note or a script.
+    let words = text.split(|it: char| !it.is_ascii_alphanumeric() && it != '-');
     let mut own_keys =
-        secret_keys_in(&contents).into_iter().filter_map(|it| SecretKey::public_key(&it));
-    if own_keys.any(|own| public_keys().any(|key| *key == own)) {
-        Err(Problem::OwnKey)
+        words.filter(|it| it.len() > 64).filter_map(|it| SecretKey::parse(it).ok()?.public_key());
+    if own_keys.any(|key| recipients.contains(&*key.recipient)) {
+        Err(Failure::OwnKey)
     } else if is_protected(&contents) {
-        Err(Problem::PerhapsOwnKey)
+        Err(Failure::PerhapsOwnKey)
     } else {
         Ok(())
     }
 }
 
-/// Without its passphrase, a protected key cannot be told from any other small file that has one.
+/// A key under a passphrase or a symmetric key cannot be told from any other small file under one.
 fn is_protected(contents: &[u8]) -> bool {
     let start = &contents[..contents.len().min(128)];
     AGE_PROTECTED.iter().any(|mark| start.windows(mark.len()).any(|it| it == *mark))
-        || Incoming::open(contents, Strictness::Salvage)
-            .is_ok_and(|(header, _)| header.stretch().is_some())
+        || file::open(Sequential(contents), Strictness::Salvage)
+            .is_ok_and(|locked| locked.header.slot_types().flatten().any(|it| !it.is_public))
 }

@@ -3,8 +3,9 @@
 use subtle::ConstantTimeEq;
 
 use crate::cli::os::Terminal;
-use crate::cli::report::{Problem, Usage};
-use crate::keys::{Passphrase, PassphraseError};
+use crate::cli::report::{Failure, Result};
+use crate::error::Error;
+use crate::keys::Passphrase;
 
 const TRIES: usize = 3;
 
@@ -18,21 +19,23 @@ pub(super) enum Answer {
 
 impl Prompt {
     /// `options` are what to give instead, if there is no terminal.
-    pub(super) fn open(options: &'static str) -> Result<Self, Usage> {
-        Terminal::take().map(Self).map_err(|_| Usage::NoTerminal { options })
+    pub(super) fn open(options: &'static str) -> Result<Self> {
+        Terminal::take().map(Self).map_err(|_| Failure::NoTerminal { options })
     }
 
     /// Asks twice, since a typing mistake would lock the data for good.
-    pub(super) fn ask_new(&self, label: &str) -> Result<Passphrase, Problem> {
+    pub(super) fn ask_new(&self, label: &str) -> Result<Passphrase> {
         let passphrase = self.ask(label)?;
         passphrase.check_stable()?;
-        if passphrase.has_outer_space() {
+        if has_outer_space(&passphrase) {
             self.show("It starts or ends with a space, which counts.\n")?;
         }
         match self.ask("Confirm passphrase") {
-            Ok(again) if again.bytes().ct_eq(passphrase.bytes()).into() => Ok(passphrase),
-            Ok(_) | Err(Problem::Passphrase(_)) => Err(Problem::Mismatch),
-            Err(problem) => Err(problem),
+            Ok(again) if again.text().as_bytes().ct_eq(passphrase.text().as_bytes()).into() => {
+                Ok(passphrase)
+            }
+            Ok(_) | Err(Failure::Library(_)) => Err(Failure::Mismatch),
+            Err(failure) => Err(failure),
         }
     }
 
@@ -40,14 +43,14 @@ impl Prompt {
         &self,
         label: &str,
         mut is_right: impl FnMut(&Passphrase) -> bool,
-    ) -> Result<Answer, Problem> {
+    ) -> Result<Answer> {
         let mut tries_left = TRIES;
         loop {
             tries_left -= 1;
             match self.ask(label) {
                 Ok(passphrase) if is_right(&passphrase) => return Ok(Answer::Accepted(passphrase)),
                 Ok(_) if tries_left > 0 => self.show("Wrong passphrase. Try again.\n")?,
-                Err(Problem::Passphrase(error)) if tries_left > 0 => {
+                Err(Failure::Library(error)) if tries_left > 0 => {
                     self.show(&format!("Try again: {error}.\n"))?;
                 }
                 last => return last.map(Answer::Rejected),
@@ -55,12 +58,16 @@ impl Prompt {
         }
     }
 
-    fn ask(&self, label: &str) -> Result<Passphrase, Problem> {
-        let typed = self.0.ask_hidden(&format!("{label}: ")).map_err(Problem::Prompt)?;
-        Ok(Passphrase::parse(str::from_utf8(&typed).map_err(|_| PassphraseError::Encoding)?)?)
+    fn ask(&self, label: &str) -> Result<Passphrase> {
+        let typed = self.0.ask_hidden(&format!("{label}: ")).map_err(Failure::Prompt)?;
+        Ok(Passphrase::parse(str::from_utf8(&typed).map_err(|_| Error::PassphraseEncoding)?)?)
     }
 
-    fn show(&self, text: &str) -> Result<(), Problem> {
-        self.0.show(text).map_err(Problem::Prompt)
+    fn show(&self, text: &str) -> Result<()> {
+        self.0.show(text).map_err(Failure::Prompt)
     }
+}
+
+pub(super) fn has_outer_space(passphrase: &Passphrase) -> bool {
+    passphrase.text().trim() != passphrase.text()
 }

@@ -1,21 +1,23 @@
 //! Reading the files and variables that hold secrets.
 
 use std::env;
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use zeroize::Zeroizing;
 
+use super::prompt::has_outer_space;
 use crate::cli::args::{Inputs, PassphraseSource, Secrets};
 use crate::cli::context::Context;
 use crate::cli::files::Input;
 use crate::cli::location::FileSet;
 use crate::cli::os::Kind;
 use crate::cli::place::Place;
-use crate::cli::report::{About, Failure, Name, Problem, Usage};
-use crate::fault::Fault;
-use crate::keys::{MAX_TEXT_LEN, Passphrase, PassphraseError, is_key_text};
+use crate::cli::report::{About, Failure, Name, Result, hide_secret_keys};
+use crate::error::Error;
+use crate::keys::{MAX_TEXT_LEN, Passphrase, PublicKey, SecretKey};
 use crate::size::Size;
+use crate::source;
 
 /// A passphrase option, once all that needs no person has been done.
 #[derive(Clone)]
@@ -42,11 +44,11 @@ impl<'a> Sources<'a> {
     }
 
     /// For a command whose `inputs` may take standard input.
-    pub(crate) fn beside(
+    pub(crate) fn for_inputs(
         inputs: &Inputs,
         secrets: &Secrets,
         context: &Context<'a>,
-    ) -> Result<Self, Failure> {
+    ) -> Result<Self> {
         Self::new(context, secrets.kdf_limit, inputs.use_stdin())
             .with_key_passphrase(secrets.key_passphrase.source(), !secrets.key.is_empty())
     }
@@ -55,43 +57,42 @@ impl<'a> Sources<'a> {
         mut self,
         source: Option<PassphraseSource<'_>>,
         has_key_files: bool,
-    ) -> Result<Self, Failure> {
+    ) -> Result<Self> {
         if source.is_some() && !has_key_files {
-            return Err(Usage::Needs("a key file's passphrase", "--key").into());
+            return Err(Failure::Needs("a key file's passphrase", "--key"));
         }
         self.key_passphrase = self.passphrase(source)?;
         Ok(self)
     }
 
-    pub(super) fn read(&mut self, path: &Path) -> Result<(Name, Zeroizing<Vec<u8>>), Failure> {
+    pub(super) fn read(&mut self, path: &Path) -> Result<(Name, Zeroizing<Vec<u8>>)> {
         let place = Place::new(path);
         if place.drains_stdin() && std::mem::replace(&mut self.is_stdin_taken, true) {
-            return Err(Usage::StdinTwice.into());
+            return Err(Failure::StdinTwice);
         }
         let mut input = Input::open(&place, &self.context.console.progress).map_err(|failure| {
-            if path.to_str().is_some_and(is_key_text) { Problem::KeyAsPath.into() } else { failure }
+            if path.to_str().is_some_and(is_key_text) { Failure::KeyAsPath } else { failure }
         })?;
         self.files.insert(place.location(), &input.stat);
 
-        // Room for all of it, because growing would leave a copy behind.
+        // The room is made all at once, because growing would leave a copy behind.
         let is_short = input.stat.kind == Kind::Regular && (1..4096).contains(&input.stat.len);
-        let room = if is_short { 4096 } else { MAX_TEXT_LEN } + 1;
-        let mut bytes = Zeroizing::new(Vec::with_capacity(room));
-        let read = (&mut input).take(MAX_TEXT_LEN as u64 + 1).read_to_end(&mut bytes);
-        if read.map_err(Fault::Read).about(&input.name)? > MAX_TEXT_LEN {
-            return Err(Failure::new(&input.name, Problem::SecretTooLarge));
+        let mut bytes = Zeroizing::new(Vec::new());
+        for len in [if is_short { 4096 } else { MAX_TEXT_LEN } + 1, MAX_TEXT_LEN] {
+            if !source::append(&mut input, &mut bytes, len).about(&input.name)? {
+                break;
+            } else if bytes.len() > MAX_TEXT_LEN {
+                return Err(Failure::new(&input.name, Failure::SecretTooLarge));
+            }
         }
         Ok((input.name.clone(), bytes))
     }
 
-    pub(super) fn passphrase(
-        &mut self,
-        source: Option<PassphraseSource<'_>>,
-    ) -> Result<Phrase, Failure> {
+    pub(super) fn passphrase(&mut self, source: Option<PassphraseSource<'_>>) -> Result<Phrase> {
         let (name, passphrase) = match source {
             None => return Ok(Phrase::Absent),
             Some(PassphraseSource::Prompt) => return Ok(Phrase::ToAsk),
-            // Read as a file, it would be echoed.
+            // Reading a terminal as a file would echo the passphrase, so we prompt instead.
             Some(PassphraseSource::File(path)) if path == "-" && io::stdin().is_terminal() => {
                 return Ok(Phrase::ToAsk);
             }
@@ -101,17 +102,23 @@ impl<'a> Sources<'a> {
             }
             Some(PassphraseSource::Variable(variable)) => {
                 // An unknown name is not repeated: it may be the passphrase itself.
-                let value = env::var_os(variable).ok_or(Problem::Unset)?;
+                let value = env::var_os(variable).ok_or(Failure::Unset)?;
                 let value = Zeroizing::new(value.into_encoded_bytes());
-                let text = str::from_utf8(&value).map_err(|_| PassphraseError::Encoding);
+                let text = str::from_utf8(&value).map_err(|_| Error::PassphraseEncoding);
                 (Name::of(variable.as_ref()), text.and_then(Passphrase::parse))
             }
         };
         let passphrase = passphrase.about(&name)?;
-        if passphrase.has_outer_space() {
+        if has_outer_space(&passphrase) {
             let warning = "warning: the passphrase starts or ends with a space, which counts";
             self.context.console.notice(&name, warning);
         }
         Ok(Phrase::Known(passphrase))
     }
+}
+
+/// Whether an argument that should name a file is rather a key, or the contents of a key file.
+fn is_key_text(argument: &str) -> bool {
+    let is_key = |word| SecretKey::parse(word).is_ok() || PublicKey::parse(word).is_ok();
+    argument.split_whitespace().any(is_key) || hide_secret_keys(argument) != argument
 }

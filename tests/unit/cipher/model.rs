@@ -141,13 +141,13 @@ fn start(case: &Case, edition: Edition) -> Vec<Lane> {
     let degree = shape(case.cipher).0 as Block;
     let high_byte = if edition.degree_in_context { degree - 1 } else { 0 };
     let mut lanes: Vec<_> = (0..degree).map(|i| Lane::new(case, i | high_byte << 8)).collect();
-    case.associated_data.chunks(rate(case.cipher)).for_each(|stretch| absorb(&mut lanes, stretch));
+    case.associated_data.chunks(rate(case.cipher)).for_each(|params| absorb(&mut lanes, params));
     lanes
 }
 
-fn absorb(lanes: &mut [Lane], stretch: &[u8]) {
+fn absorb(lanes: &mut [Lane], params: &[u8]) {
     let degree = lanes.len();
-    let input = blocks(stretch, 2 * degree);
+    let input = blocks(params, 2 * degree);
     for (i, lane) in lanes.iter_mut().enumerate() {
         lane.update(&[input[i], input[degree + i]]);
     }
@@ -156,10 +156,10 @@ fn absorb(lanes: &mut [Lane], stretch: &[u8]) {
 pub fn seal(case: &Case, edition: Edition) -> Sealed {
     let mut lanes = start(case, edition);
     let mut ciphertext = Vec::new();
-    for stretch in case.plaintext.chunks(rate(case.cipher)) {
+    for params in case.plaintext.chunks(rate(case.cipher)) {
         let half = |half: usize| lanes.iter().flat_map(move |l| l.keystream()[half].to_le_bytes());
-        ciphertext.extend(xor(stretch, &half(0).chain(half(1)).collect::<Vec<_>>()));
-        absorb(&mut lanes, stretch);
+        ciphertext.extend(xor(params, &half(0).chain(half(1)).collect::<Vec<_>>()));
+        absorb(&mut lanes, params);
     }
     let lengths = [8 * case.associated_data.len(), 8 * case.plaintext.len()];
     let tags = lanes.iter_mut().map(|lane| lane.finish(lengths, case.tag_len.bytes(), edition));
@@ -176,8 +176,8 @@ pub fn mac(case: &Case) -> Vec<u8> {
         return tags.concat();
     }
     let first = if size == 8 && tag_len == 16 { 0 } else { 1 };
-    for stretch in tags[first..].concat().chunks(rate(case.cipher) / degree) {
-        absorb(&mut lanes[..1], stretch);
+    for params in tags[first..].concat().chunks(rate(case.cipher) / degree) {
+        absorb(&mut lanes[..1], params);
     }
     lanes[0].finish([degree, 8 * tag_len], tag_len, STANDARD)
 }

@@ -1,17 +1,16 @@
 //! Any change to a file is damage, found in its place, with only a correct prefix released.
 
 use crate::cipher::Cipher;
-use crate::fault::{Damage, Lookalike};
-use crate::format::Keyring;
-use crate::keys::KeyKind;
+use crate::error::{Error, Lookalike};
+use crate::keys::Keyring;
 use crate::tests::fixtures::{
-    CHUNK, FRAME, Sealed, TAG, bad_frames, bad_last_frame, cut_at, damage, keyring, layout,
-    new_key, open, try_open, with_byte_order_marks,
+    CHUNK, FRAME, KeyKind, Sealed, TAG, bad_frames, bad_last_frame, cut_at, damage, keyring,
+    layout, new_key, open, try_open, with_byte_order_marks,
 };
 
 /// The damage, and how many bytes were released before it.
 #[track_caller]
-fn refusal(file: &[u8], original: &Sealed, keyring: &Keyring) -> (Damage, usize) {
+fn refusal(file: &[u8], original: &Sealed, keyring: &Keyring) -> (Error, usize) {
     let (released, result) = try_open(file, keyring);
     assert!(original.plaintext.starts_with(&released));
     (damage(result), released.len())
@@ -49,7 +48,7 @@ fn every_cipher_checks_every_byte_of_its_tags() {
     let key = new_key(KeyKind::Symmetric);
     for cipher in Cipher::ALL {
         let layout = layout(cipher);
-        let sealed = Sealed::new(&[(&key).into()], layout, CHUNK);
+        let sealed = Sealed::new(&[key.0.recipient()], layout, CHUNK);
         // The second frame is empty, so all that follows the first chunk is tags.
         assert_eq!(sealed.frames.len(), CHUNK + if cipher == Cipher::Aegis128 { 32 } else { 64 });
         for position in CHUNK..sealed.frames.len() {
@@ -67,9 +66,9 @@ fn every_truncation_is_damage() {
         let (sealed, keyring) = Sealed::with_new_key(plaintext_len);
         let file = sealed.file();
         for len in 0..file.len() {
-            let expected = match len.checked_sub(sealed.header.len() as usize) {
-                None if len == 0 => (Damage::Foreign(Lookalike::Empty), 0),
-                None => (Damage::HeaderCut, 0),
+            let expected = match len.checked_sub(sealed.header.bytes().len()) {
+                None if len == 0 => (Error::Foreign(Lookalike::Empty), 0),
+                None => (Error::HeaderCut, 0),
                 Some(frames_len) => (cut_at(frames_len), frames_len / FRAME * CHUNK),
             };
             assert_eq!(refusal(&file[..len], &sealed, &keyring), expected, "cut to {len}");
@@ -100,7 +99,8 @@ fn frames_swapped_repeated_or_left_out_are_damage() {
 #[test]
 fn a_frame_of_another_file_with_the_same_key_and_plaintext_is_damage() {
     let key = new_key(KeyKind::Symmetric);
-    let [ours, theirs] = [(); 2].map(|()| Sealed::for_recipients(&[(&key).into()], 2 * CHUNK + 9));
+    let [ours, theirs] =
+        [(); 2].map(|()| Sealed::for_recipients(&[key.0.recipient()], 2 * CHUNK + 9));
     for (index, expected) in [(0, bad_frames(0, 0)), (1, bad_frames(1, 1)), (2, bad_last_frame(2))]
     {
         let mut frames: Vec<&[u8]> = ours.frames.chunks(FRAME).collect();
@@ -148,6 +148,6 @@ fn other_kinds_of_file_and_common_accidents_are_named() {
         (b"AEGIS\nis the title of this note\n", Lookalike::Unknown),
     ] {
         let start = bytes[..12].escape_ascii();
-        assert_eq!(damage(open(bytes, &keyring)), Damage::Foreign(expected), "{start}");
+        assert_eq!(damage(open(bytes, &keyring)), Error::Foreign(expected), "{start}");
     }
 }

@@ -5,7 +5,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use sha2::{Digest, Sha256};
 
 use crate::cipher::Cipher;
-use crate::keys::{Lock, SecretKey};
+use crate::keys::SecretKey;
 
 pub const PASSPHRASE: u8 = 1;
 pub const SYMMETRIC: u8 = 2;
@@ -81,7 +81,7 @@ impl Forgery {
 
     fn slot_key(&self, key: &SecretKey, salt: &[u8]) -> Key {
         let types: Vec<u8> = self.slots.iter().map(|(kind, _)| *kind).collect();
-        let secret = key.slot_secret(&Lock::Symmetric).unwrap();
+        let secret = key.0.slot_secret(&[]).unwrap().unwrap();
         hkdf(secret.bytes(), &[b"aegis-enc v1 slot", &[SYMMETRIC], salt, &types])
     }
 

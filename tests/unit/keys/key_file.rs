@@ -1,13 +1,14 @@
 //! Files of keys.
 
 use super::{public_texts, secret_texts};
-use crate::keys::{KeyError, KeyFileError, PublicKey, SecretKey, parse_key_file};
+use crate::error::Error;
+use crate::keys::{PublicKey, SecretKey, parse_key_file};
 use crate::tests::fixtures::{as_people_save, with_byte_order_marks};
 use crate::tests::random::Random;
 
-fn secret_keys(file: impl AsRef<[u8]>) -> Result<Vec<String>, KeyFileError> {
+fn secret_keys(file: impl AsRef<[u8]>) -> Result<Vec<String>, Error> {
     let keys = parse_key_file(file.as_ref(), SecretKey::parse)?;
-    Ok(keys.iter().map(|key| key.text().to_string()).collect())
+    Ok(keys.iter().map(|key| key.0.text().to_string()).collect())
 }
 
 #[test]
@@ -42,13 +43,13 @@ fn files_with_byte_order_marks_can_be_joined() {
 fn one_bad_line_refuses_the_file_and_is_named() {
     let [key, ..] = secret_texts().map(|(_, text)| text);
     for (line, expected) in [
-        (&key[..40], KeyError::Mistyped),
-        (&format!("{key} {key}"), KeyError::Mistyped),
-        (public_texts()[0], KeyError::Public),
-        ("hunter2", KeyError::NotSecretKey),
+        (&key[..40], Error::KeyMistyped),
+        (&format!("{key} {key}"), Error::KeyMistyped),
+        (public_texts()[0], Error::KeyIsPublic),
+        ("hunter2", Error::NotSecretKey),
     ] {
         for saved in with_byte_order_marks(&format!("# one\r\n\r\n{key}\r\n{line}\r\n{key}")) {
-            assert_eq!(secret_keys(saved), Err(KeyFileError::Line(4, expected)));
+            assert_eq!(secret_keys(saved), Err(Error::KeyFileLine(4, expected.clone().into())));
         }
     }
 }
@@ -56,7 +57,7 @@ fn one_bad_line_refuses_the_file_and_is_named() {
 #[test]
 fn a_file_with_no_key_is_refused() {
     for text in ["", "\n", "\u{feff}", " \r\n# only a comment\n"] {
-        assert_eq!(secret_keys(text), Err(KeyFileError::Empty));
+        assert_eq!(secret_keys(text), Err(Error::KeyFileEmpty));
     }
 }
 
@@ -65,6 +66,6 @@ fn raw_bytes_and_other_encodings_are_refused() {
     let [key, ..] = secret_texts().map(|(_, text)| text);
     let [_, utf16, _] = with_byte_order_marks(&key);
     for bytes in [&Random(1).bytes(32)[..], &[0; 32], &utf16[2..], &utf16[..utf16.len() - 1]] {
-        assert_eq!(secret_keys(bytes), Err(KeyFileError::NotText));
+        assert_eq!(secret_keys(bytes), Err(Error::KeyFileNotText));
     }
 }

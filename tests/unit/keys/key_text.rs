@@ -3,19 +3,20 @@
 use bech32::{Bech32, Bech32m, Hrp};
 
 use super::{public_texts, secret_texts};
+use crate::error::Error;
 use crate::fuzzing::with_bech32_mended;
-use crate::keys::{KeyError, KeyKind, Lock, PublicKey, SecretKey, hide_secret_keys};
+use crate::keys::{PublicKey, SecretKey};
 use crate::tests::fixtures::{keyring, new_key};
 
 const ALPHABET: &str = "qpzry9x8gf2tvdw0s3jn54khce6mua7l";
 const HEX: &str = "000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f";
 const BASE64: &str = "AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8=";
 
-fn secret_error(text: &str) -> Option<KeyError> {
+fn secret_error(text: &str) -> Option<Error> {
     SecretKey::parse(text).err()
 }
 
-fn public_error(text: &str) -> Option<KeyError> {
+fn public_error(text: &str) -> Option<Error> {
     PublicKey::parse(text).err()
 }
 
@@ -43,15 +44,15 @@ fn keys_are_read_in_either_case_and_written_in_one() {
     for (kind, text) in secret_texts() {
         for typed in [&text, &text.to_lowercase()] {
             let key = SecretKey::parse(typed).unwrap();
-            assert_eq!((key.kind(), &*key.text()), (kind, &text));
+            assert_eq!((key.0.slot_type().name, &*key.0.text()), (kind.name(), &text));
         }
-        assert_eq!(secret_error(&text.replacen('A', "a", 1)), Some(KeyError::Mistyped));
+        assert_eq!(secret_error(&text.replacen('A', "a", 1)), Some(Error::KeyMistyped));
     }
     for text in public_texts() {
         for typed in [text, &text.to_uppercase()] {
             assert_eq!(PublicKey::parse(typed).unwrap().to_string(), text);
         }
-        assert_eq!(public_error(&text.replacen('a', "A", 1)), Some(KeyError::Mistyped));
+        assert_eq!(public_error(&text.replacen('a', "A", 1)), Some(Error::KeyMistyped));
     }
 }
 
@@ -59,9 +60,9 @@ fn keys_are_read_in_either_case_and_written_in_one() {
 fn new_keys_differ_and_survive_being_written_down() {
     for (kind, _) in secret_texts() {
         let key = new_key(kind);
-        assert_ne!(key.text(), new_key(kind).text());
-        let copy = SecretKey::parse(&key.text()).unwrap();
-        assert_eq!((copy.kind(), copy.text()), (kind, key.text()));
+        assert_ne!(key.0.text(), new_key(kind).0.text());
+        let copy = SecretKey::parse(&key.0.text()).unwrap();
+        assert_eq!((copy.0.slot_type().name, copy.0.text()), (kind.name(), key.0.text()));
     }
 }
 
@@ -69,8 +70,8 @@ fn new_keys_differ_and_survive_being_written_down() {
 fn a_symmetric_key_may_be_hex_or_base64() {
     for text in [HEX, &HEX.to_uppercase(), BASE64] {
         let key = SecretKey::parse(text).unwrap();
-        assert_eq!(key.kind(), KeyKind::Symmetric);
-        assert!(key.slot_secret(&Lock::Symmetric).unwrap().bytes().iter().copied().eq(0..32));
+        assert_eq!(key.0.slot_type().name, "symmetric");
+        assert!(key.0.slot_secret(&[]).unwrap().unwrap().bytes().iter().copied().eq(0..32));
     }
 }
 
@@ -89,18 +90,18 @@ fn hex_or_base64_that_is_not_exactly_32_bytes_is_no_key() {
         &BASE64.replace("8=", "9="),
         "correct horse battery staple 123",
     ] {
-        assert_eq!(secret_error(text), Some(KeyError::NotSecretKey), "{text}");
+        assert_eq!(secret_error(text), Some(Error::NotSecretKey), "{text}");
     }
 }
 
 #[test]
 fn every_slip_in_a_key_is_caught() {
     for slip in secret_texts().iter().flat_map(|(_, text)| slips(text, 1)) {
-        assert_eq!(secret_error(&slip), Some(KeyError::Mistyped), "{slip}");
+        assert_eq!(secret_error(&slip), Some(Error::KeyMistyped), "{slip}");
     }
     let [x25519, post_quantum] = public_texts();
     for slip in [slips(x25519, 1), slips(post_quantum, 61)].concat() {
-        assert_eq!(public_error(&slip), Some(KeyError::Mistyped), "{slip}");
+        assert_eq!(public_error(&slip), Some(Error::KeyMistyped), "{slip}");
     }
 }
 
@@ -118,59 +119,47 @@ fn a_good_checksum_does_not_excuse_the_wrong_length_prefix_or_padding() {
         bech32::encode::<Bech32m>(prefix, &[0; 32]).unwrap(),
         with_bech32_mended(&format!("{}pqqqqqq", &sound[..last_digit])).unwrap(),
     ] {
-        assert_eq!(secret_error(&text), Some(KeyError::Mistyped), "{text}");
+        assert_eq!(secret_error(&text), Some(Error::KeyMistyped), "{text}");
     }
 }
 
 #[test]
 fn a_key_of_the_wrong_kind_is_named() {
     for text in secret_texts().iter().map(|(_, text)| text.as_str()).chain([HEX, BASE64]) {
-        assert_eq!(public_error(text), Some(KeyError::Secret));
+        assert_eq!(public_error(text), Some(Error::KeyIsSecret));
     }
     for text in public_texts() {
-        assert_eq!(secret_error(text), Some(KeyError::Public));
+        assert_eq!(secret_error(text), Some(Error::KeyIsPublic));
     }
     let plugin = bech32::encode::<Bech32>(Hrp::parse("age1yubikey").unwrap(), &[2; 33]).unwrap();
     for (text, expected) in [
-        ("ssh-ed25519 AAAAC3NzaC1lZDI1NTE5 me@home", KeyError::Ssh),
-        ("ecdsa-sha2-nistp256 AAAAE2VjZHNh", KeyError::Ssh),
-        ("-----BEGIN OPENSSH PRIVATE KEY-----", KeyError::Ssh),
-        ("PuTTY-User-Key-File-3: ssh-ed25519", KeyError::Ssh),
-        ("-----BEGIN PGP PUBLIC KEY BLOCK-----", KeyError::Pgp),
-        ("-----BEGIN PGP PRIVATE KEY BLOCK-----", KeyError::Pgp),
-        ("AGE-PLUGIN-YUBIKEY-1QQQQ", KeyError::Plugin),
-        (&plugin, KeyError::Plugin),
+        ("ssh-ed25519 AAAAC3NzaC1lZDI1NTE5 me@home", Error::KeyIsForeign("an SSH key")),
+        ("ecdsa-sha2-nistp256 AAAAE2VjZHNh", Error::KeyIsForeign("an SSH key")),
+        ("-----BEGIN OPENSSH PRIVATE KEY-----", Error::KeyIsForeign("an SSH key")),
+        ("PuTTY-User-Key-File-3: ssh-ed25519", Error::KeyIsForeign("an SSH key")),
+        ("-----BEGIN PGP PUBLIC KEY BLOCK-----", Error::KeyIsForeign("a PGP key")),
+        ("-----BEGIN PGP PRIVATE KEY BLOCK-----", Error::KeyIsForeign("a PGP key")),
+        ("AGE-PLUGIN-YUBIKEY-1QQQQ", Error::KeyIsForeign("a key for an age plugin")),
+        (&plugin, Error::KeyIsForeign("a key for an age plugin")),
     ] {
-        assert_eq!([secret_error(text), public_error(text)], [Some(expected); 2], "{text}");
+        assert_eq!(
+            [secret_error(text), public_error(text)],
+            [Some(expected.clone()), Some(expected)],
+            "{text}"
+        );
     }
-    assert_eq!(public_error("friend.pub"), Some(KeyError::NotPublicKey));
+    assert_eq!(public_error("friend.pub"), Some(Error::NotPublicKey));
 }
 
 #[test]
 fn debug_and_error_text_do_not_depend_on_the_secret() {
     for (kind, _) in secret_texts() {
         let shown = |key: SecretKey| {
-            let as_public = key.text().parse::<PublicKey>().unwrap_err();
-            let mistyped = format!("{}Q", *key.text()).parse::<SecretKey>().unwrap_err();
+            let as_public = key.0.text().parse::<PublicKey>().unwrap_err();
+            let mistyped = format!("{}Q", *key.0.text()).parse::<SecretKey>().unwrap_err();
             let keyring = keyring(&key);
             format!("{key:#?} {keyring:?} {as_public} {as_public:?} {mistyped} {mistyped:?}")
         };
         assert_eq!(shown(new_key(kind)), shown(new_key(kind)));
-    }
-}
-
-#[test]
-fn secret_keys_are_hidden_in_messages_that_quote_them() {
-    for (_, text) in secret_texts() {
-        for text in [&text, &text.to_lowercase(), &text[..text.len() - 9]] {
-            let prefix = &text[..text.to_lowercase().find("key-").unwrap() + 4];
-            assert_eq!(
-                hide_secret_keys(&format!("é '{text}', {text}")),
-                format!("é '{prefix}[hidden]', {prefix}[hidden]")
-            );
-        }
-    }
-    for message in ["my-secret-key-2024.txt: not found", public_texts()[0]] {
-        assert_eq!(hide_secret_keys(message), message);
     }
 }

@@ -5,16 +5,15 @@ mod key_text;
 mod pairs;
 mod passphrase;
 
-use super::fixtures::sample;
-use crate::keys::{KeyKind, PairKind};
+use super::fixtures::{KeyKind, sample};
 
 /// The samples' secret keys, without a line ending.
 fn secret_texts() -> [(KeyKind, String); 3] {
     let text = |name| String::from_utf8(sample(name)).unwrap().trim().to_owned();
     [
         (KeyKind::Symmetric, text("symmetric.key")),
-        (KeyKind::Pair(PairKind::X25519), text("x25519.key")),
-        (KeyKind::Pair(PairKind::PostQuantum), text("pq.key")),
+        (KeyKind::X25519, text("x25519.key")),
+        (KeyKind::PostQuantum, text("pq.key")),
     ]
 }
 

@@ -3,7 +3,8 @@
 use bech32::{Bech32, ByteIterExt, Fe32, Fe32IterExt, Hrp};
 
 use super::{public_texts, secret_texts};
-use crate::keys::{KeyError, Lock, PublicKey, Recipient, SecretKey};
+use crate::error::Error;
+use crate::keys::{PublicKey, SecretKey};
 
 /// The points of order 1, 2, 4 and 8 on Curve25519 and its twist, and the two that also have an
 /// unreduced form.
@@ -31,7 +32,7 @@ fn set_point(bytes: &mut [u8], point: [u8; 32]) {
 }
 
 /// Reads a public key whose bytes were changed, under a checksum that holds.
-fn parse_changed(text: &str, change: impl FnOnce(&mut [u8])) -> Result<PublicKey, KeyError> {
+fn parse_changed(text: &str, change: impl FnOnce(&mut [u8])) -> Result<PublicKey, Error> {
     let (prefix, data) = text[..text.len() - 6].rsplit_once('1').unwrap();
     let digits = data.chars().map(|digit| Fe32::from_char(digit).unwrap());
     let mut bytes: Vec<u8> = digits.fes_to_bytes().collect();
@@ -53,7 +54,7 @@ fn public_halves_are_the_ones_that_age_derives() {
 fn a_public_key_of_low_order_is_refused() {
     for text in public_texts() {
         for point in low_order_points() {
-            assert_eq!(parse_changed(text, |key| set_point(key, point)), Err(KeyError::Unsound));
+            assert_eq!(parse_changed(text, |key| set_point(key, point)), Err(Error::KeyUnsound));
         }
     }
 }
@@ -67,24 +68,23 @@ fn a_public_key_that_is_not_reduced_is_refused() {
     for text in public_texts() {
         assert!(parse_changed(text, |key| set_point(key, nine)).is_ok());
         let unreduced = parse_changed(text, |key| set_point(key, nine_plus_prime));
-        assert_eq!(unreduced, Err(KeyError::Unsound));
+        assert_eq!(unreduced, Err(Error::KeyUnsound));
         let top_bit = parse_changed(text, |key| *key.last_mut().unwrap() |= 0x80);
-        assert_eq!(top_bit, Err(KeyError::Unsound));
+        assert_eq!(top_bit, Err(Error::KeyUnsound));
     }
     let large_coefficient = parse_changed(public_texts()[1], |key| key[..2].fill(0xff));
-    assert_eq!(large_coefficient, Err(KeyError::Unsound));
+    assert_eq!(large_coefficient, Err(Error::KeyUnsound));
 }
 
 #[test]
 fn a_slot_with_a_point_of_low_order_gives_no_secret() {
     for (_, text) in &secret_texts()[1..] {
         let key = SecretKey::parse(text).unwrap();
-        let (lock, secret) = Recipient::from(&key).lock();
-        assert_eq!(key.slot_secret(&lock).unwrap().bytes(), secret.bytes());
-        let Lock::Pair(kind, mut encapsulated) = lock else { panic!("not a key pair") };
+        let (mut encapsulated, secret) = key.0.recipient().new_slot().unwrap();
+        assert_eq!(key.0.slot_secret(&encapsulated).unwrap().unwrap().bytes(), secret.bytes());
         for point in low_order_points() {
             set_point(&mut encapsulated, point);
-            assert!(key.slot_secret(&Lock::Pair(kind, encapsulated.clone())).is_none());
+            assert!(key.0.slot_secret(&encapsulated).unwrap().is_none());
         }
     }
 }
@@ -92,8 +92,8 @@ fn a_slot_with_a_point_of_low_order_gives_no_secret() {
 #[test]
 fn each_slot_for_a_public_key_has_a_fresh_secret() {
     for text in public_texts() {
-        let recipient = Recipient::Public(PublicKey::parse(text).unwrap());
-        let [first, second] = [(); 2].map(|()| recipient.lock().1);
+        let recipient = PublicKey::parse(text).unwrap().recipient;
+        let [first, second] = [(); 2].map(|()| recipient.new_slot().unwrap().1);
         assert_ne!(first.bytes(), second.bytes());
     }
 }

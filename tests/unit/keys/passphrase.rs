@@ -1,18 +1,18 @@
 //! Every way of entering a passphrase gives the same bytes, or a refusal with its cause.
 
 use super::{public_texts, secret_texts};
-use crate::fault::Fault;
-use crate::kdf::{Cost, DEFAULT_LIMIT, Stretch};
-use crate::keys::{MAX_TEXT_LEN, Passphrase, PassphraseError};
+use crate::error::Error;
+use crate::kdf::{Cost, DEFAULT_LIMIT, Params};
+use crate::keys::{MAX_TEXT_LEN, Passphrase};
 use crate::size::Size;
 use crate::tests::fixtures::{as_people_save, with_byte_order_marks};
 
-fn typed(text: &str) -> Result<Vec<u8>, PassphraseError> {
-    Passphrase::parse(text).map(|passphrase| passphrase.bytes().to_vec())
+fn typed(text: &str) -> Result<Vec<u8>, Error> {
+    Passphrase::parse(text).map(|passphrase| passphrase.text().into())
 }
 
-fn saved(file: impl AsRef<[u8]>) -> Result<Vec<u8>, PassphraseError> {
-    Passphrase::parse_file(file.as_ref()).map(|passphrase| passphrase.bytes().to_vec())
+fn saved(file: impl AsRef<[u8]>) -> Result<Vec<u8>, Error> {
+    Passphrase::parse_file(file.as_ref()).map(|passphrase| passphrase.text().into())
 }
 
 #[test]
@@ -40,24 +40,17 @@ fn blank_lines_may_hold_white_space() {
 }
 
 #[test]
-fn spaces_at_either_end_are_noticed() {
-    for (text, expected) in [(" a", true), ("a ", true), ("a\u{a0}", true), ("a b", false)] {
-        assert_eq!(Passphrase::parse(text).unwrap().has_outer_space(), expected, "{text:?}");
-    }
-}
-
-#[test]
 fn nothing_is_refused() {
-    assert_eq!(typed(""), Err(PassphraseError::Empty));
+    assert_eq!(typed(""), Err(Error::PassphraseEmpty));
     for file in as_people_save("\n") {
-        assert_eq!(saved(file), Err(PassphraseError::Empty));
+        assert_eq!(saved(file), Err(Error::PassphraseEmpty));
     }
 }
 
 #[test]
 fn several_lines_are_refused() {
     for file in [as_people_save("word\nuser: me\n"), as_people_save("a\n\na\n")].concat() {
-        assert_eq!(saved(file), Err(PassphraseError::SeveralLines));
+        assert_eq!(saved(file), Err(Error::PassphraseLines));
     }
 }
 
@@ -65,11 +58,11 @@ fn several_lines_are_refused() {
 fn control_characters_are_refused() {
     for control in ['\t', '\r', '\x08', '\x1b', '\x7f', '\u{85}'] {
         let text = format!("one{control}two");
-        assert_eq!(typed(&text), Err(PassphraseError::Control));
-        assert_eq!(saved(text), Err(PassphraseError::Control));
+        assert_eq!(typed(&text), Err(Error::PassphraseControl));
+        assert_eq!(saved(text), Err(Error::PassphraseControl));
     }
-    assert_eq!(typed("word\n"), Err(PassphraseError::Control));
-    assert_eq!(typed("word\0"), Err(PassphraseError::Control));
+    assert_eq!(typed("word\n"), Err(Error::PassphraseControl));
+    assert_eq!(typed("word\0"), Err(Error::PassphraseControl));
 }
 
 #[test]
@@ -82,16 +75,16 @@ fn other_encodings_are_refused() {
         ("UTF-32LE", b"\xff\xfe\0\0a\0\0\0"),
         ("UTF-32BE", b"\0\0\xfe\xff\0\0\0a"),
     ] {
-        assert_eq!(saved(file), Err(PassphraseError::Encoding), "{name}");
+        assert_eq!(saved(file), Err(Error::PassphraseEncoding), "{name}");
     }
 }
 
 #[test]
 fn a_key_is_refused_and_a_phrase_that_starts_like_one_is_not() {
     for key in secret_texts().iter().map(|(_, text)| text.as_str()).chain(public_texts()) {
-        assert_eq!(typed(key), Err(PassphraseError::Key));
+        assert_eq!(typed(key), Err(Error::PassphraseIsKey));
         for file in as_people_save(&format!("# a comment\n {key}\n")) {
-            assert_eq!(saved(file), Err(PassphraseError::Key));
+            assert_eq!(saved(file), Err(Error::PassphraseIsKey));
         }
     }
     assert_eq!(typed("age18 at last").unwrap(), b"age18 at last");
@@ -103,14 +96,14 @@ fn the_largest_file_is_read_even_if_it_grows_when_decoded() {
     let [_, utf16, _] = with_byte_order_marks(&text);
     assert_eq!(utf16.len(), 1 << 20);
     assert!(saved(utf16).unwrap() == text.as_bytes());
-    assert_eq!(typed(&text.repeat(2)).err(), Some(PassphraseError::TooLong));
+    assert_eq!(typed(&text.repeat(2)).err(), Some(Error::PassphraseTooLong));
 }
 
 #[test]
 fn an_unassigned_code_point_can_be_read_but_not_written() {
     let stable = |text| Passphrase::parse(text).unwrap().check_stable();
     for text in ["a\u{378}", "\u{50000}"] {
-        assert_eq!(stable(text), Err(PassphraseError::Unassigned));
+        assert_eq!(stable(text), Err(Error::PassphraseUnassigned));
     }
     for text in ["Zoë \u{1f511}", "\u{f8ff}", "\u{10fffd}"] {
         assert_eq!(stable(text), Ok(()));
@@ -126,15 +119,15 @@ fn debug_does_not_depend_on_the_passphrase() {
 #[test]
 fn a_remembered_derivation_is_only_used_for_its_own_parameters() {
     let passphrase = Passphrase::parse("word").unwrap();
-    let stretch = |memory, passes, lanes, salt| Stretch {
+    let params = |memory, passes, lanes, salt| Params {
         cost: Cost::new(memory, passes, lanes).unwrap(),
         salt: [salt; 16],
     };
-    let first = stretch(32, 1, 4, 0);
+    let first = params(32, 1, 4, 0);
     let others = [(64, 1, 4, 0), (32, 2, 4, 0), (32, 1, 2, 0), (32, 1, 4, 1)];
-    for stretch in [first].into_iter().chain(others.map(|(m, p, l, s)| stretch(m, p, l, s))) {
-        let remembered = passphrase.slot_secret(&stretch, DEFAULT_LIMIT).unwrap();
-        assert_eq!(remembered.bytes(), stretch.run(b"word", DEFAULT_LIMIT).unwrap().bytes());
+    for params in [first].into_iter().chain(others.map(|(m, p, l, s)| params(m, p, l, s))) {
+        let remembered = passphrase.derive(&params, DEFAULT_LIMIT).unwrap();
+        assert_eq!(remembered.bytes(), params.run(b"word", DEFAULT_LIMIT).unwrap().bytes());
     }
-    assert!(matches!(passphrase.slot_secret(&first, Size(1)), Err(Fault::OverKdfLimit { .. })));
+    assert!(matches!(passphrase.derive(&first, Size(1)), Err(Error::OverKdfLimit { .. })));
 }

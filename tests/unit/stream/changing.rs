@@ -5,14 +5,15 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{Run, THREADED_LEN, frames_of};
-use crate::fault::Fault;
-use crate::stream::{self, Plan, ReadAt, Source};
+use crate::error::Error;
+use crate::source::{ReadAt, Span};
+use crate::stream::{Driver, Parallel, Transform};
 use crate::tests::devices::{Disk, Temper};
-use crate::tests::fixtures::{CHUNK, EDGE_LENS, FRAME, Sealed};
+use crate::tests::fixtures::{CHUNK, EDGE_LENS, FRAME, Sealed, decrypt_all};
 
-fn run(plan: &Plan<'_>, file: &dyn ReadAt, span: Range<usize>, threads: usize) -> Run {
+fn run(transform: &Transform<'_>, file: &dyn ReadAt, span: Range<usize>, threads: usize) -> Run {
     let (span, mut written) = (span.start as u64..span.end as u64, Vec::new());
-    let result = stream::run(plan, Source::File { file, span }, &mut written, threads);
+    let result = Parallel(threads).run(transform, &mut Span { file, bytes: span }, &mut written);
     (written, result)
 }
 
@@ -23,9 +24,10 @@ fn a_file_is_read_to_its_true_end_unless_it_lost_a_full_chunk() {
         let (sealed, _) = Sealed::with_new_key(len);
         for (seen, threads) in lens().flat_map(|seen| [(seen, 1), (seen, 3)]) {
             let file = Disk::new(&sealed.plaintext, Temper::STEADY);
-            let (written, result) = run(&Plan::Encrypt(&sealed.payload), &file, 0..seen, threads);
+            let (written, result) =
+                run(&Transform::Encrypt(&sealed.payload), &file, 0..seen, threads);
             if len / CHUNK < seen / CHUNK {
-                assert!(matches!(result, Err(Fault::Shrank)), "{seen} to {len}");
+                assert!(matches!(result, Err(Error::Shrank)), "{seen} to {len}");
                 assert!(sealed.frames[..len / CHUNK * FRAME].starts_with(&written));
             } else {
                 assert_eq!(result.unwrap().plaintext_len, len as u64);
@@ -38,16 +40,16 @@ fn a_file_is_read_to_its_true_end_unless_it_lost_a_full_chunk() {
 #[test]
 fn an_encrypted_file_that_grew_is_read_and_one_that_shrank_is_refused() {
     let (sealed, _) = Sealed::with_new_key(3 * CHUNK + 9);
-    let (plan, len) = (Plan::decrypt_all(&sealed.payload), sealed.frames.len());
+    let (transform, len) = (decrypt_all(&sealed.payload), sealed.frames.len());
     for shorter in [0, 1, FRAME, FRAME + 40, 3 * FRAME, len - 1] {
         let (written, result) =
-            run(&plan, &Disk::new(&sealed.frames, Temper::STEADY), 0..shorter, 1);
+            run(&transform, &Disk::new(&sealed.frames, Temper::STEADY), 0..shorter, 1);
         result.unwrap();
         assert_eq!(written, sealed.plaintext);
 
         let file = Disk::new(&sealed.frames[..shorter], Temper::STEADY);
-        let (written, result) = run(&plan, &file, 0..len, 1);
-        assert!(matches!(result, Err(Fault::Shrank | Fault::Damaged(_))), "{shorter}");
+        let (written, result) = run(&transform, &file, 0..len, 1);
+        assert!(matches!(result, Err(Error::Shrank | Error::Damaged(_))), "{shorter}");
         assert!(sealed.plaintext.starts_with(&written));
     }
 }
@@ -58,7 +60,7 @@ fn a_file_is_read_from_where_its_span_starts() {
     let file = Disk::new(&sealed.plaintext, Temper::unsteady(1));
     for start in EDGE_LENS.into_iter().chain([3 * CHUNK + 9]) {
         let (written, result) =
-            run(&Plan::Encrypt(&sealed.payload), &file, start..3 * CHUNK + 9, 1);
+            run(&Transform::Encrypt(&sealed.payload), &file, start..3 * CHUNK + 9, 1);
         result.unwrap();
         assert!(written == frames_of(&sealed.plaintext[start..], &sealed.payload), "{start}");
     }
@@ -86,7 +88,8 @@ fn nothing_is_sealed_after_the_first_end_that_was_seen() {
         let expected = frames_of(&sealed.plaintext[..len], &sealed.payload);
         for threads in [1, 2, 32] {
             let file = Resuming { data: &sealed.plaintext, len, has_ended: false.into() };
-            let (written, result) = run(&Plan::Encrypt(&sealed.payload), &file, 0..len, threads);
+            let (written, result) =
+                run(&Transform::Encrypt(&sealed.payload), &file, 0..len, threads);
             assert_eq!(result.unwrap().plaintext_len, len as u64);
             assert!(written == expected, "{len} on {threads}");
         }

@@ -4,16 +4,17 @@ use std::io;
 
 use super::{ONE_THREAD, THREADED, THREADED_LEN, Way, jobs};
 use crate::cipher::Cipher;
-use crate::fault::Fault;
-use crate::keys::KeyKind;
-use crate::stream::{Outcome, Plan, run_serial};
+use crate::error::Error;
+use crate::stream::Outcome;
 use crate::tests::devices::{PLANTED, Temper};
-use crate::tests::fixtures::{CHUNK, EDGE_LENS, FRAME, Sealed, layout, new_header, new_key};
+use crate::tests::fixtures::{
+    CHUNK, EDGE_LENS, FRAME, KeyKind, Sealed, decrypt_all, layout, new_header, new_key, run_serial,
+};
 use crate::tests::random::Random;
 
 #[test]
 fn short_counts_and_interruptions_change_nothing() {
-    let recipients = [(&new_key(KeyKind::Symmetric)).into()];
+    let recipients = [new_key(KeyKind::Symmetric).0.recipient()];
     for seed in 0..200 {
         let mut random = Random(seed);
         // A last chunk within a tag of full has its tag split between two buffers.
@@ -24,7 +25,7 @@ fn short_counts_and_interruptions_change_nothing() {
         for job in jobs(&sealed, &new_header(&recipients, layout).1) {
             for way in ONE_THREAD {
                 let (reads, writes) = (Temper::unsteady(seed), Temper::unsteady(!seed));
-                let (written, result) = way.run_on(&job.plan, job.input, reads, writes);
+                let (written, result) = way.run_on(&job.transform, job.input, reads, writes);
                 assert_eq!(result.unwrap(), Outcome { plaintext_len: len as u64, damaged: false });
                 assert!(written == job.output, "{} by {way:?}, seed {seed}", job.name);
             }
@@ -42,16 +43,16 @@ fn fail_everywhere(len: usize, ways: &[Way], positions: impl Fn(usize) -> Vec<us
             for at in positions(job.input.len() + 1) {
                 let context = format!("{} by {way:?}, reading at {at}", job.name);
                 let (written, result) =
-                    way.run_on(&job.plan, job.input, Temper::failing_at(at), Temper::STEADY);
-                assert!(matches!(result, Err(Fault::Read(e)) if e.kind() == PLANTED), "{context}");
+                    way.run_on(&job.transform, job.input, Temper::failing_at(at), Temper::STEADY);
+                assert!(matches!(result, Err(Error::Read(e)) if e.kind() == PLANTED), "{context}");
                 assert!(job.output.starts_with(&written), "{context}");
                 assert_eq!(written.len() % unit, 0, "a last frame: {context}");
             }
             for at in positions(job.output.len()) {
                 let context = format!("{} by {way:?}, writing at {at}", job.name);
                 let (written, result) =
-                    way.run_on(&job.plan, job.input, Temper::STEADY, Temper::failing_at(at));
-                assert!(matches!(result, Err(Fault::Write(e)) if e.kind() == PLANTED), "{context}");
+                    way.run_on(&job.transform, job.input, Temper::STEADY, Temper::failing_at(at));
+                assert!(matches!(result, Err(Error::Write(e)) if e.kind() == PLANTED), "{context}");
                 assert!(written == job.output[..at], "{context}");
             }
         }
@@ -80,7 +81,7 @@ fn a_failure_on_any_thread_stops_them_all() {
 #[test]
 fn an_output_that_takes_no_more_is_a_failure() {
     let (sealed, _) = Sealed::with_new_key(9);
-    let plan = Plan::decrypt_all(&sealed.payload);
-    let result = run_serial(&plan, &mut &sealed.frames[..], &mut &mut [0; 8][..]);
-    assert!(matches!(result, Err(Fault::Write(error)) if error.kind() == io::ErrorKind::WriteZero));
+    let transform = decrypt_all(&sealed.payload);
+    let result = run_serial(&transform, &mut &sealed.frames[..], &mut &mut [0; 8][..]);
+    assert!(matches!(result, Err(Error::Write(error)) if error.kind() == io::ErrorKind::WriteZero));
 }

@@ -6,16 +6,14 @@ mod ranges;
 mod salvage;
 mod threads;
 
-use std::slice;
-
 use super::devices::{Disk, Pipe, Sink, Temper};
-use super::fixtures::Sealed;
-use crate::cipher::Message;
-use crate::fault::Fault;
+use super::fixtures::{Sealed, decrypt_all, run_serial};
+use crate::error::Error;
 use crate::format::Payload;
-use crate::stream::{self, Outcome, Plan, Source};
+use crate::source::Span;
+use crate::stream::{Driver, Outcome, Parallel, Transform};
 
-/// Other threads join after 2 MiB, and this leaves them several batches.
+/// Other threads join after 2 MiB, and this leaves them several buffers.
 const THREADED_LEN: usize = 5 << 20;
 
 /// With a number of threads.
@@ -35,25 +33,27 @@ fn every_way() -> impl Iterator<Item = Way> {
 }
 
 /// What was written, and how the run ended.
-type Run = (Vec<u8>, Result<Outcome, Fault>);
+type Run = (Vec<u8>, Result<Outcome, Error>);
 
 impl Way {
-    fn run(self, plan: &Plan<'_>, input: &[u8]) -> Run {
-        self.run_on(plan, input, Temper::STEADY, Temper::STEADY)
+    fn run(self, transform: &Transform<'_>, input: &[u8]) -> Run {
+        self.run_on(transform, input, Temper::STEADY, Temper::STEADY)
     }
 
-    fn run_on(self, plan: &Plan<'_>, input: &[u8], reads: Temper, writes: Temper) -> Run {
+    fn run_on(self, transform: &Transform<'_>, input: &[u8], reads: Temper, writes: Temper) -> Run {
         let (mut pipe, disk) = (Pipe::new(input, reads), Disk::new(input, reads));
         let (mut sink, len) = (Sink::new(writes), input.len() as u64);
         let result = match self {
-            Self::Serial => stream::run_serial(plan, &mut pipe, &mut sink),
+            Self::Serial => run_serial(transform, &mut pipe, &mut sink),
             Self::Stream(threads) => {
-                let source = Source::Stream { stream: &mut pipe, likely_len: Some(len) };
-                stream::run(plan, source, &mut sink, threads)
+                pipe.likely_len = Some(len);
+                Parallel(threads).run(transform, &mut pipe, &mut sink)
             }
-            Self::File(threads) => {
-                stream::run(plan, Source::File { file: &disk, span: 0..len }, &mut sink, threads)
-            }
+            Self::File(threads) => Parallel(threads).run(
+                transform,
+                &mut Span { file: &disk, bytes: 0..len },
+                &mut sink,
+            ),
         };
         (sink.written, result)
     }
@@ -65,10 +65,10 @@ fn frames_of(plaintext: &[u8], payload: &Payload) -> Vec<u8> {
     for index in 0..=plaintext.len() / layout.chunk_len() {
         let rest = &plaintext[index * layout.chunk_len()..];
         let mut chunk = rest[..rest.len().min(layout.chunk_len())].to_vec();
-        let mut message = Message::new(payload.nonce(index as u64), &mut chunk);
-        payload.aead.seal(slice::from_mut(&mut message));
-        frames.extend_from_slice(message.data);
-        frames.extend_from_slice(&message.tag[..layout.tag_len()]);
+        let mut tags = [[0; 32]];
+        payload.seal(index as u64, &mut chunk, &mut tags).unwrap();
+        frames.extend(chunk);
+        frames.extend_from_slice(&tags[0][..layout.tag_len()]);
     }
     frames
 }
@@ -76,17 +76,17 @@ fn frames_of(plaintext: &[u8], payload: &Payload) -> Vec<u8> {
 /// One of the engine's three jobs, with its input and its right output.
 struct Job<'a> {
     name: &'static str,
-    plan: Plan<'a>,
+    transform: Transform<'a>,
     input: &'a [u8],
     output: Vec<u8>,
 }
 
 fn jobs<'a>(sealed: &'a Sealed, new: &'a Payload) -> [Job<'a>; 3] {
     let Sealed { plaintext, payload: old, frames, .. } = sealed;
-    let job = |name, plan, input, output| Job { name, plan, input, output };
+    let job = |name, transform, input, output| Job { name, transform, input, output };
     [
-        job("encrypt", Plan::Encrypt(old), plaintext, frames_of(plaintext, old)),
-        job("decrypt", Plan::decrypt_all(old), frames, plaintext.clone()),
-        job("rekey", Plan::Rekey { old, new }, frames, frames_of(plaintext, new)),
+        job("encrypt", Transform::Encrypt(old), plaintext, frames_of(plaintext, old)),
+        job("decrypt", decrypt_all(old), frames, plaintext.clone()),
+        job("rekey", Transform::Rekey { old, new }, frames, frames_of(plaintext, new)),
     ]
 }

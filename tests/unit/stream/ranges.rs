@@ -5,17 +5,17 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use super::{ONE_THREAD, THREADED_LEN, every_way};
-use crate::fault::Fault;
-use crate::format::MAX_FRAMES;
-use crate::stream::{self, OnDamage, Plan, ReadAt, Source};
+use crate::error::Error;
+use crate::source::{ReadAt, Span};
+use crate::stream::{Driver, OnDamage, Parallel, Transform};
 use crate::tests::devices::{Disk, Pipe, Temper};
 use crate::tests::fixtures::{CHUNK, EDGE_LENS, FRAME, Sealed, TAG, bad_frames, cut_at, damage};
 
 const FAR: [usize; 3] = [9 * CHUNK, usize::MAX - 1, usize::MAX];
 
-fn range(sealed: &Sealed, window: Range<usize>) -> Plan<'_> {
+fn range(sealed: &Sealed, window: Range<usize>) -> Transform<'_> {
     let window = window.start as u64..window.end as u64;
-    Plan::Decrypt { payload: &sealed.payload, window, on_damage: OnDamage::Stop }
+    Transform::Decrypt { payload: &sealed.payload, window, on_damage: OnDamage::Stop }
 }
 
 fn windows() -> impl Iterator<Item = Range<usize>> {
@@ -30,9 +30,9 @@ fn every_range_between_edges_is_its_slice() {
         let (sealed, _) = Sealed::with_new_key(len);
         for (seed, window) in (0..).zip(windows()) {
             let expected = &sealed.plaintext[window.start.min(len)..window.end.min(len)];
-            let (plan, temper) = (range(&sealed, window.clone()), Temper::unsteady(seed));
+            let (transform, temper) = (range(&sealed, window.clone()), Temper::unsteady(seed));
             for way in ONE_THREAD {
-                let (written, result) = way.run_on(&plan, &sealed.frames, temper, temper);
+                let (written, result) = way.run_on(&transform, &sealed.frames, temper, temper);
                 assert_eq!(result.unwrap().plaintext_len, expected.len() as u64);
                 assert!(written == expected, "{window:?} of {len} by {way:?}");
             }
@@ -120,18 +120,17 @@ fn a_range_reads_its_own_frames_of_a_file_and_nothing_after_them_of_a_stream() {
         (2 * THREADED_LEN..usize::MAX, last..last + 1),
     ] {
         let needed = frames.start * FRAME..(frames.end * FRAME).min(sealed.frames.len());
-        let plan = range(&sealed, window);
+        let transform = range(&sealed, window);
         let disk = Disk::new(&sealed.frames, Temper::STEADY);
         let file = Logged { disk, reads: Mutex::default() };
-        let source = Source::File { file: &file, span: 0..sealed.frames.len() as u64 };
-        stream::run(&plan, source, &mut io::sink(), 3).unwrap();
+        let mut source = Span { file: &file, bytes: 0..sealed.frames.len() as u64 };
+        Parallel(3).run(&transform, &mut source, &mut io::sink()).unwrap();
         let reads = file.reads.into_inner().unwrap();
         assert!(reads.iter().all(|read| needed.start <= read.start && read.end <= needed.end));
         assert_eq!(reads.iter().map(Range::len).sum::<usize>(), needed.len());
 
         let mut pipe = Pipe::new(&sealed.frames, Temper::STEADY);
-        let source = Source::Stream { stream: &mut pipe, likely_len: None };
-        stream::run(&plan, source, &mut io::sink(), 3).unwrap();
+        Parallel(3).run(&transform, &mut pipe, &mut io::sink()).unwrap();
         assert_eq!(pipe.taken, needed.end);
     }
 }
@@ -150,13 +149,14 @@ fn frame_numbers_do_not_wrap_and_stop_at_the_limit() {
     let (sealed, _) = Sealed::with_new_key(CHUNK);
     let read_frame = |frame: u64| {
         let window = frame * CHUNK as u64..(frame + 1) * CHUNK as u64;
-        let plan = Plan::Decrypt { payload: &sealed.payload, window, on_damage: OnDamage::Stop };
-        let source = Source::File { file: &Repeating(&sealed.frames[..FRAME]), span: 0..1 << 60 };
-        stream::run(&plan, source, &mut io::sink(), 1)
+        let transform =
+            Transform::Decrypt { payload: &sealed.payload, window, on_damage: OnDamage::Stop };
+        let mut source = Span { file: &Repeating(&sealed.frames[..FRAME]), bytes: 0..1 << 60 };
+        Parallel(1).run(&transform, &mut source, &mut io::sink())
     };
     read_frame(0).unwrap();
-    for frame in [1 << 8, 1 << 16, 1 << 24, 1 << 32, MAX_FRAMES - 1] {
+    for frame in [1 << 8, 1 << 16, 1 << 24, 1 << 32, (1 << 38) - 1] {
         assert_eq!(damage(read_frame(frame)), bad_frames(frame as usize, frame as usize));
     }
-    assert!(matches!(read_frame(1 << 38), Err(Fault::TooLong)));
+    assert!(matches!(read_frame(1 << 38), Err(Error::TooLong)));
 }

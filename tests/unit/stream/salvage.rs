@@ -4,22 +4,23 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use super::{ONE_THREAD, THREADED_LEN, Way, every_way};
-use crate::fault::{ArmorFlaw, Damage, Fault};
+use crate::cipher::Backend;
+use crate::error::Error;
+use crate::file;
 use crate::format::Strictness;
-use crate::stream::{Incoming, OnDamage, Outcome, Plan, run_serial};
+use crate::source::Sequential;
+use crate::stream::{OnDamage, Outcome, Serial, Transform, WHOLE};
 use crate::tests::devices::Temper;
 use crate::tests::fixtures::{
     CHUNK, EDGE_LENS, FRAME, Sealed, TAG, bad_frames, bad_last_frame, cut_at,
 };
 use crate::tests::random::Random;
 
-const ALL: Range<u64> = 0..u64::MAX;
-
-fn salvage(way: Way, sealed: &Sealed, frames: &[u8], window: Range<u64>) -> (Vec<u8>, Vec<Damage>) {
+fn salvage(way: Way, sealed: &Sealed, frames: &[u8], window: Range<u64>) -> (Vec<u8>, Vec<Error>) {
     let listed = Mutex::new(Vec::new());
     let on_damage = OnDamage::Report(&|damage| listed.lock().unwrap().push(damage));
-    let plan = Plan::Decrypt { payload: &sealed.payload, window, on_damage };
-    let (written, result) = way.run_on(&plan, frames, Temper::unsteady(1), Temper::STEADY);
+    let transform = Transform::Decrypt { payload: &sealed.payload, window, on_damage };
+    let (written, result) = way.run_on(&transform, frames, Temper::unsteady(1), Temper::STEADY);
     let listed = std::mem::take(&mut *listed.lock().unwrap());
     let outcome = Outcome { plaintext_len: written.len() as u64, damaged: !listed.is_empty() };
     assert_eq!(result.unwrap(), outcome);
@@ -44,9 +45,9 @@ fn check(sealed: &Sealed, bad: &[usize], ways: impl IntoIterator<Item = Way>) {
         [index] if *index == last => bad_last_frame(last),
         _ => bad_frames(run[0], run[run.len() - 1]),
     };
-    let expected_list: Vec<Damage> = runs.map(describe).collect();
+    let expected_list: Vec<Error> = runs.map(describe).collect();
     for way in ways {
-        let (written, listed) = salvage(way, sealed, &frames, ALL);
+        let (written, listed) = salvage(way, sealed, &frames, WHOLE);
         assert_eq!(listed, expected_list, "{way:?}");
         assert!(written == expected, "{bad:?} of {} bytes by {way:?}", sealed.plaintext.len());
     }
@@ -78,7 +79,7 @@ fn a_truncated_file_keeps_its_full_frames() {
     for cut in [0, 1, FRAME - 1, FRAME, FRAME + TAG - 1, FRAME + TAG, 2 * FRAME, 2 * FRAME + 40] {
         let expected = (sealed.plaintext[..cut / FRAME * CHUNK].to_vec(), vec![cut_at(cut)]);
         for way in ONE_THREAD {
-            assert_eq!(salvage(way, &sealed, &sealed.frames[..cut], ALL), expected);
+            assert_eq!(salvage(way, &sealed, &sealed.frames[..cut], WHOLE), expected);
         }
     }
 }
@@ -100,28 +101,24 @@ fn a_range_is_salvaged_alone() {
 fn a_read_error_is_not_passed_over_as_damage() {
     let (sealed, _) = Sealed::with_new_key(2 * CHUNK);
     let on_damage = OnDamage::Report(&|damage| panic!("{damage}"));
-    let plan = Plan::Decrypt { payload: &sealed.payload, window: ALL, on_damage };
+    let transform = Transform::Decrypt { payload: &sealed.payload, window: WHOLE, on_damage };
     for way in ONE_THREAD {
         let (_, result) =
-            way.run_on(&plan, &sealed.frames, Temper::failing_at(FRAME), Temper::STEADY);
-        assert!(matches!(result, Err(Fault::Read(_))));
+            way.run_on(&transform, &sealed.frames, Temper::failing_at(FRAME), Temper::STEADY);
+        assert!(matches!(result, Err(Error::Read(_))));
     }
 }
 
 #[test]
 fn cut_armor_keeps_its_full_frames() {
-    let (sealed, _) = Sealed::with_new_key(2 * CHUNK + 500);
+    let (sealed, keyring) = Sealed::with_new_key(2 * CHUNK + 500);
     let text = sealed.armored();
     let cut = &text.as_bytes()[..text.len() - 200];
-    let (_, mut incoming) = Incoming::open(cut, Strictness::Salvage).unwrap();
-    let report = |damage| assert_eq!(damage, bad_last_frame(2));
-    let plan = Plan::Decrypt {
-        payload: &sealed.payload,
-        window: ALL,
-        on_damage: OnDamage::Report(&report),
-    };
+    let locked = file::open(Sequential(cut), Strictness::Salvage).unwrap();
+    let mut opened = locked.unlock(&keyring, Backend::best()).unwrap();
+    let on_damage = OnDamage::Report(&|damage| assert_eq!(damage, bad_last_frame(2)));
     let mut written = Vec::new();
-    assert!(run_serial(&plan, &mut incoming, &mut written).unwrap().damaged);
+    assert!(opened.copy_to(&mut written, WHOLE, on_damage, Serial).unwrap().damaged);
     assert_eq!(written, sealed.plaintext[..2 * CHUNK]);
-    assert!(matches!(incoming.passed_over(), Some(Damage::Armor { flaw: ArmorFlaw::Cut, .. })));
+    assert!(matches!(opened.frames.passed_over(), Some(Error::ArmorCut(_))));
 }

@@ -6,18 +6,21 @@ use std::time::Duration;
 
 use super::{THREADED_LEN, Way, every_way, jobs};
 use crate::cipher::Cipher;
+use crate::error::Error;
 use crate::format::{ChunkSize, Layout};
-use crate::keys::KeyKind;
-use crate::stream::{self, Plan, ReadAt, Source, Stream};
+use crate::source::{ReadAt, Source, Span};
+use crate::stream::{Driver, Parallel, Transform};
 use crate::tests::devices::{Disk, Pipe, Temper};
-use crate::tests::fixtures::{CHUNK, FRAME, Sealed, bad_frames, damage, new_header, new_key};
+use crate::tests::fixtures::{
+    CHUNK, FRAME, KeyKind, Sealed, bad_frames, damage, decrypt_all, new_header, new_key,
+};
 
 /// Only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);
 
 #[test]
 fn the_output_is_the_same_on_any_number_of_threads() {
-    let recipients = [(&new_key(KeyKind::Symmetric)).into()];
+    let recipients = [new_key(KeyKind::Symmetric).0.recipient()];
     for (cipher, chunk_len, len, temper) in [
         (Cipher::Aegis256X4, 4 << 10, THREADED_LEN - 1, Temper::unsteady(1)),
         (Cipher::Aegis128, 64 << 10, THREADED_LEN, Temper::STEADY),
@@ -29,7 +32,7 @@ fn the_output_is_the_same_on_any_number_of_threads() {
         let sealed = Sealed::new(&recipients, layout, len);
         for job in jobs(&sealed, &new_header(&recipients, layout).1) {
             for way in every_way() {
-                let (written, result) = way.run_on(&job.plan, job.input, temper, temper);
+                let (written, result) = way.run_on(&job.transform, job.input, temper, temper);
                 assert_eq!(result.unwrap().plaintext_len, len as u64);
                 assert!(written == job.output, "{} by {way:?} with {cipher}", job.name);
             }
@@ -41,9 +44,9 @@ fn the_output_is_the_same_on_any_number_of_threads() {
 fn a_wrong_or_missing_guess_at_the_length_changes_nothing() {
     let (sealed, _) = Sealed::with_new_key(THREADED_LEN);
     for likely_len in [None, Some(0), Some(3 * CHUNK as u64), Some(u64::MAX)] {
-        let (stream, mut written) = (&mut Pipe::new(&sealed.plaintext, Temper::STEADY), Vec::new());
-        let source = Source::Stream { stream, likely_len };
-        stream::run(&Plan::Encrypt(&sealed.payload), source, &mut written, 3).unwrap();
+        let (mut pipe, mut written) = (Pipe::new(&sealed.plaintext, Temper::STEADY), Vec::new());
+        pipe.likely_len = likely_len;
+        Parallel(3).run(&Transform::Encrypt(&sealed.payload), &mut pipe, &mut written).unwrap();
         assert!(written == sealed.frames, "{likely_len:?}");
     }
 }
@@ -55,7 +58,7 @@ fn the_first_damage_in_the_file_is_the_one_reported() {
         sealed.frames[frame * FRAME] ^= 1;
     }
     for way in every_way() {
-        let (written, result) = way.run(&Plan::decrypt_all(&sealed.payload), &sealed.frames);
+        let (written, result) = way.run(&decrypt_all(&sealed.payload), &sealed.frames);
         assert_eq!(damage(result), bad_frames(767, 767), "{way:?}");
         assert!(written == sealed.plaintext[..767 * CHUNK], "{way:?}");
     }
@@ -88,8 +91,8 @@ fn batches_read_out_of_order_are_written_in_order() {
     let (sealed, _) = Sealed::with_new_key(THREADED_LEN);
     let disk = Disk::new(&sealed.plaintext, Temper::STEADY);
     let file = Overtaken { disk, slow: 3 << 20, overtaken: false.into(), changed: Condvar::new() };
-    let (source, mut written) = (Source::File { file: &file, span: 0..5 << 20 }, Vec::new());
-    stream::run(&Plan::Encrypt(&sealed.payload), source, &mut written, 2).unwrap();
+    let (mut source, mut written) = (Span { file: &file, bytes: 0..5 << 20 }, Vec::new());
+    Parallel(2).run(&Transform::Encrypt(&sealed.payload), &mut source, &mut written).unwrap();
     assert!(written == sealed.frames);
 }
 
@@ -100,16 +103,14 @@ struct Stalling<'a> {
     written_at_stall: Option<usize>,
 }
 
-impl Read for Stalling<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+impl Source for Stalling<'_> {
+    fn read(&mut self, buffers: &mut [IoSliceMut<'_>]) -> Result<usize, Error> {
         if self.data.is_empty() {
             self.written_at_stall.get_or_insert(self.output.lock().unwrap().len());
         }
-        self.data.read(buffer)
+        self.data.read_vectored(buffers).map_err(Error::read)
     }
-}
 
-impl Stream for Stalling<'_> {
     fn is_ready(&self) -> bool {
         !self.data.is_empty()
     }
@@ -128,11 +129,10 @@ impl Write for Shared<'_> {
 }
 
 /// `None` if the run ended without waiting for more input.
-fn written_at_stall(plan: &Plan<'_>, data: &[u8], threads: usize) -> Option<usize> {
+fn written_at_stall(transform: &Transform<'_>, data: &[u8], threads: usize) -> Option<usize> {
     let output = Mutex::default();
     let mut stream = Stalling { data, output: &output, written_at_stall: None };
-    let source = Source::Stream { stream: &mut stream, likely_len: None };
-    let _ = stream::run(plan, source, &mut Shared(&output), threads);
+    let _ = Parallel(threads).run(transform, &mut stream, &mut Shared(&output));
     stream.written_at_stall
 }
 
@@ -142,7 +142,7 @@ fn every_full_frame_is_passed_on_before_waiting_for_input() {
         let (sealed, _) = Sealed::with_new_key(len);
         for threads in [1, 3] {
             let written =
-                written_at_stall(&Plan::Encrypt(&sealed.payload), &sealed.plaintext, threads);
+                written_at_stall(&Transform::Encrypt(&sealed.payload), &sealed.plaintext, threads);
             assert_eq!(written, Some(len / CHUNK * FRAME));
         }
     }
@@ -154,15 +154,15 @@ fn damage_is_reported_without_waiting_for_more_input() {
     let mut arrived = sealed.frames[..1000 * FRAME].to_vec();
     arrived[999 * FRAME] ^= 1;
     for threads in [1, 2, 32] {
-        assert_eq!(written_at_stall(&Plan::decrypt_all(&sealed.payload), &arrived, threads), None);
+        assert_eq!(written_at_stall(&decrypt_all(&sealed.payload), &arrived, threads), None);
     }
 }
 
 #[test]
 fn the_largest_chunks_go_through() {
     let layout = Layout { chunk_size: ChunkSize::from_len(16 << 20).unwrap(), ..Layout::default() };
-    let sealed = Sealed::new(&[(&new_key(KeyKind::Symmetric)).into()], layout, (16 << 20) + 1);
-    let (written, result) = Way::File(32).run(&Plan::decrypt_all(&sealed.payload), &sealed.frames);
+    let sealed = Sealed::new(&[new_key(KeyKind::Symmetric).0.recipient()], layout, (16 << 20) + 1);
+    let (written, result) = Way::File(32).run(&decrypt_all(&sealed.payload), &sealed.frames);
     result.unwrap();
     assert!(written == sealed.plaintext);
 }

@@ -5,11 +5,12 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use crate::cipher::{Aead, Backend, Cipher, Message, Padded, padded};
-use crate::fault::Fault;
-use crate::format::{Header, Layout};
-use crate::keys::{KeyKind, Recipients, SecretKey};
+use crate::error::{Error, Result};
+use crate::file::{self, OnDamage, Options, Parallel, WHOLE};
+use crate::format::{Layout, Strictness};
+use crate::keys::{Keyring, Recipients, SecretKey, Symmetric};
 use crate::size::Size;
-use crate::stream::{self, Plan, Source};
+use crate::source::Span;
 
 /// Far more than the caches of one core hold.
 const STREAM_LEN: usize = 64 << 20;
@@ -48,10 +49,10 @@ pub(super) struct Figure {
 }
 
 impl Case {
-    pub(super) fn measure(self, time: Duration) -> Result<Vec<Figure>, Fault> {
+    pub(super) fn measure(self, time: Duration) -> Result<Vec<Figure>> {
         let speeds = match self.shape {
             Shape::Message => self.messages(1, time)?.to_vec(),
-            Shape::Frames => self.messages(stream::frames_in_batch(self.size), time)?.to_vec(),
+            Shape::Frames => self.messages(file::frames_in_buffer(self.size), time)?.to_vec(),
             Shape::Mac => self.mac(time)?.to_vec(),
             Shape::Stream { threads } => self.stream(threads, time)?.to_vec(),
         };
@@ -67,7 +68,7 @@ impl Case {
 
     /// Seals the messages many times over and then opens them as often, so that every tag is
     /// needed and nothing but the cipher is timed.
-    fn messages(self, count: usize, time: Duration) -> Result<[f64; 2], Fault> {
+    fn messages(self, count: usize, time: Duration) -> Result<[f64; 2]> {
         let (aead, len) = (self.aead(), count * self.size);
         let mut storage = buffer(len + 64)?;
         let aligned = storage.as_ptr().addr().wrapping_neg() % 64;
@@ -97,7 +98,7 @@ impl Case {
         })
     }
 
-    fn mac(self, time: Duration) -> Result<[f64; 1], Fault> {
+    fn mac(self, time: Duration) -> Result<[f64; 1]> {
         let (aead, storage) = (self.aead(), buffer(self.size + 64)?);
         let data = &storage[storage.as_ptr().addr().wrapping_neg() % 64..][..self.size];
         let repeats = (PASS_LEN / self.size).clamp(1, 1024);
@@ -110,30 +111,29 @@ impl Case {
         })
     }
 
-    fn stream(self, threads: usize, time: Duration) -> Result<[f64; 2], Fault> {
+    fn stream(self, threads: usize, time: Duration) -> Result<[f64; 2]> {
         let layout = Layout { cipher: self.cipher, ..Layout::default() };
-        let mut recipients = Recipients::default();
-        recipients.add((&SecretKey::random(KeyKind::Symmetric)?).into()).expect("there is room");
-        let fresh =
-            || Header::create(&recipients, layout, self.backend).map(|(_, payload)| payload);
+        let options = Options { layout, backend: self.backend, ..Options::default() };
+        let (key, mut recipients) = (SecretKey::random::<Symmetric>()?, Recipients::default());
+        recipients.add(key.0.recipient())?;
+        let keyring = Keyring { keys: vec![key], ..Keyring::default() };
 
-        let (plaintext, payload) = (buffer(STREAM_LEN)?, fresh()?);
-        let mut ciphertext = buffer(STREAM_LEN + STREAM_LEN / 1024)?;
-        ciphertext.clear();
-        stream::run(
-            &Plan::Encrypt(&payload),
-            Source::in_memory(&&plaintext[..]),
-            &mut ciphertext,
-            threads,
-        )?;
-        let timed = |plan: Plan<'_>, input: &[u8]| {
-            let started = Instant::now();
-            stream::run(&plan, Source::in_memory(&input), &mut io::sink(), threads)
-                .map(|_| started.elapsed())
+        let (plaintext, mut ciphertext) =
+            (buffer(STREAM_LEN)?, buffer(STREAM_LEN + STREAM_LEN / 1024)?);
+        let encrypt = |sink: &mut (dyn io::Write + Send)| {
+            file::create(sink, &recipients, options)?
+                .copy_from(&mut Span::of(&&plaintext[..]), Parallel(threads))
         };
+        ciphertext.clear();
+        encrypt(&mut ciphertext)?;
         medians(STREAM_LEN, 2 * time, || {
-            let encrypting = timed(Plan::Encrypt(&fresh()?), &plaintext)?;
-            Ok([encrypting, timed(Plan::decrypt_all(&payload), &ciphertext)?])
+            let (started, ciphertext) = (Instant::now(), &ciphertext[..]);
+            encrypt(&mut io::sink())?;
+            let encrypted = Instant::now();
+            let locked = file::open(Span::of(&ciphertext), Strictness::Strict)?;
+            let mut opened = locked.unlock(&keyring, self.backend)?;
+            opened.copy_to(&mut io::sink(), WHOLE, OnDamage::Stop, Parallel(threads))?;
+            Ok([encrypted - started, encrypted.elapsed()])
         })
     }
 }
@@ -142,8 +142,8 @@ impl Case {
 fn medians<const PARTS: usize>(
     len: usize,
     time: Duration,
-    mut pass: impl FnMut() -> Result<[Duration; PARTS], Fault>,
-) -> Result<[f64; PARTS], Fault> {
+    mut pass: impl FnMut() -> Result<[Duration; PARTS]>,
+) -> Result<[f64; PARTS]> {
     let (started, mut passes) = (Instant::now(), vec![pass()?]);
     while started.elapsed() < time {
         passes.push(pass()?);
@@ -158,9 +158,9 @@ fn nonce(number: usize) -> Padded {
     padded(&number.to_le_bytes())
 }
 
-fn buffer(len: usize) -> Result<Vec<u8>, Fault> {
+fn buffer(len: usize) -> Result<Vec<u8>> {
     let mut buffer = Vec::new();
-    let too_large = |_| Fault::Memory { purpose: "the benchmark", size: Size(len as u64) };
+    let too_large = |_| Error::Memory { purpose: "the benchmark", size: Size(len as u64) };
     buffer.try_reserve_exact(len).map_err(too_large)?;
     buffer.resize(len, 1);
     Ok(buffer)

@@ -11,9 +11,9 @@ use crate::cipher::{Backend, Cipher};
 use crate::cli::args::Bench;
 use crate::cli::context::Context;
 use crate::cli::files::print;
-use crate::cli::report::{Failure, Status, Work};
+use crate::cli::report::{Result, Status, Work};
 use crate::format::Layout;
-use crate::kdf::{self, Cost, Stretch};
+use crate::kdf::{self, Cost, Params};
 use measure::{Case, Shape};
 use show::Report;
 
@@ -22,7 +22,7 @@ const MESSAGE_SIZES: [usize; 7] = [64, 128, 256, 512, 1024, 2048, 4096];
 const TIME_FOR_ALL: Duration = Duration::from_secs(8);
 const MOST_TIME_FOR_ONE: Duration = Duration::from_millis(250);
 
-pub(crate) fn bench(args: &Bench, context: &Context<'_>) -> Result<Status, Failure> {
+pub(crate) fn bench(args: &Bench, context: &Context<'_>) -> Result<Status> {
     let cases = cases(args, context);
     let progress = &context.console.progress;
     progress.start(Work::Steps(cases.len() as u64));
@@ -44,7 +44,7 @@ pub(crate) fn bench(args: &Bench, context: &Context<'_>) -> Result<Status, Failu
 
 fn cases(args: &Bench, context: &Context<'_>) -> Vec<Case> {
     let chunk_len = Layout::default().chunk_len();
-    let ciphers = args.cipher.map_or(Cipher::ALL.to_vec(), |chosen| vec![chosen.0]);
+    let ciphers = args.cipher.map_or(Cipher::ALL.to_vec(), |chosen| vec![chosen]);
     let mut cases = Vec::new();
     let mut add = |backend: Backend, shape, size| {
         let has_it = |cipher: &&Cipher| shape != Shape::Mac || cipher.has_mac();
@@ -70,7 +70,7 @@ fn cases(args: &Bench, context: &Context<'_>) -> Vec<Case> {
         context.backends().into_iter().skip(1).for_each(|it| add(it, Shape::Frames, chunk_len));
     }
     if args.size.is_empty() || args.threads.chosen.is_some() {
-        let (most, cipher) = (args.threads.for_cpus(), args.cipher.unwrap_or_default().0);
+        let (most, cipher) = (args.threads.for_cpus(), args.cipher.unwrap_or_default());
         let fewer =
             iter::successors(Some(1), |threads| Some(threads * 2)).take_while(|it| *it < most);
         cases.extend(fewer.chain([most]).map(|threads| Case {
@@ -83,9 +83,9 @@ fn cases(args: &Bench, context: &Context<'_>) -> Vec<Case> {
     cases
 }
 
-fn time_argon2() -> Result<Duration, Failure> {
-    let stretch = Stretch::with_fresh_salt(Cost::DEFAULT)?;
+fn time_argon2() -> Result<Duration> {
+    let params = Params::with_fresh_salt(Cost::DEFAULT)?;
     let started = Instant::now();
-    std::hint::black_box(stretch.run(b"a benchmark", kdf::DEFAULT_LIMIT)?);
+    std::hint::black_box(params.run(b"a benchmark", kdf::DEFAULT_LIMIT)?);
     Ok(started.elapsed())
 }

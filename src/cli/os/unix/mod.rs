@@ -155,7 +155,7 @@ pub(crate) fn sync_file(file: &File) -> io::Result<()> {
 }
 
 pub(crate) fn sync_directory(path: &Path) -> io::Result<()> {
-    let directory = match File::open(path) {
+    let directory = match super::open_directory(path) {
         // This is a drop box, which we may write to but not open.
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => return Ok(()),
         directory => directory?,

@@ -1,88 +1,84 @@
 //! Reading armor as people save it.
 
-use std::io::{self, Read};
+use std::io::{IoSliceMut, Read};
 
 use base64ct::{Base64, Encoding as _};
+use encoding_rs::UTF_8;
 
 use super::{BEGIN, END};
-use crate::fault::{ArmorFlaw, Damage};
+use crate::error::{Error, Result};
 use crate::format::Strictness;
-use crate::keys::Encoding;
+use crate::layer::Decoder;
+use crate::source::Source;
 
 const READ_LEN: usize = 64 << 10;
 /// More white space in a row than this is taken to be endless.
 const MAX_SPACE: usize = 16 << 20;
 
-/// Takes the whole characters out of `raw`, one byte each. Armor is ASCII, so wider ones only
-/// need to stay invalid.
-pub(crate) fn narrow(encoding: Encoding, raw: &mut Vec<u8>) -> Vec<u8> {
-    if encoding == Encoding::Utf8 {
-        return std::mem::take(raw);
-    }
-    let (pairs, odd) = raw.as_chunks();
-    let text = pairs.iter().map(|pair| encoding.utf16_unit(*pair).min(0xff) as u8).collect();
-    *raw = odd.to_vec();
-    text
-}
-
-pub(crate) struct ArmorReader {
-    encoding: Encoding,
-    /// Read, but not yet parsed.
-    raw: Vec<u8>,
+pub(crate) struct ArmorDecoder {
+    text_decoder: encoding_rs::Decoder,
     parser: Parser,
     /// How much of the parser's output has been handed on.
     taken: usize,
-    /// Set at the end of the input. It waits until all that came before is handed on.
-    ended: Option<Result<(), Damage>>,
+    /// This is set at the end of the input, and waits until all that came before is handed on.
+    ended: Option<Result<()>>,
 }
 
-impl ArmorReader {
-    /// `start` is what has been read already.
-    pub(crate) fn new(start: &[u8], strictness: Strictness) -> Self {
-        let (encoding, raw) = Encoding::detect(start);
-        let parser = Parser { salvages: strictness == Strictness::Salvage, ..Parser::default() };
-        let mut reader = Self { encoding, raw: raw.to_vec(), parser, taken: 0, ended: None };
-        reader.parse();
-        reader
+impl ArmorDecoder {
+    /// `start` is what has been read already. Armor with other text before it is recognised too,
+    /// so that it is refused with a line number.
+    pub(crate) fn recognise(start: &[u8], strictness: Strictness) -> Option<Self> {
+        let (text, ..) = UTF_8.decode(start);
+        let text = text.as_bytes().trim_ascii_start();
+        let may_yet_begin = !start.is_empty() && BEGIN.starts_with(text);
+        (may_yet_begin || text.windows(BEGIN.len()).any(|window| window == BEGIN)).then(|| {
+            let parser =
+                Parser { salvages: strictness == Strictness::Salvage, ..Parser::default() };
+            let mut decoder =
+                Self { text_decoder: UTF_8.new_decoder(), parser, taken: 0, ended: None };
+            decoder.parse(start);
+            decoder
+        })
     }
 
-    /// The first damage that salvage went past.
-    pub(crate) fn passed_over(&self) -> Option<Damage> {
-        self.parser.passed_over.clone()
+    /// No bytes at all stand for the end of the input.
+    fn parse(&mut self, bytes: &[u8]) {
+        let room = self.text_decoder.max_utf8_buffer_length(bytes.len()).expect("reads are short");
+        let mut text = String::with_capacity(room);
+        let _ = self.text_decoder.decode_to_string(bytes, &mut text, bytes.is_empty());
+        let parsed = self.parser.parse(text.as_bytes());
+        self.parser.decode_whole_groups();
+        self.ended = parsed.err().map(Err).or(bytes.is_empty().then(|| self.parser.finish()));
     }
+}
 
+impl Decoder for ArmorDecoder {
     /// Unless it salvages, it returns 0 only after the END line and the end of the input.
-    pub(crate) fn read(&mut self, buffer: &mut [u8], reader: &mut dyn Read) -> io::Result<usize> {
+    fn read(&mut self, stored: &mut dyn Source, buffers: &mut [IoSliceMut<'_>]) -> Result<usize> {
         while self.taken == self.parser.output.len() {
-            if let Some(ended) = self.ended.clone() {
-                return match ended {
-                    // The frames' tags will tell whether all of them came before it.
-                    Err(damage) if self.parser.salvages && self.parser.has_begun() => {
-                        self.parser.passed_over.get_or_insert(damage);
-                        Ok(0)
-                    }
-                    Err(damage) => Err(io::Error::new(io::ErrorKind::InvalidData, damage)),
-                    Ok(()) => Ok(0),
-                };
+            match self.ended.clone() {
+                // The frames' tags will tell whether all of them came before the damage.
+                Some(Err(damage)) if self.parser.salvages && self.parser.has_begun() => {
+                    self.parser.passed_over.get_or_insert(damage);
+                    return Ok(0);
+                }
+                Some(ended) => return ended.map(|()| 0),
+                None => {}
             }
             self.parser.output.clear();
             self.taken = 0;
             let mut more = vec![0; READ_LEN];
-            match reader.read(&mut more)? {
-                0 => self.ended = Some(self.parser.finish(self.raw.is_empty())),
-                len => {
-                    self.raw.extend_from_slice(&more[..len]);
-                    self.parse();
-                }
-            }
+            let len = stored.read(&mut [IoSliceMut::new(&mut more)])?;
+            self.parse(&more[..len]);
         }
-        (&self.parser.output[self.taken..]).read(buffer).inspect(|len| self.taken += len)
+        let len =
+            (&self.parser.output[self.taken..]).read_vectored(buffers).map_err(Error::read)?;
+        self.taken += len;
+        Ok(len)
     }
 
-    fn parse(&mut self) {
-        let parsed = self.parser.parse(&narrow(self.encoding, &mut self.raw));
-        self.parser.decode_whole_groups();
-        self.ended = parsed.err().map(|flaw| Err(self.parser.damage(flaw)));
+    fn passed_over(&self) -> Option<Error> {
+        self.parser.passed_over.clone()
     }
 }
 
@@ -109,7 +105,7 @@ enum Line {
 #[derive(Default)]
 struct Parser {
     salvages: bool,
-    passed_over: Option<Damage>,
+    passed_over: Option<Error>,
     part: Part,
     line: Line,
     lines_before: u64,
@@ -129,7 +125,7 @@ impl Parser {
         !matches!(self.part, Part::BeforeBegin | Part::Begin(_))
     }
 
-    fn parse(&mut self, mut text: &[u8]) -> Result<(), ArmorFlaw> {
+    fn parse(&mut self, mut text: &[u8]) -> Result<()> {
         while let Some((&byte, rest)) = text.split_first() {
             self.step(byte)?;
             text = rest;
@@ -150,7 +146,7 @@ impl Parser {
         Ok(())
     }
 
-    fn step(&mut self, byte: u8) -> Result<(), ArmorFlaw> {
+    fn step(&mut self, byte: u8) -> Result<()> {
         if byte.is_ascii_whitespace() && !matches!(self.part, Part::Begin(_) | Part::End(_)) {
             self.space_len += 1;
             if byte == b'\n' {
@@ -159,7 +155,11 @@ impl Parser {
             } else if self.line == Line::InBase64 {
                 self.line = Line::Complete;
             }
-            return if self.space_len > MAX_SPACE { Err(ArmorFlaw::EndlessSpace) } else { Ok(()) };
+            return if self.space_len > MAX_SPACE {
+                Err(Error::ArmorEndlessSpace(self.line_number()))
+            } else {
+                Ok(())
+            };
         }
         self.space_len = 0;
         match (self.part, self.line) {
@@ -167,37 +167,37 @@ impl Parser {
             (Part::Begin(seen), _) => self.marker(byte, seen, BEGIN),
             (Part::Body, Line::Blank) if byte == b'-' => {
                 if !self.base64.len().is_multiple_of(4) {
-                    return Err(ArmorFlaw::NotBase64);
+                    return Err(Error::ArmorNotBase64(self.line_number()));
                 }
                 self.marker(byte, 0, END)
             }
-            (Part::Body, Line::Complete) => Err(ArmorFlaw::NotBase64),
+            (Part::Body, Line::Complete) => Err(Error::ArmorNotBase64(self.line_number())),
             // Any digit in its place keeps the later frames where they belong.
             (Part::Body, _) if self.salvages && !is_digit(byte) && byte != b'=' => {
-                let damage = self.damage(ArmorFlaw::NotBase64);
-                self.passed_over.get_or_insert(damage);
-                self.base64(b'A')
+                self.passed_over.get_or_insert(Error::ArmorNotBase64(self.line_number()));
+                let continues_a_character = matches!(byte, 0x80..0xc0);
+                if continues_a_character { Ok(()) } else { self.base64(b'A') }
             }
             (Part::Body, _) => self.base64(byte),
             (Part::End(seen), _) => self.marker(byte, seen, END),
-            (Part::AfterEnd, _) => Err(ArmorFlaw::TrailingText),
+            (Part::AfterEnd, _) => Err(Error::ArmorTrailingText(self.line_number())),
         }
     }
 
-    fn marker(&mut self, byte: u8, seen: usize, marker: &[u8]) -> Result<(), ArmorFlaw> {
-        let (flaw, within, after) = match marker {
-            BEGIN => (ArmorFlaw::NoBegin, Part::Begin(seen + 1), Part::Body),
-            _ => (ArmorFlaw::BadEnd, Part::End(seen + 1), Part::AfterEnd),
+    fn marker(&mut self, byte: u8, seen: usize, marker: &[u8]) -> Result<()> {
+        let (damage, within, after) = match marker {
+            BEGIN => (Error::ArmorNoBegin(self.line_number()), Part::Begin(seen + 1), Part::Body),
+            _ => (Error::ArmorBadEnd(self.line_number()), Part::End(seen + 1), Part::AfterEnd),
         };
         if marker[seen] != byte {
-            return Err(flaw);
+            return Err(damage);
         }
         self.part = if seen + 1 < marker.len() { within } else { after };
         self.line = Line::Complete;
         Ok(())
     }
 
-    fn base64(&mut self, byte: u8) -> Result<(), ArmorFlaw> {
+    fn base64(&mut self, byte: u8) -> Result<()> {
         let in_group = self.base64.len() % 4;
         let allowed = if byte == b'=' {
             in_group >= 2
@@ -205,7 +205,7 @@ impl Parser {
             is_digit(byte) && !self.base64.ends_with(b"=")
         };
         if self.padded || !allowed {
-            return Err(ArmorFlaw::NotBase64);
+            return Err(Error::ArmorNotBase64(self.line_number()));
         }
         self.line = Line::InBase64;
         if byte == b'=' && in_group == 3 {
@@ -213,8 +213,8 @@ impl Parser {
             self.decode_whole_groups();
             self.base64.push(byte);
             let group = std::mem::take(&mut self.base64);
-            self.output
-                .extend(Base64::decode(group, &mut [0; 3]).map_err(|_| ArmorFlaw::NotBase64)?);
+            let not_canonical = Error::ArmorNotBase64(self.line_number());
+            self.output.extend(Base64::decode(group, &mut [0; 3]).or(Err(not_canonical))?);
             self.padded = true;
         } else {
             self.base64.push(byte);
@@ -230,16 +230,15 @@ impl Parser {
         self.base64.drain(..4 * groups);
     }
 
-    fn finish(&self, on_whole_character: bool) -> Result<(), Damage> {
-        Err(self.damage(match self.part {
-            Part::AfterEnd if on_whole_character => return Ok(()),
-            Part::AfterEnd => ArmorFlaw::TrailingText,
-            Part::BeforeBegin => ArmorFlaw::NoBegin,
-            _ => ArmorFlaw::Cut,
-        }))
+    fn finish(&self) -> Result<()> {
+        match self.part {
+            Part::AfterEnd => Ok(()),
+            Part::BeforeBegin => Err(Error::ArmorNoBegin(self.line_number())),
+            _ => Err(Error::ArmorCut(self.line_number())),
+        }
     }
 
-    fn damage(&self, flaw: ArmorFlaw) -> Damage {
-        Damage::Armor { line: self.lines_before + 1, flaw }
+    fn line_number(&self) -> u64 {
+        self.lines_before + 1
     }
 }

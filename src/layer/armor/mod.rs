@@ -3,8 +3,8 @@
 mod decode;
 mod encode;
 
-pub(super) use decode::{ArmorReader, narrow};
-pub(super) use encode::ArmorWriter;
+pub(super) use decode::ArmorDecoder;
+pub(super) use encode::ArmorEncoder;
 
-pub(super) const BEGIN: &[u8] = b"-----BEGIN AEGIS ENCRYPTED FILE-----";
+const BEGIN: &[u8] = b"-----BEGIN AEGIS ENCRYPTED FILE-----";
 const END: &[u8] = b"-----END AEGIS ENCRYPTED FILE-----";

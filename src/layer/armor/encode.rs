@@ -1,17 +1,18 @@
 //! Writing armor.
 
-use std::io::{self, Write};
+use std::io::{self, IoSlice, Write};
 
 use base64ct::{Base64, Encoding};
 
 use super::{BEGIN, END};
+use crate::layer::Encoder;
 
 /// What makes a line of 64 characters.
 const LINE_BYTES: usize = 48;
 const MAX_WRITE: usize = 1 << 20;
 
 #[derive(Default)]
-pub(crate) struct ArmorWriter {
+pub(crate) struct ArmorEncoder {
     begun: bool,
     /// Less than a line, between calls.
     waiting: Vec<u8>,
@@ -19,20 +20,23 @@ pub(crate) struct ArmorWriter {
     text: Vec<u8>,
 }
 
-impl ArmorWriter {
-    pub(crate) fn write(&mut self, bytes: &[u8], writer: &mut dyn Write) -> io::Result<usize> {
+impl Encoder for ArmorEncoder {
+    fn write(&mut self, parts: &[IoSlice<'_>], writer: &mut dyn Write) -> io::Result<usize> {
+        let Some(bytes) = parts.iter().find(|part| !part.is_empty()) else { return Ok(0) };
         let bytes = &bytes[..bytes.len().min(MAX_WRITE)];
         self.waiting.extend_from_slice(bytes);
         self.encode(self.waiting.len() - self.waiting.len() % LINE_BYTES);
         writer.write_all(&self.text).map(|()| bytes.len())
     }
 
-    pub(crate) fn finish(&mut self, writer: &mut dyn Write) -> io::Result<()> {
+    fn finish(&mut self, writer: &mut dyn Write) -> io::Result<()> {
         self.encode(self.waiting.len());
         self.text.extend([END, b"\n"].concat());
         writer.write_all(&self.text)
     }
+}
 
+impl ArmorEncoder {
     /// Turns `len` waiting bytes into `text`.
     fn encode(&mut self, len: usize) {
         self.text.clear();

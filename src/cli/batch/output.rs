@@ -1,0 +1,51 @@
+//! What the commands that write files do before and after each output.
+
+use std::path::Path;
+
+use super::Batch;
+use super::tally::{Done, Report};
+use crate::cli::commit::Original;
+use crate::cli::files::{Content, Input, Output, Target};
+use crate::cli::location::parent_of;
+use crate::cli::place::Place;
+use crate::cli::report::Result;
+
+impl Batch<'_> {
+    pub(super) fn create_directory(&self, path: &Path) -> Result<()> {
+        self.committer.create_directory(path, self.policy.content.directory_mode())
+    }
+
+    pub(crate) fn open<'t>(&self, target: &'t Target, len: Option<u64>) -> Result<Output<'t>> {
+        if let Some(path) = target.path().filter(|_| !self.directories.is_empty()) {
+            self.create_directory(parent_of(path))?;
+        }
+        Output::open(target, self.policy, len)
+    }
+
+    /// Ends an output of `encrypt` or `decrypt`, and says what is to become of its input.
+    pub(crate) fn close(
+        &self,
+        output: Output<'_>,
+        input: &Input<'_>,
+        mut report: Report,
+    ) -> Result<Done> {
+        let name = &output.target.name;
+        let Some(mut change) = output.finish()? else { return Ok(Done::Processed(report, None)) };
+        let is_stream = !matches!(input.place, Place::File { .. });
+        let is_encrypted = self.policy.content != Content::Plaintext;
+        change.is_only_copy = is_stream && is_encrypted && self.policy.force;
+        report.outcome = if self.outputs.rm {
+            let (path, stat) = (input.place.argument().into(), input.stat);
+            change.removes = Some(Original { path, stat });
+            if stat.links > 1 {
+                report.warnings.push("removed, but its other hard links remain".into());
+            }
+            format!("wrote {name}, and removed the input")
+        } else if input.place.is_stdin() {
+            format!("wrote {name}")
+        } else {
+            format!("wrote {name}, and kept the input")
+        };
+        Ok(Done::Processed(report, Some(change.into())))
+    }
+}

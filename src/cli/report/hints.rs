@@ -1,0 +1,114 @@
+//! The next step that goes with a failure.
+
+use super::failure::Failure;
+use crate::cipher::Backend;
+use crate::error::{Error, Lookalike};
+
+const SALVAGE: &str = "`aegis-enc decrypt --salvage -o PATH` saves what is intact";
+const TRY_LATER: &str = "run this again when nothing is writing to it";
+
+/// What the options for each kind of secret are called.
+struct SecretOptions {
+    key: &'static str,
+    recipient: &'static str,
+    recipients_file: &'static str,
+    passphrase_file: &'static str,
+}
+
+const PLAIN: SecretOptions = SecretOptions {
+    key: "-k",
+    recipient: "-r",
+    recipients_file: "-R",
+    passphrase_file: "--passphrase-file",
+};
+const NEW: SecretOptions = SecretOptions {
+    key: "--new-key",
+    recipient: "--new-recipient",
+    recipients_file: "--new-recipients-file",
+    passphrase_file: "--new-passphrase-file",
+};
+
+pub(super) fn hint(failure: &Failure) -> Option<String> {
+    program_hint(failure, &PLAIN)
+}
+
+fn program_hint(failure: &Failure, options: &SecretOptions) -> Option<String> {
+    use Failure::*;
+    let SecretOptions { key, recipient, recipients_file, .. } = options;
+    let hint = match failure {
+        About(_, inner) => return program_hint(inner, options),
+        OfNewSecret(inner) => return program_hint(inner, &NEW),
+        Library(error) | Argument(error) => return library_hint(error, options),
+        NoInput { examples } => &format!("for example\n{examples}"),
+        StdinTwice => "name a file, or pass the secret as /dev/fd/3 with `3<`",
+        OneInputOnly(_) => "run it once for each, or see --output-dir",
+        NoSuffix | NoOutputName => "give -o PATH, or -c for standard output",
+        BinaryToTerminal => "give -o PATH, redirect it, or add --armor for text",
+        NoTerminal { options: instead } => &format!("give {instead}"),
+        NoKey => "give its key file with -k FILE",
+        RecipientIsFile => &format!(
+            "{recipients_file} takes a file of public keys, and {key} a file of secret keys"
+        ),
+        RecipientIsDirectory => "to walk a directory, spell out --recursive",
+        UnknownBackend | MissingBackend(_) => {
+            let names: Vec<_> = Backend::available().map(|one| one.kind().name()).collect();
+            &format!("this CPU has {}", names.join(", "))
+        }
+        WrongSecret(slots) => &format!("it has slots for {slots}"),
+        NotIntact | ImpossibleLength => SALVAGE,
+        InputIsDirectory => "--recursive takes each file in it; tar makes one of them all",
+        OutputIsDirectory => "name a file with -o, or a directory with --output-dir",
+        Exists => "--force replaces it, and -o PATH writes elsewhere",
+        KeyExists => "choose another name",
+        BlockDevice => "--force writes over it",
+        InTheWay => "move it away; only a path given with -o is followed",
+        Collision(_) => "give them in separate runs, with different outputs",
+        OutputIsInput => "write to another file",
+        OwnKey => "keep the key apart from the files that it opens",
+        PerhapsOwnKey => "if it is no such key, encrypt it without --rm and remove it",
+        OtherSpelling(_) => "rename the input, or the old output if it is this input's",
+        SetAside(_) => "both are whole; keep the one that you want",
+        Changed | Overtaken | OutputGone => TRY_LATER,
+        NotText => "give -o PATH, redirect it, or add --force",
+        Unset => "the option takes the name of an exported variable, not its value",
+        KeyAsPath => &format!("a secret key goes in a file, and a public key with {recipient}"),
+        NoPublicKey => "`aegis-enc keygen --type pq` makes a key pair",
+        SelfTest => "do not trust this build on this machine",
+        _ => return None,
+    };
+    Some(hint.into())
+}
+
+fn library_hint(error: &Error, options: &SecretOptions) -> Option<String> {
+    use Error::*;
+    let SecretOptions { key, recipient, recipients_file, passphrase_file } = options;
+    let hint = match error {
+        KeyFileLine(_, inner) => return library_hint(inner, options),
+        KeyIsPublic => {
+            &format!("public keys go with {recipient} or {recipients_file}, and can only encrypt")
+        }
+        KeyIsSecret => &format!(
+            "secret keys go in a file, with {key}; `aegis-enc pubkey FILE` prints a pair's public key"
+        ),
+        KeyIsForeign(_) => "`aegis-enc keygen` makes a key",
+        NotSecretKey | KeyFileNotText => {
+            &format!("for a passphrase use {passphrase_file}; for 32 raw bytes, save `base64 FILE`")
+        }
+        NotPublicKey => "a public key starts with age1",
+        KeyMistyped => "copy the whole key again",
+        PassphraseLines => "to use only the first, pass it through `head -n1`",
+        PassphraseIsKey => &format!("a key goes in a file, with {key}"),
+        PassphraseEncoding => "save or type it as UTF-8",
+        OverKdfLimit { .. } => "if that cost is intended, give a higher --kdf-limit",
+        TooLong => "use a larger --chunk-size",
+        Shrank => TRY_LATER,
+        Foreign(Lookalike::Age) => "try `age --decrypt`",
+        Foreign(Lookalike::OpenPgp) => "try `gpg --decrypt`",
+        Foreign(Lookalike::OpenSsl) => "try `openssl enc -d`",
+        Foreign(Lookalike::ReEncoded) => "encrypt the original again, with -o PATH or --armor",
+        Foreign(Lookalike::TextMode) => "copy it again, in binary mode",
+        Damaged(_) | HeaderChecksum | HeaderMac | HeaderVersion => SALVAGE,
+        _ => return None,
+    };
+    Some(hint.into())
+}

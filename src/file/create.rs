@@ -1,0 +1,69 @@
+//! Writing an encrypted file.
+
+use std::io::Write;
+
+use crate::cipher::Backend;
+use crate::error::{Error, Result};
+use crate::format::{Header, Layout, Payload};
+use crate::keys::Recipients;
+use crate::layer::{Layer, Wrapped};
+use crate::stream::{Driver, FrameWriter, Transform};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Options {
+    pub layout: Layout,
+    pub layer: Layer,
+    pub backend: Backend,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { layout: Layout::default(), layer: Layer::default(), backend: Backend::best() }
+    }
+}
+
+/// Writes a header with a fresh file key to `sink`.
+pub(crate) fn create<W: Write>(
+    sink: W,
+    recipients: &Recipients,
+    options: Options,
+) -> Result<Created<W>> {
+    let (header, payload) = Header::create(recipients, options.layout, options.backend)?;
+    let mut frames = Wrapped::new(sink, options.layer);
+    frames.write_all(header.bytes()).map_err(Error::write)?;
+    Ok(Created { payload, frames })
+}
+
+/// A file that has its header and no frames. Each use consumes it, so no frame is sealed twice.
+pub(crate) struct Created<W> {
+    pub(super) payload: Payload,
+    pub(super) frames: Wrapped<W>,
+}
+
+impl<W: Write> Created<W> {
+    /// Encrypts all of `source`, ends the file, and returns the plaintext's length. After an
+    /// error, the file reads as truncated.
+    pub(crate) fn copy_from<S>(
+        mut self,
+        source: &mut S,
+        driver: impl Driver<S, Wrapped<W>>,
+    ) -> Result<u64> {
+        let outcome = driver.run(&Transform::Encrypt(&self.payload), source, &mut self.frames)?;
+        self.frames.finish().map(|_| outcome.plaintext_len)
+    }
+
+    pub(crate) fn writer(self) -> Result<Writer<W>> {
+        FrameWriter::new(self.frames, self.payload).map(|frames| Writer { frames })
+    }
+}
+
+/// Takes plaintext piece by piece. The file reads as truncated until it is finished.
+pub(crate) struct Writer<W> {
+    pub frames: FrameWriter<Wrapped<W>>,
+}
+
+impl<W: Write> Writer<W> {
+    pub(crate) fn finish(self) -> Result<W> {
+        self.frames.finish()?.finish()
+    }
+}

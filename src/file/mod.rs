@@ -1,0 +1,20 @@
+//! The one way to create an encrypted file, and the one way to open one.
+//!
+//! ```text
+//! create(sink, recipients, options) -> Created    which takes the plaintext
+//! open(source, strictness)          -> Locked     with a header that is not yet authentic
+//! Locked::unlock(keyring, backend)  -> Opened     which gives verified plaintext
+//! ```
+
+mod create;
+mod open;
+
+pub(crate) use create::{Options, Writer, create};
+#[cfg(feature = "cli")]
+pub(crate) use open::{Locked, try_keyring};
+pub(crate) use open::{Opened, Reader, open};
+
+pub(crate) use crate::layer::Layer;
+pub(crate) use crate::stream::{OnDamage, Serial, WHOLE};
+#[cfg(feature = "cli")]
+pub(crate) use crate::stream::{Parallel, frames_in_buffer};

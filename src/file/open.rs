@@ -1,0 +1,89 @@
+//! Reading an encrypted file.
+
+use std::io::Write;
+use std::ops::Range;
+
+use super::create::{Options, create};
+use crate::cipher::Backend;
+use crate::error::{Error, Result};
+use crate::format::{Header, Strictness, Unlocked};
+use crate::keys::{Keyring, Recipients};
+use crate::layer::{Peeled, Wrapped};
+use crate::source::Source;
+use crate::stream::{Driver, FrameReader, OnDamage, Outcome, Transform};
+
+pub(crate) type Reader<S> = FrameReader<Peeled<S>>;
+
+/// Takes off the outer layer, and reads the header.
+pub(crate) fn open<S: Source>(source: S, strictness: Strictness) -> Result<Locked<S>> {
+    let mut frames = Peeled::new(source, strictness)?;
+    Ok(Locked { header: Header::read(&mut frames, strictness)?, frames })
+}
+
+/// A file of which nothing is authentic yet.
+pub(crate) struct Locked<S> {
+    pub header: Header,
+    pub frames: Peeled<S>,
+}
+
+impl<S: Source> Locked<S> {
+    pub(crate) fn unlock(self, keyring: &Keyring, backend: Backend) -> Result<Opened<S>> {
+        Ok(Opened { unlocked: self.header.unlock(keyring, backend)?, frames: self.frames, backend })
+    }
+}
+
+/// A file whose header has been checked.
+pub(crate) struct Opened<S> {
+    pub unlocked: Unlocked,
+    pub frames: Peeled<S>,
+    backend: Backend,
+}
+
+impl<S: Source> Opened<S> {
+    /// Writes the plaintext that lies in `window`. Only verified bytes are written, apart from the
+    /// zeros that stand for damage that was reported.
+    pub(crate) fn copy_to<W: Write>(
+        &mut self,
+        sink: &mut W,
+        window: Range<u64>,
+        on_damage: OnDamage<'_>,
+        driver: impl Driver<Peeled<S>, W>,
+    ) -> Result<Outcome> {
+        let transform = Transform::Decrypt { payload: &self.unlocked.payload, window, on_damage };
+        let outcome = driver.run(&transform, &mut self.frames, sink)?;
+        sink.flush().map_err(Error::write).map(|()| outcome)
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn layout(&self) -> crate::format::Layout {
+        self.unlocked.payload.layout
+    }
+
+    pub(crate) fn reader(self) -> Result<Reader<S>> {
+        FrameReader::new(self.frames, self.unlocked.payload)
+    }
+
+    /// Writes a file with the same plaintext, layout and layer for other recipients. Returns the
+    /// plaintext's length. Each frame is opened and sealed again in one buffer.
+    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the program rekeys"))]
+    pub(crate) fn rekey<W: Write>(
+        &mut self,
+        sink: W,
+        recipients: &Recipients,
+        driver: impl Driver<Peeled<S>, Wrapped<W>>,
+    ) -> Result<u64> {
+        let old = &self.unlocked.payload;
+        let options =
+            Options { layout: old.layout, layer: self.frames.layer, backend: self.backend };
+        let mut new = create(sink, recipients, options)?;
+        let transform = Transform::Rekey { old, new: &new.payload };
+        let outcome = driver.run(&transform, &mut self.frames, &mut new.frames)?;
+        new.frames.finish().map(|_| outcome.plaintext_len)
+    }
+}
+
+/// Says whether `keyring` would unlock a file with this header.
+#[cfg(feature = "cli")]
+pub(crate) fn try_keyring(header: &Header, keyring: &Keyring, backend: Backend) -> Result<()> {
+    header.unlock(keyring, backend).map(drop)
+}

@@ -1,0 +1,31 @@
+//! Naming the accident behind a file that lacks our magic.
+
+use encoding_rs::UTF_8;
+
+use crate::error::{Error, Lookalike};
+use crate::format::MAGIC;
+
+/// `start` is a file's first bytes.
+pub(super) fn identify(start: &[u8]) -> Error {
+    let (text, ..) = UTF_8.decode(start);
+    let starts = |marks: &[&str]| marks.iter().any(|mark| text.trim_start().starts_with(mark));
+    // Decoding the file as text turns the magic's first byte into some other character.
+    let after_first = text.char_indices().nth(1).map_or("", |(at, _)| &text[at..]);
+    let has_our_name = after_first.starts_with("AEGIS\r") || after_first.starts_with("AEGIS\n");
+    Error::Foreign(match start {
+        [] => Lookalike::Empty,
+        _ if MAGIC.starts_with(start) => return Error::HeaderCut,
+        _ if starts(&["age-encryption.org/", "-----BEGIN AGE "]) => Lookalike::Age,
+        _ if starts(&["Salted__", "U2FsdGVkX1"]) => Lookalike::OpenSsl,
+        _ if starts(&["-----BEGIN PGP "]) => Lookalike::OpenPgp,
+        // These packets start an encrypted message. Each is followed by its length and version.
+        [0x8c | 0xc3, _, 4..=6, ..]
+        | [0x84 | 0xc1, _, 3 | 6, ..]
+        | [0x85 | 0xc1, _, _, 3 | 6, ..] => Lookalike::OpenPgp,
+        _ if has_our_name && (start[0] == b'?' || start[1] != b'A') => Lookalike::ReEncoded,
+        [0x89, b'A', b'E', b'G', b'I', b'S', b'\n', 1, ..]
+        | [0x89, b'A', b'E', b'G', b'I', b'S', b'\r', b'\r', b'\n', ..]
+        | [0x09, b'A', b'E', b'G', b'I', b'S', ..] => Lookalike::TextMode,
+        _ => Lookalike::Unknown,
+    })
+}

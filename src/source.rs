@@ -1,0 +1,108 @@
+//! Where bytes come from. Unlike `io::Read`, a source can fail with damage.
+
+use std::io::{self, IoSliceMut, Read};
+use std::ops::Range;
+
+use crate::error::{Error, Result};
+
+pub(crate) trait Source {
+    /// Like `Read::read_vectored`: zero is the end.
+    fn read(&mut self, buffers: &mut [IoSliceMut<'_>]) -> Result<usize>;
+
+    /// True only if a read would return at once.
+    fn is_ready(&self) -> bool {
+        false
+    }
+
+    /// A guess at how much is left, which only sizes buffers.
+    fn likely_len(&self) -> Option<u64> {
+        None
+    }
+
+    /// What is left, if several threads can read it at any offsets.
+    fn span(&self) -> Option<Span<'_>> {
+        None
+    }
+}
+
+/// The one read loop. It reads `at_least` bytes into `buffers`, or more if they come with those.
+/// It returns fewer only if the source has ended.
+pub(crate) fn fill(
+    source: &mut (impl Source + ?Sized),
+    mut buffers: &mut [IoSliceMut<'_>],
+    at_least: usize,
+) -> Result<usize> {
+    let mut filled = 0;
+    while filled < at_least {
+        match source.read(buffers) {
+            Ok(0) => break,
+            Ok(len) => {
+                filled += len;
+                IoSliceMut::advance_slices(&mut buffers, len);
+            }
+            Err(Error::Read(error)) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(filled)
+}
+
+/// Adds the next `len` bytes to `bytes`. False if the source ended first.
+pub(crate) fn append(source: &mut dyn Source, bytes: &mut Vec<u8>, len: usize) -> Result<bool> {
+    let start = bytes.len();
+    bytes.resize(start + len, 0);
+    let filled = fill(source, &mut [IoSliceMut::new(&mut bytes[start..])], len)?;
+    bytes.truncate(start + filled);
+    Ok(filled == len)
+}
+
+/// Any reader, as a source.
+pub(crate) struct Sequential<R>(pub R);
+
+impl<R: Read> Source for Sequential<R> {
+    fn read(&mut self, buffers: &mut [IoSliceMut<'_>]) -> Result<usize> {
+        self.0.read_vectored(buffers).map_err(Error::read)
+    }
+}
+
+pub(crate) trait ReadAt: Sync {
+    fn read_at(&self, buffers: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize>;
+}
+
+impl ReadAt for &[u8] {
+    fn read_at(&self, buffers: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize> {
+        self.get(offset as usize..).unwrap_or_default().read_vectored(buffers)
+    }
+}
+
+/// A file from some offset on. Reading it goes on to wherever the end is by then.
+#[derive(Clone)]
+pub(crate) struct Span<'a> {
+    pub file: &'a dyn ReadAt,
+    /// From the next byte to the end as it was last seen.
+    pub bytes: Range<u64>,
+}
+
+impl<'a> Span<'a> {
+    /// Bytes that are read as a file is, for timing and fuzzing that path.
+    #[cfg(any(feature = "cli", test, fuzzing))]
+    pub(crate) fn of(bytes: &'a &[u8]) -> Self {
+        Self { file: bytes, bytes: 0..bytes.len() as u64 }
+    }
+
+    pub(crate) fn after(&self, len: u64) -> Self {
+        Self { file: self.file, bytes: self.bytes.start + len..self.bytes.end }
+    }
+}
+
+impl Source for Span<'_> {
+    fn read(&mut self, buffers: &mut [IoSliceMut<'_>]) -> Result<usize> {
+        let len = self.file.read_at(buffers, self.bytes.start).map_err(Error::read)?;
+        self.bytes.start += len as u64;
+        Ok(len)
+    }
+
+    fn span(&self) -> Option<Span<'_>> {
+        Some(self.clone())
+    }
+}
