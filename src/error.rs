@@ -39,6 +39,20 @@ pub(crate) enum Error {
     NotSecretKey,
     #[error("not a public key")]
     NotPublicKey,
+    #[error("there are several keys where one belongs")]
+    KeysTogether,
+    #[error("the key is in quotes")]
+    KeyInQuotes,
+    #[error("the key follows `NAME=`, as in a shell script")]
+    KeyAssigned,
+    #[error("there is other text beside the key")]
+    KeyAmongText,
+    #[error("its line ends are written out as `\\n`")]
+    KeyLinesEscaped,
+    #[error("a key has run on to the text of a comment, and would be left out")]
+    KeyInComment,
+    #[error("it holds no key outside its comments; its line ends may have been lost")]
+    KeyFileFlattened,
     #[error("not a key file: it is not text in UTF-8 or UTF-16")]
     KeyFileNotText,
     #[error("it holds no key")]
@@ -83,20 +97,28 @@ pub(crate) enum Error {
 
     #[error("not an aegis-enc file{0}")]
     Foreign(Lookalike),
-    #[error("the armor is damaged at line {0}: expected the BEGIN line")]
-    ArmorNoBegin(u64),
     #[error("the armor is damaged at line {0}: expected the END line")]
     ArmorBadEnd(u64),
     #[error("the armor is damaged at line {0}: it is truncated before the END line")]
     ArmorCut(u64),
-    #[error("the armor is damaged at line {0}: not canonical Base64")]
-    ArmorNotBase64(u64),
-    #[error("the armor is damaged at line {0}: text after the END line")]
+    #[error("the armor is damaged at line {0}: not canonical Base64, at {1:?}")]
+    ArmorNotBase64(u64, char),
+    #[error("the armor is quoted with '>' at line {0}, as in a reply")]
+    ArmorQuoted(u64),
+    #[error("a second block of armor starts at line {0}")]
+    ArmorSecondBlock(u64),
+    #[error("over 64 KiB of text follows the armor, at line {0}")]
     ArmorTrailingText(u64),
     #[error("the armor is damaged at line {0}: endless white space")]
     ArmorEndlessSpace(u64),
     #[error("truncated inside the header")]
     HeaderCut,
+    #[error("the header is damaged: its first bytes have changed")]
+    HeaderMagic,
+    #[error(
+        "the header is damaged: its cipher or chunk size had changed, and its MAC showed the true one"
+    )]
+    HeaderLayout,
     #[error("the header is damaged: its version byte has changed")]
     HeaderVersion,
     #[error("the header is damaged: its slots claim more than 512 KiB")]
@@ -154,6 +176,8 @@ impl Error {
         match self {
             Read(_) | Write(_) | Shrank | TooLong | Random(_) | Memory { .. } => ErrorKind::Io,
             Argument(_) | KeyMistyped | KeyIsPublic | KeyIsSecret | KeyIsForeign(_) | KeyUnsound
+            | KeysTogether | KeyInQuotes | KeyAssigned | KeyAmongText | KeyLinesEscaped
+            | KeyInComment | KeyFileFlattened
             | NotSecretKey | NotPublicKey | KeyFileNotText | KeyFileEmpty | KeyFileLine(..)
             | PassphraseEmpty | PassphraseTooLong | PassphraseLines | PassphraseControl
             | PassphraseEncoding | PassphraseIsKey | PassphraseUnassigned
@@ -161,9 +185,10 @@ impl Error {
             WrongSecret => ErrorKind::WrongSecret,
             OverKdfLimit { .. } => ErrorKind::KdfLimit,
             NewerVersion(_) | NewerCipher(_) | NewerSlots => ErrorKind::Unsupported,
-            Foreign(_) | ArmorNoBegin(_) | ArmorBadEnd(_) | ArmorCut(_) | ArmorNotBase64(_)
-            | ArmorTrailingText(_) | ArmorEndlessSpace(_)
+            Foreign(_) | ArmorBadEnd(_) | ArmorCut(_) | ArmorNotBase64(..)
+            | ArmorQuoted(_) | ArmorSecondBlock(_) | ArmorTrailingText(_) | ArmorEndlessSpace(_)
             | HeaderCut | HeaderVersion | HeaderSlotsTooLong | HeaderChecksum | HeaderChunkSize
+            | HeaderMagic | HeaderLayout
             | HeaderSlotCount | HeaderSlotLength | HeaderCost | HeaderSecondPassphrase | HeaderMac
             | Damaged(_) | Tag => ErrorKind::Damaged,
         }
@@ -200,6 +225,7 @@ pub(crate) enum Lookalike {
     OpenSsl,
     ReEncoded,
     TextMode,
+    LongText,
     Unknown,
 }
 
@@ -212,6 +238,7 @@ impl fmt::Display for Lookalike {
             Self::OpenSsl => ": it looks like the output of `openssl enc`",
             Self::ReEncoded => " any more: it looks re-encoded as text, as by PowerShell's `>`",
             Self::TextMode => " any more: it looks changed by a text-mode transfer",
+            Self::LongText => ": it is text, and no armor starts in its first 64 KiB",
             Self::Unknown => ", or the start of its header is damaged",
         })
     }

@@ -145,13 +145,13 @@ pub fn armor(data: &[u8]) -> bool {
     accepted
 }
 
-/// `None` for a binary file.
+/// `None` for a binary file, and for armor among other text.
 fn unarmor(text: impl Read) -> Result<Option<Vec<u8>>> {
     let mut locked = file::open(Sequential(text), Strictness::Strict)?;
     let (frames, ending) = read_rest(&mut locked.frames);
-    ending.map(|()| {
-        (locked.frames.layer == Layer::Armor).then(|| [locked.header.bytes(), &frames].concat())
-    })
+    let is_bare_armor =
+        locked.frames.layer == Layer::Armor && locked.frames.surroundings().is_none();
+    ending.map(|()| is_bare_armor.then(|| [locked.header.bytes(), &frames].concat()))
 }
 
 /// All that comes before the end or an error.

@@ -8,7 +8,7 @@ use super::error::Error;
 use crate::cipher::Cipher;
 use crate::file::{self, Layer, Options, Serial};
 use crate::format::ChunkSize;
-use crate::kdf::{self, Cost};
+use crate::kdf::{self, Cost, Params};
 use crate::keys::{Passphrase, PublicKey, Recipient, Recipients, SecretKey};
 use crate::size::Size;
 use crate::source::Sequential;
@@ -72,7 +72,8 @@ impl Encryptor {
     ) -> Result<Self, Error> {
         let cost = Cost::to_write(Size(memory), passes);
         let cost = cost.ok_or(Error::argument("the Argon2 cost is out of range"))?;
-        self.add(passphrase.recipient(cost, kdf::DEFAULT_LIMIT).map_err(Error)?)
+        let params = Params::with_fresh_salt(cost).map_err(Error)?;
+        self.add(passphrase.recipient(params, kdf::DEFAULT_LIMIT).map_err(Error)?)
     }
 
     /// Sets the cipher.

@@ -24,14 +24,22 @@ pub(crate) fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(status) => return status.into(),
     };
-    let console = Console::new(match (cli.quiet, cli.verbose) {
+    let verbosity = match (cli.quiet, cli.verbose) {
         (true, _) => Verbosity::Quiet,
         (_, true) => Verbosity::Verbose,
         _ => Verbosity::Normal,
-    });
+    };
+    let console = Console::new(verbosity, cli.strict);
     let result = run(&cli, &console);
     console.progress.finish();
-    result.unwrap_or_else(|failure| console.fail(&failure)).into()
+    match result {
+        Ok(Status::Done) if console.is_strict && console.has_warned() => {
+            console.fail(&Failure::Warned)
+        }
+        Ok(status) => status,
+        Err(failure) => console.fail(&failure),
+    }
+    .into()
 }
 
 fn run(cli: &Cli, console: &Console) -> Result<Status, Failure> {

@@ -17,7 +17,8 @@ pub(crate) type Reader<S> = FrameReader<Peeled<S>>;
 /// Takes off the outer layer, and reads the header.
 pub(crate) fn open<S: Source>(source: S, strictness: Strictness) -> Result<Locked<S>> {
     let mut frames = Peeled::new(source, strictness)?;
-    Ok(Locked { header: Header::read(&mut frames, strictness)?, frames })
+    let header = Header::read(&mut frames, strictness).map_err(|error| frames.explain(error))?;
+    Ok(Locked { header, frames })
 }
 
 /// A file of which nothing is authentic yet.
@@ -63,22 +64,28 @@ impl<S: Source> Opened<S> {
         FrameReader::new(self.frames, self.unlocked.payload)
     }
 
-    /// Writes a file with the same plaintext, layout and layer for other recipients. Returns the
-    /// plaintext's length. Each frame is opened and sealed again in one buffer.
+    /// Writes a file with the same plaintext, layout, layer and surrounding text, for other
+    /// recipients. Returns the plaintext's length. Each frame is opened and sealed again in one buffer.
     #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the program rekeys"))]
     pub(crate) fn rekey<W: Write>(
         &mut self,
-        sink: W,
+        mut sink: W,
         recipients: &Recipients,
         driver: impl Driver<Peeled<S>, Wrapped<W>>,
     ) -> Result<u64> {
         let old = &self.unlocked.payload;
         let options =
             Options { layout: old.layout, layer: self.frames.layer, backend: self.backend };
+        let before = self.frames.surroundings().unwrap_or_default().before;
+        sink.write_all(before.as_bytes()).map_err(Error::write)?;
         let mut new = create(sink, recipients, options)?;
         let transform = Transform::Rekey { old, new: &new.payload };
         let outcome = driver.run(&transform, &mut self.frames, &mut new.frames)?;
-        new.frames.finish().map(|_| outcome.plaintext_len)
+        // The END line has been written with its line end.
+        let after = self.frames.surroundings().unwrap_or_default().after;
+        let after = after.strip_prefix("\r\n").or(after.strip_prefix('\n')).unwrap_or(&after);
+        new.frames.finish()?.write_all(after.as_bytes()).map_err(Error::write)?;
+        Ok(outcome.plaintext_len)
     }
 }
 

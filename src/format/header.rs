@@ -4,6 +4,7 @@ use sha2::{Digest, Sha256};
 
 use super::payload::Layout;
 use super::slot::Slot;
+use crate::cipher::tags_match;
 use crate::error::{Error, Lookalike, Result};
 use crate::kdf::Params;
 use crate::keys::{MAX_SLOTS, PASSPHRASE, SlotType};
@@ -21,9 +22,12 @@ const MAC_LEN: usize = 32;
 const CHECKSUM_LEN: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "the library is always strict"))]
 pub(crate) enum Strictness {
     Strict,
-    /// Pass over a bad checksum, MAC or slot, as long as some slot opens.
+    /// Pass over damage to the outer layer, so that its cost in plaintext can be listed.
+    Survey,
+    /// Also pass over damage to the header, as long as some slot opens.
     Salvage,
 }
 
@@ -59,7 +63,12 @@ impl Header {
         let mut bytes = Vec::new();
         read_more(source, &mut bytes, VERSION_AT + 1)?;
         if bytes[..MAGIC.len()] != MAGIC {
-            return Err(Error::Foreign(Lookalike::Unknown));
+            bytes = [&MAGIC[..], &[VERSION]].concat();
+            let may_be_ours =
+                strictness == Strictness::Salvage && read_rest(source, &mut bytes).is_ok();
+            let mended =
+                may_be_ours.then(|| Self::parse(bytes, strictness, Some(Error::HeaderMagic)));
+            return mended.and_then(Result::ok).ok_or(Error::Foreign(Lookalike::Unknown));
         }
         // An unknown version is either a newer file or a damaged byte. To tell them apart, we put
         // our own version in its place. If the checksum then holds, the byte was damaged.
@@ -72,7 +81,7 @@ impl Header {
             _ => return Err(Error::NewerVersion(version)),
         };
         match strictness {
-            Strictness::Strict => Err(damage),
+            Strictness::Strict | Strictness::Survey => Err(damage),
             Strictness::Salvage => {
                 Self::parse(bytes, strictness, Some(damage.clone())).or(Err(damage))
             }
@@ -80,7 +89,9 @@ impl Header {
     }
 
     fn parse(bytes: Vec<u8>, strictness: Strictness, passed_over: Option<Error>) -> Result<Self> {
-        let layout = Layout::from_bytes([bytes[LAYOUT_AT], bytes[LAYOUT_AT + 1]])?;
+        // In a damaged header any layout will do for now, since unlocking finds the true one.
+        let layout = Layout::from_bytes([bytes[LAYOUT_AT], bytes[LAYOUT_AT + 1]])
+            .or_else(|error| passed_over.as_ref().map(|_| Layout::default()).ok_or(error))?;
         let mut rest = &bytes[SLOTS_AT..bytes.len() - MAC_LEN - CHECKSUM_LEN];
         let mut slots = Vec::new();
         while !rest.is_empty() && slots.len() < MAX_SLOTS {
@@ -103,10 +114,20 @@ impl Header {
         &self.bytes
     }
 
-    /// All that the MAC covers, and the MAC.
-    pub(super) fn split_at_mac(&self) -> (&[u8], &[u8; MAC_LEN]) {
-        let checked = &self.bytes[..self.bytes.len() - CHECKSUM_LEN];
-        checked.split_last_chunk().expect("every header has a MAC")
+    /// Whether the MAC is the one that `mac` gives for this header with `layout` in it.
+    pub(super) fn is_authentic(
+        &self,
+        layout: Layout,
+        mac: impl Fn(&[u8]) -> [u8; MAC_LEN],
+    ) -> bool {
+        let mut bytes = self.bytes[..self.bytes.len() - CHECKSUM_LEN].to_vec();
+        bytes[LAYOUT_AT..SLOTS_LEN_AT].copy_from_slice(&layout.to_bytes());
+        bytes.split_last_chunk().is_some_and(|(covered, stored)| tags_match(&mac(covered), stored))
+    }
+
+    /// Whether `layout` is the one that the bytes name.
+    pub(super) fn states(&self, layout: Layout) -> bool {
+        self.bytes[LAYOUT_AT..SLOTS_LEN_AT] == layout.to_bytes()
     }
 
     /// `None` stands for a type that we do not know.

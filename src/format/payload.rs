@@ -51,6 +51,11 @@ const fn cipher_number(cipher: Cipher) -> u8 {
 }
 
 impl Layout {
+    pub(super) fn all() -> impl Iterator<Item = Self> {
+        let sizes = (0..=u8::MAX).filter_map(ChunkSize::from_exponent);
+        sizes.flat_map(|chunk_size| Cipher::ALL.map(|cipher| Self { cipher, chunk_size }))
+    }
+
     pub(super) fn from_bytes([number, exponent]: [u8; 2]) -> Result<Self> {
         let cipher = Cipher::ALL.into_iter().find(|cipher| cipher_number(*cipher) == number);
         Ok(Self {

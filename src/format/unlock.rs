@@ -6,7 +6,7 @@ use sha2::Sha256;
 use super::header::{Header, Strictness};
 use super::payload::{Layout, Payload};
 use super::slot::{Slot, Wrapping};
-use crate::cipher::{Backend, tags_match};
+use crate::cipher::Backend;
 use crate::error::{Error, ErrorKind, Result};
 use crate::kdf::{self, Label, Secret, scrubbed};
 use crate::keys::{Identity, Keyring, Recipients, SlotType};
@@ -47,14 +47,20 @@ impl Header {
                 // In a damaged header, the damage is the likelier cause of any refusal.
                 self.passed_over.clone().filter(|_| error.kind() != ErrorKind::Io).unwrap_or(error)
             })?;
-            let (covered, mac) = self.split_at_mac();
-            let mac_holds = tags_match(&compute_mac(&file_key, covered), mac);
-            if !mac_holds && self.strictness == Strictness::Strict {
+            let mac_holds =
+                |it: &Layout| self.is_authentic(*it, |bytes| compute_mac(&file_key, bytes));
+            let (layout, passed_over) = if mac_holds(&self.layout) && self.states(self.layout) {
+                (self.layout, self.passed_over.clone())
+            } else if self.strictness != Strictness::Salvage {
                 return Err(Error::HeaderMac);
-            }
-            let passed_over = self.passed_over.clone().or((!mac_holds).then_some(Error::HeaderMac));
+            } else if let Some(layout) = Layout::all().find(mac_holds) {
+                (layout, Some(Error::HeaderLayout))
+            } else {
+                // The damage lies elsewhere. If the layout is wrong as well, no frame will open.
+                (self.layout, self.passed_over.clone().or(Some(Error::HeaderMac)))
+            };
             Ok(Unlocked {
-                payload: Payload::derive(&file_key, self.layout, backend),
+                payload: Payload::derive(&file_key, layout, backend),
                 opened_by,
                 passed_over,
             })

@@ -1,20 +1,79 @@
-//! Files of keys.
+//! Files of keys, and the ways in which pasting spoils them.
 
 use super::text;
 use crate::error::{Error, Result};
 
+type Parse<K> = fn(&str) -> Result<K>;
+
 /// Reads one key from each line with `parse`.
-pub(crate) fn parse_key_file<K>(bytes: &[u8], parse: fn(&str) -> Result<K>) -> Result<Vec<K>> {
+pub(crate) fn parse_key_file<K>(bytes: &[u8], parse: Parse<K>) -> Result<Vec<K>> {
     let text = text::decode(bytes).ok_or(Error::KeyFileNotText)?;
-    let mut keys = Vec::new();
+    let (mut keys, mut when_empty) = (Vec::new(), Error::KeyFileEmpty);
     // A lone CR ends a line too, or a comment would swallow the keys after it.
     for (index, line) in text.lines().flat_map(|line| line.split('\r')).enumerate() {
+        let on_this_line = |error: Error| Error::KeyFileLine(index + 1, error.into());
         // Files that were joined may have a byte order mark on any line.
         let line = line.trim_start_matches('\u{feff}');
-        let key = line.split_once('#').map_or(line, |(key, _comment)| key).trim();
-        if !key.is_empty() {
-            keys.push(parse(key).map_err(|error| Error::KeyFileLine(index + 1, error.into()))?);
+        let (key, comment) = line.split_once('#').unwrap_or((line, ""));
+        if !key.trim().is_empty() {
+            keys.push(parse_pasted(key, parse).map_err(on_this_line)?);
+        }
+        check_comment(comment, !key.trim().is_empty(), parse).map_err(on_this_line)?;
+        if keys.is_empty() && comment.split_whitespace().skip(1).any(|it| is_key(it, parse)) {
+            when_empty = Error::KeyFileFlattened;
         }
     }
-    if keys.is_empty() { Err(Error::KeyFileEmpty) } else { Ok(keys) }
+    if keys.is_empty() { Err(when_empty) } else { Ok(keys) }
+}
+
+/// Reads one key. If `text` only contains keys, the error says what stands in their way.
+pub(crate) fn parse_pasted<K>(text: &str, parse: Parse<K>) -> Result<K> {
+    const QUOTES: &str = "\"'`\u{2018}\u{2019}\u{201c}\u{201d}";
+    parse(text.trim()).map_err(|error| {
+        let words =
+            text.split(|it: char| it.is_whitespace() || QUOTES.contains(it) || ",;".contains(it));
+        // Base64 ends in `=`, so a word is tried whole before it is taken for an assignment.
+        let is_assignment = |word: &str| word.split_once('=').is_some_and(|it| parse(it.1).is_ok());
+        let pieces = words.flat_map(|word| word.split("\\n")).map(|it| it.trim_end_matches("\\r"));
+        let keys = pieces.filter(|it| it.len() > 40 && (parse(it).is_ok() || is_assignment(it)));
+        match keys.take(2).count() {
+            0 => error,
+            _ if text.contains("\\n") => Error::KeyLinesEscaped,
+            2 => Error::KeysTogether,
+            _ if text.trim_end_matches(|it| it == '=' || QUOTES.contains(it)).contains('=') => {
+                Error::KeyAssigned
+            }
+            _ if text.contains(|it| QUOTES.contains(it)) => Error::KeyInQuotes,
+            _ => Error::KeyAmongText,
+        }
+    })
+}
+
+/// Refuses a comment that has swallowed a key by accident. A key that is a word of its own was
+/// commented out on purpose, unless it stands between the comments of two keys.
+fn check_comment<K>(comment: &str, follows_key: bool, parse: Parse<K>) -> Result<()> {
+    let words: Vec<&str> = comment.split_whitespace().collect();
+    for (index, word) in words.iter().enumerate() {
+        if word.contains("\\n")
+            && word.split("\\n").any(|it| is_key(it.trim_end_matches("\\r"), parse))
+        {
+            return Err(Error::KeyLinesEscaped);
+        }
+        let text = word.trim_start_matches('#');
+        let text = text.strip_prefix("key:").unwrap_or(text);
+        // Bech32 has no `1` after the one that ends its short prefix.
+        let prefix_end = text.rfind('1').unwrap_or(0);
+        let mut starts = prefix_end.saturating_sub(20).max(1)..prefix_end;
+        let has_run_on = starts.any(|start| text.get(start..).is_some_and(|it| is_key(it, parse)));
+        let has_own_comment = words.get(index + 1).is_some_and(|next| next.starts_with('#'));
+        if has_run_on || follows_key && index > 0 && has_own_comment && is_key(text, parse) {
+            return Err(Error::KeyInComment);
+        }
+    }
+    Ok(())
+}
+
+/// Only a key with a checksum counts in a comment, where hex digits may be anything.
+fn is_key<K>(word: &str, parse: Parse<K>) -> bool {
+    super::bech32_text::prefix_len(word).is_some() && parse(word).is_ok()
 }

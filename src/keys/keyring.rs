@@ -28,7 +28,8 @@ impl Keyring {
     ) -> Option<T> {
         let mut keys: Vec<&dyn Identity> = self.keys.iter().map(|key| &*key.0 as _).collect();
         keys.sort_by_key(|key| key.slot_type().is_public);
-        let passphrase = self.passphrase.as_ref().map(|it| Limited(it, self.kdf_limit));
-        keys.into_iter().find_map(&mut attempt).or_else(|| attempt(&passphrase?))
+        let mut readings = self.passphrase.iter().flat_map(Passphrase::readings);
+        let by_key = keys.into_iter().find_map(&mut attempt);
+        by_key.or_else(|| readings.find_map(|it| attempt(&Limited(it, self.kdf_limit))))
     }
 }

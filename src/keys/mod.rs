@@ -17,6 +17,8 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 
 pub use key::{PublicKey, SecretKey};
 pub(crate) use key_file::parse_key_file;
+#[cfg(feature = "cli")]
+pub(crate) use key_file::parse_pasted;
 pub(crate) use keyring::Keyring;
 pub(crate) use pair::{Pair, PostQuantum, X25519};
 pub(crate) use passphrase::PASSPHRASE;

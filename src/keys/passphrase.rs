@@ -13,7 +13,7 @@ use super::key::SecretKey;
 use super::text::MAX_TEXT_LEN;
 use super::{Identity, Recipient, SlotType};
 use crate::error::{Error, Result};
-use crate::kdf::{Cost, Params, Secret, scrubbed};
+use crate::kdf::{Params, Secret, scrubbed};
 use crate::mutex::lock;
 use crate::size::Size;
 
@@ -33,6 +33,8 @@ pub struct Passphrase(Arc<Shared>);
 
 struct Shared {
     text: Zeroizing<String>,
+    /// What an earlier release made of the same input, if that differs. It only opens files.
+    formerly: Option<Passphrase>,
     /// Files written by one command share a salt, so Argon2 need run only once for them.
     derived: Mutex<HashMap<Params, Secret>>,
 }
@@ -52,7 +54,7 @@ impl Passphrase {
         // NFC at most triples the length, and growing would leave a copy behind.
         let mut normal = Zeroizing::new(String::with_capacity(3 * text.len()));
         scrubbed(|| text.nfc().for_each(|character| normal.push(character)));
-        Ok(Self(Arc::new(Shared { text: normal, derived: Mutex::default() })))
+        Ok(Self(Arc::new(Shared { text: normal, formerly: None, derived: Mutex::default() })))
     }
 
     #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the program reads files"))]
@@ -75,6 +77,21 @@ impl Passphrase {
         }
     }
 
+    /// A variable is read as a file is. Version 0.1 kept a byte order mark at its start.
+    #[cfg(feature = "cli")]
+    pub(crate) fn parse_variable(bytes: &[u8]) -> Result<Self> {
+        let mut passphrase = Self::parse_file(bytes)?;
+        let with_mark = str::from_utf8(bytes).ok().filter(|text| text.starts_with('\u{feff}'));
+        let shared = Arc::get_mut(&mut passphrase.0).expect("it has not been cloned yet");
+        shared.formerly = with_mark.and_then(|text| Self::parse(text).ok());
+        Ok(passphrase)
+    }
+
+    /// The passphrase itself, and then any other that the same input once stood for.
+    pub(super) fn readings(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(&self.0.formerly)
+    }
+
     /// A later Unicode may normalise an unassigned code point differently, and lock the file.
     pub(crate) fn check_stable(&self) -> Result<()> {
         let is_private_use = |character| matches!(character, '\u{e000}'..='\u{f8ff}' | '\u{f0000}'..='\u{ffffd}' | '\u{100000}'..='\u{10fffd}');
@@ -87,9 +104,8 @@ impl Passphrase {
     }
 
     /// Runs Argon2 now, so that it runs once for any number of files.
-    pub(crate) fn recipient(&self, cost: Cost, limit: Size) -> Result<Arc<dyn Recipient>> {
+    pub(crate) fn recipient(&self, params: Params, limit: Size) -> Result<Arc<dyn Recipient>> {
         self.check_stable()?;
-        let params = Params::with_fresh_salt(cost)?;
         Ok(Arc::new(Derived { secret: self.derive(&params, limit)?, params }))
     }
 

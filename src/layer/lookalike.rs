@@ -6,7 +6,7 @@ use crate::error::{Error, Lookalike};
 use crate::format::MAGIC;
 
 /// `start` is a file's first bytes.
-pub(super) fn identify(start: &[u8]) -> Error {
+pub(super) fn identify(start: &[u8], otherwise: Lookalike) -> Error {
     let (text, ..) = UTF_8.decode(start);
     let starts = |marks: &[&str]| marks.iter().any(|mark| text.trim_start().starts_with(mark));
     // Decoding the file as text turns the magic's first byte into some other character.
@@ -26,6 +26,6 @@ pub(super) fn identify(start: &[u8]) -> Error {
         [0x89, b'A', b'E', b'G', b'I', b'S', b'\n', 1, ..]
         | [0x89, b'A', b'E', b'G', b'I', b'S', b'\r', b'\r', b'\n', ..]
         | [0x09, b'A', b'E', b'G', b'I', b'S', ..] => Lookalike::TextMode,
-        _ => Lookalike::Unknown,
+        _ => otherwise,
     })
 }

@@ -9,12 +9,16 @@ mod lookalike;
 use std::io::{self, IoSlice, IoSliceMut, Seek, SeekFrom, Write};
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::format::{MAGIC, Strictness};
 use crate::source::{self, Sequential, Source, Span};
 
-/// How much of a file without our magic is looked at to tell what it is.
-const SNIFF_LEN: usize = 4096;
+/// Other text that a file was found in, such as a mail's.
+#[derive(Clone, Default)]
+pub(crate) struct Surroundings {
+    pub before: String,
+    pub after: String,
+}
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Layer {
@@ -40,6 +44,11 @@ trait Decoder: Send + Sync {
     fn passed_over(&self) -> Option<Error> {
         None
     }
+
+    /// The other text that has been met so far.
+    fn surroundings(&self) -> Surroundings {
+        Surroundings::default()
+    }
 }
 
 /// Puts a layer on. A public type holds one, and its users may rely on the marker traits.
@@ -57,23 +66,38 @@ pub(crate) struct Peeled<S> {
     pub stored: S,
     pub layer: Layer,
     decoder: Box<dyn Decoder>,
+    /// What the file seems to be, if no layer knew it. Salvage may yet find a header in it.
+    lookalike: Option<Error>,
 }
 
 impl<S: Source> Peeled<S> {
     /// Tells the layer from the first bytes.
     pub(crate) fn new(mut stored: S, strictness: Strictness) -> Result<Self> {
         let mut start = Vec::new();
-        if source::append(&mut stored, &mut start, MAGIC.len())? && start != MAGIC {
-            source::append(&mut stored, &mut start, SNIFF_LEN)?;
-        }
-        let (layer, decoder): (_, Box<dyn Decoder>) = if start == MAGIC {
-            (Layer::Binary, Box::new(binary::Binary(start)))
-        } else if let Some(decoder) = armor::ArmorDecoder::recognise(&start, strictness) {
-            (Layer::Armor, Box::new(decoder))
-        } else {
-            return Err(lookalike::identify(&start));
+        source::append(&mut stored, &mut start, MAGIC.len())?;
+        let armor = (start != MAGIC)
+            .then(|| armor::ArmorDecoder::find(&mut stored, &mut start, strictness));
+        let (layer, decoder, lookalike): (_, Box<dyn Decoder>, _) = match armor {
+            None => (Layer::Binary, Box::new(binary::Binary(start)), None),
+            Some(Ok(decoder)) => (Layer::Armor, Box::new(decoder), None),
+            Some(Err(Error::Foreign(otherwise))) => {
+                // The search for armor may have given up before it saw enough to go by.
+                source::append(&mut stored, &mut start, 64)?;
+                let lookalike = lookalike::identify(&start, otherwise);
+                (Layer::Binary, Box::new(binary::Binary(start)), Some(lookalike))
+            }
+            Some(Err(error)) => return Err(error),
         };
-        Ok(Self { stored, layer, decoder })
+        Ok(Self { stored, layer, decoder, lookalike })
+    }
+
+    /// Why no header could be read, if the layer knows better than `error`.
+    pub(crate) fn explain(&mut self, error: Error) -> Error {
+        // A lost character of armor can make any version number, and shows only at the END line.
+        let later = (error.kind() == ErrorKind::Unsupported && self.layer == Layer::Armor)
+            .then(|| self.count_rest().err());
+        let better = self.lookalike.clone().or(self.decoder.passed_over()).or(later.flatten());
+        better.filter(|_| error.kind() != ErrorKind::Io).unwrap_or(error)
     }
 }
 
@@ -81,6 +105,12 @@ impl<S: Source> Peeled<S> {
 impl<S: Source> Peeled<S> {
     pub(crate) fn passed_over(&self) -> Option<Error> {
         self.decoder.passed_over()
+    }
+
+    /// `None` if there is only white space around the file, as far as it has been read.
+    pub(crate) fn surroundings(&self) -> Option<Surroundings> {
+        Some(self.decoder.surroundings())
+            .filter(|it| !(it.before.trim().is_empty() && it.after.trim().is_empty()))
     }
 
     /// How many bytes are left. It reads them all if there is no other way to know.

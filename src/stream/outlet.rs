@@ -61,6 +61,8 @@ impl Release {
 pub(crate) struct Outcome {
     /// How many plaintext bytes were sealed or released.
     pub plaintext_len: u64,
+    /// How many of those are zeros that stand for damage.
+    pub zeroed_len: u64,
     /// Whether damage was reported and passed over.
     pub damaged: bool,
 }
@@ -84,11 +86,12 @@ impl<'a> Outlet<'a> {
         verdict: Result<Verdict>,
         writer: &mut (impl Write + ?Sized),
     ) -> Result<()> {
-        let Verdict { mut release, damage } = match verdict {
+        let Verdict { mut release, damage, zeroed_len } = match verdict {
             // A broken outer layer ends the input, and is damage like any other.
             Err(error) if error.kind() == ErrorKind::Damaged => return self.note(error),
             verdict => verdict?,
         };
+        self.outcome.zeroed_len += zeroed_len as u64;
         self.outcome.plaintext_len += match release.form {
             Form::Chunks => release.len(),
             Form::Frames => buffer.chunks_len(buffer.frames()),

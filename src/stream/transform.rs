@@ -38,6 +38,8 @@ pub(super) struct Verdict {
     pub release: Release,
     /// In the file's order. If the transform stops at damage, all of it lies after the release.
     pub damage: Vec<Damage>,
+    /// How many of the released bytes are zeros that stand for damage.
+    pub zeroed_len: usize,
 }
 
 impl<'a> Transform<'a> {
@@ -74,7 +76,7 @@ impl<'a> Transform<'a> {
             Self::Decrypt { payload, window, .. } => return self.decrypt(buffer, payload, window),
         };
         buffer.seal(new)?;
-        Ok(Verdict { release: Release::frames(buffer), damage: Vec::new() })
+        Ok(Verdict { release: Release::frames(buffer), damage: Vec::new(), zeroed_len: 0 })
     }
 
     fn decrypt(
@@ -98,8 +100,17 @@ impl<'a> Transform<'a> {
         let (start, len) =
             (buffer.first * buffer.layout.chunk_len() as u64, buffer.chunks_len(frames));
         let within = |byte: u64| byte.saturating_sub(start).min(len as u64) as usize;
-        let release = Release::plaintext(within(window.start)..within(window.end));
-        Ok(Verdict { release, damage: describe(buffer, &damaged) })
+        let released = |bytes: Range<u64>| {
+            within(bytes.start.max(window.start))..within(bytes.end.min(window.end))
+        };
+        let chunk_len = buffer.layout.chunk_len() as u64;
+        let zeroed_len =
+            damaged.iter().map(|it| released(it * chunk_len..(it + 1) * chunk_len).len()).sum();
+        Ok(Verdict {
+            release: Release::plaintext(released(WHOLE)),
+            damage: describe(buffer, &damaged),
+            zeroed_len,
+        })
     }
 }
 

@@ -40,7 +40,11 @@ fn names_that_differ_only_in_case_never_share_an_output() {
         source.write(format!("{tree}/{one}"), "one");
         source.write(format!("{tree}/{other}"), "two");
         let encrypt = format!("encrypt -k k --recursive {tree} --output-dir {output:?}");
-        source.run(&format!("{encrypt} -f --rm")).exits(1).says("1 file encrypted");
+        source
+            .run(&format!("{encrypt} -f --rm"))
+            .exits(1)
+            .says("1 file encrypted")
+            .never_says("--force");
         for option in ["-f --rm", "--skip-existing"] {
             source.refuses(&format!("{encrypt} {option}"), 1, "treats as the same name");
         }

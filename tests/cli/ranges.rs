@@ -82,7 +82,39 @@ fn salvage_goes_past_damaged_armor() {
     let salvage =
         |spoil| sandbox.sh(&format!("{spoil} f.aegis | aegis-enc decrypt -k k --salvage"));
     salvage("sed '$d'").exits(6).says("before the END line").prints(&expected);
-    salvage("sed '$a-- Bob'").exits(6).says("after the END line").prints(&expected);
+    salvage("sed '$r f.aegis'").exits(6).says("a second block").prints(&expected);
     expected[..CHUNK].fill(0);
-    salvage("sed '10s/[^A]/!/'").exits(6).says("line 10").says("frame 0").prints(&expected);
+    for wrong in ["!", "=", "-", "é"] {
+        let run = sandbox.sh(&format!(
+            "sed '10s/[^A]/{wrong}/' f.aegis | tee bad | aegis-enc decrypt -k k --salvage"
+        ));
+        run.exits(6).says("line 10").says("frame 0").prints(&expected);
+    }
+    sandbox.sh("sed -i '100s/[^A]/!/' bad").ok();
+    sandbox
+        .refuses("verify -k k bad", 4, "frames 0-1 are damaged: plaintext bytes 0-8191")
+        .says("line 10");
+}
+
+#[test]
+fn salvage_finds_the_true_magic_cipher_and_chunk_size() {
+    let sandbox = Sandbox::with_ciphertext(3 * CHUNK + 100);
+    let whole = sandbox.read("f.aegis");
+    for (bytes, value) in
+        [(9..10, 33), (9..10, 0), (10..11, 13), (10..11, 99), (0..8, 0), (0..1, b'?'), (0..11, 0)]
+    {
+        let mut damaged = whole.clone();
+        damaged[bytes].fill(value);
+        sandbox.write("bad", damaged);
+        for input in ["-c bad", "< <(cat bad)"] {
+            let run = sandbox.run(&format!("decrypt -k k --salvage {input}")).exits(6);
+            run.says("the header is damaged").never_says("zeros").prints(pattern(3 * CHUNK + 100));
+        }
+    }
+    // With the MAC gone too, nothing shows the true chunk size.
+    sandbox.flip_byte("f.aegis", 10);
+    sandbox.flip_byte("f.aegis", HEADER - 20);
+    sandbox.refuses("decrypt -k k --salvage -o out f.aegis", 4, "nothing could be salvaged");
+    sandbox.write("old", "age-encryption.org/v1\n");
+    sandbox.refuses("decrypt -k k --salvage -o out old", 4, "an age file");
 }

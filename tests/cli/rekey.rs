@@ -30,7 +30,9 @@ fn an_old_secret_with_the_old_header_is_worth_nothing() {
     let old = sandbox.read("f.aegis");
     sandbox.run("rekey -k k --new-key other f.aegis").ok();
     sandbox.write("spliced", [&old[..HEADER], &sandbox.read("f.aegis")[HEADER..]].concat());
-    sandbox.refuses("decrypt -k k --salvage -c spliced", 6, "frames 0-1").prints([0; 2 * CHUNK]);
+    sandbox
+        .refuses("decrypt -k k --salvage -o out spliced", 4, "nothing could be salvaged")
+        .says("frames 0-1");
 }
 
 #[test]

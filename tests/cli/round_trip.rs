@@ -79,11 +79,6 @@ fn armor_is_read_by_every_command_as_people_save_it() {
     );
     sandbox.run("rekey -k k --new-key other f.aegis").ok();
     sandbox.run("decrypt -k other -c f.aegis").ok().prints(pattern(3 * CHUNK));
-    sandbox.sh_refuses(
-        "(echo Hello; cat f.aegis) | aegis-enc decrypt -k other -o out",
-        4,
-        "line 1",
-    );
 }
 
 #[test]

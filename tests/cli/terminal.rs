@@ -218,3 +218,12 @@ fn a_typed_line_can_be_edited_and_is_never_echoed() {
     let pty = Pty::run(&sandbox, "verify --passphrase-file - f.aegis");
     assert!(!pty.answer("Passphrase: ", "oops\x15open sesamx\x7fe").exits(0).contains("sesam"));
 }
+
+#[test]
+fn a_long_job_on_the_portable_back_end_says_once_why_it_is_slow() {
+    let sandbox = Sandbox::new();
+    let encrypt = "aegis-enc encrypt -k k --backend portable -o /dev/null";
+    let long = format!("(head -c 1M /dev/zero; sleep 0.7; head -c 1M /dev/zero) | {encrypt}");
+    assert_eq!(Pty::sh(&sandbox, &long).exits(0).matches("this is slow because").count(), 1);
+    sandbox.sh(&long).ok().silently();
+}

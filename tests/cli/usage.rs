@@ -51,8 +51,12 @@ fn an_option_that_is_ruled_out_is_never_ignored() {
         ("pw", "did you mean `aegis-enc encrypt pw`"),
         ("f.aegis", "did you mean `aegis-enc decrypt f.aegis`"),
         ("verify -r d", "--recursive"),
-        ("f.aegis -k k", "did you mean `aegis-enc decrypt f.aegis`"),
-        ("-d -i k f.aegis", "did you mean `aegis-enc decrypt f.aegis`"),
+        ("f.aegis -k k", "did you mean `aegis-enc decrypt f.aegis -k k`"),
+        ("-d -i k f.aegis", "did you mean `aegis-enc decrypt -i k f.aegis`"),
+        ("-e -R me.pub -o 'a b' pw", "did you mean `aegis-enc encrypt -R me.pub -o 'a b' pw`"),
+        ("d -k k", "did you mean `aegis-enc encrypt --recursive d -k k`"),
+        ("--batch -e pw", "`aegis-enc encrypt --help` lists"),
+        ("keygen --type passphrase -p", "cannot be used with"),
         ("", "Examples:"),
     ] {
         sandbox.refuses(arguments, 2, message).prints("");

@@ -10,7 +10,7 @@ use super::fixtures::{
     CHUNK, Sealed, as_people_save, damage, open, try_open, with_byte_order_marks,
 };
 use super::random::Random;
-use crate::error::Error;
+use crate::error::{Error, Lookalike};
 use crate::layer::{Layer, Wrapped};
 
 const BEGIN: &str = "-----BEGIN AEGIS ENCRYPTED FILE-----";
@@ -91,7 +91,7 @@ fn endless_white_space_is_refused_wherever_it_starts() {
 }
 
 #[test]
-fn other_text_and_bad_base64_are_refused_with_their_line() {
+fn bad_base64_is_refused_with_its_line_and_character() {
     // 196 bytes make four whole lines, and a fifth of two groups with padding.
     let (sealed, keyring) = Sealed::with_new_key(2);
     let text = sealed.armored();
@@ -99,25 +99,21 @@ fn other_text_and_bad_base64_are_refused_with_their_line() {
     let (third, last) = (lines[2], lines[5]);
     assert_eq!((lines.len(), last.len(), &last[6..]), (7, 8, "=="));
     for (line, replacement, expected) in [
-        (1, format!("\nDear Bob,\n{BEGIN}"), Error::ArmorNoBegin(2)),
-        (1, format!("> {BEGIN}"), Error::ArmorNoBegin(1)),
-        (1, format!("{BEGIN}AAAA"), Error::ArmorNotBase64(1)),
-        (1, format!("{BEGIN}\nComment: hello"), Error::ArmorNotBase64(2)),
-        (3, format!("{} {}", &third[..8], &third[8..]), Error::ArmorNotBase64(3)),
-        (3, format!("{}_", &third[..63]), Error::ArmorNotBase64(3)),
-        (3, format!("{}\u{141}", &third[..63]), Error::ArmorNotBase64(3)),
-        (3, format!("{}AA==", &third[..60]), Error::ArmorNotBase64(4)),
-        (6, format!("{}B==", &last[..5]), Error::ArmorNotBase64(6)),
-        (6, format!("{}=A", &last[..6]), Error::ArmorNotBase64(6)),
-        (6, format!("{}===", &last[..5]), Error::ArmorNotBase64(6)),
-        (6, format!("{last}="), Error::ArmorNotBase64(6)),
-        (6, last[..6].into(), Error::ArmorNotBase64(7)),
-        (6, format!("{last}{END}"), Error::ArmorNotBase64(6)),
+        (1, format!("> {BEGIN}\n> "), Error::ArmorQuoted(2)),
+        (1, format!("{BEGIN}\nComment: hello"), Error::ArmorNotBase64(2, ':')),
+        (3, format!("{}_", &third[..63]), Error::ArmorNotBase64(3, '_')),
+        (3, format!("{}-", &third[..63]), Error::ArmorNotBase64(3, '-')),
+        (3, format!("{}\u{141}", &third[..63]), Error::ArmorNotBase64(3, '\u{141}')),
+        (3, format!("{}AA==\nZ", &third[..60]), Error::ArmorNotBase64(4, 'Z')),
+        (6, format!("{}B==", &last[..5]), Error::ArmorNotBase64(6, 'B')),
+        (6, format!("{}=A", &last[..6]), Error::ArmorNotBase64(6, 'A')),
+        (6, format!("{}===", &last[..5]), Error::ArmorNotBase64(6, '=')),
+        (6, format!("{last}="), Error::ArmorNotBase64(6, '=')),
+        (6, format!("{}A", &last[..5]), Error::ArmorNotBase64(6, 'A')),
         (7, "-----END AGE ENCRYPTED FILE-----".into(), Error::ArmorBadEnd(7)),
         (7, String::new(), Error::ArmorCut(7)),
-        (7, format!("{END}-"), Error::ArmorTrailingText(7)),
-        (7, format!("{END}\n\nYours, Alice"), Error::ArmorTrailingText(9)),
-        (7, format!("{END}\n{text}"), Error::ArmorTrailingText(8)),
+        (7, format!("{END}\n{}", "x".repeat(65_540)), Error::ArmorTrailingText(8)),
+        (7, format!("{END}\n{text}"), Error::ArmorSecondBlock(8)),
     ] {
         let mut lines = lines.clone();
         lines[line - 1] = &replacement;
@@ -129,11 +125,21 @@ fn other_text_and_bad_base64_are_refused_with_their_line() {
 }
 
 #[test]
-fn half_a_character_after_the_end_is_refused() {
-    let (sealed, keyring) = Sealed::with_new_key(2);
-    let [_, mut utf16, _] = with_byte_order_marks(&sealed.armored());
-    utf16.push(b'x');
-    assert_eq!(damage(open(&utf16, &keyring)), Error::ArmorTrailingText(8));
+fn any_white_space_and_text_around_it_are_passed_over() {
+    let (sealed, keyring) = Sealed::with_new_key(CHUNK + 2);
+    let (text, most) = (sealed.armored(), "x".repeat(65_535));
+    let spaces = [" ", "", "\r", "\u{a0}", "\u{2028}", "\u{3000}\n"];
+    let reflowed =
+        spaces.into_iter().flat_map(|it| [text.replace('\n', it), text.replace(' ', it)]);
+    let mails = [format!("Dear Zoë,\n-----\n{text}\n-- \nBob"), format!("{most}\n{text}{most}\n")];
+    for (seed, text) in (0..).zip(reflowed.chain(mails)) {
+        for saved in with_byte_order_marks(&text) {
+            let (released, result) = try_open(Pipe::new(&saved, Temper::unsteady(seed)), &keyring);
+            assert_eq!((result, released), (Ok(()), sealed.plaintext.clone()), "case {seed}");
+        }
+    }
+    let too_far = format!("{most}{}{text}", &most[..100]);
+    assert_eq!(damage(open(too_far.as_bytes(), &keyring)), Error::Foreign(Lookalike::LongText));
 }
 
 #[test]
@@ -146,7 +152,11 @@ fn every_truncation_and_every_changed_character_is_damage() {
             for other in b"AB=- \0\xff".iter().filter(|other| **other != text[position]) {
                 let mut changed = text.clone();
                 changed[position] = *other;
-                damage(open(&changed, &keyring));
+                // One space in place of another changes nothing.
+                let is_same = other.is_ascii_whitespace() && text[position].is_ascii_whitespace();
+                if !is_same {
+                    damage(open(&changed, &keyring));
+                }
             }
         }
     }
@@ -160,7 +170,7 @@ fn frames_before_a_flaw_are_released() {
     text[position] = b'!';
     let line = text[..position].split(|byte| *byte == b'\n').count();
     let (released, result) = try_open(&text[..], &keyring);
-    assert_eq!(damage(result), Error::ArmorNotBase64(line as u64));
+    assert_eq!(damage(result), Error::ArmorNotBase64(line as u64, '!'));
     assert_eq!(released, sealed.plaintext[..2 * CHUNK]);
 }
 

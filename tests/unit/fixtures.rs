@@ -9,7 +9,7 @@ use crate::cipher::{Backend, Cipher};
 use crate::error::{Damage, Error, ErrorKind};
 use crate::file;
 use crate::format::{ChunkSize, Header, Layout, Payload, Strictness};
-use crate::kdf::{Cost, DEFAULT_LIMIT};
+use crate::kdf::{Cost, DEFAULT_LIMIT, Params};
 use crate::keys::{Keyring, Passphrase, Recipient, Recipients, SecretKey};
 use crate::layer::{Layer, Wrapped};
 use crate::source::Sequential;
@@ -81,7 +81,9 @@ pub fn passphrase_keyring(passphrase: &Passphrase) -> Keyring {
 }
 
 pub fn cheap_recipient(passphrase: &Passphrase) -> Arc<dyn Recipient> {
-    passphrase.recipient(Cost::new(32, 1, 4).unwrap(), DEFAULT_LIMIT).unwrap()
+    passphrase
+        .recipient(Params::with_fresh_salt(Cost::new(32, 1, 4).unwrap()).unwrap(), DEFAULT_LIMIT)
+        .unwrap()
 }
 
 pub fn new_header(recipients: &[Arc<dyn Recipient>], layout: Layout) -> (Header, Payload) {

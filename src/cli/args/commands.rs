@@ -39,7 +39,8 @@ pub(crate) const INSPECT_EXAMPLES: &str = "  aegis-enc inspect report.pdf.aegis
 const REKEY_EXAMPLES: &str = "  aegis-enc rekey report.pdf.aegis      # asks for both passphrases
   aegis-enc rekey -k old.key --new-key new.key --recursive sealed";
 const KEYGEN_EXAMPLES: &str = "  aegis-enc keygen -o backup.key
-  aegis-enc keygen --type pq -p -o me.key";
+  aegis-enc keygen --type pq -p -o me.key
+  aegis-enc keygen --type passphrase";
 pub(crate) const PUBKEY_EXAMPLES: &str = "  aegis-enc pubkey me.key >> team.txt";
 const BENCH_EXAMPLES: &str = "  aegis-enc bench
   aegis-enc bench --json --cipher aegis-128l --size 1K --size 1M";
@@ -61,6 +62,9 @@ pub(crate) struct Cli {
     /// A line for each file: size, speed, cipher
     #[arg(short, long, global = true, display_order = 100)]
     pub verbose: bool,
+    /// Exit 1 if there was any warning
+    #[arg(long, global = true, display_order = 100)]
+    pub strict: bool,
     /// The AES instructions to use; also AEGIS_ENC_BACKEND [default: the fastest]
     #[arg(long, global = true, value_name = "B", value_parser = backend(), ignore_case = true)]
     #[arg(hide_short_help = true, display_order = 101)]

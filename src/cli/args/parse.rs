@@ -2,8 +2,8 @@
 
 use std::env;
 use std::error::Error as _;
-use std::ffi::OsString;
-use std::io::{self, Read};
+use std::ffi::{OsStr, OsString};
+use std::io::{self};
 use std::path::Path;
 
 use clap::error::ContextKind::{InvalidArg, InvalidSubcommand, InvalidValue, PriorArg, ValidValue};
@@ -12,8 +12,8 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 
 use super::commands::Cli;
-use crate::cli::report::{Name, Status, escape, write_stderr};
-use crate::format::MAGIC;
+use super::suggest::suggest_command;
+use crate::cli::report::{Status, escape, write_stderr};
 use crate::keys::SecretKey;
 
 /// The error is what to exit with: all that there was to say has been said.
@@ -38,7 +38,8 @@ pub(crate) fn parse() -> Result<Cli, Status> {
 fn complaint(error: &clap::Error, args: &[OsString]) -> String {
     let cli = Cli::command();
     let command = args.iter().find_map(|arg| cli.find_subcommand(arg)).map(|it| it.get_name());
-    let part = |kind| error.get(kind).map(|it| shown(&it.to_string())).filter(|it| !it.is_empty());
+    let part =
+        |kind| error.get(kind).map(|it| shown(it.to_string().as_ref())).filter(|it| !it.is_empty());
     let [argument, value] = [InvalidArg, InvalidValue].map(|kind| part(kind).unwrap_or_default());
     let cause = match error.kind() {
         ErrorKind::UnknownArgument => format!("unexpected argument '{argument}' found"),
@@ -71,38 +72,21 @@ fn complaint(error: &clap::Error, args: &[OsString]) -> String {
     format!("aegis-enc: {cause}\nhint: {hint}\n")
 }
 
-fn shown(argument: &str) -> String {
-    if SecretKey::parse(argument).is_ok() { "[hidden]".into() } else { escape(argument.as_ref()) }
+/// Whether `word` may be a passphrase, from someone who thought that `-p` takes one.
+pub(crate) fn follows_passphrase_flag(word: &OsStr) -> bool {
+    let is_flag = |arg: &str| match arg.strip_prefix('-') {
+        Some(long) if long.starts_with('-') => ["-passphrase", "-new-passphrase"].contains(&long),
+        letters => letters.is_some_and(|it| it.ends_with('p')),
+    };
+    let mut pairs = env::args_os().zip(env::args_os().skip(1));
+    pairs.any(|(flag, next)| next == word && flag.to_str().is_some_and(is_flag))
 }
 
-/// For those who name a file, or use age's and gpg's flags, without a command.
-fn suggest_command(args: &[OsString]) -> Option<String> {
-    let has = |flags: [&str; 2]| args.iter().any(|arg| flags.iter().any(|flag| arg == flag));
-    let takes_file = |arg: &OsString| {
-        let options = ["-k", "--key", "-i", "--identity", "-o", "--output", "-R", "--output-dir"];
-        options.iter().any(|option| arg == option) || arg.as_encoded_bytes().ends_with(b"-file")
-    };
-    let mut operands = (0..args.len()).filter(|i| *i == 0 || !takes_file(&args[i - 1]));
-    let file = operands.rfind(|i| Path::new(&args[*i]).exists()).map(|i| Path::new(&args[i]));
-    let command = match file {
-        _ if has(["-d", "--decrypt"]) => "decrypt",
-        _ if has(["-e", "--encrypt"]) => "encrypt",
-        Some(path) if path.is_dir() => "encrypt --recursive",
-        Some(path) if looks_encrypted(path) => "decrypt",
-        Some(_) => "encrypt",
-        None if args.last().is_some_and(|arg| arg.as_encoded_bytes().ends_with(b".aegis")) => {
-            "decrypt"
-        }
-        None => return None,
-    };
-    let file = file.map_or(Name::fixed("FILE"), Name::of).to_string();
-    let quote = if file.contains(' ') { "\"" } else { "" };
-    Some(format!("did you mean `aegis-enc {command} {quote}{file}{quote}`?"))
-}
-
-fn looks_encrypted(path: &Path) -> bool {
-    let mut start = [0; MAGIC.len()];
-    let mut read = || std::fs::File::open(path)?.read_exact(&mut start);
-    path.extension().is_some_and(|it| it == "aegis")
-        || path.is_file() && read().is_ok() && start == MAGIC
+/// An argument as a message may repeat it.
+pub(super) fn shown(argument: &OsStr) -> String {
+    let is_option = argument.as_encoded_bytes().starts_with(b"-");
+    let may_be_passphrase =
+        follows_passphrase_flag(argument) && !is_option && !Path::new(argument).exists();
+    let is_key = argument.to_str().is_some_and(|text| SecretKey::parse(text).is_ok());
+    if is_key || may_be_passphrase { "[hidden]".into() } else { escape(argument) }
 }

@@ -46,7 +46,7 @@ pub(super) fn backend() -> impl TypedValueParser<Value = BackendKind> {
     one_of(BackendKind::ALL, BackendKind::name)
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(crate) enum KeyType {
     /// one key for both directions
     Symmetric,
@@ -54,6 +54,8 @@ pub(crate) enum KeyType {
     Pq,
     /// a key pair with a short public key
     X25519,
+    /// a passphrase of eight random words
+    Passphrase,
 }
 
 pub(super) fn chunk_size(text: &str) -> Result<ChunkSize, &'static str> {

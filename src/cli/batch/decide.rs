@@ -7,14 +7,16 @@ use std::path::{Path, PathBuf};
 
 use super::Batch;
 use super::job::Job;
-use super::listing::{Entry, InputKind, Listing, SUFFIX};
+use super::listing::{Entry, InputKind, Listing, SUFFIX, has_suffix};
+use super::tally::Skip;
 use super::width::Schedule;
 use crate::cli::commit::{Durability, gains_by_grouping};
-use crate::cli::files::{Content, Policy, Route, Target};
+use crate::cli::files::{Content, Input, Policy, Route, Target};
 use crate::cli::location::{FileSet, Location, parent_of};
 use crate::cli::os::{self, Kind};
 use crate::cli::place::Place;
 use crate::cli::report::{About, Failure, Name, Result, Status};
+use crate::error::{Error, Lookalike};
 
 impl<'a> Batch<'a> {
     /// Jobs that each write an output. An error ends the command before anything is written. What
@@ -68,11 +70,17 @@ impl<'a> Batch<'a> {
                 // An earlier run's output is among the inputs when `*` names them.
                 _ if outputs.skip_existing && target.kind() == Some(Kind::Regular) => {
                     if outputs.rm {
-                        let warning =
-                            "warning: not removed, because this run did not write its output";
+                        let warning = "not removed, because this run did not write its output";
                         tally.context.console.warn(&name, warning);
                     }
-                    tally.skip(&name, "its output exists");
+                    if target.existing.is_some_and(|output| entry.stat.is_newer_than(&output)) {
+                        tally
+                            .context
+                            .console
+                            .warn(&name, "skipped, though it is newer than its output");
+                    }
+                    tally.skip(&name, Skip::OutputExists);
+                    self.kept_output.get_or_insert(target);
                 }
                 Some(failure) => tally.fail(&failure),
                 None => jobs.push(Job::new(entry, target)),
@@ -114,8 +122,7 @@ impl<'a> Batch<'a> {
             Place::Path(path) if entry.stat.kind == Kind::Fifo || top.is_some() => path,
             _ => return Err(Failure::new(&place.name(), Failure::NoOutputName)),
         };
-        let name =
-            self.output_name(path).ok_or_else(|| Failure::new(&place.name(), Failure::NoSuffix))?;
+        let name = self.output_name(path).ok_or_else(|| why_unnamed(entry))?;
         Target::derived(match top {
             Some(top) => top.join(&entry.directory).join(name),
             None => path.with_file_name(name),
@@ -127,7 +134,8 @@ impl<'a> Batch<'a> {
             return Some([input.file_name()?, SUFFIX.as_ref()].into_iter().collect());
         }
         let stem = input.file_stem().filter(|stem| *stem != "." && *stem != "..")?;
-        (input.extension()? == &SUFFIX[1..]).then(|| stem.into())
+        input.extension()?;
+        has_suffix(input).then(|| stem.into())
     }
 
     /// Where names ignore case, the file at an output's name may be the output of another input,
@@ -181,6 +189,16 @@ impl<'a> Batch<'a> {
         }
         jobs
     }
+}
+
+/// An input that cannot be given an output's name may be another program's file altogether.
+fn why_unnamed(entry: &Entry) -> Failure {
+    use Lookalike::{Age, OpenPgp, OpenSsl};
+    let peeked = entry.is_regular_file().then(|| Input::peek(&entry.place).err()).flatten();
+    let foreign = peeked.filter(|it| {
+        matches!(it.cause(), Failure::Library(Error::Foreign(Age | OpenPgp | OpenSsl)))
+    });
+    foreign.unwrap_or_else(|| Failure::new(&entry.place.name(), Failure::NoSuffix))
 }
 
 fn output_directories(

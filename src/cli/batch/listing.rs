@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::tally::Tally;
-use crate::cli::args::Inputs;
+use super::tally::{Skip, Tally};
+use crate::cli::args::{Inputs, follows_passphrase_flag};
 use crate::cli::commit::is_temporary;
 use crate::cli::location::{FileSet, Location};
 use crate::cli::os::{self, Kind, Stat};
@@ -31,7 +31,7 @@ pub(crate) struct Entry {
 
 impl Entry {
     /// Whether it can be opened again, and then starts at its start.
-    pub(super) fn is_regular_file(&self) -> bool {
+    pub(crate) fn is_regular_file(&self) -> bool {
         matches!(self.place, Place::File { .. })
     }
 }
@@ -61,7 +61,7 @@ impl Listing {
                 {
                     // A `*` may name the output directory by accident. A lone argument cannot.
                     if inputs.files.len() > 1 && excluded.contains(&place.location(), &stat) {
-                        tally.skip(&place.name(), "it is the output directory");
+                        tally.skip(&place.name(), Skip::OutputDirectory);
                     } else {
                         listing.walk(root, input_kind, excluded, tally);
                     }
@@ -75,6 +75,9 @@ impl Listing {
                 }
                 (Ok(stat), _) => {
                     listing.entries.push(Entry { place, stat, directory: PathBuf::new() });
+                }
+                (Err(_), _) if follows_passphrase_flag(place.argument().as_os_str()) => {
+                    listing.fail(&Name::fixed("cannot open"), Failure::PassphraseAsArgument, tally);
                 }
                 (Err(error), _) => listing.fail(&place.name(), Failure::Open(error), tally),
             }
@@ -94,7 +97,7 @@ impl Listing {
     }
 
     fn walk(&mut self, root: &Path, input_kind: InputKind, excluded: &FileSet, tally: &Tally<'_>) {
-        let top = own_name(root);
+        let (top, found_before, mut not_files) = (own_name(root), self.entries.len(), Vec::new());
         self.directories.push(top.into());
         let mut walk = WalkDir::new(root).min_depth(1).sort_by_file_name().into_iter();
         while let Some(found) = walk.next() {
@@ -113,6 +116,9 @@ impl Listing {
                 Ok(stat) => match reason_to_skip(path, &stat, input_kind, excluded) {
                     Some(reason) => {
                         tally.warn_if_leftover(path);
+                        if matches!(reason, Skip::Symlink | Skip::Special) {
+                            not_files.push(Name::of(path));
+                        }
                         tally.skip(&Name::of(path), reason);
                         if found.file_type().is_dir() {
                             walk.skip_current_dir();
@@ -134,7 +140,28 @@ impl Listing {
                 },
             }
         }
+        let warn = |message: &str| tally.context.console.warn(&Name::of(root), message);
+        match &not_files[..] {
+            [] => {}
+            [only] => warn(&format!("skipped {only}, which is a symbolic link or special file")),
+            [first, ..] => warn(&format!(
+                "skipped {} symbolic links or special files, such as {first}; -v lists them",
+                not_files.len()
+            )),
+        }
+        if self.entries.len() == found_before {
+            warn(match input_kind {
+                InputKind::Plaintext => "no file to encrypt was found in it",
+                InputKind::Ciphertext => "no file named *.aegis was found in it",
+            });
+        }
     }
+}
+
+/// Readers take the suffix in any case, because FAT and some programs change the case of names.
+pub(super) fn has_suffix(path: &Path) -> bool {
+    let name = path.as_os_str().as_encoded_bytes();
+    name[name.len().saturating_sub(SUFFIX.len())..].eq_ignore_ascii_case(SUFFIX.as_bytes())
 }
 
 fn reason_to_skip(
@@ -142,21 +169,17 @@ fn reason_to_skip(
     stat: &Stat,
     input_kind: InputKind,
     excluded: &FileSet,
-) -> Option<&'static str> {
+) -> Option<Skip> {
     let is_excluded = excluded.contains(&Location::as_spelled(path), stat);
-    let has_suffix = path.as_os_str().as_encoded_bytes().ends_with(SUFFIX.as_bytes());
+    let is_ours = path.as_os_str().as_encoded_bytes().ends_with(SUFFIX.as_bytes());
     match (stat.kind, input_kind) {
-        (Kind::Directory, _) => is_excluded.then_some("it is the output directory"),
-        (Kind::Regular, _) if is_excluded => Some("it holds a secret that is in use"),
-        (Kind::Regular, _) if path.file_name().is_some_and(is_temporary) => {
-            Some("it is a temporary file of ours")
-        }
-        (Kind::Regular, InputKind::Plaintext) => has_suffix.then_some("its name ends in .aegis"),
-        (Kind::Regular, InputKind::Ciphertext) => {
-            (!has_suffix).then_some("its name does not end in .aegis")
-        }
-        (Kind::Symlink, _) => Some("it is a symbolic link"),
-        _ => Some("it is a special file"),
+        (Kind::Directory, _) => is_excluded.then_some(Skip::OutputDirectory),
+        (Kind::Regular, _) if is_excluded => Some(Skip::Secret),
+        (Kind::Regular, _) if path.file_name().is_some_and(is_temporary) => Some(Skip::Temporary),
+        (Kind::Regular, InputKind::Plaintext) => is_ours.then_some(Skip::HasSuffix),
+        (Kind::Regular, InputKind::Ciphertext) => (!has_suffix(path)).then_some(Skip::LacksSuffix),
+        (Kind::Symlink, _) => Some(Skip::Symlink),
+        _ => Some(Skip::Special),
     }
 }
 

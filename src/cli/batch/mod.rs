@@ -12,12 +12,12 @@ use std::path::PathBuf;
 
 pub(super) use job::Job;
 pub(super) use listing::{InputKind, Listing};
-pub(super) use tally::{Done, Report, Tally};
+pub(super) use tally::{Done, Report, Skip, Tally};
 
 use super::args::{Inputs, Outputs};
 use super::commit::Committer;
 use super::context::Context;
-use super::files::{Content, Policy};
+use super::files::{Content, Policy, Target};
 use super::report::Status;
 use crate::format::Strictness;
 use width::Schedule;
@@ -31,6 +31,8 @@ pub(super) struct Batch<'a> {
     schedule: Schedule,
     /// How the headers of encrypted inputs are read.
     pub strictness: Strictness,
+    /// One of the existing outputs that stay as they are, to try the secrets on.
+    pub kept_output: Option<Target>,
     /// The directories to make, even if nothing goes into them.
     directories: Vec<PathBuf>,
 }
@@ -47,7 +49,17 @@ impl<'a> Batch<'a> {
         let schedule =
             if outputs.given().is_some() { Schedule::Joined } else { Schedule::Unsynced };
         let (strictness, directories) = (Strictness::Strict, Vec::new());
-        Self { inputs, outputs, policy, tally, committer, schedule, strictness, directories }
+        Self {
+            inputs,
+            outputs,
+            policy,
+            tally,
+            committer,
+            schedule,
+            strictness,
+            kept_output: None,
+            directories,
+        }
     }
 
     /// Makes the outputs durable, and sums up. `verb` is what was done, such as "encrypted".

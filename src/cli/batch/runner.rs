@@ -10,8 +10,10 @@ use super::Batch;
 use super::job::Job;
 use super::tally::{Done, Report};
 use super::width::{Schedule, Width};
+use crate::cipher::{Backend, BackendKind};
 use crate::cli::args::Threads;
 use crate::cli::commit::Change;
+use crate::cli::context::Context;
 use crate::cli::os::{self, Kind, Stat};
 use crate::cli::report::{Failure, Result, Work};
 use crate::mutex::lock;
@@ -29,7 +31,14 @@ impl Batch<'_> {
     pub(crate) fn expect_work<T>(&self, jobs: &[Job<'_, T>], most_read: u64) {
         let len = |stat: Stat| (stat.kind == Kind::Regular).then_some(stat.len.min(most_read));
         let total: Option<u64> = jobs.iter().map(|job| len(job.entry.stat)).sum();
-        self.tally.context.console.progress.start(total.map_or(Work::UnknownBytes, Work::Bytes));
+        let Context { console, backend, .. } = self.tally.context;
+        if backend.kind() == BackendKind::Portable {
+            console.progress.remark.get_or_init(|| match Backend::best().kind() {
+                BackendKind::Portable => "this is slow because the CPU has no AES instructions, and the portable back end stands in",
+                _ => "this is slow because the portable back end was chosen, which uses no AES instructions",
+            });
+        }
+        console.progress.start(total.map_or(Work::UnknownBytes, Work::Bytes));
     }
 
     /// `work` is told how many threads it may use. It is called again for a job that ran short of

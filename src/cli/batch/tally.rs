@@ -19,7 +19,36 @@ use crate::size::Size;
 pub(crate) enum Done {
     /// With the file that is still to be committed, if it made one.
     Processed(Report, Option<Box<Change>>),
-    Skipped(&'static str),
+    Skipped(Skip),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Skip {
+    OutputExists,
+    AlreadyRekeyed,
+    Symlink,
+    Special,
+    OutputDirectory,
+    Secret,
+    Temporary,
+    HasSuffix,
+    LacksSuffix,
+}
+
+impl Skip {
+    fn reason(self) -> &'static str {
+        match self {
+            Self::OutputExists => "its output exists",
+            Self::AlreadyRekeyed => "a new secret opens it already",
+            Self::Symlink => "it is a symbolic link",
+            Self::Special => "it is a special file",
+            Self::OutputDirectory => "it is the output directory",
+            Self::Secret => "it holds a secret that is in use",
+            Self::Temporary => "it is a temporary file of ours",
+            Self::HasSuffix => "its name ends in .aegis",
+            Self::LacksSuffix => "its name does not end in .aegis",
+        }
+    }
 }
 
 /// What to say of a job, once its output has been committed.
@@ -30,14 +59,22 @@ pub(crate) struct Report {
     pub outcome: String,
     pub status: Status,
     pub warnings: Vec<String>,
-    pub notice: Option<String>,
+    pub notices: Vec<String>,
     pub slots_removed: usize,
 }
 
 impl Report {
     pub(crate) fn new(plaintext_len: u64, cipher: Cipher) -> Self {
         let (outcome, status, warnings) = Default::default();
-        Self { plaintext_len, cipher, outcome, status, warnings, notice: None, slots_removed: 0 }
+        Self {
+            plaintext_len,
+            cipher,
+            outcome,
+            status,
+            warnings,
+            notices: Vec::new(),
+            slots_removed: 0,
+        }
     }
 }
 
@@ -51,6 +88,9 @@ pub(crate) struct Tally<'a> {
 struct Counts {
     done: usize,
     skipped: usize,
+    /// These two are among the skipped.
+    links_and_special: usize,
+    with_output: usize,
     failed: usize,
     plaintext_len: u64,
     slots_removed: usize,
@@ -79,9 +119,12 @@ impl<'a> Tally<'a> {
         counts.failed > 0 && counts.done == 0
     }
 
-    pub(super) fn skip(&self, name: &Name, reason: &str) {
-        lock(&self.counts).skipped += 1;
-        self.tell(name, format_args!("skipped: {reason}"));
+    pub(super) fn skip(&self, name: &Name, why: Skip) {
+        let mut counts = lock(&self.counts);
+        counts.skipped += 1;
+        counts.links_and_special += usize::from(matches!(why, Skip::Symlink | Skip::Special));
+        counts.with_output += usize::from(why == Skip::OutputExists);
+        self.tell(name, format_args!("skipped: {}", why.reason()));
     }
 
     pub(crate) fn count_one(&self, plaintext_len: u64, status: Status) {
@@ -95,8 +138,8 @@ impl<'a> Tally<'a> {
         let (console, Report { cipher, outcome, .. }) = (self.context.console, report);
         self.count_one(report.plaintext_len, report.status);
         lock(&self.counts).slots_removed += report.slots_removed;
-        report.warnings.iter().for_each(|it| console.warn(name, format_args!("warning: {it}")));
-        report.notice.iter().for_each(|it| console.notice(name, it));
+        report.warnings.iter().for_each(|it| console.warn(name, it));
+        report.notices.iter().for_each(|it| console.notice(name, it));
         if console.verbosity == Verbosity::Verbose {
             let speed = Size((report.plaintext_len as f64 / took.as_secs_f64()) as u64);
             let (size, backend) = (Size(report.plaintext_len), self.context.backend);
@@ -119,7 +162,7 @@ impl<'a> Tally<'a> {
         if path.file_name().is_some_and(is_abandoned)
             && lock(&self.counts).leftovers.insert(Location::of(path))
         {
-            let warning = "warning: an interrupted run left this, and it may hold plaintext\n\
+            let warning = "an interrupted run left this, and it may hold plaintext\n\
                 hint: remove it, unless a run on another machine is still writing it";
             self.context.console.warn(&Name::of(path), warning);
         }
@@ -137,10 +180,27 @@ impl<'a> Tally<'a> {
     pub(crate) fn finish(&self, verb: &str) -> Status {
         let console = self.context.console;
         console.progress.finish();
-        let Counts { done, skipped, failed, plaintext_len, status, .. } = *lock(&self.counts);
+        let counts = lock(&self.counts);
+        let Counts { done, skipped, failed, plaintext_len, status, .. } = *counts;
         if self.are_several && (failed > 0 || console.verbosity != Verbosity::Quiet) {
             let (done, size) = (count(done, "file"), Size(plaintext_len));
-            console.say(format_args!("{done} {verb} ({size}), {skipped} skipped, {failed} failed"));
+            let kinds = [
+                (counts.with_output, "with an output already"),
+                (counts.links_and_special, "as links or special files"),
+            ];
+            let kinds: Vec<_> = kinds
+                .iter()
+                .filter(|it| it.0 > 0)
+                .map(|(number, why)| format!("{number} {why}"))
+                .collect();
+            let why = if kinds.is_empty() {
+                String::new()
+            } else {
+                format!("; skipped {}", kinds.join(" and "))
+            };
+            console.say(format_args!(
+                "{done} {verb} ({size}), {skipped} skipped, {failed} failed{why}"
+            ));
         }
         status
     }

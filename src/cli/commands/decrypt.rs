@@ -4,7 +4,7 @@ use crate::cli::args::{DECRYPT_EXAMPLES, Decrypt};
 use crate::cli::batch::{Batch, Report};
 use crate::cli::context::Context;
 use crate::cli::files::Content;
-use crate::cli::report::{Failure, Result, Status};
+use crate::cli::report::{Failure, OTHER_TEXT, Result, Status};
 use crate::cli::secrets::{OldSecrets, Sources};
 use crate::error::{Error, ErrorKind};
 use crate::file::OnDamage;
@@ -39,7 +39,7 @@ pub(crate) fn decrypt(args: &Decrypt, context: &Context<'_>) -> Result<Status> {
                 _ => it,
             })?;
 
-        let warn = |damage: Error| context.console.warn(name, damage);
+        let warn = |damage: Error| context.console.damage(name, damage);
         let is_header_damaged = opened.unlocked.passed_over.clone().map(warn).is_some();
         let on_damage = if args.salvage { OnDamage::Report(&warn) } else { OnDamage::Stop };
         let likely_len = opened.frames.likely_len().map(|len| len.min(end).saturating_sub(start));
@@ -48,12 +48,17 @@ pub(crate) fn decrypt(args: &Decrypt, context: &Context<'_>) -> Result<Status> {
             .map_err(|error| output.blame(error, name))?;
         let is_layer_damaged = opened.frames.passed_over().map(warn).is_some();
 
+        if outcome.damaged && outcome.zeroed_len == outcome.plaintext_len {
+            return Err(Failure::new(name, Failure::NothingSalvaged));
+        }
+
         let mut report = Report::new(outcome.plaintext_len, opened.layout().cipher);
         if outcome.damaged || is_header_damaged || is_layer_damaged {
             report.status = Status::Salvaged;
         }
         let summary = "salvaged the rest: bad frames are zeros, and a bad end is left out";
-        report.notice = outcome.damaged.then(|| summary.into());
+        report.notices.extend(outcome.damaged.then(|| summary.into()));
+        report.notices.extend(opened.frames.surroundings().map(|_| OTHER_TEXT.into()));
         batch.close(output, &opened.frames.stored, report)
     });
     Ok(batch.finish("decrypted"))

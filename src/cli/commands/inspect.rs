@@ -7,7 +7,9 @@ use crate::cli::batch::{InputKind, Listing, Tally};
 use crate::cli::context::Context;
 use crate::cli::files::{Input, Target, print};
 use crate::cli::place::Place;
-use crate::cli::report::{About, Failure, Progress, Result, Slots, Status, count, json_line};
+use crate::cli::report::{
+    About, Console, Failure, OTHER_TEXT, Result, Slots, Status, count, json_line,
+};
 use crate::file::{self, Layer, Locked};
 use crate::format::{Header, Strictness};
 use crate::keys::{PASSPHRASE, SlotType};
@@ -23,7 +25,7 @@ pub(crate) fn inspect(args: &Inspect, context: &Context<'_>) -> Result<Status> {
     }
     let mut has_shown_any = false;
     for entry in listing.entries {
-        match Claims::read(&entry.place, &context.console.progress) {
+        match Claims::read(&entry.place, context.console) {
             Err(failure) => tally.fail(&failure),
             Ok(claims) => {
                 print(if args.json {
@@ -54,10 +56,13 @@ struct Claims {
 }
 
 impl Claims {
-    fn read(place: &Place, progress: &Progress) -> Result<Self> {
-        let locked = file::open(Input::open(place, progress)?, Strictness::Strict);
+    fn read(place: &Place, console: &Console) -> Result<Self> {
+        let locked = file::open(Input::open(place, &console.progress)?, Strictness::Strict);
         let Locked { header, mut frames } = locked.about(&place.name())?;
         let frames_len = frames.count_rest().about(&place.name())?;
+        if frames.surroundings().is_some() {
+            console.notice(&place.name(), OTHER_TEXT);
+        }
         Ok(Self { header, is_armored: frames.layer == Layer::Armor, frames_len })
     }
 

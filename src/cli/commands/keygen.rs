@@ -9,11 +9,12 @@ use crate::cli::args::{KeyType, Keygen, PassphraseSource};
 use crate::cli::commit::{Committer, Durability};
 use crate::cli::context::Context;
 use crate::cli::files::{Content, Output, Policy, Route, Target};
-use crate::cli::os::Kind;
+use crate::cli::os::{self, Kind};
 use crate::cli::report::{About, Failure, Result, Status, Verbosity, write_stderr};
 use crate::cli::secrets::{NewSecrets, Purpose, Request, Sources};
 use crate::error::Error;
 use crate::file::{self, Layer, Options, Serial};
+use crate::kdf::Secret;
 use crate::keys::{Pair, PostQuantum, SecretKey, Symmetric, X25519};
 use crate::source::Sequential;
 
@@ -21,6 +22,9 @@ pub(crate) fn keygen(args: &Keygen, context: &Context<'_>) -> Result<Status> {
     let (file, variable) = (args.passphrase_file.as_deref(), args.passphrase_env.as_deref());
     let passphrase = PassphraseSource::of(args.passphrase, file, variable);
     args.cost.chosen(passphrase.is_some())?;
+    if passphrase.is_some() && args.kind == KeyType::Passphrase {
+        return Err(Failure::Conflict("--type passphrase", "a passphrase that protects it"));
+    }
     let request = passphrase.map(|_| Request {
         purpose: Purpose::ProtectKey,
         passphrase,
@@ -40,23 +44,25 @@ pub(crate) fn keygen(args: &Keygen, context: &Context<'_>) -> Result<Status> {
         _ => Ok(()),
     }
     .about(&target.name)?;
-    let protection = protection.map(|secrets| secrets.complete(&sources)).transpose()?;
+    let recipients = protection.map(|secrets| secrets.ask(&sources)?.recipients()).transpose()?;
 
     let key = match args.kind {
-        KeyType::Symmetric => SecretKey::random::<Symmetric>()?,
-        KeyType::Pq => SecretKey::random::<Pair<PostQuantum>>()?,
-        KeyType::X25519 => SecretKey::random::<Pair<X25519>>()?,
+        KeyType::Symmetric => Some(SecretKey::random::<Symmetric>()?),
+        KeyType::Pq => Some(SecretKey::random::<Pair<PostQuantum>>()?),
+        KeyType::X25519 => Some(SecretKey::random::<Pair<X25519>>()?),
+        KeyType::Passphrase => None,
     };
-    let public_key = key.public_key();
+    let public_key = key.as_ref().and_then(SecretKey::public_key);
     let comment =
         public_key.as_ref().map(|key| format!("# public key: {key}\n")).unwrap_or_default();
-    let text = Zeroizing::new([&comment, key.0.text().as_str(), "\n"].concat());
+    let secret = key.map_or_else(random_words, |key| Ok(key.0.text()))?;
+    let text = Zeroizing::new([&comment, secret.as_str(), "\n"].concat());
 
     let policy =
         Policy { content: Content::Plaintext, durability: Durability::Synced, force: false };
     let mut output = Output::open(&target, policy, None)?;
-    match protection {
-        Some((recipients, _)) => {
+    match recipients {
+        Some(recipients) => {
             // With armor, a key file is always text that can be printed or pasted.
             let options =
                 Options { layer: Layer::Armor, backend: context.backend, ..Options::default() };
@@ -72,18 +78,35 @@ pub(crate) fn keygen(args: &Keygen, context: &Context<'_>) -> Result<Status> {
     committer.commit(output.finish()?.into_iter().collect()).into_iter().try_for_each(|it| it)?;
     committer.finish()?;
 
-    if target.existing.is_some_and(|stat| stat.kind == Kind::Regular && stat.is_public) {
-        console.notice(
-            &target.name,
-            "warning: others can read this file; -o FILE makes a private one",
-        );
+    let written = target.path().map_or(target.existing, |path| os::stat(path).ok());
+    if written.is_some_and(|stat| stat.kind == Kind::Regular && stat.is_public) {
+        let cause = match target.path() {
+            Some(_) => "its file system has no modes, so keep the key elsewhere",
+            None => "-o FILE makes a private one",
+        };
+        console.warn(&target.name, format_args!("others can read this file; {cause}"));
     }
     if console.is_watched && target.path().is_some() {
-        console
-            .notice(&target.name, "wrote a new key; keep a copy, since nothing opens without it");
+        console.notice(
+            &target.name,
+            "wrote a new secret; keep a copy, since nothing opens without it",
+        );
     }
     if let Some(key) = public_key.filter(|_| console.verbosity != Verbosity::Quiet) {
         write_stderr(&format!("Public key: {key}\n"));
     }
     Ok(Status::Done)
+}
+
+/// Eight of BIP 39's 2,048 words, which is 88 bits.
+fn random_words() -> Result<Zeroizing<String>, Error> {
+    let (list, random) = (bip39::Language::English.word_list(), Secret::random()?);
+    // The string has room for all of it, because growing would leave a copy behind.
+    let mut words = Zeroizing::new(String::with_capacity(80));
+    for pair in &random.bytes().as_chunks().0[..8] {
+        // 2,048 divides 65,536, so every word is equally likely.
+        words.extend([list[usize::from(u16::from_le_bytes(*pair)) % list.len()], " "]);
+    }
+    words.pop();
+    Ok(words)
 }

@@ -3,7 +3,7 @@
 use zeroize::Zeroizing;
 
 use crate::cli::args::{Outputs, PassphraseSource, Rekey, Threads};
-use crate::cli::batch::{Batch, Done, Job, Report};
+use crate::cli::batch::{Batch, Done, Job, Report, Skip};
 use crate::cli::commit::Existing;
 use crate::cli::context::Context;
 use crate::cli::files::{Content, Target};
@@ -49,8 +49,8 @@ pub(crate) fn rekey(args: &Rekey, context: &Context<'_>) -> Result<Status> {
     if opener.was_rejected && new_secrets.will_prompt(&sources) {
         return Err(Failure::WrongOldPassphrase);
     }
-    let (recipients, new_keyring) =
-        new_secrets.complete(&sources).map_err(Failure::of_new_secret)?;
+    let chosen = new_secrets.ask(&sources).map_err(Failure::of_new_secret)?;
+    let (recipients, new_keyring) = (chosen.recipients()?, chosen.keyring);
     let rekeying = Rekeying { args, context, opener, recipients, new_keyring };
     batch.run(jobs, args.threads, &|job, threads| rekeying.run(&batch, job, threads));
     if inputs.are_several() && context.console.verbosity != Verbosity::Quiet {
@@ -87,16 +87,16 @@ impl Rekeying<'_> {
                     && file::try_keyring(&header, &self.new_keyring, backend).is_ok() =>
             {
                 if gone.total() != now.total() {
-                    let warning = "warning: skipped, but its slots are not just the new secrets";
+                    let warning = "skipped, but its slots are not just the new secrets";
                     console.warn(name, format_args!("{warning}: it has {gone}"));
                 }
-                return Ok(Done::Skipped("a new secret opens it already"));
+                return Ok(Done::Skipped(Skip::AlreadyRekeyed));
             }
             opened => opened?,
         };
         if self.new_keyring.keys.is_empty() && self.new_keyring.passphrase.is_none() {
             let plaintext = || {
-                let ciphertext = opened.frames.stored.peek_all()?;
+                let ciphertext = opened.frames.stored.read_whole()?;
                 let mut text = Zeroizing::new(Vec::with_capacity(ciphertext.len()));
                 let again = file::open(Sequential(&ciphertext[..]), Strictness::Strict)?;
                 let mut again = again.unlock(&self.opener.keyring, backend)?;
@@ -112,6 +112,9 @@ impl Rekeying<'_> {
         for lost in output.copy_access(&opened.frames.stored.file)? {
             report.warnings.push(format!("{lost} could not be kept"));
         }
+        report.notices.extend(
+            opened.frames.surroundings().map(|_| "kept the text around the armor as it was".into()),
+        );
         if was.links > 1 {
             report.warnings.push("its other hard links keep the old secrets".into());
         }
@@ -119,7 +122,7 @@ impl Rekeying<'_> {
         // Among many files, only those that fewer secrets now open get a line of their own.
         if !self.args.inputs.are_several() || gone.total() > now.total() {
             let total = count(gone.total(), "slot");
-            report.notice = Some(format!("removed {total} ({gone}); it now has {now}"));
+            report.notices.push(format!("removed {total} ({gone}); it now has {now}"));
         }
         let mut change = output.finish()?.map(Box::new);
         change.iter_mut().for_each(|change| change.existing = Existing::Input(was));

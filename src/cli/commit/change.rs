@@ -86,7 +86,7 @@ impl Change {
             Ok(())
         });
         named.map_err(|failure| match failure {
-            Failure::Exists | Failure::Overtaken if self.is_only_copy => self.set_aside(failure),
+            Failure::Appeared | Failure::Overtaken if self.is_only_copy => self.set_aside(failure),
             failure => self.about_output(failure),
         })
     }
@@ -111,7 +111,7 @@ impl Change {
             false => self.output.name_new(&self.path),
         };
         named.map_err(|error| match error.kind() {
-            io::ErrorKind::AlreadyExists => Failure::Exists,
+            io::ErrorKind::AlreadyExists => Failure::Appeared,
             _ => Failure::Create(error),
         })
     }

@@ -12,6 +12,8 @@ use crate::cli::os::{self, Kind, Stat};
 use crate::cli::place::Place;
 use crate::cli::report::{About, Failure, Name, Progress, Result};
 use crate::error::Error;
+use crate::file::{self, Locked};
+use crate::format::Strictness;
 use crate::source::{self, ReadAt, Source, Span};
 
 pub(crate) struct Input<'a> {
@@ -59,8 +61,14 @@ impl<'a> Input<'a> {
         self.stat.kind == Kind::Other && self.file.is_terminal()
     }
 
+    /// Reads the header of a file that is only looked at, and is no part of the progress shown.
+    pub(crate) fn peek(place: &Place) -> Result<Locked<Input<'static>>> {
+        static UNSHOWN: Progress = Progress::new(false);
+        file::open(Input::open(place, &UNSHOWN)?, Strictness::Strict).about(&place.name())
+    }
+
     /// The contents of a small regular file, read without moving on in it.
-    pub(crate) fn peek_all(&self) -> Result<Zeroizing<Vec<u8>>, Error> {
+    pub(crate) fn read_whole(&self) -> Result<Zeroizing<Vec<u8>>, Error> {
         let mut bytes = Zeroizing::new(Vec::with_capacity(self.stat.len as usize));
         let mut span = Span { file: &self.file, bytes: 0..self.stat.len };
         source::append(&mut span, &mut bytes, self.stat.len as usize).map(|_| bytes)

@@ -6,10 +6,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use super::input::Input;
 use crate::cli::commit::Existing;
 use crate::cli::location::{FileSet, Location, parent_of};
 use crate::cli::os::{self, Kind, Stat, missing_is_none};
+use crate::cli::place::Place;
 use crate::cli::report::{About, Failure, Name, Result};
+use crate::file::Locked;
 
 #[derive(Clone)]
 pub(crate) struct Target {
@@ -105,6 +108,12 @@ impl Target {
     /// The place of an input that is to be replaced.
     pub(crate) fn in_place(path: &Path, input: Stat) -> Self {
         Self::new(Name::of(path), Route::File(path.into()), Location::of(path), Some(input))
+    }
+
+    /// Reads the header of the regular file that is there now, if there is one.
+    pub(crate) fn peek(&self) -> Option<Result<Locked<Input<'static>>>> {
+        let stat = self.existing.filter(|it| it.kind == Kind::Regular)?;
+        Some(Input::peek(&Place::File { path: self.path()?.into(), depth: 0, id: stat.id }))
     }
 
     pub(crate) fn is_among(&self, files: &FileSet) -> bool {

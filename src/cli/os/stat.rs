@@ -27,7 +27,7 @@ pub(crate) struct Stat {
     pub id: Option<FileId>,
     pub len: u64,
     pub links: u64,
-    /// Whether its mode lets everyone read it.
+    /// Whether its mode lets its group or everyone read it.
     pub is_public: bool,
     pub modified: Option<SystemTime>,
     /// The inode's ctime, which cannot be set back.
@@ -38,6 +38,15 @@ impl Stat {
     /// The number of its file system.
     pub(crate) fn device(&self) -> Option<u64> {
         self.id.map(|FileId(device, _)| device)
+    }
+
+    /// A time with no fraction may have been rounded down, by up to 2 seconds on FAT.
+    pub(crate) fn is_newer_than(&self, other: &Self) -> bool {
+        let (Some(ours), Some(theirs)) = (self.modified, other.modified) else { return false };
+        let is_round =
+            theirs.duration_since(SystemTime::UNIX_EPOCH).is_ok_and(|it| it.subsec_nanos() == 0);
+        ours.duration_since(theirs)
+            .is_ok_and(|ahead| ahead > Duration::from_secs(if is_round { 2 } else { 0 }))
     }
 
     /// Whether `later` shows the same contents at `path` as this did at the time `seen`.

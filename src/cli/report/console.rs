@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::failure::Failure;
 use super::hints::hint;
@@ -23,13 +24,16 @@ pub(crate) struct Console {
     pub verbosity: Verbosity,
     /// Whether a person is watching, and has not asked for quiet.
     pub is_watched: bool,
+    pub is_strict: bool,
     pub progress: Progress,
+    has_warned: AtomicBool,
 }
 
 impl Console {
-    pub(crate) fn new(verbosity: Verbosity) -> Self {
+    pub(crate) fn new(verbosity: Verbosity, is_strict: bool) -> Self {
         let is_watched = verbosity != Verbosity::Quiet && io::stderr().is_terminal();
-        Self { verbosity, is_watched, progress: Progress::new(is_watched) }
+        let (progress, has_warned) = (Progress::new(is_watched), AtomicBool::new(false));
+        Self { verbosity, is_watched, is_strict, progress, has_warned }
     }
 
     /// Reports a failure. A closed output pipe ends the program here instead.
@@ -44,14 +48,24 @@ impl Console {
         failure.status()
     }
 
-    /// For what bears on the data's integrity, which even `--quiet` does not hide.
+    /// Tells of damage, which even `--quiet` does not hide.
+    pub(crate) fn damage(&self, subject: &Name, damage: impl Display) {
+        self.say(format_args!("{subject}: {damage}"));
+    }
+
+    /// `--quiet` does not hide a warning, and under `--strict` one fails the run.
     pub(crate) fn warn(&self, subject: &Name, message: impl Display) {
-        self.say(format_args!("{subject}: {message}"));
+        self.has_warned.store(true, Ordering::Relaxed);
+        self.say(format_args!("{subject}: warning: {message}"));
+    }
+
+    pub(crate) fn has_warned(&self) -> bool {
+        self.has_warned.load(Ordering::Relaxed)
     }
 
     pub(crate) fn notice(&self, subject: &Name, message: impl Display) {
         if self.verbosity != Verbosity::Quiet {
-            self.warn(subject, message);
+            self.say(format_args!("{subject}: {message}"));
         }
     }
 

@@ -58,6 +58,9 @@ pub(crate) enum Failure {
 
     #[error("wrong passphrase or key")]
     WrongSecret(Slots),
+    /// Names the invisible character that a wrong passphrase holds.
+    #[error("{0}; the passphrase holds {1}")]
+    WithInvisible(Box<Failure>, &'static str),
     #[error("wrong old passphrase, so nothing was rekeyed")]
     WrongOldPassphrase,
     #[error("{0}, and no slot opens: the secret is wrong, or its slot is lost")]
@@ -83,6 +86,10 @@ pub(crate) enum Failure {
     OutputIsDirectory,
     #[error("already exists")]
     Exists,
+    #[error(
+        "already exists: it appeared during this run, or this file system takes another output's name for the same"
+    )]
+    Appeared,
     #[error("already exists, and a key is never written over anything")]
     KeyExists,
     #[error("is a block device, whose contents would be lost")]
@@ -134,6 +141,12 @@ pub(crate) enum Failure {
     KeyFileNeedsKey,
     #[error("it holds only symmetric keys, which have no public half")]
     NoPublicKey,
+    #[error("the word after the passphrase option is not a file, and is not shown")]
+    PassphraseAsArgument,
+    #[error("nothing could be salvaged")]
+    NothingSalvaged,
+    #[error("there were warnings, and --strict was given")]
+    Warned,
     #[error("the self-test failed")]
     SelfTest,
 }
@@ -150,7 +163,9 @@ impl Failure {
     /// The failure itself, without what it concerns.
     pub(crate) fn cause(&self) -> &Self {
         match self {
-            Self::About(_, inner) | Self::OfNewSecret(inner) => inner.cause(),
+            Self::About(_, inner) | Self::OfNewSecret(inner) | Self::WithInvisible(inner, _) => {
+                inner.cause()
+            }
             _ => self,
         }
     }
@@ -164,7 +179,7 @@ impl Failure {
             | RecipientIsFile | RecipientIsDirectory | KdfMemory | UnknownBackend
             | MissingBackend(_) => Status::Usage,
             WrongSecret(_) | WrongKeyPassphrase | WrongOldPassphrase => Status::WrongSecret,
-            NotIntact | ImpossibleLength | BeyondSalvage(_) => Status::Damaged,
+            NotIntact | ImpossibleLength | BeyondSalvage(_) | NothingSalvaged => Status::Damaged,
             Library(error) => match error.kind() {
                 ErrorKind::WrongSecret => Status::WrongSecret,
                 ErrorKind::Damaged => Status::Damaged,

@@ -38,6 +38,7 @@ fn program_hint(failure: &Failure, options: &SecretOptions) -> Option<String> {
     let hint = match failure {
         About(_, inner) => return program_hint(inner, options),
         OfNewSecret(inner) => return program_hint(inner, &NEW),
+        WithInvisible(..) => "pasting from a web page or document can add those; type it again",
         Library(error) | Argument(error) => return library_hint(error, options),
         NoInput { examples } => &format!("for example\n{examples}"),
         StdinTwice => "name a file, or pass the secret as /dev/fd/3 with `3<`",
@@ -59,6 +60,12 @@ fn program_hint(failure: &Failure, options: &SecretOptions) -> Option<String> {
         InputIsDirectory => "--recursive takes each file in it; tar makes one of them all",
         OutputIsDirectory => "name a file with -o, or a directory with --output-dir",
         Exists => "--force replaces it, and -o PATH writes elsewhere",
+        Appeared => {
+            "look at what is there; inputs whose names differ only in case need different outputs"
+        }
+        PassphraseAsArgument => {
+            "-p takes no value and asks on the terminal; a script gives --passphrase-file or --passphrase-env"
+        }
         KeyExists => "choose another name",
         BlockDevice => "--force writes over it",
         InTheWay => "move it away; only a path given with -o is followed",
@@ -90,7 +97,23 @@ fn library_hint(error: &Error, options: &SecretOptions) -> Option<String> {
         KeyIsSecret => &format!(
             "secret keys go in a file, with {key}; `aegis-enc pubkey FILE` prints a pair's public key"
         ),
-        KeyIsForeign(_) => "`aegis-enc keygen` makes a key",
+        KeyIsForeign(_) => {
+            "`aegis-enc keygen --type pq` makes a key pair, and `aegis-enc pubkey` prints its public key"
+        }
+        KeysTogether => {
+            &format!("put each key on a line of its own in a file, or repeat {recipient} for each")
+        }
+        KeyInQuotes => "take the quotes away",
+        KeyAssigned | KeyAmongText => "leave only the key; in a file, a comment starts with #",
+        KeyLinesEscaped => "turn each `\\n` into a real line end, as `printf %b` does",
+        KeyInComment | KeyFileFlattened => {
+            "start a new line before the key; to leave a key out, put `# ` before it"
+        }
+        ArmorQuoted(_) => "take the quoting away, as with `sed 's/^[> ]*//'`",
+        ArmorSecondBlock(_) => "put each block in a file of its own",
+        ArmorTrailingText(_) | Foreign(Lookalike::LongText) => {
+            "if it holds armor, cut that out, from its BEGIN line to its END line"
+        }
         NotSecretKey | KeyFileNotText => {
             &format!("for a passphrase use {passphrase_file}; for 32 raw bytes, save `base64 FILE`")
         }

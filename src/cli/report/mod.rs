@@ -18,3 +18,6 @@ pub(super) use progress::{Progress, Work};
 pub(super) use redact::hide_secret_keys;
 pub(super) use slots::Slots;
 pub(super) use status::Status;
+
+pub(super) const OTHER_TEXT: &str =
+    "passed over the text around the armor, which is not authenticated";

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::console::write_stderr;
 use crate::cli::os;
 
 const PATIENCE: Duration = Duration::from_millis(500);
@@ -22,12 +23,20 @@ pub(crate) struct Progress {
     started: OnceLock<(Instant, Work)>,
     done: AtomicU64,
     bar: OnceLock<ProgressBar>,
+    /// What to say once, just before the bar appears.
+    pub remark: OnceLock<&'static str>,
 }
 
 impl Progress {
-    pub(super) fn new(is_wanted: bool) -> Self {
+    pub(crate) const fn new(is_wanted: bool) -> Self {
         let is_wanted = AtomicBool::new(is_wanted);
-        Self { is_wanted, started: OnceLock::new(), done: AtomicU64::new(0), bar: OnceLock::new() }
+        Self {
+            is_wanted,
+            started: OnceLock::new(),
+            done: AtomicU64::new(0),
+            bar: OnceLock::new(),
+            remark: OnceLock::new(),
+        }
     }
 
     /// For when the data itself is typed or shown on the terminal.
@@ -50,6 +59,9 @@ impl Progress {
     }
 
     fn new_bar(&self, work: Work) -> ProgressBar {
+        if let Some(remark) = self.remark.get() {
+            write_stderr(&format!("aegis-enc: {remark}\n"));
+        }
         let (total, template) = match work {
             Work::Bytes(total) => (
                 total,

@@ -6,11 +6,12 @@ use zeroize::Zeroizing;
 
 use super::prompt::{Answer, Prompt};
 use super::sources::{Phrase, Sources};
-use crate::cli::report::{About, Failure, Name, Result};
+use super::spaces::explain_refusal;
+use crate::cli::report::{About, Failure, Name, OTHER_TEXT, Result};
 use crate::error::{Error, ErrorKind};
 use crate::file::{self, OnDamage, Serial, WHOLE};
-use crate::format::Strictness;
-use crate::keys::{Keyring, Passphrase, SecretKey, parse_key_file};
+use crate::format::{MAGIC, Strictness};
+use crate::keys::{Keyring, Passphrase, SecretKey, decode_text, parse_key_file};
 use crate::source::Sequential;
 
 #[derive(Default)]
@@ -31,6 +32,7 @@ impl KeyFiles {
             let (name, bytes) = sources.read(path)?;
             match parse_key_file(&bytes, SecretKey::parse) {
                 Ok(keys) => files.keys.extend(keys),
+                Err(error) if !may_be_encrypted(&bytes) => return Err(Failure::new(&name, error)),
                 Err(error) => {
                     let protected = Protected::parse(&name, &bytes, error, sources);
                     files.protected.push(protected.about(&name)?);
@@ -52,18 +54,27 @@ impl KeyFiles {
     }
 }
 
+/// Opening a file leaves copies of its start in memory, so plain secrets must not be tried.
+pub(super) fn may_be_encrypted(bytes: &[u8]) -> bool {
+    bytes.starts_with(&MAGIC)
+        || decode_text(bytes)
+            .is_some_and(|text| text.contains("-----BEGIN") && text.contains("AEGIS"))
+}
+
 impl Protected {
     /// `not_plain` is why the file could not be read as plain keys.
     fn parse(name: &Name, bytes: &[u8], not_plain: Error, sources: &Sources<'_>) -> Result<Self> {
         let mut locked = match file::open(Sequential(bytes), Strictness::Strict) {
             Err(Error::Foreign(_)) => return Err(not_plain.into()),
-            Err(_) if not_plain == Error::KeyFileEmpty => return Err(not_plain.into()),
             locked => locked.map_err(Failure::ProtectedKey)?,
         };
         let params = locked.header.argon2_params().ok_or(Failure::KeyFileNeedsKey)?;
         params.cost.check(sources.kdf_limit)?;
         // Reading it through finds broken armor before the prompt.
         locked.frames.count_rest().map_err(Failure::ProtectedKey)?;
+        if locked.frames.surroundings().is_some() {
+            sources.context.console.notice(name, OTHER_TEXT);
+        }
         Ok(Self { name: name.clone(), ciphertext: bytes.into() })
     }
 
@@ -90,7 +101,9 @@ impl Protected {
             .and_then(|mut it| it.copy_to(&mut *text, WHOLE, OnDamage::Stop, Serial))
         {
             Ok(_) => Ok(parse_key_file(&text, SecretKey::parse)?),
-            Err(Error::WrongSecret) => Err(Failure::WrongKeyPassphrase),
+            Err(Error::WrongSecret) => {
+                Err(explain_refusal(Failure::WrongKeyPassphrase, Some(&passphrase)))
+            }
             Err(error) if error.kind() == ErrorKind::Damaged => Err(Failure::ProtectedKey(error)),
             Err(error) => Err(error.into()),
         }

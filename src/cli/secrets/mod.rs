@@ -9,9 +9,10 @@ mod opener;
 mod own_key;
 mod prompt;
 mod sources;
+mod spaces;
 
 pub(super) use key_file::KeyFiles;
-pub(super) use new_secrets::{NewSecrets, Purpose, Request};
+pub(super) use new_secrets::{Chosen, NewSecrets, Purpose, Request};
 pub(super) use opener::{OldSecrets, Opener};
 pub(super) use own_key::check_not_own_key;
 pub(super) use sources::Sources;

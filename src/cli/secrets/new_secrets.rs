@@ -5,11 +5,15 @@ use std::path::{Path, PathBuf};
 use super::key_file::KeyFiles;
 use super::prompt::Prompt;
 use super::sources::{Phrase, Sources};
+use super::spaces::invisible_in;
+use crate::cipher::Backend;
 use crate::cli::args::{KdfCost, PassphraseSource};
 use crate::cli::report::{About, Failure, Name, Result};
 use crate::error::Error;
-use crate::kdf::Cost;
-use crate::keys::{Keyring, PublicKey, Recipients, parse_key_file};
+use crate::file;
+use crate::format::Header;
+use crate::kdf::{Cost, Params};
+use crate::keys::{Keyring, PublicKey, Recipients, parse_key_file, parse_pasted};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Purpose {
@@ -91,8 +95,8 @@ impl NewSecrets {
         matches!(self.passphrase, Phrase::ToAsk) || self.key_files.will_prompt(sources)
     }
 
-    /// Prompts, and runs Argon2. The keyring has those of the secrets that can also open a file.
-    pub(crate) fn complete(self, sources: &Sources<'_>) -> Result<(Recipients, Keyring)> {
+    /// Prompts for whatever is still missing.
+    pub(crate) fn ask(self, sources: &Sources<'_>) -> Result<Chosen> {
         let Self { purpose, mut recipients, key_files, passphrase, cost } = self;
         let keys = key_files.unlock(sources)?;
         for key in &keys {
@@ -107,17 +111,59 @@ impl NewSecrets {
                 Some(Prompt::open(options)?.ask_new(label)?)
             }
         };
-        if let Some(passphrase) = &passphrase {
+        if let Some(invisible) = passphrase.as_ref().and_then(invisible_in) {
+            let warning = format_args!("it holds {invisible}, which counts and is hard to type");
+            sources.context.console.warn(&Name::fixed("the new passphrase"), warning);
+        }
+        Ok(Chosen {
+            recipients,
+            keyring: Keyring { keys, passphrase, kdf_limit: sources.kdf_limit },
+            cost,
+        })
+    }
+}
+
+/// The new secrets, once every prompt has been answered.
+pub(crate) struct Chosen {
+    /// All but the passphrase, on which Argon2 has not run yet.
+    recipients: Recipients,
+    /// Those of the secrets that can also open a file.
+    pub keyring: Keyring,
+    cost: Cost,
+}
+
+impl Chosen {
+    /// Runs Argon2, if there is a passphrase.
+    pub(crate) fn recipients(&self) -> Result<Recipients> {
+        let mut recipients = self.recipients.clone();
+        if let Some(passphrase) = &self.keyring.passphrase {
+            let params = Params::with_fresh_salt(self.cost)?;
             recipients
-                .add(passphrase.recipient(cost, sources.kdf_limit)?)
+                .add(passphrase.recipient(params, self.keyring.kdf_limit)?)
                 .map_err(Failure::Argument)?;
         }
-        Ok((recipients, Keyring { keys, passphrase, kdf_limit: sources.kdf_limit }))
+        Ok(recipients)
+    }
+
+    /// Which kind of secret does not open the file with this header, though one was given.
+    pub(crate) fn misfit(&self, header: &Header, backend: Backend) -> Option<&'static str> {
+        let fails =
+            |keyring| file::try_keyring(header, &keyring, backend) == Err(Error::WrongSecret);
+        let Keyring { keys, passphrase, .. } = &self.keyring;
+        if !keys.is_empty() && fails(Keyring { passphrase: None, ..self.keyring.clone() }) {
+            Some("key")
+        } else if passphrase.is_some()
+            && fails(Keyring { keys: Vec::new(), ..self.keyring.clone() })
+        {
+            Some("passphrase")
+        } else {
+            None
+        }
     }
 }
 
 fn parse_recipient(text: &str) -> Result<PublicKey> {
-    PublicKey::parse(text.trim()).map_err(|error| match error {
+    parse_pasted(text, PublicKey::parse).map_err(|error| match error {
         Error::NotPublicKey if Path::new(text).is_dir() => Failure::RecipientIsDirectory,
         Error::NotPublicKey if Path::new(text).exists() => Failure::RecipientIsFile,
         error => Failure::Argument(error),

@@ -3,6 +3,7 @@
 use super::key_file::KeyFiles;
 use super::prompt::{Answer, Prompt};
 use super::sources::{Phrase, Sources};
+use super::spaces::explain_refusal;
 use crate::cli::args::Secrets;
 use crate::cli::context::Context;
 use crate::cli::report::{About, Failure, Name, Result, Slots};
@@ -117,7 +118,10 @@ impl Opener<'_> {
             // The cost is over the limit, so we did not ask for the passphrase.
             Some(Err(over_limit)) if self.takes_passphrase => over_limit.into(),
             None if self.none_given && self.keyring.passphrase.is_none() => Failure::NoKey,
-            _ => Failure::WrongSecret(Slots::of(header.slot_types())),
+            _ => {
+                let tried = cost.and(self.keyring.passphrase.as_ref());
+                explain_refusal(Failure::WrongSecret(Slots::of(header.slot_types())), tried)
+            }
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use zeroize::Zeroizing;
 
+use super::key_file::may_be_encrypted;
 use crate::cli::report::{Failure, Result};
 use crate::error::Error;
 use crate::file;
@@ -43,6 +44,7 @@ pub(crate) fn check_not_own_key(
 fn is_protected(contents: &[u8]) -> bool {
     let start = &contents[..contents.len().min(128)];
     AGE_PROTECTED.iter().any(|mark| start.windows(mark.len()).any(|it| it == *mark))
-        || file::open(Sequential(contents), Strictness::Salvage)
-            .is_ok_and(|locked| locked.header.slot_types().flatten().any(|it| !it.is_public))
+        || may_be_encrypted(contents)
+            && file::open(Sequential(contents), Strictness::Survey)
+                .is_ok_and(|locked| locked.header.slot_types().flatten().any(|it| !it.is_public))
 }

@@ -2,12 +2,14 @@
 
 use subtle::ConstantTimeEq;
 
+use super::spaces::{has_outer_space, invisible_in};
 use crate::cli::os::Terminal;
 use crate::cli::report::{Failure, Result};
 use crate::error::Error;
 use crate::keys::Passphrase;
 
 const TRIES: usize = 3;
+const SHORTEST_ADVISED: usize = 12;
 
 pub(super) struct Prompt(Terminal);
 
@@ -30,6 +32,9 @@ impl Prompt {
         if has_outer_space(&passphrase) {
             self.show("It starts or ends with a space, which counts.\n")?;
         }
+        if passphrase.text().chars().count() < SHORTEST_ADVISED {
+            self.show("That is short enough to be guessed. `aegis-enc keygen --type passphrase` makes a strong one.\n")?;
+        }
         match self.ask("Confirm passphrase") {
             Ok(again) if again.text().as_bytes().ct_eq(passphrase.text().as_bytes()).into() => {
                 Ok(passphrase)
@@ -49,7 +54,13 @@ impl Prompt {
             tries_left -= 1;
             match self.ask(label) {
                 Ok(passphrase) if is_right(&passphrase) => return Ok(Answer::Accepted(passphrase)),
-                Ok(_) if tries_left > 0 => self.show("Wrong passphrase. Try again.\n")?,
+                Ok(wrong) if tries_left > 0 => {
+                    let cause = invisible_in(&wrong).map(|it| format!("; it holds {it}"));
+                    self.show(&format!(
+                        "Wrong passphrase{}. Try again.\n",
+                        cause.unwrap_or_default()
+                    ))?;
+                }
                 Err(Failure::Library(error)) if tries_left > 0 => {
                     self.show(&format!("Try again: {error}.\n"))?;
                 }
@@ -66,8 +77,4 @@ impl Prompt {
     fn show(&self, text: &str) -> Result<()> {
         self.0.show(text).map_err(Failure::Prompt)
     }
-}
-
-pub(super) fn has_outer_space(passphrase: &Passphrase) -> bool {
-    passphrase.text().trim() != passphrase.text()
 }

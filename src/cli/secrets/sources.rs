@@ -6,15 +6,14 @@ use std::path::Path;
 
 use zeroize::Zeroizing;
 
-use super::prompt::has_outer_space;
+use super::spaces::has_outer_space;
 use crate::cli::args::{Inputs, PassphraseSource, Secrets};
 use crate::cli::context::Context;
 use crate::cli::files::Input;
 use crate::cli::location::FileSet;
 use crate::cli::os::Kind;
 use crate::cli::place::Place;
-use crate::cli::report::{About, Failure, Name, Result, hide_secret_keys};
-use crate::error::Error;
+use crate::cli::report::{About, Failure, Name, Result, Verbosity, hide_secret_keys};
 use crate::keys::{MAX_TEXT_LEN, Passphrase, PublicKey, SecretKey};
 use crate::size::Size;
 use crate::source;
@@ -104,14 +103,17 @@ impl<'a> Sources<'a> {
                 // An unknown name is not repeated: it may be the passphrase itself.
                 let value = env::var_os(variable).ok_or(Failure::Unset)?;
                 let value = Zeroizing::new(value.into_encoded_bytes());
-                let text = str::from_utf8(&value).map_err(|_| Error::PassphraseEncoding);
-                (Name::of(variable.as_ref()), text.and_then(Passphrase::parse))
+                (Name::of(variable.as_ref()), Passphrase::parse_variable(&value))
             }
         };
         let passphrase = passphrase.about(&name)?;
-        if has_outer_space(&passphrase) {
-            let warning = "warning: the passphrase starts or ends with a space, which counts";
-            self.context.console.notice(&name, warning);
+        let console = self.context.console;
+        // A script that means such a passphrase can be quiet about it, unless it is also strict.
+        if has_outer_space(&passphrase)
+            && (console.verbosity != Verbosity::Quiet || console.is_strict)
+        {
+            let warning = "the passphrase starts or ends with a space, which counts";
+            console.warn(&name, warning);
         }
         Ok(Phrase::Known(passphrase))
     }

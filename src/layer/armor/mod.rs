@@ -2,6 +2,7 @@
 
 mod decode;
 mod encode;
+mod parse;
 
 pub(super) use decode::ArmorDecoder;
 pub(super) use encode::ArmorEncoder;

@@ -44,7 +44,7 @@ fn one_bad_line_refuses_the_file_and_is_named() {
     let [key, ..] = secret_texts().map(|(_, text)| text);
     for (line, expected) in [
         (&key[..40], Error::KeyMistyped),
-        (&format!("{key} {key}"), Error::KeyMistyped),
+        (&format!("{key} {key}"), Error::KeysTogether),
         (public_texts()[0], Error::KeyIsPublic),
         ("hunter2", Error::NotSecretKey),
     ] {
@@ -67,5 +67,62 @@ fn raw_bytes_and_other_encodings_are_refused() {
     let [_, utf16, _] = with_byte_order_marks(&key);
     for bytes in [&Random(1).bytes(32)[..], &[0; 32], &utf16[2..], &utf16[..utf16.len() - 1]] {
         assert_eq!(secret_keys(bytes), Err(Error::KeyFileNotText));
+    }
+}
+
+#[test]
+fn a_key_that_a_comment_has_swallowed_is_refused() {
+    let read =
+        |text: String| parse_key_file(text.as_bytes(), PublicKey::parse).map(|keys| keys.len());
+    for key in public_texts() {
+        for swallowed in [
+            format!("{key} # one{key}"),
+            format!("# Bob (laptop){key} # two"),
+            format!("# public key: {key}{key}"),
+            format!("# 2021{key}"),
+            format!("{key} # one {key} # two"),
+        ] {
+            let expected = Error::KeyFileLine(2, Error::KeyInComment.into());
+            assert_eq!(read(format!("{key}\n{swallowed}\n")), Err(expected));
+        }
+        for on_purpose in [
+            "#@",
+            "##@",
+            "# @ # Bob",
+            "# public key: @",
+            "# public key:@",
+            "# was (@)",
+            "# old: @ # Bob",
+        ] {
+            assert_eq!(
+                read(format!("{key} # replaces {key}\n{}\n", on_purpose.replace('@', key))),
+                Ok(1)
+            );
+        }
+    }
+}
+
+#[test]
+fn whatever_pasting_adds_to_a_key_is_named() {
+    let [a, b, _] = secret_texts().map(|(_, text)| text);
+    for key in [&a, &b, &"4b".repeat(32), "AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8="] {
+        for (pasted, cause) in [
+            ("\"@\"", Error::KeyInQuotes),
+            ("\u{201c}@\u{201d}", Error::KeyInQuotes),
+            ("KEY=@", Error::KeyAssigned),
+            ("export KEY='@'", Error::KeyAssigned),
+            ("@,@", Error::KeysTogether),
+            ("@\\n", Error::KeyLinesEscaped),
+            ("my key: @", Error::KeyAmongText),
+        ] {
+            let expected = Error::KeyFileLine(1, cause.into());
+            assert_eq!(secret_keys(pasted.replace('@', key)), Err(expected), "{pasted}");
+        }
+    }
+    let file = format!("# public key: {}\n{b}\n", public_texts()[0]);
+    assert_eq!(secret_keys(file.replace('\n', " ")), Err(Error::KeyFileFlattened));
+    for escaped in ["\\n", "\\r\\n"] {
+        let expected = Error::KeyFileLine(1, Error::KeyLinesEscaped.into());
+        assert_eq!(secret_keys(file.replace('\n', escaped)), Err(expected));
     }
 }

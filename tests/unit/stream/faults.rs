@@ -26,7 +26,10 @@ fn short_counts_and_interruptions_change_nothing() {
             for way in ONE_THREAD {
                 let (reads, writes) = (Temper::unsteady(seed), Temper::unsteady(!seed));
                 let (written, result) = way.run_on(&job.transform, job.input, reads, writes);
-                assert_eq!(result.unwrap(), Outcome { plaintext_len: len as u64, damaged: false });
+                assert_eq!(
+                    result.unwrap(),
+                    Outcome { plaintext_len: len as u64, ..Outcome::default() }
+                );
                 assert!(written == job.output, "{} by {way:?}, seed {seed}", job.name);
             }
         }

@@ -22,8 +22,11 @@ fn salvage(way: Way, sealed: &Sealed, frames: &[u8], window: Range<u64>) -> (Vec
     let transform = Transform::Decrypt { payload: &sealed.payload, window, on_damage };
     let (written, result) = way.run_on(&transform, frames, Temper::unsteady(1), Temper::STEADY);
     let listed = std::mem::take(&mut *listed.lock().unwrap());
-    let outcome = Outcome { plaintext_len: written.len() as u64, damaged: !listed.is_empty() };
-    assert_eq!(result.unwrap(), outcome);
+    // The plaintext is random, so only damage makes a run of zeros.
+    let zeroed = |part: &&[u8]| part.iter().all(|byte| *byte == 0);
+    let zeroed_len = written.chunks(CHUNK).filter(zeroed).map(|it| it.len() as u64).sum();
+    let (plaintext_len, damaged) = (written.len() as u64, !listed.is_empty());
+    assert_eq!(result.unwrap(), Outcome { plaintext_len, zeroed_len, damaged });
     (written, listed)
 }
 

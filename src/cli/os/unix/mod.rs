@@ -95,7 +95,7 @@ fn describe(metadata: Metadata) -> Stat {
         id,
         len: metadata.len(),
         links: metadata.nlink(),
-        is_public: metadata.mode() & 0o004 != 0,
+        is_public: metadata.mode() & 0o044 != 0,
         modified: metadata.modified().ok(),
         changed: (metadata.ctime(), metadata.ctime_nsec()),
     }

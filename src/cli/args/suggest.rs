@@ -1,0 +1,63 @@
+//! The command that someone meant who named a file, or used age's and gpg's flags, without one.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use clap::Parser;
+
+use super::commands::{Cli, Command};
+use super::parse::shown;
+use crate::format::MAGIC;
+
+/// Every other argument is kept, since a hint without its keys or output would do another job.
+pub(super) fn suggest_command(args: &[OsString]) -> Option<String> {
+    let is_any = |arg: &OsString, flags: &[&str]| flags.iter().any(|flag| arg == flag);
+    let (decrypt, encrypt) = (["-d", "--decrypt"], ["-e", "--encrypt"]);
+    let kept: Vec<&OsString> =
+        args.iter().filter(|it| !is_any(it, &decrypt) && !is_any(it, &encrypt)).collect();
+    let parse = |command: &str| {
+        let start = ["aegis-enc", command].map(OsString::from);
+        match Cli::try_parse_from(start.iter().chain(kept.iter().copied())).ok()?.command {
+            Command::Encrypt(args) => Some(args.inputs),
+            Command::Decrypt(args) => Some(args.inputs),
+            _ => None,
+        }
+    };
+    let inputs = parse("encrypt").or_else(|| parse("decrypt"));
+    let mut files = inputs.iter().flat_map(|inputs| &inputs.files);
+    let file = files.find(|file| file.exists() || looks_encrypted(file));
+    let command = match file {
+        _ if args.iter().any(|arg| is_any(arg, &decrypt)) => "decrypt",
+        _ if args.iter().any(|arg| is_any(arg, &encrypt)) => "encrypt",
+        file if looks_encrypted(file?) => "decrypt",
+        _ => "encrypt",
+    };
+    let Some(inputs) = parse(command) else {
+        return Some(format!(
+            "the command comes first, and `aegis-enc {command} --help` lists its options"
+        ));
+    };
+    let walk =
+        if !inputs.recursive && file.is_some_and(|it| it.is_dir()) { " --recursive" } else { "" };
+    let words = kept.iter().map(|arg| shown(arg)).filter(|word| word != "[hidden]");
+    let words: String = words.map(|word| format!(" {}", quoted(&word))).collect();
+    Some(format!("did you mean `aegis-enc {command}{walk}{words}`?"))
+}
+
+fn quoted(word: &str) -> String {
+    let is_plain = |it: char| it.is_alphanumeric() || "-_./=:,+@".contains(it);
+    if word.chars().all(is_plain) {
+        word.into()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
+}
+
+fn looks_encrypted(path: &Path) -> bool {
+    let mut start = [0; MAGIC.len()];
+    let mut read = || File::open(path)?.read_exact(&mut start);
+    path.extension().is_some_and(|it| it.eq_ignore_ascii_case("aegis"))
+        || path.is_file() && read().is_ok() && start == MAGIC
+}
