@@ -221,6 +221,8 @@ fn frames_are(frames: &RangeInclusive<u64>) -> String {
 pub(crate) enum Lookalike {
     Empty,
     Age,
+    /// An age file that a passphrase opens.
+    AgePassphrase,
     OpenPgp,
     OpenSsl,
     ReEncoded,
@@ -229,11 +231,23 @@ pub(crate) enum Lookalike {
     Unknown,
 }
 
+impl Lookalike {
+    /// Recognises an age file, binary or armored, by its start.
+    pub(crate) fn of_age(start: &[u8]) -> Option<Self> {
+        // The second is the first in Base64.
+        const SCRYPT: [&[u8]; 2] = [b"/v1\n-> scrypt ", b"L3YxCi0+IHNjcnlwd"];
+        let start = start.strip_prefix(b"\xef\xbb\xbf").unwrap_or(start).trim_ascii_start();
+        let holds = |mark: &&[u8]| start.windows(mark.len()).take(128).any(|it| it == *mark);
+        (start.starts_with(b"age-encryption.org/") || start.starts_with(b"-----BEGIN AGE "))
+            .then(|| if SCRYPT.iter().any(holds) { Self::AgePassphrase } else { Self::Age })
+    }
+}
+
 impl fmt::Display for Lookalike {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Empty => ": it is empty",
-            Self::Age => ": it looks like an age file",
+            Self::Age | Self::AgePassphrase => ": it looks like an age file",
             Self::OpenPgp => ": it looks like an OpenPGP (gpg) file",
             Self::OpenSsl => ": it looks like the output of `openssl enc`",
             Self::ReEncoded => " any more: it looks re-encoded as text, as by PowerShell's `>`",

@@ -1,6 +1,6 @@
 //! The whole program beside cat, cp and whichever peers are installed, as Markdown tables.
 //!
-//! `cargo bench --bench program [-- streams|tiny|trees|memory]`. It needs bash, and 8 GiB of disk
+//! `cargo bench --bench program [-- streams|tiny|trees|mirrors|exec|memory]`. It needs bash, and 8 GiB of disk
 //! and of page cache. `streams` also draws docs/speed.svg.
 
 mod chart;
@@ -145,6 +145,49 @@ fn trees(workshop: &Workshop) {
     workshop.sh("rm -rf out used-*");
 }
 
+fn mirrors(workshop: &Workshop) {
+    print_head("Seconds with nothing to do", &["rsync -a", "--update", "--delete too", "peak MiB"]);
+    let update = "aegis-enc encrypt -q -k key --update --output-dir sealed --recursive tree";
+    for (first, last) in [(1, 100), (101, 1000)] {
+        workshop.sh(&format!(
+            "for folder in $(seq {first} {last}); do
+                mkdir -p tree/$folder; head -c 10000 /dev/urandom | split -b 100 - tree/$folder/
+            done
+            sleep 2; {update} --no-sync; rsync -a tree copy; sync -f ."
+        ));
+        let scripts = ["rsync -a tree copy".into(), update.into(), format!("{update} --delete")];
+        let kib = workshop.sh(&format!("/usr/bin/time -f %M {update} --delete 2>&1"));
+        let peak = format!("{:.0}", kib.trim().parse::<f64>().unwrap() / 1024.0);
+        // This drops the files' pages, but not their inodes, which would take root.
+        let evict = "vmtouch -qe sealed";
+        let is_evictable = workshop.has_program("vmtouch");
+        for (label, tidy) in
+            [("", ""), (", cold", evict)].iter().take(1 + usize::from(is_evictable))
+        {
+            let seconds = workshop.race(3, tidy, scripts.clone().map(Contender::Script));
+            let cells = seconds.iter().map(|it| format!("{it:.2}")).chain([peak.clone()]);
+            print_row(&format!("{last}00 files{label}"), cells);
+        }
+    }
+    workshop.sh("rm -rf tree sealed copy");
+}
+
+fn exec(workshop: &Workshop) {
+    workshop.sh("head -c 1G /dev/urandom > plain; aegis-enc encrypt -k key plain");
+    print_head("Seconds for 1 GiB", &["shell pipe", "--exec"]);
+    for (label, scripts) in [
+        ("encrypt", ["cat plain | TOOL", "TOOL --exec cat plain"]),
+        ("decrypt a pipe", ["cat plain.aegis | TOOL | cat", "cat plain.aegis | TOOL --exec cat"]),
+        ("decrypt a file", ["TOOL -c plain.aegis | cat", "TOOL plain.aegis --exec cat"]),
+    ] {
+        let tool = if label == "encrypt" { OURS.encrypt } else { OURS.decrypt };
+        let script = |it: &str| Contender::Script(it.replace("TOOL", tool) + " > /dev/null");
+        let seconds = workshop.race(9, "", scripts.map(script));
+        print_row(label, seconds.iter().map(|it| format!("{it:.2}")));
+    }
+    workshop.sh("rm plain plain.aegis");
+}
+
 fn memory(workshop: &Workshop) {
     print_head("Peak MiB, between pipes", &["encrypt", "decrypt"]);
     for (size, threads, chunk) in [(1, 2, "64K"), (10, 2, "64K"), (1, 500, "64K"), (1, 500, "16M")]
@@ -180,6 +223,12 @@ fn main() {
     }
     if wanted("trees") {
         trees(&workshop);
+    }
+    if wanted("mirrors") && workshop.has_program("rsync") && workshop.has_program("/usr/bin/time") {
+        mirrors(&workshop);
+    }
+    if wanted("exec") {
+        exec(&workshop);
     }
     if wanted("memory") && workshop.has_program("/usr/bin/time") {
         memory(&workshop);

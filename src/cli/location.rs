@@ -19,7 +19,7 @@ pub(crate) fn parent_of(path: &Path) -> &Path {
 }
 
 /// A path with no links among its directories, and each name spelled as the file system stores it.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Location(PathBuf);
 
 impl Location {

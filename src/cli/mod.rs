@@ -5,6 +5,7 @@ mod batch;
 mod commands;
 mod commit;
 mod context;
+mod exec;
 mod files;
 mod location;
 mod os;
@@ -44,6 +45,9 @@ pub(crate) fn main() -> ExitCode {
 
 fn run(cli: &Cli, console: &Console) -> Result<Status, Failure> {
     cli.check()?;
+    if cli.command.program().is_empty() {
+        os::forbid_core_dumps();
+    }
     let context = &Context::new(console, cli.backend)?;
     match &cli.command {
         Command::Encrypt(args) => commands::encrypt(args, context),

@@ -14,6 +14,8 @@ pub(crate) enum Place {
     /// Such as /dev/fd/3.
     Descriptor(i32, PathBuf),
     Path(PathBuf),
+    /// The standard output of this program, which `--exec` starts.
+    Program(PathBuf),
     /// A path that led to a regular file when the inputs were listed, and must still do so.
     File {
         path: PathBuf,
@@ -47,12 +49,15 @@ impl Place {
     pub(crate) fn argument(&self) -> &Path {
         match self {
             Self::Stdin => Path::new("-"),
-            Self::Descriptor(_, path) | Self::Path(path) | Self::File { path, .. } => path,
+            Self::Descriptor(_, path)
+            | Self::Path(path)
+            | Self::Program(path)
+            | Self::File { path, .. } => path,
         }
     }
 
     pub(crate) fn name(&self) -> Name {
-        if *self == Self::Stdin { Name::fixed("standard input") } else { Name::of(self.argument()) }
+        if *self == Self::Stdin { Name::Words("standard input") } else { Name::of(self.argument()) }
     }
 
     pub(crate) fn open(&self) -> io::Result<File> {
@@ -60,6 +65,8 @@ impl Place {
             Self::Stdin => os::inherit(0),
             Self::Descriptor(descriptor, _) => os::inherit(*descriptor),
             Self::Path(path) => File::open(path),
+            // Only its kind matters, until the program starts with a pipe of its own.
+            Self::Program(_) => os::pipe().map(|(reader, _)| reader),
             Self::File { path, depth, id } => open_regular(path, *depth, *id),
         }
     }
@@ -68,6 +75,7 @@ impl Place {
         match self {
             Self::Stdin => Location::behind(Path::new("/dev/stdin")),
             Self::File { path, depth: 1.., .. } => Location::as_spelled(path),
+            Self::Program(_) => Location::default(),
             _ => Location::behind(self.argument()),
         }
     }
@@ -89,7 +97,7 @@ fn open_regular(path: &Path, depth: usize, listed: Option<FileId>) -> io::Result
         None => Err(replaced()),
     };
     // What is compared before the file is removed or replaced must not come from a cache.
-    os::refresh_stat(path);
+    os::refresh_stat(path)?;
     let (mut stat, mut file) = open(0)?;
     if stat.id != listed && depth > 0 {
         // An editor may have saved a new version, or a link may have led us out of the tree.

@@ -8,6 +8,9 @@ use crate::format::MAGIC;
 /// `start` is a file's first bytes.
 pub(super) fn identify(start: &[u8], otherwise: Lookalike) -> Error {
     let (text, ..) = UTF_8.decode(start);
+    if let Some(age) = Lookalike::of_age(text.as_bytes()) {
+        return Error::Foreign(age);
+    }
     let starts = |marks: &[&str]| marks.iter().any(|mark| text.trim_start().starts_with(mark));
     // Decoding the file as text turns the magic's first byte into some other character.
     let after_first = text.char_indices().nth(1).map_or("", |(at, _)| &text[at..]);
@@ -15,7 +18,6 @@ pub(super) fn identify(start: &[u8], otherwise: Lookalike) -> Error {
     Error::Foreign(match start {
         [] => Lookalike::Empty,
         _ if MAGIC.starts_with(start) => return Error::HeaderCut,
-        _ if starts(&["age-encryption.org/", "-----BEGIN AGE "]) => Lookalike::Age,
         _ if starts(&["Salted__", "U2FsdGVkX1"]) => Lookalike::OpenSsl,
         _ if starts(&["-----BEGIN PGP "]) => Lookalike::OpenPgp,
         // These packets start an encrypted message. Each is followed by its length and version.

@@ -80,12 +80,14 @@ fn the_readmes_examples_run() {
 #[test]
 fn the_recipes_run() {
     let sandbox = Sandbox::empty();
-    if sandbox.can("type zstd") {
+    if sandbox.can("type zstd age age-keygen git") {
         for name in ["disk.img", "report.pdf", "work/notes", "photos/2026/cat.jpg"] {
             sandbox.write(name, pattern(3 << 20));
         }
         run_examples("docs/recipes.md", &sandbox);
         assert!(sandbox.tree("restored/work") == sandbox.tree("work"));
         assert!(sandbox.tree("restored/photos") == sandbox.tree("photos"));
+        let diff = sandbox.sh("git -C vault diff").ok().stdout();
+        assert!(diff.ends_with("-port = 80\n+port = 443\n"), "{diff}");
     }
 }

@@ -4,10 +4,13 @@
 
 mod damage;
 mod docs;
+mod exec;
 mod file_systems;
 mod files;
+mod histories;
 mod job_control;
 mod keys;
+mod mirrors;
 mod overlap;
 mod passphrases;
 mod pasting;

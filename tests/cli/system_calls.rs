@@ -152,7 +152,8 @@ fn small_inputs_start_no_threads_and_none_is_ever_needed() {
     sandbox.write("big", pattern(5 << 20));
     let threads = |arguments| calls(&sandbox, "/^clone", arguments).len();
     assert_eq!(threads("encrypt -k k -j 4 f"), 0);
-    assert_eq!(threads("encrypt -k k -j 4 big"), 3);
+    // The first helper may finish the work before the next is started.
+    assert!((1..=3).contains(&threads("encrypt -k k -j 4 big")));
     let starved = format!("{} aegis-enc", injecting("/^clone:error=EAGAIN"));
     let script = format!(
         "{starved} encrypt --passphrase-file pw {CHEAP} -c big | {starved} decrypt --passphrase-file pw"

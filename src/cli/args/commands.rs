@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, ValueHint};
 use clap_complete::Shell;
 
 use super::options::{
@@ -19,17 +19,17 @@ const OVERVIEW: &str = "Examples:
   aegis-enc encrypt report.pdf          # asks for a passphrase
   aegis-enc decrypt report.pdf.aegis
   aegis-enc keygen -o backup.key
-  tar c work | aegis-enc encrypt -k backup.key > work.tar.aegis";
+  aegis-enc encrypt -k backup.key -o work.tar.aegis --exec tar c work";
 const EXIT_CODES: &str = "Exit status:
   0  done                        4  damaged, truncated or not our file
   1  input or output failed      5  needs a newer version or --kdf-limit
   2  usage                       6  --salvage met damage
   3  wrong passphrase or key";
 pub(crate) const ENCRYPT_EXAMPLES: &str = "  aegis-enc encrypt report.pdf
-  tar c work | aegis-enc encrypt -k backup.key > work.tar.aegis
-  aegis-enc encrypt -R team.txt --recursive photos --output-dir sealed";
+  aegis-enc encrypt -k backup.key -o db.aegis --exec pg_dump shop
+  aegis-enc encrypt -R me.pub --recursive --update photos --output-dir cloud";
 pub(crate) const DECRYPT_EXAMPLES: &str = "  aegis-enc decrypt report.pdf.aegis
-  aegis-enc decrypt -k backup.key -c work.tar.aegis | tar x
+  aegis-enc decrypt -k backup.key db.aegis --exec psql -1 shop
   aegis-enc decrypt -k backup.key --offset 5G --length 1M -o part disk.aegis
   aegis-enc decrypt -k backup.key --salvage -o rescued damaged.aegis";
 pub(crate) const VERIFY_EXAMPLES: &str = "  aegis-enc verify -k backup.key *.aegis
@@ -63,7 +63,7 @@ pub(crate) struct Cli {
     #[arg(short, long, global = true, display_order = 100)]
     pub verbose: bool,
     /// Exit 1 if there was any warning
-    #[arg(long, global = true, display_order = 100)]
+    #[arg(long, global = true, display_order = 100, hide_short_help = true)]
     pub strict: bool,
     /// The AES instructions to use; also AEGIS_ENC_BACKEND [default: the fastest]
     #[arg(long, global = true, value_name = "B", value_parser = backend(), ignore_case = true)]
@@ -125,6 +125,16 @@ pub(crate) enum Command {
     },
 }
 
+impl Command {
+    /// The program that `--exec` names, with its arguments.
+    pub(crate) fn program(&self) -> &[OsString] {
+        match self {
+            Self::Encrypt(Encrypt { exec, .. }) | Self::Decrypt(Decrypt { exec, .. }) => exec,
+            _ => &[],
+        }
+    }
+}
+
 const REKEY_CAUTION: &str = "Other copies and hard links keep the old secrets.
 Rekeying vouches for the contents: whoever wrote them, they now come from you.";
 
@@ -155,6 +165,21 @@ pub(crate) struct Encrypt {
     /// Write text instead of binary
     #[arg(short, long, help_heading = "Output")]
     pub armor: bool,
+    /// Write only the outputs that are out of date
+    ///
+    /// An output is current if it has its input's time and size, and the kinds of secret and the
+    /// armor that are asked for. It implies --preserve.
+    #[arg(long, requires = "files", conflicts_with_all = ["rm", "skip_existing"], help_heading = "Output")]
+    pub update: bool,
+    /// With --update, remove outputs whose input is gone
+    #[arg(long, requires_all = ["update", "recursive", "output_dir"], help_heading = "Output")]
+    pub delete: bool,
+    /// Encrypt a program's output, if it succeeds
+    ///
+    /// The rest of the command line is the program and its arguments. No shell is used.
+    #[arg(long, value_name = "PROGRAM", num_args = 1.., allow_hyphen_values = true, value_hint = ValueHint::CommandName)]
+    #[arg(conflicts_with_all = ["files", "recursive", "output_dir", "rm", "preserve", "update", "delete"], help_heading = None)]
+    pub exec: Vec<OsString>,
 }
 
 #[derive(Args)]
@@ -176,6 +201,16 @@ pub(crate) struct Decrypt {
     /// Go on past damage, with zeros in its place
     #[arg(long, conflicts_with = "rm", help_heading = "Part of a file")]
     pub salvage: bool,
+    /// Leave holes for runs of zeros
+    #[arg(long, help_heading = "Output", hide_short_help = true)]
+    pub sparse: bool,
+    /// Feed the plaintext to a program
+    ///
+    /// The rest of the command line is the program and its arguments. No shell is used. A file is
+    /// verified before the program starts, and on later damage the program is killed.
+    #[arg(long, value_name = "PROGRAM", num_args = 1.., allow_hyphen_values = true, value_hint = ValueHint::CommandName)]
+    #[arg(conflicts_with_all = ["output", "stdout", "output_dir", "force", "skip_existing", "rm", "no_sync", "preserve", "dry_run", "recursive", "salvage", "sparse"], help_heading = None)]
+    pub exec: Vec<OsString>,
 }
 
 #[derive(Args)]
@@ -186,6 +221,9 @@ pub(crate) struct Verify {
     pub threads: Threads,
     #[command(flatten)]
     pub secrets: Secrets,
+    /// Print one line of JSON for each file
+    #[arg(long, help_heading = None)]
+    pub json: bool,
 }
 
 #[derive(Args)]
@@ -207,6 +245,9 @@ pub(crate) struct Rekey {
     /// Do not wait for the disk
     #[arg(long)]
     pub no_sync: bool,
+    /// Keep each file's modification time
+    #[arg(long, hide_short_help = true)]
+    pub preserve: bool,
     #[command(flatten)]
     pub threads: Threads,
     #[command(flatten)]

@@ -28,12 +28,19 @@ pub(crate) struct Inputs {
     /// Take every file in the directories given
     #[arg(long, requires = "files")]
     pub recursive: bool,
+    /// Leave out what matches a gitignore pattern; repeats
+    #[arg(long, value_name = "GLOB", requires = "recursive", hide_short_help = true)]
+    pub exclude: Vec<String>,
+    /// The program whose output `encrypt --exec` takes in place of standard input.
+    #[arg(skip)]
+    pub(super) program: Option<PathBuf>,
 }
 
 impl Inputs {
     pub(crate) fn places(&self) -> impl Iterator<Item = Place> {
         let named = self.files.iter().map(|argument| Place::new(argument));
-        named.chain(self.files.is_empty().then_some(Place::Stdin))
+        let unnamed = self.program.clone().map_or(Place::Stdin, Place::Program);
+        named.chain(self.files.is_empty().then_some(unnamed))
     }
 
     pub(crate) fn are_several(&self) -> bool {
@@ -47,7 +54,9 @@ impl Inputs {
     /// Given `examples`, shows them rather than wait for a terminal that nobody asked us to read.
     pub(crate) fn check(&self, examples: Option<&'static str>) -> Result<()> {
         match examples {
-            Some(examples) if self.files.is_empty() && io::stdin().is_terminal() => {
+            Some(examples)
+                if self.files.is_empty() && self.use_stdin() && io::stdin().is_terminal() =>
+            {
                 Err(Failure::NoInput { examples })
             }
             _ if self.places().filter(Place::is_stdin).count() > 1 => Err(Failure::StdinTwice),
@@ -80,6 +89,12 @@ pub(crate) struct Outputs {
     /// Do not wait for the disk
     #[arg(long)]
     pub no_sync: bool,
+    /// Give each output its input's time and permissions
+    #[arg(long, hide_short_help = true)]
+    pub preserve: bool,
+    /// List what would be written and removed
+    #[arg(short = 'n', long)]
+    pub dry_run: bool,
 }
 
 impl Outputs {

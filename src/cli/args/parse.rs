@@ -11,7 +11,7 @@ use clap::error::ContextKind::{SuggestedArg, SuggestedSubcommand, SuggestedValue
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 
-use super::commands::Cli;
+use super::commands::{Cli, Command};
 use super::suggest::suggest_command;
 use crate::cli::report::{Status, escape, write_stderr};
 use crate::keys::SecretKey;
@@ -19,7 +19,11 @@ use crate::keys::SecretKey;
 /// The error is what to exit with: all that there was to say has been said.
 pub(crate) fn parse() -> Result<Cli, Status> {
     let args: Vec<OsString> = env::args_os().collect();
-    Cli::try_parse_from(&args).map_err(|error| match error.kind() {
+    let mut parsed = Cli::try_parse_from(&args);
+    if let Ok(Cli { command: Command::Encrypt(args), .. }) = &mut parsed {
+        args.inputs.program = args.exec.first().map(Into::into);
+    }
+    parsed.map_err(|error| match error.kind() {
         ErrorKind::DisplayHelp | ErrorKind::DisplayVersion => match error.print() {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Status::Failed,
             _ => Status::Done,

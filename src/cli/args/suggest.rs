@@ -9,6 +9,8 @@ use clap::Parser;
 
 use super::commands::{Cli, Command};
 use super::parse::shown;
+use crate::cli::report::shell_quoted;
+use crate::error::Lookalike;
 use crate::format::MAGIC;
 
 /// Every other argument is kept, since a hint without its keys or output would do another job.
@@ -42,22 +44,15 @@ pub(super) fn suggest_command(args: &[OsString]) -> Option<String> {
     let walk =
         if !inputs.recursive && file.is_some_and(|it| it.is_dir()) { " --recursive" } else { "" };
     let words = kept.iter().map(|arg| shown(arg)).filter(|word| word != "[hidden]");
-    let words: String = words.map(|word| format!(" {}", quoted(&word))).collect();
+    let words: String = words.map(|word| format!(" {}", shell_quoted(&word))).collect();
     Some(format!("did you mean `aegis-enc {command}{walk}{words}`?"))
 }
 
-fn quoted(word: &str) -> String {
-    let is_plain = |it: char| it.is_alphanumeric() || "-_./=:,+@".contains(it);
-    if word.chars().all(is_plain) {
-        word.into()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
-    }
-}
-
 fn looks_encrypted(path: &Path) -> bool {
-    let mut start = [0; MAGIC.len()];
+    let mut start = [0; 20];
     let mut read = || File::open(path)?.read_exact(&mut start);
     path.extension().is_some_and(|it| it.eq_ignore_ascii_case("aegis"))
-        || path.is_file() && read().is_ok() && start == MAGIC
+        || path.is_file()
+            && read().is_ok()
+            && (start.starts_with(&MAGIC) || Lookalike::of_age(&start).is_some())
 }

@@ -6,13 +6,16 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::Batch;
+use super::exclude::Patterns;
 use super::job::Job;
 use super::listing::{Entry, InputKind, Listing, SUFFIX, has_suffix};
+use super::mirror::Mirror;
+use super::orphans::Orphans;
 use super::tally::Skip;
 use super::width::Schedule;
 use crate::cli::commit::{Durability, gains_by_grouping};
 use crate::cli::files::{Content, Input, Policy, Route, Target};
-use crate::cli::location::{FileSet, Location, parent_of};
+use crate::cli::location::{FileSet, Location, fold, parent_of};
 use crate::cli::os::{self, Kind};
 use crate::cli::place::Place;
 use crate::cli::report::{About, Failure, Name, Result, Status};
@@ -30,13 +33,19 @@ impl<'a> Batch<'a> {
         if let Some((top, Ok(stat))) = outputs.output_dir.as_deref().map(|it| (it, os::stat(it))) {
             excluded.insert(Location::behind(top), &stat);
         }
-        let mut listing = Listing::new(inputs, self.input_kind(), &excluded, tally);
+        let mut listing = Listing::new(inputs, self.input_kind(), &excluded, tally)?;
         let input_files = listing.files();
 
         // Any number of directories may merge into one, but a file shares its place with nothing.
         let mut taken = HashSet::new();
         if let Some(top) = &outputs.output_dir {
-            self.directories = output_directories(top, &listing.directories, &mut taken)?;
+            self.drop_displaced_directories(&mut listing);
+            self.directories =
+                output_directories(top, &listing.directories, &mut taken, self.mirror.as_mut())?;
+            if let Some(mirror) = &mut self.mirror {
+                mirror.orphans = Orphans::new(top, listing.roots);
+                mirror.deletes.then(|| mirror.orphans.check_apart()).transpose()?;
+            }
         }
         let given = outputs.given().map(Target::given).transpose()?;
         if let (Some(_), Some(gap)) = (&given, listing.first_gap) {
@@ -54,7 +63,7 @@ impl<'a> Batch<'a> {
                     continue;
                 }
             };
-            self.check_options(&target)?;
+            self.check_options(&entry, &target)?;
             if target.is_terminal() {
                 tally.context.console.progress.mute();
             }
@@ -65,15 +74,20 @@ impl<'a> Batch<'a> {
             let loss = (target.is_among(secret_files).then_some(Failure::HoldsSecret))
                 .or(target.is_among(&input_files).then_some(Failure::OutputIsInput));
             match loss.map(|failure| Failure::new(&target.name, failure)) {
-                Some(failure) if outputs.force || given.is_some() => return Err(failure),
-                None if given.is_none() && !tally.passes(self.check_spelling(&entry, &target)) => {}
+                Some(failure) if self.policy.force || given.is_some() => return Err(failure),
+                // A mirror's input is never removed, so another spelling is only an older name.
+                None if given.is_none()
+                    && self.mirror.is_none()
+                    && !tally.passes(self.check_spelling(&entry, &target)) => {}
                 // An earlier run's output is among the inputs when `*` names them.
                 _ if outputs.skip_existing && target.kind() == Some(Kind::Regular) => {
                     if outputs.rm {
                         let warning = "not removed, because this run did not write its output";
                         tally.context.console.warn(&name, warning);
                     }
-                    if target.existing.is_some_and(|output| entry.stat.is_newer_than(&output)) {
+                    if target.existing.is_some_and(|output| {
+                        entry.stat.is_newer_than(&output) && entry.stat.kind == Kind::Regular
+                    }) {
                         tally
                             .context
                             .console
@@ -83,8 +97,29 @@ impl<'a> Batch<'a> {
                     self.kept_output.get_or_insert(target);
                 }
                 Some(failure) => tally.fail(&failure),
-                None => jobs.push(Job::new(entry, target)),
+                None => match &mut self.mirror {
+                    Some(mirror) => {
+                        let target =
+                            if given.is_some() { target } else { mirror.as_stored(target)? };
+                        if !outputs.force && mirror.keeps(&entry, &target) {
+                            tally.skip(&name, Skip::Current);
+                        } else {
+                            jobs.push(Job::new(entry, target.refreshed()));
+                        }
+                    }
+                    None => jobs.push(Job::new(entry, target.refreshed())),
+                },
             }
+        }
+        // Files whose input is gone can also show which secret the mirror is under.
+        if let Some(mirror) = self.mirror.as_mut().filter(|it| it.deletes || it.sample.is_none()) {
+            mirror.orphans.find(
+                &taken,
+                [&input_files, secret_files],
+                &Patterns::new(&inputs.exclude)?,
+                tally,
+            );
+            mirror.sample_orphans();
         }
         jobs.retain(|Job { entry, target, .. }| {
             tally.passes(check_existing(target, self.policy))
@@ -93,10 +128,16 @@ impl<'a> Batch<'a> {
         Ok(self.check_directories(jobs))
     }
 
+    /// Jobs that write no file.
+    pub(crate) fn list(&self, secrets: &FileSet) -> Result<Vec<Job<'a, ()>>> {
+        let listing = Listing::new(self.inputs, InputKind::Ciphertext, secrets, &self.tally)?;
+        Ok(listing.entries.into_iter().map(|entry| Job::new(entry, ())).collect())
+    }
+
     /// Jobs whose output takes the input's place.
     pub(crate) fn decide_in_place(&mut self, secrets: &FileSet) -> Result<Vec<Job<'a, Target>>> {
         let (mut taken, mut jobs) = (HashSet::new(), Vec::new());
-        for entry in Listing::new(self.inputs, InputKind::Ciphertext, secrets, &self.tally).entries
+        for entry in Listing::new(self.inputs, InputKind::Ciphertext, secrets, &self.tally)?.entries
         {
             if self.tally.passes(check_replaceable(&entry, secrets)) {
                 let target = Target::in_place(entry.place.argument(), entry.stat);
@@ -109,6 +150,23 @@ impl<'a> Batch<'a> {
         Ok(self.check_directories(jobs))
     }
 
+    /// A directory with no input in it gives way to a file that needs its name. A mirror keeps such
+    /// a directory if something foreign lies in it, and must restore all the same.
+    fn drop_displaced_directories(&self, Listing { entries, directories, .. }: &mut Listing) {
+        let folded = |path: &Path| fold(path.as_os_str());
+        let in_use: HashSet<&Path> =
+            entries.iter().flat_map(|it| it.directory.ancestors()).collect();
+        let unused = directories.iter().filter(|it| !in_use.contains(it.as_path()));
+        let unused: HashSet<_> = unused.map(|it| folded(it)).collect();
+        if !unused.is_empty() && self.input_kind() == InputKind::Ciphertext {
+            let output =
+                |it: &Entry| Some(it.directory.join(self.output_name(it.place.argument())?));
+            let outputs = entries.iter().filter_map(output).map(|it| folded(&it));
+            let displaced: HashSet<_> = outputs.filter(|it| unused.contains(it)).collect();
+            directories.retain(|it| !it.ancestors().any(|it| displaced.contains(&folded(it))));
+        }
+    }
+
     fn input_kind(&self) -> InputKind {
         let decrypts = self.policy.content == Content::Plaintext;
         if decrypts { InputKind::Ciphertext } else { InputKind::Plaintext }
@@ -118,6 +176,7 @@ impl<'a> Batch<'a> {
         let (place, top) = (&entry.place, &self.outputs.output_dir);
         let path = match place {
             _ if place.is_stdin() && top.is_none() => return Target::stdout(),
+            Place::Program(_) => return Target::stdout(),
             Place::File { path, .. } => path,
             Place::Path(path) if entry.stat.kind == Kind::Fifo || top.is_some() => path,
             _ => return Err(Failure::new(&place.name(), Failure::NoOutputName)),
@@ -155,11 +214,19 @@ impl<'a> Batch<'a> {
         }
     }
 
-    fn check_options(&self, target: &Target) -> Result<()> {
+    fn check_options(&self, entry: &Entry, target: &Target) -> Result<()> {
         const NO_FILE: &str = "an output that is not a regular file given by name";
+        let preserving = if self.mirror.is_some() { "--update" } else { "--preserve" };
         let refuses_terminal = self.policy.content == Content::Ciphertext && !self.policy.force;
         match target.route {
+            _ if self.preserves() && entry.stat.kind != Kind::Regular
+                || self.mirror.is_some() && !entry.is_regular_file() =>
+            {
+                Err(Failure::Conflict(preserving, "an input that is not a regular file"))
+            }
             Route::File(_) => Ok(()),
+            _ if self.preserves() => Err(Failure::Conflict(preserving, NO_FILE)),
+            _ if self.policy.is_sparse => Err(Failure::Conflict("--sparse", NO_FILE)),
             _ if self.outputs.rm => Err(Failure::Conflict("--rm", NO_FILE)),
             _ if self.outputs.skip_existing => Err(Failure::Conflict("--skip-existing", NO_FILE)),
             _ if target.is_terminal() && refuses_terminal => Err(Failure::BinaryToTerminal),
@@ -193,10 +260,13 @@ impl<'a> Batch<'a> {
 
 /// An input that cannot be given an output's name may be another program's file altogether.
 fn why_unnamed(entry: &Entry) -> Failure {
-    use Lookalike::{Age, OpenPgp, OpenSsl};
+    use Lookalike::{Age, AgePassphrase, OpenPgp, OpenSsl};
     let peeked = entry.is_regular_file().then(|| Input::peek(&entry.place).err()).flatten();
     let foreign = peeked.filter(|it| {
-        matches!(it.cause(), Failure::Library(Error::Foreign(Age | OpenPgp | OpenSsl)))
+        matches!(
+            it.cause(),
+            Failure::Library(Error::Foreign(Age | AgePassphrase | OpenPgp | OpenSsl))
+        )
     });
     foreign.unwrap_or_else(|| Failure::new(&entry.place.name(), Failure::NoSuffix))
 }
@@ -205,13 +275,23 @@ fn output_directories(
     top: &Path,
     walked: &[PathBuf],
     taken: &mut HashSet<Location>,
+    mut mirror: Option<&mut Mirror>,
 ) -> Result<Vec<PathBuf>> {
     check_nearest_directory(top).about(&Name::of(top))?;
     let mut directories = vec![top.to_owned()];
-    for path in walked.iter().filter(|path| !path.as_os_str().is_empty()).map(|it| top.join(it)) {
+    for relative in walked.iter().filter(|path| !path.as_os_str().is_empty()) {
+        let path = top.join(relative);
         let target = Target::derived(path.clone())?;
         if target.kind().is_some_and(|kind| kind != Kind::Directory) {
             return Err(Failure::new(&target.name, Failure::InTheWay));
+        }
+        // Two of the source's directories may share one, which then keeps the spelling it has.
+        let stored = target.location.path().file_name().map(|it| relative.with_file_name(it));
+        if let Some(mirror) = mirror
+            .as_mut()
+            .filter(|_| stored.is_some_and(|it| it != *relative && !walked.contains(&it)))
+        {
+            mirror.note_spelling(&target);
         }
         taken.insert(target.location);
         directories.push(path);

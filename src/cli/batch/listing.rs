@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+use super::exclude::Patterns;
 use super::tally::{Skip, Tally};
 use crate::cli::args::{Inputs, follows_passphrase_flag};
 use crate::cli::commit::is_temporary;
 use crate::cli::location::{FileSet, Location};
 use crate::cli::os::{self, Kind, Stat};
 use crate::cli::place::Place;
-use crate::cli::report::{Failure, Name};
+use crate::cli::report::{Failure, Name, Result};
 
 pub(super) const SUFFIX: &str = ".aegis";
 
@@ -36,11 +37,20 @@ impl Entry {
     }
 }
 
+/// A directory that was given, and walked.
+pub(super) struct Root {
+    pub path: PathBuf,
+    /// Its name under `--output-dir`, which is empty if it stands for its contents.
+    pub name: PathBuf,
+    pub is_empty: bool,
+}
+
 #[derive(Default)]
 pub(crate) struct Listing {
     pub entries: Vec<Entry>,
     /// Those that were walked, as they would be under `--output-dir`.
     pub(super) directories: Vec<PathBuf>,
+    pub(super) roots: Vec<Root>,
     /// How many entries came before the first input that failed.
     pub(super) first_gap: Option<usize>,
 }
@@ -52,8 +62,8 @@ impl Listing {
         input_kind: InputKind,
         excluded: &FileSet,
         tally: &Tally<'_>,
-    ) -> Self {
-        let mut listing = Self::default();
+    ) -> Result<Self> {
+        let (mut listing, patterns) = (Self::default(), Patterns::new(&inputs.exclude)?);
         for place in inputs.places() {
             match (place.stat(), &place) {
                 (Ok(stat @ Stat { kind: Kind::Directory, .. }), Place::Path(root))
@@ -63,7 +73,7 @@ impl Listing {
                     if inputs.files.len() > 1 && excluded.contains(&place.location(), &stat) {
                         tally.skip(&place.name(), Skip::OutputDirectory);
                     } else {
-                        listing.walk(root, input_kind, excluded, tally);
+                        listing.walk(root, input_kind, excluded, &patterns, tally);
                     }
                 }
                 (Ok(Stat { kind: Kind::Directory, .. }), _) => {
@@ -77,12 +87,12 @@ impl Listing {
                     listing.entries.push(Entry { place, stat, directory: PathBuf::new() });
                 }
                 (Err(_), _) if follows_passphrase_flag(place.argument().as_os_str()) => {
-                    listing.fail(&Name::fixed("cannot open"), Failure::PassphraseAsArgument, tally);
+                    listing.fail(&Name::Words("cannot open"), Failure::PassphraseAsArgument, tally);
                 }
                 (Err(error), _) => listing.fail(&place.name(), Failure::Open(error), tally),
             }
         }
-        listing
+        Ok(listing)
     }
 
     pub(crate) fn files(&self) -> FileSet {
@@ -96,7 +106,14 @@ impl Listing {
         tally.fail(&Failure::new(name, failure));
     }
 
-    fn walk(&mut self, root: &Path, input_kind: InputKind, excluded: &FileSet, tally: &Tally<'_>) {
+    fn walk(
+        &mut self,
+        root: &Path,
+        input_kind: InputKind,
+        excluded: &FileSet,
+        patterns: &Patterns,
+        tally: &Tally<'_>,
+    ) {
         let (top, found_before, mut not_files) = (own_name(root), self.entries.len(), Vec::new());
         self.directories.push(top.into());
         let mut walk = WalkDir::new(root).min_depth(1).sort_by_file_name().into_iter();
@@ -104,13 +121,26 @@ impl Listing {
             let found = match found {
                 Ok(found) => found,
                 Err(error) => {
-                    let name = Name::of(error.path().unwrap_or(root));
+                    let path = error.path().unwrap_or(root);
+                    let below_root = path.strip_prefix(root).unwrap_or(path);
+                    // The walk opens a directory before we can tell it not to.
+                    if error.depth() > 0 && patterns.exclude(below_root, true, input_kind) {
+                        continue;
+                    }
+                    let name = Name::of(path);
                     let cause = error.into_io_error().unwrap_or(io::ErrorKind::Other.into());
                     self.fail(&name, Failure::Open(cause), tally);
                     continue;
                 }
             };
             let (path, mirrored) = (found.path(), top.join(found.relative_path()));
+            if patterns.exclude(found.relative_path(), found.file_type().is_dir(), input_kind) {
+                tally.skip(&Name::of(path), Skip::Excluded);
+                if found.file_type().is_dir() {
+                    walk.skip_current_dir();
+                }
+                continue;
+            }
             match os::stat_link(path) {
                 Err(error) => self.fail(&Name::of(path), Failure::Open(error), tally),
                 Ok(stat) => match reason_to_skip(path, &stat, input_kind, excluded) {
@@ -149,7 +179,9 @@ impl Listing {
                 not_files.len()
             )),
         }
-        if self.entries.len() == found_before {
+        let is_empty = self.entries.len() == found_before;
+        self.roots.push(Root { path: root.into(), name: top.into(), is_empty });
+        if is_empty {
             warn(match input_kind {
                 InputKind::Plaintext => "no file to encrypt was found in it",
                 InputKind::Ciphertext => "no file named *.aegis was found in it",

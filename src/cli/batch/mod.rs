@@ -1,8 +1,11 @@
 //! A command's inputs, however many. It first decides what becomes of each, and then acts.
 
 mod decide;
+mod exclude;
 mod job;
 mod listing;
+mod mirror;
+mod orphans;
 mod output;
 mod runner;
 mod tally;
@@ -12,20 +15,22 @@ use std::path::PathBuf;
 
 pub(super) use job::Job;
 pub(super) use listing::{InputKind, Listing};
+pub(super) use mirror::{Mirror, Wanted};
 pub(super) use tally::{Done, Report, Skip, Tally};
 
 use super::args::{Inputs, Outputs};
 use super::commit::Committer;
 use super::context::Context;
-use super::files::{Content, Policy, Target};
-use super::report::Status;
+use super::files::{Content, Policy, Target, print};
+use super::report::{Name, Result, Status};
 use crate::format::Strictness;
+use exclude::Patterns;
 use width::Schedule;
 
 pub(super) struct Batch<'a> {
     inputs: &'a Inputs,
-    outputs: &'a Outputs,
-    policy: Policy,
+    pub outputs: &'a Outputs,
+    pub policy: Policy,
     pub tally: Tally<'a>,
     committer: Committer<'a>,
     schedule: Schedule,
@@ -33,6 +38,8 @@ pub(super) struct Batch<'a> {
     pub strictness: Strictness,
     /// One of the existing outputs that stay as they are, to try the secrets on.
     pub kept_output: Option<Target>,
+    /// Set under `--update`.
+    pub mirror: Option<Mirror>,
     /// The directories to make, even if nothing goes into them.
     directories: Vec<PathBuf>,
 }
@@ -58,17 +65,61 @@ impl<'a> Batch<'a> {
             schedule,
             strictness,
             kept_output: None,
+            mirror: None,
             directories,
         }
     }
 
-    /// Makes the outputs durable, and sums up. `verb` is what was done, such as "encrypted".
-    pub(super) fn finish(self, verb: &str) -> Status {
-        // A run that only failed leaves no empty directories behind.
-        if !self.tally.has_only_failed() {
-            self.tally.passes(self.directories.iter().try_for_each(|it| self.create_directory(it)));
+    /// Lists what `jobs` would write and remove, and changes nothing.
+    pub(super) fn dry_run(self, jobs: &[Job<'_, Target>], verb: &str) -> Result<Status> {
+        let mut lines = String::new();
+        for Job { entry, target, .. } in jobs {
+            lines += &format!("write {}\n", target.name);
+            if self.outputs.rm {
+                lines += &format!("remove {}\n", entry.place.name());
+            }
+            self.tally.count_one(entry.stat.len, Status::Done);
         }
-        self.tally.passes(self.committer.finish());
-        self.tally.finish(verb)
+        for (path, ..) in self.mirror_to_prune().iter().flat_map(|it| &it.orphans.files) {
+            lines += &format!("remove {}\n", Name::of(path));
+        }
+        print(lines).map(|()| self.tally.finish(&format!("would be {verb}")))
+    }
+
+    /// Makes the outputs durable, tidies a mirror, and sums up. `verb` is what was done, such as
+    /// "encrypted".
+    pub(super) fn finish(self, verb: &str) -> Status {
+        let (tally, committer) = (&self.tally, &self.committer);
+        // A run that only failed leaves no empty directories behind.
+        if !tally.has_only_failed() {
+            tally.passes(self.directories.iter().try_for_each(|it| self.create_directory(it)));
+        }
+        // A renamed file's new output is on disk before its old one goes.
+        if tally.passes(committer.finish())
+            && let Some(mirror) = &self.mirror
+        {
+            // Removal comes first, since it goes by the names as they are stored now.
+            if let (Some(mirror), Ok(patterns)) =
+                (self.mirror_to_prune(), Patterns::new(&self.inputs.exclude))
+            {
+                mirror.orphans.remove(committer, &patterns, tally);
+            }
+            mirror.touch_up(committer).into_iter().for_each(|result| _ = tally.passes(result));
+            tally.passes(committer.finish());
+        }
+        tally.finish(verb)
+    }
+
+    /// The mirror, if `--delete` was given and nothing has failed.
+    fn mirror_to_prune(&self) -> Option<&Mirror> {
+        let mirror = self.mirror.as_ref().filter(|it| it.deletes)?;
+        if self.tally.has_failed() {
+            self.tally
+                .context
+                .console
+                .say("--delete removes nothing, because something has failed");
+            return None;
+        }
+        Some(mirror)
     }
 }

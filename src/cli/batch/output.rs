@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::Batch;
+use super::mirror::time_to_preserve;
 use super::tally::{Done, Report};
 use crate::cli::commit::Original;
 use crate::cli::files::{Content, Input, Output, Target};
@@ -13,6 +14,10 @@ use crate::cli::report::Result;
 impl Batch<'_> {
     pub(super) fn create_directory(&self, path: &Path) -> Result<()> {
         self.committer.create_directory(path, self.policy.content.directory_mode())
+    }
+
+    pub(super) fn preserves(&self) -> bool {
+        self.outputs.preserve || self.mirror.is_some()
     }
 
     pub(crate) fn open<'t>(&self, target: &'t Target, len: Option<u64>) -> Result<Output<'t>> {
@@ -31,6 +36,10 @@ impl Batch<'_> {
     ) -> Result<Done> {
         let name = &output.target.name;
         let Some(mut change) = output.finish()? else { return Ok(Done::Processed(report, None)) };
+        if self.preserves() {
+            change
+                .preserve(time_to_preserve(input, self.mirror.is_some()), Some(input.stat.mode))?;
+        }
         let is_stream = !matches!(input.place, Place::File { .. });
         let is_encrypted = self.policy.content != Content::Plaintext;
         change.is_only_copy = is_stream && is_encrypted && self.policy.force;
@@ -41,7 +50,7 @@ impl Batch<'_> {
                 report.warnings.push("removed, but its other hard links remain".into());
             }
             format!("wrote {name}, and removed the input")
-        } else if input.place.is_stdin() {
+        } else if is_stream {
             format!("wrote {name}")
         } else {
             format!("wrote {name}, and kept the input")

@@ -45,19 +45,21 @@ impl Batch<'_> {
     /// descriptors, memory or space beside others.
     pub(crate) fn run<'a, T: Send>(
         &self,
-        jobs: Vec<Job<'a, T>>,
+        mut jobs: Vec<Job<'a, T>>,
         threads: Threads,
         work: &Worker<'_, 'a, T>,
     ) {
         self.expect_work(&jobs, u64::MAX);
         // Files with hard links go one at a time, like large ones. Removing or replacing one name
         // changes the ctime under the others, which would look like a change during the read.
-        let (mut small, large): (VecDeque<_>, _) =
-            jobs.into_iter().partition(|Job { entry, .. }| {
-                self.schedule != Schedule::Joined
-                    && entry.is_regular_file()
-                    && (entry.stat.len < SMALL_LEN && entry.stat.links == 1)
-            });
+        let is_large = |Job { entry, .. }: &mut Job<'a, T>| {
+            self.schedule == Schedule::Joined
+                || !entry.is_regular_file()
+                || entry.stat.len >= SMALL_LEN
+                || entry.stat.links > 1
+        };
+        let large = jobs.extract_if(.., is_large).collect();
+        let mut small = Queue::from(jobs);
         let mut width = Width::widest(small.len(), self.schedule, threads);
         os::make_room_for_descriptors(width.descriptors());
         while !small.is_empty() {

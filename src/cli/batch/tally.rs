@@ -10,8 +10,9 @@ use crate::cipher::Cipher;
 use crate::cli::args::Inputs;
 use crate::cli::commit::{Change, is_abandoned};
 use crate::cli::context::Context;
+use crate::cli::files::print;
 use crate::cli::location::Location;
-use crate::cli::report::{Failure, Name, Result, Status, Verbosity, count};
+use crate::cli::report::{Failure, Name, Result, Status, Verbosity, count, verdict_json};
 use crate::mutex::lock;
 use crate::size::Size;
 
@@ -25,6 +26,8 @@ pub(crate) enum Done {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Skip {
     OutputExists,
+    Current,
+    Excluded,
     AlreadyRekeyed,
     Symlink,
     Special,
@@ -39,6 +42,8 @@ impl Skip {
     fn reason(self) -> &'static str {
         match self {
             Self::OutputExists => "its output exists",
+            Self::Current => "its output is up to date",
+            Self::Excluded => "it is excluded",
             Self::AlreadyRekeyed => "a new secret opens it already",
             Self::Symlink => "it is a symbolic link",
             Self::Special => "it is a special file",
@@ -81,6 +86,8 @@ impl Report {
 pub(crate) struct Tally<'a> {
     pub(super) context: Context<'a>,
     are_several: bool,
+    /// Whether each file also gets a line of JSON, as for `verify --json`.
+    pub prints_json: bool,
     counts: Mutex<Counts>,
 }
 
@@ -92,6 +99,7 @@ struct Counts {
     links_and_special: usize,
     with_output: usize,
     failed: usize,
+    removed: usize,
     plaintext_len: u64,
     slots_removed: usize,
     leftovers: HashSet<Location>,
@@ -100,11 +108,19 @@ struct Counts {
 
 impl<'a> Tally<'a> {
     pub(crate) fn new(inputs: &Inputs, context: &Context<'a>) -> Self {
-        Self { context: *context, are_several: inputs.are_several(), counts: Mutex::default() }
+        Self {
+            context: *context,
+            are_several: inputs.are_several(),
+            prints_json: false,
+            counts: Mutex::default(),
+        }
     }
 
     pub(crate) fn fail(&self, failure: &Failure) {
         let status = self.context.console.fail(failure);
+        if let Failure::About(name, _) = failure {
+            self.print_json(name, Some(failure.cause()));
+        }
         let mut counts = lock(&self.counts);
         counts.failed += 1;
         counts.status = counts.status.max(status);
@@ -112,6 +128,25 @@ impl<'a> Tally<'a> {
 
     pub(crate) fn passes(&self, check: Result<()>) -> bool {
         check.inspect_err(|failure| self.fail(failure)).is_ok()
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        lock(&self.counts).failed > 0
+    }
+
+    pub(super) fn count_removed(&self, name: &Name) {
+        lock(&self.counts).removed += 1;
+        self.tell(name, "removed: its input is gone");
+    }
+
+    fn print_json(&self, name: &Name, failure: Option<&Failure>) {
+        if self.prints_json
+            && let Err(failure) = print(verdict_json(name, failure))
+        {
+            let status = self.context.console.fail(&failure);
+            let mut counts = lock(&self.counts);
+            counts.status = counts.status.max(status);
+        }
     }
 
     pub(super) fn has_only_failed(&self) -> bool {
@@ -123,7 +158,7 @@ impl<'a> Tally<'a> {
         let mut counts = lock(&self.counts);
         counts.skipped += 1;
         counts.links_and_special += usize::from(matches!(why, Skip::Symlink | Skip::Special));
-        counts.with_output += usize::from(why == Skip::OutputExists);
+        counts.with_output += usize::from(matches!(why, Skip::OutputExists | Skip::Current));
         self.tell(name, format_args!("skipped: {}", why.reason()));
     }
 
@@ -137,6 +172,7 @@ impl<'a> Tally<'a> {
     pub(super) fn record(&self, name: &Name, report: &Report, took: Duration) {
         let (console, Report { cipher, outcome, .. }) = (self.context.console, report);
         self.count_one(report.plaintext_len, report.status);
+        self.print_json(name, None);
         lock(&self.counts).slots_removed += report.slots_removed;
         report.warnings.iter().for_each(|it| console.warn(name, it));
         report.notices.iter().for_each(|it| console.notice(name, it));
@@ -193,13 +229,18 @@ impl<'a> Tally<'a> {
                 .filter(|it| it.0 > 0)
                 .map(|(number, why)| format!("{number} {why}"))
                 .collect();
+            let removed = if counts.removed > 0 {
+                format!(", {} removed", counts.removed)
+            } else {
+                String::new()
+            };
             let why = if kinds.is_empty() {
                 String::new()
             } else {
                 format!("; skipped {}", kinds.join(" and "))
             };
             console.say(format_args!(
-                "{done} {verb} ({size}), {skipped} skipped, {failed} failed{why}"
+                "{done} {verb} ({size}), {skipped} skipped, {failed} failed{removed}{why}"
             ));
         }
         status

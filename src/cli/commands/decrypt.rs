@@ -1,13 +1,17 @@
 //! `aegis-enc decrypt`.
 
+use std::io;
+use std::ops::Range;
+
 use crate::cli::args::{DECRYPT_EXAMPLES, Decrypt};
-use crate::cli::batch::{Batch, Report};
+use crate::cli::batch::{Batch, Done, Report};
 use crate::cli::context::Context;
+use crate::cli::exec::Consumer;
 use crate::cli::files::Content;
-use crate::cli::report::{Failure, OTHER_TEXT, Result, Status};
+use crate::cli::report::{About, Failure, OTHER_TEXT, Result, Status};
 use crate::cli::secrets::{OldSecrets, Sources};
 use crate::error::{Error, ErrorKind};
-use crate::file::OnDamage;
+use crate::file::{self, OnDamage};
 use crate::format::Strictness;
 use crate::source::Source;
 
@@ -19,14 +23,21 @@ pub(crate) fn decrypt(args: &Decrypt, context: &Context<'_>) -> Result<Status> {
 
     let mut batch = Batch::new(inputs, outputs, Content::Plaintext, context);
     batch.strictness = if args.salvage { Strictness::Salvage } else { Strictness::Strict };
+    batch.policy.is_sparse = args.sparse;
+    let (start, len) = (args.offset.map_or(0, |it| it.0), args.length.map_or(u64::MAX, |it| it.0));
+    let end = start.saturating_add(len);
+    if !args.exec.is_empty() {
+        return feed_program(args, batch, old_secrets, &sources, start..end);
+    }
     let mut jobs = batch.decide(&sources.files)?;
+    if outputs.dry_run {
+        return batch.dry_run(&jobs, "decrypted");
+    }
     let headers = old_secrets.may_prompt(&sources).then(|| batch.check_headers(&mut jobs));
     if jobs.is_empty() {
         return Ok(batch.finish("decrypted"));
     }
     let opener = old_secrets.complete("Passphrase", &headers.unwrap_or_default(), &sources)?;
-    let (start, len) = (args.offset.map_or(0, |it| it.0), args.length.map_or(u64::MAX, |it| it.0));
-    let end = start.saturating_add(len);
 
     batch.expect_work(&jobs, len);
     batch.run(jobs, args.threads, &|job, threads| {
@@ -64,6 +75,55 @@ pub(crate) fn decrypt(args: &Decrypt, context: &Context<'_>) -> Result<Status> {
     Ok(batch.finish("decrypted"))
 }
 
+fn feed_program(
+    args: &Decrypt,
+    batch: Batch<'_>,
+    secrets: OldSecrets,
+    sources: &Sources<'_>,
+    window: Range<u64>,
+) -> Result<Status> {
+    let mut jobs = batch.list(&sources.files)?;
+    let headers = secrets.may_prompt(sources).then(|| batch.check_headers(&mut jobs));
+    if jobs.is_empty() {
+        return Ok(batch.finish("decrypted"));
+    }
+    let opener = secrets.complete("Passphrase", &headers.unwrap_or_default(), sources)?;
+    // The program may have things of its own to say on the terminal.
+    sources.context.console.progress.mute();
+
+    batch.run(jobs, args.threads, &|job, threads| {
+        let name = &job.entry.place.name();
+        let mut opened = opener.unlock(name, batch.read_header(job)?)?;
+        if opened.frames.stored.can_rewind() {
+            // The same descriptor is read again, so a file that replaces this one is not.
+            let verify_and_reopen = || {
+                opened.copy_to(
+                    &mut io::sink(),
+                    window.clone(),
+                    OnDamage::Stop,
+                    threads.driver(),
+                )?;
+                let mut input = opened.frames.stored;
+                input.rewind()?;
+                file::open(input, Strictness::Strict)?
+                    .unlock(&opener.keyring, sources.context.backend)
+            };
+            opened = { verify_and_reopen }().about(name)?;
+        }
+        let mut consumer = Consumer::start(&args.exec, sources)?;
+        let outcome =
+            match opened.copy_to(&mut consumer, window.clone(), OnDamage::Stop, threads.driver()) {
+                Err(Error::Write(_)) => return Err(consumer.stopped_reading()),
+                copied => copied.about(name)?,
+            };
+        consumer.finish()?;
+        let mut report = Report::new(outcome.plaintext_len, opened.layout().cipher);
+        report.notices.extend(opened.frames.surroundings().map(|_| OTHER_TEXT.into()));
+        Ok(Done::Processed(report, None))
+    });
+    Ok(batch.finish("decrypted"))
+}
+
 fn check_usage(args: &Decrypt) -> Result<()> {
     let Decrypt { inputs, outputs, .. } = args;
     inputs.check(Some(DECRYPT_EXAMPLES).filter(|_| outputs.output.is_none()))?;
@@ -73,6 +133,8 @@ fn check_usage(args: &Decrypt) -> Result<()> {
         _ => None,
     };
     match (partial, outputs.given()) {
+        _ if !args.exec.is_empty() && inputs.are_several() => Err(Failure::OneInputOnly("--exec")),
+        _ if !args.exec.is_empty() => Ok(()),
         (Some(option), _) if inputs.are_several() => Err(Failure::OneInputOnly(option)),
         // Part of a file must not be taken for the whole, under the whole's name.
         (Some(option), None) if !inputs.use_stdin() => Err(Failure::Needs(option, "-o PATH or -c")),

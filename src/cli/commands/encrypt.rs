@@ -1,8 +1,9 @@
 //! `aegis-enc encrypt`.
 
 use crate::cli::args::{ENCRYPT_EXAMPLES, Encrypt};
-use crate::cli::batch::{Batch, Report};
+use crate::cli::batch::{Batch, Mirror, Report, Wanted};
 use crate::cli::context::Context;
+use crate::cli::exec::Producer;
 use crate::cli::files::{Content, Input, Target};
 use crate::cli::report::{About, Failure, Result, Slots, Status, count};
 use crate::cli::secrets::{Chosen, NewSecrets, Purpose, Request, Sources, check_not_own_key};
@@ -27,66 +28,98 @@ pub(crate) fn encrypt(args: &Encrypt, context: &Context<'_>) -> Result<Status> {
         cost: &args.cost,
     };
     let mut sources = Sources::for_inputs(inputs, secrets, context)?;
-    let new_secrets = NewSecrets::read(&request, &mut sources)?;
+    let mut new_secrets = NewSecrets::read(&request, &mut sources)?;
 
-    let content = if args.armor { Content::Armor } else { Content::Ciphertext };
+    let (content, layer) = if args.armor {
+        (Content::Armor, Layer::Armor)
+    } else {
+        (Content::Ciphertext, Layer::Binary)
+    };
     let mut batch = Batch::new(inputs, outputs, content, context);
+    if args.update {
+        let (slot_types, cost) = new_secrets.slot_types(&sources)?;
+        batch.mirror = Some(Mirror::new(Wanted { slot_types, layer, cost }, args.delete));
+        batch.policy.force = true;
+    }
     let mut jobs = batch.decide(&sources.files)?;
-    if new_secrets.will_prompt(&sources) {
+    let will_prompt = new_secrets.will_prompt(&sources);
+    if will_prompt {
         batch.check_readable(&mut jobs);
     }
-    if jobs.is_empty() && new_secrets.will_prompt(&sources) {
-        return Ok(batch.finish("encrypted"));
-    }
-    let chosen = new_secrets.ask(&sources)?;
-    if let Some(kept) = &batch.kept_output {
-        warn_unless_it_opens(kept, &chosen, context);
-    }
-    if jobs.is_empty() {
-        return Ok(batch.finish("encrypted"));
-    }
-    let recipients = chosen.recipients()?;
+    // Nobody is asked for a passphrase that would only be tried.
+    let is_needed = !jobs.is_empty() && !outputs.dry_run;
+    let mut chosen = (is_needed || !will_prompt).then(|| new_secrets.ask(&sources)).transpose()?;
+    chosen.iter_mut().try_for_each(|chosen| try_on_old_outputs(chosen, &batch, context))?;
+    let recipients = match chosen {
+        _ if outputs.dry_run => return batch.dry_run(&jobs, "encrypted"),
+        Some(chosen) if is_needed => chosen.recipients()?,
+        _ => return Ok(batch.finish("encrypted")),
+    };
+
     let (cipher, chunk_size) =
         (args.cipher.unwrap_or_default(), args.chunk_size.unwrap_or_default());
-    let (layout, Context { console, backend, .. }) = (Layout { cipher, chunk_size }, *context);
-    let layer = if args.armor { Layer::Armor } else { Layer::Binary };
-
+    let (console, backend) = (context.console, context.backend);
+    let options = Options { layout: Layout { cipher, chunk_size }, layer, backend };
     batch.run(jobs, args.threads, &|job, threads| {
-        let mut input = Input::open(&job.entry.place, &console.progress)?;
+        let (place, name) = (&job.entry.place, &job.entry.place.name());
+        let report = |len| {
+            let is_empty_stream = len == 0 && !job.entry.is_regular_file();
+            let warnings = what_replacing_loses(&job.target, &recipients, is_empty_stream);
+            Report { warnings, ..Report::new(len, cipher) }
+        };
+        if !args.exec.is_empty() {
+            // The program may have things of its own to say on the terminal.
+            console.progress.mute();
+            let mut output = batch.open(&job.target, None)?;
+            let mut producer = Producer::start(&args.exec, place, &sources, &console.progress)?;
+            let len = file::create(&mut output, &recipients, options)
+                .and_then(|created| created.copy_from(&mut producer, threads.driver()))
+                .map_err(|error| {
+                    producer.failure.take().unwrap_or_else(|| output.blame(error, name))
+                })?;
+            return batch.close(output, &producer.input, report(len));
+        }
+
+        let mut input = Input::open(place, &console.progress)?;
         if outputs.rm {
-            check_not_own_key(input.stat.len, &recipients, || input.read_whole())
-                .about(&input.name)?;
+            check_not_own_key(input.stat.len, &recipients, || input.read_whole()).about(name)?;
         }
         let mut output = batch.open(&job.target, input.likely_len())?;
         if input.is_terminal() {
             output.hold_if_terminal();
-            console.notice(&input.name, "type the text, and end it with Ctrl-D");
+            console.notice(name, "type the text, and end it with Ctrl-D");
         }
-        let len = file::create(&mut output, &recipients, Options { layout, layer, backend })
+        let len = file::create(&mut output, &recipients, options)
             .and_then(|created| created.copy_from(&mut input, threads.driver()))
-            .map_err(|error| output.blame(error, &input.name))?;
+            .map_err(|error| output.blame(error, name))?;
         if input.was_modified() {
-            let warning = "it changed while it was read; the output holds what was read";
-            console.warn(&input.name, warning);
+            console.warn(name, "it changed while it was read; the output holds what was read");
         }
-        let mut report = Report::new(len, cipher);
-        let is_empty_stream = len == 0 && !job.entry.is_regular_file();
-        report.warnings = what_replacing_loses(&job.target, &recipients, is_empty_stream);
-        batch.close(output, &input, report)
+        batch.close(output, &input, report(len))
     });
     Ok(batch.finish("encrypted"))
 }
 
-/// A batch that is resumed with a mistyped secret would leave its files under two.
-fn warn_unless_it_opens(kept: &Target, chosen: &Chosen, context: &Context<'_>) {
+/// A mistyped secret would leave the files of a mirror, or of a resumed batch, under two.
+fn try_on_old_outputs(chosen: &mut Chosen, batch: &Batch<'_>, context: &Context<'_>) -> Result<()> {
+    if let Some(sample) =
+        batch.mirror.as_ref().and_then(|it| it.sample.as_ref()).filter(|_| !batch.outputs.force)
+        && let Some(secret) = chosen.try_on(&sample.header, context.backend)
+    {
+        return Err(Failure::new(&sample.name, Failure::SplitMirror(secret)));
+    }
+    let Some(kept) = &batch.kept_output else { return Ok(()) };
     let warning = match kept.peek() {
-        Some(Ok(old)) => chosen.misfit(&old.header, context.backend).map(|secret| {
-            format!("the {secret} given does not open this output, which was skipped; others may differ too")
+        Some(Ok(old)) => chosen.try_on(&old.header, context.backend).map(|secret| {
+            format!("the {secret} given does not open this output, which was skipped")
         }),
-        Some(Err(failure)) => Some(format!("this output was skipped, but cannot be opened: {}", failure.cause())),
+        Some(Err(failure)) => {
+            Some(format!("it was skipped, but cannot be opened: {}", failure.cause()))
+        }
         None => None,
     };
     warning.iter().for_each(|warning| context.console.warn(&kept.name, warning));
+    Ok(())
 }
 
 /// The warnings for an old output that may have been worth more than the new one.

@@ -18,7 +18,7 @@ use crate::size::Size;
 pub(crate) fn inspect(args: &Inspect, context: &Context<'_>) -> Result<Status> {
     args.inputs.check(Some(INSPECT_EXAMPLES))?;
     let tally = Tally::new(&args.inputs, context);
-    let listing = Listing::new(&args.inputs, InputKind::Ciphertext, &Default::default(), &tally);
+    let listing = Listing::new(&args.inputs, InputKind::Ciphertext, &Default::default(), &tally)?;
     let stdout = Target::stdout()?;
     if stdout.is_among(&listing.files()) {
         return Err(Failure::new(&stdout.name, Failure::OutputIsInput));

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use zeroize::Zeroizing;
 
-use crate::cli::args::{KeyType, Keygen, PassphraseSource};
-use crate::cli::commit::{Committer, Durability};
+use crate::cli::args::{KeyType, Keygen, Outputs, PassphraseSource};
+use crate::cli::commit::Committer;
 use crate::cli::context::Context;
 use crate::cli::files::{Content, Output, Policy, Route, Target};
 use crate::cli::os::{self, Kind};
@@ -58,8 +58,7 @@ pub(crate) fn keygen(args: &Keygen, context: &Context<'_>) -> Result<Status> {
     let secret = key.map_or_else(random_words, |key| Ok(key.0.text()))?;
     let text = Zeroizing::new([&comment, secret.as_str(), "\n"].concat());
 
-    let policy =
-        Policy { content: Content::Plaintext, durability: Durability::Synced, force: false };
+    let policy = Policy::new(Content::Plaintext, &Outputs::default());
     let mut output = Output::open(&target, policy, None)?;
     match recipients {
         Some(recipients) => {
@@ -79,7 +78,7 @@ pub(crate) fn keygen(args: &Keygen, context: &Context<'_>) -> Result<Status> {
     committer.finish()?;
 
     let written = target.path().map_or(target.existing, |path| os::stat(path).ok());
-    if written.is_some_and(|stat| stat.kind == Kind::Regular && stat.is_public) {
+    if written.is_some_and(|stat| stat.kind == Kind::Regular && stat.mode & 0o044 != 0) {
         let cause = match target.path() {
             Some(_) => "its file system has no modes, so keep the key elsewhere",
             None => "-o FILE makes a private one",

@@ -125,7 +125,10 @@ impl Rekeying<'_> {
             report.notices.push(format!("removed {total} ({gone}); it now has {now}"));
         }
         let mut change = output.finish()?.map(Box::new);
-        change.iter_mut().for_each(|change| change.existing = Existing::Input(was));
+        if let Some(change) = &mut change {
+            change.existing = Existing::Input(was);
+            change.preserve(was.modified.filter(|_| self.args.preserve), None)?;
+        }
         Ok(Done::Processed(report, change))
     }
 }

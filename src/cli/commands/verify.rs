@@ -1,18 +1,21 @@
 //! `aegis-enc verify`.
 
 use std::io;
+use std::sync::Mutex;
 
 use crate::cli::args::{Outputs, VERIFY_EXAMPLES, Verify};
-use crate::cli::batch::{Batch, Done, InputKind, Job, Listing, Report};
+use crate::cli::batch::{Batch, Done, Report};
 use crate::cli::context::Context;
-use crate::cli::files::Content;
+use crate::cli::files::{Content, Target};
 use crate::cli::report::{About, Failure, OTHER_TEXT, Result, Status};
 use crate::cli::secrets::{OldSecrets, Sources};
+use crate::error::Error;
 use crate::file::{OnDamage, WHOLE};
 use crate::format::Strictness;
+use crate::mutex::lock;
 
 pub(crate) fn verify(args: &Verify, context: &Context<'_>) -> Result<Status> {
-    let Verify { inputs, secrets, threads } = args;
+    let Verify { inputs, secrets, threads, json } = args;
     inputs.check(Some(VERIFY_EXAMPLES))?;
     let mut sources = Sources::for_inputs(inputs, secrets, context)?;
     let old_secrets = OldSecrets::read(secrets, &mut sources)?;
@@ -20,8 +23,14 @@ pub(crate) fn verify(args: &Verify, context: &Context<'_>) -> Result<Status> {
     let no_outputs = &Outputs::default();
     let mut batch = Batch::new(inputs, no_outputs, Content::Plaintext, context);
     batch.strictness = Strictness::Survey;
-    let entries = Listing::new(inputs, InputKind::Ciphertext, &sources.files, &batch.tally).entries;
-    let mut jobs: Vec<_> = entries.into_iter().map(|entry| Job::new(entry, ())).collect();
+    batch.tally.prints_json = *json;
+    let mut jobs = batch.list(&sources.files)?;
+    let stdout = json.then(Target::stdout).transpose()?;
+    if let Some(stdout) = stdout.filter(|it| {
+        it.is_among(&sources.files) || jobs.iter().any(|job| it.is_file(&job.entry.stat))
+    }) {
+        return Err(Failure::new(&stdout.name, Failure::OutputIsInput));
+    }
     let headers = old_secrets.may_prompt(&sources).then(|| batch.check_headers(&mut jobs));
     if jobs.is_empty() {
         return Ok(batch.finish("verified"));
@@ -31,12 +40,18 @@ pub(crate) fn verify(args: &Verify, context: &Context<'_>) -> Result<Status> {
     batch.run(jobs, *threads, &|job, threads| {
         let name = &job.entry.place.name();
         let mut opened = opener.unlock(name, batch.read_header(job)?)?;
-        let report = |damage| context.console.damage(name, damage);
+        let ranges = Mutex::new(Vec::new());
+        let report = |damage: Error| {
+            context.console.damage(name, &damage);
+            if let (Error::Damaged(range), true) = (damage, json) {
+                lock(&ranges).push(range);
+            }
+        };
         let on_damage = OnDamage::Report(&report);
         let outcome =
             opened.copy_to(&mut io::sink(), WHOLE, on_damage, threads.driver()).about(name)?;
         if opened.frames.passed_over().map(report).is_some() || outcome.damaged {
-            return Err(Failure::new(name, Failure::NotIntact));
+            return Err(Failure::new(name, Failure::NotIntact(lock(&ranges).clone())));
         }
         let mut report = Report::new(outcome.plaintext_len, opened.layout().cipher);
         report.notices.extend(opened.frames.surroundings().map(|_| OTHER_TEXT.into()));

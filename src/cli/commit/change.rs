@@ -3,13 +3,14 @@
 //! A run replaces or removes only the version of a file that it has seen. If two runs overlap,
 //! the one that finds another version fails, and keeps its input.
 
+use std::fs::FileTimes;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{fs, io};
 
 use super::lock::NameLock;
 use super::pending::PendingFile;
-use crate::cli::location::{Location, parent_of};
+use crate::cli::location::parent_of;
 use crate::cli::os::{self, Stat};
 use crate::cli::report::{About, Console, Failure, Name, Result};
 
@@ -59,6 +60,16 @@ impl Change {
         self.output.len()
     }
 
+    /// Gives the output a modification time, and the permission bits of `mode`.
+    pub(crate) fn preserve(&self, time: Option<SystemTime>, mode: Option<u32>) -> Result<()> {
+        let file = &self.output.file;
+        // Some FUSE file systems silently ignore a request that sets only one of the two times.
+        let times = |time| FileTimes::new().set_accessed(SystemTime::now()).set_modified(time);
+        (mode.map_or(Ok(()), |mode| os::set_permission_bits(file, mode)))
+            .and_then(|()| time.map_or(Ok(()), |time| file.set_times(times(time))))
+            .map_err(|error| self.about_output(Failure::Preserve(error)))
+    }
+
     pub(super) fn about_output(&self, failure: impl Into<Failure>) -> Failure {
         Failure::new(&Name::of(&self.path), failure)
     }
@@ -76,7 +87,7 @@ impl Change {
     pub(super) fn take_name(&mut self, console: &Console) -> Result<()> {
         // A link replaces nothing, so it needs the lock only if `--rm` is to rely on it.
         let is_harmless = self.output.is_unnamed() && self.removes.is_none();
-        let lock = (!is_harmless).then(|| self.lock(&[&self.path], console)).transpose();
+        let lock = (!is_harmless).then(|| NameLock::wait_for(&[&self.path], console)).transpose();
         let named = lock.map_err(Failure::Create).and_then(|_lock| {
             self.check_and_name()?;
             if self.removes.is_some() {
@@ -134,7 +145,8 @@ impl Change {
     pub(super) fn remove_input(&self, console: &Console) -> Result<()> {
         let Some(Original { path, stat }) = &self.removes else { return Ok(()) };
         let remove = || {
-            let _lock = self.lock(&[path, &self.path], console).map_err(Failure::Remove)?;
+            let _lock =
+                NameLock::wait_for(&[path, &self.path], console).map_err(Failure::Remove)?;
             if os::current_stat(path).map_err(Failure::Remove)? != Some(*stat) {
                 return Err(Failure::Changed);
             }
@@ -146,12 +158,5 @@ impl Change {
             }
         };
         remove().about(&Name::of(path))
-    }
-
-    fn lock(&self, paths: &[&Path], console: &Console) -> io::Result<NameLock> {
-        let names: Vec<Location> = paths.iter().map(|path| Location::of(path)).collect();
-        NameLock::wait_for(&names, || {
-            console.notice(&Name::of(&self.path), "waiting for another run that is changing it");
-        })
     }
 }

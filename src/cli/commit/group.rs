@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use super::change::Change;
-use super::unsynced::{FileSystems, Unsynced, copy_of};
+use super::unsynced::{FileSystems, Unsynced, copy_of, is_directory_now};
 use crate::cli::location::parent_of;
 use crate::cli::os;
 use crate::cli::report::{Console, Failure, Result};
@@ -29,7 +29,7 @@ impl Durability {
 pub(crate) struct Committer<'a> {
     durability: Durability,
     unsynced: Mutex<Unsynced>,
-    console: &'a Console,
+    pub(super) console: &'a Console,
 }
 
 impl<'a> Committer<'a> {
@@ -38,7 +38,15 @@ impl<'a> Committer<'a> {
     }
 
     pub(crate) fn create_directory(&self, path: &Path, mode: u32) -> Result<()> {
-        if path.is_dir() { Ok(()) } else { lock(&self.unsynced).create_directory(path, mode) }
+        if is_directory_now(path) {
+            Ok(())
+        } else {
+            lock(&self.unsynced).create_directory(path, mode)
+        }
+    }
+
+    pub(super) fn note_changed(&self, directory: &Path) {
+        lock(&self.unsynced).note([directory].into_iter(), FileSystems::new());
     }
 
     /// Returns a result for each change. One that fails drops out, and the rest go on.

@@ -4,6 +4,7 @@
 //! ends with its process, outlasts a rename, and is apart from `flock FILE` and `flock DIR`.
 
 use std::fs::File;
+use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
@@ -11,6 +12,7 @@ use sha2::{Digest, Sha256};
 
 use crate::cli::location::{Location, fold, parent_of};
 use crate::cli::os;
+use crate::cli::report::{Console, Name};
 
 /// A lock is held for a few system calls, so a longer wait means that its holder has been stopped.
 const LONG_WAIT: Duration = Duration::from_secs(2);
@@ -22,14 +24,15 @@ pub(super) struct NameLock {
 
 impl NameLock {
     /// Takes all of the names or none, so that no two runs can wait for each other.
-    pub(super) fn wait_for(names: &[Location], on_long_wait: impl FnOnce()) -> io::Result<Self> {
-        let (started, mut on_long_wait) = (Instant::now(), Some(on_long_wait));
+    pub(super) fn wait_for(paths: &[&Path], console: &Console) -> io::Result<Self> {
+        let names: Vec<Location> = paths.iter().map(|path| Location::of(path)).collect();
+        let (started, mut untold) = (Instant::now(), paths.last());
         loop {
-            if let Some(lock) = Self::try_take(names)? {
+            if let Some(lock) = Self::try_take(&names)? {
                 return Ok(lock);
             }
-            if let Some(tell) = on_long_wait.take_if(|_| started.elapsed() > LONG_WAIT) {
-                tell();
+            if let Some(path) = untold.take_if(|_| started.elapsed() > LONG_WAIT) {
+                console.notice(&Name::of(path), "waiting for another run that is changing it");
             }
             // Two runs can each see the other and give way. Random pauses let one go first.
             let longest = started.elapsed().clamp(Duration::from_millis(1), LONG_WAIT / 20);

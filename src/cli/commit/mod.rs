@@ -8,6 +8,7 @@ mod group;
 mod lock;
 mod pending;
 mod temporary;
+mod tidy;
 mod unsynced;
 
 pub(super) use change::{Change, Existing, Original};

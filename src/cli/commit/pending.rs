@@ -1,7 +1,7 @@
 //! A file that is being written, and does not have its name yet.
 
 use std::fs::File;
-use std::io::{self, IoSlice, Write};
+use std::io::{self, IoSlice, Seek, Write};
 use std::path::Path;
 use std::time::Instant;
 
@@ -16,6 +16,8 @@ const LEAST_WORTH_RESERVING: u64 = 1 << 20;
 /// A longer aligned write makes Linux look for a longer run of free pages, which a virtual machine
 /// may first have to get back from its host.
 const LONGEST_RUN: usize = 64 << 10;
+/// A hole is made of whole blocks, which have this size on most file systems.
+const BLOCK_LEN: u64 = 4096;
 const WRITEBACK_STEP: u64 = 8 << 20;
 
 /// Dropping it leaves nothing behind, unless it has been given its name.
@@ -27,6 +29,7 @@ pub(crate) struct PendingFile {
     durability: Durability,
     /// How far space may be reserved.
     reservable: u64,
+    is_sparse: bool,
     written: u64,
     reserved: u64,
     written_back: u64,
@@ -54,14 +57,25 @@ impl PendingFile {
             opened,
             durability,
             reservable,
+            is_sparse: false,
             written,
             reserved,
             written_back,
         })
     }
 
+    /// From now on, blocks of zeros become holes.
+    pub(crate) fn make_sparse(&mut self) {
+        (self.is_sparse, self.reservable) = (true, 0);
+    }
+
     /// Ends the writing, and reports the errors that a file system holds back until then.
     pub(crate) fn finish(&self) -> io::Result<()> {
+        if self.is_sparse && self.file.metadata()?.len() < self.written {
+            // It ends in a hole. Not every file system can lengthen a file without a write.
+            (&self.file).seek_relative(-1)?;
+            (&self.file).write_all(&[0])?;
+        }
         if self.reserved > self.written {
             // This only gives back spare space. The length is right already.
             let _ = self.file.set_len(self.written);
@@ -94,6 +108,20 @@ impl PendingFile {
         }
     }
 
+    /// Skips or writes the blocks at the start of `bytes` that are all zeros, or all not.
+    fn write_sparsely(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let is_zeros = |block: &[u8]| block.iter().fold(0, |any, byte| any | byte) == 0;
+        let to_boundary = (BLOCK_LEN - self.written % BLOCK_LEN) as usize;
+        let (first, rest) = bytes.split_at(to_boundary.min(bytes.len()));
+        let is_hole = is_zeros(first);
+        let alike = rest.chunks(BLOCK_LEN as usize).take_while(|block| is_zeros(block) == is_hole);
+        let len = first.len() + alike.map(<[u8]>::len).sum::<usize>();
+        match is_hole {
+            true => self.file.seek_relative(len as i64).map(|()| len),
+            false => self.file.write(&bytes[..len]),
+        }
+    }
+
     fn reserve_for(&mut self, len: u64) {
         if self.written + len > self.reserved && self.reservable > self.reserved {
             self.reserved = self.reservable.min(self.written + MOST_RESERVED_AHEAD);
@@ -112,6 +140,7 @@ impl Write for PendingFile {
     fn write_vectored(&mut self, parts: &[IoSlice<'_>]) -> io::Result<usize> {
         self.reserve_for(parts.iter().map(|part| part.len() as u64).sum());
         let len = match parts {
+            [one] if self.is_sparse => self.write_sparsely(&one[..one.len().min(LONGEST_RUN)])?,
             [one] if one.len() > LONGEST_RUN => {
                 self.file.write_vectored(&[IoSlice::new(&one[..LONGEST_RUN])])?
             }

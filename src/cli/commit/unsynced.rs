@@ -22,7 +22,7 @@ pub(super) struct Unsynced {
 
 impl Unsynced {
     pub(super) fn create_directory(&mut self, path: &Path, mode: u32) -> Result<()> {
-        let is_missing = |path: &&Path| !path.as_os_str().is_empty() && !path.is_dir();
+        let is_missing = |path: &&Path| !path.as_os_str().is_empty() && !is_directory_now(path);
         let missing: Vec<&Path> = path.ancestors().take_while(is_missing).collect();
         for directory in missing.into_iter().rev() {
             match os::create_directory(directory, mode) {
@@ -50,7 +50,16 @@ impl Unsynced {
     pub(super) fn sync(&mut self) -> Result<()> {
         let mut synced_devices = Vec::new();
         while let Some(directory) = self.directories.pop_last() {
-            let device = os::stat(&directory).ok().and_then(|stat| stat.device());
+            let device = match os::stat(&directory) {
+                // It has been removed or renamed since, which is a change to its parent.
+                Err(error)
+                    if error.kind() == io::ErrorKind::NotFound
+                        && self.directories.contains(parent_of(&directory)) =>
+                {
+                    continue;
+                }
+                stat => stat.ok().and_then(|stat| stat.device()),
+            };
             let synced = match device.and_then(|it| self.file_systems.remove_entry(&it)) {
                 Some((device, file)) => {
                     synced_devices.push(device);
@@ -79,4 +88,9 @@ impl Unsynced {
 
 pub(super) fn copy_of(error: &io::Error) -> io::Error {
     error.raw_os_error().map_or_else(|| error.kind().into(), io::Error::from_raw_os_error)
+}
+
+/// FUSE may still remember a directory that was removed under another spelling.
+pub(super) fn is_directory_now(path: &Path) -> bool {
+    os::current_stat(path).is_ok_and(|it| it.is_some()) && path.is_dir()
 }

@@ -11,13 +11,13 @@ use crate::error::Error;
 /// From here on, a stream is worth a larger pipe.
 pub(super) const LONG_STREAM: u64 = 1 << 20;
 
-pub(super) struct Direct {
+pub(crate) struct Direct {
     pub file: Arc<File>,
     written: u64,
 }
 
 impl Direct {
-    pub(super) fn new(file: Arc<File>) -> Self {
+    pub(crate) fn new(file: Arc<File>) -> Self {
         Self { file, written: 0 }
     }
 }
@@ -52,5 +52,5 @@ impl Write for Direct {
 /// Writes a report to standard output.
 pub(crate) fn print(text: impl AsRef<[u8]>) -> Result<()> {
     let print = || Direct::new(Arc::new(os::inherit(1)?)).write_all(text.as_ref());
-    print().map_err(Error::write).about(&Name::fixed("standard output"))
+    print().map_err(Error::write).about(&Name::Words("standard output"))
 }

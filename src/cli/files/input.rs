@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, IoSliceMut, IsTerminal, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::SystemTime;
 
 use zeroize::Zeroizing;
 
@@ -23,6 +24,9 @@ pub(crate) struct Input<'a> {
     pub stat: Stat,
     pub file: File,
     progress: &'a Progress,
+    /// When `stat` was taken.
+    pub seen: SystemTime,
+    start: u64,
     position: u64,
     /// Where it claims to end, if it can seek. Only a read says where it does.
     end: Option<u64>,
@@ -34,27 +38,45 @@ pub(crate) struct Input<'a> {
 
 impl<'a> Input<'a> {
     pub(crate) fn open(place: &Place, progress: &'a Progress) -> Result<Self> {
+        Self::new(place, place.open().map_err(Failure::Open).about(&place.name())?, progress)
+    }
+
+    pub(crate) fn new(place: &Place, mut file: File, progress: &'a Progress) -> Result<Self> {
         let name = place.name();
-        let open = || {
-            let mut file = place.open()?;
-            let stat = os::stat_file(&file)?;
-            let span = seekable_range(
-                &mut file,
-                &stat,
-                matches!(place, Place::Path(_) | Place::File { .. }),
-            );
-            Ok((file, stat, span))
-        };
-        let (file, stat, span) = open().map_err(Failure::Open).about(&name)?;
+        let stat = os::stat_file(&file).map_err(Failure::Open).about(&name)?;
+        let span =
+            seekable_range(&mut file, &stat, matches!(place, Place::Path(_) | Place::File { .. }));
         let (position, end) = span.map_or((0, None), |span| (span.start, Some(span.end)));
-        let furthest = AtomicU64::new(0);
+        let (furthest, seen) = (AtomicU64::new(0), SystemTime::now());
         let place = place.clone();
-        let input =
-            Self { place, name, stat, file, progress, position, end, furthest, has_ended: false };
+        let input = Self {
+            place,
+            name,
+            stat,
+            file,
+            progress,
+            seen,
+            start: position,
+            position,
+            end,
+            furthest,
+            has_ended: false,
+        };
         if input.is_terminal() {
             progress.mute();
         }
         Ok(input)
+    }
+
+    pub(crate) fn can_rewind(&self) -> bool {
+        self.end.is_some()
+    }
+
+    /// Goes back to where it stood when it was opened.
+    pub(crate) fn rewind(&mut self) -> Result<(), Error> {
+        self.position = self.file.seek(SeekFrom::Start(self.start)).map_err(Error::read)?;
+        (self.furthest, self.has_ended) = (AtomicU64::new(0), false);
+        Ok(())
     }
 
     pub(crate) fn is_terminal(&self) -> bool {

@@ -39,11 +39,17 @@ pub(crate) struct Policy {
     pub content: Content,
     pub durability: Durability,
     pub force: bool,
+    pub is_sparse: bool,
 }
 
 impl Policy {
     pub(crate) fn new(content: Content, outputs: &Outputs) -> Self {
-        Self { content, durability: Durability::unless(outputs.no_sync), force: outputs.force }
+        Self {
+            content,
+            durability: Durability::unless(outputs.no_sync),
+            force: outputs.force,
+            is_sparse: false,
+        }
     }
 }
 
@@ -77,7 +83,8 @@ impl<'a> Output<'a> {
         let sink = match &target.route {
             Route::File(path) => {
                 let mode = policy.content.file_mode();
-                let file = PendingFile::beside(path, mode, policy.durability, likely_len);
+                let mut file = PendingFile::beside(path, mode, policy.durability, likely_len);
+                file.iter_mut().filter(|_| policy.is_sparse).for_each(PendingFile::make_sparse);
                 file.map(Sink::File).map_err(Failure::Create)
             }
             Route::Device(path) => {

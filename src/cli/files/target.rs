@@ -39,7 +39,7 @@ impl Target {
     }
 
     pub(crate) fn stdout() -> Result<Self> {
-        let name = Name::fixed("standard output");
+        let name = Name::Words("standard output");
         Self::descriptor(1, name.clone()).map_err(Failure::Open).about(&name)
     }
 
@@ -116,6 +116,24 @@ impl Target {
         Some(Input::peek(&Place::File { path: self.path()?.into(), depth: 0, id: stat.id }))
     }
 
+    /// Looks past a network or FUSE file system's cache at a file that is to be replaced.
+    pub(crate) fn refreshed(mut self) -> Self {
+        if let Some(path) = self.path().filter(|_| self.kind() == Some(Kind::Regular)) {
+            self.existing = os::current_stat(path).ok().flatten().or(self.existing);
+        }
+        self
+    }
+
+    /// Opens the regular file that is there now, and not through a link that has taken its place.
+    pub(crate) fn open_existing(&self) -> io::Result<File> {
+        let path = Path::new(".").join(self.path().ok_or(io::ErrorKind::NotFound)?);
+        Place::File { path, depth: 1, id: self.existing.and_then(|stat| stat.id) }.open()
+    }
+
+    pub(crate) fn is_file(&self, other: &Stat) -> bool {
+        self.existing.is_some_and(|stat| stat.id.is_some() && stat.id == other.id)
+    }
+
     pub(crate) fn is_among(&self, files: &FileSet) -> bool {
         self.existing.is_some_and(|stat| files.contains(&self.location, &stat))
     }
@@ -140,8 +158,6 @@ impl Target {
 }
 
 fn look_at(path: &Path) -> io::Result<(Option<Stat>, Location)> {
-    if missing_is_none(os::stat_link(path))?.is_none() {
-        return Ok((None, Location::as_spelled(path)));
-    }
-    Ok((os::current_stat(path)?, Location::of(path)))
+    let existing = missing_is_none(os::stat_link(path))?;
+    Ok((existing, if existing.is_some() { Location::of(path) } else { Location::as_spelled(path) }))
 }

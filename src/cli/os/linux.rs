@@ -77,9 +77,13 @@ pub(crate) fn sync_whole_file_system(file: &File) -> io::Result<()> {
 }
 
 /// Makes the next `stat` of `path` ask a network or FUSE server, whose answers are cached.
-pub(crate) fn refresh_stat(path: &Path) {
+/// It fails only if the server no longer has the file, which the cache is slower to forget.
+pub(crate) fn refresh_stat(path: &Path) -> io::Result<()> {
     let flags = AtFlags::STATX_FORCE_SYNC | AtFlags::SYMLINK_NOFOLLOW;
-    let _ = rustix::fs::statx(CWD, path, flags, StatxFlags::BASIC_STATS);
+    match rustix::fs::statx(CWD, path, flags, StatxFlags::BASIC_STATS) {
+        Err(error @ rustix::io::Errno::NOENT) => Err(error.into()),
+        _ => Ok(()),
+    }
 }
 
 /// Starts writing to the disk, so that the final sync has less to wait for. That reports any error.

@@ -22,13 +22,14 @@ pub(super) use extras::{
     keeps_inode_numbers, link_unnamed, make_room_for_descriptors, refresh_stat, reserve,
     start_writeback, sync_whole_file_system,
 };
-pub(super) use stat::{FileId, Kind, Stat, current_stat, missing_is_none};
+pub(super) use stat::{FileId, Kind, Stat, current_stat, distance, missing_is_none};
 pub(super) use system::{
     RawPath, Terminal, check_close, check_writable, copy_access, create_directory,
-    descriptor_named, end_by_closed_pipe, inherit, is_out_of_descriptors, is_readable_now,
-    is_running, memory_limit, new_file_options, open_without_waiting, prepare_process, read_at,
-    rename_without_replacing, spare_descriptors, stat, stat_file, stat_link, sync_directory,
-    sync_file, try_lock_byte, wait_readable, wait_writable,
+    descriptor_named, end_by_closed_pipe, forbid_core_dumps, inherit, is_out_of_descriptors,
+    is_readable_now, is_running, memory_limit, new_file_options, open_without_waiting, pipe,
+    prepare_process, read_at, rename_without_replacing, set_permission_bits, spare_descriptors,
+    spawn, stat, stat_file, stat_link, sync_directory, sync_file, try_lock_byte, unread_in_pipe,
+    wait_readable, wait_writable,
 };
 pub(super) use undo::with_undo_list;
 

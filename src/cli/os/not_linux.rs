@@ -29,7 +29,9 @@ pub(crate) fn sync_whole_file_system(_file: &File) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-pub(crate) fn refresh_stat(_path: &Path) {}
+pub(crate) fn refresh_stat(_path: &Path) -> io::Result<()> {
+    Ok(())
+}
 
 pub(crate) fn start_writeback(_file: &File, _bytes: Range<u64>) {}
 

@@ -27,8 +27,7 @@ pub(crate) struct Stat {
     pub id: Option<FileId>,
     pub len: u64,
     pub links: u64,
-    /// Whether its mode lets its group or everyone read it.
-    pub is_public: bool,
+    pub mode: u32,
     pub modified: Option<SystemTime>,
     /// The inode's ctime, which cannot be set back.
     pub changed: (i64, i64),
@@ -38,6 +37,24 @@ impl Stat {
     /// The number of its file system.
     pub(crate) fn device(&self) -> Option<u64> {
         self.id.map(|FileId(device, _)| device)
+    }
+
+    /// Whether its modification time is `time`, as nearly as its file system can store that.
+    ///
+    /// A round modification time alone shows no rounding, since we may have set it. The ctime,
+    /// which only the file system sets, must be as round.
+    pub(crate) fn is_dated(&self, time: SystemTime) -> bool {
+        const TICKS: [u32; 5] = [1_000_000_000, 10_000_000, 1_000_000, 1_000, 100];
+        let Some(own) = self.modified else { return false };
+        let fraction = distance(own, SystemTime::UNIX_EPOCH).subsec_nanos();
+        let is_tick =
+            |tick: &u32| fraction.is_multiple_of(*tick) && self.changed.1 % i64::from(*tick) == 0;
+        distance(own, time)
+            < match TICKS.into_iter().find(is_tick) {
+                // FAT keeps only even seconds.
+                Some(1_000_000_000) => Duration::from_secs(2),
+                tick => Duration::from_nanos(tick.unwrap_or(1).into()),
+            }
     }
 
     /// A time with no fraction may have been rounded down, by up to 2 seconds on FAT.
@@ -62,10 +79,13 @@ impl Stat {
     }
 }
 
+pub(crate) fn distance(one: SystemTime, other: SystemTime) -> Duration {
+    one.duration_since(other).unwrap_or_else(|earlier| earlier.duration())
+}
+
 /// What is at `path` now, and not what a cache remembers. A link is not followed.
 pub(crate) fn current_stat(path: &Path) -> io::Result<Option<Stat>> {
-    super::refresh_stat(path);
-    missing_is_none(super::stat_link(path))
+    missing_is_none(super::refresh_stat(path).and_then(|()| super::stat_link(path)))
 }
 
 pub(crate) fn missing_is_none(stat: io::Result<Stat>) -> io::Result<Option<Stat>> {

@@ -9,12 +9,16 @@ use std::sync::atomic::{AtomicI32, fence};
 
 use try_lock::{Locked, TryLock};
 
-use super::system::{RawPath, SavedTerminal, undo_and_die};
+use super::system::{RawPath, SavedTerminal, Spawned, undo_and_die};
 use crate::mutex::lock;
 
 /// This lock is one atomic flag. The standard one allocates on macOS.
-static LIST: TryLock<UndoList> =
-    TryLock::new(UndoList { temporary_files: Vec::new(), terminal: None, clear_line: false });
+static LIST: TryLock<UndoList> = TryLock::new(UndoList {
+    temporary_files: Vec::new(),
+    terminal: None,
+    child: None,
+    clear_line: false,
+});
 /// Threads queue here, so that only a handler ever competes with them for the list.
 static THREADS: Mutex<()> = Mutex::new(());
 static PENDING_SIGNAL: AtomicI32 = AtomicI32::new(0);
@@ -22,6 +26,7 @@ static PENDING_SIGNAL: AtomicI32 = AtomicI32::new(0);
 pub(crate) struct UndoList {
     pub temporary_files: Vec<RawPath>,
     pub(super) terminal: Option<SavedTerminal>,
+    pub child: Option<Spawned>,
     /// Whether a progress bar is showing.
     pub clear_line: bool,
 }
@@ -29,20 +34,20 @@ pub(crate) struct UndoList {
 /// Changes what is to be undone. No signal takes effect during `change`.
 pub(crate) fn with_undo_list<T>(change: impl FnOnce(&mut UndoList) -> T) -> T {
     let _turn = lock(&THREADS);
-    let result = change(&mut lock_or_await_the_end());
+    let result = change(&mut lock_list());
     fence(SeqCst);
     match PENDING_SIGNAL.load(SeqCst) {
         0 => result,
-        signal => undo_and_die(&lock_or_await_the_end(), signal),
+        signal => undo_and_die(&lock_list(), signal),
     }
 }
 
-/// A handler that has the list never gives it back, because it is ending the program.
-fn lock_or_await_the_end() -> Locked<'static, UndoList> {
+/// A handler keeps the list only for a moment, or else until it has ended the program.
+fn lock_list() -> Locked<'static, UndoList> {
     loop {
         match LIST.try_lock_explicit(SeqCst, SeqCst) {
             Some(list) => return list,
-            None => std::thread::park(),
+            None => std::thread::yield_now(),
         }
     }
 }
@@ -52,11 +57,14 @@ pub(super) fn end(signal: i32) -> ! {
     with_undo_list(|list| undo_and_die(list, signal))
 }
 
-/// The same for handlers. It returns only if it has left the job to whoever holds the list.
+/// The same for handlers. It returns only if it has left the job to some thread.
 pub(super) extern "C" fn handle(signal: i32) {
     PENDING_SIGNAL.store(signal, SeqCst);
     fence(SeqCst);
     if let Some(list) = LIST.try_lock_explicit(SeqCst, SeqCst) {
-        undo_and_die(&list, signal);
+        match &list.child {
+            Some(child) => child.wake_its_killer(),
+            None => undo_and_die(&list, signal),
+        }
     }
 }

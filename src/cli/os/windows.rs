@@ -4,7 +4,7 @@ use std::fs::{self, File, Metadata, OpenOptions};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, IoSliceMut, Write};
 use std::os::windows::fs::FileExt;
-use std::os::windows::io::AsHandle;
+use std::os::windows::io::{AsHandle, OwnedHandle};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{process, thread};
@@ -37,6 +37,7 @@ impl RawPath {
 }
 
 pub(super) fn undo_and_die(undo: &UndoList, signal: i32) -> ! {
+    undo.child.iter().for_each(Spawned::kill);
     for path in &undo.temporary_files {
         let _ = fs::remove_file(&path.0);
     }
@@ -44,6 +45,46 @@ pub(super) fn undo_and_die(undo: &UndoList, signal: i32) -> ! {
         let _ = io::stderr().write_all(b"\n");
     }
     process::exit(128 + signal)
+}
+
+pub(crate) fn forbid_core_dumps() {}
+
+/// A running program's number.
+pub(crate) struct Spawned(u32);
+
+pub(crate) fn spawn(
+    command: &mut process::Command,
+    _secrets: Vec<i32>,
+) -> io::Result<process::Child> {
+    undo::with_undo_list(|list| command.spawn().inspect(|it| list.child = Some(Spawned(it.id()))))
+}
+
+impl Spawned {
+    /// Handlers run on a thread of their own here, which may do the work itself.
+    pub(crate) fn wake_its_killer(&self) {
+        thread::spawn(|| undo::with_undo_list(|_| ()));
+    }
+
+    pub(crate) fn kill(&self) {
+        let _ = process::Command::new("taskkill")
+            .args(["/T", "/F", "/PID", &self.0.to_string()])
+            .output();
+    }
+}
+
+pub(crate) fn pipe() -> io::Result<(File, File)> {
+    io::pipe().map(|(reader, writer)| {
+        (OwnedHandle::from(reader).into(), OwnedHandle::from(writer).into())
+    })
+}
+
+/// The writing end cannot tell.
+pub(crate) fn unread_in_pipe(_pipe: &File) -> (u64, bool) {
+    (0, true)
+}
+
+pub(crate) fn set_permission_bits(_file: &File, _mode: u32) -> io::Result<()> {
+    Ok(())
 }
 
 /// The console's echo is left to rpassword.
@@ -98,7 +139,7 @@ const DEVICE: Stat = Stat {
     id: None,
     len: 0,
     links: 1,
-    is_public: false,
+    mode: 0o600,
     modified: None,
     changed: (0, 0),
 };

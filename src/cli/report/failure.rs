@@ -7,7 +7,7 @@ use super::slots::Slots;
 use super::status::Status;
 use crate::cipher::BackendKind;
 use crate::cli::os;
-use crate::error::{Error, ErrorKind, os_message};
+use crate::error::{Damage, Error, ErrorKind, os_message};
 
 pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 
@@ -49,6 +49,10 @@ pub(crate) enum Failure {
     RecipientIsFile,
     #[error("that is a directory, and a public key is needed")]
     RecipientIsDirectory,
+    #[error("--exclude: {0}")]
+    Pattern(Box<ignore::Error>),
+    #[error("is a source or holds one, so --delete could remove files that are no copies")]
+    MirrorHoldsSource,
     #[error("--kdf-memory must be at least 32 KiB, and under 4 TiB")]
     KdfMemory,
     #[error("AEGIS_ENC_BACKEND is not the name of a back end")]
@@ -66,7 +70,7 @@ pub(crate) enum Failure {
     #[error("{0}, and no slot opens: the secret is wrong, or its slot is lost")]
     BeyondSalvage(Error),
     #[error("failed verification: it has damage")]
-    NotIntact,
+    NotIntact(Vec<Damage>),
     #[error("truncated or extended: no whole file has this length")]
     ImpossibleLength,
 
@@ -143,6 +147,20 @@ pub(crate) enum Failure {
     NoPublicKey,
     #[error("the word after the passphrase option is not a file, and is not shown")]
     PassphraseAsArgument,
+    #[error("it is encrypted by age, which aegis-enc cannot read")]
+    AgeProtected,
+    #[error("cannot run: {}", os_message(.0))]
+    Start(io::Error),
+    #[error("failed, with {0}")]
+    Program(std::process::ExitStatus),
+    #[error("exited without reading all of its input")]
+    InputUnread,
+    #[error("the {0} given does not open this existing output, so nothing was changed")]
+    SplitMirror(&'static str),
+    #[error("cannot set its mode or time: {}", os_message(.0))]
+    Preserve(io::Error),
+    #[error("cannot rename: {}", os_message(.0))]
+    Rename(io::Error),
     #[error("nothing could be salvaged")]
     NothingSalvaged,
     #[error("there were warnings, and --strict was given")]
@@ -177,9 +195,9 @@ impl Failure {
             Argument(_) | Conflict(..) | Needs(..) | NoInput { .. } | StdinTwice | OneInputOnly(_)
             | NoSuffix | NoOutputName | BinaryToTerminal | NoTerminal { .. } | NoKey
             | RecipientIsFile | RecipientIsDirectory | KdfMemory | UnknownBackend
-            | MissingBackend(_) => Status::Usage,
-            WrongSecret(_) | WrongKeyPassphrase | WrongOldPassphrase => Status::WrongSecret,
-            NotIntact | ImpossibleLength | BeyondSalvage(_) | NothingSalvaged => Status::Damaged,
+            | MissingBackend(_) | Pattern(_) | MirrorHoldsSource => Status::Usage,
+            WrongSecret(_) | SplitMirror(_) | WrongKeyPassphrase | WrongOldPassphrase => Status::WrongSecret,
+            NotIntact(_) | ImpossibleLength | BeyondSalvage(_) | NothingSalvaged => Status::Damaged,
             Library(error) => match error.kind() {
                 ErrorKind::WrongSecret => Status::WrongSecret,
                 ErrorKind::Damaged => Status::Damaged,

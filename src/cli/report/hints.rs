@@ -1,6 +1,9 @@
 //! The next step that goes with a failure.
 
+use std::path::Path;
+
 use super::failure::Failure;
+use super::name::{Name, escape, shell_quoted};
 use crate::cipher::Backend;
 use crate::error::{Error, Lookalike};
 
@@ -32,11 +35,33 @@ pub(super) fn hint(failure: &Failure) -> Option<String> {
     program_hint(failure, &PLAIN)
 }
 
+/// We do not read age's files, but age can hand one over with no plaintext on disk.
+fn age_hint(name: &Name, failure: &Failure) -> Option<String> {
+    let (secret, identity) = match failure {
+        Failure::Library(Error::Foreign(Lookalike::Age)) => ("-R me.pub", " -i key.txt"),
+        Failure::Library(Error::Foreign(Lookalike::AgePassphrase)) => ("-p", ""),
+        Failure::AgeProtected => ("-p -a", ""),
+        _ => return None,
+    };
+    let old = name.path().unwrap_or(Path::new("old.age"));
+    let new = if old.extension() == Some("age".as_ref()) {
+        old.with_extension("aegis")
+    } else {
+        old.with_added_extension("aegis")
+    };
+    let [old, new] = [old, &new].map(|path| shell_quoted(&escape(path.as_os_str())));
+    Some(format!(
+        "convert it with `aegis-enc encrypt {secret} -o {new} --exec age -d{identity} {old}`"
+    ))
+}
+
 fn program_hint(failure: &Failure, options: &SecretOptions) -> Option<String> {
     use Failure::*;
     let SecretOptions { key, recipient, recipients_file, .. } = options;
     let hint = match failure {
-        About(_, inner) => return program_hint(inner, options),
+        About(name, inner) => {
+            return age_hint(name, inner).or_else(|| program_hint(inner, options));
+        }
         OfNewSecret(inner) => return program_hint(inner, &NEW),
         WithInvisible(..) => "pasting from a web page or document can add those; type it again",
         Library(error) | Argument(error) => return library_hint(error, options),
@@ -56,7 +81,7 @@ fn program_hint(failure: &Failure, options: &SecretOptions) -> Option<String> {
             &format!("this CPU has {}", names.join(", "))
         }
         WrongSecret(slots) => &format!("it has slots for {slots}"),
-        NotIntact | ImpossibleLength => SALVAGE,
+        NotIntact(_) | ImpossibleLength => SALVAGE,
         InputIsDirectory => "--recursive takes each file in it; tar makes one of them all",
         OutputIsDirectory => "name a file with -o, or a directory with --output-dir",
         Exists => "--force replaces it, and -o PATH writes elsewhere",
@@ -66,6 +91,10 @@ fn program_hint(failure: &Failure, options: &SecretOptions) -> Option<String> {
         PassphraseAsArgument => {
             "-p takes no value and asks on the terminal; a script gives --passphrase-file or --passphrase-env"
         }
+        SplitMirror(_) => {
+            "check what you typed; --force writes the whole mirror anew under this secret"
+        }
+        MirrorHoldsSource => "give an --output-dir that is apart from the source",
         KeyExists => "choose another name",
         BlockDevice => "--force writes over it",
         InTheWay => "move it away; only a path given with -o is followed",
@@ -125,7 +154,6 @@ fn library_hint(error: &Error, options: &SecretOptions) -> Option<String> {
         OverKdfLimit { .. } => "if that cost is intended, give a higher --kdf-limit",
         TooLong => "use a larger --chunk-size",
         Shrank => TRY_LATER,
-        Foreign(Lookalike::Age) => "try `age --decrypt`",
         Foreign(Lookalike::OpenPgp) => "try `gpg --decrypt`",
         Foreign(Lookalike::OpenSsl) => "try `openssl enc -d`",
         Foreign(Lookalike::ReEncoded) => "encrypt the original again, with -o PATH or --armor",

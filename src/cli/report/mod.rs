@@ -9,15 +9,17 @@ mod progress;
 mod redact;
 mod slots;
 mod status;
+mod verdict;
 
 pub(super) use console::{Console, Verbosity, write_stderr};
 pub(super) use failure::{About, Failure, Result};
-pub(super) use name::{Name, escape, json_line};
+pub(super) use name::{Name, escape, json_line, shell_quoted};
 pub(super) use plural::count;
 pub(super) use progress::{Progress, Work};
 pub(super) use redact::hide_secret_keys;
 pub(super) use slots::Slots;
 pub(super) use status::Status;
+pub(super) use verdict::verdict_json;
 
 pub(super) const OTHER_TEXT: &str =
     "passed over the text around the armor, which is not authenticated";

@@ -3,24 +3,33 @@
 use std::ffi::OsStr;
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 
 /// A file as messages call it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Name(String);
+pub(crate) enum Name {
+    Path(Arc<Path>),
+    /// Such as "standard input".
+    Words(&'static str),
+}
 
 impl Name {
     pub(crate) fn of(path: &Path) -> Self {
-        Self(if path.as_os_str().is_empty() { "''".into() } else { escape(path.as_os_str()) })
+        Self::Path(path.into())
     }
 
-    pub(crate) fn fixed(name: &'static str) -> Self {
-        Self(name.into())
+    pub(crate) fn path(&self) -> Option<&Path> {
+        if let Self::Path(path) = self { Some(path) } else { None }
     }
 }
 
 impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        match self {
+            Self::Path(path) if path.as_os_str().is_empty() => f.write_str("''"),
+            Self::Path(path) => f.write_str(&escape(path.as_os_str())),
+            Self::Words(words) => f.write_str(words),
+        }
     }
 }
 
@@ -50,4 +59,13 @@ pub(crate) fn escape(text: &OsStr) -> String {
 pub(crate) fn json_line(value: &serde_json::Value) -> String {
     let spell = |it: char| if is_unsafe(it) { format!("\\u{:04x}", it as u32) } else { it.into() };
     value.to_string().chars().map(spell).collect::<String>() + "\n"
+}
+
+pub(crate) fn shell_quoted(word: &str) -> String {
+    let is_plain = |it: char| it.is_alphanumeric() || "-_./=:,+@".contains(it);
+    if word.chars().all(is_plain) {
+        word.into()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
 }

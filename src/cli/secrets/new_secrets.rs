@@ -13,7 +13,9 @@ use crate::error::Error;
 use crate::file;
 use crate::format::Header;
 use crate::kdf::{Cost, Params};
-use crate::keys::{Keyring, PublicKey, Recipients, parse_key_file, parse_pasted};
+use crate::keys::{
+    Keyring, PASSPHRASE, PublicKey, Recipients, SecretKey, parse_key_file, parse_pasted,
+};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Purpose {
@@ -55,6 +57,8 @@ pub(crate) struct NewSecrets {
     purpose: Purpose,
     recipients: Recipients,
     key_files: KeyFiles,
+    /// The keys that have been taken out of `key_files`.
+    keys: Vec<SecretKey>,
     passphrase: Phrase,
     cost: Cost,
 }
@@ -72,7 +76,7 @@ impl NewSecrets {
 
         let mut public_keys = Vec::new();
         for text in request.recipients {
-            public_keys.push(parse_recipient(text).about(&Name::fixed("recipient"))?);
+            public_keys.push(parse_recipient(text).about(&Name::Words("recipient"))?);
         }
         for path in request.recipient_files {
             let (name, bytes) = sources.read(path)?;
@@ -88,20 +92,43 @@ impl NewSecrets {
         if let Phrase::Known(passphrase) = &passphrase {
             passphrase.check_stable()?;
         }
-        Ok(Self { purpose: request.purpose, recipients, key_files, passphrase, cost })
+        Ok(Self {
+            purpose: request.purpose,
+            recipients,
+            key_files,
+            keys: Vec::new(),
+            passphrase,
+            cost,
+        })
     }
 
     pub(crate) fn will_prompt(&self, sources: &Sources<'_>) -> bool {
         matches!(self.passphrase, Phrase::ToAsk) || self.key_files.will_prompt(sources)
     }
 
-    /// Prompts for whatever is still missing.
-    pub(crate) fn ask(self, sources: &Sources<'_>) -> Result<Chosen> {
-        let Self { purpose, mut recipients, key_files, passphrase, cost } = self;
-        let keys = key_files.unlock(sources)?;
-        for key in &keys {
-            recipients.add(key.0.recipient()).map_err(Failure::Argument)?;
+    /// The numbers of a new file's slot types, sorted, and its Argon2 cost. To know them, it may
+    /// have to ask for a key file's passphrase.
+    pub(crate) fn slot_types(&mut self, sources: &Sources<'_>) -> Result<(Vec<u8>, Option<Cost>)> {
+        self.unlock_keys(sources)?;
+        let has_passphrase = !matches!(self.passphrase, Phrase::Absent);
+        let keys = self.recipients.as_slice().iter().map(|it| it.slot_type().number);
+        let mut types: Vec<u8> = keys.chain(has_passphrase.then_some(PASSPHRASE.number)).collect();
+        types.sort_unstable();
+        Ok((types, has_passphrase.then_some(self.cost)))
+    }
+
+    fn unlock_keys(&mut self, sources: &Sources<'_>) -> Result<()> {
+        for key in std::mem::take(&mut self.key_files).unlock(sources)? {
+            self.recipients.add(key.0.recipient()).map_err(Failure::Argument)?;
+            self.keys.push(key);
         }
+        Ok(())
+    }
+
+    /// Prompts for whatever is still missing.
+    pub(crate) fn ask(mut self, sources: &Sources<'_>) -> Result<Chosen> {
+        self.unlock_keys(sources)?;
+        let Self { purpose, recipients, keys, passphrase, cost, .. } = self;
         let passphrase = match passphrase {
             Phrase::Absent => None,
             Phrase::Known(passphrase) => Some(passphrase),
@@ -113,12 +140,13 @@ impl NewSecrets {
         };
         if let Some(invisible) = passphrase.as_ref().and_then(invisible_in) {
             let warning = format_args!("it holds {invisible}, which counts and is hard to type");
-            sources.context.console.warn(&Name::fixed("the new passphrase"), warning);
+            sources.context.console.warn(&Name::Words("the new passphrase"), warning);
         }
         Ok(Chosen {
             recipients,
             keyring: Keyring { keys, passphrase, kdf_limit: sources.kdf_limit },
             cost,
+            shared_params: None,
         })
     }
 }
@@ -130,6 +158,8 @@ pub(crate) struct Chosen {
     /// Those of the secrets that can also open a file.
     pub keyring: Keyring,
     cost: Cost,
+    /// A mirror's Argon2 salt, which its new files share.
+    shared_params: Option<Params>,
 }
 
 impl Chosen {
@@ -137,7 +167,8 @@ impl Chosen {
     pub(crate) fn recipients(&self) -> Result<Recipients> {
         let mut recipients = self.recipients.clone();
         if let Some(passphrase) = &self.keyring.passphrase {
-            let params = Params::with_fresh_salt(self.cost)?;
+            let params =
+                self.shared_params.map_or_else(|| Params::with_fresh_salt(self.cost), Ok)?;
             recipients
                 .add(passphrase.recipient(params, self.keyring.kdf_limit)?)
                 .map_err(Failure::Argument)?;
@@ -145,17 +176,35 @@ impl Chosen {
         Ok(recipients)
     }
 
-    /// Which kind of secret does not open the file with this header, though one was given.
-    pub(crate) fn misfit(&self, header: &Header, backend: Backend) -> Option<&'static str> {
-        let fails =
-            |keyring| file::try_keyring(header, &keyring, backend) == Err(Error::WrongSecret);
+    /// Tries the secrets on an existing output, and names the kind of one that does not fit. One
+    /// that it has no slot for is only being added, provided that another opens it.
+    ///
+    /// If the passphrase fits at the same cost, new files will share that output's salt, so that
+    /// one run of Argon2 opens them all.
+    pub(crate) fn try_on(&mut self, header: &Header, backend: Backend) -> Option<&'static str> {
         let Keyring { keys, passphrase, .. } = &self.keyring;
-        if !keys.is_empty() && fails(Keyring { passphrase: None, ..self.keyring.clone() }) {
-            Some("key")
-        } else if passphrase.is_some()
-            && fails(Keyring { keys: Vec::new(), ..self.keyring.clone() })
-        {
+        let opens = |keyring| match file::try_keyring(header, &keyring, backend) {
+            Err(Error::WrongSecret) => Some(false),
+            // Damage or a high cost says nothing about the secret.
+            tried => tried.ok().map(|()| true),
+        };
+        let by_key = (!keys.is_empty())
+            .then(|| opens(Keyring { passphrase: None, ..self.keyring.clone() }))
+            .flatten();
+        let by_passphrase = passphrase
+            .as_ref()
+            .and_then(|_| opens(Keyring { keys: Vec::new(), ..self.keyring.clone() }));
+        let has_slot_for =
+            |key: &SecretKey| header.slot_types().any(|it| it == Some(key.0.slot_type()));
+        let params = header.argon2_params();
+        self.shared_params =
+            params.filter(|it| by_passphrase == Some(true) && it.cost == self.cost);
+        if by_passphrase == Some(false) && (params.is_some() || by_key != Some(true)) {
             Some("passphrase")
+        } else if by_key == Some(false)
+            && (keys.iter().any(has_slot_for) || by_passphrase != Some(true))
+        {
+            Some("key")
         } else {
             None
         }

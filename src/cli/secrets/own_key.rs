@@ -4,15 +4,11 @@ use zeroize::Zeroizing;
 
 use super::key_file::may_be_encrypted;
 use crate::cli::report::{Failure, Result};
-use crate::error::Error;
+use crate::error::{Error, Lookalike};
 use crate::file;
 use crate::format::Strictness;
 use crate::keys::{MAX_TEXT_LEN, Recipients, SecretKey, decode_text};
 use crate::source::Sequential;
-
-/// How a file starts that age has encrypted to a passphrase, in binary and in armor.
-const AGE_PROTECTED: [&[u8]; 2] =
-    [b"age-encryption.org/v1\n-> scrypt ", b"YWdlLWVuY3J5cHRpb24ub3JnL3YxCi0+IHNjcnlwd"];
 
 /// Refuses contents of `len` bytes that are, or may be, the secret half of one of `recipients`.
 /// `read` is called only if that is possible.
@@ -42,8 +38,7 @@ pub(crate) fn check_not_own_key(
 
 /// A key under a passphrase or a symmetric key cannot be told from any other small file under one.
 fn is_protected(contents: &[u8]) -> bool {
-    let start = &contents[..contents.len().min(128)];
-    AGE_PROTECTED.iter().any(|mark| start.windows(mark.len()).any(|it| it == *mark))
+    Lookalike::of_age(contents) == Some(Lookalike::AgePassphrase)
         || may_be_encrypted(contents)
             && file::open(Sequential(contents), Strictness::Survey)
                 .is_ok_and(|locked| locked.header.slot_types().flatten().any(|it| !it.is_public))

@@ -1,6 +1,7 @@
 //! Reading the files and variables that hold secrets.
 
 use std::env;
+use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::path::Path;
 
@@ -14,6 +15,7 @@ use crate::cli::location::FileSet;
 use crate::cli::os::Kind;
 use crate::cli::place::Place;
 use crate::cli::report::{About, Failure, Name, Result, Verbosity, hide_secret_keys};
+use crate::error::Lookalike;
 use crate::keys::{MAX_TEXT_LEN, Passphrase, PublicKey, SecretKey};
 use crate::size::Size;
 use crate::source;
@@ -27,19 +29,30 @@ pub(super) enum Phrase {
 }
 
 pub(crate) struct Sources<'a> {
-    pub(super) context: Context<'a>,
+    pub context: Context<'a>,
     pub(super) kdf_limit: Size,
     /// For protected key files.
     pub(super) key_passphrase: Phrase,
     is_stdin_taken: bool,
     /// The files that were read, which no output may replace.
     pub files: FileSet,
+    /// The descriptors and variables that held secrets, which a child program must not inherit.
+    pub descriptors: Vec<i32>,
+    pub variables: Vec<OsString>,
 }
 
 impl<'a> Sources<'a> {
     pub(crate) fn new(context: &Context<'a>, kdf_limit: Size, is_stdin_taken: bool) -> Self {
         let (key_passphrase, files) = (Phrase::Absent, FileSet::default());
-        Self { context: *context, kdf_limit, key_passphrase, is_stdin_taken, files }
+        Self {
+            context: *context,
+            kdf_limit,
+            key_passphrase,
+            is_stdin_taken,
+            files,
+            descriptors: Vec::new(),
+            variables: Vec::new(),
+        }
     }
 
     /// For a command whose `inputs` may take standard input.
@@ -69,6 +82,10 @@ impl<'a> Sources<'a> {
         if place.drains_stdin() && std::mem::replace(&mut self.is_stdin_taken, true) {
             return Err(Failure::StdinTwice);
         }
+        self.descriptors.extend(place.drains_stdin().then_some(0));
+        if let Place::Descriptor(descriptor, _) = place {
+            self.descriptors.push(descriptor);
+        }
         let mut input = Input::open(&place, &self.context.console.progress).map_err(|failure| {
             if path.to_str().is_some_and(is_key_text) { Failure::KeyAsPath } else { failure }
         })?;
@@ -83,6 +100,9 @@ impl<'a> Sources<'a> {
             } else if bytes.len() > MAX_TEXT_LEN {
                 return Err(Failure::new(&input.name, Failure::SecretTooLarge));
             }
+        }
+        if Lookalike::of_age(&bytes).is_some() {
+            return Err(Failure::new(&input.name, Failure::AgeProtected));
         }
         Ok((input.name.clone(), bytes))
     }
@@ -102,6 +122,7 @@ impl<'a> Sources<'a> {
             Some(PassphraseSource::Variable(variable)) => {
                 // An unknown name is not repeated: it may be the passphrase itself.
                 let value = env::var_os(variable).ok_or(Failure::Unset)?;
+                self.variables.push(variable.into());
                 let value = Zeroizing::new(value.into_encoded_bytes());
                 (Name::of(variable.as_ref()), Passphrase::parse_variable(&value))
             }

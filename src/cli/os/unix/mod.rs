@@ -1,6 +1,7 @@
 //! Linux, macOS and their kin.
 
 mod access;
+mod child;
 pub(super) mod raw;
 mod signals;
 mod terminal;
@@ -20,8 +21,11 @@ use rustix::process::{Pid, Resource, getrlimit, test_kill_process};
 
 use super::stat::{FileId, Kind, Stat};
 pub(crate) use access::copy_access;
+pub(crate) use child::{Spawned, spawn};
 pub(crate) use raw::{inherit, try_lock_byte};
-pub(crate) use signals::{RawPath, end_by_closed_pipe, prepare_process, undo_and_die};
+pub(crate) use signals::{
+    RawPath, end_by_closed_pipe, forbid_core_dumps, prepare_process, undo_and_die,
+};
 pub(crate) use terminal::{SavedTerminal, Terminal};
 
 /// How many more files may be open at once.
@@ -95,7 +99,7 @@ fn describe(metadata: Metadata) -> Stat {
         id,
         len: metadata.len(),
         links: metadata.nlink(),
-        is_public: metadata.mode() & 0o044 != 0,
+        mode: metadata.mode() & 0o7777,
         modified: metadata.modified().ok(),
         changed: (metadata.ctime(), metadata.ctime_nsec()),
     }
@@ -169,6 +173,25 @@ pub(crate) fn sync_directory(path: &Path) -> io::Result<()> {
 
 pub(crate) fn read_at(file: &File, buffers: &mut [IoSliceMut<'_>], at: u64) -> io::Result<usize> {
     Ok(rustix::io::preadv(file, buffers, at)?)
+}
+
+/// How many bytes wait in a pipe that we write to, and whether anyone can still read them.
+pub(crate) fn unread_in_pipe(pipe: &File) -> (u64, bool) {
+    let mut polled = [PollFd::new(pipe, PollFlags::empty())];
+    let is_broken = poll(&mut polled, Some(&Timespec::default())) == Ok(1);
+    (rustix::io::ioctl_fionread(pipe).unwrap_or(0), !is_broken)
+}
+
+pub(crate) fn pipe() -> io::Result<(File, File)> {
+    io::pipe().map(|(reader, writer)| (OwnedFd::from(reader).into(), OwnedFd::from(writer).into()))
+}
+
+/// Gives `file` the permission bits of `mode`, unless its file system has no modes.
+pub(crate) fn set_permission_bits(file: &File, mode: u32) -> io::Result<()> {
+    match rustix::fs::fchmod(file, Mode::from_raw_mode((mode & 0o777) as _)) {
+        Err(Errno::PERM | Errno::NOSYS | Errno::NOTSUP) => Ok(()),
+        set => Ok(set?),
+    }
 }
 
 pub(crate) fn is_readable_now(file: &File) -> bool {

@@ -4,8 +4,12 @@
 
 use std::fs::File;
 use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{io, mem, ptr};
+
+use super::signals::Inherited;
 
 /// What becomes of a system call that is waiting when a handler runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,12 +32,11 @@ pub(super) fn stop_catching(signal: i32) {
 }
 
 fn set_unless_ignored(signal: i32, handler: libc::sighandler_t, flags: i32) {
-    // SAFETY: all zeros is a valid `sigaction`, and both calls get valid pointers or null. Our
-    // handlers use only atomics and async-signal-safe calls.
-    unsafe {
-        let mut action: libc::sigaction = mem::zeroed();
-        libc::sigaction(signal, ptr::null(), &mut action);
-        if action.sa_sigaction != libc::SIG_IGN {
+    if !is_ignored(signal) {
+        // SAFETY: all zeros is a valid `sigaction`. Our handlers use only atomics and
+        // async-signal-safe calls.
+        unsafe {
+            let mut action: libc::sigaction = mem::zeroed();
             (action.sa_sigaction, action.sa_flags) = (handler, flags);
             libc::sigaction(signal, &action, ptr::null_mut());
         }
@@ -50,6 +53,42 @@ pub(super) fn stop_by(signal: i32) {
         libc::raise(signal);
         libc::sigaction(signal, &action, ptr::null_mut());
     }
+}
+
+pub(super) fn is_ignored(signal: i32) -> bool {
+    // SAFETY: all zeros is a valid `sigaction`, and the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        libc::sigaction(signal, ptr::null(), &mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+/// Has the child take back what we inherited, close `descriptors`, and die if we are killed.
+pub(super) fn before_exec(command: &mut Command, inherited: Inherited, descriptors: Vec<i32>) {
+    #[cfg(target_os = "linux")]
+    let us = rustix::process::getpid();
+    let prepare = move || {
+        let _ = rustix::process::setrlimit(rustix::process::Resource::Core, inherited.core_limit);
+        if !inherited.ignores_file_size_signal {
+            // SAFETY: this installs no code.
+            unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_DFL) };
+        }
+        for descriptor in &descriptors {
+            // SAFETY: it takes no pointers, and only marks the descriptor to be closed by `exec`.
+            unsafe { libc::fcntl(*descriptor, libc::F_SETFD, libc::FD_CLOEXEC) };
+        }
+        #[cfg(target_os = "linux")]
+        {
+            rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
+            if rustix::process::getppid() != Some(us) {
+                return Err(io::ErrorKind::Interrupted.into());
+            }
+        }
+        Ok(())
+    };
+    // SAFETY: `prepare` neither allocates nor locks, and makes only async-signal-safe calls.
+    unsafe { command.pre_exec(prepare) };
 }
 
 pub(super) fn ignore(signal: i32) {

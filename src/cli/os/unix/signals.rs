@@ -3,14 +3,16 @@
 use std::ffi::CString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::LazyLock;
 use std::thread;
 use std::time::Duration;
 
 use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
 use libc::{SIGALRM, SIGHUP, SIGINT, SIGPROF, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use libc::{SIGVTALRM, SIGXCPU};
-use rustix::process::{Resource, Rlimit, setrlimit};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
+use super::child::Spawned;
 use super::raw::{self, BlockedCalls};
 use crate::cli::os::undo::{self, UndoList};
 
@@ -18,9 +20,29 @@ const REQUESTS: [i32; 10] =
     [SIGALRM, SIGHUP, SIGINT, SIGPROF, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGVTALRM, SIGXCPU];
 const CRASHES: [i32; 7] = [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP];
 
+/// The settings that we were started with and have changed, which a child program gets back.
+#[derive(Clone, Copy)]
+pub(super) struct Inherited {
+    pub core_limit: Rlimit,
+    pub ignores_file_size_signal: bool,
+}
+
+pub(super) fn inherited() -> Inherited {
+    static INHERITED: LazyLock<Inherited> = LazyLock::new(|| Inherited {
+        core_limit: getrlimit(Resource::Core),
+        ignores_file_size_signal: raw::is_ignored(libc::SIGXFSZ),
+    });
+    *INHERITED
+}
+
+/// Sets the hard limit too, which cannot be undone. So it must wait until any child has started.
+pub(crate) fn forbid_core_dumps() {
+    let _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
+}
+
 pub(crate) fn prepare_process() {
     // A core dump would hold the keys. One that is piped to a program ignores the limit.
-    let _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
+    let _ = setrlimit(Resource::Core, Rlimit { current: Some(0), ..inherited().core_limit });
     #[cfg(target_os = "linux")]
     let _ = rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable);
     // Passing `ulimit -f` then gives an ordinary write error.
@@ -61,6 +83,8 @@ impl RawPath {
 pub(crate) fn undo_and_die(list: &UndoList, signal: i32) -> ! {
     // Touching the terminal from the background would otherwise stop us instead.
     raw::ignore(libc::SIGTTOU);
+    // A handler comes here only when there is no child.
+    list.child.iter().for_each(Spawned::kill);
     for path in &list.temporary_files {
         let _ = rustix::fs::unlink(path.0.as_c_str());
     }

@@ -36,6 +36,24 @@ pub(crate) struct SavedTerminal {
 }
 
 impl SavedTerminal {
+    /// `None` unless there is a terminal, and we are in its foreground.
+    pub(super) fn of_foreground() -> Option<Self> {
+        let tty = Arc::new(File::open("/dev/tty").ok().filter(is_foreground)?);
+        // A pager in our pipeline may have changed them, and will change them back itself.
+        let settings =
+            tcgetattr(&tty).ok().filter(|it| it.local_modes.contains(LocalModes::ECHO))?;
+        Some(Self { tty, settings })
+    }
+
+    /// Ends a password prompt that a killed program has left: echo is off, but lines are edited.
+    pub(super) fn restore_if_changed(&self) {
+        let modes = tcgetattr(&self.tty)
+            .map(|now| now.local_modes & (LocalModes::ECHO | LocalModes::ICANON));
+        if modes == Ok(LocalModes::ICANON) {
+            self.abandon_prompt();
+        }
+    }
+
     /// Drops what was typed, or the shell would get half a passphrase. Handlers may call this.
     pub(super) fn abandon_prompt(&self) {
         if self.restore(OptionalActions::Flush) {

@@ -1,0 +1,166 @@
+//! `--update`: telling which outputs are current, and keeping them so.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::BufReader;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use super::listing::Entry;
+use super::orphans::Orphans;
+use crate::cli::commit::Committer;
+use crate::cli::files::{Input, Target};
+use crate::cli::location::fold;
+use crate::cli::os::{self, Kind};
+use crate::cli::report::{About, Failure, Name, Result};
+use crate::file::{self, Layer, Locked};
+use crate::format::{Header, Strictness};
+use crate::kdf::Cost;
+use crate::source::Sequential;
+
+/// What the outputs are to be like.
+pub(crate) struct Wanted {
+    /// The numbers of the slots' types, sorted.
+    pub slot_types: Vec<u8>,
+    pub layer: Layer,
+    /// The passphrase's, if there is one.
+    pub cost: Option<Cost>,
+}
+
+/// An existing output, to try the secrets on.
+pub(crate) struct Sample {
+    pub name: Name,
+    pub header: Header,
+    /// How much it is like the outputs that are wanted. The likest is kept.
+    likeness: u8,
+}
+
+pub(crate) struct Mirror {
+    wanted: Wanted,
+    pub(super) deletes: bool,
+    pub sample: Option<Sample>,
+    /// The current outputs whose input has another mode by now, with that mode.
+    modes: Vec<(Target, u32)>,
+    /// The outputs and directories that are stored under another spelling, with that spelling.
+    spellings: Vec<(PathBuf, PathBuf)>,
+    pub(super) orphans: Orphans,
+}
+
+impl Mirror {
+    pub(crate) fn new(wanted: Wanted, deletes: bool) -> Self {
+        let (modes, spellings, orphans) = Default::default();
+        Self { wanted, deletes, sample: None, modes, spellings, orphans }
+    }
+
+    /// Whether the output matches its input. If so, it notes what must still be copied.
+    pub(super) fn keeps(&mut self, entry: &Entry, target: &Target) -> bool {
+        let (Some(path), Some(output)) = (target.path(), target.existing) else { return false };
+        let is_dated = entry.stat.modified.is_some_and(|time| output.is_dated(time));
+        if output.kind != Kind::Regular || !is_dated && self.has_best_sample() {
+            return false;
+        }
+        let Some(mut locked) = self.read(path) else { return false };
+        if !is_dated
+            || !self.is_as_wanted(&locked.header)
+            || locked.frames.layer != self.wanted.layer
+        {
+            return false;
+        }
+        let frames_len = match locked.frames.layer {
+            Layer::Binary => output.len.checked_sub(locked.header.bytes().len() as u64),
+            _ => locked.frames.count_rest().ok(),
+        };
+        let matches = frames_len.and_then(|len| locked.header.layout.plaintext_len(len))
+            == Some(entry.stat.len);
+        if matches && output.mode != entry.stat.mode & 0o777 {
+            self.modes.push((target.clone(), entry.stat.mode));
+        }
+        matches
+    }
+
+    /// Reads the header of an existing output, which may become the sample.
+    fn read(&mut self, path: &Path) -> Option<Locked<Sequential<BufReader<File>>>> {
+        // One read takes in the whole of a usual header.
+        let file = BufReader::with_capacity(2048, os::open_without_waiting(path, 0).ok()??);
+        let locked = file::open(Sequential(file), Strictness::Strict).ok()?;
+        if !self.has_best_sample() {
+            let header = &locked.header;
+            let has_cost = header.argon2_params().map(|it| it.cost) == self.wanted.cost;
+            let likeness = u8::from(self.is_as_wanted(header)) + u8::from(has_cost);
+            if self.sample.as_ref().is_none_or(|sample| sample.likeness < likeness) {
+                self.sample =
+                    Some(Sample { name: Name::of(path), header: header.clone(), likeness });
+            }
+        }
+        Some(locked)
+    }
+
+    /// Takes the sample from the files whose input is gone, if no input has an output.
+    pub(super) fn sample_orphans(&mut self) {
+        for index in 0..self.orphans.files.len() {
+            if self.sample.is_some() {
+                break;
+            }
+            self.read(&self.orphans.files[index].0.clone());
+        }
+    }
+
+    fn has_best_sample(&self) -> bool {
+        self.sample.as_ref().is_some_and(|sample| sample.likeness == 2)
+    }
+
+    fn is_as_wanted(&self, header: &Header) -> bool {
+        let mut types: Vec<u8> =
+            header.slot_types().map(|it| it.map_or(0, |it| it.number)).collect();
+        types.sort_unstable();
+        types == self.wanted.slot_types
+    }
+
+    /// Notes a name whose input has been renamed to another case, where the mirror ignores case.
+    pub(super) fn note_spelling(&mut self, target: &Target) {
+        let stored = target.location.path();
+        if let Some(name) = target.path().and_then(Path::file_name)
+            && stored.file_name().is_some_and(|it| is_other_spelling(name, it))
+            && target.existing.is_some()
+        {
+            self.spellings.push((stored.with_file_name(name), stored.into()));
+        }
+    }
+
+    /// The target as it is spelled on disk, until [`Self::touch_up`] renames it. FUSE has a cache for
+    /// each spelling, so after a write through another, readers could still get the old bytes.
+    pub(super) fn as_stored(&mut self, target: Target) -> Result<Target> {
+        self.note_spelling(&target);
+        let (path, stored) = (target.path().unwrap_or(Path::new("")), target.location.path());
+        let mut names = path.iter().rev().zip(stored.iter().rev());
+        let differs = names.any(|(name, stored)| is_other_spelling(name, stored));
+        if differs { Target::derived(stored.into()) } else { Ok(target) }
+    }
+
+    /// Copies the changes that need no new file.
+    pub(super) fn touch_up(&self, committer: &Committer<'_>) -> Vec<Result<()>> {
+        let set_mode = |(target, mode): &(Target, u32)| {
+            let set = target.open_existing().and_then(|file| os::set_permission_bits(&file, *mode));
+            set.map_err(Failure::Preserve).about(&target.name)
+        };
+        // Directories were noted first and from the top down, so they are renamed last.
+        let respelled =
+            self.spellings.iter().rev().map(|(path, stored)| committer.respell(path, stored));
+        self.modes.iter().map(set_mode).chain(respelled).filter(Result::is_err).collect()
+    }
+}
+
+fn is_other_spelling(name: &OsStr, other: &OsStr) -> bool {
+    name != other && fold(name) == fold(other)
+}
+
+/// The time that an output gets. Under `--update`, a time that is too recent is not trusted,
+/// because an edit within the same tick of the clock would leave it as it is.
+pub(super) fn time_to_preserve(input: &Input<'_>, is_update: bool) -> Option<SystemTime> {
+    const LONGEST_TICK: Duration = Duration::from_secs(2);
+    /// No rounding bridges this, and a restored file still has nearly its true date.
+    const MISMATCH: Duration = Duration::new(5, 1);
+    let time = input.stat.modified?;
+    let is_too_recent = is_update && os::distance(time, input.seen) < LONGEST_TICK;
+    if is_too_recent || input.was_modified() { time.checked_sub(MISMATCH) } else { Some(time) }
+}

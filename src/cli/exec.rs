@@ -1,0 +1,159 @@
+//! `--exec`: the program at the other end of our pipe, whose failure a shell's pipe would hide.
+
+use std::ffi::OsString;
+use std::io::{self, IoSliceMut, Write};
+use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use super::files::{Direct, Input};
+use super::os;
+use super::place::Place;
+use super::report::{About, Failure, Name, Progress, Result};
+use super::secrets::Sources;
+use crate::error::Error;
+use crate::source::Source;
+
+/// A program that is killed, with all that it has started, if this is dropped before it succeeds.
+struct Program {
+    name: Name,
+    child: Child,
+}
+
+impl Program {
+    /// `words` is the program and its arguments. `connect` gives it its end of the pipe.
+    fn start(
+        words: &[OsString],
+        sources: &Sources<'_>,
+        connect: impl FnOnce(&mut Command) -> &mut Command,
+    ) -> Result<Self> {
+        let (name, mut command) = (Name::of(words[0].as_ref()), Command::new(&words[0]));
+        sources.variables.iter().for_each(|variable| _ = command.env_remove(variable));
+        // If a secret came from standard input, the program could seek back and read it.
+        if sources.descriptors.contains(&0) {
+            command.stdin(Stdio::null());
+        }
+        let descriptors = sources.descriptors.iter().copied().filter(|it| *it > 2).collect();
+        let child = os::spawn(connect(command.args(&words[1..])), descriptors);
+        Ok(Self { child: child.map_err(Failure::Start).about(&name)?, name })
+    }
+
+    fn succeeds(&mut self) -> Result<()> {
+        let status = self.child.wait().map_err(Failure::Start).about(&self.name)?;
+        if status.success() {
+            Ok(())
+        } else {
+            Err(Failure::new(&self.name, Failure::Program(status)))
+        }
+    }
+
+    /// Leaves alone whatever the program has left running.
+    fn release(&self) {
+        os::with_undo_list(|list| list.child = None);
+    }
+}
+
+impl Drop for Program {
+    fn drop(&mut self) {
+        os::with_undo_list(|list| list.child.take().map(|spawned| spawned.kill()));
+        // One that we may not kill, such as sudo's, would wait for its input for ever.
+        if self.child.kill().is_ok() {
+            let _ = self.child.wait();
+        }
+    }
+}
+
+/// A program's standard output, which ends only once the program has exited 0.
+pub(super) struct Producer<'a> {
+    program: Program,
+    pub input: Input<'a>,
+    /// What a read has failed for, if the program was the cause.
+    pub failure: Option<Failure>,
+}
+
+impl<'a> Producer<'a> {
+    pub(super) fn start(
+        words: &[OsString],
+        place: &Place,
+        sources: &Sources<'_>,
+        progress: &'a Progress,
+    ) -> Result<Self> {
+        let (reader, writer) = os::pipe().map_err(Failure::Start)?;
+        let input = Input::new(place, reader, progress)?;
+        Ok(Self {
+            program: Program::start(words, sources, |it| it.stdout(writer))?,
+            input,
+            failure: None,
+        })
+    }
+}
+
+impl Source for Producer<'_> {
+    fn read(&mut self, buffers: &mut [IoSliceMut<'_>]) -> Result<usize, Error> {
+        let len = self.input.read(buffers)?;
+        if len == 0 {
+            self.failure = self.program.succeeds().err();
+            if self.failure.is_some() {
+                return Err(Error::read(io::ErrorKind::UnexpectedEof));
+            }
+            self.program.release();
+        }
+        Ok(len)
+    }
+
+    // A read at the end waits for the program, so it may block even when the pipe is ready. That
+    // only delays the report of an earlier failure until the program has exited.
+    fn is_ready(&self) -> bool {
+        self.input.is_ready()
+    }
+}
+
+/// A program's standard input. It sees an end only through [`Self::finish`].
+pub(super) struct Consumer {
+    // Fields are dropped in order, so the program is dead before the pipe is closed.
+    program: Program,
+    pipe: Direct,
+}
+
+impl Consumer {
+    pub(super) fn start(words: &[OsString], sources: &Sources<'_>) -> Result<Self> {
+        let (reader, writer) = os::pipe().map_err(Failure::Start)?;
+        let pipe = Direct::new(Arc::new(writer));
+        Ok(Self { program: Program::start(words, sources, |it| it.stdin(reader))?, pipe })
+    }
+
+    /// Ends the input, and waits for the program.
+    pub(super) fn finish(mut self) -> Result<()> {
+        // The last bytes fit in the pipe whether or not they are read. Once it is closed, we could
+        // no longer tell.
+        let mut pause = Duration::from_micros(50);
+        while let (1.., is_open) = os::unread_in_pipe(&self.pipe.file) {
+            let has_exited = self.program.child.try_wait().is_ok_and(|it| it.is_some());
+            if (has_exited || !is_open) && os::unread_in_pipe(&self.pipe.file).0 > 0 {
+                return Err(self.stopped_reading());
+            }
+            thread::sleep(pause);
+            pause = (pause * 2).min(Duration::from_millis(20));
+        }
+        let Self { mut program, pipe } = self;
+        drop(pipe);
+        program.succeeds().map(|()| program.release())
+    }
+
+    /// The failure for a program that has closed its input early.
+    pub(super) fn stopped_reading(&mut self) -> Failure {
+        let unread = Failure::new(&self.program.name, Failure::InputUnread);
+        self.program.succeeds().err().unwrap_or(unread)
+    }
+}
+
+impl Write for Consumer {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.pipe.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

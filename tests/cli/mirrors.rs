@@ -1,0 +1,286 @@
+//! `--update`, `--delete`, and the options that go with them.
+
+use std::os::unix::fs::MetadataExt;
+
+use serde_json::{Value, json};
+
+use crate::sandbox::{CHEAP, CHUNK, FRAME, HEADER, Sandbox, pattern};
+use crate::strace::{Paused, has_strace};
+
+const UPDATE: &str = "encrypt --recursive --update t --output-dir m";
+const MIRROR: &str = "encrypt -k k --recursive --update --delete t --output-dir m";
+const AGE: &str = "find t -type f -exec touch -d '2020-02-02 02:02:03.123456789' {} +";
+
+fn with_tree() -> Sandbox {
+    let sandbox = Sandbox::new();
+    for name in ["t/a", "t/b.log", "t/d/c", "t/d/e/f"] {
+        sandbox.write(name, name);
+    }
+    sandbox.sh(AGE).ok();
+    sandbox
+}
+
+fn with_mirror() -> Sandbox {
+    let sandbox = with_tree();
+    sandbox.run(MIRROR).ok().says("4 files encrypted");
+    sandbox
+}
+
+/// The files of the mirror that the run writes or removes.
+fn changed_by(sandbox: &Sandbox, arguments: &str) -> Vec<String> {
+    let before = sandbox.tree("m");
+    sandbox.run(arguments).ok();
+    let after = sandbox.tree("m");
+    let paths = before.keys().chain(after.keys().filter(|it| !before.contains_key(*it)));
+    paths
+        .filter(|it| before.get(*it) != after.get(*it))
+        .map(|it| it.display().to_string())
+        .collect()
+}
+
+#[test]
+fn preserve_copies_the_time_and_mode_but_no_set_id_bit() {
+    let sandbox = Sandbox::with_plaintext(100);
+    sandbox.sh("chmod 6754 f; touch -d @1000000000.123456789 f").ok();
+    let shown = |name| sandbox.sh(&format!("stat -c '%a %.9Y' {name}")).stdout();
+    sandbox.run("encrypt -k k --preserve f").ok();
+    sandbox.run("rekey -k k --new-key other --preserve f.aegis").ok();
+    sandbox.run("decrypt -k other --preserve f.aegis -o g").ok();
+    assert_eq!([shown("f.aegis"), shown("g")], ["754 1000000000.123456789\n"; 2]);
+    sandbox.run("decrypt -k other f.aegis -o h").ok();
+    sandbox.run("rekey -k other --new-key k f.aegis").ok();
+    assert!(sandbox.mode("h") == 0o600 && !shown("h f.aegis").contains("1000000000"));
+    sandbox.refuses("encrypt -k k --preserve -c f", 2, "--preserve");
+    sandbox.sh_refuses("cat f | aegis-enc encrypt -k k --preserve -o out", 2, "--preserve");
+}
+
+#[test]
+fn update_writes_only_what_does_not_match() {
+    let (sandbox, none) = (with_mirror(), [""; 0]);
+    assert_eq!(changed_by(&sandbox, MIRROR), none);
+    for edit in [
+        "echo more >> t/a",
+        "touch -d '2020-02-02 02:02:03.123456788' t/a",
+        "touch -d 2001-01-01 t/a",
+        "cp -p m/t/a.aegis x; truncate -s -1 m/t/a.aegis; touch -r x m/t/a.aegis",
+        "echo junk > m/t/a.aegis; touch -r t/a m/t/a.aegis",
+    ] {
+        sandbox.sh(&format!("{edit}; [[ $(find t -mmin -1 -type f) ]] && {AGE} || true")).ok();
+        assert_eq!(changed_by(&sandbox, MIRROR), ["t/a.aegis"], "{edit}");
+        assert_eq!(changed_by(&sandbox, MIRROR), none, "{edit}");
+    }
+    sandbox.sh("chmod 700 t/a").ok();
+    assert_eq!(changed_by(&sandbox, MIRROR), none);
+    assert_eq!(sandbox.mode("m/t/a.aegis"), 0o700);
+    for (option, count) in [("-f", 4), ("-a", 4), ("-a", 0), ("-k other", 4), ("-k other", 0)] {
+        assert_eq!(changed_by(&sandbox, &format!("{MIRROR} {option}")).len(), count, "{option}");
+    }
+    sandbox.run("encrypt -k k --update t/a -o one").ok();
+    sandbox.refuses("encrypt -k k --update t/a -o one", 0, "");
+}
+
+#[test]
+fn a_recent_input_is_written_again() {
+    let sandbox = with_mirror();
+    let before = sandbox.read("m/t/a.aegis");
+    // The second edit falls in the same tick of the clock as the first.
+    let edit = |text| format!("echo {text} > t/a; touch -d @$now t/a; aegis-enc {MIRROR}");
+    sandbox.sh(&format!("now=$(($(date +%s) + 1)); {}; {}", edit("one"), edit("two"))).ok();
+    assert_ne!(sandbox.read("m/t/a.aegis"), before);
+    sandbox.run("decrypt -k k -c m/t/a.aegis").ok().prints("two\n");
+}
+
+#[test]
+fn a_typing_slip_never_splits_a_mirror() {
+    let sandbox = with_tree();
+    let with = |file| format!("{UPDATE} --delete --passphrase-file {file} {CHEAP}");
+    sandbox.write("slip", "open sesam");
+    sandbox.run(&with("pw")).ok();
+    for change in ["echo new > t/new", "echo edit >> t/a", "mv t/* .; echo only > t/only"] {
+        sandbox.sh(change).ok();
+        sandbox.refuses(&with("slip"), 3, "does not open this existing output");
+    }
+    sandbox.refuses(&format!("{UPDATE} -k k"), 3, "--force");
+    sandbox.run(&format!("{} -f", with("slip"))).ok();
+    sandbox.run("verify --passphrase-file slip --recursive m").ok();
+
+    let sandbox = with_mirror();
+    sandbox.write("t/new", "");
+    sandbox.refuses(&format!("{UPDATE} -k other"), 3, "key");
+}
+
+#[test]
+fn new_files_share_the_mirrors_salt_at_the_same_cost() {
+    let sandbox = with_tree();
+    let update = format!("{UPDATE} --passphrase-file pw --kdf-memory 32K");
+    for (name, passes) in [("one", 1), ("two", 1), ("three", 2)] {
+        sandbox.sh(&format!("touch -d 2020-01-01 t/{name}")).ok();
+        sandbox.run(&format!("{update} --kdf-passes {passes}")).ok();
+    }
+    let salt = |name| sandbox.read(&format!("m/t/{name}.aegis"))[24..40].to_vec();
+    assert!(salt("two") == salt("a") && salt("three") != salt("a"));
+    sandbox.run("verify --passphrase-file pw --recursive m").ok();
+}
+
+#[test]
+fn delete_removes_only_its_own_orphans() {
+    let sandbox = with_mirror();
+    let foreign = "mkdir m/u m/t/empty m/t/dir.aegis; cp k m/u/x.aegis; cp k m/top.aegis; \
+        cp k m/t/d/notes; ln -s ../u m/t/link; ln -s ../top.aegis m/t/link.aegis";
+    sandbox.sh(&format!("{foreign}; rm -r t/b.log t/d")).ok();
+    let changed = changed_by(&sandbox, &format!("{MIRROR} --exclude '*.log'"));
+    assert_eq!(changed, ["t/d/c.aegis", "t/d/e", "t/d/e/f.aegis"]);
+    assert_eq!(changed_by(&sandbox, &format!("{UPDATE} -k k")), [""; 0]);
+    assert_eq!(changed_by(&sandbox, MIRROR), ["t/b.log.aegis"]);
+
+    // A secret in use, and the output of what has become a link.
+    sandbox.sh("cp k m/t/key.aegis; mv t/a t/z; ln -s z t/a").ok();
+    let changed = changed_by(&sandbox, &format!("{UPDATE} --delete -k m/t/key.aegis"));
+    assert_eq!(changed, ["t/z.aegis"]);
+}
+
+#[test]
+fn delete_holds_back_when_in_doubt() {
+    let sandbox = with_mirror();
+    sandbox.sh("rm t/a").ok();
+    sandbox.refuses(&format!("{MIRROR} missing"), 1, "--delete removes nothing");
+    sandbox.sh("rm -r t/*").ok();
+    sandbox.refuses(MIRROR, 0, "warning");
+    sandbox.sh("mkdir t/d").ok();
+    sandbox.refuses(MIRROR, 0, "warning");
+    sandbox.sh("rm -r t").ok();
+    sandbox.refuses(MIRROR, 1, "No such file");
+
+    sandbox.sh("mkdir t; cp k t/a; cp m/t/a.aegis t/only-copy.aegis; ln -s . here").ok();
+    for top in [".", "here"] {
+        let arguments = format!("encrypt -k k --recursive --update --delete t --output-dir {top}");
+        sandbox.refuses(&arguments, 2, "is a source");
+    }
+    for options in ["--update --recursive", "--update --output-dir m", "--recursive --output-dir m"]
+    {
+        sandbox.refuses(&format!("encrypt -k k --delete t {options}"), 2, "");
+    }
+    sandbox.refuses(&format!("{UPDATE} -k k --rm"), 2, "--rm");
+}
+
+#[test]
+fn delete_spares_what_another_run_has_just_written() {
+    let sandbox = with_mirror();
+    if has_strace(&sandbox) {
+        sandbox.sh("mv t/a away; echo edit >> t/b.log").ok();
+        let paused = Paused::after(&sandbox, "fsync", 1, &format!("{MIRROR} -j 1")).unwrap();
+        sandbox.sh(&format!("echo back > t/a; aegis-enc {UPDATE} -k k --exclude b.log")).ok();
+        paused.resume().ok();
+        sandbox.run("decrypt -k k -c m/t/a.aegis").ok().prints("back\n");
+    }
+}
+
+#[test]
+fn exclude_takes_gitignore_patterns_in_every_walk() {
+    let sandbox = with_mirror();
+    for (patterns, count) in [
+        ("--exclude '*.log'", 3),
+        ("--exclude d/", 2),
+        ("--exclude /c", 4),
+        ("--exclude /d/c", 3),
+        ("--exclude '**/e/**'", 3),
+        ("--exclude '?' --exclude '!a'", 2),
+    ] {
+        let listed = |command: &str| {
+            sandbox.run(&format!("{command} --recursive {patterns}")).ok().stdout().lines().count()
+        };
+        for command in [
+            "encrypt -k k -n t",
+            "decrypt -k k -n m/t",
+            "verify -k k --json m/t",
+            "inspect --json m/t",
+        ] {
+            assert_eq!(listed(command), count, "{command} {patterns}");
+        }
+    }
+    let rekey = "rekey -k k --new-key other --recursive m --exclude d --exclude '*.log.aegis'";
+    assert_eq!(changed_by(&sandbox, rekey), ["t/a.aegis"]);
+    sandbox.refuses("encrypt -k k --recursive t --exclude '{'", 2, "--exclude");
+}
+
+#[test]
+fn a_dry_run_lists_and_changes_nothing() {
+    let sandbox = with_mirror();
+    sandbox.sh("rm t/a; mkdir t/n; echo > t/n/new; chmod 700 t/b.log").ok();
+    let mode = sandbox.mode("m/t/b.log.aegis");
+    let listed = "write m/t/n/new.aegis\nremove m/t/a.aegis\n";
+    assert_eq!(sandbox.refuses(&format!("{MIRROR} -n"), 0, "").stdout(), listed);
+    assert_eq!(sandbox.mode("m/t/b.log.aegis"), mode);
+    // It asks for no passphrase.
+    sandbox
+        .refuses("encrypt -n --rm t/b.log", 0, "")
+        .prints("write t/b.log.aegis\nremove t/b.log\n");
+    sandbox
+        .refuses("decrypt --dry-run m/t/a.aegis --output-dir new", 0, "")
+        .prints("write new/a\n");
+    sandbox.refuses("encrypt -n t/b.log -o k", 1, "already exists");
+}
+
+#[test]
+fn sparse_leaves_holes_and_the_same_bytes() {
+    let sandbox = Sandbox::new();
+    let zeros = vec![0; 8 << 20];
+    for parts in [vec![&zeros[..]], vec![&zeros, b"x"], vec![b"x", &zeros, b"y", &zeros[1..]]] {
+        sandbox.write("f", parts.concat());
+        sandbox
+            .sh("aegis-enc encrypt -k k -f f; aegis-enc decrypt -k k -f --sparse f.aegis -o g")
+            .ok();
+        assert!(sandbox.read("g") == parts.concat());
+        assert!(sandbox.path("g").metadata().unwrap().blocks() < 1024);
+    }
+    sandbox.refuses("decrypt -k k --sparse -c f.aegis", 2, "--sparse");
+    for name in ["exfat", "fat"] {
+        let Some(disk) = Sandbox::on(name, 300) else { continue };
+        let plaintext = [&zeros[..1 << 20], &pattern(5000), &zeros[..1 << 20]].concat();
+        disk.write("f", &plaintext);
+        disk.sh("aegis-enc encrypt -k k --rm f && aegis-enc decrypt -k k --sparse f.aegis").ok();
+        assert!(disk.read("f") == plaintext, "{name}");
+    }
+}
+
+#[test]
+fn verify_prints_a_line_of_json_for_every_file() {
+    let sandbox = Sandbox::with_ciphertext(5 * CHUNK + 9);
+    sandbox.sh("cp f.aegis bad; aegis-enc encrypt -k other pw").ok();
+    sandbox.flip_byte("bad", HEADER + 2 * FRAME);
+    let run = sandbox.run("verify -k k --json -j 1 missing f.aegis bad pw.aegis k").exits(4);
+    let fields = |line: &str| {
+        let line: Value = serde_json::from_str(line).unwrap();
+        json!([line["file"], line["ok"], line["damaged"]])
+    };
+    assert_eq!(
+        run.stdout().lines().map(fields).collect::<Vec<_>>(),
+        [
+            json!(["missing", false, []]),
+            json!(["f.aegis", true, []]),
+            json!(["bad", false, [{"offset": 2 * CHUNK, "length": CHUNK}]]),
+            json!(["pw.aegis", false, []]),
+            json!(["k", false, []]),
+        ]
+    );
+}
+
+#[test]
+fn a_directory_that_became_a_file_restores_despite_what_lies_in_it() {
+    let sandbox = with_mirror();
+    sandbox.sh("touch m/t/d/e/.DS_Store; rm -r t/d; echo file > t/d").ok();
+    sandbox.run(MIRROR).ok().says("2 removed");
+    sandbox.run("decrypt -k k --recursive m/t --output-dir back").ok();
+    assert!(sandbox.tree("back/t") == sandbox.tree("t") && sandbox.has("m/t/d/e/.DS_Store"));
+}
+
+#[test]
+fn a_source_that_ignores_case_leaves_no_old_spelling_in_its_mirror() {
+    let (Some(disk), home) = (Sandbox::on("exfat", 16), Sandbox::new()) else { return };
+    ["t/a", "t/d/b"].iter().for_each(|name| disk.write(name, name));
+    let mirror = MIRROR.replace(" t ", &format!(" {:?} ", disk.path("t")));
+    home.run(&mirror).ok();
+    disk.sh("mv t/a t/x; mv t/x t/A; mv t/d t/x; mv t/x t/D").ok();
+    home.run(&mirror).ok().says("2 removed");
+    home.sh("find m/t -mindepth 1 | sort").ok().prints("m/t/A.aegis\nm/t/D\nm/t/D/b.aegis\n");
+}
