@@ -9,7 +9,7 @@ use super::Batch;
 use super::exclude::Patterns;
 use super::job::Job;
 use super::listing::{Entry, InputKind, Listing, SUFFIX, has_suffix};
-use super::mirror::Mirror;
+use super::mirror::{Mirror, read_ahead};
 use super::orphans::Orphans;
 use super::tally::Skip;
 use super::width::Schedule;
@@ -50,6 +50,10 @@ impl<'a> Batch<'a> {
         let given = outputs.given().map(Target::given).transpose()?;
         if let (Some(_), Some(gap)) = (&given, listing.first_gap) {
             listing.entries.truncate(gap);
+        }
+        if self.mirror.is_some() && !outputs.force {
+            let dated = |it: &Entry| self.output_path(it).zip(it.stat.modified);
+            read_ahead(listing.entries.iter().filter_map(dated).collect());
         }
         let mut jobs = Vec::new();
         for entry in listing.entries {
@@ -174,17 +178,22 @@ impl<'a> Batch<'a> {
 
     fn derive(&self, entry: &Entry) -> Result<Target> {
         let (place, top) = (&entry.place, &self.outputs.output_dir);
-        let path = match place {
+        match place {
             _ if place.is_stdin() && top.is_none() => return Target::stdout(),
             Place::Program(_) => return Target::stdout(),
-            Place::File { path, .. } => path,
-            Place::Path(path) if entry.stat.kind == Kind::Fifo || top.is_some() => path,
+            Place::File { .. } => {}
+            Place::Path(_) if entry.stat.kind == Kind::Fifo || top.is_some() => {}
             _ => return Err(Failure::new(&place.name(), Failure::NoOutputName)),
-        };
-        let name = self.output_name(path).ok_or_else(|| why_unnamed(entry))?;
-        Target::derived(match top {
+        }
+        Target::derived(self.output_path(entry).ok_or_else(|| why_unnamed(entry))?)
+    }
+
+    fn output_path(&self, entry: &Entry) -> Option<PathBuf> {
+        let input = entry.place.argument();
+        let name = self.output_name(input)?;
+        Some(match &self.outputs.output_dir {
             Some(top) => top.join(&entry.directory).join(name),
-            None => path.with_file_name(name),
+            None => input.with_file_name(name),
         })
     }
 

@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
+use std::thread;
 use std::time::{Duration, SystemTime};
 
 use super::listing::Entry;
@@ -147,6 +148,22 @@ impl Mirror {
         let respelled =
             self.spellings.iter().rev().map(|(path, stored)| committer.respell(path, stored));
         self.modes.iter().map(set_mode).chain(respelled).filter(Result::is_err).collect()
+    }
+}
+
+/// Asks the disk for the headers that [`Mirror::keeps`] will read, which would otherwise wait for
+/// them one at a time. Each output comes with its input's time.
+pub(super) fn read_ahead(outputs: Vec<(PathBuf, SystemTime)>) {
+    const FEWEST_WORTH_A_THREAD: usize = 256;
+    let ask = |(path, time): (PathBuf, SystemTime)| {
+        if os::stat_link(&path).is_ok_and(|it| it.kind == Kind::Regular && it.is_dated(time))
+            && let Ok(Some(file)) = os::open_without_waiting(&path, 0)
+        {
+            os::start_reading(&file);
+        }
+    };
+    if outputs.len() >= FEWEST_WORTH_A_THREAD {
+        let _ = thread::Builder::new().spawn(move || outputs.into_iter().for_each(ask));
     }
 }
 

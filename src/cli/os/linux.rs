@@ -86,6 +86,12 @@ pub(crate) fn refresh_stat(path: &Path) -> io::Result<()> {
     }
 }
 
+/// Starts reading a file's first page from the disk, and does not wait for it.
+pub(crate) fn start_reading(file: &File) {
+    let _ =
+        rustix::fs::fadvise(file, 0, std::num::NonZero::new(4096), rustix::fs::Advice::WillNeed);
+}
+
 /// Starts writing to the disk, so that the final sync has less to wait for. That reports any error.
 pub(crate) fn start_writeback(file: &File, bytes: Range<u64>) {
     super::system::raw::sync_file_range(file, bytes.start, bytes.end - bytes.start);

@@ -20,7 +20,7 @@ mod extras;
 pub(super) use extras::{
     can_sync_whole_file_system, create_unnamed, enlarge_pipe, gains_by_reserving,
     keeps_inode_numbers, link_unnamed, make_room_for_descriptors, refresh_stat, reserve,
-    start_writeback, sync_whole_file_system,
+    start_reading, start_writeback, sync_whole_file_system,
 };
 pub(super) use stat::{FileId, Kind, Stat, current_stat, distance, missing_is_none};
 pub(super) use system::{
