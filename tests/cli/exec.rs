@@ -52,6 +52,7 @@ fn a_failed_producer_never_replaces_a_backup() {
         ("sh -c 'cat f; exec >&-; sleep 0.2; exit 3'", "exit status: 3"),
         ("false", "exit status: 1"),
         ("no-such-program", "cannot run"),
+        ("'cat f'", "as separate words"),
     ] {
         for output in ["-f -o old", "-o new", "-a -j 1 -o new"] {
             sandbox.refuses(&format!("encrypt -k k {output} --exec {program}"), 1, message);

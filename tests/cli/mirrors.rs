@@ -209,7 +209,7 @@ fn a_dry_run_lists_and_changes_nothing() {
     sandbox.sh("rm t/a; mkdir t/n; echo > t/n/new; chmod 700 t/b.log").ok();
     let mode = sandbox.mode("m/t/b.log.aegis");
     let listed = "write m/t/n/new.aegis\nremove m/t/a.aegis\n";
-    assert_eq!(sandbox.refuses(&format!("{MIRROR} -n"), 0, "").stdout(), listed);
+    assert_eq!(sandbox.refuses(&format!("{MIRROR} -n"), 0, "1 removed").stdout(), listed);
     assert_eq!(sandbox.mode("m/t/b.log.aegis"), mode);
     // It asks for no passphrase.
     sandbox
@@ -283,4 +283,13 @@ fn a_source_that_ignores_case_leaves_no_old_spelling_in_its_mirror() {
     disk.sh("mv t/a t/x; mv t/x t/A; mv t/d t/x; mv t/x t/D").ok();
     home.run(&mirror).ok().says("2 removed");
     home.sh("find m/t -mindepth 1 | sort").ok().prints("m/t/A.aegis\nm/t/D\nm/t/D/b.aegis\n");
+}
+
+#[test]
+fn a_large_mirror_is_read_ahead_without_waiting_for_a_fifo() {
+    let sandbox = Sandbox::new();
+    sandbox.sh(&format!("mkdir t; touch t/{{1..300}}; {AGE}; aegis-enc {MIRROR} --no-sync")).ok();
+    sandbox.refuses(MIRROR, 0, "300 skipped");
+    sandbox.sh("rm m/t/7.aegis; mkfifo m/t/7.aegis; touch -r t/7 m/t/7.aegis").ok();
+    sandbox.refuses(MIRROR, 1, "299 skipped");
 }

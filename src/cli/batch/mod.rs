@@ -82,6 +82,7 @@ impl<'a> Batch<'a> {
         }
         for (path, ..) in self.mirror_to_prune().iter().flat_map(|it| &it.orphans.files) {
             lines += &format!("remove {}\n", Name::of(path));
+            self.tally.count_removed();
         }
         print(lines).map(|()| self.tally.finish(&format!("would be {verb}")))
     }

@@ -119,7 +119,8 @@ impl Orphans {
             };
             match committer.remove(path, *stat, *seen, is_unwanted) {
                 Ok(true) => {
-                    tally.count_removed(&Name::of(path));
+                    tally.count_removed();
+                    tally.tell(&Name::of(path), "removed: its input is gone");
                     directories.extend(path.parent());
                 }
                 Ok(false) => {}

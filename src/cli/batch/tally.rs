@@ -134,9 +134,8 @@ impl<'a> Tally<'a> {
         lock(&self.counts).failed > 0
     }
 
-    pub(super) fn count_removed(&self, name: &Name) {
+    pub(super) fn count_removed(&self) {
         lock(&self.counts).removed += 1;
-        self.tell(name, "removed: its input is gone");
     }
 
     fn print_json(&self, name: &Name, failure: Option<&Failure>) {
@@ -205,7 +204,7 @@ impl<'a> Tally<'a> {
     }
 
     /// Scripts get silence, and a person watching several files gets only the summary.
-    fn tell(&self, name: &Name, message: impl Display) {
+    pub(super) fn tell(&self, name: &Name, message: impl Display) {
         let console = self.context.console;
         if console.verbosity == Verbosity::Verbose || console.is_watched && !self.are_several {
             console.notice(name, message);

@@ -59,6 +59,9 @@ fn program_hint(failure: &Failure, options: &SecretOptions) -> Option<String> {
     use Failure::*;
     let SecretOptions { key, recipient, recipients_file, .. } = options;
     let hint = match failure {
+        About(name, inner) if matches!(**inner, Start(_)) && name.to_string().contains(' ') => {
+            "--exec uses no shell, so give the program and its arguments as separate words"
+        }
         About(name, inner) => {
             return age_hint(name, inner).or_else(|| program_hint(inner, options));
         }
