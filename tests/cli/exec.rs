@@ -30,6 +30,7 @@ fn a_programs_output_makes_the_round_trip() {
         sandbox.sh(piped).ok().silently();
     }
     let sandbox = Sandbox::with_ciphertext(20_000);
+    sandbox.sh("env --ignore-signal=CHLD aegis-enc encrypt -k k -o out --exec true").ok();
     let range = "decrypt -k k f.aegis --offset 5000 --length 10 --exec cat";
     sandbox.run(range).ok().prints(&pattern(5010)[5000..]);
 }
@@ -50,6 +51,7 @@ fn a_failed_producer_never_replaces_a_backup() {
         ("sh -c 'cat f; exit 7'", "exit status: 7"),
         ("sh -c 'cat f; kill -9 $$'", "SIGKILL"),
         ("sh -c 'cat f; exec >&-; sleep 0.2; exit 3'", "exit status: 3"),
+        ("sh -c 'sleep 600 & exit 3'", "exit status: 3"),
         ("false", "exit status: 1"),
         ("no-such-program", "cannot run"),
         ("'cat f'", "as separate words"),
@@ -166,6 +168,7 @@ fn a_consumer_must_succeed_and_read_everything() {
         for (program, message) in [
             ("sh -c 'cat > /dev/null; exit 4'", "exit status: 4"),
             ("sh -c 'exit 3'", "exit status: 3"),
+            ("sh -c 'exec 3<&0; sleep 600 <&3 & exit 3'", "exit status: 3"),
             ("true", "without reading all"),
             ("dd bs=1 count=99 status=none", "without reading all"),
             ("sh -c 'exec <&-; sleep 0.1'", "without reading all"),

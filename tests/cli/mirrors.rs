@@ -100,6 +100,7 @@ fn a_typing_slip_never_splits_a_mirror() {
         sandbox.sh(change).ok();
         sandbox.refuses(&with("slip"), 3, "does not open this existing output");
     }
+    sandbox.refuses(&format!("{} --exclude '*' --exclude '!only'", with("slip")), 3, "open");
     sandbox.refuses(&format!("{UPDATE} -k k"), 3, "--force");
     sandbox.run(&format!("{} -f", with("slip"))).ok();
     sandbox.run("verify --passphrase-file slip --recursive m").ok();
@@ -152,7 +153,7 @@ fn delete_holds_back_when_in_doubt() {
     sandbox.refuses(MIRROR, 1, "No such file");
 
     sandbox.sh("mkdir t; cp k t/a; cp m/t/a.aegis t/only-copy.aegis; ln -s . here").ok();
-    for top in [".", "here"] {
+    for top in [".", "here", "t", "here/t/"] {
         let arguments = format!("encrypt -k k --recursive --update --delete t --output-dir {top}");
         sandbox.refuses(&arguments, 2, "is a source");
     }
@@ -292,4 +293,13 @@ fn a_large_mirror_is_read_ahead_without_waiting_for_a_fifo() {
     sandbox.refuses(MIRROR, 0, "300 skipped");
     sandbox.sh("rm m/t/7.aegis; mkfifo m/t/7.aegis; touch -r t/7 m/t/7.aegis").ok();
     sandbox.refuses(MIRROR, 1, "299 skipped");
+}
+
+#[test]
+fn delete_minds_encrypted_names_and_links_that_lead_nowhere() {
+    let sandbox = with_mirror();
+    sandbox.sh("mv t/d unplugged; ln -s ../disk t/d; aegis-enc encrypt -k k --rm t/a").ok();
+    sandbox.refuses(&format!("{MIRROR} --exclude a.aegis"), 0, "");
+    sandbox.run(MIRROR).ok().says("1 removed").says("is not mirrored");
+    assert!(sandbox.has("m/t/d/e/f.aegis") && !sandbox.has("m/t/a.aegis"));
 }

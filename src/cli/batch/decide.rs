@@ -44,7 +44,10 @@ impl<'a> Batch<'a> {
                 output_directories(top, &listing.directories, &mut taken, self.mirror.as_mut())?;
             if let Some(mirror) = &mut self.mirror {
                 mirror.orphans = Orphans::new(top, listing.roots);
-                mirror.deletes.then(|| mirror.orphans.check_apart()).transpose()?;
+                mirror
+                    .deletes
+                    .then(|| mirror.orphans.check_apart(top, &inputs.files))
+                    .transpose()?;
             }
         }
         let given = outputs.given().map(Target::given).transpose()?;

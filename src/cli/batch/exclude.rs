@@ -31,9 +31,9 @@ impl Patterns {
             .is_ignore()
     }
 
-    /// Whether a walk would pass over the file `path`, or over a directory on the way to it.
-    pub(super) fn exclude_on_the_way(&self, path: &Path) -> bool {
+    /// Whether a walk would pass over the encrypted file `path`, or over a directory on the way to it.
+    pub(super) fn exclude_output(&self, path: &Path) -> bool {
         let mut steps = path.ancestors().filter(|it| !it.as_os_str().is_empty());
-        steps.any(|step| self.exclude(step, step != path, InputKind::Plaintext))
+        steps.any(|step| self.exclude(step, step != path, InputKind::Ciphertext))
     }
 }

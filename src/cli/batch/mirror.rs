@@ -96,13 +96,12 @@ impl Mirror {
         Some(locked)
     }
 
-    /// Takes the sample from the files whose input is gone, if no input has an output.
+    /// Takes the sample from the mirror's other files, if no input has an output.
     pub(super) fn sample_orphans(&mut self) {
-        for index in 0..self.orphans.files.len() {
-            if self.sample.is_some() {
-                break;
-            }
-            self.read(&self.orphans.files[index].0.clone());
+        if self.sample.is_none() {
+            let orphans = self.orphans.files.iter().map(|(path, ..)| path);
+            let others: Vec<PathBuf> = orphans.chain(&self.orphans.spared).cloned().collect();
+            others.iter().find_map(|path| self.read(path));
         }
     }
 

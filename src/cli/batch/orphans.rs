@@ -11,7 +11,7 @@ use std::time::SystemTime;
 use walkdir::WalkDir;
 
 use super::exclude::Patterns;
-use super::listing::{Root, SUFFIX};
+use super::listing::{Root, SUFFIX, has_suffix};
 use super::tally::Tally;
 use crate::cli::commit::Committer;
 use crate::cli::location::{FileSet, Location, fold};
@@ -24,6 +24,8 @@ pub(super) struct Orphans {
     sources: Vec<(Root, PathBuf)>,
     /// The files, as they were at the time beside each.
     pub files: Vec<(PathBuf, Stat, SystemTime)>,
+    /// The other encrypted files that this run does not write, such as those that are excluded.
+    pub spared: Vec<PathBuf>,
 }
 
 impl Orphans {
@@ -33,17 +35,20 @@ impl Orphans {
     }
 
     /// In a source, a file named *.aegis may be the only copy of what was once beside it.
-    pub(super) fn check_apart(&self) -> Result<()> {
+    pub(super) fn check_apart(&self, top: &Path, arguments: &[PathBuf]) -> Result<()> {
+        if arguments.iter().any(|it| is_same_place(it, top)) {
+            return Err(Failure::new(&Name::of(top), Failure::MirrorHoldsSource));
+        }
         for (_, mirror) in &self.sources {
             let place = Location::behind(mirror);
             let holds = |(root, _): &(Root, PathBuf)| {
                 Location::behind(&root.path).path().starts_with(place.path())
             };
-            let is_same = |(root, _): &(Root, PathBuf)| {
-                os::stat(mirror)
-                    .is_ok_and(|it| os::stat(&root.path).is_ok_and(|root| root.id == it.id))
-            };
-            if self.sources.iter().any(|source| holds(source) || is_same(source)) {
+            if self
+                .sources
+                .iter()
+                .any(|source| holds(source) || is_same_place(&source.0.path, mirror))
+            {
                 return Err(Failure::new(&Name::of(mirror), Failure::MirrorHoldsSource));
             }
         }
@@ -58,7 +63,7 @@ impl Orphans {
         patterns: &Patterns,
         tally: &Tally<'_>,
     ) {
-        let mut files = Vec::new();
+        let (mut files, mut spared) = (Vec::new(), Vec::new());
         // A mirror inside another is covered by that one's walk.
         let mirrors: BTreeSet<&PathBuf> = self.sources.iter().map(|(_, mirror)| mirror).collect();
         let is_outermost =
@@ -83,13 +88,16 @@ impl Orphans {
                     && let (Ok(Some(stat)), seen) = (os::current_stat(path), SystemTime::now())
                     && stat.kind == Kind::Regular
                     && !in_use.iter().any(|files| files.contains(&location, &stat))
-                    && self.has_no_input(path, patterns)
                 {
-                    files.push((path.to_owned(), stat, seen));
+                    if self.has_no_input(path, patterns) {
+                        files.push((path.to_owned(), stat, seen));
+                    } else if has_suffix(path) {
+                        spared.push(path.to_owned());
+                    }
                 }
             }
         }
-        self.files = files;
+        (self.files, self.spared) = (files, spared);
     }
 
     /// Each source that `path` could be an output of, with the path below that source.
@@ -104,7 +112,9 @@ impl Orphans {
         let Some(stem) = stem.filter(|it| *it != "." && *it != "..") else { return false };
         let is_gone = |(root, rest): (&Root, &Path)| {
             // An empty source is more likely a disk that is not mounted.
-            !root.is_empty && !patterns.exclude_on_the_way(rest) && is_no_input(&root.path, rest)
+            !root.is_empty
+                && !patterns.exclude_output(&rest.with_added_extension(&SUFFIX[1..]))
+                && is_no_input(&root.path, rest)
         };
         self.counterparts(&output.with_file_name(stem)).all(is_gone)
     }
@@ -121,6 +131,10 @@ impl Orphans {
                 Ok(true) => {
                     tally.count_removed();
                     tally.tell(&Name::of(path), "removed: its input is gone");
+                    if self.counterparts(path).any(|(root, rest)| root.path.join(rest).is_file()) {
+                        let warning = "removed; the source's file of this name is not mirrored";
+                        tally.context.console.warn(&Name::of(path), warning);
+                    }
                     directories.extend(path.parent());
                 }
                 Ok(false) => {}
@@ -139,8 +153,17 @@ impl Orphans {
     }
 }
 
-/// Whether `root` surely has no file at `rest`. A link or special file there counts as one.
+fn is_same_place(one: &Path, other: &Path) -> bool {
+    Location::behind(one) == Location::behind(other)
+        || os::stat(one).is_ok_and(|one| os::stat(other).is_ok_and(|it| it.id == one.id))
+}
+
+/// Whether `root` surely has no file at `rest`. A link or special file there counts as one, and so
+/// does a link on the way, which may lead to a disk that is unplugged.
 fn is_no_input(root: &Path, rest: &Path) -> bool {
+    if rest.ancestors().any(|it| !it.as_os_str().is_empty() && root.join(it).is_symlink()) {
+        return false;
+    }
     match os::stat_link(&root.join(rest)) {
         Ok(stat) => stat.kind == Kind::Directory || is_respelled(root, rest),
         Err(error) => matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory),

@@ -28,6 +28,7 @@ pub(crate) fn spawn(command: &mut Command, secret_descriptors: Vec<i32>) -> io::
     // Its orphans then become our children, and can still be found.
     #[cfg(target_os = "linux")]
     let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
+    raw::keep_statuses_of_children();
     raw::before_exec(command, inherited(), secret_descriptors);
 
     // A signal handler cannot read /proc, so it wakes this thread, which ends the run.
@@ -42,7 +43,24 @@ pub(crate) fn spawn(command: &mut Command, secret_descriptors: Vec<i32>) -> io::
         Ok(child)
     });
     forbid_core_dumps();
+    #[cfg(target_os = "linux")]
+    if let Ok(program) = child.as_ref().map(Pid::from_child) {
+        let _ = thread::Builder::new().spawn(move || kill_all_if_it_fails(program));
+    }
     child
+}
+
+/// What a failed program leaves running could otherwise hold our pipe open for ever.
+#[cfg(target_os = "linux")]
+fn kill_all_if_it_fails(program: Pid) {
+    use rustix::process::{WaitId, WaitIdOptions, waitid};
+    // The status stays there for whoever reports it.
+    let wait = || waitid(WaitId::Pid(program), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
+    if let Ok(Some(status)) = rustix::io::retry_on_intr(wait)
+        && status.exit_status() != Some(0)
+    {
+        with_undo_list(|list| list.child.take().map(|spawned| spawned.kill()));
+    }
 }
 
 impl Spawned {

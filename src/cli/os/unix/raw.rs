@@ -96,6 +96,12 @@ pub(super) fn ignore(signal: i32) {
     unsafe { libc::signal(signal, libc::SIG_IGN) };
 }
 
+/// While SIGCHLD is ignored, the system throws away the status of each child.
+pub(super) fn keep_statuses_of_children() {
+    // SAFETY: this installs no code.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+}
+
 pub(super) fn die_by(signal: i32) -> ! {
     // SAFETY: these take no pointers, and are async-signal-safe.
     unsafe {
