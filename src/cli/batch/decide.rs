@@ -6,7 +6,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::Batch;
-use super::exclude::Patterns;
 use super::job::Job;
 use super::listing::{Entry, InputKind, Listing, SUFFIX, has_suffix};
 use super::mirror::{Mirror, read_ahead};
@@ -43,7 +42,7 @@ impl<'a> Batch<'a> {
             self.directories =
                 output_directories(top, &listing.directories, &mut taken, self.mirror.as_mut())?;
             if let Some(mirror) = &mut self.mirror {
-                mirror.orphans = Orphans::new(top, listing.roots);
+                mirror.orphans = Orphans::new(top, listing.roots, listing.patterns);
                 mirror
                     .deletes
                     .then(|| mirror.orphans.check_apart(top, &inputs.files))
@@ -120,12 +119,7 @@ impl<'a> Batch<'a> {
         }
         // Files whose input is gone can also show which secret the mirror is under.
         if let Some(mirror) = self.mirror.as_mut().filter(|it| it.deletes || it.sample.is_none()) {
-            mirror.orphans.find(
-                &taken,
-                [&input_files, secret_files],
-                &Patterns::new(&inputs.exclude)?,
-                tally,
-            );
+            mirror.orphans.find(&taken, [&input_files, secret_files], tally);
             mirror.sample_orphans();
         }
         jobs.retain(|Job { entry, target, .. }| {

@@ -10,6 +10,12 @@ use crate::cli::report::{Failure, Result};
 /// Patterns as in a .gitignore file at the top of each directory that is walked.
 pub(super) struct Patterns(Gitignore);
 
+impl Default for Patterns {
+    fn default() -> Self {
+        Self(Gitignore::empty())
+    }
+}
+
 impl Patterns {
     pub(super) fn new(patterns: &[String]) -> Result<Self> {
         let mut builder = GitignoreBuilder::new(".");

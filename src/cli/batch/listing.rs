@@ -51,6 +51,7 @@ pub(crate) struct Listing {
     /// Those that were walked, as they would be under `--output-dir`.
     pub(super) directories: Vec<PathBuf>,
     pub(super) roots: Vec<Root>,
+    pub(super) patterns: Patterns,
     /// How many entries came before the first input that failed.
     pub(super) first_gap: Option<usize>,
 }
@@ -92,7 +93,7 @@ impl Listing {
                 (Err(error), _) => listing.fail(&place.name(), Failure::Open(error), tally),
             }
         }
-        Ok(listing)
+        Ok(Self { patterns, ..listing })
     }
 
     pub(crate) fn files(&self) -> FileSet {

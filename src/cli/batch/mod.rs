@@ -24,7 +24,6 @@ use super::context::Context;
 use super::files::{Content, Policy, Target, print};
 use super::report::{Name, Result, Status};
 use crate::format::Strictness;
-use exclude::Patterns;
 use width::Schedule;
 
 pub(super) struct Batch<'a> {
@@ -100,10 +99,8 @@ impl<'a> Batch<'a> {
             && let Some(mirror) = &self.mirror
         {
             // Removal comes first, since it goes by the names as they are stored now.
-            if let (Some(mirror), Ok(patterns)) =
-                (self.mirror_to_prune(), Patterns::new(&self.inputs.exclude))
-            {
-                mirror.orphans.remove(committer, &patterns, tally);
+            if let Some(mirror) = self.mirror_to_prune() {
+                mirror.orphans.remove(committer, tally);
             }
             mirror.touch_up(committer).into_iter().for_each(|result| _ = tally.passes(result));
             tally.passes(committer.finish());

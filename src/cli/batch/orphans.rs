@@ -22,6 +22,7 @@ use crate::cli::report::{Failure, Name, Result};
 pub(super) struct Orphans {
     /// Each source, with its own output directory.
     sources: Vec<(Root, PathBuf)>,
+    patterns: Patterns,
     /// The files, as they were at the time beside each.
     pub files: Vec<(PathBuf, Stat, SystemTime)>,
     /// The other encrypted files that this run does not write, such as those that are excluded.
@@ -29,9 +30,9 @@ pub(super) struct Orphans {
 }
 
 impl Orphans {
-    pub(super) fn new(top: &Path, roots: Vec<Root>) -> Self {
-        let sources = roots.into_iter().map(|root| (top.join(&root.name), root));
-        Self { sources: sources.map(|(mirror, root)| (root, mirror)).collect(), ..Self::default() }
+    pub(super) fn new(top: &Path, roots: Vec<Root>, patterns: Patterns) -> Self {
+        let mirrors: Vec<PathBuf> = roots.iter().map(|root| top.join(&root.name)).collect();
+        Self { sources: roots.into_iter().zip(mirrors).collect(), patterns, ..Self::default() }
     }
 
     /// In a source, a file named *.aegis may be the only copy of what was once beside it.
@@ -60,7 +61,6 @@ impl Orphans {
         &mut self,
         outputs: &HashSet<Location>,
         in_use: [&FileSet; 2],
-        patterns: &Patterns,
         tally: &Tally<'_>,
     ) {
         let (mut files, mut spared) = (Vec::new(), Vec::new());
@@ -89,7 +89,7 @@ impl Orphans {
                     && stat.kind == Kind::Regular
                     && !in_use.iter().any(|files| files.contains(&location, &stat))
                 {
-                    if self.has_no_input(path, patterns) {
+                    if self.has_no_input(path) {
                         files.push((path.to_owned(), stat, seen));
                     } else if has_suffix(path) {
                         spared.push(path.to_owned());
@@ -107,25 +107,24 @@ impl Orphans {
             .filter_map(move |(root, mirror)| Some((root, path.strip_prefix(mirror).ok()?)))
     }
 
-    fn has_no_input(&self, output: &Path, patterns: &Patterns) -> bool {
+    fn has_no_input(&self, output: &Path) -> bool {
         let stem = output.file_stem().filter(|_| output.extension() == Some(SUFFIX[1..].as_ref()));
         let Some(stem) = stem.filter(|it| *it != "." && *it != "..") else { return false };
         let is_gone = |(root, rest): (&Root, &Path)| {
             // An empty source is more likely a disk that is not mounted.
             !root.is_empty
-                && !patterns.exclude_output(&rest.with_added_extension(&SUFFIX[1..]))
+                && !self.patterns.exclude_output(&rest.with_added_extension(&SUFFIX[1..]))
                 && is_no_input(&root.path, rest)
         };
         self.counterparts(&output.with_file_name(stem)).all(is_gone)
     }
 
     /// Removes the files, and then the directories that this has emptied and no source has.
-    pub(super) fn remove(&self, committer: &Committer<'_>, patterns: &Patterns, tally: &Tally<'_>) {
+    pub(super) fn remove(&self, committer: &Committer<'_>, tally: &Tally<'_>) {
         let mut directories = BTreeSet::<&Path>::new();
         for (path, stat, seen) in &self.files {
             let is_unwanted = || {
-                self.sources.iter().all(|(root, _)| root.path.is_dir())
-                    && self.has_no_input(path, patterns)
+                self.sources.iter().all(|(root, _)| root.path.is_dir()) && self.has_no_input(path)
             };
             match committer.remove(path, *stat, *seen, is_unwanted) {
                 Ok(true) => {

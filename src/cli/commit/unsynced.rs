@@ -92,5 +92,5 @@ pub(super) fn copy_of(error: &io::Error) -> io::Error {
 
 /// FUSE may still remember a directory that was removed under another spelling.
 pub(super) fn is_directory_now(path: &Path) -> bool {
-    os::current_stat(path).is_ok_and(|it| it.is_some()) && path.is_dir()
+    os::refresh_stat(path).is_ok() && path.is_dir()
 }
