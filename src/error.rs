@@ -33,6 +33,18 @@ pub(crate) enum Error {
     KeyIsSecret,
     #[error("that is {0}, which aegis-enc cannot use")]
     KeyIsForeign(&'static str),
+    #[error("that is {0}, which cannot {1}")]
+    KeyUnsuited(&'static str, Role),
+    #[error("that is a key in {0} format, and OpenSSH's is needed")]
+    KeyInOtherFormat(KeyFormat),
+    #[error("that is a key for an age plugin, which only the aegis-enc program can run")]
+    KeyNeedsPlugin,
+    #[error("the SSH key is protected, and no passphrase was given for it")]
+    KeyProtected,
+    #[error("the SSH key is damaged or incomplete, or its type or cipher is one that we lack")]
+    KeyUndecodable,
+    #[error("not an SSH key")]
+    NotSshKey,
     #[error("the public key is invalid: a low-order point, or not in canonical form")]
     KeyUnsound,
     #[error("not a secret key")]
@@ -77,10 +89,23 @@ pub(crate) enum Error {
     TooManySecrets,
     #[error("a file can have only one passphrase")]
     SecondPassphrase,
-    #[error(
-        "post-quantum and X25519 keys cannot share a file, which would be only as safe as X25519"
-    )]
+    #[error("post-quantum keys cannot share a file with public keys that are not")]
     MixedKeys,
+    #[error("a plugin has labelled its key as one that cannot share a file with these others")]
+    MixedLabels,
+    #[error("the slots for these keys would take more than a header's 512 KiB")]
+    SlotsTooLong,
+    #[error("the signing key gave a signature that does not hold")]
+    SigningFailed,
+    /// Whatever stopped a key that the caller has supplied, such as a plugin or an agent.
+    #[error("{0}")]
+    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the program has such keys"))]
+    Delegate(OsError),
+
+    #[error("it is not signed, and a signer is required")]
+    Unsigned,
+    #[error("it is signed by {0}, which is none of the signers required")]
+    OtherSigner(String),
 
     #[error("wrong passphrase or key")]
     WrongSecret,
@@ -94,6 +119,8 @@ pub(crate) enum Error {
     NewerCipher(u8),
     #[error("all of its slots are of types that need a newer aegis-enc")]
     NewerSlots,
+    #[error("it is signed with an algorithm or key size that this aegis-enc does not accept")]
+    NewerSignature,
 
     #[error("not an aegis-enc file{0}")]
     Foreign(Lookalike),
@@ -131,6 +158,12 @@ pub(crate) enum Error {
     HeaderSlotCount,
     #[error("the header is damaged: a slot has the wrong length")]
     HeaderSlotLength,
+    #[error("the header is damaged: a plugin's slot is malformed")]
+    HeaderStanzas,
+    #[error("the header is damaged: its signer record claims more than 16 KiB")]
+    HeaderRecordTooLong,
+    #[error("the header's signature does not hold, so it is damaged or forged")]
+    HeaderSignature,
     #[error("the header is damaged: its Argon2 cost is impossible")]
     HeaderCost,
     #[error("the header is damaged: it has more than one passphrase slot")]
@@ -159,6 +192,9 @@ pub enum ErrorKind {
     Unsupported,
     /// The file's Argon2 cost is over [`Decryptor::kdf_limit`](crate::Decryptor::kdf_limit).
     KdfLimit,
+    /// The file is not signed, or not by a key given to
+    /// [`Decryptor::signer`](crate::Decryptor::signer).
+    WrongSigner,
 }
 
 impl Error {
@@ -174,25 +210,51 @@ impl Error {
     pub(crate) fn kind(&self) -> ErrorKind {
         use Error::*;
         match self {
-            Read(_) | Write(_) | Shrank | TooLong | Random(_) | Memory { .. } => ErrorKind::Io,
+            Read(_) | Write(_) | Shrank | TooLong | Random(_) | Memory { .. }
+            | Delegate(_) => ErrorKind::Io,
             Argument(_) | KeyMistyped | KeyIsPublic | KeyIsSecret | KeyIsForeign(_) | KeyUnsound
             | KeysTogether | KeyInQuotes | KeyAssigned | KeyAmongText | KeyLinesEscaped
-            | KeyInComment | KeyFileFlattened
+            | KeyInComment | KeyFileFlattened | KeyUnsuited(..) | KeyInOtherFormat(_)
+            | KeyNeedsPlugin | KeyProtected | KeyUndecodable | NotSshKey
+            | MixedLabels | SlotsTooLong | SigningFailed
             | NotSecretKey | NotPublicKey | KeyFileNotText | KeyFileEmpty | KeyFileLine(..)
             | PassphraseEmpty | PassphraseTooLong | PassphraseLines | PassphraseControl
             | PassphraseEncoding | PassphraseIsKey | PassphraseUnassigned
             | TooManySecrets | SecondPassphrase | MixedKeys => ErrorKind::InvalidInput,
             WrongSecret => ErrorKind::WrongSecret,
+            Unsigned | OtherSigner(_) => ErrorKind::WrongSigner,
             OverKdfLimit { .. } => ErrorKind::KdfLimit,
-            NewerVersion(_) | NewerCipher(_) | NewerSlots => ErrorKind::Unsupported,
+            NewerVersion(_) | NewerCipher(_) | NewerSlots | NewerSignature => ErrorKind::Unsupported,
             Foreign(_) | ArmorBadEnd(_) | ArmorCut(_) | ArmorNotBase64(..)
             | ArmorQuoted(_) | ArmorSecondBlock(_) | ArmorTrailingText(_) | ArmorEndlessSpace(_)
             | HeaderCut | HeaderVersion | HeaderSlotsTooLong | HeaderChecksum | HeaderChunkSize
-            | HeaderMagic | HeaderLayout
+            | HeaderMagic | HeaderLayout | HeaderStanzas | HeaderRecordTooLong | HeaderSignature
             | HeaderSlotCount | HeaderSlotLength | HeaderCost | HeaderSecondPassphrase | HeaderMac
             | Damaged(_) | Tag => ErrorKind::Damaged,
         }
     }
+}
+
+/// What a key is wanted for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Role {
+    #[error("receive files")]
+    Recipient,
+    #[error("be a signer")]
+    Signer,
+}
+
+/// The ways to store an SSH key that another tool must convert.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum KeyFormat {
+    #[error("PEM")]
+    Pem,
+    #[error("PEM")]
+    PemPublic,
+    #[error("PuTTY's")]
+    Putty,
+    #[error("RFC 4716's")]
+    Rfc4716,
 }
 
 /// A range of plaintext that cannot be had.

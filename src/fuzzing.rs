@@ -14,7 +14,10 @@ use crate::cipher::Backend;
 use crate::error::{ErrorKind, Result};
 use crate::file::{self, Layer};
 use crate::format::{Header, Payload, Strictness};
-use crate::keys::{Keyring, Passphrase, PublicKey, SecretKey, parse_key_file};
+use crate::keys::stanza::{self, Stanza};
+use crate::keys::{
+    Keyring, Passphrase, PublicKey, SecretKey, VerifyingKey, parse_key_file, sshsig,
+};
 use crate::layer::Wrapped;
 use crate::size::Size;
 use crate::source::{self, Sequential, Source, Span};
@@ -49,7 +52,7 @@ pub fn file(data: &[u8]) -> bool {
     let strictly = Transform::Decrypt { payload, window: WHOLE, on_damage: OnDamage::Stop };
     let whole = Serial.run(&strictly, &mut Sequential(&frames[..]), &mut opened);
     assert!(expected.starts_with(&opened));
-    if whole.is_ok() {
+    if whole.is_ok() && !payload.layout.is_signed {
         assert_eq!(run_on_file(&Transform::Encrypt(payload), &opened).unwrap(), frames);
     }
 
@@ -85,6 +88,9 @@ pub fn key_text(data: &[u8]) -> bool {
     let mut accepted = parse_key_file(data, SecretKey::parse).is_ok()
         | parse_key_file(data, PublicKey::parse).is_ok();
     let text = String::from_utf8_lossy(data);
+    if text.contains("ssh-") || text.contains("ecdsa-") || text.contains("OPENSSH") {
+        return ssh_text(data) | accepted;
+    }
     for text in [text.trim(), &with_bech32_mended(text.trim()).unwrap_or_default()] {
         if let Ok(key) = PublicKey::parse(text) {
             assert!(key.to_string().eq_ignore_ascii_case(text));
@@ -101,6 +107,39 @@ pub fn key_text(data: &[u8]) -> bool {
         }
     }
     accepted
+}
+
+/// An SSH key that parses is written back as text that gives the same key.
+fn ssh_text(data: &[u8]) -> bool {
+    for key in parse_key_file(data, SecretKey::parse).unwrap_or_default() {
+        assert_eq!(SecretKey::parse(&key.0.text()).unwrap().public_key(), key.public_key());
+    }
+    for key in parse_key_file(data, PublicKey::parse).unwrap_or_default() {
+        assert_eq!(PublicKey::parse(&key.to_string()), Ok(key));
+    }
+    let signers = parse_key_file(data, VerifyingKey::parse).unwrap_or_default();
+    signers
+        .iter()
+        .for_each(|key| assert_eq!(VerifyingKey::parse(&key.to_string()).as_ref(), Ok(key)));
+    !signers.is_empty()
+}
+
+/// Stanzas that parse are written back as the same bytes.
+pub fn stanzas(data: &[u8]) -> bool {
+    let Some(stanzas) = Stanza::split_all(data) else { return false };
+    let encode = |Stanza { words, body }: &Stanza| {
+        stanza::encode(&words.iter().map(String::as_str).collect::<Vec<_>>(), body).to_vec()
+    };
+    assert_eq!(stanzas.iter().flat_map(encode).collect::<Vec<_>>(), data);
+    true
+}
+
+/// A signature holds for at most one of two messages. A fuzzer cannot reach this parser through a
+/// file, whose signer record is sealed.
+pub fn signature(data: &[u8]) -> bool {
+    let holds = [b"message", b"another"].map(|message| sshsig::verify(data, message).is_ok());
+    assert_ne!(holds, [true; 2]);
+    holds[0]
 }
 
 /// A passphrase that parses has the same bytes however it is typed or saved again.
@@ -173,7 +212,11 @@ fn visible(text: &[u8]) -> String {
 pub(crate) fn with_checksum_mended(file: &[u8]) -> Vec<u8> {
     let mut file = file.to_vec();
     if let Some(&[.., a, b, c, d]) = file.first_chunk::<15>() {
-        let checked_len = (u32::from_be_bytes([a, b, c, d]) as usize).saturating_add(15 + 32);
+        let slots_end = (u32::from_be_bytes([a, b, c, d]) as usize).saturating_add(15);
+        let record = file.get(slots_end..).and_then(<[u8]>::first_chunk).filter(|_| file[8] == 2);
+        let record_len =
+            record.map_or(0, |len| (u32::from_be_bytes(*len) as usize).saturating_add(4));
+        let checked_len = slots_end.saturating_add(record_len).saturating_add(32);
         if let Some((checked, rest)) = file.split_at_mut_checked(checked_len) {
             rest.iter_mut().zip(&Sha256::digest(checked)[..16]).for_each(|(to, from)| *to = *from);
         }
@@ -195,11 +238,13 @@ pub(crate) fn sample_keyring() -> Keyring {
         &include_bytes!("../tests/samples/symmetric.key")[..],
         include_bytes!("../tests/samples/x25519.key"),
         include_bytes!("../tests/samples/pq.key"),
+        include_bytes!("../tests/samples/v2/ed25519"),
     ];
     Keyring {
         keys: parse_key_file(&key_files.concat(), SecretKey::parse).unwrap(),
         passphrase: Passphrase::parse_file(include_bytes!("../tests/samples/passphrase.txt")).ok(),
         kdf_limit: Size(64 << 10),
+        ..Keyring::default()
     }
 }
 

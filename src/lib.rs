@@ -46,7 +46,7 @@ mod tests;
 pub use api::{Decryptor, Encryptor, Error, Reader, Writer};
 pub use cipher::Cipher;
 pub use error::ErrorKind;
-pub use keys::{Passphrase, PublicKey, SecretKey};
+pub use keys::{Passphrase, PublicKey, SecretKey, SigningKey, VerifyingKey};
 
 /// The `aegis-enc` program, for its `main`.
 #[cfg(feature = "cli")]

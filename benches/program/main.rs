@@ -1,7 +1,7 @@
 //! The whole program beside cat, cp and whichever peers are installed, as Markdown tables.
 //!
-//! `cargo bench --bench program [-- streams|tiny|trees|mirrors|exec|memory]`. It needs bash, and 8 GiB of disk
-//! and of page cache. `streams` also draws docs/speed.svg.
+//! `cargo bench --bench program [-- streams|tiny|trees|mirrors|exec|signed|memory]`. It needs bash,
+//! and 8 GiB of disk and of page cache. `streams` also draws docs/speed.svg.
 
 mod chart;
 #[path = "../common/mod.rs"]
@@ -156,8 +156,7 @@ fn mirrors(workshop: &Workshop) {
             sleep 2; {update} --no-sync; rsync -a tree copy; sync -f ."
         ));
         let scripts = ["rsync -a tree copy".into(), update.into(), format!("{update} --delete")];
-        let kib = workshop.sh(&format!("/usr/bin/time -f %M {update} --delete 2>&1"));
-        let peak = format!("{:.0}", kib.trim().parse::<f64>().unwrap() / 1024.0);
+        let peak = format!("{:.0}", workshop.peak_mib(&format!("{update} --delete")));
         // This drops the files' pages, but not their inodes, which would take root.
         let evict = "vmtouch -qe sealed";
         let is_evictable = workshop.has_program("vmtouch");
@@ -186,6 +185,49 @@ fn exec(workshop: &Workshop) {
         print_row(label, seconds.iter().map(|it| format!("{it:.2}")));
     }
     workshop.sh("rm plain plain.aegis");
+}
+
+fn signed(workshop: &Workshop) {
+    let gpg = "gpg --homedir gnupg --batch --quiet --compress-algo none --trust-model always";
+    workshop.sh(&format!(
+        "head -c 1G /dev/urandom > plain; ssh-keygen -q -N '' -t ed25519 -f id; mkdir -m 700 gnupg
+        {gpg} --passphrase '' --quick-generate-key me future-default"
+    ));
+    let rows = [
+        (
+            "sign",
+            [
+                "aegis-enc encrypt -k pair --sign id".into(),
+                PEERS[0].encrypt.into(),
+                format!("{gpg} -r me --sign --encrypt"),
+            ],
+        ),
+        (
+            "check",
+            [
+                "aegis-enc decrypt -k pair --signer id.pub".into(),
+                PEERS[0].decrypt.into(),
+                format!("{gpg} -d"),
+            ],
+        ),
+    ];
+    rows[0]
+        .1
+        .iter()
+        .enumerate()
+        .for_each(|(i, it)| drop(workshop.sh(&format!("{it} < plain > {i}.sealed"))));
+    print_head(
+        "Seconds for 1 GiB to /dev/null",
+        &["aegis-enc", "age, unsigned", "gpg", "our peak MiB"],
+    );
+    for (label, commands) in &rows {
+        let input = |i| if *label == "sign" { "plain".into() } else { format!("{i}.sealed") };
+        let scripts = [0, 1, 2].map(|i| format!("{} < {} > /dev/null", commands[i], input(i)));
+        let peak = workshop.peak_mib(&scripts[0]);
+        let seconds = workshop.race(7, "", scripts.map(Contender::Script));
+        print_row(label, seconds.iter().map(|it| format!("{it:.2}")).chain([format!("{peak:.1}")]));
+    }
+    workshop.sh("gpgconf --homedir gnupg --kill all; rm plain *.sealed");
 }
 
 fn memory(workshop: &Workshop) {
@@ -229,6 +271,10 @@ fn main() {
     }
     if wanted("exec") {
         exec(&workshop);
+    }
+    let has_all = |programs: &[&str]| programs.iter().all(|it| workshop.has_program(it));
+    if wanted("signed") && has_all(&["age", "gpg", "ssh-keygen", "/usr/bin/time"]) {
+        signed(&workshop);
     }
     if wanted("memory") && workshop.has_program("/usr/bin/time") {
         memory(&workshop);

@@ -40,6 +40,12 @@ impl Workshop {
         String::from_utf8(output.stdout).unwrap()
     }
 
+    /// The most memory that a simple command takes.
+    pub fn peak_mib(&self, command: &str) -> f64 {
+        let kib = self.sh(&format!("/usr/bin/time -f %M -o peak {command}; cat peak"));
+        kib.trim().parse::<f64>().unwrap() / 1024.0
+    }
+
     pub fn has_program(&self, name: &str) -> bool {
         let found = !self.sh(&format!("type -p {name} || true")).is_empty();
         if !found {

@@ -7,14 +7,14 @@ use super::error::Error;
 use crate::cipher::Backend;
 use crate::file::{self, OnDamage, Opened, Serial, WHOLE};
 use crate::format::Strictness;
-use crate::keys::{Keyring, Passphrase, SecretKey};
+use crate::keys::{Keyring, Passphrase, SecretKey, VerifyingKey};
 use crate::size::Size;
 use crate::source::Sequential;
 
 /// Decrypts files, binary or armored, with whichever of its secrets fits.
 ///
-/// Anyone can write a file to a public key. To know that a file's writer held a secret, add no
-/// key pair.
+/// Anyone can write a file to a public key. To know who wrote a file, require a
+/// [`signer`](Self::signer). To know that its writer held a secret, add no key pair.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Decryptor(Keyring);
@@ -34,6 +34,33 @@ impl Decryptor {
     /// Sets the passphrase to try if no key fits.
     pub fn passphrase(mut self, passphrase: &Passphrase) -> Self {
         self.0.passphrase = Some(passphrase.clone());
+        self
+    }
+
+    /// Requires that a file be signed, by this key or by another that is added in the same way.
+    /// Without this, signatures are checked all the same, but anyone may have made them.
+    ///
+    /// ```
+    /// use aegis_enc::{Decryptor, Encryptor, ErrorKind, SecretKey, SigningKey, VerifyingKey};
+    /// # std::env::set_current_dir("tests/samples/v2")?;
+    ///
+    /// let key = SecretKey::generate_x25519()?;
+    /// let author = SigningKey::from_openssh(&std::fs::read("ed25519")?, None)?;
+    /// let (mut signed, mut unsigned) = (Vec::new(), Vec::new());
+    /// Encryptor::new().key(&key)?.sign(&author).encrypt(&b"from me"[..], &mut signed)?;
+    /// Encryptor::new().key(&key)?.encrypt(&b"from anyone"[..], &mut unsigned)?;
+    ///
+    /// let known: VerifyingKey = std::fs::read_to_string("ed25519.pub")?.parse()?;
+    /// let decryptor = Decryptor::new().key(&key).signer(&known);
+    /// let mut opened = Vec::new();
+    /// decryptor.decrypt(&signed[..], &mut opened)?;
+    /// assert_eq!(opened, b"from me");
+    /// let error = decryptor.decrypt(&unsigned[..], &mut opened).unwrap_err();
+    /// assert_eq!(error.kind(), ErrorKind::WrongSigner);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn signer(mut self, key: &VerifyingKey) -> Self {
+        self.0.signers.keys.push(key.clone());
         self
     }
 

@@ -9,7 +9,7 @@ use crate::cipher::Cipher;
 use crate::file::{self, Layer, Options, Serial};
 use crate::format::ChunkSize;
 use crate::kdf::{self, Cost, Params};
-use crate::keys::{Passphrase, PublicKey, Recipient, Recipients, SecretKey};
+use crate::keys::{Passphrase, PublicKey, Recipient, Recipients, SecretKey, SigningKey};
 use crate::size::Size;
 use crate::source::Sequential;
 
@@ -46,7 +46,7 @@ impl Encryptor {
     /// Adds a symmetric key, or the public half of a key pair.
     ///
     /// # Errors
-    /// Past 256 secrets, or if it would mix post-quantum and X25519 keys.
+    /// Past 256 secrets, or if it would mix post-quantum keys with other key pairs.
     pub fn key(self, key: &SecretKey) -> Result<Self, Error> {
         self.add(key.0.recipient())
     }
@@ -76,16 +76,23 @@ impl Encryptor {
         self.add(passphrase.recipient(params, kdf::DEFAULT_LIMIT).map_err(Error)?)
     }
 
+    /// Signs every frame of each file, and makes the default chunk size 512 KiB.
+    /// [`Decryptor::signer`](crate::Decryptor::signer) has an example.
+    pub fn sign(mut self, key: &SigningKey) -> Self {
+        self.options.signer = Some(key.clone());
+        self
+    }
+
     /// Sets the cipher.
     pub fn cipher(mut self, cipher: Cipher) -> Self {
-        self.options.layout.cipher = cipher;
+        self.options.cipher = cipher;
         self
     }
 
     /// Sets the plaintext bytes in a frame: a power of two from 4 KiB to 16 MiB.
     pub fn chunk_size(mut self, bytes: usize) -> Result<Self, Error> {
         let error = Error::argument("a chunk size is a power of two from 4 KiB to 16 MiB");
-        self.options.layout.chunk_size = ChunkSize::from_len(bytes as u64).ok_or(error)?;
+        self.options.chunk_size = Some(ChunkSize::from_len(bytes as u64).ok_or(error)?);
         Ok(self)
     }
 
@@ -98,13 +105,13 @@ impl Encryptor {
     /// Encrypts all of `input` to `output`, and returns the plaintext's length. After an error,
     /// what was written reads as truncated.
     pub fn encrypt(&self, input: impl Read, output: impl Write) -> Result<u64, Error> {
-        let created = file::create(output, &self.recipients, self.options).map_err(Error)?;
+        let created = file::create(output, &self.recipients, &self.options).map_err(Error)?;
         created.copy_from(&mut Sequential(input), Serial).map_err(Error)
     }
 
     /// Writes a header to `output`, and returns a writer for the plaintext.
     pub fn writer<W: Write>(&self, output: W) -> Result<Writer<W>, Error> {
-        let created = file::create(output, &self.recipients, self.options).map_err(Error)?;
+        let created = file::create(output, &self.recipients, &self.options).map_err(Error)?;
         created.writer().map(Writer).map_err(Error)
     }
 
@@ -116,9 +123,7 @@ impl Encryptor {
 
 impl fmt::Debug for Encryptor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Encryptor")
-            .field("cipher", &self.options.layout.cipher)
-            .finish_non_exhaustive()
+        f.debug_struct("Encryptor").field("cipher", &self.options.cipher).finish_non_exhaustive()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, IoSliceMut, Write};
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
@@ -10,58 +10,23 @@ use std::time::Duration;
 use super::files::{Direct, Input};
 use super::os;
 use super::place::Place;
-use super::report::{About, Failure, Name, Progress, Result};
+use super::program::Program;
+use super::report::{Failure, Name, Progress, Result};
 use super::secrets::Sources;
 use crate::error::Error;
 use crate::source::Source;
 
-/// A program that is killed, with all that it has started, if this is dropped before it succeeds.
-struct Program {
-    name: Name,
-    child: Child,
-}
-
-impl Program {
-    /// `words` is the program and its arguments. `connect` gives it its end of the pipe.
-    fn start(
-        words: &[OsString],
-        sources: &Sources<'_>,
-        connect: impl FnOnce(&mut Command) -> &mut Command,
-    ) -> Result<Self> {
-        let (name, mut command) = (Name::of(words[0].as_ref()), Command::new(&words[0]));
-        sources.variables.iter().for_each(|variable| _ = command.env_remove(variable));
-        // If a secret came from standard input, the program could seek back and read it.
-        if sources.descriptors.contains(&0) {
-            command.stdin(Stdio::null());
-        }
-        let descriptors = sources.descriptors.iter().copied().filter(|it| *it > 2).collect();
-        let child = os::spawn(connect(command.args(&words[1..])), descriptors);
-        Ok(Self { child: child.map_err(Failure::Start).about(&name)?, name })
-    }
-
-    fn succeeds(&mut self) -> Result<()> {
-        let status = self.child.wait().map_err(Failure::Start).about(&self.name)?;
-        if status.success() {
-            Ok(())
-        } else {
-            Err(Failure::new(&self.name, Failure::Program(status)))
-        }
-    }
-
-    /// Leaves alone whatever the program has left running.
-    fn release(&self) {
-        os::with_undo_list(|list| list.child = None);
-    }
-}
-
-impl Drop for Program {
-    fn drop(&mut self) {
-        os::with_undo_list(|list| list.child.take().map(|spawned| spawned.kill()));
-        // One that we may not kill, such as sudo's, would wait for its input for ever.
-        if self.child.kill().is_ok() {
-            let _ = self.child.wait();
-        }
-    }
+/// `words` is the program and its arguments. `connect` gives it its end of the pipe.
+fn start(
+    words: &[OsString],
+    sources: &Sources<'_>,
+    connect: impl FnOnce(&mut Command) -> &mut Command,
+) -> Result<Program> {
+    let mut command = sources.withheld.command(&words[0]);
+    connect(command.args(&words[1..]));
+    let program = Program::start(Name::of(words[0].as_ref()), command, &sources.withheld);
+    os::forbid_core_dumps();
+    program
 }
 
 /// A program's standard output, which ends only once the program has exited 0.
@@ -81,11 +46,7 @@ impl<'a> Producer<'a> {
     ) -> Result<Self> {
         let (reader, writer) = os::pipe().map_err(Failure::Start)?;
         let input = Input::new(place, reader, progress)?;
-        Ok(Self {
-            program: Program::start(words, sources, |it| it.stdout(writer))?,
-            input,
-            failure: None,
-        })
+        Ok(Self { program: start(words, sources, |it| it.stdout(writer))?, input, failure: None })
     }
 }
 
@@ -120,7 +81,7 @@ impl Consumer {
     pub(super) fn start(words: &[OsString], sources: &Sources<'_>) -> Result<Self> {
         let (reader, writer) = os::pipe().map_err(Failure::Start)?;
         let pipe = Direct::new(Arc::new(writer));
-        Ok(Self { program: Program::start(words, sources, |it| it.stdin(reader))?, pipe })
+        Ok(Self { program: start(words, sources, |it| it.stdin(reader))?, pipe })
     }
 
     /// Ends the input, and waits for the program.

@@ -10,6 +10,8 @@ mod files;
 mod location;
 mod os;
 mod place;
+mod plugin;
+mod program;
 mod report;
 mod secrets;
 

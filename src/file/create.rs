@@ -2,23 +2,27 @@
 
 use std::io::Write;
 
-use crate::cipher::Backend;
+use crate::cipher::{Backend, Cipher};
 use crate::error::{Error, Result};
-use crate::format::{Header, Layout, Payload};
-use crate::keys::Recipients;
+use crate::format::{ChunkSize, Header, Layout, Payload};
+use crate::keys::{Recipients, SigningKey};
 use crate::layer::{Layer, Wrapped};
 use crate::stream::{Driver, FrameWriter, Transform};
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(crate) struct Options {
-    pub layout: Layout,
+    pub cipher: Cipher,
+    /// The default depends on whether there is a signer.
+    pub chunk_size: Option<ChunkSize>,
+    pub signer: Option<SigningKey>,
     pub layer: Layer,
     pub backend: Backend,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { layout: Layout::default(), layer: Layer::default(), backend: Backend::best() }
+        let (cipher, chunk_size, signer, layer) = Default::default();
+        Self { cipher, chunk_size, signer, layer, backend: Backend::best() }
     }
 }
 
@@ -26,9 +30,12 @@ impl Default for Options {
 pub(crate) fn create<W: Write>(
     sink: W,
     recipients: &Recipients,
-    options: Options,
+    options: &Options,
 ) -> Result<Created<W>> {
-    let (header, payload) = Header::create(recipients, options.layout, options.backend)?;
+    let (signer, is_signed) = (options.signer.as_ref(), options.signer.is_some());
+    let chunk_size = options.chunk_size.unwrap_or(ChunkSize::default_for(is_signed));
+    let layout = Layout { cipher: options.cipher, chunk_size, is_signed };
+    let (header, payload) = Header::create(recipients, signer, layout, options.backend)?;
     let mut frames = Wrapped::new(sink, options.layer);
     frames.write_all(header.bytes()).map_err(Error::write)?;
     Ok(Created { payload, frames })

@@ -7,7 +7,7 @@ use super::create::{Options, create};
 use crate::cipher::Backend;
 use crate::error::{Error, Result};
 use crate::format::{Header, Strictness, Unlocked};
-use crate::keys::{Keyring, Recipients};
+use crate::keys::{Keyring, Recipients, SigningKey};
 use crate::layer::{Peeled, Wrapped};
 use crate::source::Source;
 use crate::stream::{Driver, FrameReader, OnDamage, Outcome, Transform};
@@ -64,18 +64,25 @@ impl<S: Source> Opened<S> {
         FrameReader::new(self.frames, self.unlocked.payload)
     }
 
-    /// Writes a file with the same plaintext, layout, layer and surrounding text, for other
-    /// recipients. Returns the plaintext's length. Each frame is opened and sealed again in one buffer.
+    /// Writes a file with the same plaintext, cipher, chunk size, layer and surrounding text, for
+    /// other recipients. Returns the plaintext's length. Each frame is opened and sealed again in one
+    /// buffer.
     #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the program rekeys"))]
     pub(crate) fn rekey<W: Write>(
         &mut self,
         mut sink: W,
         recipients: &Recipients,
+        signer: Option<&SigningKey>,
         driver: impl Driver<Peeled<S>, Wrapped<W>>,
     ) -> Result<u64> {
         let old = &self.unlocked.payload;
-        let options =
-            Options { layout: old.layout, layer: self.frames.layer, backend: self.backend };
+        let options = &Options {
+            cipher: old.layout.cipher,
+            chunk_size: Some(old.layout.chunk_size),
+            signer: signer.cloned(),
+            layer: self.frames.layer,
+            backend: self.backend,
+        };
         let before = self.frames.surroundings().unwrap_or_default().before;
         sink.write_all(before.as_bytes()).map_err(Error::write)?;
         let mut new = create(sink, recipients, options)?;
@@ -89,8 +96,12 @@ impl<S: Source> Opened<S> {
     }
 }
 
-/// Says whether `keyring` would unlock a file with this header.
+/// Says whether `keyring` would unlock a file with this header, and who has signed that.
 #[cfg(feature = "cli")]
-pub(crate) fn try_keyring(header: &Header, keyring: &Keyring, backend: Backend) -> Result<()> {
-    header.unlock(keyring, backend).map(drop)
+pub(crate) fn try_keyring(
+    header: &Header,
+    keyring: &Keyring,
+    backend: Backend,
+) -> Result<Option<crate::keys::VerifyingKey>> {
+    header.unlock(keyring, backend).map(|unlocked| unlocked.signer)
 }

@@ -11,13 +11,16 @@ use crate::keys::{MAX_SLOTS, PASSPHRASE, SlotType};
 use crate::source::{self, Source};
 
 pub(crate) const MAGIC: [u8; 8] = *b"\x89AEGIS\r\n";
-const VERSION: u8 = 1;
+const UNSIGNED: u8 = 1;
+const SIGNED: u8 = 2;
 const MAX_SLOTS_LEN: usize = 1 << 19;
+const MAX_RECORD_LEN: usize = 1 << 14;
 
 const VERSION_AT: usize = 8;
 const LAYOUT_AT: usize = 9;
 const SLOTS_LEN_AT: usize = 11;
 const SLOTS_AT: usize = 15;
+const LENGTH_LEN: usize = 4;
 const MAC_LEN: usize = 32;
 const CHECKSUM_LEN: usize = 16;
 
@@ -43,42 +46,51 @@ pub(crate) struct Header {
 }
 
 impl Header {
-    /// Puts a new header together. `mac` is given all the bytes before the MAC.
+    /// A new header's bytes, up to the end of its slots.
+    pub(super) fn start(layout: Layout, slots: &[Slot]) -> Result<Vec<u8>> {
+        let slots: Vec<u8> = slots.iter().flat_map(Slot::to_bytes).collect();
+        if slots.len() > MAX_SLOTS_LEN {
+            return Err(Error::SlotsTooLong);
+        }
+        let version = if layout.is_signed { SIGNED } else { UNSIGNED };
+        Ok([&MAGIC[..], &[version], &layout.to_bytes(), &with_length(&slots)].concat())
+    }
+
+    /// Completes those. `mac` is given all the bytes before the MAC.
     pub(super) fn assemble(
-        layout: Layout,
-        slots: Vec<Slot>,
+        mut bytes: Vec<u8>,
+        record: Option<&[u8]>,
         mac: impl FnOnce(&[u8]) -> [u8; MAC_LEN],
-    ) -> Self {
-        let slot_bytes: Vec<u8> = slots.iter().flat_map(Slot::to_bytes).collect();
-        let slots_len = (slot_bytes.len() as u32).to_be_bytes();
-        let mut bytes =
-            [&MAGIC[..], &[VERSION], &layout.to_bytes(), &slots_len, &slot_bytes].concat();
+    ) -> Result<Self> {
+        bytes.extend(record.map(with_length).unwrap_or_default());
         bytes.extend(mac(&bytes));
         bytes.extend_from_slice(&Sha256::digest(&bytes)[..CHECKSUM_LEN]);
-        Self { bytes, layout, slots, strictness: Strictness::Strict, passed_over: None }
+        Self::parse(bytes, Strictness::Strict, None)
     }
 
     /// Takes the header's bytes from `source`, and no more.
     pub(crate) fn read(source: &mut dyn Source, strictness: Strictness) -> Result<Self> {
         let mut bytes = Vec::new();
         read_more(source, &mut bytes, VERSION_AT + 1)?;
+        let stated = bytes[VERSION_AT];
         if bytes[..MAGIC.len()] != MAGIC {
-            bytes = [&MAGIC[..], &[VERSION]].concat();
+            bytes[..MAGIC.len()].copy_from_slice(&MAGIC);
             let may_be_ours =
                 strictness == Strictness::Salvage && read_rest(source, &mut bytes).is_ok();
             let mended =
                 may_be_ours.then(|| Self::parse(bytes, strictness, Some(Error::HeaderMagic)));
             return mended.and_then(Result::ok).ok_or(Error::Foreign(Lookalike::Unknown));
         }
-        // An unknown version is either a newer file or a damaged byte. To tell them apart, we put
-        // our own version in its place. If the checksum then holds, the byte was damaged.
-        let version = std::mem::replace(&mut bytes[VERSION_AT], VERSION);
-        let damage = match (version, read_rest(source, &mut bytes)) {
-            (VERSION, Ok(true)) => return Self::parse(bytes, strictness, None),
-            (VERSION, Ok(false)) => Error::HeaderChecksum,
+        let damage = match (stated, read_rest(source, &mut bytes)) {
+            (_, Ok(true)) if stated == bytes[VERSION_AT] => {
+                return Self::parse(bytes, strictness, None);
+            }
             (_, Ok(true)) => Error::HeaderVersion,
-            (VERSION, Err(error)) | (_, Err(error @ Error::Read(_))) => return Err(error),
-            _ => return Err(Error::NewerVersion(version)),
+            (UNSIGNED | SIGNED, Ok(false)) => Error::HeaderChecksum,
+            (UNSIGNED | SIGNED, Err(error)) | (_, Err(error @ Error::Read(_))) => {
+                return Err(error);
+            }
+            _ => return Err(Error::NewerVersion(stated)),
         };
         match strictness {
             Strictness::Strict | Strictness::Survey => Err(damage),
@@ -90,9 +102,11 @@ impl Header {
 
     fn parse(bytes: Vec<u8>, strictness: Strictness, passed_over: Option<Error>) -> Result<Self> {
         // In a damaged header any layout will do for now, since unlocking finds the true one.
-        let layout = Layout::from_bytes([bytes[LAYOUT_AT], bytes[LAYOUT_AT + 1]])
-            .or_else(|error| passed_over.as_ref().map(|_| Layout::default()).ok_or(error))?;
-        let mut rest = &bytes[SLOTS_AT..bytes.len() - MAC_LEN - CHECKSUM_LEN];
+        let is_signed = bytes[VERSION_AT] == SIGNED;
+        let any = passed_over.as_ref().map(|_| Layout { is_signed, ..Layout::default() });
+        let layout = Layout::from_bytes([bytes[LAYOUT_AT], bytes[LAYOUT_AT + 1]], is_signed)
+            .or_else(|error| any.ok_or(error))?;
+        let mut rest = &bytes[SLOTS_AT..slots_end(&bytes)];
         let mut slots = Vec::new();
         while !rest.is_empty() && slots.len() < MAX_SLOTS {
             let mut slot = Slot::split_off(&mut rest).ok_or(Error::HeaderSlotLength)?;
@@ -120,9 +134,18 @@ impl Header {
         layout: Layout,
         mac: impl Fn(&[u8]) -> [u8; MAC_LEN],
     ) -> bool {
-        let mut bytes = self.bytes[..self.bytes.len() - CHECKSUM_LEN].to_vec();
-        bytes[LAYOUT_AT..SLOTS_LEN_AT].copy_from_slice(&layout.to_bytes());
+        let bytes = self.with_layout(layout, self.bytes.len() - CHECKSUM_LEN);
         bytes.split_last_chunk().is_some_and(|(covered, stored)| tags_match(&mac(covered), stored))
+    }
+
+    /// A signed header's sealed record, and the bytes before it that the record signs.
+    pub(super) fn record(&self, layout: Layout) -> (&[u8], Vec<u8>) {
+        let (start, end) = (slots_end(&self.bytes), self.bytes.len() - MAC_LEN - CHECKSUM_LEN);
+        (&self.bytes[start + LENGTH_LEN..end], self.with_layout(layout, start))
+    }
+
+    fn with_layout(&self, layout: Layout, len: usize) -> Vec<u8> {
+        [&self.bytes[..LAYOUT_AT], &layout.to_bytes(), &self.bytes[SLOTS_LEN_AT..len]].concat()
     }
 
     /// Whether `layout` is the one that the bytes name.
@@ -149,15 +172,44 @@ impl Header {
 }
 
 /// Reads all that follows the version, and says whether the checksum holds.
+///
+/// An unknown version is either a newer file or a damaged byte. To tell them apart, we put each
+/// version that we know in its place, the shorter first, and leave the one that fits.
 fn read_rest(source: &mut dyn Source, bytes: &mut Vec<u8>) -> Result<bool> {
+    let stated = std::mem::replace(&mut bytes[VERSION_AT], UNSIGNED);
     read_more(source, bytes, SLOTS_AT - bytes.len())?;
-    let slots_len = bytes[SLOTS_LEN_AT..].iter().fold(0, |len, byte| len << 8 | usize::from(*byte));
+    let slots_len = length_at(bytes, SLOTS_LEN_AT);
     if slots_len > MAX_SLOTS_LEN {
         return Err(Error::HeaderSlotsTooLong);
     }
     read_more(source, bytes, slots_len + MAC_LEN + CHECKSUM_LEN)?;
+    let holds = checksum_holds(bytes);
+    match length_at(bytes, slots_end(bytes)) {
+        _ if holds || stated == UNSIGNED => Ok(holds),
+        record_len @ ..=MAX_RECORD_LEN => {
+            bytes[VERSION_AT] = SIGNED;
+            read_more(source, bytes, LENGTH_LEN + record_len).map(|()| checksum_holds(bytes))
+        }
+        _ if stated == SIGNED => Err(Error::HeaderRecordTooLong),
+        _ => Ok(false),
+    }
+}
+
+fn checksum_holds(bytes: &[u8]) -> bool {
     let (checked, checksum) = bytes.split_at(bytes.len() - CHECKSUM_LEN);
-    Ok(Sha256::digest(checked).starts_with(checksum))
+    Sha256::digest(checked).starts_with(checksum)
+}
+
+fn slots_end(bytes: &[u8]) -> usize {
+    SLOTS_AT + length_at(bytes, SLOTS_LEN_AT)
+}
+
+fn length_at(bytes: &[u8], at: usize) -> usize {
+    bytes[at..at + LENGTH_LEN].iter().fold(0, |len, byte| len << 8 | usize::from(*byte))
+}
+
+fn with_length(bytes: &[u8]) -> Vec<u8> {
+    [&(bytes.len() as u32).to_be_bytes(), bytes].concat()
 }
 
 fn read_more(source: &mut dyn Source, bytes: &mut Vec<u8>, len: usize) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod header;
 mod payload;
+mod signature;
 mod slot;
 mod unlock;
 

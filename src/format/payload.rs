@@ -2,6 +2,7 @@
 
 use zeroize::Zeroizing;
 
+use super::signature::{FrameKey, SIGNATURE_LEN};
 use crate::cipher::{Aead, Backend, Cipher, Message, Padded};
 use crate::error::{Error, Result};
 use crate::kdf::{self, Label, Secret};
@@ -22,6 +23,11 @@ impl Default for ChunkSize {
 }
 
 impl ChunkSize {
+    /// Each signature takes some time, so a signed file has fewer frames.
+    pub(crate) fn default_for(is_signed: bool) -> Self {
+        if is_signed { Self(19) } else { Self::default() }
+    }
+
     fn from_exponent(exponent: u8) -> Option<Self> {
         (12..=24).contains(&exponent).then_some(Self(exponent))
     }
@@ -36,6 +42,7 @@ impl ChunkSize {
 pub(crate) struct Layout {
     pub cipher: Cipher,
     pub chunk_size: ChunkSize,
+    pub is_signed: bool,
 }
 
 const fn cipher_number(cipher: Cipher) -> u8 {
@@ -51,16 +58,19 @@ const fn cipher_number(cipher: Cipher) -> u8 {
 }
 
 impl Layout {
-    pub(super) fn all() -> impl Iterator<Item = Self> {
+    pub(super) fn all(is_signed: bool) -> impl Iterator<Item = Self> {
         let sizes = (0..=u8::MAX).filter_map(ChunkSize::from_exponent);
-        sizes.flat_map(|chunk_size| Cipher::ALL.map(|cipher| Self { cipher, chunk_size }))
+        sizes.flat_map(move |chunk_size| {
+            Cipher::ALL.map(|cipher| Self { cipher, chunk_size, is_signed })
+        })
     }
 
-    pub(super) fn from_bytes([number, exponent]: [u8; 2]) -> Result<Self> {
+    pub(super) fn from_bytes([number, exponent]: [u8; 2], is_signed: bool) -> Result<Self> {
         let cipher = Cipher::ALL.into_iter().find(|cipher| cipher_number(*cipher) == number);
         Ok(Self {
             cipher: cipher.ok_or(Error::NewerCipher(number))?,
             chunk_size: ChunkSize::from_exponent(exponent).ok_or(Error::HeaderChunkSize)?,
+            is_signed,
         })
     }
 
@@ -76,15 +86,24 @@ impl Layout {
         self.cipher.longest_tag().bytes()
     }
 
+    pub(crate) fn signature_len(self) -> usize {
+        if self.is_signed { SIGNATURE_LEN } else { 0 }
+    }
+
+    /// How much longer a frame is than its chunk.
+    pub(crate) fn overhead(self) -> usize {
+        self.signature_len() + self.tag_len()
+    }
+
     pub(crate) fn frame_len(self) -> usize {
-        self.chunk_len() + self.tag_len()
+        self.chunk_len() + self.overhead()
     }
 
     /// What `payload_len` bytes of frames would hold. `None` if no whole file has that length.
     #[cfg(any(feature = "cli", test))]
     pub(crate) fn plaintext_len(self, payload_len: u64) -> Option<u64> {
         let frame_len = self.frame_len() as u64;
-        let last_chunk = (payload_len % frame_len).checked_sub(self.tag_len() as u64)?;
+        let last_chunk = (payload_len % frame_len).checked_sub(self.overhead() as u64)?;
         Some(payload_len / frame_len * self.chunk_len() as u64 + last_chunk)
     }
 }
@@ -94,53 +113,78 @@ pub(crate) struct Payload {
     pub layout: Layout,
     aead: Aead,
     base_nonce: Secret,
+    /// A signed file lacks this only if salvage has gone past a damaged signer record.
+    frame_key: Option<FrameKey>,
 }
 
 impl Payload {
-    pub(super) fn derive(file_key: &Secret, layout: Layout, backend: Backend) -> Self {
+    pub(super) fn derive(
+        file_key: &Secret,
+        layout: Layout,
+        frame_key: Option<FrameKey>,
+        backend: Backend,
+    ) -> Self {
         let len = layout.cipher.key_len();
         let mut derived = Zeroizing::new([0; 64]);
-        kdf::derive(file_key, Label::Payload, &layout.to_bytes(), &mut derived[..2 * len]);
+        let label = if layout.is_signed { Label::SignedPayload } else { Label::Payload };
+        kdf::derive(file_key, label, &layout.to_bytes(), &mut derived[..2 * len]);
         let aead = Aead::new(layout.cipher, backend, &derived[..len], layout.cipher.longest_tag());
         let mut base_nonce = Secret::zeroed();
         base_nonce.bytes_mut()[..len].copy_from_slice(&derived[len..2 * len]);
-        Self { layout, aead, base_nonce }
+        Self { layout, aead, base_nonce, frame_key }
     }
 
-    /// Seals neighbouring frames in place, from frame `first` on. `chunks` has a chunk for each of
-    /// `tags`, all full but perhaps the last. The caller must seal each frame only once.
-    pub(crate) fn seal(&self, first: u64, chunks: &mut [u8], tags: &mut [Tag]) -> Result<()> {
-        let mut messages = self.messages(first, chunks, tags)?;
+    /// Signs and seals neighbouring frames in place, from frame `first` on. There is a body for each
+    /// of `tags`: a chunk, and then room for any signature. The caller must seal each frame only once.
+    pub(crate) fn seal(&self, first: u64, bodies: Vec<&mut [u8]>, tags: &mut [Tag]) -> Result<()> {
+        let mut messages = self.messages(first, bodies, tags)?;
+        for (frame, message) in (first..).zip(&mut messages).filter(|_| self.layout.is_signed) {
+            if !self.frame_key.as_ref().is_some_and(|key| key.sign(frame, message.data)) {
+                return Err(Error::Argument("only its writer can add frames to a signed file"));
+            }
+        }
         self.aead.seal(&mut messages);
         tags.iter_mut().zip(&messages).for_each(|(tag, message)| *tag = message.tag);
         Ok(())
     }
 
-    /// Opens frames likewise. Returns the numbers of those whose tag is wrong, and zeroes them.
-    pub(crate) fn open(&self, first: u64, chunks: &mut [u8], tags: &[Tag]) -> Result<Vec<u64>> {
-        let mut messages = self.messages(first, chunks, tags)?;
+    /// Opens frames likewise. Returns the numbers of those whose tag or signature is wrong, and
+    /// zeroes them.
+    pub(crate) fn open(
+        &self,
+        first: u64,
+        bodies: Vec<&mut [u8]>,
+        tags: &[Tag],
+    ) -> Result<Vec<u64>> {
+        let (mut messages, mut damaged) = (self.messages(first, bodies, tags)?, Vec::new());
         self.aead.open(&mut messages);
-        let damaged = (first..).zip(&messages).filter(|(_, message)| !message.is_authentic());
-        Ok(damaged.map(|(frame, _)| frame).collect())
+        for (frame, message) in (first..).zip(messages) {
+            if !message.is_authentic()
+                || self.frame_key.as_ref().is_some_and(|key| !key.verifies(frame, message.data))
+            {
+                message.data.fill(0);
+                damaged.push(frame);
+            }
+        }
+        Ok(damaged)
     }
 
     fn messages<'a>(
         &self,
         first: u64,
-        chunks: &'a mut [u8],
+        bodies: Vec<&'a mut [u8]>,
         tags: &[Tag],
     ) -> Result<Vec<Message<'a>>> {
+        assert_eq!(bodies.len(), tags.len(), "no frame may be passed over");
         if first + tags.len() as u64 > MAX_FRAMES {
             return Err(Error::TooLong);
         }
-        let mut chunks = chunks.chunks_mut(self.layout.chunk_len());
-        let message = |(frame, tag): (u64, &Tag)| {
-            // The last chunk may be empty.
-            let mut message = Message::new(self.nonce(frame), chunks.next().unwrap_or_default());
+        let message = |((frame, body), tag): ((u64, &'a mut [u8]), &Tag)| {
+            let mut message = Message::new(self.nonce(frame), body);
             message.tag = *tag;
             message
         };
-        Ok((first..).zip(tags).map(message).collect())
+        Ok((first..).zip(bodies).zip(tags).map(message).collect())
     }
 
     fn nonce(&self, frame: u64) -> Padded {

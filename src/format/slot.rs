@@ -2,7 +2,7 @@
 
 use std::slice;
 
-use crate::cipher::{Aead, Backend, Cipher, Message, TagLen};
+use crate::cipher::{Aead, Backend, Cipher, Message, Padded, TagLen};
 use crate::error::{Error, Result};
 use crate::kdf::{self, Label, Secret};
 use crate::keys::{Recipient, SLOT_TYPES, SlotType};
@@ -27,16 +27,35 @@ pub(super) struct Wrapping<'a> {
 }
 
 impl Wrapping<'_> {
-    /// The salt makes this key unique, so the nonce can be zero.
-    fn aead(self, number: u8, secret: &Secret, salt: &[u8]) -> Aead {
+    /// The salt makes this key unique.
+    fn key(self, number: u8, secret: &Secret, salt: &[u8]) -> OneTimeKey {
+        let context = [&[number], salt, self.all_types].concat();
+        OneTimeKey::derive(secret, Label::Slot, &context, self.backend)
+    }
+}
+
+/// An AEGIS-256 key that seals only one message, so that its nonce can be zero.
+pub(super) struct OneTimeKey(Aead);
+
+impl OneTimeKey {
+    pub(super) fn derive(secret: &Secret, label: Label, context: &[u8], backend: Backend) -> Self {
         let mut key = Secret::zeroed();
-        kdf::derive(
-            secret,
-            Label::Slot,
-            &[&[number], salt, self.all_types].concat(),
-            key.bytes_mut(),
-        );
-        Aead::new(Cipher::Aegis256, self.backend, key.bytes(), TagLen::Long)
+        kdf::derive(secret, label, context, key.bytes_mut());
+        Self(Aead::new(Cipher::Aegis256, backend, key.bytes(), TagLen::Long))
+    }
+
+    pub(super) fn seal(self, data: &mut [u8]) -> Padded {
+        let mut message = Message::new([0; 32], data);
+        self.0.seal(slice::from_mut(&mut message));
+        message.tag
+    }
+
+    /// Says whether the tag is right.
+    pub(super) fn open(self, data: &mut [u8], tag: &Padded) -> bool {
+        let mut message = Message::new([0; 32], data);
+        message.tag = *tag;
+        self.0.open(slice::from_mut(&mut message));
+        message.is_authentic()
     }
 }
 
@@ -49,9 +68,8 @@ impl Slot {
         let (slot_type, (parameters, secret)) = (recipient.slot_type(), recipient.new_slot()?);
         let (mut salt, mut sealed_key) = ([0; 32], file_key.clone());
         kdf::fill_random(&mut salt)?;
-        let mut message = Message::new([0; 32], sealed_key.bytes_mut());
-        wrapping.aead(slot_type.number, &secret, &salt).seal(slice::from_mut(&mut message));
-        let body = [&parameters, &salt[..], message.data, &message.tag].concat();
+        let tag = wrapping.key(slot_type.number, &secret, &salt).seal(sealed_key.bytes_mut());
+        let body = [&parameters, &salt[..], sealed_key.bytes(), &tag].concat();
         Ok(Self { number: slot_type.number, slot_type: Some(slot_type), body })
     }
 
@@ -59,10 +77,7 @@ impl Slot {
     pub(super) fn unwrap(&self, secret: &Secret, wrapping: Wrapping<'_>) -> Option<Secret> {
         let [.., salt, sealed_key, tag] = self.body.as_rchunks().1 else { return None };
         let mut file_key = Secret::copied(sealed_key);
-        let mut message = Message::new([0; 32], file_key.bytes_mut());
-        message.tag = *tag;
-        wrapping.aead(self.number, secret, salt).open(slice::from_mut(&mut message));
-        message.is_authentic().then_some(file_key)
+        wrapping.key(self.number, secret, salt).open(file_key.bytes_mut(), tag).then_some(file_key)
     }
 
     pub(super) fn parameters(&self) -> &[u8] {

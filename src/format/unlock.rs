@@ -5,16 +5,19 @@ use sha2::Sha256;
 
 use super::header::{Header, Strictness};
 use super::payload::{Layout, Payload};
+use super::signature::FrameKey;
 use super::slot::{Slot, Wrapping};
 use crate::cipher::Backend;
 use crate::error::{Error, ErrorKind, Result};
 use crate::kdf::{self, Label, Secret, scrubbed};
-use crate::keys::{Identity, Keyring, Recipients, SlotType};
+use crate::keys::{Identity, Keyring, Recipients, SigningKey, SlotType, VerifyingKey};
 
 #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the program reports these"))]
 pub(crate) struct Unlocked {
     pub payload: Payload,
     pub opened_by: &'static SlotType,
+    /// Whose signature the header has, which each frame must then have too.
+    pub signer: Option<VerifyingKey>,
     /// The damage to the header that salvage passed over.
     pub passed_over: Option<Error>,
 }
@@ -23,9 +26,11 @@ impl Header {
     /// Starts a file. Its key is fresh and never leaves this function, so no two files share one.
     pub(crate) fn create(
         recipients: &Recipients,
+        signer: Option<&SigningKey>,
         layout: Layout,
         backend: Backend,
     ) -> Result<(Self, Payload)> {
+        let layout = Layout { is_signed: signer.is_some(), ..layout };
         let recipients = recipients.as_slice();
         if recipients.is_empty() {
             return Err(Error::Argument("no key or passphrase was added"));
@@ -35,36 +40,56 @@ impl Header {
             let all_types: Vec<u8> = recipients.iter().map(|it| it.slot_type().number).collect();
             let wrapping = Wrapping { all_types: &all_types, backend };
             let slots = recipients.iter().map(|it| Slot::wrap(&file_key, &**it, wrapping));
-            let slots = slots.collect::<Result<_, _>>()?;
-            let header = Self::assemble(layout, slots, |bytes| compute_mac(&file_key, bytes));
-            Ok((header, Payload::derive(&file_key, layout, backend)))
+            let start = Self::start(layout, &slots.collect::<Result<Vec<_>>>()?)?;
+            let signed = signer.map(|it| FrameKey::create(it, &start, &file_key, backend));
+            let (frame_key, record) = signed.transpose()?.unzip();
+            let header = Self::assemble(start, record.as_deref(), |it| compute_mac(&file_key, it))?;
+            Ok((header, Payload::derive(&file_key, layout, frame_key, backend)))
         })
     }
 
     pub(crate) fn unlock(&self, keyring: &Keyring, backend: Backend) -> Result<Unlocked> {
+        let signers = &keyring.signers;
+        if signers.require_signature() && !self.layout.is_signed {
+            return Err(Error::Unsigned);
+        }
         scrubbed(|| {
             let (file_key, opened_by) = self.open_a_slot(keyring, backend).map_err(|error| {
                 // In a damaged header, the damage is the likelier cause of any refusal.
                 self.passed_over.clone().filter(|_| error.kind() != ErrorKind::Io).unwrap_or(error)
             })?;
-            let mac_holds =
-                |it: &Layout| self.is_authentic(*it, |bytes| compute_mac(&file_key, bytes));
-            let (layout, passed_over) = if mac_holds(&self.layout) && self.states(self.layout) {
-                (self.layout, self.passed_over.clone())
-            } else if self.strictness != Strictness::Salvage {
-                return Err(Error::HeaderMac);
-            } else if let Some(layout) = Layout::all().find(mac_holds) {
-                (layout, Some(Error::HeaderLayout))
-            } else {
-                // The damage lies elsewhere. If the layout is wrong as well, no frame will open.
-                (self.layout, self.passed_over.clone().or(Some(Error::HeaderMac)))
+            let (layout, mut passed_over) = self.check_mac(&file_key)?;
+            let signed = layout.is_signed.then(|| {
+                let (record, start) = self.record(layout);
+                FrameKey::from_record(record, &start, &file_key, backend)
+            });
+            let may_do_without = self.strictness == Strictness::Salvage && signers.keys.is_empty();
+            let (frame_key, signer) = match signed.transpose() {
+                Err(Error::HeaderSignature) if may_do_without => {
+                    passed_over.get_or_insert(Error::HeaderSignature);
+                    (None, None)
+                }
+                signed => signed?.unzip(),
             };
-            Ok(Unlocked {
-                payload: Payload::derive(&file_key, layout, backend),
-                opened_by,
-                passed_over,
-            })
+            signer.iter().try_for_each(|signer| signers.check(signer))?;
+            let payload = Payload::derive(&file_key, layout, frame_key, backend);
+            Ok(Unlocked { payload, opened_by, signer, passed_over })
         })
+    }
+
+    /// Returns the true layout, and the damage that salvage has passed over.
+    fn check_mac(&self, file_key: &Secret) -> Result<(Layout, Option<Error>)> {
+        let mac_holds = |it: &Layout| self.is_authentic(*it, |bytes| compute_mac(file_key, bytes));
+        if mac_holds(&self.layout) && self.states(self.layout) {
+            Ok((self.layout, self.passed_over.clone()))
+        } else if self.strictness != Strictness::Salvage {
+            Err(Error::HeaderMac)
+        } else if let Some(layout) = Layout::all(self.layout.is_signed).find(mac_holds) {
+            Ok((layout, Some(Error::HeaderLayout)))
+        } else {
+            // The damage lies elsewhere. If the layout is wrong as well, no frame will open.
+            Ok((self.layout, self.passed_over.clone().or(Some(Error::HeaderMac))))
+        }
     }
 
     fn open_a_slot(
@@ -76,17 +101,19 @@ impl Header {
             return Err(Error::NewerSlots);
         }
         let all_types: Vec<u8> = self.slots.iter().map(|slot| slot.number).collect();
-        let wrapping = Wrapping { all_types: &all_types, backend };
+        let (wrapping, mut first_error) = (Wrapping { all_types: &all_types, backend }, None);
         let try_identity = |identity: &dyn Identity| {
-            for slot in self.slots.iter().filter(|it| it.slot_type == Some(identity.slot_type())) {
-                let secret = identity.slot_secret(slot.parameters())?;
-                if let Some(file_key) = secret.and_then(|secret| slot.unwrap(&secret, wrapping)) {
-                    return Ok(Some((file_key, identity.slot_type())));
-                }
-            }
-            Ok(None)
+            let slots =
+                || self.slots.iter().filter(|it| it.slot_type == Some(identity.slot_type()));
+            identity.preview(&slots().map(Slot::parameters).collect::<Vec<_>>());
+            slots().find_map(|slot| {
+                let secret = identity.slot_secret(slot.parameters());
+                let secret =
+                    secret.map_err(|error| _ = first_error.get_or_insert(error)).ok()??;
+                Some((slot.unwrap(&secret, wrapping)?, identity.slot_type()))
+            })
         };
-        keyring.find_map(|it| try_identity(it).transpose()).unwrap_or(Err(Error::WrongSecret))
+        keyring.find_map(try_identity).ok_or_else(|| first_error.unwrap_or(Error::WrongSecret))
     }
 }
 

@@ -15,6 +15,8 @@ pub(crate) enum Label {
     Slot,
     Header,
     Payload,
+    SignedPayload,
+    SignerRecord,
 }
 
 /// `HKDF(secret, label || context, output.len())`, for outputs of at most 64 bytes.
@@ -23,6 +25,8 @@ pub(crate) fn derive(secret: &Secret, label: Label, context: &[u8], output: &mut
         Label::Slot => b"aegis-enc v1 slot",
         Label::Header => b"aegis-enc v1 header",
         Label::Payload => b"aegis-enc v1 payload",
+        Label::SignedPayload => b"aegis-enc v2 payload",
+        Label::SignerRecord => b"aegis-enc v2 signer",
     };
     hkdf(secret.bytes(), &[label, context], output);
 }

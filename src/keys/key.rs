@@ -1,18 +1,17 @@
 //! Secret and public keys of any type. No error repeats the text that caused it.
 
 use std::fmt;
-use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 use zeroize::Zeroizing;
 
 use super::bech32_text::starts_with;
-use super::{Identity, Recipient, SLOT_TYPES};
-use crate::error::{Error, Result};
+use super::{Identity, Recipient, SLOT_TYPES, ssh};
+use crate::error::{Error, KeyFormat, Result};
 use crate::kdf::Secret;
 
 /// An identity that can stand in a key file.
-pub(crate) trait Key: Identity + Send + Sync + UnwindSafe + RefUnwindSafe {
+pub(crate) trait Key: Identity {
     fn text(&self) -> Zeroizing<String>;
 
     fn public_key(&self) -> Option<PublicKey>;
@@ -26,42 +25,43 @@ pub(crate) trait Key: Identity + Send + Sync + UnwindSafe + RefUnwindSafe {
 #[derive(Clone)]
 pub struct SecretKey(pub(crate) Arc<dyn Key>);
 
-/// The public half of an X25519 or a post-quantum key pair. `Display` and `FromStr` use age's
-/// text, `age1...`.
+/// The public half of a key pair, which files can be encrypted to. `Display` and `FromStr` use
+/// age's text, `age1...`, or OpenSSH's line for an Ed25519 or RSA key.
 #[derive(Clone)]
 pub struct PublicKey {
     pub(super) text: String,
     pub(crate) recipient: Arc<dyn Recipient>,
 }
 
-/// How the keys start that we can name but not use.
-const FOREIGN: [(&str, &[&str]); 3] = [
-    ("a key for an age plugin", &["age1", "AGE-PLUGIN-"]),
-    ("a PGP key", &["-----BEGIN PGP"]),
-    (
-        "an SSH key",
-        &[
-            "ssh-",
-            "ecdsa-sha2-",
-            "sk-ssh-",
-            "sk-ecdsa-",
-            "-----BEGIN OPENSSH",
-            "-----BEGIN RSA",
-            "PuTTY-",
-        ],
-    ),
-];
+fn parse_secret(text: &str) -> Option<Result<SecretKey>> {
+    let by_ssh = ssh::SshPrivate::parse(text).map(|key| key?.secret_key());
+    by_ssh.or_else(|| SLOT_TYPES.iter().find_map(|it| (it.parse_secret)(text)))
+}
+
+fn parse_public(text: &str) -> Option<Result<PublicKey>> {
+    ssh::parse_recipient(text).or_else(|| SLOT_TYPES.iter().find_map(|it| (it.parse_public)(text)))
+}
 
 /// Says what `text` is, now that it is not the kind of key that was wanted.
 fn misplaced(text: &str, otherwise: Error) -> Error {
-    let foreign = FOREIGN.iter().find(|(_, starts)| starts.iter().any(|it| starts_with(text, it)));
-    if SLOT_TYPES.iter().any(|it| (it.parse_secret)(text).is_some()) {
-        Error::KeyIsSecret
-    } else if SLOT_TYPES.iter().any(|it| (it.parse_public)(text).is_some()) {
-        Error::KeyIsPublic
-    } else {
-        foreign.map_or(otherwise, |(name, _)| Error::KeyIsForeign(name))
+    match () {
+        () if parse_secret(text).is_some() => Error::KeyIsSecret,
+        () if parse_public(text).is_some() => Error::KeyIsPublic,
+        () => foreign(text).unwrap_or(otherwise),
     }
+}
+
+/// Names the keys that we know by their first line, but cannot use.
+pub(super) fn foreign(text: &str) -> Option<Error> {
+    let is_pem = |end: &str| text.starts_with("-----BEGIN ") && text.contains(end);
+    Some(match () {
+        () if starts_with(text, "-----BEGIN PGP") => Error::KeyIsForeign("a PGP key"),
+        () if starts_with(text, "PuTTY-") => Error::KeyInOtherFormat(KeyFormat::Putty),
+        () if starts_with(text, "---- BEGIN SSH2 ") => Error::KeyInOtherFormat(KeyFormat::Rfc4716),
+        () if is_pem(" PRIVATE KEY-----") => Error::KeyInOtherFormat(KeyFormat::Pem),
+        () if is_pem(" PUBLIC KEY-----") => Error::KeyInOtherFormat(KeyFormat::PemPublic),
+        () => return None,
+    })
 }
 
 impl SecretKey {
@@ -74,8 +74,7 @@ impl SecretKey {
     }
 
     pub(crate) fn parse(text: &str) -> Result<Self> {
-        let parsed = SLOT_TYPES.iter().find_map(|it| (it.parse_secret)(text));
-        parsed.unwrap_or_else(|| Err(misplaced(text, Error::NotSecretKey)))
+        parse_secret(text).unwrap_or_else(|| Err(misplaced(text, Error::NotSecretKey)))
     }
 
     /// The public half, or `None` for a symmetric key.
@@ -86,14 +85,14 @@ impl SecretKey {
 
 impl PublicKey {
     pub(crate) fn parse(text: &str) -> Result<Self> {
-        let parsed = SLOT_TYPES.iter().find_map(|it| (it.parse_public)(text));
-        parsed.unwrap_or_else(|| Err(misplaced(text, Error::NotPublicKey)))
+        parse_public(text).unwrap_or_else(|| Err(misplaced(text, Error::NotPublicKey)))
     }
 }
 
 impl PartialEq for PublicKey {
     fn eq(&self, other: &Self) -> bool {
-        self.text == other.text
+        let [ours, theirs] = [self, other].map(|it| &it.recipient);
+        ours.slot_type() == theirs.slot_type() && ours.identifier() == theirs.identifier()
     }
 }
 

@@ -1,29 +1,60 @@
 //! Files of keys, and the ways in which pasting spoils them.
 
-use super::text;
+use super::{ssh, text};
 use crate::error::{Error, Result};
 
 type Parse<K> = fn(&str) -> Result<K>;
 
-/// Reads one key from each line with `parse`.
+/// Reads one key from each line, or from each block of OpenSSH's, with `parse`.
 pub(crate) fn parse_key_file<K>(bytes: &[u8], parse: Parse<K>) -> Result<Vec<K>> {
+    let (keys, unsuited) = parse_key_list(bytes, parse)?;
+    unsuited.into_iter().next().map_or(Ok(keys), Err)
+}
+
+/// The same for a list such as `authorized_keys`. As long as one key is left, those of a type that
+/// cannot serve are passed over, and their errors are returned too.
+pub(crate) fn parse_key_list<K>(bytes: &[u8], parse: Parse<K>) -> Result<(Vec<K>, Vec<Error>)> {
     let text = text::decode(bytes).ok_or(Error::KeyFileNotText)?;
-    let (mut keys, mut when_empty) = (Vec::new(), Error::KeyFileEmpty);
-    // A lone CR ends a line too, or a comment would swallow the keys after it.
-    for (index, line) in text.lines().flat_map(|line| line.split('\r')).enumerate() {
-        let on_this_line = |error: Error| Error::KeyFileLine(index + 1, error.into());
-        // Files that were joined may have a byte order mark on any line.
-        let line = line.trim_start_matches('\u{feff}');
-        let (key, comment) = line.split_once('#').unwrap_or((line, ""));
-        if !key.trim().is_empty() {
-            keys.push(parse_pasted(key, parse).map_err(on_this_line)?);
+    let (mut keys, mut unsuited, mut when_empty) = (Vec::new(), Vec::new(), Error::KeyFileEmpty);
+    for (number, entry) in entries(&text) {
+        let on_this_line = |error: Error| Error::KeyFileLine(number, error.into());
+        // An SSH key's comment needs no mark, and its options may hold one.
+        let (key, comment) = match ssh::Line::split(entry) {
+            Some(line) => (entry, line.comment),
+            None => entry.split_once('#').unwrap_or((entry, "")),
+        };
+        let has_key = !key.trim().is_empty();
+        match has_key.then(|| parse_pasted(key, parse)).transpose() {
+            Err(error @ Error::KeyUnsuited(..)) => unsuited.push(on_this_line(error)),
+            parsed => keys.extend(parsed.map_err(on_this_line)?),
         }
-        check_comment(comment, !key.trim().is_empty(), parse).map_err(on_this_line)?;
+        check_comment(comment, has_key, parse).map_err(on_this_line)?;
         if keys.is_empty() && comment.split_whitespace().skip(1).any(|it| is_key(it, parse)) {
             when_empty = Error::KeyFileFlattened;
         }
     }
-    if keys.is_empty() { Err(when_empty) } else { Ok(keys) }
+    if keys.is_empty() {
+        return Err(unsuited.into_iter().next().unwrap_or(when_empty));
+    }
+    Ok((keys, unsuited))
+}
+
+/// Each line with its number, except that an OpenSSH private key comes as one piece.
+fn entries(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    // A lone CR ends a line too, or a comment would swallow the keys after it.
+    let mut lines = (1..).zip(text.lines().flat_map(|line| line.split('\r')));
+    let offset = |part: &str| part.as_ptr().addr() - text.as_ptr().addr();
+    std::iter::from_fn(move || {
+        let (number, line) = lines.next()?;
+        // Files that were joined may have a byte order mark on any line.
+        let line = line.trim_start_matches('\u{feff}');
+        if !line.trim_start().starts_with(ssh::SSH_BEGIN) || line.contains(ssh::SSH_END) {
+            return Some((number, line));
+        }
+        let last = lines.find(|(_, line)| line.contains(ssh::SSH_END));
+        let end = last.map_or(text.len(), |(_, last)| offset(last) + last.len());
+        Some((number, &text[offset(line)..end]))
+    })
 }
 
 /// Reads one key. If `text` only contains keys, the error says what stands in their way.
@@ -36,10 +67,19 @@ pub(crate) fn parse_pasted<K>(text: &str, parse: Parse<K>) -> Result<K> {
         let is_assignment = |word: &str| word.split_once('=').is_some_and(|it| parse(it.1).is_ok());
         let pieces = words.flat_map(|word| word.split("\\n")).map(|it| it.trim_end_matches("\\r"));
         let keys = pieces.filter(|it| it.len() > 40 && (parse(it).is_ok() || is_assignment(it)));
-        match keys.take(2).count() {
+        // An SSH key is more than one word, and `ssh` names what is wrong with one that it knows.
+        let is_unknown =
+            matches!(error, Error::NotPublicKey | Error::NotSecretKey | Error::NotSshKey);
+        match keys.take(2).count() + usize::from(is_unknown && ssh::is_within(text)) {
             0 => error,
+            _ if error == Error::KeysTogether => error,
+            1 if error == Error::NotSshKey
+                && !text.trim_start().starts_with(|it| QUOTES.contains(it)) =>
+            {
+                Error::KeyAmongText
+            }
             _ if text.contains("\\n") => Error::KeyLinesEscaped,
-            2 => Error::KeysTogether,
+            2.. => Error::KeysTogether,
             _ if text.trim_end_matches(|it| it == '=' || QUOTES.contains(it)).contains('=') => {
                 Error::KeyAssigned
             }
@@ -53,6 +93,9 @@ pub(crate) fn parse_pasted<K>(text: &str, parse: Parse<K>) -> Result<K> {
 /// commented out on purpose, unless it stands between the comments of two keys.
 fn check_comment<K>(comment: &str, follows_key: bool, parse: Parse<K>) -> Result<()> {
     let words: Vec<&str> = comment.split_whitespace().collect();
+    if ssh::has_run_on(&words) {
+        return Err(Error::KeyInComment);
+    }
     for (index, word) in words.iter().enumerate() {
         if word.contains("\\n")
             && word.split("\\n").any(|it| is_key(it.trim_end_matches("\\r"), parse))

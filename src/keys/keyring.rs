@@ -1,21 +1,28 @@
-//! The secrets to try on a file.
+//! The secrets to try on a file, and who must have signed it.
 
-use super::Identity;
+use std::fmt;
+use std::sync::Arc;
+
 use super::key::SecretKey;
 use super::passphrase::{Limited, Passphrase};
+use super::{Identity, Signers};
 use crate::kdf::DEFAULT_LIMIT;
 use crate::size::Size;
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct Keyring {
     pub keys: Vec<SecretKey>,
+    /// Keys that may have to ask a person or a plugin.
+    pub delegates: Vec<Arc<dyn Identity>>,
     pub passphrase: Option<Passphrase>,
     pub kdf_limit: Size,
+    pub signers: Signers,
 }
 
 impl Default for Keyring {
     fn default() -> Self {
-        Self { keys: Vec::new(), passphrase: None, kdf_limit: DEFAULT_LIMIT }
+        let (keys, delegates, passphrase, signers) = Default::default();
+        Self { keys, delegates, passphrase, kdf_limit: DEFAULT_LIMIT, signers }
     }
 }
 
@@ -28,8 +35,17 @@ impl Keyring {
     ) -> Option<T> {
         let mut keys: Vec<&dyn Identity> = self.keys.iter().map(|key| &*key.0 as _).collect();
         keys.sort_by_key(|key| key.slot_type().is_public);
+        keys.extend(self.delegates.iter().map(|it| &**it));
         let mut readings = self.passphrase.iter().flat_map(Passphrase::readings);
         let by_key = keys.into_iter().find_map(&mut attempt);
         by_key.or_else(|| readings.find_map(|it| attempt(&Limited(it, self.kdf_limit))))
+    }
+}
+
+impl fmt::Debug for Keyring {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut shown = f.debug_struct("Keyring");
+        shown.field("keys", &self.keys).field("passphrase", &self.passphrase);
+        shown.field("kdf_limit", &self.kdf_limit).finish_non_exhaustive()
     }
 }

@@ -9,7 +9,11 @@ mod key_file;
 mod keyring;
 mod pair;
 mod passphrase;
+pub(crate) mod plugin;
 mod recipients;
+mod rsa;
+mod ssh;
+pub(crate) mod stanza;
 mod symmetric;
 mod text;
 
@@ -17,6 +21,8 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 
 pub use key::{PublicKey, SecretKey};
 pub(crate) use key_file::parse_key_file;
+#[cfg(any(feature = "cli", test))]
+pub(crate) use key_file::parse_key_list;
 #[cfg(feature = "cli")]
 pub(crate) use key_file::parse_pasted;
 pub(crate) use keyring::Keyring;
@@ -24,6 +30,10 @@ pub(crate) use pair::{Pair, PostQuantum, X25519};
 pub(crate) use passphrase::PASSPHRASE;
 pub use passphrase::Passphrase;
 pub(crate) use recipients::{MAX_SLOTS, Recipients};
+#[cfg(feature = "cli")]
+pub(crate) use ssh::{SSH_BEGIN, SSH_END, Signer};
+pub(crate) use ssh::{Signers, SshPrivate, sshsig, strict_ed25519};
+pub use ssh::{SigningKey, VerifyingKey};
 pub(crate) use symmetric::Symmetric;
 #[cfg(any(feature = "cli", test))]
 pub(crate) use text::MAX_TEXT_LEN;
@@ -34,8 +44,17 @@ use crate::error::{Error, Result};
 use crate::kdf::Secret;
 
 /// Post-quantum keys come first, because their text starts as that of X25519 keys does.
-pub(crate) static SLOT_TYPES: [&SlotType; 4] =
-    [&PASSPHRASE, &symmetric::SYMMETRIC, &pair::POST_QUANTUM_PAIR, &pair::X25519_PAIR];
+pub(crate) static SLOT_TYPES: [&SlotType; 6] = [
+    &PASSPHRASE,
+    &symmetric::SYMMETRIC,
+    &pair::POST_QUANTUM_PAIR,
+    &pair::X25519_PAIR,
+    &rsa::RSA,
+    &plugin::PLUGIN,
+];
+
+/// The label of the keys that a quantum computer is not known to break.
+const POST_QUANTUM_LABEL: &str = "postquantum";
 
 /// Something that a file can be written for. It is held by public types, whose users may rely on
 /// the marker traits.
@@ -49,17 +68,21 @@ pub(crate) trait Recipient: Send + Sync + UnwindSafe + RefUnwindSafe {
     fn identifier(&self) -> &[u8];
 
     /// The public keys of one file must all have the same labels, so that none weakens the rest.
-    fn labels(&self) -> &[&str] {
-        &[]
+    /// They are sorted.
+    fn labels(&self) -> Vec<&str> {
+        Vec::new()
     }
 }
 
 /// Something that can open a file.
-pub(crate) trait Identity {
+pub(crate) trait Identity: Send + Sync + UnwindSafe + RefUnwindSafe {
     fn slot_type(&self) -> &'static SlotType;
 
+    /// Shows it the parameters of all the slots that it is about to be asked for, one by one.
+    fn preview(&self, _slots: &[&[u8]]) {}
+
     /// The secret that this makes of a slot of its type, if any. Only the slot's tag can say
-    /// whether it is the right one. An error ends the search.
+    /// whether it is the right one. An error is reported only if nothing else opens the file.
     fn slot_secret(&self, parameters: &[u8]) -> Result<Option<Secret>>;
 }
 

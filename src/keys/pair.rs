@@ -11,11 +11,11 @@ use zeroize::Zeroizing;
 
 use super::bech32_text::{self, decode_secret, encode_secret, prefix_len, starts_with};
 use super::key::{Key, PublicKey, SecretKey};
-use super::{Identity, Recipient, SlotType, expect_len};
+use super::{Identity, POST_QUANTUM_LABEL, Recipient, SlotType, expect_len};
 use crate::error::{Error, Result};
 use crate::kdf::{Secret, scrubbed};
 
-const INFO: &[u8] = b"aegis-enc v1";
+pub(super) const INFO: &[u8] = b"aegis-enc v1";
 
 pub(super) static X25519_PAIR: SlotType = slot_type::<X25519>(3, "x25519", "X25519 key");
 pub(super) static POST_QUANTUM_PAIR: SlotType =
@@ -41,7 +41,7 @@ impl PairKem for PostQuantum {
     const SLOT_TYPE: &'static SlotType = &POST_QUANTUM_PAIR;
     const SECRET_PREFIX: &str = "AGE-SECRET-KEY-PQ-";
     const PUBLIC_PREFIX: &str = "age1pq";
-    const LABELS: &[&str] = &["postquantum"];
+    const LABELS: &[&str] = &[POST_QUANTUM_LABEL];
 }
 
 const fn slot_type<K: PairKem>(number: u8, name: &'static str, noun: &'static str) -> SlotType {
@@ -120,6 +120,11 @@ impl<K: PairKem> Key for Pair<K> {
     }
 }
 
+/// The recipient for an X25519 point that is known to be sound.
+pub(super) fn x25519_recipient(point: [u8; 32]) -> Arc<dyn Recipient> {
+    Arc::new(Public::<X25519>(point.into(), PhantomData))
+}
+
 /// The public half.
 struct Public<K>(Vec<u8>, PhantomData<fn() -> K>);
 
@@ -173,7 +178,7 @@ impl<K: PairKem> Recipient for Public<K> {
         &self.0
     }
 
-    fn labels(&self) -> &[&str] {
-        K::LABELS
+    fn labels(&self) -> Vec<&str> {
+        K::LABELS.into()
     }
 }

@@ -33,6 +33,8 @@ pub struct Passphrase(Arc<Shared>);
 
 struct Shared {
     text: Zeroizing<String>,
+    /// The text before it was normalised.
+    as_given: Zeroizing<String>,
     /// What an earlier release made of the same input, if that differs. It only opens files.
     formerly: Option<Passphrase>,
     /// Files written by one command share a salt, so Argon2 need run only once for them.
@@ -54,7 +56,13 @@ impl Passphrase {
         // NFC at most triples the length, and growing would leave a copy behind.
         let mut normal = Zeroizing::new(String::with_capacity(3 * text.len()));
         scrubbed(|| text.nfc().for_each(|character| normal.push(character)));
-        Ok(Self(Arc::new(Shared { text: normal, formerly: None, derived: Mutex::default() })))
+        let as_given = Zeroizing::new(text.into());
+        Ok(Self(Arc::new(Shared {
+            text: normal,
+            as_given,
+            formerly: None,
+            derived: Mutex::default(),
+        })))
     }
 
     #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the program reads files"))]
@@ -103,6 +111,12 @@ impl Passphrase {
         &self.0.text
     }
 
+    /// OpenSSH does not normalise, so its keys may be under either form.
+    pub(super) fn spellings(&self) -> impl Iterator<Item = &str> {
+        let other = Some(self.text()).filter(|normal| **normal != **self.0.as_given);
+        [self.0.as_given.as_str()].into_iter().chain(other)
+    }
+
     /// Runs Argon2 now, so that it runs once for any number of files.
     pub(crate) fn recipient(&self, params: Params, limit: Size) -> Result<Arc<dyn Recipient>> {
         self.check_stable()?;
@@ -119,9 +133,11 @@ impl Passphrase {
     }
 }
 
-/// A phrase that only starts like a key is told from one by the checksum.
+/// A phrase that only starts like a key is told from one by the checksum. Version 0.1 took a
+/// plugin's public key for a passphrase, so files may be under one.
 fn is_bech32_key(text: &str) -> bool {
     prefix_len(text).is_some()
+        && super::plugin::PluginKey::recipient(text).is_none()
         && matches!(SecretKey::parse(text), Ok(_) | Err(Error::KeyIsPublic | Error::KeyMistyped))
 }
 

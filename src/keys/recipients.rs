@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use subtle::ConstantTimeEq;
 
-use super::{PASSPHRASE, Recipient};
+use super::{PASSPHRASE, POST_QUANTUM_LABEL, Recipient};
 use crate::error::{Error, Result};
 
 pub(crate) const MAX_SLOTS: usize = 256;
@@ -24,7 +24,8 @@ impl Recipients {
             if types == [&PASSPHRASE; 2] {
                 return Err(Error::SecondPassphrase);
             } else if types.iter().all(|it| it.is_public) && old.labels() != new.labels() {
-                return Err(Error::MixedKeys);
+                let [old, new] = [old, &new].map(|it| it.labels().contains(&POST_QUANTUM_LABEL));
+                return Err(if old == new { Error::MixedLabels } else { Error::MixedKeys });
             }
         }
         self.check_room()?;

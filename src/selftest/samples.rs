@@ -2,9 +2,9 @@
 
 use crate::cipher::Backend;
 use crate::error::{Damage, Error, Result};
-use crate::file::{self, OnDamage, Opened, Serial, WHOLE};
+use crate::file::{self, OnDamage, Opened, Options, Serial, WHOLE};
 use crate::format::Strictness;
-use crate::keys::{Keyring, Passphrase, SecretKey, parse_key_file};
+use crate::keys::{Keyring, Passphrase, Recipients, SecretKey, SshPrivate, parse_key_file};
 use crate::source::Sequential;
 use crate::stream::{Driver, Transform};
 
@@ -27,6 +27,7 @@ static CIPHER_FILES: [&[u8]; 7] = [
 const CIPHER_PLAINTEXT_LEN: usize = 8333;
 const SLOT_PLAINTEXT_LEN: usize = 100;
 const SYMMETRIC_KEY: &[u8] = sample!("symmetric.key");
+const SSH_KEY: &[u8] = sample!("v2/ed25519");
 
 pub(super) fn every_cipher_round_trips(backend: Backend) -> bool {
     let keyring = with_key(SYMMETRIC_KEY);
@@ -35,11 +36,13 @@ pub(super) fn every_cipher_round_trips(backend: Backend) -> bool {
 
 pub(super) fn every_slot_type_round_trips(backend: Backend) -> bool {
     let passphrase = Passphrase::parse_file(sample!("passphrase.txt")).ok();
-    let samples: [(&[u8], Keyring); 4] = [
+    let samples: [(&[u8], Keyring); 6] = [
         (sample!("passphrase.aegis"), Keyring { passphrase, ..Keyring::default() }),
         (sample!("symmetric.aegis"), with_key(SYMMETRIC_KEY)),
         (sample!("x25519.aegis"), with_key(sample!("x25519.key"))),
         (sample!("pq.aegis"), with_key(sample!("pq.key"))),
+        (sample!("v2/ssh-ed25519.aegis"), with_key(SSH_KEY)),
+        (sample!("v2/ssh-rsa.aegis"), with_key(sample!("v2/rsa"))),
     ];
     samples.iter().all(|(file, keyring)| round_trips(file, keyring, SLOT_PLAINTEXT_LEN, backend))
 }
@@ -51,13 +54,43 @@ pub(super) fn damage_is_rejected(backend: Backend) -> bool {
     let mut flipped = CIPHER_FILES[0].to_vec();
     flipped[6000] ^= 1;
 
-    is(Damage::Frames { frames: 1..=1, bytes: 4096..=8191 }.into(), &flipped)
+    is(second_frame(), &flipped)
         && is(
             Damage::Truncated { frame: 1, byte: 4096 }.into(),
             sample!("last-frame-missing.aegis"),
         )
         && is(Error::HeaderChecksum, sample!("header-damaged.aegis"))
         && is(Error::WrongSecret, sample!("other-key.aegis"))
+}
+
+pub(super) fn signatures_are_made_and_checked(backend: Backend) -> bool {
+    let check = || -> Result<bool> {
+        let signer = parse_key_file(SSH_KEY, SshPrivate::parse_alone)?[0].signing_key()?;
+        let (mut keyring, mut recipients) = (with_key(SYMMETRIC_KEY), Recipients::default());
+        keyring.signers.keys.push(signer.public.clone());
+        keyring.keys.iter().try_for_each(|key| recipients.add(key.0.recipient()))?;
+
+        let (plaintext, mut own) = (plaintext(CIPHER_PLAINTEXT_LEN), Vec::new());
+        let options = Options { signer: Some(signer), backend, ..Options::default() };
+        file::create(&mut own, &recipients, &options)?
+            .copy_from(&mut Sequential(&plaintext[..]), Serial)?;
+        let open = |file: &[u8]| decrypt(file, &keyring, backend).map(|(_, plaintext)| plaintext);
+        Ok(open(&own)? == plaintext
+            && open(sample!("v2/signed-ed25519.aegis"))? == plaintext
+            && open(sample!("v2/forged-frame.aegis")) == Err(second_frame())
+            && open(sample!("v2/forged-slots.aegis")) == Err(Error::HeaderSignature)
+            && matches!(open(sample!("v2/signed-p256.aegis")), Err(Error::OtherSigner(_)))
+            && open(sample!("symmetric.aegis")) == Err(Error::Unsigned))
+    };
+    check() == Ok(true)
+}
+
+fn second_frame() -> Error {
+    Damage::Frames { frames: 1..=1, bytes: 4096..=8191 }.into()
+}
+
+fn plaintext(len: usize) -> Vec<u8> {
+    (0..251).cycle().take(len).collect()
 }
 
 /// A key that does not parse leaves the keyring empty, and so fails the check.
@@ -68,7 +101,7 @@ fn with_key(key_file: &[u8]) -> Keyring {
 
 /// Opens the file, and seals its plaintext to the same frames again.
 fn round_trips(file: &[u8], keyring: &Keyring, plaintext_len: usize, backend: Backend) -> bool {
-    let plaintext: Vec<u8> = (0..251).cycle().take(plaintext_len).collect();
+    let plaintext = plaintext(plaintext_len);
     decrypt(file, keyring, backend).is_ok_and(|(opened, decrypted)| {
         let (seal_again, mut frames) = (Transform::Encrypt(&opened.unlocked.payload), Vec::new());
         let sealed = Serial.run(&seal_again, &mut Sequential(&plaintext[..]), &mut frames);

@@ -38,14 +38,18 @@ pub(super) enum Ending {
     More,
     /// The file's last frame, with a chunk of this length.
     Last(usize),
-    /// The end of the input, where a tag should be.
+    /// The end of the input, where a signature or tag should be.
     Cut,
 }
 
-/// The chunks lie together, aligned, and the tags apart. Vectored I/O interleaves them, so the
-/// cipher works in place and nothing is copied.
+/// The frames' bodies lie together, aligned, and the tags apart. A body is a chunk and any signature.
+/// Vectored I/O picks the parts, so the cipher works in place and nothing is copied.
 pub(super) struct FrameBuffer {
+    /// The layouts of the frames that come in and that go out. They differ at most in being signed.
     pub(super) layout: Layout,
+    sealed_as: Layout,
+    /// The room for one body.
+    stride: usize,
     /// The index in the file of the first frame.
     pub(super) first: u64,
     pub(super) full_frames: usize,
@@ -56,8 +60,9 @@ pub(super) struct FrameBuffer {
 }
 
 impl FrameBuffer {
-    pub(super) fn new(layout: Layout, frames: usize) -> Result<Self> {
-        let len = frames * layout.chunk_len();
+    pub(super) fn new(layout: Layout, sealed_as: Layout, frames: usize) -> Result<Self> {
+        let stride = layout.chunk_len() + layout.signature_len().max(sealed_as.signature_len());
+        let len = frames * stride;
         let mut storage: Vec<u8> = Vec::new();
         storage
             .try_reserve_exact(len + CACHE_LINE)
@@ -65,7 +70,17 @@ impl FrameBuffer {
         let aligned = storage.as_ptr().addr().wrapping_neg() % CACHE_LINE;
         storage.resize(aligned + len, 0);
         let tags = vec![[0; 32]; frames];
-        Ok(Self { layout, first: 0, full_frames: 0, ending: Ending::More, storage, aligned, tags })
+        Ok(Self {
+            layout,
+            sealed_as,
+            stride,
+            first: 0,
+            full_frames: 0,
+            ending: Ending::More,
+            storage,
+            aligned,
+            tags,
+        })
     }
 
     pub(super) fn capacity(&self) -> usize {
@@ -89,21 +104,37 @@ impl FrameBuffer {
         (frames * chunk_len).min(self.full_frames * chunk_len + last)
     }
 
-    pub(super) fn chunks_mut(&mut self) -> &mut [u8] {
-        &mut self.storage[self.aligned..]
+    /// How many bytes it has to give once it is sealed.
+    pub(super) fn sealed_len(&self) -> usize {
+        self.chunks_len(self.frames()) + self.frames() * self.sealed_as.overhead()
+    }
+
+    /// Where the body of its frame `index` lies in `storage`, in a file of this layout.
+    fn body(&self, index: usize, layout: Layout) -> Range<usize> {
+        let start = self.aligned + index * self.stride;
+        let chunk_len = self.chunks_len(index + 1) - self.chunks_len(index);
+        start..start + chunk_len + layout.signature_len()
+    }
+
+    /// Makes the `len` bytes after its full frames the start of its first chunk.
+    pub(super) fn keep_partial_chunk(&mut self, len: usize) {
+        let start = self.aligned + self.full_frames * self.stride;
+        self.storage.copy_within(start..start + len, self.aligned);
     }
 
     /// Where the `bytes` of its input belong, in order.
     pub(super) fn inputs(&mut self, form: Form, bytes: Range<usize>) -> Vec<IoSliceMut<'_>> {
-        let chunks = &mut self.storage[self.aligned..];
-        if form == Form::Chunks {
-            return vec![IoSliceMut::new(&mut chunks[bytes])];
+        let (bodies, unit_len) = (&mut self.storage[self.aligned..], form.unit_len(self.layout));
+        if form == Form::Chunks && unit_len == self.stride {
+            return vec![IoSliceMut::new(&mut bodies[bytes])];
         }
-        let tag_len = self.layout.tag_len();
-        let frames = chunks.chunks_mut(self.layout.chunk_len()).zip(&mut self.tags);
+        let tag_len = if form == Form::Chunks { 0 } else { self.layout.tag_len() };
+        let frames = bodies.chunks_mut(self.stride).zip(&mut self.tags);
         let mut inputs = Vec::new();
         let mut start = 0;
-        for part in frames.flat_map(|(chunk, tag)| [chunk, &mut tag[..tag_len]]) {
+        for part in
+            frames.flat_map(|(body, tag)| [&mut body[..unit_len - tag_len], &mut tag[..tag_len]])
+        {
             let end = start + part.len();
             let wanted = bytes.start.clamp(start, end) - start..bytes.end.clamp(start, end) - start;
             if !wanted.is_empty() {
@@ -116,11 +147,12 @@ impl FrameBuffer {
 
     /// Takes the input to have ended `len` bytes after the full frames.
     pub(super) fn end(&mut self, form: Form, len: usize) {
-        let tag_len = if form == Form::Chunks { 0 } else { self.layout.tag_len() };
-        self.ending = len.checked_sub(tag_len).map_or(Ending::Cut, Ending::Last);
+        let (overhead, tag_len) =
+            (form.unit_len(self.layout) - self.layout.chunk_len(), self.layout.tag_len());
+        self.ending = len.checked_sub(overhead).map_or(Ending::Cut, Ending::Last);
         if form == Form::Frames && self.ending != Ending::Cut {
             // The read took the last frame for a full one, so some or all of its tag lies where
-            // the rest of its chunk would be. The tag is moved to its own place.
+            // the rest of its body would be. The tag is moved to its own place.
             let end = self.full_frames * self.layout.frame_len() + len;
             let mut tag = [0; 32];
             let inputs = self.inputs(form, end - tag_len..end);
@@ -132,30 +164,39 @@ impl FrameBuffer {
     }
 
     /// The first `len` bytes of its chunks, or else all of its frames. Only `outlet` calls this.
-    pub(super) fn outputs(&self, form: Form, len: usize) -> Vec<IoSlice<'_>> {
-        let chunks = &self.storage[self.aligned..];
-        if form == Form::Chunks {
-            return vec![IoSlice::new(&chunks[..len])];
-        }
+    pub(super) fn outputs<'a>(&'a self, form: Form, len: usize) -> Vec<IoSlice<'a>> {
+        let (bodies, chunk_len) = (&self.storage[self.aligned..], self.layout.chunk_len());
+        let chunk = |(body, start): (&'a [u8], usize)| &body[..chunk_len.min(len - start)];
         let frame = |i: usize| {
-            [
-                &chunks[self.chunks_len(i)..self.chunks_len(i + 1)],
-                &self.tags[i][..self.layout.tag_len()],
-            ]
+            [&self.storage[self.body(i, self.sealed_as)], &self.tags[i][..self.layout.tag_len()]]
         };
-        (0..self.frames()).flat_map(frame).map(IoSlice::new).collect()
+        match form {
+            Form::Chunks if chunk_len == self.stride => vec![IoSlice::new(&bodies[..len])],
+            Form::Chunks => {
+                let chunks = bodies.chunks(self.stride).zip((0..len).step_by(chunk_len));
+                chunks.map(chunk).map(IoSlice::new).collect()
+            }
+            Form::Frames => (0..self.frames()).flat_map(frame).map(IoSlice::new).collect(),
+        }
+    }
+
+    /// The bodies and tags of all but its first `skipped` frames.
+    fn parts(&mut self, layout: Layout, skipped: usize) -> (Vec<&mut [u8]>, &mut [Tag]) {
+        let frames = skipped..self.frames();
+        let lens: Vec<usize> = frames.clone().map(|i| self.body(i, layout).len()).collect();
+        let bodies = self.storage[self.aligned..].chunks_mut(self.stride).skip(skipped);
+        (bodies.zip(lens).map(|(body, len)| &mut body[..len]).collect(), &mut self.tags[frames])
     }
 
     pub(super) fn seal(&mut self, payload: &Payload) -> Result<()> {
-        let (frames, len) = (self.frames(), self.chunks_len(self.frames()));
-        payload.seal(self.first, &mut self.storage[self.aligned..][..len], &mut self.tags[..frames])
+        let (first, (bodies, tags)) = (self.first, self.parts(payload.layout, 0));
+        payload.seal(first, bodies, tags)
     }
 
     /// Opens all but the first `skipped` frames. Returns the damaged ones, which are zeroed.
     pub(super) fn open(&mut self, payload: &Payload, skipped: usize) -> Result<Vec<u64>> {
-        let (frames, first) = (skipped..self.frames(), self.first + skipped as u64);
-        let bytes = self.chunks_len(frames.start)..self.chunks_len(frames.end);
-        payload.open(first, &mut self.storage[self.aligned..][bytes], &self.tags[frames])
+        let (first, (bodies, tags)) = (self.first, self.parts(payload.layout, skipped));
+        payload.open(first + skipped as u64, bodies, tags)
     }
 }
 

@@ -21,8 +21,7 @@ impl Release {
 
     /// The whole of a buffer that has been sealed.
     pub(super) fn frames(buffer: &FrameBuffer) -> Self {
-        let len = buffer.chunks_len(buffer.frames()) + buffer.frames() * buffer.layout.tag_len();
-        Self { form: Form::Frames, bytes: 0..len }
+        Self { form: Form::Frames, bytes: 0..buffer.sealed_len() }
     }
 
     pub(super) fn len(&self) -> usize {

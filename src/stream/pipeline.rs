@@ -126,7 +126,7 @@ impl<'a, S: Source + ?Sized, W: Write + ?Sized> Pipeline<'a, S, W> {
     }
 
     fn new_buffer(&self) -> Result<FrameBuffer> {
-        FrameBuffer::new(self.transform.layout(), self.frames_in_buffer)
+        self.transform.new_buffer(self.frames_in_buffer)
     }
 
     /// Returns at the end, after a failure on any thread, or once frame `pause_at` is reached.

@@ -28,8 +28,11 @@ pub(crate) struct FrameReader<S> {
 impl<S: Source> FrameReader<S> {
     pub(crate) fn new(source: S, payload: Payload) -> Result<Self> {
         let layout = payload.layout;
-        let buffer =
-            FrameBuffer::new(layout, FRAMES_AHEAD.min(frames_in_buffer(layout.chunk_len())))?;
+        let buffer = FrameBuffer::new(
+            layout,
+            layout,
+            FRAMES_AHEAD.min(frames_in_buffer(layout.chunk_len())),
+        )?;
         let (frames, feed) = (Counted { source, offset: 0 }, Feed::new(Form::Frames, 0..u64::MAX));
         Ok(Self {
             frames,

@@ -26,7 +26,7 @@ pub(crate) enum Transform<'a> {
         window: Range<u64>,
         on_damage: OnDamage<'a>,
     },
-    /// The two have the same layout.
+    /// The two have the same cipher and chunk size.
     Rekey {
         old: &'a Payload,
         new: &'a Payload,
@@ -48,6 +48,11 @@ impl<'a> Transform<'a> {
         | Self::Decrypt { payload, .. }
         | Self::Rekey { old: payload, .. }) = self;
         payload.layout
+    }
+
+    pub(super) fn new_buffer(&self, frames: usize) -> Result<FrameBuffer> {
+        let sealed_as = if let Self::Rekey { new, .. } = self { new.layout } else { self.layout() };
+        FrameBuffer::new(self.layout(), sealed_as, frames)
     }
 
     pub(super) fn input_form(&self) -> Form {

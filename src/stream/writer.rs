@@ -1,6 +1,6 @@
 //! The engine, for a caller that pushes plaintext.
 
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 
 use super::buffer::{Form, FrameBuffer, frames_in_buffer};
 use super::outlet::Outlet;
@@ -19,18 +19,19 @@ pub(crate) struct FrameWriter<W> {
 
 impl<W: Write> FrameWriter<W> {
     pub(crate) fn new(writer: W, payload: Payload) -> Result<Self> {
-        let buffer =
-            FrameBuffer::new(payload.layout, frames_in_buffer(payload.layout.chunk_len()))?;
+        let layout = payload.layout;
+        let buffer = FrameBuffer::new(layout, layout, frames_in_buffer(layout.chunk_len()))?;
         Ok(Self { writer, payload, buffer, filled: Some(0) })
     }
 
-    pub(crate) fn write(&mut self, plaintext: &[u8]) -> Result<usize> {
-        if self.filled()? == self.buffer.chunks_mut().len() {
+    pub(crate) fn write(&mut self, mut plaintext: &[u8]) -> Result<usize> {
+        let room = self.buffer.capacity() * self.payload.layout.chunk_len();
+        if self.filled()? == room {
             self.write_full_frames()?;
         }
         let filled = self.filled()?;
-        let len = plaintext.len().min(self.buffer.chunks_mut().len() - filled);
-        self.buffer.chunks_mut()[filled..][..len].copy_from_slice(&plaintext[..len]);
+        let len = plaintext.read_vectored(&mut self.buffer.inputs(Form::Chunks, filled..room));
+        let len = len.map_err(Error::read)?;
         self.filled = Some(filled + len);
         Ok(len)
     }
@@ -58,7 +59,7 @@ impl<W: Write> FrameWriter<W> {
         self.buffer.full_frames = filled / chunk_len;
         self.write_buffer()?;
         self.buffer.first = self.buffer.full_end();
-        self.buffer.chunks_mut().copy_within(filled - filled % chunk_len..filled, 0);
+        self.buffer.keep_partial_chunk(filled % chunk_len);
         self.filled = Some(filled % chunk_len);
         Ok(())
     }

@@ -80,7 +80,7 @@ fn the_readmes_examples_run() {
 #[test]
 fn the_recipes_run() {
     let sandbox = Sandbox::empty();
-    if sandbox.can("type zstd age age-keygen git") {
+    if sandbox.can("type zstd age age-keygen git ssh-keygen") {
         for name in ["disk.img", "report.pdf", "work/notes", "photos/2026/cat.jpg"] {
             sandbox.write(name, pattern(3 << 20));
         }

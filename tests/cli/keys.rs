@@ -85,7 +85,7 @@ fn the_wrong_kind_of_key_is_named_and_never_printed() {
     sandbox.refuses("encrypt -r $(cut -c-61 x25519.pub) f", 2, "mistyped");
     sandbox.refuses("encrypt -r x25519.pub f", 2, "-R takes a file");
     sandbox.refuses("encrypt -k x25519.pub f", 1, "line 1: that is a public key");
-    sandbox.refuses("encrypt -R ssh f", 1, "SSH key");
+    sandbox.refuses("encrypt -R ssh f", 1, "mistyped or incomplete");
     sandbox.refuses("encrypt -k raw f", 1, "base64 FILE");
     sandbox.refuses("encrypt -k pw f", 1, "--passphrase-file").never_says("sesame");
 }

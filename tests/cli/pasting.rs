@@ -19,7 +19,7 @@ fn a_team_file_that_would_leave_someone_out_is_refused() {
     sandbox
         .refuses("encrypt -k <(echo $(cat x)) f", 1, "line ends may have been lost")
         .never_says("SECRET");
-    sandbox.refuses("encrypt -r 'ssh-ed25519 AAAA' f", 2, "keygen --type pq");
+    sandbox.refuses("encrypt -r='-----BEGIN PGP PUBLIC KEY BLOCK-----' f", 2, "keygen --type pq");
 }
 
 #[test]

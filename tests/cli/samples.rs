@@ -8,7 +8,7 @@ use crate::sandbox::{Sandbox, pattern};
 #[test]
 fn every_sample_gives_its_plaintext_or_its_exit_code() {
     let sandbox = Sandbox::empty();
-    for folder in ["tests/samples", "tests/samples/0.1.0"] {
+    for folder in ["tests/samples", "tests/samples/0.1.0", "tests/samples/v2"] {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder);
         let index: Vec<serde_json::Value> =
             serde_json::from_slice(&fs::read(folder.join("index.json")).unwrap()).unwrap();
@@ -21,6 +21,12 @@ fn every_sample_gives_its_plaintext_or_its_exit_code() {
             let mut arguments = format!("decrypt -f -o out {option} {secret:?} {file:?}");
             if sample["key_passphrase"].is_string() {
                 arguments += &format!(" --key-passphrase-file {:?}", path("key_passphrase"));
+            }
+            if sample["signer"].is_string() {
+                arguments += &format!(" --signer {:?}", path("signer"));
+            }
+            if secret.ends_with("plugin.key") && !sandbox.can("type age-plugin-pq") {
+                continue;
             }
             match sample["exit"].as_i64().unwrap() {
                 0 => {

@@ -169,6 +169,7 @@ impl Sandbox {
             .current_dir(&self.root)
             .env("PATH", format!("{}:{}", directory.display(), env::var("PATH").unwrap()))
             .env("LC_ALL", "C")
+            .env_remove("SSH_AUTH_SOCK")
             .env_remove("AEGIS_ENC_BACKEND");
         command
     }

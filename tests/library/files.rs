@@ -69,7 +69,7 @@ fn each_refusal_of_a_file_has_its_kind() {
     }
     assert_eq!(open(&decryptor.clone().kdf_limit(64 << 10), &file), Ok(9));
     assert_eq!(open(&decryptor.clone().kdf_limit(63 << 10), &file), Err(ErrorKind::KdfLimit));
-    assert_eq!(open(&decryptor, b"\x89AEGIS\r\n\x02"), Err(ErrorKind::Unsupported));
+    assert_eq!(open(&decryptor, b"\x89AEGIS\r\n\x03"), Err(ErrorKind::Unsupported));
     for damaged in [&file[..file.len() - 1], &file[..50], &file[1..], b""] {
         assert_eq!(open(&decryptor, damaged), Err(ErrorKind::Damaged));
     }

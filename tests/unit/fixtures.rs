@@ -10,7 +10,7 @@ use crate::error::{Damage, Error, ErrorKind};
 use crate::file;
 use crate::format::{ChunkSize, Header, Layout, Payload, Strictness};
 use crate::kdf::{Cost, DEFAULT_LIMIT, Params};
-use crate::keys::{Keyring, Passphrase, Recipient, Recipients, SecretKey};
+use crate::keys::{Keyring, Passphrase, Recipient, Recipients, SecretKey, SigningKey};
 use crate::layer::{Layer, Wrapped};
 use crate::source::Sequential;
 use crate::stream::{Driver, OnDamage, Outcome, Serial, Transform, WHOLE};
@@ -35,7 +35,7 @@ pub fn plaintext(len: usize) -> Vec<u8> {
 }
 
 pub fn layout(cipher: Cipher) -> Layout {
-    Layout { cipher, chunk_size: ChunkSize::from_len(CHUNK as u64).unwrap() }
+    Layout { cipher, chunk_size: ChunkSize::from_len(CHUNK as u64).unwrap(), is_signed: false }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -58,6 +58,11 @@ pub fn new_key(kind: KeyKind) -> SecretKey {
         SecretKey::generate_post_quantum,
     ];
     generate[kind as usize]().unwrap()
+}
+
+/// One of the samples' SSH keys.
+pub fn signing_key(name: &str) -> SigningKey {
+    SigningKey::from_openssh(&sample(&format!("v2/{name}")), None).unwrap()
 }
 
 pub fn decrypt_all(payload: &Payload) -> Transform<'_> {
@@ -89,7 +94,8 @@ pub fn cheap_recipient(passphrase: &Passphrase) -> Arc<dyn Recipient> {
 pub fn new_header(recipients: &[Arc<dyn Recipient>], layout: Layout) -> (Header, Payload) {
     let mut set = Recipients::default();
     recipients.iter().for_each(|recipient| set.add(recipient.clone()).unwrap());
-    Header::create(&set, layout, Backend::best()).unwrap()
+    let signer = layout.is_signed.then(|| signing_key("ed25519"));
+    Header::create(&set, signer.as_ref(), layout, Backend::best()).unwrap()
 }
 
 /// A file, and all that went into it.

@@ -1,7 +1,8 @@
 //! The fuzz targets get past their parsers on sound input, and so can find something.
 
-use super::fixtures::{as_people_save, sample};
+use super::fixtures::{as_people_save, sample, signing_key};
 use crate::fuzzing;
+use crate::keys::sshsig;
 
 #[test]
 fn header_target() {
@@ -16,7 +17,8 @@ fn file_target() {
     for name in ["aegis-128", "aegis-256x4", "armored", "empty", "passphrase", "pq", "x25519"] {
         assert!(fuzzing::file(&sample(&format!("{name}.aegis"))), "{name}");
     }
-    for name in ["last-frame-missing", "other-key", "costly"] {
+    assert!(fuzzing::file(&sample("v2/signed-ed25519.aegis")));
+    for name in ["v2/forged-frame", "last-frame-missing", "other-key", "costly"] {
         assert!(!fuzzing::file(&sample(&format!("{name}.aegis"))), "{name}");
     }
 }
@@ -28,6 +30,19 @@ fn key_text_target() {
     for text in public.map(Vec::from).into_iter().chain(secret).chain([vec![b'a'; 64]]) {
         assert!(fuzzing::key_text(&text));
         assert!(!fuzzing::key_text(&text[..30]));
+    }
+}
+
+#[test]
+fn ssh_text_stanzas_and_signature_targets() {
+    for name in ["ed25519", "rsa", "rsa.pub", "p256.pub"] {
+        let text = sample(&format!("v2/{name}"));
+        assert!(fuzzing::key_text(&text) && !fuzzing::key_text(&text[..60]), "{name}");
+    }
+    assert!(fuzzing::stanzas(b"-> a b\naGk\n-> c\n\n") && !fuzzing::stanzas(b"-> a b\n"));
+    for name in ["ed25519", "rsa", "p256", "p384"] {
+        let blob = sshsig::sign(&signing_key(name), b"message").unwrap();
+        assert!(fuzzing::signature(&blob) && !fuzzing::signature(&blob[1..]), "{name}");
     }
 }
 

@@ -10,7 +10,7 @@ use super::fixtures::{open, passphrase_keyring, sample, samples_dir, try_open};
 use crate::cipher::Cipher;
 use crate::error::{Error, ErrorKind};
 use crate::format::{Header, Strictness};
-use crate::keys::{Keyring, Passphrase, SecretKey, parse_key_file};
+use crate::keys::{Keyring, Passphrase, SecretKey, VerifyingKey, parse_key_file};
 use crate::source::Sequential;
 
 fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
@@ -37,8 +37,15 @@ fn read_secret(field: &str, entry: &Value, folder: &Path) -> Keyring {
         let (text, result) = try_open(&bytes[..], &read_secret("key_passphrase", entry, folder));
         bytes = result.map(|()| text).unwrap();
     }
-    if path.extension().unwrap() == "key" {
-        Keyring { keys: parse_key_file(&bytes, SecretKey::parse).unwrap(), ..Keyring::default() }
+    if path.extension() != Some("txt".as_ref()) {
+        let keys = parse_key_file(&bytes, SecretKey::parse).unwrap();
+        let signer = entry["signer"].as_str().map(|name| fs::read(folder.join(name)).unwrap());
+        let mut keyring = Keyring { keys, ..Keyring::default() };
+        keyring
+            .signers
+            .keys
+            .extend(signer.iter().flat_map(|it| parse_key_file(it, VerifyingKey::parse).unwrap()));
+        keyring
     } else {
         passphrase_keyring(&Passphrase::parse_file(&bytes).unwrap())
     }
@@ -57,7 +64,8 @@ fn exit_code(result: &Result<(), Error>) -> u64 {
 #[test]
 fn each_sample_ends_as_its_index_says() {
     for folder in folders() {
-        for entry in index(&folder) {
+        // Only the program runs plugins.
+        for entry in index(&folder).into_iter().filter(|it| it["secret"] != "plugin.key") {
             let file = fs::read(path_of("file", &entry, &folder)).unwrap();
             let keyring = read_secret("secret", &entry, &folder);
             let (released, result) = try_open(&file[..], &keyring);

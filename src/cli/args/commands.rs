@@ -7,7 +7,7 @@ use clap::{Args, Parser, Subcommand, ValueHint};
 use clap_complete::Shell;
 
 use super::options::{
-    Inputs, KDF_LIMIT, KdfCost, KeyPassphrase, Outputs, SECRETS, Secrets, Threads,
+    Inputs, KDF_LIMIT, KdfCost, KeyPassphrase, Outputs, SECRETS, Secrets, Threads, Trust,
 };
 use super::values::{KeyType, backend, chunk_size, cipher, message_size};
 use crate::cipher::{BackendKind, Cipher};
@@ -24,11 +24,13 @@ const EXIT_CODES: &str = "Exit status:
   0  done                        4  damaged, truncated or not our file
   1  input or output failed      5  needs a newer version or --kdf-limit
   2  usage                       6  --salvage met damage
-  3  wrong passphrase or key";
+  3  wrong passphrase or key     7  not signed by a --signer";
 pub(crate) const ENCRYPT_EXAMPLES: &str = "  aegis-enc encrypt report.pdf
+  aegis-enc encrypt -R colleague.pub --sign ~/.ssh/id_ed25519 report.pdf
   aegis-enc encrypt -k backup.key -o db.aegis --exec pg_dump shop
   aegis-enc encrypt -R me.pub --recursive --update photos --output-dir cloud";
 pub(crate) const DECRYPT_EXAMPLES: &str = "  aegis-enc decrypt report.pdf.aegis
+  aegis-enc decrypt -k ~/.ssh/id_ed25519 --signer colleague.pub reply.aegis
   aegis-enc decrypt -k backup.key db.aegis --exec psql -1 shop
   aegis-enc decrypt -k backup.key --offset 5G --length 1M -o part disk.aegis
   aegis-enc decrypt -k backup.key --salvage -o rescued damaged.aegis";
@@ -145,19 +147,22 @@ pub(crate) struct Encrypt {
     /// The cipher [default: aegis-256x4]
     #[arg(long, value_name = "C", value_parser = cipher(), ignore_case = true, hide_short_help = true)]
     pub cipher: Option<Cipher>,
-    /// Plaintext in each frame: a power of two from 4K to 16M [default: 64K]
+    /// Plaintext in each frame: a power of two from 4K to 16M [default: 64K; signed, 512K]
     #[arg(long, value_name = "SIZE", value_parser = chunk_size, hide_short_help = true)]
     pub chunk_size: Option<ChunkSize>,
     #[command(flatten)]
     pub threads: Threads,
     #[command(flatten)]
     pub secrets: Secrets,
-    /// A public key, age1...; repeats
+    /// A public key, age1... or ssh-...; repeats
     #[arg(short, long, value_name = "KEY", help_heading = SECRETS)]
     pub recipient: Vec<String>,
     /// A file of public keys; repeats
     #[arg(short = 'R', long, value_name = "FILE", help_heading = SECRETS)]
     pub recipients_file: Vec<PathBuf>,
+    /// Sign with an SSH key, or with the agent's for a .pub
+    #[arg(long, value_name = "KEY", help_heading = SECRETS)]
+    pub sign: Option<PathBuf>,
     #[command(flatten, next_help_heading = SECRETS)]
     pub cost: KdfCost,
     #[command(flatten)]
@@ -167,8 +172,8 @@ pub(crate) struct Encrypt {
     pub armor: bool,
     /// Write only the outputs that are out of date
     ///
-    /// An output is current if it has its input's time and size, and the kinds of secret and the
-    /// armor that are asked for. It implies --preserve.
+    /// An output is current if it has its input's time and size, and the kinds of secret, the
+    /// signing and the armor that are asked for. It implies --preserve.
     #[arg(long, requires = "files", conflicts_with_all = ["rm", "skip_existing"], help_heading = "Output")]
     pub update: bool,
     /// With --update, remove outputs whose input is gone
@@ -190,6 +195,8 @@ pub(crate) struct Decrypt {
     pub threads: Threads,
     #[command(flatten)]
     pub secrets: Secrets,
+    #[command(flatten, next_help_heading = SECRETS)]
+    pub trust: Trust,
     #[command(flatten)]
     pub outputs: Outputs,
     /// Start at this byte of the plaintext
@@ -221,6 +228,8 @@ pub(crate) struct Verify {
     pub threads: Threads,
     #[command(flatten)]
     pub secrets: Secrets,
+    #[command(flatten, next_help_heading = SECRETS)]
+    pub trust: Trust,
     /// Print one line of JSON for each file
     #[arg(long, help_heading = None)]
     pub json: bool,
@@ -235,6 +244,7 @@ pub(crate) struct Inspect {
     pub json: bool,
 }
 
+const SIGNATURES: &str = "Signatures";
 const NEW: &str = "New secrets (they replace all old ones; none given: a prompt)";
 
 #[derive(Args)]
@@ -264,7 +274,7 @@ pub(crate) struct Rekey {
     /// A file of secret keys; repeats
     #[arg(long, value_name = "FILE", help_heading = NEW)]
     pub new_key: Vec<PathBuf>,
-    /// A public key, age1...; repeats
+    /// A public key, age1... or ssh-...; repeats
     #[arg(long, value_name = "KEY", help_heading = NEW)]
     pub new_recipient: Vec<String>,
     /// A file of public keys; repeats
@@ -272,6 +282,19 @@ pub(crate) struct Rekey {
     pub new_recipients_file: Vec<PathBuf>,
     #[command(flatten, next_help_heading = NEW)]
     pub cost: KdfCost,
+    #[command(flatten, next_help_heading = SIGNATURES)]
+    pub trust: Trust,
+    /// Sign the new files with an SSH key
+    ///
+    /// It needs --signer or --trust-unsigned, so that a forgery does not gain a good signature.
+    #[arg(long, value_name = "KEY", help_heading = SIGNATURES)]
+    pub sign: Option<PathBuf>,
+    /// With --sign, take files that have no signature
+    #[arg(long, requires = "sign", help_heading = SIGNATURES, hide_short_help = true)]
+    pub trust_unsigned: bool,
+    /// Leave the new files unsigned
+    #[arg(long, conflicts_with = "sign", help_heading = SIGNATURES, hide_short_help = true)]
+    pub drop_signature: bool,
 }
 
 const PROTECTION: &str = "Protecting the key file";

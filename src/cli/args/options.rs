@@ -87,7 +87,7 @@ pub(crate) struct Outputs {
     #[arg(long, conflicts_with = "no_sync")]
     pub rm: bool,
     /// Do not wait for the disk
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     pub no_sync: bool,
     /// Give each output its input's time and permissions
     #[arg(long, hide_short_help = true)]
@@ -118,7 +118,7 @@ pub(crate) struct Secrets {
     passphrase_env: Option<OsString>,
     /// A file of secret keys; repeats (also -i)
     ///
-    /// It may hold keys of any type. To encrypt, a key pair's public half is used. Its other names
+    /// It may hold keys of any type, or be an SSH private key. To encrypt, a key pair's public half is used. Its other names
     /// are -i and --identity.
     #[arg(short, long, short_alias = 'i', alias = "identity", value_name = "FILE")]
     pub key: Vec<PathBuf>,
@@ -134,6 +134,16 @@ impl Secrets {
         let (file, variable) = (self.passphrase_file.as_deref(), self.passphrase_env.as_deref());
         PassphraseSource::of(self.passphrase, file, variable)
     }
+}
+
+#[derive(Args)]
+pub(crate) struct Trust {
+    /// Require a signature by an SSH public key in FILE
+    ///
+    /// FILE has lines as in a .pub or authorized_keys file. The option repeats, and any one of the
+    /// keys will do.
+    #[arg(long, value_name = "FILE")]
+    pub signer: Vec<PathBuf>,
 }
 
 #[derive(Args)]

@@ -23,6 +23,7 @@ use crate::source::Sequential;
 pub(crate) struct Wanted {
     /// The numbers of the slots' types, sorted.
     pub slot_types: Vec<u8>,
+    pub is_signed: bool,
     pub layer: Layer,
     /// The passphrase's, if there is one.
     pub cost: Option<Cost>,
@@ -113,7 +114,7 @@ impl Mirror {
         let mut types: Vec<u8> =
             header.slot_types().map(|it| it.map_or(0, |it| it.number)).collect();
         types.sort_unstable();
-        types == self.wanted.slot_types
+        types == self.wanted.slot_types && header.layout.is_signed == self.wanted.is_signed
     }
 
     /// Notes a name whose input has been renamed to another case, where the mirror ignores case.

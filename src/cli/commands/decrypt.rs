@@ -19,7 +19,7 @@ pub(crate) fn decrypt(args: &Decrypt, context: &Context<'_>) -> Result<Status> {
     let Decrypt { inputs, outputs, secrets, .. } = args;
     check_usage(args)?;
     let mut sources = Sources::for_inputs(inputs, secrets, context)?;
-    let old_secrets = OldSecrets::read(secrets, &mut sources)?;
+    let old_secrets = OldSecrets::read(secrets, &args.trust, &mut sources)?;
 
     let mut batch = Batch::new(inputs, outputs, Content::Plaintext, context);
     batch.strictness = if args.salvage { Strictness::Salvage } else { Strictness::Strict };
@@ -44,7 +44,11 @@ pub(crate) fn decrypt(args: &Decrypt, context: &Context<'_>) -> Result<Status> {
         let name = &job.entry.place.name();
         let mut opened =
             opener.unlock(name, batch.read_header(job)?).map_err(|it| match it.cause() {
-                Failure::Library(error) if args.salvage && error.kind() == ErrorKind::Damaged => {
+                Failure::Library(error)
+                    if args.salvage
+                        && error.kind() == ErrorKind::Damaged
+                        && *error != Error::HeaderSignature =>
+                {
                     Failure::new(name, Failure::BeyondSalvage(error.clone()))
                 }
                 _ => it,

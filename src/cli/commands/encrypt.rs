@@ -8,7 +8,6 @@ use crate::cli::files::{Content, Input, Target};
 use crate::cli::report::{About, Failure, Result, Slots, Status, count};
 use crate::cli::secrets::{Chosen, NewSecrets, Purpose, Request, Sources, check_not_own_key};
 use crate::file::{self, Layer, Options};
-use crate::format::Layout;
 use crate::keys::Recipients;
 use crate::source::Source;
 
@@ -26,8 +25,11 @@ pub(crate) fn encrypt(args: &Encrypt, context: &Context<'_>) -> Result<Status> {
         recipients: &args.recipient,
         recipient_files: &args.recipients_file,
         cost: &args.cost,
+        signing_key: args.sign.as_deref(),
     };
-    let mut sources = Sources::for_inputs(inputs, secrets, context)?;
+    let has_key_files = !secrets.key.is_empty() || args.sign.is_some();
+    let mut sources = Sources::new(context, secrets.kdf_limit, inputs.use_stdin())
+        .with_key_passphrase(secrets.key_passphrase.source(), has_key_files)?;
     let mut new_secrets = NewSecrets::read(&request, &mut sources)?;
 
     let (content, layer) = if args.armor {
@@ -38,7 +40,10 @@ pub(crate) fn encrypt(args: &Encrypt, context: &Context<'_>) -> Result<Status> {
     let mut batch = Batch::new(inputs, outputs, content, context);
     if args.update {
         let (slot_types, cost) = new_secrets.slot_types(&sources)?;
-        batch.mirror = Some(Mirror::new(Wanted { slot_types, layer, cost }, args.delete));
+        batch.mirror = Some(Mirror::new(
+            Wanted { slot_types, is_signed: args.sign.is_some(), layer, cost },
+            args.delete,
+        ));
         batch.policy.force = true;
     }
     let mut jobs = batch.decide(&sources.files)?;
@@ -50,16 +55,15 @@ pub(crate) fn encrypt(args: &Encrypt, context: &Context<'_>) -> Result<Status> {
     let is_needed = !jobs.is_empty() && !outputs.dry_run;
     let mut chosen = (is_needed || !will_prompt).then(|| new_secrets.ask(&sources)).transpose()?;
     chosen.iter_mut().try_for_each(|chosen| try_on_old_outputs(chosen, &batch, context))?;
-    let recipients = match chosen {
+    let (recipients, signer) = match chosen {
         _ if outputs.dry_run => return batch.dry_run(&jobs, "encrypted"),
-        Some(chosen) if is_needed => chosen.recipients()?,
+        Some(chosen) if is_needed => (chosen.recipients()?, chosen.signer),
         _ => return Ok(batch.finish("encrypted")),
     };
 
-    let (cipher, chunk_size) =
-        (args.cipher.unwrap_or_default(), args.chunk_size.unwrap_or_default());
+    let (cipher, chunk_size) = (args.cipher.unwrap_or_default(), args.chunk_size);
     let (console, backend) = (context.console, context.backend);
-    let options = Options { layout: Layout { cipher, chunk_size }, layer, backend };
+    let options = &Options { cipher, chunk_size, signer, layer, backend };
     batch.run(jobs, args.threads, &|job, threads| {
         let (place, name) = (&job.entry.place, &job.entry.place.name());
         let report = |len| {
@@ -135,8 +139,8 @@ fn what_replacing_loses(target: &Target, recipients: &Recipients, is_empty: bool
                 count(now, "slot")
             ));
         }
-        let tag_len = old.header.layout.tag_len() as u64;
-        held_nothing = is_empty && old.frames.count_rest() == Ok(tag_len);
+        let empty_frame = old.header.layout.overhead() as u64;
+        held_nothing = is_empty && old.frames.count_rest() == Ok(empty_frame);
     }
     if is_empty && !held_nothing {
         warnings.push(format!("it was empty, and has replaced {name}, which was not"));

@@ -77,11 +77,12 @@ impl Claims {
             _ => format!("{len} bytes ({})", Size(len)),
         };
         let form = if self.is_armored { "armored" } else { "binary" };
+        let signed = if header.layout.is_signed { ", signed" } else { "" };
         let cost = header.argon2_params().map(|params| params.cost).map(|cost| {
             format!("{}, {} passes, {} lanes", cost.memory(), cost.passes(), cost.lanes())
         });
         let rows = [
-            ("format", Some(format!("version {}, {form}", header.version()))),
+            ("format", Some(format!("version {}, {form}{signed}", header.version()))),
             ("cipher", Some(header.layout.cipher.to_string())),
             ("chunk size", Some(Size(header.layout.chunk_len() as u64).to_string())),
             ("slots", Some(Slots::of(header.slot_types()).to_string())),
@@ -108,6 +109,7 @@ impl Claims {
             "version": self.header.version(),
             "cipher": self.header.layout.cipher.name(),
             "chunk_size": self.header.layout.chunk_len(),
+            "signed": self.header.layout.is_signed,
             "armored": self.is_armored,
             "plaintext_size": self.plaintext_len(),
             "slots": self.header.slot_types().map(slot).collect::<Vec<_>>(),

@@ -32,6 +32,7 @@ pub(crate) fn keygen(args: &Keygen, context: &Context<'_>) -> Result<Status> {
         recipients: &[],
         recipient_files: &[],
         cost: &args.cost,
+        signing_key: None,
     });
     let mut sources = Sources::new(context, args.kdf_limit, false);
     let protection = request.map(|request| NewSecrets::read(&request, &mut sources)).transpose()?;
@@ -65,7 +66,7 @@ pub(crate) fn keygen(args: &Keygen, context: &Context<'_>) -> Result<Status> {
             // With armor, a key file is always text that can be printed or pasted.
             let options =
                 Options { layer: Layer::Armor, backend: context.backend, ..Options::default() };
-            file::create(&mut output, &recipients, options).and_then(|created| {
+            file::create(&mut output, &recipients, &options).and_then(|created| {
                 created.copy_from(&mut Sequential(text.as_bytes()), Serial).map(drop)
             })
         }

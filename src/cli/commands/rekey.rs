@@ -7,19 +7,23 @@ use crate::cli::batch::{Batch, Done, Job, Report, Skip};
 use crate::cli::commit::Existing;
 use crate::cli::context::Context;
 use crate::cli::files::{Content, Target};
-use crate::cli::report::{About, Failure, Result, Slots, Status, Verbosity, count};
+use crate::cli::report::{About, Failure, Name, Result, Slots, Status, Verbosity, count};
 use crate::cli::secrets::{
     NewSecrets, OldSecrets, Opener, Purpose, Request, Sources, check_not_own_key,
 };
+use crate::error::ErrorKind;
 use crate::file::{self, OnDamage, Serial, WHOLE};
-use crate::format::Strictness;
-use crate::keys::{Keyring, Recipients};
+use crate::format::{Header, Strictness};
+use crate::keys::{Keyring, Recipients, SigningKey};
 use crate::source::{Sequential, Source};
 
 pub(crate) fn rekey(args: &Rekey, context: &Context<'_>) -> Result<Status> {
     let Rekey { inputs, secrets, .. } = args;
     if inputs.use_stdin() {
         return Err(Failure::Conflict("rekey", "standard input"));
+    }
+    if args.sign.is_some() && args.trust.signer.is_empty() && !args.trust_unsigned {
+        return Err(Failure::Needs("rekey --sign", "--signer FILE, or --trust-unsigned"));
     }
     let (file, variable) =
         (args.new_passphrase_file.as_deref(), args.new_passphrase_env.as_deref());
@@ -30,11 +34,13 @@ pub(crate) fn rekey(args: &Rekey, context: &Context<'_>) -> Result<Status> {
         recipients: &args.new_recipient,
         recipient_files: &args.new_recipients_file,
         cost: &args.cost,
+        signing_key: args.sign.as_deref(),
     };
-    let has_key_files = !(secrets.key.is_empty() && args.new_key.is_empty());
+    let has_key_files = !(secrets.key.is_empty() && args.new_key.is_empty() && args.sign.is_none());
     let mut sources = Sources::new(context, secrets.kdf_limit, false)
         .with_key_passphrase(secrets.key_passphrase.source(), has_key_files)?;
-    let old_secrets = OldSecrets::read(secrets, &mut sources)?;
+    let mut old_secrets = OldSecrets::read(secrets, &args.trust, &mut sources)?;
+    old_secrets.signers.also_unsigned = args.trust_unsigned;
     let new_secrets = NewSecrets::read(&request, &mut sources).map_err(Failure::of_new_secret)?;
 
     let outputs = &Outputs { force: true, no_sync: args.no_sync, ..Outputs::default() };
@@ -50,8 +56,9 @@ pub(crate) fn rekey(args: &Rekey, context: &Context<'_>) -> Result<Status> {
         return Err(Failure::WrongOldPassphrase);
     }
     let chosen = new_secrets.ask(&sources).map_err(Failure::of_new_secret)?;
-    let (recipients, new_keyring) = (chosen.recipients()?, chosen.keyring);
-    let rekeying = Rekeying { args, context, opener, recipients, new_keyring };
+    let (recipients, signer) = (chosen.recipients()?, chosen.signer);
+    let new_keyring = Keyring { signers: opener.keyring.signers.clone(), ..chosen.keyring };
+    let rekeying = Rekeying { args, context, opener, recipients, signer, new_keyring };
     batch.run(jobs, args.threads, &|job, threads| rekeying.run(&batch, job, threads));
     if inputs.are_several() && context.console.verbosity != Verbosity::Quiet {
         let total = count(batch.tally.slots_removed(), "slot");
@@ -65,17 +72,50 @@ struct Rekeying<'a> {
     context: &'a Context<'a>,
     opener: Opener<'a>,
     recipients: Recipients,
+    signer: Option<SigningKey>,
     new_keyring: Keyring,
 }
 
 impl Rekeying<'_> {
+    /// Whether a new secret opens a file that the old ones do not. It must still pass `--signer`.
+    fn is_rekeyed(&self, name: &Name, header: &Header, slots_wanted: usize) -> Result<bool> {
+        let Context { console, backend, .. } = self.context;
+        let signer = match file::try_keyring(header, &self.new_keyring, *backend) {
+            Ok(signer) => signer,
+            Err(error) if matches!(error.kind(), ErrorKind::WrongSecret | ErrorKind::KdfLimit) => {
+                return Ok(false);
+            }
+            Err(error) => return Err(error.into()),
+        };
+        let slots = Slots::of(header.slot_types());
+        if slots.total() != slots_wanted {
+            let warning = "skipped, but its slots are not just the new secrets";
+            console.warn(name, format_args!("{warning}: it has {slots}"));
+        }
+        if signer.as_ref() != self.signer.as_ref().map(|key| &key.public) {
+            console.warn(name, "skipped, but it is not signed as the new files are");
+        }
+        Ok(true)
+    }
+
+    fn check_may_replace_signature(&self) -> Result<()> {
+        let Rekey { sign, trust, drop_signature, .. } = self.args;
+        match sign {
+            None if !drop_signature => Err(Failure::WouldLoseSignature),
+            Some(_) if trust.signer.is_empty() => {
+                Err(Failure::Needs("signing a file that is already signed", "--signer FILE"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn run<'a>(
         &self,
         batch: &Batch<'a>,
         job: &mut Job<'a, Target>,
         threads: Threads,
     ) -> Result<Done> {
-        let Context { console, backend, .. } = *self.context;
+        let backend = self.context.backend;
         let name = &job.entry.place.name();
         let locked = batch.read_header(job)?;
         let (header, was) = (locked.header.clone(), locked.frames.stored.stat);
@@ -84,16 +124,15 @@ impl Rekeying<'_> {
         let mut opened = match self.opener.unlock(name, locked) {
             Err(failure)
                 if matches!(failure.cause(), Failure::WrongSecret(_) | Failure::NoKey)
-                    && file::try_keyring(&header, &self.new_keyring, backend).is_ok() =>
+                    && self.is_rekeyed(name, &header, now.total()).about(name)? =>
             {
-                if gone.total() != now.total() {
-                    let warning = "skipped, but its slots are not just the new secrets";
-                    console.warn(name, format_args!("{warning}: it has {gone}"));
-                }
                 return Ok(Done::Skipped(Skip::AlreadyRekeyed));
             }
             opened => opened?,
         };
+        if header.layout.is_signed {
+            self.check_may_replace_signature().about(name)?;
+        }
         if self.new_keyring.keys.is_empty() && self.new_keyring.passphrase.is_none() {
             let plaintext = || {
                 let ciphertext = opened.frames.stored.read_whole()?;
@@ -106,8 +145,9 @@ impl Rekeying<'_> {
         }
 
         let mut output = batch.open(&job.target, opened.frames.likely_len())?;
-        let plaintext_len =
-            opened.rekey(&mut output, &self.recipients, threads.driver()).about(name)?;
+        let plaintext_len = opened
+            .rekey(&mut output, &self.recipients, self.signer.as_ref(), threads.driver())
+            .about(name)?;
         let mut report = Report::new(plaintext_len, header.layout.cipher);
         for lost in output.copy_access(&opened.frames.stored.file)? {
             report.warnings.push(format!("{lost} could not be kept"));
@@ -117,6 +157,13 @@ impl Rekeying<'_> {
         );
         if was.links > 1 {
             report.warnings.push("its other hard links keep the old secrets".into());
+        }
+        match (header.layout.is_signed, &self.signer) {
+            (true, None) => report.notices.push("dropped its signature".into()),
+            (false, Some(_)) => {
+                report.notices.push("it had no signature, and now has yours".into())
+            }
+            _ => {}
         }
         report.slots_removed = gone.total();
         // Among many files, only those that fewer secrets now open get a line of their own.

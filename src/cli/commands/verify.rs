@@ -15,10 +15,10 @@ use crate::format::Strictness;
 use crate::mutex::lock;
 
 pub(crate) fn verify(args: &Verify, context: &Context<'_>) -> Result<Status> {
-    let Verify { inputs, secrets, threads, json } = args;
+    let Verify { inputs, secrets, trust, threads, json } = args;
     inputs.check(Some(VERIFY_EXAMPLES))?;
     let mut sources = Sources::for_inputs(inputs, secrets, context)?;
-    let old_secrets = OldSecrets::read(secrets, &mut sources)?;
+    let old_secrets = OldSecrets::read(secrets, trust, &mut sources)?;
 
     let no_outputs = &Outputs::default();
     let mut batch = Batch::new(inputs, no_outputs, Content::Plaintext, context);

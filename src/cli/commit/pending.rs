@@ -140,7 +140,9 @@ impl Write for PendingFile {
     fn write_vectored(&mut self, parts: &[IoSlice<'_>]) -> io::Result<usize> {
         self.reserve_for(parts.iter().map(|part| part.len() as u64).sum());
         let len = match parts {
-            [one] if self.is_sparse => self.write_sparsely(&one[..one.len().min(LONGEST_RUN)])?,
+            [first, ..] if self.is_sparse && !first.is_empty() => {
+                self.write_sparsely(&first[..first.len().min(LONGEST_RUN)])?
+            }
             [one] if one.len() > LONGEST_RUN => {
                 self.file.write_vectored(&[IoSlice::new(&one[..LONGEST_RUN])])?
             }

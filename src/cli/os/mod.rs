@@ -24,14 +24,22 @@ pub(super) use extras::{
 };
 pub(super) use stat::{FileId, Kind, Stat, current_stat, distance, missing_is_none};
 pub(super) use system::{
-    RawPath, Terminal, check_close, check_writable, copy_access, create_directory,
-    descriptor_named, end_by_closed_pipe, forbid_core_dumps, inherit, is_out_of_descriptors,
-    is_readable_now, is_running, memory_limit, new_file_options, open_without_waiting, pipe,
-    prepare_process, read_at, rename_without_replacing, set_permission_bits, spare_descriptors,
-    spawn, stat, stat_file, stat_link, sync_directory, sync_file, try_lock_byte, unread_in_pipe,
-    wait_readable, wait_writable,
+    RawPath, Terminal, check_close, check_writable, connect_to_agent, copy_access,
+    create_directory, descriptor_named, end_by_closed_pipe, forbid_core_dumps, inherit,
+    is_executable, is_out_of_descriptors, is_readable_now, is_running, memory_limit,
+    new_file_options, open_without_waiting, pipe, prepare_process, read_at,
+    rename_without_replacing, set_permission_bits, spare_descriptors, spawn, stat, stat_file,
+    stat_link, sync_directory, sync_file, try_lock_byte, unread_in_pipe, wait_readable,
+    wait_writable,
 };
 pub(super) use undo::with_undo_list;
+
+/// Whether a terminal shows what is typed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Typing {
+    Hidden,
+    Shown,
+}
 
 /// The added dot makes this fail, rather than wait, if a FIFO has taken the directory's place.
 pub(super) fn open_directory(path: &std::path::Path) -> std::io::Result<std::fs::File> {

@@ -72,6 +72,14 @@ impl Spawned {
     }
 }
 
+pub(crate) fn connect_to_agent() -> io::Result<File> {
+    File::options().read(true).write(true).open(r"\\.\pipe\openssh-ssh-agent")
+}
+
+pub(crate) fn is_executable(path: &Path) -> bool {
+    path.is_file()
+}
+
 pub(crate) fn pipe() -> io::Result<(File, File)> {
     io::pipe().map(|(reader, writer)| {
         (OwnedHandle::from(reader).into(), OwnedHandle::from(writer).into())
@@ -103,8 +111,17 @@ impl Terminal {
         (&self.0).write_all(text.as_bytes())
     }
 
-    pub(crate) fn ask_hidden(&self, prompt: &str) -> io::Result<Zeroizing<Vec<u8>>> {
+    pub(crate) fn ask(
+        &self,
+        prompt: &str,
+        typing: super::Typing,
+    ) -> io::Result<Zeroizing<Vec<u8>>> {
         self.show(prompt)?;
+        if typing == super::Typing::Shown {
+            let mut line = String::new();
+            io::BufRead::read_line(&mut io::BufReader::new(File::open("CONIN$")?), &mut line)?;
+            return Ok(Zeroizing::new(line.trim_end_matches(['\r', '\n']).into()));
+        }
         let line = rpassword::read_password().map(Zeroizing::new);
         let line = self.show("\n").and(line)?;
         // rpassword turns broken text into this character, so different inputs would give one key.

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::failure::Failure;
 use super::hints::hint;
 use super::name::Name;
-use super::progress::Progress;
+use super::progress::{Progress, with_terminal};
 use super::redact::hide_secret_keys;
 use super::status::Status;
 use crate::cli::os;
@@ -70,7 +70,7 @@ impl Console {
     }
 
     pub(crate) fn say(&self, message: impl Display) {
-        self.progress.set_aside(|| write_stderr(&format!("aegis-enc: {message}\n")));
+        with_terminal(|| write_stderr(&format!("aegis-enc: {message}\n")));
     }
 }
 

@@ -149,6 +149,18 @@ pub(crate) enum Failure {
     PassphraseAsArgument,
     #[error("it is encrypted by age, which aegis-enc cannot read")]
     AgeProtected,
+    #[error("it holds only a plugin's identities, whose public halves only the plugin can tell")]
+    OnlyPluginKeys,
+    #[error("{0}")]
+    Plugin(PluginFault),
+    #[error("cannot use ssh-agent: {}", os_message(.0))]
+    Agent(io::Error),
+    #[error("that is a public key, and ssh-agent does not hold its private half")]
+    NotInAgent,
+    #[error("ssh-agent refused to sign")]
+    AgentRefused,
+    #[error("it is signed, and a signature covers the slots that rekeying replaces")]
+    WouldLoseSignature,
     #[error("cannot run: {}", os_message(.0))]
     Start(io::Error),
     #[error("failed, with {0}")]
@@ -169,7 +181,33 @@ pub(crate) enum Failure {
     SelfTest,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum PluginFault {
+    #[error("this plugin is needed, and is in no absolute directory of PATH")]
+    Missing,
+    #[error("the plugin ended before it was done{0}")]
+    Ended(String),
+    #[error("the plugin broke the protocol: it sent {0}")]
+    Babbled(&'static str),
+    #[error("the plugin failed: {0}")]
+    Reported(String),
+    #[error("the plugin cannot use a slot of this file: {0}")]
+    RejectedSlot(String),
+    #[error("the plugin has a question, and there is no terminal to ask on")]
+    NoTerminal,
+}
+
 impl Failure {
+    /// Carries a failure of ours through the library. [`Self::cause`] finds it again.
+    pub(crate) fn into_error(self) -> Error {
+        Error::Delegate(io::Error::other(self).into())
+    }
+
+    pub(super) fn carried_by(error: &Error) -> Option<&Self> {
+        let Error::Delegate(carrier) = error else { return None };
+        carrier.get_ref()?.downcast_ref()
+    }
+
     pub(crate) fn new(subject: &Name, failure: impl Into<Self>) -> Self {
         Self::About(subject.clone(), Box::new(failure.into()))
     }
@@ -184,6 +222,7 @@ impl Failure {
             Self::About(_, inner) | Self::OfNewSecret(inner) | Self::WithInvisible(inner, _) => {
                 inner.cause()
             }
+            Self::Library(error) => Self::carried_by(error).map_or(self, Self::cause),
             _ => self,
         }
     }
@@ -195,11 +234,13 @@ impl Failure {
             Argument(_) | Conflict(..) | Needs(..) | NoInput { .. } | StdinTwice | OneInputOnly(_)
             | NoSuffix | NoOutputName | BinaryToTerminal | NoTerminal { .. } | NoKey
             | RecipientIsFile | RecipientIsDirectory | KdfMemory | UnknownBackend
-            | MissingBackend(_) | Pattern(_) | MirrorHoldsSource => Status::Usage,
+            | MissingBackend(_) | Pattern(_) | MirrorHoldsSource | WouldLoseSignature
+            | Plugin(PluginFault::NoTerminal) => Status::Usage,
             WrongSecret(_) | SplitMirror(_) | WrongKeyPassphrase | WrongOldPassphrase => Status::WrongSecret,
             NotIntact(_) | ImpossibleLength | BeyondSalvage(_) | NothingSalvaged => Status::Damaged,
             Library(error) => match error.kind() {
                 ErrorKind::WrongSecret => Status::WrongSecret,
+                ErrorKind::WrongSigner => Status::WrongSigner,
                 ErrorKind::Damaged => Status::Damaged,
                 ErrorKind::Unsupported | ErrorKind::KdfLimit => Status::Unsupported,
                 ErrorKind::Io | ErrorKind::InvalidInput => Status::Failed,

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::failure::Failure;
+use super::failure::{Failure, PluginFault};
 use super::name::{Name, escape, shell_quoted};
 use crate::cipher::Backend;
-use crate::error::{Error, Lookalike};
+use crate::error::{Error, KeyFormat, Lookalike, Role};
 
 const SALVAGE: &str = "`aegis-enc decrypt --salvage -o PATH` saves what is intact";
 const TRY_LATER: &str = "run this again when nothing is writing to it";
@@ -111,6 +111,14 @@ fn program_hint(failure: &Failure, options: &SecretOptions) -> Option<String> {
         NotText => "give -o PATH, redirect it, or add --force",
         Unset => "the option takes the name of an exported variable, not its value",
         KeyAsPath => &format!("a secret key goes in a file, and a public key with {recipient}"),
+        OnlyPluginKeys => {
+            "see the file's comments or the plugin's manual; `encrypt -k FILE` needs no public key"
+        }
+        Plugin(PluginFault::Missing) => "install it, as for age",
+        Agent(_) | NotInAgent => {
+            "`ssh-add` gives a key to the agent; or give --sign the private key's file"
+        }
+        WouldLoseSignature => "give --sign KEY with --signer FILE, or --drop-signature",
         NoPublicKey => "`aegis-enc keygen --type pq` makes a key pair",
         SelfTest => "do not trust this build on this machine",
         _ => return None,
@@ -123,6 +131,23 @@ fn library_hint(error: &Error, options: &SecretOptions) -> Option<String> {
     let SecretOptions { key, recipient, recipients_file, passphrase_file } = options;
     let hint = match error {
         KeyFileLine(_, inner) => return library_hint(inner, options),
+        Delegate(_) => return program_hint(Failure::carried_by(error)?, options),
+        KeyInOtherFormat(KeyFormat::Pem) => {
+            "`ssh-keygen -p -f FILE` converts it in place, so work on a copy"
+        }
+        KeyInOtherFormat(KeyFormat::PemPublic) => "`ssh-keygen -i -m PKCS8 -f FILE` converts it",
+        KeyInOtherFormat(KeyFormat::Rfc4716) => "`ssh-keygen -i -f FILE` converts it",
+        KeyInOtherFormat(KeyFormat::Putty) => {
+            "`puttygen FILE -O private-openssh-new -o NEW` converts it"
+        }
+        KeyUnsuited(_, Role::Recipient) => {
+            "Ed25519 and RSA keys can; `ssh-keygen -t ed25519` makes one"
+        }
+        KeyUnsuited(_, Role::Signer) => "Ed25519, RSA, and ECDSA P-256 and P-384 keys can",
+        NotSshKey => "signatures use SSH keys; `ssh-keygen -t ed25519` makes one",
+        Unsigned | OtherSigner(_) => {
+            "ask the sender; `ssh-keygen -l -f FILE` shows the fingerprints that you gave"
+        }
         KeyIsPublic => {
             &format!("public keys go with {recipient} or {recipients_file}, and can only encrypt")
         }
@@ -149,8 +174,8 @@ fn library_hint(error: &Error, options: &SecretOptions) -> Option<String> {
         NotSecretKey | KeyFileNotText => {
             &format!("for a passphrase use {passphrase_file}; for 32 raw bytes, save `base64 FILE`")
         }
-        NotPublicKey => "a public key starts with age1",
-        KeyMistyped => "copy the whole key again",
+        NotPublicKey => "a public key starts with age1, ssh-ed25519 or ssh-rsa",
+        KeyMistyped | KeyUndecodable => "copy the whole key again",
         PassphraseLines => "to use only the first, pass it through `head -n1`",
         PassphraseIsKey => &format!("a key goes in a file, with {key}"),
         PassphraseEncoding => "save or type it as UTF-8",

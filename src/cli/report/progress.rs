@@ -1,15 +1,29 @@
 //! One progress bar for a whole command. It appears only once the work has proved long.
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::console::write_stderr;
 use crate::cli::os;
+use crate::mutex::lock;
 
 const PATIENCE: Duration = Duration::from_millis(500);
+
+static BAR: OnceLock<ProgressBar> = OnceLock::new();
+/// Held while something else has the terminal, so that the bar cannot appear meanwhile.
+static TERMINAL: Mutex<()> = Mutex::new(());
+
+/// Keeps the bar, and every other thread's messages, out of the way of a message or a prompt.
+pub(crate) fn with_terminal<T>(talk: impl FnOnce() -> T) -> T {
+    let _turn = lock(&TERMINAL);
+    match BAR.get() {
+        Some(bar) if !bar.is_finished() => bar.suspend(talk),
+        _ => talk(),
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(crate) enum Work {
@@ -22,7 +36,6 @@ pub(crate) struct Progress {
     is_wanted: AtomicBool,
     started: OnceLock<(Instant, Work)>,
     done: AtomicU64,
-    bar: OnceLock<ProgressBar>,
     /// What to say once, just before the bar appears.
     pub remark: OnceLock<&'static str>,
 }
@@ -34,7 +47,6 @@ impl Progress {
             is_wanted,
             started: OnceLock::new(),
             done: AtomicU64::new(0),
-            bar: OnceLock::new(),
             remark: OnceLock::new(),
         }
     }
@@ -53,7 +65,10 @@ impl Progress {
         let Some((started, work)) = self.started.get().filter(|_| is_wanted) else { return };
         self.done.fetch_add(amount, Ordering::Relaxed);
         if started.elapsed() >= PATIENCE {
-            let bar = self.bar.get_or_init(|| self.new_bar(*work));
+            let bar = BAR.get().unwrap_or_else(|| {
+                let _turn = lock(&TERMINAL);
+                BAR.get_or_init(|| self.new_bar(*work))
+            });
             bar.set_position(self.done.load(Ordering::Relaxed));
         }
     }
@@ -79,16 +94,8 @@ impl Progress {
         bar
     }
 
-    /// Keeps the bar out of the way of a message.
-    pub(super) fn set_aside(&self, print: impl FnOnce()) {
-        match self.bar.get() {
-            Some(bar) if !bar.is_finished() => bar.suspend(print),
-            _ => print(),
-        }
-    }
-
     pub(crate) fn finish(&self) {
-        if let Some(bar) = self.bar.get() {
+        if let Some(bar) = BAR.get() {
             bar.finish_and_clear();
             os::with_undo_list(|undo| undo.clear_line = false);
         }

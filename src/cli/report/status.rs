@@ -12,6 +12,7 @@ pub(crate) enum Status {
     WrongSecret,
     Unsupported,
     Failed,
+    WrongSigner,
     Damaged,
 }
 
@@ -25,6 +26,7 @@ impl From<Status> for ExitCode {
             Status::Damaged => 4,
             Status::Unsupported => 5,
             Status::Salvaged => 6,
+            Status::WrongSigner => 7,
         })
     }
 }

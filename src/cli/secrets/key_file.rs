@@ -1,22 +1,102 @@
 //! Files of secret keys, plain or protected by a passphrase.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use zeroize::Zeroizing;
 
 use super::prompt::{Answer, Prompt};
+use super::protected_ssh::ProtectedSsh;
 use super::sources::{Phrase, Sources};
 use super::spaces::explain_refusal;
+use crate::cli::plugin::PluginIdentity;
 use crate::cli::report::{About, Failure, Name, OTHER_TEXT, Result};
 use crate::error::{Error, ErrorKind};
 use crate::file::{self, OnDamage, Serial, WHOLE};
 use crate::format::{MAGIC, Strictness};
-use crate::keys::{Keyring, Passphrase, SecretKey, decode_text, parse_key_file};
+use crate::keys::plugin::PluginKey;
+use crate::keys::{
+    Keyring, Passphrase, Recipient, SSH_BEGIN, SecretKey, SshPrivate, VerifyingKey, decode_text,
+    parse_key_file,
+};
 use crate::source::Sequential;
+
+pub(super) const PASSPHRASE_OPTIONS: &str = "--key-passphrase-file or --key-passphrase-env";
+
+/// One key of a key file.
+enum Entry {
+    Plain(SecretKey),
+    ProtectedSsh(SshPrivate),
+    Plugin(PluginKey),
+    /// The public half of an SSH key that cannot receive, which only `pubkey` has a use for.
+    SigningOnly(VerifyingKey),
+}
+
+impl Entry {
+    fn parse(text: &str) -> Result<Self, Error> {
+        match (PluginKey::identity(text), SecretKey::parse(text)) {
+            (Some(plugin), _) => plugin.map(Self::Plugin),
+            (_, Err(Error::KeyProtected)) => SshPrivate::parse_alone(text).map(Self::ProtectedSsh),
+            (_, key) => key.map(Self::Plain),
+        }
+    }
+
+    fn parse_for_public_half(text: &str) -> Result<Self, Error> {
+        let signing_only = || SshPrivate::parse(text)?.ok()?.verifying_key().ok();
+        Self::parse(text).or_else(|error| signing_only().map(Self::SigningOnly).ok_or(error))
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Keys {
+    plain: Vec<SecretKey>,
+    protected_ssh: Vec<Arc<ProtectedSsh>>,
+    pub plugins: Vec<PluginKey>,
+    signing_only: Vec<VerifyingKey>,
+}
+
+impl Keys {
+    fn add(&mut self, entries: Vec<Entry>, name: &Name, sources: &Sources<'_>) -> Result<()> {
+        for entry in entries {
+            match entry {
+                Entry::Plain(key) => self.plain.push(key),
+                Entry::ProtectedSsh(key) => {
+                    self.protected_ssh.push(ProtectedSsh::new(name, key, &sources.ssh)?.into());
+                }
+                Entry::Plugin(key) if self.plugins.contains(&key) => {}
+                Entry::Plugin(key) => self.plugins.push(key),
+                Entry::SigningOnly(key) => self.signing_only.push(key),
+            }
+        }
+        Ok(())
+    }
+
+    /// The public halves that are known without asking anyone.
+    pub(crate) fn public_lines(&self) -> impl Iterator<Item = String> {
+        let protected = self.protected_ssh.iter().map(|key| key.public.clone());
+        let receiving = self.plain.iter().filter_map(SecretKey::public_key).chain(protected);
+        receiving
+            .map(|key| key.to_string())
+            .chain(self.signing_only.iter().map(ToString::to_string))
+    }
+
+    /// What to write a file for, apart from the plugins' keys.
+    pub(super) fn recipients(&self) -> impl Iterator<Item = Arc<dyn Recipient>> {
+        let protected = self.protected_ssh.iter().map(|key| Arc::clone(&key.public.recipient));
+        self.plain.iter().map(|key| key.0.recipient()).chain(protected)
+    }
+
+    pub(super) fn into_keyring(self, sources: &Sources<'_>) -> Keyring {
+        let plugin = |key| Arc::new(PluginIdentity::new(key, &sources.withheld)) as _;
+        let protected = self.protected_ssh.into_iter().map(|key| key as _);
+        let delegates = protected.chain(self.plugins.into_iter().map(plugin)).collect();
+        Keyring { keys: self.plain, delegates, kdf_limit: sources.kdf_limit, ..Keyring::default() }
+    }
+}
 
 #[derive(Default)]
 pub(crate) struct KeyFiles {
-    keys: Vec<SecretKey>,
+    keys: Keys,
     protected: Vec<Protected>,
 }
 
@@ -27,11 +107,23 @@ struct Protected {
 
 impl KeyFiles {
     pub(crate) fn read(paths: &[PathBuf], sources: &mut Sources<'_>) -> Result<Self> {
+        Self::read_with(Entry::parse, paths, sources)
+    }
+
+    pub(crate) fn read_for_public_halves(path: PathBuf, sources: &mut Sources<'_>) -> Result<Self> {
+        Self::read_with(Entry::parse_for_public_half, &[path], sources)
+    }
+
+    fn read_with(
+        parse: fn(&str) -> Result<Entry, Error>,
+        paths: &[PathBuf],
+        sources: &mut Sources<'_>,
+    ) -> Result<Self> {
         let mut files = Self::default();
         for path in paths {
             let (name, bytes) = sources.read(path)?;
-            match parse_key_file(&bytes, SecretKey::parse) {
-                Ok(keys) => files.keys.extend(keys),
+            match parse_key_file(&bytes, parse) {
+                Ok(entries) => files.keys.add(entries, &name, sources)?,
                 Err(error) if !may_be_encrypted(&bytes) => return Err(Failure::new(&name, error)),
                 Err(error) => {
                     let protected = Protected::parse(&name, &bytes, error, sources);
@@ -46,19 +138,27 @@ impl KeyFiles {
         !self.protected.is_empty() && !matches!(sources.key_passphrase, Phrase::Known(_))
     }
 
-    pub(crate) fn unlock(mut self, sources: &Sources<'_>) -> Result<Vec<SecretKey>> {
-        for file in &self.protected {
-            self.keys.extend(file.unlock(sources).about(&file.name)?);
+    /// Whether opening a file with these may need a person, or a plugin.
+    pub(super) fn may_prompt(&self, sources: &Sources<'_>) -> bool {
+        let Keys { protected_ssh, plugins, .. } = &self.keys;
+        self.will_prompt(sources) || !protected_ssh.is_empty() || !plugins.is_empty()
+    }
+
+    /// Opens the key files that are encrypted as a whole.
+    pub(crate) fn unlock(&mut self, sources: &Sources<'_>) -> Result<&mut Keys> {
+        for file in self.protected.drain(..) {
+            self.keys.add(file.unlock(sources).about(&file.name)?, &file.name, sources)?;
         }
-        Ok(self.keys)
+        Ok(&mut self.keys)
     }
 }
 
 /// Opening a file leaves copies of its start in memory, so plain secrets must not be tried.
 pub(super) fn may_be_encrypted(bytes: &[u8]) -> bool {
     bytes.starts_with(&MAGIC)
-        || decode_text(bytes)
-            .is_some_and(|text| text.contains("-----BEGIN") && text.contains("AEGIS"))
+        || decode_text(bytes).is_some_and(|text| {
+            text.contains("-----BEGIN") && text.contains("AEGIS") && !text.contains(SSH_BEGIN)
+        })
 }
 
 impl Protected {
@@ -78,17 +178,17 @@ impl Protected {
         Ok(Self { name: name.clone(), ciphertext: bytes.into() })
     }
 
-    fn unlock(&self, sources: &Sources<'_>) -> Result<Vec<SecretKey>> {
+    fn unlock(&self, sources: &Sources<'_>) -> Result<Vec<Entry>> {
         let unlock = |passphrase: &Passphrase| {
             let (passphrase, kdf_limit) = (Some(passphrase.clone()), sources.kdf_limit);
-            let keyring = Keyring { keys: Vec::new(), passphrase, kdf_limit };
+            let keyring = Keyring { passphrase, kdf_limit, ..Keyring::default() };
             file::open(Sequential(&self.ciphertext[..]), Strictness::Strict)?
                 .unlock(&keyring, sources.context.backend)
         };
         let passphrase = if let Phrase::Known(passphrase) = &sources.key_passphrase {
             passphrase.clone()
         } else {
-            let prompt = Prompt::open("--key-passphrase-file or --key-passphrase-env")?;
+            let prompt = Prompt::open(PASSPHRASE_OPTIONS)?;
             let label = format!("Passphrase for the key file {}", self.name);
             let is_right = |typed: &Passphrase| !matches!(unlock(typed), Err(Error::WrongSecret));
             let (Answer::Accepted(typed) | Answer::Rejected(typed)) =
@@ -100,7 +200,7 @@ impl Protected {
         match unlock(&passphrase)
             .and_then(|mut it| it.copy_to(&mut *text, WHOLE, OnDamage::Stop, Serial))
         {
-            Ok(_) => Ok(parse_key_file(&text, SecretKey::parse)?),
+            Ok(_) => Ok(parse_key_file(&text, Entry::parse)?),
             Err(Error::WrongSecret) => {
                 Err(explain_refusal(Failure::WrongKeyPassphrase, Some(&passphrase)))
             }

@@ -1,13 +1,18 @@
 //! Getting secrets from files, the environment and the terminal.
 //!
 //! It takes two steps, because paths and headers are checked between them: whatever needs no
-//! person is read first, and the prompts come last.
+//! person is read first, and the prompts come last. Plugins and protected SSH keys ask only when a
+//! file turns out to need them.
 
+mod agent;
 mod key_file;
 mod new_secrets;
 mod opener;
 mod own_key;
 mod prompt;
+mod protected_ssh;
+mod public_keys;
+mod signing;
 mod sources;
 mod spaces;
 

@@ -1,21 +1,25 @@
 //! The secrets that new files are written for.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::key_file::KeyFiles;
 use super::prompt::Prompt;
+use super::public_keys::{Addressee, read_lists};
+use super::signing::Signing;
 use super::sources::{Phrase, Sources};
 use super::spaces::invisible_in;
 use crate::cipher::Backend;
 use crate::cli::args::{KdfCost, PassphraseSource};
-use crate::cli::report::{About, Failure, Name, Result};
+use crate::cli::plugin;
+use crate::cli::program::Withheld;
+use crate::cli::report::{Failure, Name, Result};
 use crate::error::Error;
 use crate::file;
 use crate::format::Header;
 use crate::kdf::{Cost, Params};
-use crate::keys::{
-    Keyring, PASSPHRASE, PublicKey, Recipients, SecretKey, parse_key_file, parse_pasted,
-};
+use crate::keys::plugin::{PLUGIN, PluginKey};
+use crate::keys::{Keyring, MAX_SLOTS, PASSPHRASE, Recipients, SecretKey, SigningKey};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Purpose {
@@ -50,6 +54,7 @@ pub(crate) struct Request<'a> {
     pub recipients: &'a [String],
     pub recipient_files: &'a [PathBuf],
     pub cost: &'a KdfCost,
+    pub signing_key: Option<&'a Path>,
 }
 
 /// The secrets as the options give them, before any prompt.
@@ -57,8 +62,8 @@ pub(crate) struct NewSecrets {
     purpose: Purpose,
     recipients: Recipients,
     key_files: KeyFiles,
-    /// The keys that have been taken out of `key_files`.
-    keys: Vec<SecretKey>,
+    plugins: Vec<PluginKey>,
+    signing: Option<Signing>,
     passphrase: Phrase,
     cost: Cost,
 }
@@ -74,19 +79,20 @@ impl NewSecrets {
             cost.check(sources.kdf_limit)?;
         }
 
-        let mut public_keys = Vec::new();
-        for text in request.recipients {
-            public_keys.push(parse_recipient(text).about(&Name::Words("recipient"))?);
-        }
-        for path in request.recipient_files {
-            let (name, bytes) = sources.read(path)?;
-            public_keys.extend(parse_key_file(&bytes, PublicKey::parse).about(&name)?);
-        }
-        let mut recipients = Recipients::default();
-        for key in public_keys {
-            recipients.add(key.recipient).map_err(Failure::Argument)?;
+        let arguments = request.recipients.iter().map(|text| Addressee::from_argument(text));
+        let mut addressees = arguments.collect::<Result<Vec<_>>>()?;
+        addressees.extend(read_lists(request.recipient_files, Addressee::parse, sources)?);
+        let (mut recipients, mut plugins) = (Recipients::default(), Vec::new());
+        for addressee in addressees {
+            match addressee {
+                Addressee::BuiltIn(key) => {
+                    recipients.add(key.recipient).map_err(Failure::Argument)?
+                }
+                Addressee::Plugin(key) => add_plugin(&mut plugins, key)?,
+            }
         }
 
+        let signing = request.signing_key.map(|path| Signing::read(path, sources)).transpose()?;
         let key_files = KeyFiles::read(request.key_files, sources)?;
         let passphrase = sources.passphrase(source)?;
         if let Phrase::Known(passphrase) = &passphrase {
@@ -96,14 +102,17 @@ impl NewSecrets {
             purpose: request.purpose,
             recipients,
             key_files,
-            keys: Vec::new(),
+            plugins,
+            signing,
             passphrase,
             cost,
         })
     }
 
     pub(crate) fn will_prompt(&self, sources: &Sources<'_>) -> bool {
-        matches!(self.passphrase, Phrase::ToAsk) || self.key_files.will_prompt(sources)
+        matches!(self.passphrase, Phrase::ToAsk)
+            || self.key_files.will_prompt(sources)
+            || self.signing.as_ref().is_some_and(|it| it.will_prompt(sources))
     }
 
     /// The numbers of a new file's slot types, sorted, and its Argon2 cost. To know them, it may
@@ -112,23 +121,24 @@ impl NewSecrets {
         self.unlock_keys(sources)?;
         let has_passphrase = !matches!(self.passphrase, Phrase::Absent);
         let keys = self.recipients.as_slice().iter().map(|it| it.slot_type().number);
+        let keys = keys.chain(self.plugins.iter().map(|_| PLUGIN.number));
         let mut types: Vec<u8> = keys.chain(has_passphrase.then_some(PASSPHRASE.number)).collect();
         types.sort_unstable();
         Ok((types, has_passphrase.then_some(self.cost)))
     }
 
     fn unlock_keys(&mut self, sources: &Sources<'_>) -> Result<()> {
-        for key in std::mem::take(&mut self.key_files).unlock(sources)? {
-            self.recipients.add(key.0.recipient()).map_err(Failure::Argument)?;
-            self.keys.push(key);
-        }
-        Ok(())
+        let keys = self.key_files.unlock(sources)?;
+        keys.recipients().try_for_each(|it| self.recipients.add(it)).map_err(Failure::Argument)?;
+        keys.plugins.iter().try_for_each(|key| add_plugin(&mut self.plugins, key.clone()))
     }
 
     /// Prompts for whatever is still missing.
     pub(crate) fn ask(mut self, sources: &Sources<'_>) -> Result<Chosen> {
         self.unlock_keys(sources)?;
-        let Self { purpose, recipients, keys, passphrase, cost, .. } = self;
+        let keyring = std::mem::take(self.key_files.unlock(sources)?).into_keyring(sources);
+        let Self { purpose, recipients, plugins, signing, passphrase, cost, .. } = self;
+        let signer = signing.map(|it| it.unlock(sources)).transpose()?;
         let passphrase = match passphrase {
             Phrase::Absent => None,
             Phrase::Known(passphrase) => Some(passphrase),
@@ -144,7 +154,10 @@ impl NewSecrets {
         }
         Ok(Chosen {
             recipients,
-            keyring: Keyring { keys, passphrase, kdf_limit: sources.kdf_limit },
+            plugins,
+            withheld: sources.withheld.clone(),
+            signer,
+            keyring: Keyring { passphrase, ..keyring },
             cost,
             shared_params: None,
         })
@@ -153,8 +166,11 @@ impl NewSecrets {
 
 /// The new secrets, once every prompt has been answered.
 pub(crate) struct Chosen {
-    /// All but the passphrase, on which Argon2 has not run yet.
+    /// All but the plugins' keys and the passphrase, on which no work has been done yet.
     recipients: Recipients,
+    plugins: Vec<PluginKey>,
+    withheld: Withheld,
+    pub signer: Option<SigningKey>,
     /// Those of the secrets that can also open a file.
     pub keyring: Keyring,
     cost: Cost,
@@ -163,9 +179,14 @@ pub(crate) struct Chosen {
 }
 
 impl Chosen {
-    /// Runs Argon2, if there is a passphrase.
+    /// Runs each plugin, and Argon2 if there is a passphrase.
     pub(crate) fn recipients(&self) -> Result<Recipients> {
         let mut recipients = self.recipients.clone();
+        for key in &self.plugins {
+            recipients
+                .add(Arc::new(plugin::wrap(key, &self.withheld)?))
+                .map_err(Failure::Argument)?;
+        }
         if let Some(passphrase) = &self.keyring.passphrase {
             let params =
                 self.shared_params.map_or_else(|| Params::with_fresh_salt(self.cost), Ok)?;
@@ -183,10 +204,15 @@ impl Chosen {
     /// one run of Argon2 opens them all.
     pub(crate) fn try_on(&mut self, header: &Header, backend: Backend) -> Option<&'static str> {
         let Keyring { keys, passphrase, .. } = &self.keyring;
-        let opens = |keyring| match file::try_keyring(header, &keyring, backend) {
+        // No key is unlocked, and no token touched, only to be tried.
+        let opens = |keyring| match file::try_keyring(
+            header,
+            &Keyring { delegates: Vec::new(), ..keyring },
+            backend,
+        ) {
             Err(Error::WrongSecret) => Some(false),
             // Damage or a high cost says nothing about the secret.
-            tried => tried.ok().map(|()| true),
+            tried => tried.ok().map(|_| true),
         };
         let by_key = (!keys.is_empty())
             .then(|| opens(Keyring { passphrase: None, ..self.keyring.clone() }))
@@ -211,10 +237,13 @@ impl Chosen {
     }
 }
 
-fn parse_recipient(text: &str) -> Result<PublicKey> {
-    parse_pasted(text, PublicKey::parse).map_err(|error| match error {
-        Error::NotPublicKey if Path::new(text).is_dir() => Failure::RecipientIsDirectory,
-        Error::NotPublicKey if Path::new(text).exists() => Failure::RecipientIsFile,
-        error => Failure::Argument(error),
-    })
+fn add_plugin(plugins: &mut Vec<PluginKey>, key: PluginKey) -> Result<()> {
+    match plugins.contains(&key) {
+        false if plugins.len() == MAX_SLOTS => {
+            return Err(Failure::Argument(Error::TooManySecrets));
+        }
+        false => plugins.push(key),
+        true => {}
+    }
+    Ok(())
 }

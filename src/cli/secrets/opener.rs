@@ -1,16 +1,21 @@
 //! The secrets that open existing files.
 
+use std::mem;
+use std::sync::Mutex;
+
 use super::key_file::KeyFiles;
 use super::prompt::{Answer, Prompt};
+use super::public_keys::read_lists;
 use super::sources::{Phrase, Sources};
 use super::spaces::explain_refusal;
-use crate::cli::args::Secrets;
+use crate::cli::args::{Secrets, Trust};
 use crate::cli::context::Context;
-use crate::cli::report::{About, Failure, Name, Result, Slots};
+use crate::cli::report::{About, Failure, Name, Result, Slots, Verbosity, escape};
 use crate::error::Error;
 use crate::file::{self, Locked, Opened};
 use crate::format::Header;
-use crate::keys::{Keyring, Passphrase};
+use crate::keys::{Keyring, Passphrase, Signers, VerifyingKey};
+use crate::mutex::lock;
 use crate::source::Source;
 
 /// A typed passphrase is called wrong after failing on this many salts, since each takes a while.
@@ -21,32 +26,40 @@ pub(crate) struct OldSecrets {
     key_files: KeyFiles,
     passphrase: Phrase,
     none_given: bool,
+    pub signers: Signers,
 }
 
 impl OldSecrets {
-    pub(crate) fn read(args: &Secrets, sources: &mut Sources<'_>) -> Result<Self> {
+    pub(crate) fn read(args: &Secrets, trust: &Trust, sources: &mut Sources<'_>) -> Result<Self> {
         let none_given = args.passphrase().is_none() && args.key.is_empty();
         let key_files = KeyFiles::read(&args.key, sources)?;
         let passphrase =
             if none_given { Phrase::ToAsk } else { sources.passphrase(args.passphrase())? };
-        Ok(Self { key_files, passphrase, none_given })
+        let keys = read_lists(&trust.signer, VerifyingKey::parse, sources)?;
+        Ok(Self {
+            key_files,
+            passphrase,
+            none_given,
+            signers: Signers { keys, also_unsigned: false },
+        })
     }
 
     pub(crate) fn may_prompt(&self, sources: &Sources<'_>) -> bool {
-        matches!(self.passphrase, Phrase::ToAsk) || self.key_files.will_prompt(sources)
+        matches!(self.passphrase, Phrase::ToAsk) || self.key_files.may_prompt(sources)
     }
 
     /// Asks for a passphrase only if one of `headers` needs it, and tries it on them.
     pub(crate) fn complete<'a>(
-        self,
+        mut self,
         label: &str,
         headers: &[Header],
         sources: &Sources<'a>,
     ) -> Result<Opener<'a>> {
-        let keys = self.key_files.unlock(sources)?;
+        let keyring = mem::take(self.key_files.unlock(sources)?).into_keyring(sources);
         let mut opener = Opener {
             context: sources.context,
-            keyring: Keyring { keys, passphrase: None, kdf_limit: sources.kdf_limit },
+            keyring: Keyring { signers: self.signers, ..keyring },
+            signers_named: Mutex::default(),
             takes_passphrase: !matches!(self.passphrase, Phrase::Absent),
             none_given: self.none_given,
             was_rejected: false,
@@ -63,6 +76,8 @@ impl OldSecrets {
 pub(crate) struct Opener<'a> {
     context: Context<'a>,
     pub keyring: Keyring,
+    /// The required signers that the user has been told of.
+    signers_named: Mutex<Vec<VerifyingKey>>,
     takes_passphrase: bool,
     none_given: bool,
     /// Whether every passphrase typed was wrong.
@@ -74,14 +89,18 @@ impl Opener<'_> {
         let backend = self.context.backend;
         let needs_it = |header: &&Header| {
             header.argon2_params().is_some_and(|it| it.cost.check(self.keyring.kdf_limit).is_ok())
-                && file::try_keyring(header, &self.keyring, backend).is_err()
+                && matches!(
+                    file::try_keyring(header, &self.keyring, backend),
+                    Err(Error::WrongSecret | Error::Delegate(_))
+                )
         };
         let locked: Vec<&Header> = headers.iter().filter(needs_it).take(SALTS_TO_TRY).collect();
         if locked.is_empty() {
             return Ok(());
         }
         let is_right = |typed: &Passphrase| {
-            let keyring = Keyring { passphrase: Some(typed.clone()), ..self.keyring.clone() };
+            let (passphrase, kdf_limit) = (Some(typed.clone()), self.keyring.kdf_limit);
+            let keyring = Keyring { passphrase, kdf_limit, ..Keyring::default() };
             let is_wrong =
                 |it: &&Header| file::try_keyring(it, &keyring, backend) == Err(Error::WrongSecret);
             !locked.iter().all(is_wrong)
@@ -102,14 +121,39 @@ impl Opener<'_> {
                 error => error.into(),
             });
         let opened = opened.about(name)?;
+        self.tell_of_sender(name, &opened);
+        Ok(opened)
+    }
+
+    fn tell_of_sender<S: Source>(&self, name: &Name, opened: &Opened<S>) {
+        let (console, signer) = (self.context.console, opened.unlocked.signer.as_ref());
+        let known = self.keyring.signers.keys.iter().find(|key| Some(*key) == signer);
+        if let Some(key) = known {
+            let mut named = lock(&self.signers_named);
+            // A person who watches a batch is told of each signer once.
+            if console.verbosity == Verbosity::Verbose || console.is_watched && !named.contains(key)
+            {
+                let comment = key.comment().map(|it| format!(" ({})", escape(it.as_ref())));
+                let (fingerprint, comment) = (key.fingerprint(), comment.unwrap_or_default());
+                console.notice(name, format_args!("signed by {fingerprint}{comment}"));
+                named.retain(|it| it != key);
+                named.push(key.clone());
+            }
+            return;
+        }
+        if let Some(fingerprint) = signer.map(VerifyingKey::fingerprint) {
+            let caveat = "which was compared with no known key; --signer FILE does that";
+            console.notice(name, format_args!("signed by {fingerprint}, {caveat}"));
+        } else if opened.layout().is_signed {
+            console.damage(name, "going on by the tags alone, since no signature can be checked");
+        }
         let has_shared_secret = self.takes_passphrase
             || self.keyring.keys.iter().any(|key| !key.0.slot_type().is_public);
         if has_shared_secret && opened.unlocked.opened_by.is_public {
             let notice =
                 "a key pair opened it, which proves no sender: anyone could have written it";
-            self.context.console.notice(name, notice);
+            console.notice(name, notice);
         }
-        Ok(opened)
     }
 
     fn why_locked(&self, header: &Header) -> Failure {

@@ -7,7 +7,10 @@ use crate::cli::report::{Failure, Result};
 use crate::error::{Error, Lookalike};
 use crate::file;
 use crate::format::Strictness;
-use crate::keys::{MAX_TEXT_LEN, Recipients, SecretKey, decode_text};
+use crate::keys::plugin::{PLUGIN, PluginKey};
+use crate::keys::{
+    MAX_TEXT_LEN, Recipients, SSH_BEGIN, SSH_END, SecretKey, SshPrivate, decode_text,
+};
 use crate::source::Sequential;
 
 /// Refuses contents of `len` bytes that are, or may be, the secret half of one of `recipients`.
@@ -25,11 +28,16 @@ pub(crate) fn check_not_own_key(
     let text = decode_text(&contents).unwrap_or_default();
     // The key may stand among other text, as in a note or a script.
     let words = text.split(|it: char| !it.is_ascii_alphanumeric() && it != '-');
-    let mut own_keys =
+    let age_keys =
         words.filter(|it| it.len() > 64).filter_map(|it| SecretKey::parse(it).ok()?.public_key());
-    if own_keys.any(|key| recipients.contains(&*key.recipient)) {
+    let blocks = text.split_inclusive(SSH_END).filter_map(|it| Some(&it[it.rfind(SSH_BEGIN)?..]));
+    let ssh_keys = blocks.filter_map(|it| SshPrivate::parse(it)?.ok()?.public_key().ok());
+    // Only a plugin could say whether one of its identities is the recipient's.
+    let has_plugin = recipients.as_slice().iter().any(|it| it.slot_type() == &PLUGIN);
+    let is_identity = |word| PluginKey::identity(word).is_some_and(|it| it.is_ok());
+    if age_keys.chain(ssh_keys).any(|key| recipients.contains(&*key.recipient)) {
         Err(Failure::OwnKey)
-    } else if is_protected(&contents) {
+    } else if is_protected(&contents) || has_plugin && text.split_whitespace().any(is_identity) {
         Err(Failure::PerhapsOwnKey)
     } else {
         Ok(())

@@ -3,7 +3,7 @@
 use subtle::ConstantTimeEq;
 
 use super::spaces::{has_outer_space, invisible_in};
-use crate::cli::os::Terminal;
+use crate::cli::os::{Terminal, Typing};
 use crate::cli::report::{Failure, Result};
 use crate::error::Error;
 use crate::keys::Passphrase;
@@ -70,7 +70,7 @@ impl Prompt {
     }
 
     fn ask(&self, label: &str) -> Result<Passphrase> {
-        let typed = self.0.ask_hidden(&format!("{label}: ")).map_err(Failure::Prompt)?;
+        let typed = self.0.ask(&format!("{label}: "), Typing::Hidden).map_err(Failure::Prompt)?;
         Ok(Passphrase::parse(str::from_utf8(&typed).map_err(|_| Error::PassphraseEncoding)?)?)
     }
 

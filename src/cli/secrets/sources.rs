@@ -1,12 +1,13 @@
 //! Reading the files and variables that hold secrets.
 
 use std::env;
-use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::path::Path;
+use std::sync::Arc;
 
 use zeroize::Zeroizing;
 
+use super::protected_ssh::SshUnlocker;
 use super::spaces::has_outer_space;
 use crate::cli::args::{Inputs, PassphraseSource, Secrets};
 use crate::cli::context::Context;
@@ -14,6 +15,7 @@ use crate::cli::files::Input;
 use crate::cli::location::FileSet;
 use crate::cli::os::Kind;
 use crate::cli::place::Place;
+use crate::cli::program::Withheld;
 use crate::cli::report::{About, Failure, Name, Result, Verbosity, hide_secret_keys};
 use crate::error::Lookalike;
 use crate::keys::{MAX_TEXT_LEN, Passphrase, PublicKey, SecretKey};
@@ -33,12 +35,11 @@ pub(crate) struct Sources<'a> {
     pub(super) kdf_limit: Size,
     /// For protected key files.
     pub(super) key_passphrase: Phrase,
+    pub(super) ssh: Arc<SshUnlocker>,
     is_stdin_taken: bool,
     /// The files that were read, which no output may replace.
     pub files: FileSet,
-    /// The descriptors and variables that held secrets, which a child program must not inherit.
-    pub descriptors: Vec<i32>,
-    pub variables: Vec<OsString>,
+    pub withheld: Withheld,
 }
 
 impl<'a> Sources<'a> {
@@ -50,8 +51,8 @@ impl<'a> Sources<'a> {
             key_passphrase,
             is_stdin_taken,
             files,
-            descriptors: Vec::new(),
-            variables: Vec::new(),
+            ssh: Arc::default(),
+            withheld: Withheld::default(),
         }
     }
 
@@ -71,9 +72,12 @@ impl<'a> Sources<'a> {
         has_key_files: bool,
     ) -> Result<Self> {
         if source.is_some() && !has_key_files {
-            return Err(Failure::Needs("a key file's passphrase", "--key"));
+            return Err(Failure::Needs("a key file's passphrase", "--key or --sign"));
         }
         self.key_passphrase = self.passphrase(source)?;
+        if let Phrase::Known(passphrase) = &self.key_passphrase {
+            self.ssh = Arc::new(SshUnlocker::with(passphrase));
+        }
         Ok(self)
     }
 
@@ -82,9 +86,9 @@ impl<'a> Sources<'a> {
         if place.drains_stdin() && std::mem::replace(&mut self.is_stdin_taken, true) {
             return Err(Failure::StdinTwice);
         }
-        self.descriptors.extend(place.drains_stdin().then_some(0));
+        self.withheld.descriptors.extend(place.drains_stdin().then_some(0));
         if let Place::Descriptor(descriptor, _) = place {
-            self.descriptors.push(descriptor);
+            self.withheld.descriptors.push(descriptor);
         }
         let mut input = Input::open(&place, &self.context.console.progress).map_err(|failure| {
             if path.to_str().is_some_and(is_key_text) { Failure::KeyAsPath } else { failure }
@@ -122,7 +126,7 @@ impl<'a> Sources<'a> {
             Some(PassphraseSource::Variable(variable)) => {
                 // An unknown name is not repeated: it may be the passphrase itself.
                 let value = env::var_os(variable).ok_or(Failure::Unset)?;
-                self.variables.push(variable.into());
+                self.withheld.variables.push(variable.into());
                 let value = Zeroizing::new(value.into_encoded_bytes());
                 (Name::of(variable.as_ref()), Passphrase::parse_variable(&value))
             }
@@ -143,5 +147,6 @@ impl<'a> Sources<'a> {
 /// Whether an argument that should name a file is rather a key, or the contents of a key file.
 fn is_key_text(argument: &str) -> bool {
     let is_key = |word| SecretKey::parse(word).is_ok() || PublicKey::parse(word).is_ok();
-    argument.split_whitespace().any(is_key) || hide_secret_keys(argument) != argument
+    argument.split_whitespace().chain([argument]).any(is_key)
+        || hide_secret_keys(argument) != argument
 }

@@ -24,11 +24,13 @@ pub struct Forgery {
     pub slots: Vec<(u8, Vec<u8>)>,
     /// What follows the last slot, inside the length of the slots.
     pub stray_bytes: Vec<u8>,
+    /// The sealed signer record.
+    pub record: Option<Vec<u8>>,
     mac: Vec<u8>,
-    frames: Vec<u8>,
+    pub frames: Vec<u8>,
 }
 
-fn hkdf(secret: &Key, info: &[&[u8]]) -> Key {
+pub fn hkdf(secret: &Key, info: &[&[u8]]) -> Key {
     let mut key = [0; 32];
     Hkdf::<Sha256>::new(None, secret).expand(&info.concat(), &mut key).unwrap();
     key
@@ -37,7 +39,7 @@ fn hkdf(secret: &Key, info: &[&[u8]]) -> Key {
 impl Forgery {
     pub fn of(file: &[u8]) -> Self {
         let slots_len = u32::from_be_bytes(file[11..15].try_into().unwrap());
-        let (mut unread, after) = file[15..].split_at(slots_len as usize);
+        let (mut unread, mut after) = file[15..].split_at(slots_len as usize);
         let mut slots = Vec::new();
         while let [kind, high, low, rest @ ..] = unread {
             let body;
@@ -45,8 +47,14 @@ impl Forgery {
             slots.push((*kind, body.to_vec()));
         }
         let (version, cipher, exponent) = (file[8], file[9], file[10]);
+        let record = (version == 2).then(|| {
+            let record;
+            let len = u32::from_be_bytes(after[..4].try_into().unwrap());
+            (record, after) = after[4..].split_at(len as usize);
+            record.to_vec()
+        });
         let (mac, frames) = (after[..32].to_vec(), after[48..].to_vec());
-        Self { version, cipher, exponent, slots, stray_bytes: Vec::new(), mac, frames }
+        Self { version, cipher, exponent, slots, stray_bytes: Vec::new(), record, mac, frames }
     }
 
     /// The changed file, with a checksum that holds.
@@ -86,6 +94,11 @@ impl Forgery {
     }
 
     fn before_mac(&self) -> Vec<u8> {
+        let with_length = |it: &Vec<u8>| [&(it.len() as u32).to_be_bytes(), &it[..]].concat();
+        [self.before_record(), self.record.as_ref().map(with_length).unwrap_or_default()].concat()
+    }
+
+    pub fn before_record(&self) -> Vec<u8> {
         let mut slots = Vec::new();
         for (kind, body) in &self.slots {
             slots.extend([&[*kind][..], &(body.len() as u16).to_be_bytes(), body].concat());

@@ -53,7 +53,7 @@ fn unsupported(file: &[u8], keyring: &Keyring) -> Error {
 #[test]
 fn an_unknown_version_needs_a_newer_reader_whatever_follows_it() {
     let (file, keyring) = symmetric_file();
-    for version in [0, 2, 255] {
+    for version in [0, 3, 255] {
         let like_ours = file.changed(|file| file.version = version);
         for file in [&like_ours, &like_ours[..9], &[&like_ours[..9], &[0xff; 500]].concat()] {
             assert_eq!(unsupported(file, &keyring), Error::NewerVersion(version));
@@ -73,7 +73,7 @@ fn an_unknown_cipher_needs_a_newer_reader() {
 #[test]
 fn a_file_with_only_unknown_slots_needs_a_newer_reader() {
     let (file, keyring) = symmetric_file();
-    for kind in [0, 5, 255] {
+    for kind in [0, 7, 255] {
         let file = file.changed(|file| file.slots[0].0 = kind);
         assert_eq!(unsupported(&file, &keyring), Error::NewerSlots);
     }

@@ -3,4 +3,5 @@
 mod damage;
 mod forge;
 mod header;
+mod signatures;
 mod slots;

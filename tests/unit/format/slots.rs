@@ -47,7 +47,12 @@ fn symmetric_keys_are_tried_first_and_a_costly_passphrase_blocks_no_key() {
     let recipients = [cheap_recipient(&passphrase()), pair.0.recipient(), symmetric.0.recipient()];
     let header = Sealed::for_recipients(&recipients, 0).header;
     let opened_by = |keys| {
-        let keyring = Keyring { keys, passphrase: Some(passphrase()), kdf_limit: Size(1) };
+        let keyring = Keyring {
+            keys,
+            passphrase: Some(passphrase()),
+            kdf_limit: Size(1),
+            ..Keyring::default()
+        };
         header.unlock(&keyring, Backend::best()).map(|unlocked| unlocked.opened_by.name)
     };
     assert_eq!(opened_by(vec![pair.clone(), symmetric]).unwrap(), "symmetric");

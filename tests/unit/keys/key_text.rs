@@ -3,7 +3,7 @@
 use bech32::{Bech32, Bech32m, Hrp};
 
 use super::{public_texts, secret_texts};
-use crate::error::Error;
+use crate::error::{Error, KeyFormat};
 use crate::fuzzing::with_bech32_mended;
 use crate::keys::{PublicKey, SecretKey};
 use crate::tests::fixtures::{keyring, new_key};
@@ -132,15 +132,11 @@ fn a_key_of_the_wrong_kind_is_named() {
         assert_eq!(secret_error(text), Some(Error::KeyIsPublic));
     }
     let plugin = bech32::encode::<Bech32>(Hrp::parse("age1yubikey").unwrap(), &[2; 33]).unwrap();
+    assert_eq!(PublicKey::parse(&plugin), Err(Error::KeyNeedsPlugin));
     for (text, expected) in [
-        ("ssh-ed25519 AAAAC3NzaC1lZDI1NTE5 me@home", Error::KeyIsForeign("an SSH key")),
-        ("ecdsa-sha2-nistp256 AAAAE2VjZHNh", Error::KeyIsForeign("an SSH key")),
-        ("-----BEGIN OPENSSH PRIVATE KEY-----", Error::KeyIsForeign("an SSH key")),
-        ("PuTTY-User-Key-File-3: ssh-ed25519", Error::KeyIsForeign("an SSH key")),
+        ("PuTTY-User-Key-File-3: ssh-ed25519", Error::KeyInOtherFormat(KeyFormat::Putty)),
         ("-----BEGIN PGP PUBLIC KEY BLOCK-----", Error::KeyIsForeign("a PGP key")),
         ("-----BEGIN PGP PRIVATE KEY BLOCK-----", Error::KeyIsForeign("a PGP key")),
-        ("AGE-PLUGIN-YUBIKEY-1QQQQ", Error::KeyIsForeign("a key for an age plugin")),
-        (&plugin, Error::KeyIsForeign("a key for an age plugin")),
     ] {
         assert_eq!(
             [secret_error(text), public_error(text)],

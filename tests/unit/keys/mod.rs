@@ -4,6 +4,8 @@ mod key_file;
 mod key_text;
 mod pairs;
 mod passphrase;
+mod ssh;
+mod stanzas;
 
 use super::fixtures::{KeyKind, sample};
 

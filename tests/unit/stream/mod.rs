@@ -65,8 +65,9 @@ fn frames_of(plaintext: &[u8], payload: &Payload) -> Vec<u8> {
     for index in 0..=plaintext.len() / layout.chunk_len() {
         let rest = &plaintext[index * layout.chunk_len()..];
         let mut chunk = rest[..rest.len().min(layout.chunk_len())].to_vec();
+        chunk.resize(chunk.len() + layout.signature_len(), 0);
         let mut tags = [[0; 32]];
-        payload.seal(index as u64, &mut chunk, &mut tags).unwrap();
+        payload.seal(index as u64, vec![&mut chunk], &mut tags).unwrap();
         frames.extend(chunk);
         frames.extend_from_slice(&tags[0][..layout.tag_len()]);
     }

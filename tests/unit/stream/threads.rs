@@ -28,13 +28,44 @@ fn the_output_is_the_same_on_any_number_of_threads() {
         // The input ends just where the other threads would start.
         (Cipher::Aegis256, 64 << 10, 2 << 20, Temper::STEADY),
     ] {
-        let layout = Layout { cipher, chunk_size: ChunkSize::from_len(chunk_len).unwrap() };
+        let layout = Layout {
+            cipher,
+            chunk_size: ChunkSize::from_len(chunk_len).unwrap(),
+            is_signed: false,
+        };
         let sealed = Sealed::new(&recipients, layout, len);
         for job in jobs(&sealed, &new_header(&recipients, layout).1) {
             for way in every_way() {
                 let (written, result) = way.run_on(&job.transform, job.input, temper, temper);
                 assert_eq!(result.unwrap().plaintext_len, len as u64);
                 assert!(written == job.output, "{} by {way:?} with {cipher}", job.name);
+            }
+        }
+    }
+}
+
+#[test]
+fn signatures_are_added_kept_and_dropped_alike_in_every_way() {
+    let recipients = [new_key(KeyKind::Symmetric).0.recipient()];
+    let layout = |chunk_len: usize, is_signed| Layout {
+        cipher: Cipher::default(),
+        chunk_size: ChunkSize::from_len(chunk_len as u64).unwrap(),
+        is_signed,
+    };
+    // A last frame's signature and tag can each reach past where a full chunk would end.
+    let edges = [0, 1, CHUNK - 97, CHUNK - 65, CHUNK - 33, CHUNK - 1, CHUNK, 3 * CHUNK + 1];
+    for (chunk_len, len) in
+        edges.map(|len| (CHUNK, len)).into_iter().chain([(128 << 10, THREADED_LEN)])
+    {
+        for (old, new) in [(true, true), (true, false), (false, true)] {
+            let sealed = Sealed::new(&recipients, layout(chunk_len, old), len);
+            for job in jobs(&sealed, &new_header(&recipients, layout(chunk_len, new)).1) {
+                for way in every_way() {
+                    let temper = Temper::unsteady(3);
+                    let (written, result) = way.run_on(&job.transform, job.input, temper, temper);
+                    assert_eq!(result.unwrap().plaintext_len, len as u64);
+                    assert!(written == job.output, "{} of {len} by {way:?}", job.name);
+                }
             }
         }
     }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use crate::cipher::{Aead, Backend, Cipher, Message, Padded, padded};
 use crate::error::{Error, Result};
 use crate::file::{self, OnDamage, Options, Parallel, WHOLE};
-use crate::format::{Layout, Strictness};
+use crate::format::Strictness;
 use crate::keys::{Keyring, Recipients, SecretKey, Symmetric};
 use crate::size::Size;
 use crate::source::Span;
@@ -112,8 +112,7 @@ impl Case {
     }
 
     fn stream(self, threads: usize, time: Duration) -> Result<[f64; 2]> {
-        let layout = Layout { cipher: self.cipher, ..Layout::default() };
-        let options = Options { layout, backend: self.backend, ..Options::default() };
+        let options = &Options { cipher: self.cipher, backend: self.backend, ..Options::default() };
         let (key, mut recipients) = (SecretKey::random::<Symmetric>()?, Recipients::default());
         recipients.add(key.0.recipient())?;
         let keyring = Keyring { keys: vec![key], ..Keyring::default() };

@@ -10,7 +10,7 @@ use std::{fs, thread};
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::raw;
-use super::signals::{forbid_core_dumps, inherited};
+use super::signals::inherited;
 use super::terminal::SavedTerminal;
 use crate::cli::os::undo::with_undo_list;
 
@@ -42,7 +42,6 @@ pub(crate) fn spawn(command: &mut Command, secret_descriptors: Vec<i32>) -> io::
         list.child = Some(Spawned { program: child.id() as i32, strangers, terminal, waker });
         Ok(child)
     });
-    forbid_core_dumps();
     #[cfg(target_os = "linux")]
     if let Ok(program) = child.as_ref().map(Pid::from_child) {
         let _ = thread::Builder::new().spawn(move || kill_all_if_it_fails(program));
@@ -59,7 +58,9 @@ fn kill_all_if_it_fails(program: Pid) {
     if let Ok(Some(status)) = rustix::io::retry_on_intr(wait)
         && status.exit_status() != Some(0)
     {
-        with_undo_list(|list| list.child.take().map(|spawned| spawned.kill()));
+        // By now another program may have taken its place.
+        let is_ours = |it: &mut Spawned| it.program == program.as_raw_nonzero().get();
+        with_undo_list(|list| list.child.take_if(is_ours).map(|spawned| spawned.kill()));
     }
 }
 

@@ -182,6 +182,16 @@ pub(crate) fn unread_in_pipe(pipe: &File) -> (u64, bool) {
     (rustix::io::ioctl_fionread(pipe).unwrap_or(0), !is_broken)
 }
 
+pub(crate) fn connect_to_agent() -> io::Result<File> {
+    let socket = std::env::var_os("SSH_AUTH_SOCK").filter(|it| !it.is_empty());
+    let socket = socket.ok_or_else(|| io::Error::other("SSH_AUTH_SOCK is not set"))?;
+    std::os::unix::net::UnixStream::connect(socket).map(|it| OwnedFd::from(it).into())
+}
+
+pub(crate) fn is_executable(path: &Path) -> bool {
+    stat(path).is_ok_and(|it| it.kind == Kind::Regular && it.mode & 0o111 != 0)
+}
+
 pub(crate) fn pipe() -> io::Result<(File, File)> {
     io::pipe().map(|(reader, writer)| (OwnedFd::from(reader).into(), OwnedFd::from(writer).into()))
 }

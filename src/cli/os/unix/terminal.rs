@@ -17,6 +17,7 @@ use rustix::termios::{tcdrain, tcgetattr, tcgetpgrp, tcsetattr};
 use zeroize::Zeroizing;
 
 use super::raw::{self, BlockedCalls};
+use crate::cli::os::Typing;
 use crate::cli::os::undo::with_undo_list;
 
 /// Linux silently drops what is typed beyond this.
@@ -89,20 +90,21 @@ impl Terminal {
         (&*self.0).write_all(text.as_bytes())
     }
 
-    /// Reads one line with echo off, which stays off until the drop. This does not use rpassword,
+    /// Reads one line. Echo stays as `typing` says until the drop. This does not use rpassword,
     /// which takes Ctrl-C for itself: the script that called us would go on, perhaps to an `rm`.
-    pub(crate) fn ask_hidden(&self, prompt: &str) -> io::Result<Zeroizing<Vec<u8>>> {
+    pub(crate) fn ask(&self, prompt: &str, typing: Typing) -> io::Result<Zeroizing<Vec<u8>>> {
         loop {
             stop_if_asked();
-            let asked = self.hide_typing().and_then(|()| self.show(prompt));
+            let asked = self.set_echo(typing).and_then(|()| self.show(prompt));
             match asked.and_then(|()| self.read_line()) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Ok(line) if typing == Typing::Shown => return Ok(line),
                 line => return self.show("\n").and(line),
             }
         }
     }
 
-    fn hide_typing(&self) -> io::Result<()> {
+    fn set_echo(&self, typing: Typing) -> io::Result<()> {
         WAS_CONTINUED.store(false, Ordering::SeqCst);
         if !is_foreground(&self.0) {
             // This changes nothing, but from the background it stops our job until `fg`.
@@ -116,7 +118,8 @@ impl Terminal {
         // After SIGSTOP the current settings may still be our own, so the first ones are kept.
         let saved = SavedTerminal { tty: Arc::clone(&self.0), settings: settings.clone() };
         with_undo_list(|list| _ = list.terminal.get_or_insert(saved));
-        settings.local_modes.remove(LocalModes::ECHO | LocalModes::ECHONL);
+        settings.local_modes.remove(LocalModes::ECHONL);
+        settings.local_modes.set(LocalModes::ECHO, typing == Typing::Shown);
         settings.local_modes.insert(LocalModes::ICANON | LocalModes::ISIG);
         settings.input_modes.insert(InputModes::ICRNL);
         Ok(tcsetattr(&self.0, OptionalActions::Now, &settings)?)

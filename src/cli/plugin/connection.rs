@@ -1,0 +1,210 @@
+//! A running plugin, and the bounds on what it may send.
+
+use std::env::{self, consts::EXE_SUFFIX};
+use std::io::{self, Read, Write};
+use std::process::Stdio;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Mutex, MutexGuard};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use zeroize::Zeroizing;
+
+use super::dialog::{self, Reply, displayable};
+use crate::cli::os;
+use crate::cli::program::{Program, Withheld};
+use crate::cli::report::{Failure, Name, PluginFault, Result};
+use crate::keys::plugin::PluginKey;
+use crate::keys::stanza::{self, Fault, Stanza};
+use crate::mutex::lock;
+
+const MOST_IN_COMMAND: usize = 128 << 10;
+/// Our answers to this many fit in a pipe, so one that never reads them cannot make us wait.
+const MOST_COMMANDS: usize = 1000;
+const MOST_OF_STDERR: u64 = 1000;
+/// How long it may be silent before we say whom we are waiting for.
+const PATIENCE: Duration = Duration::from_secs(5);
+/// How long it gets to exit once it has no more to say.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// What a state machine makes of a command.
+pub(super) enum Answer {
+    Ok,
+    Unknown,
+    Bad(&'static str),
+}
+
+pub(super) struct Connection {
+    program: Program,
+    /// What it has sent and we have not parsed is the first `filled` bytes.
+    received: Zeroizing<Vec<u8>>,
+    filled: usize,
+    stderr: Receiver<Vec<u8>>,
+    /// Plugins run one at a time, since they share the terminal, and perhaps a token.
+    _turn: MutexGuard<'static, ()>,
+}
+
+impl Connection {
+    /// Starts the key's plugin, and gives it the key.
+    pub(super) fn open(key: &PluginKey, state_machine: &str, withheld: &Withheld) -> Result<Self> {
+        static TURN: Mutex<()> = Mutex::new(());
+        let file_name = format!("age-plugin-{}", key.plugin);
+        let name = Name::of(file_name.as_ref());
+        // A relative entry would let a downloaded folder supply the program.
+        let path = env::split_paths(&env::var_os("PATH").unwrap_or_default())
+            .map(|directory| directory.join(format!("{file_name}{EXE_SUFFIX}")))
+            .find(|path| path.is_absolute() && os::is_executable(path))
+            .ok_or_else(|| Failure::new(&name, Failure::Plugin(PluginFault::Missing)))?;
+
+        let mut command = withheld.command(path.as_os_str());
+        command.arg(format!("--age-plugin={state_machine}"));
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let _turn = lock(&TURN);
+        let mut program = Program::start(name, command, withheld)?;
+        let stderr = keep_start_of(program.child.stderr.take().expect("it is piped"));
+        let received = Zeroizing::new(vec![0; MOST_IN_COMMAND]);
+        let mut connection = Self { program, received, filled: 0, stderr, _turn };
+        connection.send(
+            &[if key.is_identity { "add-identity" } else { "add-recipient" }, &key.text],
+            &[],
+        );
+        Ok(connection)
+    }
+
+    /// If it has stopped reading, what it sends next says more than the failed write would.
+    pub(super) fn send(&mut self, words: &[&str], body: &[u8]) {
+        if let Some(stdin) = &mut self.program.child.stdin {
+            let _ = patiently(&self.program.name, || stdin.write_all(&stanza::encode(words, body)));
+        }
+    }
+
+    pub(super) fn fault(&self, fault: PluginFault) -> Failure {
+        Failure::new(&self.program.name, Failure::Plugin(fault))
+    }
+
+    /// Ends our phase, and answers the plugin's commands until it is done. `handle` gets those that
+    /// belong to the state machine.
+    pub(super) fn converse(&mut self, handle: impl FnMut(&[&str], &[u8]) -> Answer) -> Result<()> {
+        self.send(&["done"], &[]);
+        // The first fault is the likely cause of any that follow.
+        let mut first = None;
+        let ending = self.answer_all(handle, &mut first);
+        if ending.is_ok() && self.await_exit().is_some() {
+            self.program.release();
+        }
+        first.map_or(ending, Err).map_err(|fault| self.fault(fault))
+    }
+
+    fn answer_all(
+        &mut self,
+        mut handle: impl FnMut(&[&str], &[u8]) -> Answer,
+        first_fault: &mut Option<PluginFault>,
+    ) -> Result<(), PluginFault> {
+        let (mut lacked_terminal, mut has_results) = (false, false);
+        for _ in 0..MOST_COMMANDS {
+            let Stanza { words, body } = self.receive()?;
+            let words: Vec<&str> = words.iter().map(String::as_str).collect();
+            match (words[0], dialog::answer(&self.program.name, &words, &body)) {
+                ("done", _) if lacked_terminal && !has_results => {
+                    return Err(PluginFault::NoTerminal);
+                }
+                ("done", _) => return Ok(()),
+                ("error", _) => {
+                    let reported = match words.get(1) {
+                        Some(&"stanza") => PluginFault::RejectedSlot(displayable(&body)),
+                        _ => PluginFault::Reported(displayable(&body)),
+                    };
+                    first_fault.get_or_insert(if lacked_terminal {
+                        PluginFault::NoTerminal
+                    } else {
+                        reported
+                    });
+                    self.send(&["ok"], &[]);
+                }
+                (_, Some(Reply::Ok(words, body))) => self.send(words, &body),
+                (_, Some(reply)) => {
+                    lacked_terminal |= matches!(reply, Reply::NoTerminal);
+                    self.send(&["fail"], &[]);
+                }
+                (_, None) => match handle(&words, &body) {
+                    Answer::Ok => {
+                        has_results = true;
+                        self.send(&["ok"], &[]);
+                    }
+                    Answer::Unknown => self.send(&["unsupported"], &[]),
+                    Answer::Bad(what) => return Err(PluginFault::Babbled(what)),
+                },
+            }
+        }
+        Err(PluginFault::Babbled("over 1,000 commands"))
+    }
+
+    fn receive(&mut self) -> Result<Stanza, PluginFault> {
+        loop {
+            let mut rest = &self.received[..self.filled];
+            match Stanza::split_off(&mut rest) {
+                Ok(stanza) => {
+                    let taken = self.filled - rest.len();
+                    self.received.copy_within(taken..self.filled, 0);
+                    self.filled -= taken;
+                    return Ok(stanza);
+                }
+                Err(Fault::Malformed) => {
+                    return Err(PluginFault::Babbled("text that is no stanza"));
+                }
+                Err(Fault::Incomplete) if self.filled == MOST_IN_COMMAND => {
+                    return Err(PluginFault::Babbled("a command of over 128 KiB"));
+                }
+                Err(Fault::Incomplete) => {}
+            }
+            let stdout = self.program.child.stdout.as_mut().expect("it is piped");
+            match patiently(&self.program.name, || stdout.read(&mut self.received[self.filled..])) {
+                Ok(len @ 1..) => self.filled += len,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                _ => return Err(self.why_ended()),
+            }
+        }
+    }
+
+    fn await_exit(&mut self) -> Option<std::process::ExitStatus> {
+        let (child, started) = (&mut self.program.child, Instant::now());
+        child.stdin = None;
+        while matches!(child.try_wait(), Ok(None)) && started.elapsed() < GRACE {
+            thread::sleep(Duration::from_millis(1));
+        }
+        child.try_wait().ok()?
+    }
+
+    fn why_ended(&mut self) -> PluginFault {
+        let status = self.await_exit().map(|status| format!(", with {status}"));
+        let said = displayable(self.stderr.recv_timeout(GRACE).unwrap_or_default().trim_ascii());
+        let separator = if said.is_empty() { "" } else { ": " };
+        PluginFault::Ended(format!("{}{separator}{said}", status.unwrap_or_default()))
+    }
+}
+
+/// Waits for the plugin with no time limit, because a token may be waiting for a touch.
+fn patiently<T>(plugin: &Name, wait: impl FnOnce() -> T) -> T {
+    let (waiting, finished) = mpsc::channel::<()>();
+    thread::scope(|scope| {
+        let _ = thread::Builder::new().spawn_scoped(scope, move || {
+            if finished.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
+                dialog::say_waiting(plugin);
+            }
+        });
+        let _waiting = waiting;
+        wait()
+    })
+}
+
+/// Reads `stream` to its end, so that its writer never waits, and hands over its start.
+fn keep_start_of(mut stream: impl Read + Send + 'static) -> Receiver<Vec<u8>> {
+    let (sender, receiver) = mpsc::channel();
+    let _ = thread::Builder::new().spawn(move || {
+        let mut start = Vec::new();
+        let _ = (&mut stream).take(MOST_OF_STDERR).read_to_end(&mut start);
+        let _ = sender.send(start);
+        io::copy(&mut stream, &mut io::sink())
+    });
+    receiver
+}

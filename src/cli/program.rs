@@ -1,0 +1,64 @@
+//! Running another program, one at a time, and keeping our secrets from it.
+
+use std::ffi::{OsStr, OsString};
+use std::process::{Child, Command, Stdio};
+
+use super::os;
+use super::report::{About, Failure, Name, Result};
+
+/// The descriptors and variables that held secrets, which no program may inherit.
+#[derive(Clone, Default)]
+pub(super) struct Withheld {
+    pub descriptors: Vec<i32>,
+    pub variables: Vec<OsString>,
+}
+
+impl Withheld {
+    pub(super) fn command(&self, program: &OsStr) -> Command {
+        let mut command = Command::new(program);
+        self.variables.iter().for_each(|variable| _ = command.env_remove(variable));
+        // If a secret came from standard input, the program could seek back and read it.
+        if self.descriptors.contains(&0) {
+            command.stdin(Stdio::null());
+        }
+        command
+    }
+}
+
+/// A program that is killed, with all that it has started, if this is dropped before its release.
+pub(super) struct Program {
+    pub name: Name,
+    pub child: Child,
+}
+
+impl Program {
+    pub(super) fn start(name: Name, mut command: Command, withheld: &Withheld) -> Result<Self> {
+        let descriptors = withheld.descriptors.iter().copied().filter(|it| *it > 2).collect();
+        let child = os::spawn(&mut command, descriptors).map_err(Failure::Start).about(&name)?;
+        Ok(Self { name, child })
+    }
+
+    pub(super) fn succeeds(&mut self) -> Result<()> {
+        let status = self.child.wait().map_err(Failure::Start).about(&self.name)?;
+        if status.success() {
+            Ok(())
+        } else {
+            Err(Failure::new(&self.name, Failure::Program(status)))
+        }
+    }
+
+    /// Leaves alone whatever the program has left running.
+    pub(super) fn release(&self) {
+        os::with_undo_list(|list| list.child = None);
+    }
+}
+
+impl Drop for Program {
+    fn drop(&mut self) {
+        os::with_undo_list(|list| list.child.take().map(|spawned| spawned.kill()));
+        // One that we may not kill, such as sudo's, would wait for its input for ever.
+        if self.child.kill().is_ok() {
+            let _ = self.child.wait();
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! The two requests that we make of `ssh-agent`: which keys it holds, and a signature.
+
+use std::io::{self, Read, Write};
+
+use ssh_key::Signature;
+use ssh_key::encoding::{self, Decode, Decoder, Encode};
+
+use crate::cli::os;
+use crate::cli::report::{Failure, Result};
+use crate::error::Error;
+use crate::keys::{Signer, VerifyingKey};
+
+const LIST: u8 = 11;
+const SIGN: u8 = 13;
+/// Without this flag, an RSA key would sign with SHA-1.
+const RSA_SHA2_512: u32 = 4;
+/// This is OpenSSH's own limit.
+const MOST_IN_REPLY: u32 = 256 << 10;
+
+/// A key that the agent holds.
+pub(super) struct AgentKey {
+    blob: Vec<u8>,
+    flags: u32,
+}
+
+impl AgentKey {
+    pub(super) fn find(key: &VerifyingKey) -> Result<Self> {
+        let blob = key.data.encode_vec().map_err(garbled)?;
+        let reply = ask(LIST, &[])?.ok_or(Failure::NotInAgent)?;
+        let mut reply = Decoder::from_bytes(&reply).map_err(garbled)?;
+        for _ in 0..u32::decode(&mut reply).map_err(garbled)? {
+            if Vec::<u8>::decode(&mut reply).map_err(garbled)? == blob {
+                return Ok(Self { blob, flags: if key.data.is_rsa() { RSA_SHA2_512 } else { 0 } });
+            }
+            let _comment = reply.drain_prefixed().map_err(garbled)?;
+        }
+        Err(Failure::NotInAgent)
+    }
+
+    fn request_signature(&self, message: &[u8]) -> Result<Signature> {
+        let request =
+            [with_length(&self.blob), with_length(message), self.flags.to_be_bytes().into()];
+        let reply = ask(SIGN, &request.concat())?.ok_or(Failure::AgentRefused)?;
+        let signature = Decoder::from_bytes(&reply).and_then(|mut it| Vec::<u8>::decode(&mut it));
+        signature.map_err(garbled)?.as_slice().try_into().map_err(|_| Error::SigningFailed.into())
+    }
+}
+
+impl Signer for AgentKey {
+    fn sign(&self, message: &[u8]) -> Result<Signature, Error> {
+        self.request_signature(message).map_err(Failure::into_error)
+    }
+}
+
+/// `None` if the agent declines. Each request has a connection of its own, so threads need no lock.
+fn ask(kind: u8, request: &[u8]) -> Result<Option<Vec<u8>>> {
+    let exchange = || {
+        let (mut agent, mut len) = (os::connect_to_agent()?, [0; 4]);
+        agent.write_all(&with_length(&[&[kind], request].concat()))?;
+        agent.read_exact(&mut len)?;
+        let len = Some(u32::from_be_bytes(len)).filter(|len| *len <= MOST_IN_REPLY);
+        let mut reply = vec![0; len.ok_or(io::Error::other("its reply is too long"))? as usize];
+        agent.read_exact(&mut reply).map(|()| reply)
+    };
+    // The number of each answer follows that of its request.
+    Ok(exchange().map_err(Failure::Agent)?.strip_prefix(&[kind + 1]).map(Vec::from))
+}
+
+fn with_length(bytes: &[u8]) -> Vec<u8> {
+    [&(bytes.len() as u32).to_be_bytes(), bytes].concat()
+}
+
+fn garbled(_: encoding::Error) -> Failure {
+    Failure::Agent(io::Error::other("its reply is malformed"))
+}

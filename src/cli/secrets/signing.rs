@@ -1,0 +1,52 @@
+//! The key of `--sign`.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::agent::AgentKey;
+use super::sources::{Phrase, Sources};
+use crate::cli::report::{About, Name, Result};
+use crate::error::Error;
+use crate::keys::{SigningKey, SshPrivate, VerifyingKey, parse_key_file};
+
+pub(super) enum Signing {
+    Ready(SigningKey),
+    Protected(Name, SshPrivate),
+}
+
+impl Signing {
+    pub(super) fn read(path: &Path, sources: &mut Sources<'_>) -> Result<Self> {
+        let (name, bytes) = sources.read(path)?;
+        let keys = parse_key_file(&bytes, parse_either_half).about(&name)?;
+        let [(public, private)] = keys.try_into().or(Err(Error::KeysTogether)).about(&name)?;
+        let from_agent = || -> Result<Self> {
+            let signer = Arc::new(AgentKey::find(&public)?);
+            Ok(Self::Ready(SigningKey { public: public.clone(), signer }))
+        };
+        match private {
+            None => from_agent().about(&name),
+            Some(key) if !key.is_protected() => key.signing_key().map(Self::Ready).about(&name),
+            Some(key) => from_agent().or(Ok(Self::Protected(name, key))),
+        }
+    }
+
+    pub(super) fn will_prompt(&self, sources: &Sources<'_>) -> bool {
+        matches!(self, Self::Protected(..)) && !matches!(sources.key_passphrase, Phrase::Known(_))
+    }
+
+    pub(super) fn unlock(self, sources: &Sources<'_>) -> Result<SigningKey> {
+        match self {
+            Self::Ready(key) => Ok(key),
+            Self::Protected(name, key) => {
+                sources.ssh.unlock(&name, &key)?.signing_key().about(&name)
+            }
+        }
+    }
+}
+
+fn parse_either_half(text: &str) -> Result<(VerifyingKey, Option<SshPrivate>), Error> {
+    let private = SshPrivate::parse(text).transpose()?;
+    let public =
+        private.as_ref().map_or_else(|| VerifyingKey::parse(text), SshPrivate::verifying_key);
+    Ok((public?, private))
+}

@@ -1,0 +1,90 @@
+//! Keys that an age plugin handles. A slot holds the stanzas in which the plugin has wrapped 16
+//! random bytes. Only the program runs plugins.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, reason = "the library runs no plugin"))]
+
+use zeroize::Zeroizing;
+
+use super::bech32_text::{prefix_len, starts_with};
+use super::stanza::Stanza;
+use super::{Recipient, SlotType};
+use crate::error::{Error, Result};
+use crate::kdf::{self, Secret, scrubbed};
+
+/// What a plugin takes for a file key.
+pub(crate) const SEED_LEN: usize = 16;
+pub(crate) const MAX_STANZAS_LEN: usize = 65_439;
+
+pub(crate) static PLUGIN: SlotType = SlotType {
+    number: 6,
+    name: "plugin",
+    noun: "plugin key",
+    is_public: true,
+    check_parameters: |it| Stanza::split_all(it).map(drop).ok_or(Error::HeaderStanzas),
+    parse_secret: |text| Some(PluginKey::identity(text)?.and(Err(Error::KeyNeedsPlugin))),
+    parse_public: |text| Some(PluginKey::recipient(text)?.and(Err(Error::KeyNeedsPlugin))),
+};
+
+pub(crate) fn slot_secret(seed: &[u8; SEED_LEN]) -> Secret {
+    let mut secret = Secret::zeroed();
+    scrubbed(|| kdf::hkdf(seed, &[b"aegis-enc v1 plugin"], secret.bytes_mut()));
+    secret
+}
+
+/// A recipient or an identity, whose meaning only its plugin knows.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct PluginKey {
+    /// What follows `age-plugin-` in the program's name.
+    pub plugin: String,
+    pub text: Zeroizing<String>,
+    pub is_identity: bool,
+}
+
+impl PluginKey {
+    /// Reads `age1NAME1...`. `None` for any other text.
+    pub(crate) fn recipient(text: &str) -> Option<Result<Self>> {
+        let name = text.get(4..prefix_len(text)?).filter(|_| starts_with(text, "age1"))?;
+        (!name.eq_ignore_ascii_case("pq")).then(|| Self::new(name, text.to_lowercase(), false))
+    }
+
+    /// Reads `AGE-PLUGIN-NAME-1...`. `None` for any other text.
+    pub(crate) fn identity(text: &str) -> Option<Result<Self>> {
+        const PREFIX: &str = "AGE-PLUGIN-";
+        starts_with(text, PREFIX).then(|| {
+            let name = prefix_len(text).and_then(|len| text[PREFIX.len()..len].strip_suffix('-'));
+            Self::new(name.unwrap_or_default(), text.to_ascii_uppercase(), true)
+        })
+    }
+
+    fn new(name: &str, text: String, is_identity: bool) -> Result<Self> {
+        let key = Self { plugin: name.to_lowercase(), text: text.into(), is_identity };
+        let is_allowed = |it: char| it.is_ascii_alphanumeric() || "._+-".contains(it);
+        let is_sound = !name.is_empty() && name.chars().all(is_allowed);
+        if is_sound { Ok(key) } else { Err(Error::KeyMistyped) }
+    }
+}
+
+/// What a plugin has made for one key. All the files of a command share it.
+pub(crate) struct PluginSlot {
+    pub stanzas: Vec<u8>,
+    pub secret: Secret,
+    /// These are sorted.
+    pub labels: Vec<String>,
+}
+
+impl Recipient for PluginSlot {
+    fn slot_type(&self) -> &'static SlotType {
+        &PLUGIN
+    }
+
+    fn new_slot(&self) -> Result<(Vec<u8>, Secret)> {
+        Ok((self.stanzas.clone(), self.secret.clone()))
+    }
+
+    fn identifier(&self) -> &[u8] {
+        self.secret.bytes()
+    }
+
+    fn labels(&self) -> Vec<&str> {
+        self.labels.iter().map(String::as_str).collect()
+    }
+}

@@ -1,0 +1,16 @@
+//! OpenSSH's keys, which receive files and sign them.
+
+mod line;
+mod private;
+mod public;
+mod signer;
+pub(crate) mod sshsig;
+
+pub(super) use line::{Line, has_run_on, is_within};
+pub(crate) use private::{SSH_BEGIN, SSH_END, SshPrivate};
+pub(super) use public::parse_recipient;
+pub(crate) use public::strict_ed25519;
+#[cfg(feature = "cli")]
+pub(crate) use signer::Signer;
+pub(crate) use signer::Signers;
+pub use signer::{SigningKey, VerifyingKey};

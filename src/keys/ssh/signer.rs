@@ -1,0 +1,112 @@
+//! The keys that sign files, and those that a reader trusts.
+
+use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
+
+use ssh_key::public::KeyData;
+use ssh_key::{HashAlg, Signature};
+
+use super::line::Line;
+use super::private::SshPrivate;
+use super::public::{check_type, strict_ed25519, to_line};
+use crate::error::{Error, Result, Role};
+use crate::keys::key::foreign;
+use crate::keys::rsa;
+
+/// A private key, or an agent that holds one.
+pub(crate) trait Signer: Send + Sync + UnwindSafe + RefUnwindSafe {
+    fn sign(&self, message: &[u8]) -> Result<Signature>;
+}
+
+/// An OpenSSH private key that signs files: Ed25519, ECDSA P-256 or P-384, or RSA. It is wiped
+/// when its last clone is dropped, and `Debug` shows only its public half.
+#[derive(Clone)]
+pub struct SigningKey {
+    pub(crate) public: VerifyingKey,
+    pub(crate) signer: Arc<dyn Signer>,
+}
+
+/// The public half of a [`SigningKey`]. `Display` and `FromStr` use OpenSSH's line.
+#[derive(Clone)]
+pub struct VerifyingKey {
+    pub(crate) data: KeyData,
+    line: String,
+}
+
+impl VerifyingKey {
+    pub(super) fn new(key: &ssh_key::PublicKey) -> Result<Self> {
+        check_type(key.algorithm().as_str(), Role::Signer)?;
+        match key.key_data() {
+            KeyData::Ed25519(point) => {
+                _ = strict_ed25519(point.as_ref()).ok_or(Error::KeyUnsound)?
+            }
+            KeyData::Rsa(key) => rsa::check_size(key, Role::Signer)?,
+            _ => {}
+        }
+        Ok(Self { data: key.key_data().clone(), line: to_line(key)? })
+    }
+
+    pub(crate) fn parse(text: &str) -> Result<Self> {
+        match Line::split(text) {
+            Some(line) => Self::new(&line.key(Role::Signer)?),
+            None if SshPrivate::parse(text).is_some() => Err(Error::KeyIsSecret),
+            None => Err(foreign(text).unwrap_or(Error::NotSshKey)),
+        }
+    }
+
+    /// The key's SHA-256 fingerprint, as `ssh-keygen -l` shows it.
+    pub fn fingerprint(&self) -> String {
+        self.data.fingerprint(HashAlg::Sha256).to_string()
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn comment(&self) -> Option<&str> {
+        self.line.splitn(3, ' ').nth(2)
+    }
+}
+
+/// Who must have signed a file. With no keys, anyone may have, or nobody.
+#[derive(Clone, Default)]
+pub(crate) struct Signers {
+    pub keys: Vec<VerifyingKey>,
+    pub also_unsigned: bool,
+}
+
+impl Signers {
+    pub(crate) fn require_signature(&self) -> bool {
+        !self.keys.is_empty() && !self.also_unsigned
+    }
+
+    pub(crate) fn check(&self, signer: &VerifyingKey) -> Result<()> {
+        let is_welcome = self.keys.is_empty() || self.keys.contains(signer);
+        if is_welcome { Ok(()) } else { Err(Error::OtherSigner(signer.fingerprint())) }
+    }
+}
+
+/// Comments do not count.
+impl PartialEq for VerifyingKey {
+    fn eq(&self, other: &Self) -> bool {
+        self.data == other.data
+    }
+}
+
+impl Eq for VerifyingKey {}
+
+impl fmt::Display for VerifyingKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.line)
+    }
+}
+
+impl fmt::Debug for VerifyingKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "VerifyingKey({})", self.fingerprint())
+    }
+}
+
+impl fmt::Debug for SigningKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SigningKey").field("public", &self.public).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,62 @@
+//! SSHSIG, the signature that `ssh-keygen -Y sign` makes.
+
+use ed25519_dalek::Verifier;
+use ssh_key::encoding::{self, Decode, Decoder, Encode};
+use ssh_key::public::KeyData;
+use ssh_key::{Algorithm, HashAlg, SshSig};
+
+use super::public::strict_ed25519;
+use super::signer::{SigningKey, VerifyingKey};
+use crate::error::{Error, Result};
+
+const NAMESPACE: &str = "aegis-enc";
+const HASH: HashAlg = HashAlg::Sha512;
+
+fn signed_data(message: &[u8]) -> Vec<u8> {
+    SshSig::signed_data(NAMESPACE, HASH, message).expect("the namespace is not empty")
+}
+
+/// The result is verified, since a faulty signature can give an RSA key away, and an agent may
+/// answer anything.
+pub(crate) fn sign(key: &SigningKey, message: &[u8]) -> Result<Vec<u8>> {
+    let signature = key.signer.sign(&signed_data(message))?;
+    let sshsig = SshSig::new(key.public.data.clone(), NAMESPACE, HASH, signature).ok();
+    let blob = sshsig.and_then(|it| it.encode_vec().ok());
+    blob.filter(|blob| verify(blob, message).is_ok()).ok_or(Error::SigningFailed)
+}
+
+/// Returns the key that has signed `message`.
+pub(crate) fn verify(blob: &[u8], message: &[u8]) -> Result<VerifyingKey> {
+    let sshsig = decode(blob).map_err(|error| match error {
+        ssh_key::Error::AlgorithmUnknown | ssh_key::Error::Encoding(encoding::Error::Label(_)) => {
+            Error::NewerSignature
+        }
+        _ => Error::HeaderSignature,
+    })?;
+    let signer = match VerifyingKey::new(&sshsig.public_key().clone().into()) {
+        Err(Error::KeyUnsuited(..)) => return Err(Error::NewerSignature),
+        signer => signer.map_err(|_| Error::HeaderSignature)?,
+    };
+    // RSA with no hash named is RSA with SHA-1.
+    if sshsig.hash_alg() != HASH || sshsig.algorithm() == (Algorithm::Rsa { hash: None }) {
+        return Err(Error::NewerSignature);
+    }
+    let (data, signature) = (signed_data(message), sshsig.signature());
+    let holds = match &signer.data {
+        // The crate's own check of Ed25519 is not strict.
+        KeyData::Ed25519(point) => strict_ed25519(point.as_ref())
+            .zip(signature.try_into().ok().filter(|_| signature.algorithm() == Algorithm::Ed25519))
+            .is_some_and(|(key, signature)| key.verify_strict(&data, &signature).is_ok()),
+        other => other.verify(&data, signature).is_ok(),
+    };
+    let is_ours = sshsig.version() == SshSig::VERSION
+        && sshsig.namespace() == NAMESPACE
+        && sshsig.reserved().is_empty();
+    if holds && is_ours { Ok(signer) } else { Err(Error::HeaderSignature) }
+}
+
+fn decode(blob: &[u8]) -> ssh_key::Result<SshSig> {
+    let mut decoder = Decoder::from_bytes(blob)?;
+    let sshsig = SshSig::decode(&mut decoder)?;
+    Ok(decoder.finish(sshsig)?)
+}

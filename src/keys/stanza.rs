@@ -1,0 +1,80 @@
+//! age's stanza: a line of words, and a body in Base64. Plugins speak in these, and a plugin's slot
+//! holds them.
+
+use base64ct::{Base64Unpadded, Encoding};
+use zeroize::Zeroizing;
+
+const ARROW: &[u8] = b"-> ";
+/// A body ends with its first shorter line.
+const LINE_LEN: usize = 64;
+const LINE_BYTES: usize = LINE_LEN / 4 * 3;
+
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "the library only checks them"))]
+pub(crate) struct Stanza {
+    /// There is at least one.
+    pub words: Vec<String>,
+    pub body: Zeroizing<Vec<u8>>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Fault {
+    Incomplete,
+    Malformed,
+}
+
+impl Stanza {
+    /// Takes one from the start of `bytes`, which stay as they are after a fault.
+    pub(crate) fn split_off(bytes: &mut &[u8]) -> Result<Self, Fault> {
+        let cut_short = if ARROW.starts_with(bytes) { Fault::Incomplete } else { Fault::Malformed };
+        let rest = bytes.strip_prefix(ARROW).ok_or(cut_short)?;
+        let mut lines = rest.split_inclusive(|byte| *byte == b'\n');
+        let mut next_line = || lines.next().and_then(|it| it.strip_suffix(b"\n"));
+
+        let first = next_line().ok_or(Fault::Incomplete)?;
+        let word = |word: &[u8]| match !word.is_empty() && word.iter().all(u8::is_ascii_graphic) {
+            true => Ok(String::from_utf8_lossy(word).into()),
+            false => Err(Fault::Malformed),
+        };
+        let words = first.split(|byte| *byte == b' ').map(word).collect::<Result<_, _>>()?;
+
+        let mut encoded: Vec<&[u8]> = Vec::new();
+        while encoded.last().is_none_or(|line| line.len() == LINE_LEN) {
+            encoded.push(next_line().ok_or(Fault::Incomplete)?);
+        }
+        let (mut body, mut len) = (Zeroizing::new(vec![0; encoded.len() * LINE_BYTES]), 0);
+        for line in &encoded {
+            // A line that is too long does not fit.
+            let decoded = Base64Unpadded::decode(line, &mut body[len..len + LINE_BYTES]);
+            len += decoded.map_err(|_| Fault::Malformed)?.len();
+        }
+        body.truncate(len);
+        *bytes = &rest[[first].iter().chain(&encoded).map(|line| line.len() + 1).sum()..];
+        Ok(Self { words, body })
+    }
+
+    /// `None` unless `bytes` are one or more stanzas, and nothing else.
+    pub(crate) fn split_all(mut bytes: &[u8]) -> Option<Vec<Self>> {
+        let mut stanzas = Vec::new();
+        while stanzas.is_empty() || !bytes.is_empty() {
+            stanzas.push(Self::split_off(&mut bytes).ok()?);
+        }
+        Some(stanzas)
+    }
+}
+
+#[cfg(any(feature = "cli", test, fuzzing))]
+pub(crate) fn encode(words: &[&str], body: &[u8]) -> Zeroizing<Vec<u8>> {
+    // The room is made all at once, because growing would leave a copy behind.
+    let room = words.iter().map(|word| word.len() + 1).sum::<usize>() + 2 * body.len() + 8;
+    let mut bytes = Zeroizing::new(Vec::with_capacity(room));
+    bytes.extend(b"->");
+    words.iter().for_each(|word| bytes.extend(b" ".iter().chain(word.as_bytes())));
+    bytes.push(b'\n');
+    let (full, last) = body.as_chunks::<LINE_BYTES>();
+    let mut line = Zeroizing::new([0; LINE_LEN]);
+    for piece in full.iter().map(|piece| &piece[..]).chain([last]) {
+        bytes.extend(Base64Unpadded::encode(piece, &mut *line).expect("it fits").bytes());
+        bytes.push(b'\n');
+    }
+    bytes
+}
