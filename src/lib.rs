@@ -19,6 +19,8 @@
 //! `cli` to leave out the program's dependencies.
 
 mod api;
+#[cfg(feature = "cli")]
+mod archive;
 mod cipher;
 #[cfg(feature = "cli")]
 mod cli;

@@ -1,6 +1,6 @@
 //! Where bytes come from. Unlike `io::Read`, a source can fail with damage.
 
-use std::io::{self, IoSliceMut, Read};
+use std::io::{self, IoSliceMut, Read, Seek, SeekFrom};
 use std::ops::Range;
 
 use crate::error::{Error, Result};
@@ -62,6 +62,12 @@ pub(crate) struct Sequential<R>(pub R);
 impl<R: Read> Source for Sequential<R> {
     fn read(&mut self, buffers: &mut [IoSliceMut<'_>]) -> Result<usize> {
         self.0.read_vectored(buffers).map_err(Error::read)
+    }
+}
+
+impl<R: Seek> Seek for Sequential<R> {
+    fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
+        self.0.seek(target)
     }
 }
 

@@ -1,8 +1,9 @@
 //! The whole program beside cat, cp and whichever peers are installed, as Markdown tables.
 //!
-//! `cargo bench --bench program [-- streams|tiny|trees|mirrors|exec|signed|memory]`. It needs bash,
+//! `cargo bench --bench program [-- streams|tiny|trees|mirrors|exec|signed|archives|memory]`. It needs bash,
 //! and 8 GiB of disk and of page cache. `streams` also draws docs/speed.svg.
 
+mod archives;
 mod chart;
 #[path = "../common/mod.rs"]
 mod common;
@@ -275,6 +276,9 @@ fn main() {
     let has_all = |programs: &[&str]| programs.iter().all(|it| workshop.has_program(it));
     if wanted("signed") && has_all(&["age", "gpg", "ssh-keygen", "/usr/bin/time"]) {
         signed(&workshop);
+    }
+    if wanted("archives") && has_all(&["age", "zstd", "/usr/bin/time"]) {
+        archives::archives(&workshop);
     }
     if wanted("memory") && workshop.has_program("/usr/bin/time") {
         memory(&workshop);

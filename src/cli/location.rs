@@ -108,8 +108,12 @@ fn known() -> MutexGuard<'static, Known> {
 
 impl Known {
     fn resolve(&mut self, directory: &Path) -> PathBuf {
+        /// Only an archive leads to a longer path, which no system call would take.
+        const LONGEST_PATH: usize = 4096;
         if let Some(resolved) = self.resolved.get(directory.as_os_str()) {
             return resolved.clone();
+        } else if directory.as_os_str().len() > LONGEST_PATH {
+            return directory.into();
         }
         // This fails for what does not exist yet, and under an ancestor that we may not search.
         let real = directory.canonicalize().unwrap_or_else(|_| directory.into());

@@ -14,6 +14,7 @@ mod plugin;
 mod program;
 mod report;
 mod secrets;
+mod tree;
 
 use std::process::ExitCode;
 
@@ -57,6 +58,9 @@ fn run(cli: &Cli, console: &Console) -> Result<Status, Failure> {
         Command::Verify(args) => commands::verify(args, context),
         Command::Inspect(args) => commands::inspect(args, context),
         Command::Rekey(args) => commands::rekey(args, context),
+        Command::Pack(args) => commands::pack(args, context),
+        Command::List(args) => commands::list(args, context),
+        Command::Unpack(args) => commands::unpack(args, context),
         Command::Keygen(args) => commands::keygen(args, context),
         Command::Pubkey(args) => commands::pubkey(args, context),
         Command::SelfTest { json } => commands::self_test(*json, context),

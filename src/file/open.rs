@@ -29,7 +29,12 @@ pub(crate) struct Locked<S> {
 
 impl<S: Source> Locked<S> {
     pub(crate) fn unlock(self, keyring: &Keyring, backend: Backend) -> Result<Opened<S>> {
-        Ok(Opened { unlocked: self.header.unlock(keyring, backend)?, frames: self.frames, backend })
+        Ok(Opened {
+            unlocked: self.header.unlock(keyring, backend)?,
+            frames: self.frames,
+            backend,
+            strictness: self.header.strictness,
+        })
     }
 }
 
@@ -38,6 +43,7 @@ pub(crate) struct Opened<S> {
     pub unlocked: Unlocked,
     pub frames: Peeled<S>,
     backend: Backend,
+    strictness: Strictness,
 }
 
 impl<S: Source> Opened<S> {
@@ -61,7 +67,7 @@ impl<S: Source> Opened<S> {
     }
 
     pub(crate) fn reader(self) -> Result<Reader<S>> {
-        FrameReader::new(self.frames, self.unlocked.payload)
+        FrameReader::new(self.frames, self.unlocked.payload, self.strictness)
     }
 
     /// Writes a file with the same plaintext, cipher, chunk size, layer and surrounding text, for

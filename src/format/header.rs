@@ -40,7 +40,7 @@ pub(crate) struct Header {
     bytes: Vec<u8>,
     pub layout: Layout,
     pub(super) slots: Vec<Slot>,
-    pub(super) strictness: Strictness,
+    pub strictness: Strictness,
     /// The damage that salvage has passed over.
     pub(super) passed_over: Option<Error>,
 }

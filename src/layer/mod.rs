@@ -11,7 +11,7 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::{MAGIC, Strictness};
-use crate::source::{self, Sequential, Source, Span};
+use crate::source::{self, Source, Span};
 
 /// Other text that a file was found in, such as a mail's.
 #[derive(Clone, Default)]
@@ -145,7 +145,7 @@ impl<S: Source> Source for Peeled<S> {
     }
 }
 
-impl<R: Seek> Seek for Peeled<Sequential<R>> {
+impl<S: Seek> Seek for Peeled<S> {
     fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
         if !self.decoder.is_transparent() {
             return Err(io::Error::new(
@@ -153,7 +153,7 @@ impl<R: Seek> Seek for Peeled<Sequential<R>> {
                 "armor cannot be read out of order",
             ));
         }
-        self.stored.0.seek(target)
+        self.stored.seek(target)
     }
 }
 

@@ -6,8 +6,8 @@ use super::buffer::{Form, FrameBuffer, frames_in_buffer};
 use super::feed::Feed;
 use super::outlet::Release;
 use super::transform::{OnDamage, Transform};
-use crate::error::{Error, ErrorKind, Result};
-use crate::format::Payload;
+use crate::error::{Damage, Error, ErrorKind, Result};
+use crate::format::{Payload, Strictness};
 use crate::source::Source;
 
 /// Two frames can be interleaved, and more would make each seek read more than it needs.
@@ -26,13 +26,12 @@ pub(crate) struct FrameReader<S> {
 }
 
 impl<S: Source> FrameReader<S> {
-    pub(crate) fn new(source: S, payload: Payload) -> Result<Self> {
+    pub(crate) fn new(source: S, payload: Payload, strictness: Strictness) -> Result<Self> {
         let layout = payload.layout;
-        let buffer = FrameBuffer::new(
-            layout,
-            layout,
-            FRAMES_AHEAD.min(frames_in_buffer(layout.chunk_len())),
-        )?;
+        // Salvage takes one frame at a time, so that a bad one takes no good one with it.
+        let ahead = if strictness == Strictness::Salvage { 1 } else { FRAMES_AHEAD };
+        let buffer =
+            FrameBuffer::new(layout, layout, ahead.min(frames_in_buffer(layout.chunk_len())))?;
         let (frames, feed) = (Counted { source, offset: 0 }, Feed::new(Form::Frames, 0..u64::MAX));
         Ok(Self {
             frames,
@@ -53,6 +52,19 @@ impl<S: Source> FrameReader<S> {
         self.ready.write_to(&self.buffer, &mut room)?;
         self.position += len as u64;
         Ok(len)
+    }
+
+    /// After a read has failed at a damaged frame, moves on to the next. False if there is none.
+    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the program salvages"))]
+    pub(crate) fn pass_damage(&mut self) -> bool {
+        let Some(Error::Damaged(Damage::Frames { frames, bytes })) = &self.failure else {
+            return false;
+        };
+        let is_next = self.feed.next_frame() == Some(frames.end() + 1);
+        if is_next {
+            (self.position, self.failure) = (self.position.max(bytes.end() + 1), None);
+        }
+        is_next
     }
 
     /// Leaves nothing ready only at the authentic end.
@@ -87,6 +99,11 @@ impl<S: Source> FrameReader<S> {
 }
 
 impl<S: Source + Seek> FrameReader<S> {
+    #[cfg(feature = "cli")]
+    pub(crate) fn can_seek(&mut self) -> bool {
+        self.frames.source.stream_position().is_ok()
+    }
+
     pub(crate) fn seek(&mut self, target: SeekFrom) -> Result<u64> {
         // A source that cannot seek says so here, and can still be read afterwards.
         let here = self.frames.source.stream_position().map_err(Error::read)?;

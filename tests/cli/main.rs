@@ -2,6 +2,7 @@
 
 #![cfg(all(target_os = "linux", feature = "cli"))]
 
+mod archives;
 mod damage;
 mod docs;
 mod exec;

@@ -1,6 +1,8 @@
 //! Tests of private modules.
 
 mod allocation;
+#[cfg(feature = "cli")]
+mod archive;
 mod armor;
 mod cipher;
 #[cfg(target_arch = "x86_64")]

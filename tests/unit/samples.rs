@@ -17,9 +17,11 @@ fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path())
 }
 
-/// Each release adds a folder of its own.
+/// Each format adds a folder of its own. An archive's plaintext is no pattern, so it has other tests.
 fn folders() -> impl Iterator<Item = PathBuf> {
-    entries(&samples_dir()).filter(|path| path.is_dir()).chain([samples_dir()])
+    entries(&samples_dir())
+        .filter(|path| path.is_dir() && !path.ends_with("archive"))
+        .chain([samples_dir()])
 }
 
 fn index(folder: &Path) -> Vec<Value> {

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueHint};
 use clap_complete::Shell;
 
+use super::archives::{List, Pack, Unpack};
 use super::options::{
-    Inputs, KDF_LIMIT, KdfCost, KeyPassphrase, Outputs, SECRETS, Secrets, Threads, Trust,
+    Inputs, KDF_LIMIT, KdfCost, KeyPassphrase, Outputs, SECRETS, Sealing, Secrets, Threads, Trust,
 };
 use super::values::{KeyType, backend, chunk_size, cipher, message_size};
 use crate::cipher::{BackendKind, Cipher};
@@ -19,7 +20,7 @@ const OVERVIEW: &str = "Examples:
   aegis-enc encrypt report.pdf          # asks for a passphrase
   aegis-enc decrypt report.pdf.aegis
   aegis-enc keygen -o backup.key
-  aegis-enc encrypt -k backup.key -o work.tar.aegis --exec tar c work";
+  aegis-enc pack -k backup.key work     # a folder, as work.tar.zst.aegis";
 const EXIT_CODES: &str = "Exit status:
   0  done                        4  damaged, truncated or not our file
   1  input or output failed      5  needs a newer version or --kdf-limit
@@ -40,6 +41,11 @@ pub(crate) const INSPECT_EXAMPLES: &str = "  aegis-enc inspect report.pdf.aegis
   aegis-enc inspect --json --recursive sealed";
 const REKEY_EXAMPLES: &str = "  aegis-enc rekey report.pdf.aegis      # asks for both passphrases
   aegis-enc rekey -k old.key --new-key new.key --recursive sealed";
+const PACK_EXAMPLES: &str = "  aegis-enc pack work                   # writes work.tar.zst.aegis
+  aegis-enc pack -R me.pub --exclude target/ -f -o code.aegis one two";
+const LIST_EXAMPLES: &str = "  aegis-enc list -v -k me.key work.tar.zst.aegis";
+const UNPACK_EXAMPLES: &str = "  aegis-enc unpack -k me.key work.tar.zst.aegis -C restored
+  aegis-enc unpack -k me.key -c work.tar.zst.aegis work/notes.txt";
 const KEYGEN_EXAMPLES: &str = "  aegis-enc keygen -o backup.key
   aegis-enc keygen --type pq -p -o me.key
   aegis-enc keygen --type passphrase";
@@ -102,6 +108,15 @@ pub(crate) enum Command {
     #[command(after_help = REKEY_CAUTION)]
     #[command(after_long_help = format!("{REKEY_CAUTION}\n\n{}", examples(REKEY_EXAMPLES)))]
     Rekey(Rekey),
+    /// Put a folder into one compressed, encrypted archive
+    #[command(after_long_help = examples(PACK_EXAMPLES))]
+    Pack(Pack),
+    /// Show the names in an archive
+    #[command(after_long_help = examples(LIST_EXAMPLES))]
+    List(List),
+    /// Restore an archive, or some of it
+    #[command(after_long_help = examples(UNPACK_EXAMPLES))]
+    Unpack(Unpack),
     /// Make a key
     #[command(after_long_help = examples(KEYGEN_EXAMPLES))]
     Keygen(Keygen),
@@ -153,18 +168,7 @@ pub(crate) struct Encrypt {
     #[command(flatten)]
     pub threads: Threads,
     #[command(flatten)]
-    pub secrets: Secrets,
-    /// A public key, age1... or ssh-...; repeats
-    #[arg(short, long, value_name = "KEY", help_heading = SECRETS)]
-    pub recipient: Vec<String>,
-    /// A file of public keys; repeats
-    #[arg(short = 'R', long, value_name = "FILE", help_heading = SECRETS)]
-    pub recipients_file: Vec<PathBuf>,
-    /// Sign with an SSH key, or with the agent's for a .pub
-    #[arg(long, value_name = "KEY", help_heading = SECRETS)]
-    pub sign: Option<PathBuf>,
-    #[command(flatten, next_help_heading = SECRETS)]
-    pub cost: KdfCost,
+    pub sealing: Sealing,
     #[command(flatten)]
     pub outputs: Outputs,
     /// Write text instead of binary

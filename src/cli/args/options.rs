@@ -37,6 +37,10 @@ pub(crate) struct Inputs {
 }
 
 impl Inputs {
+    pub(crate) fn one(file: &Path) -> Self {
+        Self { files: vec![file.into()], recursive: false, exclude: Vec::new(), program: None }
+    }
+
     pub(crate) fn places(&self) -> impl Iterator<Item = Place> {
         let named = self.files.iter().map(|argument| Place::new(argument));
         let unnamed = self.program.clone().map_or(Place::Stdin, Place::Program);
@@ -134,6 +138,24 @@ impl Secrets {
         let (file, variable) = (self.passphrase_file.as_deref(), self.passphrase_env.as_deref());
         PassphraseSource::of(self.passphrase, file, variable)
     }
+}
+
+/// The secrets of the commands that encrypt.
+#[derive(Args)]
+pub(crate) struct Sealing {
+    #[command(flatten)]
+    pub secrets: Secrets,
+    /// A public key, age1... or ssh-...; repeats
+    #[arg(short, long, value_name = "KEY", help_heading = SECRETS)]
+    pub recipient: Vec<String>,
+    /// A file of public keys; repeats
+    #[arg(short = 'R', long, value_name = "FILE", help_heading = SECRETS)]
+    pub recipients_file: Vec<PathBuf>,
+    /// Sign with an SSH key, also via ssh-agent
+    #[arg(long, value_name = "KEY", help_heading = SECRETS)]
+    pub sign: Option<PathBuf>,
+    #[command(flatten, next_help_heading = SECRETS)]
+    pub cost: KdfCost,
 }
 
 #[derive(Args)]

@@ -13,7 +13,7 @@ use super::orphans::Orphans;
 use super::tally::Skip;
 use super::width::Schedule;
 use crate::cli::commit::{Durability, gains_by_grouping};
-use crate::cli::files::{Content, Input, Policy, Route, Target};
+use crate::cli::files::{Content, Input, Route, Target};
 use crate::cli::location::{FileSet, Location, fold, parent_of};
 use crate::cli::os::{self, Kind};
 use crate::cli::place::Place;
@@ -123,7 +123,7 @@ impl<'a> Batch<'a> {
             mirror.sample_orphans();
         }
         jobs.retain(|Job { entry, target, .. }| {
-            tally.passes(check_existing(target, self.policy))
+            tally.passes(target.check_existing(self.policy.force))
                 && (!outputs.rm || tally.passes(check_replaceable(entry, secret_files)))
         });
         Ok(self.check_directories(jobs))
@@ -305,20 +305,8 @@ fn output_directories(
     Ok(directories)
 }
 
-fn check_existing(target: &Target, policy: Policy) -> Result<()> {
-    let failure = match (&target.route, target.kind()) {
-        (Route::File(_), Some(Kind::Regular)) if !policy.force => Failure::Exists,
-        (Route::File(_), Some(kind)) if kind != Kind::Regular => Failure::InTheWay,
-        (Route::Device(_), Some(Kind::Block)) if !policy.force => Failure::BlockDevice,
-        _ => return Ok(()),
-    };
-    Err(Failure::new(&target.name, failure))
-}
-
-/// Whether files can be made in `directory`, once it has been made itself.
 fn check_nearest_directory(directory: &Path) -> Result<()> {
-    let nearest = directory.ancestors().find(|path| path.exists()).unwrap_or(Path::new("."));
-    os::check_writable(&nearest.join(".")).map_err(Failure::Create)
+    os::check_nearest_writable(directory).map_err(Failure::Create)
 }
 
 fn check_replaceable(entry: &Entry, secret_files: &FileSet) -> Result<()> {

@@ -8,7 +8,7 @@ use super::listing::{InputKind, has_suffix};
 use crate::cli::report::{Failure, Result};
 
 /// Patterns as in a .gitignore file at the top of each directory that is walked.
-pub(super) struct Patterns(Gitignore);
+pub(crate) struct Patterns(Gitignore);
 
 impl Default for Patterns {
     fn default() -> Self {
@@ -17,7 +17,7 @@ impl Default for Patterns {
 }
 
 impl Patterns {
-    pub(super) fn new(patterns: &[String]) -> Result<Self> {
+    pub(crate) fn new(patterns: &[String]) -> Result<Self> {
         let mut builder = GitignoreBuilder::new(".");
         let added = patterns.iter().try_for_each(|it| builder.add_line(None, it).map(drop));
         added.and_then(|()| builder.build()).map(Self).map_err(|it| Failure::Pattern(it.into()))
@@ -25,7 +25,7 @@ impl Patterns {
 
     /// `path` starts below the top. An encrypted file goes by its plaintext's name first, so that
     /// one pattern serves in both directions.
-    pub(super) fn exclude(&self, path: &Path, is_directory: bool, kind: InputKind) -> bool {
+    pub(crate) fn exclude(&self, path: &Path, is_directory: bool, kind: InputKind) -> bool {
         let is_encrypted = !self.0.is_empty()
             && kind == InputKind::Ciphertext
             && !is_directory
@@ -37,9 +37,14 @@ impl Patterns {
             .is_ignore()
     }
 
-    /// Whether a walk would pass over the encrypted file `path`, or over a directory on the way to it.
-    pub(super) fn exclude_output(&self, path: &Path) -> bool {
+    /// Whether a walk would pass over `path`, or over a directory on the way to it.
+    pub(crate) fn exclude_on_the_way(
+        &self,
+        path: &Path,
+        is_directory: bool,
+        kind: InputKind,
+    ) -> bool {
         let mut steps = path.ancestors().filter(|it| !it.as_os_str().is_empty());
-        steps.any(|step| self.exclude(step, step != path, InputKind::Ciphertext))
+        steps.any(|step| self.exclude(step, is_directory || step != path, kind))
     }
 }

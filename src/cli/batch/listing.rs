@@ -14,7 +14,7 @@ use crate::cli::os::{self, Kind, Stat};
 use crate::cli::place::Place;
 use crate::cli::report::{Failure, Name, Result};
 
-pub(super) const SUFFIX: &str = ".aegis";
+pub(crate) const SUFFIX: &str = ".aegis";
 
 /// What a command reads.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -13,8 +13,9 @@ mod width;
 
 use std::path::PathBuf;
 
+pub(super) use exclude::Patterns;
 pub(super) use job::Job;
-pub(super) use listing::{InputKind, Listing};
+pub(super) use listing::{InputKind, Listing, SUFFIX};
 pub(super) use mirror::{Mirror, Wanted};
 pub(super) use tally::{Done, Report, Skip, Tally};
 

@@ -11,7 +11,7 @@ use std::time::SystemTime;
 use walkdir::WalkDir;
 
 use super::exclude::Patterns;
-use super::listing::{Root, SUFFIX, has_suffix};
+use super::listing::{InputKind, Root, SUFFIX, has_suffix};
 use super::tally::Tally;
 use crate::cli::commit::Committer;
 use crate::cli::location::{FileSet, Location, fold};
@@ -113,7 +113,11 @@ impl Orphans {
         let is_gone = |(root, rest): (&Root, &Path)| {
             // An empty source is more likely a disk that is not mounted.
             !root.is_empty
-                && !self.patterns.exclude_output(&rest.with_added_extension(&SUFFIX[1..]))
+                && !self.patterns.exclude_on_the_way(
+                    &rest.with_added_extension(&SUFFIX[1..]),
+                    false,
+                    InputKind::Ciphertext,
+                )
                 && is_no_input(&root.path, rest)
         };
         self.counterparts(&output.with_file_name(stem)).all(is_gone)

@@ -84,7 +84,7 @@ impl Report {
 }
 
 pub(crate) struct Tally<'a> {
-    pub(super) context: Context<'a>,
+    pub context: Context<'a>,
     are_several: bool,
     /// Whether each file also gets a line of JSON, as for `verify --json`.
     pub prints_json: bool,
@@ -130,7 +130,7 @@ impl<'a> Tally<'a> {
         check.inspect_err(|failure| self.fail(failure)).is_ok()
     }
 
-    pub(super) fn has_failed(&self) -> bool {
+    pub(crate) fn has_failed(&self) -> bool {
         lock(&self.counts).failed > 0
     }
 
@@ -204,7 +204,7 @@ impl<'a> Tally<'a> {
     }
 
     /// Scripts get silence, and a person watching several files gets only the summary.
-    pub(super) fn tell(&self, name: &Name, message: impl Display) {
+    pub(crate) fn tell(&self, name: &Name, message: impl Display) {
         let console = self.context.console;
         if console.verbosity == Verbosity::Verbose || console.is_watched && !self.are_several {
             console.notice(name, message);

@@ -108,7 +108,7 @@ fn feed_program(
                     threads.driver(),
                 )?;
                 let mut input = opened.frames.stored;
-                input.rewind()?;
+                input.restart()?;
                 file::open(input, Strictness::Strict)?
                     .unlock(&opener.keyring, sources.context.backend)
             };

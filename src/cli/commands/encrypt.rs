@@ -6,31 +6,19 @@ use crate::cli::context::Context;
 use crate::cli::exec::Producer;
 use crate::cli::files::{Content, Input, Target};
 use crate::cli::report::{About, Failure, Result, Slots, Status, count};
-use crate::cli::secrets::{Chosen, NewSecrets, Purpose, Request, Sources, check_not_own_key};
+use crate::cli::secrets::{Chosen, NewSecrets, check_not_own_key};
 use crate::file::{self, Layer, Options};
 use crate::keys::Recipients;
 use crate::source::Source;
 
 pub(crate) fn encrypt(args: &Encrypt, context: &Context<'_>) -> Result<Status> {
-    let Encrypt { inputs, outputs, secrets, .. } = args;
+    let Encrypt { inputs, outputs, sealing, .. } = args;
     let is_typed_on_purpose = args.armor || outputs.output.is_some();
     inputs.check(Some(ENCRYPT_EXAMPLES).filter(|_| !is_typed_on_purpose))?;
     if inputs.are_several() && outputs.given().is_some() {
         return Err(Failure::OneInputOnly("-o or -c"));
     }
-    let request = Request {
-        purpose: Purpose::Encrypt,
-        passphrase: secrets.passphrase(),
-        key_files: &secrets.key,
-        recipients: &args.recipient,
-        recipient_files: &args.recipients_file,
-        cost: &args.cost,
-        signing_key: args.sign.as_deref(),
-    };
-    let has_key_files = !secrets.key.is_empty() || args.sign.is_some();
-    let mut sources = Sources::new(context, secrets.kdf_limit, inputs.use_stdin())
-        .with_key_passphrase(secrets.key_passphrase.source(), has_key_files)?;
-    let mut new_secrets = NewSecrets::read(&request, &mut sources)?;
+    let (mut new_secrets, sources) = NewSecrets::for_sealing(sealing, inputs.use_stdin(), context)?;
 
     let (content, layer) = if args.armor {
         (Content::Armor, Layer::Armor)
@@ -41,7 +29,7 @@ pub(crate) fn encrypt(args: &Encrypt, context: &Context<'_>) -> Result<Status> {
     if args.update {
         let (slot_types, cost) = new_secrets.slot_types(&sources)?;
         batch.mirror = Some(Mirror::new(
-            Wanted { slot_types, is_signed: args.sign.is_some(), layer, cost },
+            Wanted { slot_types, is_signed: sealing.sign.is_some(), layer, cost },
             args.delete,
         ));
         batch.policy.force = true;

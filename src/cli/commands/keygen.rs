@@ -74,9 +74,7 @@ pub(crate) fn keygen(args: &Keygen, context: &Context<'_>) -> Result<Status> {
     }
     .about(&target.name)?;
     let console = context.console;
-    let committer = Committer::new(policy.durability, console);
-    committer.commit(output.finish()?.into_iter().collect()).into_iter().try_for_each(|it| it)?;
-    committer.finish()?;
+    Committer::new(policy.durability, console).commit_alone(output.finish()?)?;
 
     let written = target.path().map_or(target.existing, |path| os::stat(path).ok());
     if written.is_some_and(|stat| stat.kind == Kind::Regular && stat.mode & 0o044 != 0) {

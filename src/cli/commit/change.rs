@@ -3,7 +3,6 @@
 //! A run replaces or removes only the version of a file that it has seen. If two runs overlap,
 //! the one that finds another version fails, and keeps its input.
 
-use std::fs::FileTimes;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{fs, io};
@@ -16,6 +15,7 @@ use crate::cli::report::{About, Console, Failure, Name, Result};
 
 pub(crate) struct Change {
     pub(super) output: PendingFile,
+    /// The output as the user would name it.
     pub(super) path: PathBuf,
     pub existing: Existing,
     /// The input, if it is to be removed once the output is on disk.
@@ -56,28 +56,36 @@ impl Change {
         }
     }
 
+    pub(crate) fn name(&self) -> Name {
+        Name::of(&self.path)
+    }
+
     pub(crate) fn len(&self) -> u64 {
         self.output.len()
+    }
+
+    /// Sends the output to another name in the same directory.
+    pub(crate) fn redirect(&mut self, path: &Path, existing: Existing) {
+        self.output.set_file_name(path.file_name().unwrap_or_default());
+        (self.path, self.existing) = (path.into(), existing);
     }
 
     /// Gives the output a modification time, and the permission bits of `mode`.
     pub(crate) fn preserve(&self, time: Option<SystemTime>, mode: Option<u32>) -> Result<()> {
         let file = &self.output.file;
-        // Some FUSE file systems silently ignore a request that sets only one of the two times.
-        let times = |time| FileTimes::new().set_accessed(SystemTime::now()).set_modified(time);
         (mode.map_or(Ok(()), |mode| os::set_permission_bits(file, mode)))
-            .and_then(|()| time.map_or(Ok(()), |time| file.set_times(times(time))))
+            .and_then(|()| time.map_or(Ok(()), |time| os::set_modified(file, time)))
             .map_err(|error| self.about_output(Failure::Preserve(error)))
     }
 
     pub(super) fn about_output(&self, failure: impl Into<Failure>) -> Failure {
-        Failure::new(&Name::of(&self.path), failure)
+        Failure::new(&self.name(), failure)
     }
 
     /// Only a rename can replace a file, and an unnamed file must be linked before it is renamed.
     pub(super) fn link_if_replacing(&mut self) -> Result<()> {
         if self.output.is_unnamed() && !matches!(self.existing, Existing::Nothing) {
-            let linked = self.output.name_temporarily(&self.path).map(drop);
+            let linked = self.output.name_temporarily();
             linked.map_err(|error| self.about_output(Failure::Create(error)))?;
             self.was_linked_early = true;
         }
@@ -103,7 +111,7 @@ impl Change {
     }
 
     fn check_and_name(&mut self) -> Result<()> {
-        let now = || os::current_stat(&self.path).map_err(Failure::Create);
+        let now = || self.output.stat_at_name().map_err(Failure::Create);
         let replaces = match &self.existing {
             Existing::Nothing => false,
             Existing::Input(was) if now()? == Some(*was) => true,
@@ -115,12 +123,7 @@ impl Change {
                 now => now.is_some(),
             },
         };
-        let named = match replaces {
-            true => {
-                self.output.name_temporarily(&self.path).and_then(|it| it.rename_over(&self.path))
-            }
-            false => self.output.name_new(&self.path),
-        };
+        let named = if replaces { self.output.name_over_old() } else { self.output.name_new() };
         named.map_err(|error| match error.kind() {
             io::ErrorKind::AlreadyExists => Failure::Appeared,
             _ => Failure::Create(error),
@@ -130,9 +133,10 @@ impl Change {
     /// Neither of two streams can be known to be the newer, so both are kept.
     fn set_aside(&mut self, failure: Failure) -> Failure {
         let mut keep = || -> io::Result<PathBuf> {
-            let aside =
-                self.path.with_file_name(format!("conflict-{:08x}.aegis", getrandom::u32()?));
-            self.output.name_new(&aside)?;
+            let name = format!("conflict-{:08x}.aegis", getrandom::u32()?);
+            let aside = self.path.with_file_name(&name);
+            self.output.set_file_name(name.as_ref());
+            self.output.name_new()?;
             // The run fails in any case, and the message must say where the file is.
             let _ = os::sync_file(&self.output.file).and(os::sync_directory(parent_of(&aside)));
             Ok(aside)

@@ -45,8 +45,14 @@ impl<'a> Committer<'a> {
         }
     }
 
-    pub(super) fn note_changed(&self, directory: &Path) {
-        lock(&self.unsynced).note([directory].into_iter(), FileSystems::new());
+    pub(crate) fn note_changed(&self, directory: &Path) {
+        self.note([directory].into_iter(), FileSystems::new());
+    }
+
+    fn note<'p>(&self, directories: impl Iterator<Item = &'p Path>, file_systems: FileSystems) {
+        if self.durability == Durability::Synced {
+            lock(&self.unsynced).note(directories, file_systems);
+        }
     }
 
     /// Returns a result for each change. One that fails drops out, and the rest go on.
@@ -65,13 +71,19 @@ impl<'a> Committer<'a> {
         group.sync(|change, device| !change.was_linked_early && device.is_none(), Failure::Sync);
         let named = group.members.iter().filter_map(|member| member.change.as_ref().ok());
         let directories = named.map(|change| parent_of(&change.path));
-        lock(&self.unsynced).note(directories, std::mem::take(&mut group.file_systems));
+        self.note(directories, std::mem::take(&mut group.file_systems));
         // 4. An input goes only once the whole path to its output is on disk.
         group.each(|change| match change.removes {
             Some(_) => self.finish().and_then(|()| change.remove_input(self.console)),
             None => Ok(()),
         });
         group.members.into_iter().map(|member| member.change.map(drop)).collect()
+    }
+
+    /// Commits a command's only output, if that is a named file, and makes it durable.
+    pub(crate) fn commit_alone(self, change: Option<Change>) -> Result<()> {
+        self.commit(change.into_iter().collect()).into_iter().try_for_each(|it| it)?;
+        self.finish()
     }
 
     /// Syncs the names that have been given. The lock is held throughout, so that no caller

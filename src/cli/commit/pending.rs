@@ -1,14 +1,15 @@
 //! A file that is being written, and does not have its name yet.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, IoSlice, Seek, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use super::group::Durability;
 use super::temporary::TemporaryName;
 use crate::cli::location::parent_of;
-use crate::cli::os;
+use crate::cli::os::{self, Directory, Stat};
 
 /// A ciphertext's size is not authentic, so it can never make us reserve more than this.
 const MOST_RESERVED_AHEAD: u64 = 64 << 20;
@@ -23,6 +24,9 @@ const WRITEBACK_STEP: u64 = 8 << 20;
 /// Dropping it leaves nothing behind, unless it has been given its name.
 pub(crate) struct PendingFile {
     pub file: File,
+    /// The name that it is to have is `path` in `directory`.
+    directory: Directory,
+    path: PathBuf,
     /// `None` while the file has no name at all.
     temporary: Option<TemporaryName>,
     pub(super) opened: Instant,
@@ -30,22 +34,26 @@ pub(crate) struct PendingFile {
     /// How far space may be reserved.
     reservable: u64,
     is_sparse: bool,
+    has_holes: bool,
     written: u64,
     reserved: u64,
     written_back: u64,
 }
 
 impl PendingFile {
-    pub(crate) fn beside(
+    pub(crate) fn new(
+        directory: &Directory,
         path: &Path,
         mode: u32,
         durability: Durability,
         likely_len: Option<u64>,
     ) -> io::Result<Self> {
-        let (file, temporary) = match os::create_unnamed(parent_of(path), mode) {
+        let (file, temporary) = match os::create_unnamed(directory, parent_of(path), mode) {
             Some(file) => (file, None),
-            None => TemporaryName::beside(path, |name| os::new_file_options(mode).open(name))
-                .map(|(file, name)| (file, Some(name)))?,
+            None => {
+                TemporaryName::beside(directory, path, |name| directory.create_file(name, mode))
+                    .map(|(file, name)| (file, Some(name)))?
+            }
         };
         let reservable = likely_len
             .filter(|len| *len >= LEAST_WORTH_RESERVING && os::gains_by_reserving(&file))
@@ -53,11 +61,14 @@ impl PendingFile {
         let (opened, written, reserved, written_back) = (Instant::now(), 0, 0, 0);
         Ok(Self {
             file,
+            directory: directory.clone(),
+            path: path.into(),
             temporary,
             opened,
             durability,
             reservable,
             is_sparse: false,
+            has_holes: false,
             written,
             reserved,
             written_back,
@@ -66,12 +77,21 @@ impl PendingFile {
 
     /// From now on, blocks of zeros become holes.
     pub(crate) fn make_sparse(&mut self) {
-        (self.is_sparse, self.reservable) = (true, 0);
+        (self.is_sparse, self.has_holes, self.reservable) = (true, true, 0);
+    }
+
+    /// Leaves a hole up to `offset`.
+    pub(crate) fn skip_to(&mut self, offset: u64) -> io::Result<()> {
+        if offset > self.written {
+            self.written = self.file.seek(io::SeekFrom::Start(offset))?;
+            (self.has_holes, self.reservable) = (true, 0);
+        }
+        Ok(())
     }
 
     /// Ends the writing, and reports the errors that a file system holds back until then.
     pub(crate) fn finish(&self) -> io::Result<()> {
-        if self.is_sparse && self.file.metadata()?.len() < self.written {
+        if self.has_holes && self.file.metadata()?.len() < self.written {
             // It ends in a hole. Not every file system can lengthen a file without a write.
             (&self.file).seek_relative(-1)?;
             (&self.file).write_all(&[0])?;
@@ -91,20 +111,38 @@ impl PendingFile {
         self.temporary.is_none()
     }
 
-    /// Gives the file a temporary name beside `path`, if it has none.
-    pub(super) fn name_temporarily(&mut self, path: &Path) -> io::Result<&mut TemporaryName> {
-        let temporary = match self.temporary.take() {
-            Some(temporary) => temporary,
-            None => TemporaryName::beside(path, |name| os::link_unnamed(&self.file, name))?.1,
-        };
-        Ok(self.temporary.insert(temporary))
+    /// What has the file's name now.
+    pub(super) fn stat_at_name(&self) -> io::Result<Option<Stat>> {
+        match self.directory.is_working() {
+            true => os::current_stat(&self.path),
+            false => os::missing_is_none(self.directory.look(&self.path).map(|node| node.stat)),
+        }
+    }
+
+    /// Changes the name that it is to have, within its directory.
+    pub(super) fn set_file_name(&mut self, name: &OsStr) {
+        self.path.set_file_name(name);
+    }
+
+    /// Gives the file a temporary name, if it has none.
+    pub(super) fn name_temporarily(&mut self) -> io::Result<()> {
+        if self.temporary.is_none() {
+            let link = |name: &Path| os::link_unnamed(&self.file, &self.directory, name);
+            self.temporary = Some(TemporaryName::beside(&self.directory, &self.path, link)?.1);
+        }
+        Ok(())
+    }
+
+    pub(super) fn name_over_old(&mut self) -> io::Result<()> {
+        self.name_temporarily()?;
+        self.temporary.iter_mut().try_for_each(|temporary| temporary.rename_over(&self.path))
     }
 
     /// Fails with `AlreadyExists` rather than replace anything.
-    pub(super) fn name_new(&mut self, path: &Path) -> io::Result<()> {
+    pub(super) fn name_new(&mut self) -> io::Result<()> {
         match &mut self.temporary {
-            Some(temporary) => temporary.rename_to_new(path),
-            None => os::link_unnamed(&self.file, path),
+            Some(temporary) => temporary.rename_to_new(&self.path),
+            None => os::link_unnamed(&self.file, &self.directory, &self.path),
         }
     }
 

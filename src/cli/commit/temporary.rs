@@ -2,10 +2,10 @@
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::{fs, io, process};
+use std::{io, process};
 
 use crate::cli::location::parent_of;
-use crate::cli::os::{self, RawPath};
+use crate::cli::os::{self, Directory, RawPath};
 
 /// The writer's process number follows, and then a random number.
 const PREFIX: &str = ".aegis-tmp-";
@@ -25,6 +25,7 @@ pub(crate) fn is_abandoned(name: &OsStr) -> bool {
 ///
 /// The tempfile crate would make it absolute, which fails under an ancestor that we may not search.
 pub(super) struct TemporaryName {
+    directory: Directory,
     path: PathBuf,
     is_gone: bool,
 }
@@ -32,41 +33,42 @@ pub(super) struct TemporaryName {
 impl TemporaryName {
     /// `create` must refuse a name that is taken.
     pub(super) fn beside<T>(
+        directory: &Directory,
         path: &Path,
         create: impl FnOnce(&Path) -> io::Result<T>,
     ) -> io::Result<(T, Self)> {
         let name = format!("{PREFIX}{}-{:012x}", process::id(), getrandom::u64()? >> 16);
         let path = parent_of(path).join(name);
-        let raw = RawPath::new(&path);
+        let raw = RawPath::new(directory, &path);
         let created =
             os::with_undo_list(|list| create(&path).inspect(|_| list.temporary_files.push(raw)))?;
-        Ok((created, Self { path, is_gone: false }))
+        Ok((created, Self { directory: directory.clone(), path, is_gone: false }))
     }
 
     pub(super) fn rename_over(&mut self, path: &Path) -> io::Result<()> {
-        fs::rename(&self.path, path).map(|()| self.is_gone = true)
+        self.directory.rename(&self.path, path).map(|()| self.is_gone = true)
     }
 
     /// Fails with `AlreadyExists` rather than replace anything.
     pub(super) fn rename_to_new(&mut self, path: &Path) -> io::Result<()> {
         let is_lacking = |error: &io::Error| error.kind() != io::ErrorKind::AlreadyExists;
-        match os::rename_without_replacing(&self.path, path) {
+        match self.directory.rename_without_replacing(&self.path, path) {
             Err(error) if is_lacking(&error) => {}
             renamed => return renamed.map(|()| self.is_gone = true),
         }
-        match fs::hard_link(&self.path, path) {
+        match self.directory.hard_link(&self.path, &self.directory, path) {
             Err(error) if is_lacking(&error) => {}
             linked => return linked.and_then(|()| self.remove()),
         }
         // On FAT, looking first is all that can be done. The caller's lock keeps our own runs out.
-        match os::stat_link(path) {
+        match self.directory.look(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => self.rename_over(path),
             found => found.and(Err(io::ErrorKind::AlreadyExists.into())),
         }
     }
 
     fn remove(&mut self) -> io::Result<()> {
-        fs::remove_file(&self.path).map(|()| self.is_gone = true)
+        self.directory.remove_file(&self.path).map(|()| self.is_gone = true)
     }
 }
 
@@ -75,7 +77,6 @@ impl Drop for TemporaryName {
         if !self.is_gone {
             let _ = self.remove();
         }
-        let raw = RawPath::new(&self.path);
-        os::with_undo_list(|list| list.temporary_files.retain(|other| *other != raw));
+        os::with_undo_list(|list| list.temporary_files.retain(|other| !other.is(&self.path)));
     }
 }

@@ -1,4 +1,4 @@
-//! The changes to a mirror that write no new file.
+//! The changes that write no new file.
 
 use std::fs;
 use std::io::{self, ErrorKind};
@@ -7,8 +7,9 @@ use std::time::SystemTime;
 
 use super::group::Committer;
 use super::lock::NameLock;
+use super::temporary::TemporaryName;
 use crate::cli::location::parent_of;
-use crate::cli::os::{self, Stat};
+use crate::cli::os::{self, Directory, Stat};
 use crate::cli::report::{About, Failure, Name, Result};
 
 impl Committer<'_> {
@@ -29,6 +30,23 @@ impl Committer<'_> {
         };
         self.note_changed(parent_of(path));
         remove().map_err(Failure::Remove).about(&Name::of(path))
+    }
+
+    /// Has `create` make a link called `name` in `directory`, which is `path` to the user. If it
+    /// `replaces` something, the name leads to one or the other at every moment.
+    pub(crate) fn link(
+        &self,
+        (directory, name): (&Directory, &Path),
+        path: &Path,
+        replaces: bool,
+        create: impl FnOnce(&Path) -> io::Result<()>,
+    ) -> io::Result<()> {
+        self.note_changed(parent_of(path));
+        if !replaces {
+            return create(name);
+        }
+        let _lock = NameLock::wait_for(&[path], self.console)?;
+        TemporaryName::beside(directory, name, create)?.1.rename_over(name)
     }
 
     /// Removes a directory if it is empty, and returns whether it did.

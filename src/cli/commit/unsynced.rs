@@ -12,9 +12,13 @@ use crate::cli::report::{About, Failure, Name, Result};
 /// An open file on each file system that is synced as a whole, by its device number.
 pub(super) type FileSystems = BTreeMap<u64, File>;
 
+/// Directories are synced early once their paths take this much memory.
+const MOST_IN_PATHS: usize = 8 << 20;
+
 #[derive(Default)]
 pub(super) struct Unsynced {
     directories: BTreeSet<PathBuf>,
+    paths_len: usize,
     file_systems: FileSystems,
     /// A system reports a failed sync only once, and no later one makes up for it.
     failure: Option<(Name, io::Error)>,
@@ -40,15 +44,24 @@ impl Unsynced {
         directories: impl Iterator<Item = &'p Path>,
         file_systems: FileSystems,
     ) {
-        self.directories.extend(directories.map(PathBuf::from));
+        for directory in directories {
+            if self.directories.insert(directory.into()) {
+                self.paths_len += directory.as_os_str().len();
+            }
+        }
         for (device, file) in file_systems {
             // An older handle hears of more failed writes, so it stays.
             self.file_systems.entry(device).or_insert(file);
+        }
+        if self.paths_len > MOST_IN_PATHS {
+            // A failure is kept for the sync that ends the command.
+            let _ = self.sync();
         }
     }
 
     pub(super) fn sync(&mut self) -> Result<()> {
         let mut synced_devices = Vec::new();
+        self.paths_len = 0;
         while let Some(directory) = self.directories.pop_last() {
             let device = match os::stat(&directory) {
                 // It has been removed or renamed since, which is a change to its parent.

@@ -73,7 +73,7 @@ impl<'a> Input<'a> {
     }
 
     /// Goes back to where it stood when it was opened.
-    pub(crate) fn rewind(&mut self) -> Result<(), Error> {
+    pub(crate) fn restart(&mut self) -> Result<(), Error> {
         self.position = self.file.seek(SeekFrom::Start(self.start)).map_err(Error::read)?;
         (self.furthest, self.has_ended) = (AtomicU64::new(0), false);
         Ok(())
@@ -150,6 +150,14 @@ impl Source for Input<'_> {
     fn span(&self) -> Option<Span<'_>> {
         let len = self.likely_len().filter(|len| *len > LONG_STREAM)?;
         Some(Span { file: self, bytes: self.position..self.position + len })
+    }
+}
+
+impl Seek for Input<'_> {
+    fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
+        self.end.ok_or(io::ErrorKind::NotSeekable)?;
+        (self.position, self.has_ended) = (self.file.seek(target)?, false);
+        Ok(self.position)
     }
 }
 

@@ -9,7 +9,7 @@ use super::target::{Route, Target};
 use super::text_guard::TextGuard;
 use crate::cli::args::Outputs;
 use crate::cli::commit::{Change, Durability, PendingFile};
-use crate::cli::os::{self, Kind};
+use crate::cli::os::{self, Directory, Kind};
 use crate::cli::report::{About, Failure, Name, Result};
 use crate::error::Error;
 
@@ -83,7 +83,13 @@ impl<'a> Output<'a> {
         let sink = match &target.route {
             Route::File(path) => {
                 let mode = policy.content.file_mode();
-                let mut file = PendingFile::beside(path, mode, policy.durability, likely_len);
+                let mut file = PendingFile::new(
+                    &Directory::default(),
+                    path,
+                    mode,
+                    policy.durability,
+                    likely_len,
+                );
                 file.iter_mut().filter(|_| policy.is_sparse).for_each(PendingFile::make_sparse);
                 file.map(Sink::File).map_err(Failure::Create)
             }
@@ -102,6 +108,12 @@ impl<'a> Output<'a> {
         {
             self.sink = Sink::Held(Direct::new(Arc::clone(&direct.file)), Vec::new());
         }
+    }
+
+    /// That of a named output, which may have a temporary name meanwhile.
+    pub(crate) fn file_id(&self) -> Option<os::FileId> {
+        let Sink::File(pending) = &self.sink else { return None };
+        os::stat_file(&pending.file).ok()?.id
     }
 
     /// Returns what could not be copied, in words.

@@ -138,8 +138,18 @@ impl Target {
         self.existing.is_some_and(|stat| files.contains(&self.location, &stat))
     }
 
+    pub(crate) fn check_existing(&self, force: bool) -> Result<()> {
+        let failure = match (&self.route, self.kind()) {
+            (Route::File(_), Some(Kind::Regular)) if !force => Failure::Exists,
+            (Route::File(_), Some(kind)) if kind != Kind::Regular => Failure::InTheWay,
+            (Route::Device(_), Some(Kind::Block)) if !force => Failure::BlockDevice,
+            _ => return Ok(()),
+        };
+        Err(Failure::new(&self.name, failure))
+    }
+
     /// Only what was there when the run decided may be replaced.
-    pub(super) fn replaceable(&self, force: bool) -> Existing {
+    pub(crate) fn replaceable(&self, force: bool) -> Existing {
         let old = self.existing.filter(|_| force);
         old.map_or(Existing::Nothing, |stat| Existing::Output(stat, self.seen))
     }

@@ -10,23 +10,25 @@ use std::sync::LazyLock;
 use rustix::fs::{AtFlags, CWD, FallocateFlags, Mode, OFlags, StatxFlags};
 use rustix::io::Errno;
 
+use super::Directory;
+
 /// A file with no name, which not even SIGKILL can leave behind.
-pub(crate) fn create_unnamed(directory: &Path, mode: u32) -> Option<File> {
+pub(crate) fn create_unnamed(directory: &Directory, path: &Path, mode: u32) -> Option<File> {
     static CAN_LINK: LazyLock<bool> = LazyLock::new(|| Path::new("/proc/self/fd").is_dir());
     let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
-    let open = || rustix::fs::open(directory, flags, Mode::from_raw_mode(mode)).ok();
+    let open = || rustix::fs::openat(directory, path, flags, Mode::from_raw_mode(mode)).ok();
     CAN_LINK.then(open)?.map(File::from)
 }
 
 /// Gives an unnamed file a name. It never replaces anything.
-pub(crate) fn link_unnamed(file: &File, path: &Path) -> io::Result<()> {
+pub(crate) fn link_unnamed(file: &File, directory: &Directory, path: &Path) -> io::Result<()> {
     // This is quicker, but before Linux 6.10 only root may do it.
-    match rustix::fs::linkat(file, "", CWD, path, AtFlags::EMPTY_PATH) {
+    match rustix::fs::linkat(file, "", directory, path, AtFlags::EMPTY_PATH) {
         Err(Errno::NOENT | Errno::PERM | Errno::INVAL) => {}
         linked => return Ok(linked?),
     }
     let own = format!("/proc/self/fd/{}", file.as_raw_fd());
-    Ok(rustix::fs::linkat(CWD, own, CWD, path, AtFlags::SYMLINK_FOLLOW)?)
+    Ok(rustix::fs::linkat(CWD, own, directory, path, AtFlags::SYMLINK_FOLLOW)?)
 }
 
 /// Grows the table of descriptors now. Once there are threads, each doubling takes some 10 ms.

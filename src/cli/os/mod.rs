@@ -7,7 +7,7 @@ mod undo;
 #[path = "unix/mod.rs"]
 mod system;
 #[cfg(windows)]
-#[path = "windows.rs"]
+#[path = "windows/mod.rs"]
 mod system;
 
 #[cfg(target_os = "linux")]
@@ -17,20 +17,27 @@ mod extras;
 #[path = "not_linux.rs"]
 mod extras;
 
+use std::fs::{File, FileTimes};
+use std::io;
+use std::path::Path;
+use std::time::SystemTime;
+
 pub(super) use extras::{
     can_sync_whole_file_system, create_unnamed, enlarge_pipe, gains_by_reserving,
     keeps_inode_numbers, link_unnamed, make_room_for_descriptors, refresh_stat, reserve,
     start_reading, start_writeback, sync_whole_file_system,
 };
-pub(super) use stat::{FileId, Kind, Stat, current_stat, distance, missing_is_none};
+pub(super) use stat::{
+    FileId, Kind, Node, Stat, current_stat, distance, missing_is_none, system_time,
+};
 pub(super) use system::{
-    RawPath, Terminal, check_close, check_writable, connect_to_agent, copy_access,
-    create_directory, descriptor_named, end_by_closed_pipe, forbid_core_dumps, inherit,
-    is_executable, is_out_of_descriptors, is_readable_now, is_running, memory_limit,
-    new_file_options, open_without_waiting, pipe, prepare_process, read_at,
-    rename_without_replacing, set_permission_bits, spare_descriptors, spawn, stat, stat_file,
-    stat_link, sync_directory, sync_file, try_lock_byte, unread_in_pipe, wait_readable,
-    wait_writable,
+    Accounts, Directory, RawPath, Terminal, attribute, attribute_names, check_close,
+    check_writable, connect_to_agent, copy_access, create_directory, descriptor_named,
+    end_by_closed_pipe, file_name, forbid_core_dumps, inherit, is_executable,
+    is_out_of_descriptors, is_readable_now, is_root, is_running, memory_limit, next_data,
+    open_without_waiting, pipe, prepare_process, read_at, set_attribute, set_owner_and_mode,
+    set_permission_bits, spare_descriptors, spawn, stat, stat_file, stat_link, sync_directory,
+    sync_file, try_lock_byte, unread_in_pipe, wait_readable, wait_writable,
 };
 pub(super) use undo::with_undo_list;
 
@@ -41,7 +48,18 @@ pub(super) enum Typing {
     Shown,
 }
 
+pub(super) fn set_modified(file: &File, time: SystemTime) -> io::Result<()> {
+    // Some FUSE file systems silently ignore a request that sets only one of the two times.
+    file.set_times(FileTimes::new().set_accessed(SystemTime::now()).set_modified(time))
+}
+
+/// Whether files can be made in `directory`, once it has been made itself.
+pub(super) fn check_nearest_writable(directory: &Path) -> io::Result<()> {
+    let nearest = directory.ancestors().find(|path| path.exists()).unwrap_or(Path::new("."));
+    check_writable(&nearest.join("."))
+}
+
 /// The added dot makes this fail, rather than wait, if a FIFO has taken the directory's place.
-pub(super) fn open_directory(path: &std::path::Path) -> std::io::Result<std::fs::File> {
-    std::fs::File::open(path.join("."))
+pub(super) fn open_directory(path: &Path) -> io::Result<File> {
+    File::open(path.join("."))
 }

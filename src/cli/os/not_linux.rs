@@ -5,11 +5,13 @@ use std::io;
 use std::ops::Range;
 use std::path::Path;
 
-pub(crate) fn create_unnamed(_directory: &Path, _mode: u32) -> Option<File> {
+use super::Directory;
+
+pub(crate) fn create_unnamed(_directory: &Directory, _path: &Path, _mode: u32) -> Option<File> {
     None
 }
 
-pub(crate) fn link_unnamed(_file: &File, _path: &Path) -> io::Result<()> {
+pub(crate) fn link_unnamed(_file: &File, _directory: &Directory, _path: &Path) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 

@@ -4,6 +4,8 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use crate::archive::Time;
+
 /// The same for every name of one file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct FileId(pub u64, pub u64);
@@ -31,6 +33,23 @@ pub(crate) struct Stat {
     pub modified: Option<SystemTime>,
     /// The inode's ctime, which cannot be set back.
     pub changed: (i64, i64),
+}
+
+/// All that packing a file takes.
+#[derive(Clone, Copy)]
+pub(crate) struct Node {
+    pub stat: Stat,
+    pub modified: Time,
+    pub uid: u32,
+    pub gid: u32,
+    pub may_have_holes: bool,
+}
+
+/// `None` if this system cannot count that far.
+pub(crate) fn system_time(Time { seconds, nanoseconds }: Time) -> Option<SystemTime> {
+    let (epoch, whole) = (SystemTime::UNIX_EPOCH, Duration::from_secs(seconds.unsigned_abs()));
+    let time = if seconds < 0 { epoch.checked_sub(whole) } else { epoch.checked_add(whole) };
+    time?.checked_add(Duration::from_nanos(nanoseconds.into()))
 }
 
 impl Stat {

@@ -5,6 +5,7 @@ use std::io;
 use super::name::Name;
 use super::slots::Slots;
 use super::status::Status;
+use crate::archive;
 use crate::cipher::BackendKind;
 use crate::cli::os;
 use crate::error::{Damage, Error, ErrorKind, os_message};
@@ -15,6 +16,8 @@ pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 pub(crate) enum Failure {
     #[error(transparent)]
     Library(#[from] Error),
+    #[error(transparent)]
+    Archive(archive::Error),
     /// Says which file another failure concerns.
     #[error("{0}: {1}")]
     About(Name, Box<Failure>),
@@ -22,6 +25,9 @@ pub(crate) enum Failure {
     #[error("{0}")]
     OfNewSecret(Box<Failure>),
 
+    /// Makes another failure's hint fit `list` and `unpack`.
+    #[error("{0}")]
+    OfArchive(Box<Failure>),
     /// The library has refused something that was typed on the command line.
     #[error("{0}")]
     Argument(Error),
@@ -169,7 +175,23 @@ pub(crate) enum Failure {
     InputUnread,
     #[error("the {0} given does not open this existing output, so nothing was changed")]
     SplitMirror(&'static str),
-    #[error("cannot set its mode or time: {}", os_message(.0))]
+    #[error("cannot name the archive of this")]
+    NoArchiveName,
+    #[error("would have the same name in the archive as {0}, or as something in it")]
+    Overlap(Name),
+    #[error("{0}; the rest of it is zeros in the archive")]
+    Unfinished(Error),
+    #[error("its name is over 32 KiB or 1,024 levels, or its attributes are over 8 MiB")]
+    TooLargeToPack,
+    #[error("is not in the archive")]
+    NotInArchive,
+    #[error("was not unpacked: its name could lead out of the directory, or is no name here")]
+    UnsafeName,
+    #[error("was not unpacked: {0} is a link or a file, where a directory is needed")]
+    NoWayThrough(Name),
+    #[error("is a hard link to {0}, which this run has not unpacked")]
+    LinkToOther(Name),
+    #[error("cannot set its owner, mode or time: {}", os_message(.0))]
     Preserve(io::Error),
     #[error("cannot rename: {}", os_message(.0))]
     Rename(io::Error),
@@ -197,6 +219,16 @@ pub(crate) enum PluginFault {
     NoTerminal,
 }
 
+impl From<archive::Error> for Failure {
+    fn from(error: archive::Error) -> Self {
+        if let archive::Error::Plaintext(error) = error {
+            error.into()
+        } else {
+            Self::Archive(error)
+        }
+    }
+}
+
 impl Failure {
     /// Carries a failure of ours through the library. [`Self::cause`] finds it again.
     pub(crate) fn into_error(self) -> Error {
@@ -219,9 +251,10 @@ impl Failure {
     /// The failure itself, without what it concerns.
     pub(crate) fn cause(&self) -> &Self {
         match self {
-            Self::About(_, inner) | Self::OfNewSecret(inner) | Self::WithInvisible(inner, _) => {
-                inner.cause()
-            }
+            Self::About(_, inner)
+            | Self::OfNewSecret(inner)
+            | Self::OfArchive(inner)
+            | Self::WithInvisible(inner, _) => inner.cause(),
             Self::Library(error) => Self::carried_by(error).map_or(self, Self::cause),
             _ => self,
         }
@@ -234,10 +267,12 @@ impl Failure {
             Argument(_) | Conflict(..) | Needs(..) | NoInput { .. } | StdinTwice | OneInputOnly(_)
             | NoSuffix | NoOutputName | BinaryToTerminal | NoTerminal { .. } | NoKey
             | RecipientIsFile | RecipientIsDirectory | KdfMemory | UnknownBackend
-            | MissingBackend(_) | Pattern(_) | MirrorHoldsSource | WouldLoseSignature
+            | MissingBackend(_) | Pattern(_) | MirrorHoldsSource | NoArchiveName | Overlap(_)
+            | WouldLoseSignature
             | Plugin(PluginFault::NoTerminal) => Status::Usage,
             WrongSecret(_) | SplitMirror(_) | WrongKeyPassphrase | WrongOldPassphrase => Status::WrongSecret,
-            NotIntact(_) | ImpossibleLength | BeyondSalvage(_) | NothingSalvaged => Status::Damaged,
+            NotIntact(_) | ImpossibleLength | BeyondSalvage(_) | NothingSalvaged
+            | Archive(_) => Status::Damaged,
             Library(error) => match error.kind() {
                 ErrorKind::WrongSecret => Status::WrongSecret,
                 ErrorKind::WrongSigner => Status::WrongSigner,

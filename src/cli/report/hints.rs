@@ -66,13 +66,26 @@ fn program_hint(failure: &Failure, options: &SecretOptions) -> Option<String> {
             return age_hint(name, inner).or_else(|| program_hint(inner, options));
         }
         OfNewSecret(inner) => return program_hint(inner, &NEW),
+        OfArchive(inner) if matches!(inner.cause(), Exists) => {
+            "--force replaces it, and -C DIR unpacks elsewhere"
+        }
+        OfArchive(inner) if matches!(inner.cause(), InTheWay) => {
+            "move it away, or unpack elsewhere with -C DIR"
+        }
+        OfArchive(inner) => match program_hint(inner, options)? {
+            hint if hint == SALVAGE => "`aegis-enc unpack --salvage` restores what is intact",
+            hint => return Some(hint),
+        },
+        Archive(crate::archive::Error::NotAnArchive) => "`aegis-enc decrypt` gives its contents",
+        NotInArchive => "`aegis-enc list` shows the names",
+        LinkToOther(_) => "unpack that file along with it",
         WithInvisible(..) => "pasting from a web page or document can add those; type it again",
         Library(error) | Argument(error) => return library_hint(error, options),
         NoInput { examples } => &format!("for example\n{examples}"),
         StdinTwice => "name a file, or pass the secret as /dev/fd/3 with `3<`",
         OneInputOnly(_) => "run it once for each, or see --output-dir",
-        NoSuffix | NoOutputName => "give -o PATH, or -c for standard output",
-        BinaryToTerminal => "give -o PATH, redirect it, or add --armor for text",
+        NoSuffix | NoOutputName | NoArchiveName => "give -o PATH, or -c for standard output",
+        BinaryToTerminal => "give -o PATH, redirect it, or for `encrypt` add --armor",
         NoTerminal { options: instead } => &format!("give {instead}"),
         NoKey => "give its key file with -k FILE",
         RecipientIsFile => &format!(
@@ -85,7 +98,9 @@ fn program_hint(failure: &Failure, options: &SecretOptions) -> Option<String> {
         }
         WrongSecret(slots) => &format!("it has slots for {slots}"),
         NotIntact(_) | ImpossibleLength => SALVAGE,
-        InputIsDirectory => "--recursive takes each file in it; tar makes one of them all",
+        InputIsDirectory => {
+            "--recursive takes each file in it; `aegis-enc pack` makes one of them all"
+        }
         OutputIsDirectory => "name a file with -o, or a directory with --output-dir",
         Exists => "--force replaces it, and -o PATH writes elsewhere",
         Appeared => {

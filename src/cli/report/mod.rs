@@ -13,8 +13,8 @@ mod verdict;
 
 pub(super) use console::{Console, Verbosity, write_stderr};
 pub(super) use failure::{About, Failure, PluginFault, Result};
-pub(super) use name::{Name, escape, json_line, shell_quoted};
-pub(super) use plural::count;
+pub(super) use name::{Name, escape, escape_bytes, json_line, shell_quoted};
+pub(super) use plural::{count, entries};
 pub(super) use progress::{Progress, Work, with_terminal};
 pub(super) use redact::hide_secret_keys;
 pub(super) use slots::Slots;

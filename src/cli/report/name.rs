@@ -18,6 +18,11 @@ impl Name {
         Self::Path(path.into())
     }
 
+    /// A path as an archive stores it.
+    pub(crate) fn stored(path: &[u8]) -> Self {
+        Self::of(escape_bytes(path).as_ref())
+    }
+
     pub(crate) fn path(&self) -> Option<&Path> {
         if let Self::Path(path) = self { Some(path) } else { None }
     }
@@ -41,8 +46,12 @@ fn is_unsafe(character: char) -> bool {
 
 /// Spells out unsafe characters, and bytes that are not UTF-8.
 pub(crate) fn escape(text: &OsStr) -> String {
+    escape_bytes(text.as_encoded_bytes())
+}
+
+pub(crate) fn escape_bytes(text: &[u8]) -> String {
     let mut escaped = String::new();
-    for chunk in text.as_encoded_bytes().utf8_chunks() {
+    for chunk in text.utf8_chunks() {
         for character in chunk.valid().chars() {
             match (is_unsafe(character), character.is_ascii()) {
                 (false, _) => escaped.push(character),

@@ -19,5 +19,5 @@ mod spaces;
 pub(super) use key_file::KeyFiles;
 pub(super) use new_secrets::{Chosen, NewSecrets, Purpose, Request};
 pub(super) use opener::{OldSecrets, Opener};
-pub(super) use own_key::check_not_own_key;
+pub(super) use own_key::{check_not_own_key, own_keys_in};
 pub(super) use sources::Sources;

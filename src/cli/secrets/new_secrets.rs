@@ -10,7 +10,8 @@ use super::signing::Signing;
 use super::sources::{Phrase, Sources};
 use super::spaces::invisible_in;
 use crate::cipher::Backend;
-use crate::cli::args::{KdfCost, PassphraseSource};
+use crate::cli::args::{KdfCost, PassphraseSource, Sealing};
+use crate::cli::context::Context;
 use crate::cli::plugin;
 use crate::cli::program::Withheld;
 use crate::cli::report::{Failure, Name, Result};
@@ -69,6 +70,27 @@ pub(crate) struct NewSecrets {
 }
 
 impl NewSecrets {
+    pub(crate) fn for_sealing<'a>(
+        args: &Sealing,
+        is_stdin_taken: bool,
+        context: &Context<'a>,
+    ) -> Result<(Self, Sources<'a>)> {
+        let Sealing { secrets, sign, .. } = args;
+        let request = Request {
+            purpose: Purpose::Encrypt,
+            passphrase: secrets.passphrase(),
+            key_files: &secrets.key,
+            recipients: &args.recipient,
+            recipient_files: &args.recipients_file,
+            cost: &args.cost,
+            signing_key: sign.as_deref(),
+        };
+        let has_key_files = !secrets.key.is_empty() || sign.is_some();
+        let mut sources = Sources::new(context, secrets.kdf_limit, is_stdin_taken)
+            .with_key_passphrase(secrets.key_passphrase.source(), has_key_files)?;
+        Ok((Self::read(&request, &mut sources)?, sources))
+    }
+
     pub(crate) fn read(request: &Request<'_>, sources: &mut Sources<'_>) -> Result<Self> {
         let has_keys = !(request.key_files.is_empty()
             && request.recipients.is_empty()

@@ -1,5 +1,7 @@
 //! Keeping a secret key from being encrypted to its own public key, with no other copy left.
 
+use std::sync::Arc;
+
 use zeroize::Zeroizing;
 
 use super::key_file::may_be_encrypted;
@@ -9,7 +11,7 @@ use crate::file;
 use crate::format::Strictness;
 use crate::keys::plugin::{PLUGIN, PluginKey};
 use crate::keys::{
-    MAX_TEXT_LEN, Recipients, SSH_BEGIN, SSH_END, SecretKey, SshPrivate, decode_text,
+    MAX_TEXT_LEN, Recipient, Recipients, SSH_BEGIN, SSH_END, SecretKey, SshPrivate, decode_text,
 };
 use crate::source::Sequential;
 
@@ -26,22 +28,30 @@ pub(crate) fn check_not_own_key(
     }
     let contents = read()?;
     let text = decode_text(&contents).unwrap_or_default();
-    // The key may stand among other text, as in a note or a script.
-    let words = text.split(|it: char| !it.is_ascii_alphanumeric() && it != '-');
-    let age_keys =
-        words.filter(|it| it.len() > 64).filter_map(|it| SecretKey::parse(it).ok()?.public_key());
-    let blocks = text.split_inclusive(SSH_END).filter_map(|it| Some(&it[it.rfind(SSH_BEGIN)?..]));
-    let ssh_keys = blocks.filter_map(|it| SshPrivate::parse(it)?.ok()?.public_key().ok());
     // Only a plugin could say whether one of its identities is the recipient's.
     let has_plugin = recipients.as_slice().iter().any(|it| it.slot_type() == &PLUGIN);
     let is_identity = |word| PluginKey::identity(word).is_some_and(|it| it.is_ok());
-    if age_keys.chain(ssh_keys).any(|key| recipients.contains(&*key.recipient)) {
+    if own_keys_in(&text, recipients).iter().any(|it| it.slot_type().is_public) {
         Err(Failure::OwnKey)
     } else if is_protected(&contents) || has_plugin && text.split_whitespace().any(is_identity) {
         Err(Failure::PerhapsOwnKey)
     } else {
         Ok(())
     }
+}
+
+/// Those of `recipients` whose secret key `text` holds.
+pub(crate) fn own_keys_in(text: &str, recipients: &Recipients) -> Vec<Arc<dyn Recipient>> {
+    // The key may stand among other text, as in a note or a script.
+    let words = text.split(|it: char| !it.is_ascii_alphanumeric() && it != '-');
+    let keys = words.filter(|it| it.len() > 64).filter_map(|it| SecretKey::parse(it).ok());
+    let blocks = text.split_inclusive(SSH_END).filter_map(|it| Some(&it[it.rfind(SSH_BEGIN)?..]));
+    let ssh_keys =
+        blocks.filter_map(|it| Some(SshPrivate::parse(it)?.ok()?.public_key().ok()?.recipient));
+    keys.map(|key| key.0.recipient())
+        .chain(ssh_keys)
+        .filter(|it| recipients.contains(&**it))
+        .collect()
 }
 
 /// A key under a passphrase or a symmetric key cannot be told from any other small file under one.

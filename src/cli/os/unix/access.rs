@@ -18,10 +18,7 @@ pub(crate) fn copy_access(original: &File, copy: &File) -> io::Result<Vec<String
     let _ = fchown(copy, Some(was.uid()), None);
     let keeps_group = copy.metadata()?.gid() == was.gid();
 
-    let names = match original.list_xattr() {
-        Err(error) if error.kind() == io::ErrorKind::Unsupported => Vec::new(),
-        names => names?.collect(),
-    };
+    let names = super::attribute_names(original)?;
     // The new file may have inherited an access list from its directory.
     if let Ok(Some(_)) = copy.get_xattr(POSIX_ACL) {
         copy.remove_xattr(POSIX_ACL)?;

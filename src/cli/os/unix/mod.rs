@@ -2,26 +2,32 @@
 
 mod access;
 mod child;
+mod details;
+mod directory;
 pub(super) mod raw;
 mod signals;
 mod terminal;
 
-use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
+use std::fs::{self, DirBuilder, File, Metadata};
 use std::io::{self, IoSliceMut};
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt};
 use std::path::Path;
 use std::thread;
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::fs::{Access, AtFlags, CWD, Mode, OFlags, RenameFlags, openat};
+use rustix::fs::{Access, AtFlags, CWD, Mode, OFlags, openat};
 use rustix::io::Errno;
 use rustix::process::{Pid, Resource, getrlimit, test_kill_process};
 
 use super::stat::{FileId, Kind, Stat};
 pub(crate) use access::copy_access;
 pub(crate) use child::{Spawned, spawn};
+pub(crate) use details::{
+    Accounts, attribute, attribute_names, is_root, next_data, set_attribute, set_owner_and_mode,
+};
+pub(crate) use directory::{Directory, file_name};
 pub(crate) use raw::{inherit, try_lock_byte};
 pub(crate) use signals::{
     RawPath, end_by_closed_pipe, forbid_core_dumps, prepare_process, undo_and_die,
@@ -126,17 +132,8 @@ pub(crate) fn check_writable(directory: &Path) -> io::Result<()> {
     }
 }
 
-pub(crate) fn new_file_options(mode: u32) -> OpenOptions {
-    File::options().write(true).create_new(true).mode(mode).clone()
-}
-
 pub(crate) fn create_directory(path: &Path, mode: u32) -> io::Result<()> {
     DirBuilder::new().mode(mode).create(path)
-}
-
-/// Many file systems lack this, and answer with some other error than `AlreadyExists`.
-pub(crate) fn rename_without_replacing(from: &Path, to: &Path) -> io::Result<()> {
-    Ok(rustix::fs::renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE)?)
 }
 
 /// NFS and FUSE report failed writes at a close. Closing a copy asks them, and leaves `file` open.
@@ -162,6 +159,11 @@ pub(crate) fn sync_directory(path: &Path) -> io::Result<()> {
     let directory = match super::open_directory(path) {
         // This is a drop box, which we may write to but not open.
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => return Ok(()),
+        // Only an archive leads this deep, and no path can name the place.
+        Err(error) if Errno::from_io_error(&error) == Some(Errno::NAMETOOLONG) => {
+            rustix::fs::sync();
+            return Ok(());
+        }
         directory => directory?,
     };
     match sync_file(&directory) {
@@ -198,7 +200,11 @@ pub(crate) fn pipe() -> io::Result<(File, File)> {
 
 /// Gives `file` the permission bits of `mode`, unless its file system has no modes.
 pub(crate) fn set_permission_bits(file: &File, mode: u32) -> io::Result<()> {
-    match rustix::fs::fchmod(file, Mode::from_raw_mode((mode & 0o777) as _)) {
+    set_mode(file, mode & 0o777)
+}
+
+fn set_mode(file: &File, mode: u32) -> io::Result<()> {
+    match rustix::fs::fchmod(file, Mode::from_raw_mode(mode as _)) {
         Err(Errno::PERM | Errno::NOSYS | Errno::NOTSUP) => Ok(()),
         set => Ok(set?),
     }

@@ -13,6 +13,7 @@ use libc::{SIGVTALRM, SIGXCPU};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::child::Spawned;
+use super::directory::Directory;
 use super::raw::{self, BlockedCalls};
 use crate::cli::os::undo::{self, UndoList};
 
@@ -71,12 +72,15 @@ pub(crate) fn end_by_closed_pipe() -> ! {
 }
 
 /// A path that a signal handler can use.
-#[derive(PartialEq, Eq)]
-pub(crate) struct RawPath(CString);
+pub(crate) struct RawPath(Directory, CString);
 
 impl RawPath {
-    pub(crate) fn new(path: &Path) -> Self {
-        Self(CString::new(path.as_os_str().as_bytes()).unwrap_or_default())
+    pub(crate) fn new(directory: &Directory, path: &Path) -> Self {
+        Self(directory.clone(), CString::new(path.as_os_str().as_bytes()).unwrap_or_default())
+    }
+
+    pub(crate) fn is(&self, path: &Path) -> bool {
+        self.1.as_bytes() == path.as_os_str().as_bytes()
     }
 }
 
@@ -86,7 +90,7 @@ pub(crate) fn undo_and_die(list: &UndoList, signal: i32) -> ! {
     // A handler comes here only when there is no child.
     list.child.iter().for_each(Spawned::kill);
     for path in &list.temporary_files {
-        let _ = rustix::fs::unlink(path.0.as_c_str());
+        let _ = rustix::fs::unlinkat(&path.0, path.1.as_c_str(), rustix::fs::AtFlags::empty());
     }
     if let Some(terminal) = &list.terminal {
         terminal.abandon_prompt();

@@ -1,6 +1,9 @@
 //! Windows. New files inherit their directory's access list, since there are no modes.
 
-use std::fs::{self, File, Metadata, OpenOptions};
+mod details;
+mod directory;
+
+use std::fs::{self, File, Metadata};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, IoSliceMut, Write};
 use std::os::windows::fs::FileExt;
@@ -14,6 +17,10 @@ use zeroize::Zeroizing;
 
 use super::stat::{FileId, Kind, Stat};
 use super::undo::{self, UndoList};
+pub(crate) use details::{
+    Accounts, attribute, attribute_names, is_root, next_data, set_attribute, set_owner_and_mode,
+};
+pub(crate) use directory::{Directory, file_name};
 
 /// Unix's numbers, so that the exit codes are those that its shells show.
 const SIGINT: i32 = 2;
@@ -27,19 +34,22 @@ pub(crate) fn end_by_closed_pipe() -> ! {
     undo::end(SIGPIPE)
 }
 
-#[derive(PartialEq, Eq)]
-pub(crate) struct RawPath(PathBuf);
+pub(crate) struct RawPath(Directory, PathBuf);
 
 impl RawPath {
-    pub(crate) fn new(path: &Path) -> Self {
-        Self(path.into())
+    pub(crate) fn new(directory: &Directory, path: &Path) -> Self {
+        Self(directory.clone(), path.into())
+    }
+
+    pub(crate) fn is(&self, path: &Path) -> bool {
+        self.1 == path
     }
 }
 
 pub(super) fn undo_and_die(undo: &UndoList, signal: i32) -> ! {
     undo.child.iter().for_each(Spawned::kill);
     for path in &undo.temporary_files {
-        let _ = fs::remove_file(&path.0);
+        let _ = path.0.remove_file(&path.1);
     }
     if undo.clear_line || undo.terminal.is_some() {
         let _ = io::stderr().write_all(b"\n");
@@ -209,10 +219,6 @@ pub(crate) fn check_writable(directory: &Path) -> io::Result<()> {
     fs::metadata(directory).map(drop)
 }
 
-pub(crate) fn new_file_options(_mode: u32) -> OpenOptions {
-    File::options().write(true).create_new(true).clone()
-}
-
 pub(crate) fn create_directory(path: &Path, _mode: u32) -> io::Result<()> {
     fs::create_dir(path)
 }
@@ -223,10 +229,6 @@ pub(crate) fn copy_access(original: &File, copy: &File) -> io::Result<Vec<String
 
 pub(crate) fn open_without_waiting(path: &Path, _depth: usize) -> io::Result<Option<File>> {
     File::open(path).map(Some)
-}
-
-pub(crate) fn rename_without_replacing(_from: &Path, _to: &Path) -> io::Result<()> {
-    Err(io::ErrorKind::Unsupported.into())
 }
 
 /// Closing a handle reports no failed write.

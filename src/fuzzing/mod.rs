@@ -1,6 +1,9 @@
 //! The bodies of the fuzz targets. Each panics if a promise is broken, and otherwise says whether
 //! its input was accepted, so that a test can show that it reaches that far.
 
+#[cfg(feature = "cli")]
+pub mod archive;
+
 use std::io::{IoSliceMut, Read, Write};
 use std::sync::LazyLock;
 
@@ -165,7 +168,7 @@ pub fn passphrase_text(data: &[u8]) -> bool {
 pub fn armor(data: &[u8]) -> bool {
     static START: LazyLock<Vec<u8>> = LazyLock::new(|| {
         // 162 bytes make whole groups of Base64. The spaces outlast the first, large read.
-        let header = &include_bytes!("../tests/samples/symmetric.aegis")[..162];
+        let header = &include_bytes!("../../tests/samples/symmetric.aegis")[..162];
         let base64 = Base64::encode(header, &mut [0; 216]).unwrap().to_owned();
         format!("-----BEGIN AEGIS ENCRYPTED FILE-----\n{base64}{:4096}\n", "").into()
     });
@@ -235,14 +238,15 @@ pub(crate) fn with_bech32_mended(text: &str) -> Option<String> {
 /// New each time, because a passphrase remembers every salt that it has met.
 pub(crate) fn sample_keyring() -> Keyring {
     let key_files = [
-        &include_bytes!("../tests/samples/symmetric.key")[..],
-        include_bytes!("../tests/samples/x25519.key"),
-        include_bytes!("../tests/samples/pq.key"),
-        include_bytes!("../tests/samples/v2/ed25519"),
+        &include_bytes!("../../tests/samples/symmetric.key")[..],
+        include_bytes!("../../tests/samples/x25519.key"),
+        include_bytes!("../../tests/samples/pq.key"),
+        include_bytes!("../../tests/samples/v2/ed25519"),
     ];
     Keyring {
         keys: parse_key_file(&key_files.concat(), SecretKey::parse).unwrap(),
-        passphrase: Passphrase::parse_file(include_bytes!("../tests/samples/passphrase.txt")).ok(),
+        passphrase: Passphrase::parse_file(include_bytes!("../../tests/samples/passphrase.txt"))
+            .ok(),
         kdf_limit: Size(64 << 10),
         ..Keyring::default()
     }

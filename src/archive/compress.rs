@@ -1,0 +1,156 @@
+//! Cutting a tar into zstd frames, compressing them side by side, and writing them in order.
+
+use std::collections::VecDeque;
+use std::io::Write;
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
+use std::{io, mem};
+
+use zstd::bulk::Compressor;
+
+use super::framing::{Frame, Marker};
+use super::index::{IndexWriter, frame_record};
+use crate::error::{Error, Result};
+use crate::file;
+use crate::mutex::lock;
+
+/// How much of the tar goes into a frame. More would compress little better, and lose more to damage.
+const FRAME_LEN: usize = 4 << 20;
+/// Each frame under way takes twice its length in memory.
+const MOST_UNDER_WAY: usize = 16;
+
+/// One frame. It is used again for a later one, to save allocating.
+#[derive(Default)]
+struct Job {
+    /// Only the first `filled` bytes count.
+    tar: Vec<u8>,
+    filled: usize,
+    tar_offset: u64,
+    first_entry: Option<u64>,
+    /// The index records of the entries that start in it.
+    records: Vec<u8>,
+    compressor: Option<Compressor<'static>>,
+    compressed: Vec<u8>,
+}
+
+impl Job {
+    fn compress(&mut self, level: i32) -> io::Result<()> {
+        let compressor = match &mut self.compressor {
+            Some(compressor) => compressor,
+            none => none.insert(Compressor::new(level)?),
+        };
+        self.compressed.clear();
+        self.compressed.reserve(zstd::zstd_safe::compress_bound(self.filled));
+        compressor.compress_to_buffer(&self.tar[..self.filled], &mut self.compressed).map(drop)
+    }
+}
+
+/// A job, with the thread that compresses it if it has one.
+type UnderWay = (Arc<Mutex<Job>>, Option<JoinHandle<io::Result<()>>>);
+
+pub(super) struct Compressing<W> {
+    output: file::Writer<W>,
+    /// How much plaintext `output` has been given.
+    offset: u64,
+    level: i32,
+    helpers: usize,
+    current: Job,
+    under_way: VecDeque<UnderWay>,
+    index: IndexWriter,
+}
+
+impl<W: Write> Compressing<W> {
+    pub(super) fn new(output: file::Writer<W>, level: i32, threads: usize) -> Self {
+        // The calling thread mostly reads and writes, so it does not count as one of several.
+        let helpers = if threads > 1 { (threads + 1).min(MOST_UNDER_WAY) } else { 0 };
+        let (current, under_way, index) = Default::default();
+        Self { output, offset: 0, level, helpers, current, under_way, index }
+    }
+
+    pub(super) fn tar_offset(&self) -> u64 {
+        self.current.tar_offset + self.current.filled as u64
+    }
+
+    /// Notes that an entry starts here.
+    pub(super) fn start_entry(&mut self, record: &[u8]) -> Result<()> {
+        self.room(0)?;
+        let offset = self.tar_offset();
+        self.current.first_entry.get_or_insert(offset);
+        self.current.records.extend_from_slice(record);
+        Ok(())
+    }
+
+    /// Where up to `wanted` more bytes go. They count once [`Self::advance`] is called.
+    pub(super) fn room(&mut self, wanted: u64) -> Result<&mut [u8]> {
+        if self.current.filled == FRAME_LEN {
+            self.end_frame()?;
+        }
+        let Job { tar, filled, .. } = &mut self.current;
+        let end = *filled + wanted.min((FRAME_LEN - *filled) as u64) as usize;
+        tar.reserve_exact(FRAME_LEN - tar.len());
+        tar.resize(tar.len().max(end), 0);
+        Ok(&mut tar[*filled..end])
+    }
+
+    pub(super) fn advance(&mut self, len: usize) {
+        self.current.filled += len;
+    }
+
+    fn end_frame(&mut self) -> Result<()> {
+        let (tar_offset, level) = (self.tar_offset(), self.level);
+        let job = Arc::new(Mutex::new(mem::take(&mut self.current)));
+        let shared = Arc::clone(&job);
+        let spawn = || thread::Builder::new().spawn(move || lock(&shared).compress(level)).ok();
+        self.under_way.push_back((job, (self.helpers > 0).then(spawn).flatten()));
+        if self.under_way.len() > self.helpers {
+            self.current = self.write_oldest()?;
+        }
+        (self.current.tar_offset, self.current.filled) = (tar_offset, 0);
+        Ok(())
+    }
+
+    fn write_oldest(&mut self) -> Result<Job> {
+        let Some((job, thread)) = self.under_way.pop_front() else { return Ok(Job::default()) };
+        let compressed = match thread {
+            Some(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            None => lock(&job).compress(self.level),
+        };
+        compressed.map_err(Error::write)?;
+        let mut job = mem::take(&mut *lock(&job));
+        let (offset, first_entry) = (self.offset, job.first_entry.take());
+        if first_entry.is_some() {
+            let records = [frame_record(offset), mem::take(&mut job.records)].concat();
+            self.index.add(&records).map_err(Error::write)?;
+        }
+        let len = job.compressed.len() as u64;
+        self.write(
+            Frame::Marker(Marker { offset, tar_offset: job.tar_offset, first_entry, len }),
+            &job.compressed,
+        )?;
+        Ok(job)
+    }
+
+    fn write(&mut self, frame: Frame, zstd: &[u8]) -> Result<()> {
+        for mut bytes in [&frame.to_bytes(self.offset), zstd] {
+            self.offset += bytes.len() as u64;
+            while !bytes.is_empty() {
+                bytes = &bytes[self.output.frames.write(bytes)?..];
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes what is left, then the index, and ends the encrypted file.
+    pub(super) fn finish(mut self) -> Result<W> {
+        self.end_frame()?;
+        while !self.under_way.is_empty() {
+            self.write_oldest()?;
+        }
+        let index_offset = self.offset;
+        for block in mem::take(&mut self.index).finish().map_err(Error::write)? {
+            self.write(Frame::IndexBlock(block.len()), &block)?;
+        }
+        self.write(Frame::Trailer { index_offset }, &[])?;
+        self.output.finish()
+    }
+}

@@ -1,0 +1,68 @@
+//! What an archive says about one file.
+
+/// The longest path, link target or owner's name.
+const MAX_NAME_LEN: usize = 32 << 10;
+/// The most names in a path.
+const MAX_DEPTH: usize = 1024;
+/// The most runs of data in one sparse file.
+pub(crate) const MAX_EXTENTS: usize = 1 << 20;
+
+/// The numbers are tar's type flags.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(u8)]
+pub(crate) enum EntryKind {
+    #[default]
+    File = b'0',
+    HardLink = b'1',
+    Symlink = b'2',
+    Directory = b'5',
+    /// A device, a FIFO or an unknown type, which we neither pack nor unpack.
+    Special = b'6',
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Time {
+    /// Since 1970, rounded down.
+    pub seconds: i64,
+    pub nanoseconds: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Owner {
+    pub uid: u32,
+    pub gid: u32,
+    pub user: Vec<u8>,
+    pub group: Vec<u8>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Entry {
+    /// As it is stored, but with no `/` at its end. It may be absolute, or hold `..`.
+    pub path: Vec<u8>,
+    pub kind: EntryKind,
+    /// A link's target.
+    pub link: Vec<u8>,
+    /// A file's length, holes included.
+    pub size: u64,
+    pub mode: u32,
+    pub modified: Time,
+    pub owner: Owner,
+    /// Extended attributes, as names and values. The index leaves these out.
+    pub attributes: Vec<(Vec<u8>, Vec<u8>)>,
+}
+
+impl Entry {
+    pub(super) fn has_overlong_name(&self) -> bool {
+        self.names().iter().any(|name| name.len() > MAX_NAME_LEN)
+            || components(&self.path).count() > MAX_DEPTH
+    }
+
+    pub(super) fn names(&self) -> [&[u8]; 4] {
+        [&self.path, &self.link, &self.owner.user, &self.owner.group]
+    }
+}
+
+/// The names in a path, without the empty ones and `.`.
+pub(crate) fn components(path: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> + Clone {
+    path.split(|byte| *byte == b'/').filter(|name| !matches!(name, [] | [b'.']))
+}

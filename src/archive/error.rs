@@ -1,0 +1,39 @@
+//! Why an archive cannot be read.
+
+use crate::error::{self, ErrorKind};
+
+pub(super) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The reader's caller has had a failure of its own, and wants no more.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("stopped")]
+pub(crate) struct Stopped;
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Error {
+    #[error(transparent)]
+    Plaintext(#[from] error::Error),
+    #[error(transparent)]
+    Stopped(#[from] Stopped),
+    #[error("it decrypts to something other than a tar archive, plain or in zstd")]
+    NotAnArchive,
+    #[error("the archive is damaged: the entry at byte {0} of its tar is malformed")]
+    Malformed(u64),
+    #[error("the archive was cut short before it was encrypted")]
+    Cut,
+    #[error("the archive is damaged: zstd says \"{0}\"")]
+    Zstd(String),
+    #[error("the archive is damaged: its index is malformed")]
+    Index,
+    #[error("the archive is damaged: its index disagrees with its contents")]
+    Disagreement,
+    #[error("the archive is past a limit: it has {0}")]
+    Limit(&'static str),
+}
+
+impl Error {
+    /// Whether the encrypted file is damaged here, which salvage can go past.
+    pub(super) fn is_lost_plaintext(&self) -> bool {
+        matches!(self, Self::Plaintext(error) if error.kind() == ErrorKind::Damaged)
+    }
+}

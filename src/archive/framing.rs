@@ -1,0 +1,96 @@
+//! Our three kinds of skippable frame, which zstd passes over.
+//!
+//! Each states its own offset. So one that belongs to an archive inside the archive, which zstd
+//! may have stored as it is, is never taken for ours.
+
+/// zstd writes a skippable frame's magic number and length in little-endian order.
+const MAGIC: [u8; 4] = 0x184d_2a5a_u32.to_le_bytes();
+const TAG: &[u8; 5] = b"AEGIS";
+const MARKER: u8 = b'F';
+const INDEX_BLOCK: u8 = b'I';
+const TRAILER: u8 = b'T';
+const NO_ENTRY: u64 = u64::MAX;
+
+/// The magic number and the length.
+pub(super) const SKIPPABLE_HEAD_LEN: usize = 8;
+/// Those, the tag, the kind and the offset.
+pub(super) const HEAD_LEN: usize = SKIPPABLE_HEAD_LEN + TAG.len() + 1 + 8;
+pub(super) const MARKER_LEN: usize = HEAD_LEN + 24;
+pub(super) const TRAILER_LEN: usize = HEAD_LEN + 8;
+
+/// It stands before each zstd frame.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Marker {
+    pub offset: u64,
+    pub tar_offset: u64,
+    /// The tar offset of the first entry that starts in the frame.
+    pub first_entry: Option<u64>,
+    /// The zstd frame's.
+    pub len: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Frame {
+    Marker(Marker),
+    /// This many bytes of zstd follow its head.
+    IndexBlock(usize),
+    Trailer {
+        index_offset: u64,
+    },
+}
+
+impl Frame {
+    /// `None` unless one of ours starts `bytes`, which lie at `offset` and hold its fixed fields.
+    pub(super) fn parse(bytes: &[u8], offset: u64) -> Option<Self> {
+        let len = skippable_len(bytes).filter(|_| bytes.starts_with(&MAGIC))? as usize;
+        let (&kind, fields) = bytes[SKIPPABLE_HEAD_LEN..].strip_prefix(TAG)?.split_first()?;
+        let field = |index: usize| fields.as_chunks().0.get(index).copied().map(u64::from_be_bytes);
+        match (kind, len) {
+            _ if field(0)? != offset => None,
+            (MARKER, MARKER_LEN) => {
+                let first_entry = Some(field(2)?).filter(|it| *it != NO_ENTRY);
+                Some(Self::Marker(Marker {
+                    offset,
+                    tar_offset: field(1)?,
+                    first_entry,
+                    len: field(3)?,
+                }))
+            }
+            (INDEX_BLOCK, HEAD_LEN..) => Some(Self::IndexBlock(len - HEAD_LEN)),
+            (TRAILER, TRAILER_LEN) => Some(Self::Trailer { index_offset: field(1)? }),
+            _ => None,
+        }
+    }
+
+    /// All of it, but for an index block's zstd frame.
+    pub(super) fn to_bytes(self, offset: u64) -> Vec<u8> {
+        let (kind, len, fields) = match self {
+            Self::Marker(it) => (
+                MARKER,
+                MARKER_LEN,
+                vec![it.tar_offset, it.first_entry.unwrap_or(NO_ENTRY), it.len],
+            ),
+            Self::IndexBlock(len) => (INDEX_BLOCK, HEAD_LEN + len, Vec::new()),
+            Self::Trailer { index_offset } => (TRAILER, TRAILER_LEN, vec![index_offset]),
+        };
+        let len = ((len - SKIPPABLE_HEAD_LEN) as u32).to_le_bytes();
+        let fields = [offset].into_iter().chain(fields).flat_map(u64::to_be_bytes);
+        [&MAGIC[..], &len, TAG, &[kind]].concat().into_iter().chain(fields).collect()
+    }
+}
+
+/// The whole length of the skippable frame that starts `bytes`, be it ours or not.
+pub(super) fn skippable_len(bytes: &[u8]) -> Option<u64> {
+    let &[0x50..=0x5f, 0x2a, 0x4d, 0x18, a, b, c, d, ..] = bytes else { return None };
+    Some(u64::from(u32::from_le_bytes([a, b, c, d])) + SKIPPABLE_HEAD_LEN as u64)
+}
+
+/// The first whole marker in `bytes`, which lie at `offset`.
+pub(super) fn find_marker(bytes: &[u8], offset: u64) -> Option<Marker> {
+    memchr::memmem::find_iter(bytes, &MAGIC).find_map(|at| {
+        let Frame::Marker(marker) = Frame::parse(&bytes[at..], offset + at as u64)? else {
+            return None;
+        };
+        Some(marker)
+    })
+}

@@ -1,0 +1,25 @@
+//! Archives: a pax tar in zstd frames, with an index in skippable ones. See docs/format.md.
+//!
+//! This sees only plaintext that has been verified. But anyone with a public key can send an
+//! archive, so nothing in one is trusted. It knows no paths and touches no files.
+
+mod compress;
+mod decompress;
+mod entry;
+mod error;
+mod framing;
+mod index;
+mod pax;
+mod plaintext;
+mod read;
+mod selection;
+mod tar_reader;
+mod tar_writer;
+
+pub(crate) use entry::{Entry, EntryKind, MAX_EXTENTS, Owner, Time, components};
+pub(crate) use error::{Error, Stopped};
+#[cfg(any(test, fuzzing))]
+pub(crate) use plaintext::Plaintext;
+pub(crate) use read::{Event, Purpose, read};
+pub(crate) use selection::Selection;
+pub(crate) use tar_writer::Writer;

@@ -1,0 +1,241 @@
+//! Going through an archive: by its index if it has one and can seek, or else as a stream.
+
+use std::io::SeekFrom;
+
+use super::decompress::TarStream;
+use super::entry::Entry;
+use super::error::{Error, Result, Stopped};
+use super::index::{Index, Record, entry_record, frame_record};
+use super::plaintext::{Buffered, Plaintext};
+use super::selection::Selection;
+use super::tar_reader::{Member, read_member};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// Each entry gives only its `Start`.
+    List,
+    Unpack,
+    /// Unpack, and go on past damage to the encrypted file.
+    Salvage,
+}
+
+pub(crate) enum Event<'a> {
+    Start(Entry),
+    /// Part of the file, at this offset. What is never given is a hole.
+    Data(u64, &'a [u8]),
+    /// The entry is whole.
+    End,
+    /// Salvage has met damage. An entry that has started will not end.
+    Damage(Error),
+    /// That has cost this entry.
+    Lost(Entry),
+    /// It may have cost entries whose names are lost too.
+    LostUnknown,
+    /// There is more after the tar's end, as when two were joined.
+    Trailing,
+}
+
+type Visit<'a> = &'a mut dyn FnMut(Event<'_>) -> Result<(), Stopped>;
+
+pub(crate) fn read(
+    plaintext: &mut dyn Plaintext,
+    selection: &mut Selection<'_>,
+    purpose: Purpose,
+    visit: Visit<'_>,
+) -> Result<()> {
+    let stream = TarStream::new(Buffered::new(plaintext))?;
+    let mut reader = Reader { stream, selection, purpose, visit, last_damage: None };
+    match reader.find_index()? {
+        Some(index) => reader.follow(index),
+        None => reader.read_through(),
+    }
+}
+
+struct Reader<'a, 's, 'v> {
+    stream: TarStream<'a>,
+    selection: &'a mut Selection<'s>,
+    purpose: Purpose,
+    visit: Visit<'v>,
+    last_damage: Option<String>,
+}
+
+impl Reader<'_, '_, '_> {
+    /// Returns the index only if all of it can be read.
+    fn find_index(&mut self) -> Result<Option<Index>> {
+        let input = &mut self.stream.input;
+        if !input.can_seek() {
+            return Ok(None);
+        }
+        let mut check = || {
+            let Some(index) = Index::find(input)? else { return Ok(None) };
+            let mut records = index.clone();
+            while let Some(Record { entry, .. }) = records.next(input)? {
+                if self.purpose != Purpose::List {
+                    self.selection.foresee(&entry);
+                }
+            }
+            Ok(Some(index))
+        };
+        let index: Result<_> = check();
+        input.seek(SeekFrom::Start(0))?;
+        // The stream will come to that damage in its turn, and all before it can be had.
+        if index.as_ref().is_err_and(Error::is_lost_plaintext) { Ok(None) } else { index }
+    }
+
+    fn follow(&mut self, mut index: Index) -> Result<()> {
+        // Whether the stream must stand at the next entry, and the frame in which damage was met.
+        let (mut is_in_step, mut spoiled) = (true, None);
+        let reads_all = self.purpose != Purpose::List && self.selection.is_whole();
+        while let Some(record) = index.next(&mut self.stream.input)? {
+            let is_wanted = self.selection.admits(&record.entry);
+            if !is_wanted && !reads_all {
+                is_in_step = false;
+            } else if self.purpose == Purpose::List {
+                (self.visit)(Event::Start(record.entry))?;
+            } else {
+                is_in_step = spoiled != Some(record.frame)
+                    && match self
+                        .fetch(&record, is_in_step)
+                        .and_then(|it| self.hand_on(it, is_wanted))
+                    {
+                        Ok(()) => true,
+                        Err(error) => {
+                            self.note_damage(error)?;
+                            (spoiled, self.stream.marker) = (Some(record.frame), None);
+                            false
+                        }
+                    };
+                if is_wanted && !is_in_step {
+                    (self.visit)(Event::Lost(self.selection.renamed(record.entry)))?;
+                }
+            }
+        }
+        if !reads_all || !is_in_step {
+            return Ok(());
+        }
+        let ending = read_member(&mut self.stream).and_then(|unlisted| match unlisted {
+            Some(_) => Err(Error::Disagreement),
+            None => self.read_to_end(),
+        });
+        ending.or_else(|error| self.note_damage(error))
+    }
+
+    /// Goes to the entry of `record`, and checks that the tar says the same of it.
+    fn fetch(&mut self, record: &Record, is_in_step: bool) -> Result<Member> {
+        let is_in_frame =
+            |stream: &TarStream<'_>| stream.marker.is_some_and(|it| it.offset == record.frame);
+        if record.tar_offset < self.stream.offset {
+            return Err(Error::Disagreement);
+        } else if !is_in_step {
+            if !is_in_frame(&self.stream) {
+                self.stream.jump(record.frame)?;
+            }
+            self.stream.skip_to(record.tar_offset)?;
+        }
+        self.stream.fill()?;
+        if self.stream.offset != record.tar_offset || !is_in_frame(&self.stream) {
+            return Err(Error::Disagreement);
+        }
+        let agrees = |it: &Member| entry_record(&it.entry, 0) == entry_record(&record.entry, 0);
+        read_member(&mut self.stream)?.filter(agrees).ok_or(Error::Disagreement)
+    }
+
+    fn hand_on(&mut self, Member { entry, extents, end }: Member, is_wanted: bool) -> Result<()> {
+        if is_wanted {
+            (self.visit)(Event::Start(self.selection.renamed(entry)))?;
+        }
+        if !is_wanted || self.purpose == Purpose::List {
+            return self.stream.skip_to(end);
+        }
+        for extent in extents {
+            let mut offset = extent.start;
+            self.stream.take(extent.end - extent.start, |bytes| {
+                (self.visit)(Event::Data(offset, bytes))?;
+                offset += bytes.len() as u64;
+                Ok(())
+            })?;
+        }
+        self.stream.skip_to(end)?;
+        Ok((self.visit)(Event::End)?)
+    }
+
+    fn read_through(&mut self) -> Result<()> {
+        let mut met = Met::default();
+        while let Err(error) = self.read_entries(&mut met) {
+            self.note_damage(error)?;
+            let (entry, next_entry) = met.current.take().unzip();
+            entry.flatten().into_iter().try_for_each(|entry| (self.visit)(Event::Lost(entry)))?;
+            let goes_on = !met.has_ended && self.stream.recover(next_entry)?;
+            if !met.has_ended && (!goes_on || next_entry != Some(self.stream.offset)) {
+                (self.visit)(Event::LostUnknown)?;
+            }
+            if !goes_on {
+                return Ok(());
+            }
+        }
+        // An index that comes last cannot be checked before the entries, but must still agree.
+        match &self.stream.index {
+            Some((_, hash))
+                if self.last_damage.is_none() && hash.finalize() != met.records.finalize() =>
+            {
+                Err(Error::Disagreement)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn read_entries(&mut self, met: &mut Met) -> Result<()> {
+        loop {
+            self.stream.fill()?;
+            let (offset, frame) = (self.stream.offset, self.stream.marker.map(|it| it.offset));
+            let Some(member) = read_member(&mut self.stream)? else { break };
+            if let Some(frame) = frame {
+                if met.frame.replace(frame) != Some(frame) {
+                    met.records.update(&frame_record(frame));
+                }
+                met.records.update(&entry_record(&member.entry, offset));
+            }
+            let is_wanted = self.selection.admits(&member.entry);
+            let may_be_lost = is_wanted && self.purpose == Purpose::Salvage;
+            met.current = Some((may_be_lost.then(|| member.entry.clone()), member.end));
+            self.hand_on(member, is_wanted)?;
+            met.current = None;
+        }
+        met.has_ended = true;
+        self.read_to_end()
+    }
+
+    /// Only the encrypted file's last frame shows that nothing was cut off.
+    fn read_to_end(&mut self) -> Result<()> {
+        let mut has_more = false;
+        while let bytes @ [_, ..] = self.stream.fill()? {
+            has_more |= bytes.iter().any(|byte| *byte != 0);
+            let len = bytes.len();
+            self.stream.consume(len);
+        }
+        Ok(has_more.then_some(Event::Trailing).into_iter().try_for_each(&mut *self.visit)?)
+    }
+
+    /// Gives the error back, unless salvage can go past it.
+    fn note_damage(&mut self, error: Error) -> Result<()> {
+        if self.purpose != Purpose::Salvage || !error.is_lost_plaintext() {
+            return Err(error);
+        }
+        // Two entries can run into the same damage.
+        if self.last_damage.replace(error.to_string()) != self.last_damage {
+            (self.visit)(Event::Damage(error))?;
+        }
+        Ok(())
+    }
+}
+
+/// What has been met so far in a stream.
+#[derive(Default)]
+struct Met {
+    /// A hash of what the index must say.
+    records: blake3::Hasher,
+    frame: Option<u64>,
+    /// The entry that is being read, if it is wanted, and the tar offset of the next.
+    current: Option<(Option<Entry>, u64)>,
+    has_ended: bool,
+}

@@ -1,0 +1,171 @@
+//! Writing entries as a pax tar.
+
+use std::io::Write;
+use std::ops::Range;
+
+use tar::{EntryType, Header};
+use unicode_normalization::is_nfc;
+
+use super::compress::Compressing;
+use super::entry::{Entry, EntryKind};
+use super::index::entry_record;
+use super::pax::{self, push_record};
+use super::tar_reader::{BLOCK_LEN, MAX_EXTENSIONS_LEN};
+use crate::error::Result;
+use crate::file;
+
+/// The largest numbers that a header's short and long fields hold.
+const MOST_IN_SHORT_FIELD: u64 = 0o7777777;
+const MOST_IN_LONG_FIELD: u64 = 0o77777777777;
+
+pub(crate) struct Writer<W>(Compressing<W>);
+
+impl<W: Write> Writer<W> {
+    pub(crate) fn new(output: file::Writer<W>, level: i32, threads: usize) -> Self {
+        Self(Compressing::new(output, level, threads))
+    }
+
+    /// Adds an entry, unless it is past the limits within which it could be read back.
+    ///
+    /// `extents` are the runs of a file that hold data, and the rest is holes. `read` must fill its
+    /// buffer from the offset that it is given.
+    pub(crate) fn add(
+        &mut self,
+        entry: &Entry,
+        extents: &[Range<u64>],
+        mut read: impl FnMut(&mut [u8], u64),
+    ) -> Result<bool> {
+        let Some(headers) = headers(entry, extents).filter(|_| !entry.has_overlong_name()) else {
+            return Ok(false);
+        };
+        self.0.start_entry(&entry_record(entry, self.0.tar_offset()))?;
+        self.put(&headers)?;
+        for mut extent in extents.iter().cloned() {
+            while !extent.is_empty() {
+                let room = self.0.room(extent.end - extent.start)?;
+                let len = room.len();
+                read(room, extent.start);
+                self.0.advance(len);
+                extent.start += len as u64;
+            }
+        }
+        let padding = self.0.tar_offset().wrapping_neg() % BLOCK_LEN as u64;
+        self.put(&[0; BLOCK_LEN][..padding as usize]).map(|()| true)
+    }
+
+    fn put(&mut self, mut bytes: &[u8]) -> Result<()> {
+        while !bytes.is_empty() {
+            let room = self.0.room(bytes.len() as u64)?;
+            let len = room.len();
+            room.copy_from_slice(&bytes[..len]);
+            self.0.advance(len);
+            bytes = &bytes[len..];
+        }
+        Ok(())
+    }
+
+    pub(crate) fn finish(mut self) -> Result<W> {
+        self.put(&[0; 2 * BLOCK_LEN])?;
+        self.0.finish()
+    }
+}
+
+/// All that comes before an entry's data. A pax header is added only for what ustar cannot say.
+fn headers(entry: &Entry, extents: &[Range<u64>]) -> Option<Vec<u8>> {
+    let (mut header, mut records) = (Header::new_ustar(), Vec::new());
+    let data_len: u64 = extents.iter().map(|it| it.end - it.start).sum();
+    let map = if data_len < entry.size { sparse_map(extents, entry.size) } else { Vec::new() };
+    put_names(entry, !map.is_empty(), &mut header, &mut records);
+
+    let mut fitting = |key: &str, number: u64, most: u64| {
+        if number > most {
+            push_record(&mut records, key, number.to_string());
+        }
+        if number > most { 0 } else { number }
+    };
+    header.set_size(fitting("size", map.len() as u64 + data_len, MOST_IN_LONG_FIELD));
+    header.set_uid(fitting("uid", entry.owner.uid.into(), MOST_IN_SHORT_FIELD));
+    header.set_gid(fitting("gid", entry.owner.gid.into(), MOST_IN_SHORT_FIELD));
+    let seconds = entry.modified.seconds.clamp(0, MOST_IN_LONG_FIELD as i64);
+    if seconds != entry.modified.seconds || entry.modified.nanoseconds > 0 {
+        push_record(&mut records, "mtime", pax::format_time(entry.modified));
+    }
+    header.set_mtime(seconds as u64);
+    header.set_mode(entry.mode);
+    header.set_entry_type(EntryType::new(entry.kind as u8));
+    header.set_cksum();
+    for (name, value) in &entry.attributes {
+        push_record(&mut records, pax::attribute_key(name), value);
+    }
+
+    let extension = if records.is_empty() { Vec::new() } else { pax_header(records) };
+    (extension.len() <= MAX_EXTENSIONS_LEN)
+        .then(|| [&extension, &header.as_bytes()[..], &map].concat())
+}
+
+fn put_names(entry: &Entry, is_sparse: bool, header: &mut Header, records: &mut Vec<u8>) {
+    let fields = header.as_ustar_mut().expect("it was made as one");
+    let mut long: Vec<(&str, &[u8])> = Vec::new();
+    let slash: &[u8] = if entry.kind == EntryKind::Directory { b"/" } else { b"" };
+    let path = [&entry.path, slash].concat();
+    if is_sparse {
+        // A tar that knows no holes unpacks the map and the data under this name.
+        fill(&mut fields.name, b"GNUSparseFile.0/contents");
+        push_record(records, "GNU.sparse.major", "1");
+        push_record(records, "GNU.sparse.minor", "0");
+        push_record(records, "GNU.sparse.realsize", entry.size.to_string());
+        long.push(("GNU.sparse.name", &path));
+    } else if !fill(&mut fields.name, &path) {
+        let start = &entry.path[..entry.path.len().min(fields.prefix.len() + 1)];
+        match memchr::memrchr(b'/', start)
+            .filter(|at| *at > 0 && path.len() - at <= fields.name.len() + 1)
+        {
+            Some(at) => {
+                _ = fill(&mut fields.prefix, &path[..at]) & fill(&mut fields.name, &path[at + 1..])
+            }
+            None => long.push(("path", &path)),
+        }
+    }
+    // An owner's name must leave room for a zero after it.
+    for (key, field, name) in [
+        ("linkpath", &mut fields.linkname[..], &entry.link),
+        ("uname", &mut fields.uname[..31], &entry.owner.user),
+        ("gname", &mut fields.gname[..31], &entry.owner.group),
+    ] {
+        long.extend((!fill(field, name)).then_some((key, &name[..])));
+    }
+    // bsdtar would otherwise refuse such a name, or compose its accents.
+    if long.iter().any(|(_, name)| !str::from_utf8(name).is_ok_and(is_nfc)) {
+        push_record(records, "hdrcharset", "BINARY");
+    }
+    long.into_iter().for_each(|(key, name)| push_record(records, key, name));
+}
+
+/// Copies as much of `name` as fits, and says whether all of it did.
+fn fill(field: &mut [u8], name: &[u8]) -> bool {
+    let len = name.len().min(field.len());
+    field.fill(0);
+    field[..len].copy_from_slice(&name[..len]);
+    len == name.len()
+}
+
+fn pax_header(records: Vec<u8>) -> Vec<u8> {
+    let mut header = Header::new_ustar();
+    fill(&mut header.as_old_mut().name, b"PaxHeader");
+    header.set_entry_type(EntryType::XHeader);
+    header.set_mode(0o600);
+    header.set_size(records.len() as u64);
+    header.set_cksum();
+    padded([&header.as_bytes()[..], &records].concat())
+}
+
+/// GNU's sparse format 1.0. An empty last extent gives the file its length.
+fn sparse_map(extents: &[Range<u64>], size: u64) -> Vec<u8> {
+    let lines = extents.iter().map(|it| format!("{}\n{}\n", it.start, it.end - it.start));
+    padded(format!("{}\n{}{size}\n0\n", extents.len() + 1, lines.collect::<String>()).into())
+}
+
+fn padded(mut bytes: Vec<u8>) -> Vec<u8> {
+    bytes.resize(bytes.len().next_multiple_of(BLOCK_LEN), 0);
+    bytes
+}

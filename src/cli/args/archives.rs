@@ -1,0 +1,99 @@
+//! The options of `pack`, `list` and `unpack`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, ValueHint, value_parser};
+
+use super::options::{SECRETS, Sealing, Secrets, Threads, Trust};
+
+const OUTPUT: &str = "Output";
+
+#[derive(Args)]
+pub(crate) struct Pack {
+    /// Folders and files; one DIR goes to DIR.tar.zst.aegis
+    #[arg(value_name = "PATH", required = true)]
+    pub paths: Vec<PathBuf>,
+    /// Leave out what matches a gitignore pattern; repeats
+    #[arg(long, value_name = "GLOB")]
+    pub exclude: Vec<String>,
+    /// Do not go into other file systems
+    #[arg(long)]
+    pub one_file_system: bool,
+    /// zstd's level, from 1 to 22
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(i32).range(1..=22))]
+    pub level: i32,
+    #[command(flatten)]
+    pub threads: Threads,
+    #[command(flatten)]
+    pub sealing: Sealing,
+    /// Write to PATH; - is standard output
+    #[arg(short, long, value_name = "PATH", conflicts_with = "stdout", help_heading = OUTPUT)]
+    pub output: Option<PathBuf>,
+    /// Write to standard output
+    #[arg(short = 'c', long, help_heading = OUTPUT)]
+    pub stdout: bool,
+    /// Replace the output; write to a terminal
+    #[arg(short, long, help_heading = OUTPUT)]
+    pub force: bool,
+    /// Do not wait for the disk
+    #[arg(long, help_heading = OUTPUT, hide_short_help = true)]
+    pub no_sync: bool,
+    /// List what would be packed
+    #[arg(short = 'n', long, help_heading = OUTPUT)]
+    pub dry_run: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct ArchiveInput {
+    /// From pack, or any encrypted .tar or .tar.zst; - is standard input
+    pub archive: PathBuf,
+    /// Only these files and folders
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<OsString>,
+    /// Leave out what matches a gitignore pattern; repeats
+    #[arg(long, value_name = "GLOB")]
+    pub exclude: Vec<String>,
+    #[command(flatten)]
+    pub secrets: Secrets,
+    #[command(flatten, next_help_heading = SECRETS)]
+    pub trust: Trust,
+}
+
+#[derive(Args)]
+pub(crate) struct List {
+    /// Print one line of JSON for each entry
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub input: ArchiveInput,
+}
+
+#[derive(Args)]
+pub(crate) struct Unpack {
+    /// Go on past damage, and name what is lost
+    #[arg(long)]
+    pub salvage: bool,
+    #[command(flatten)]
+    pub threads: Threads,
+    #[command(flatten)]
+    pub input: ArchiveInput,
+    /// Unpack into DIR [default: here]
+    #[arg(short = 'C', long, value_name = "DIR", value_hint = ValueHint::DirPath, help_heading = OUTPUT)]
+    pub output_dir: Option<PathBuf>,
+    /// Print the files' contents
+    #[arg(short = 'c', long, conflicts_with_all = ["output_dir", "same_owner", "dry_run"], help_heading = OUTPUT)]
+    pub stdout: bool,
+    /// Replace files; write binary to a terminal
+    #[arg(short, long, help_heading = OUTPUT)]
+    pub force: bool,
+    /// As root, restore owners and set-id bits
+    #[arg(long, help_heading = OUTPUT)]
+    pub same_owner: bool,
+    /// Do not wait for the disk
+    #[arg(long, help_heading = OUTPUT, hide_short_help = true)]
+    pub no_sync: bool,
+    /// List what would be written
+    #[arg(short = 'n', long, help_heading = OUTPUT)]
+    pub dry_run: bool,
+}

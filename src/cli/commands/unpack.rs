@@ -1,0 +1,93 @@
+//! `aegis-enc unpack`.
+
+use std::collections::HashSet;
+use std::io::{self, Read, Write};
+
+use crate::archive::{EntryKind, Event, Purpose, Stopped, components};
+use crate::cli::args::{Outputs, Unpack};
+use crate::cli::commit::Durability;
+use crate::cli::context::Context;
+use crate::cli::files::{Content, Output, Policy, Target};
+use crate::cli::location::FileSet;
+use crate::cli::os;
+use crate::cli::report::{Failure, Name, Result, Status, entries};
+use crate::cli::tree::{OpenArchive, Restorer, Rules, relay};
+use crate::error::Error;
+
+pub(crate) fn unpack(args: &Unpack, context: &Context<'_>) -> Result<Status> {
+    if args.same_owner && !os::is_root() {
+        return Err(Failure::Needs("--same-owner", "root"));
+    }
+    let purpose = if args.salvage { Purpose::Salvage } else { Purpose::Unpack };
+    let rules = |files_in_use: &FileSet| Rules {
+        directory: args.output_dir.clone().unwrap_or_default(),
+        force: args.force,
+        same_owner: args.same_owner,
+        durability: Durability::unless(args.no_sync),
+        files_in_use: files_in_use.clone(),
+    };
+    if args.stdout {
+        return print_contents(args, purpose, context);
+    } else if args.dry_run && args.salvage {
+        return Err(Failure::Conflict("--dry-run", "--salvage"));
+    } else if args.dry_run {
+        return OpenArchive::print_lines(&args.input, context, |entry, files_in_use| {
+            let path = rules(files_in_use).foresee(entry)?;
+            Ok(path.map(|path| format!("write {}\n", Name::of(&path))).unwrap_or_default())
+        });
+    }
+    if let Some(directory) = &args.output_dir {
+        os::check_nearest_writable(directory)
+            .map_err(|it| Failure::new(&Name::of(directory), Failure::Create(it)))?;
+    }
+    OpenArchive::with(&args.input, purpose, None, context, |archive, tally| {
+        let (name, mut restorer) =
+            (archive.name.clone(), Restorer::new(rules(&archive.files_in_use), tally)?);
+        let read =
+            relay(args.threads.for_cpus(), |visit| archive.read(tally, visit), &mut |event| {
+                restorer.handle(event)
+            });
+        let (number, len) = restorer.finish();
+        context.console.progress.finish();
+        tally.tell(&name, format_args!("unpacked {}", entries(number, len)));
+        read
+    })
+}
+
+fn print_contents(args: &Unpack, purpose: Purpose, context: &Context<'_>) -> Result<Status> {
+    let outputs = Outputs { force: args.force, no_sync: args.no_sync, ..Outputs::default() };
+    let target = Target::stdout()?;
+    OpenArchive::with(&args.input, purpose, Some(&target), context, |archive, tally| {
+        let mut output = Output::open(&target, Policy::new(Content::Plaintext, &outputs), None)?;
+        let (name, mut size, mut written) = (archive.name.clone(), 0, 0);
+        let mut printed = HashSet::new();
+        archive.read(tally, &mut |event| {
+            let (offset, bytes): (u64, &[u8]) = match event {
+                Event::Start(entry) => {
+                    // As in tar, a file is printed once, under the first of its names.
+                    let key = |path| {
+                        *blake3::hash(&components(path).collect::<Vec<_>>().join(&b'/')).as_bytes()
+                    };
+                    if entry.kind == EntryKind::HardLink && !printed.contains(&key(&entry.link)) {
+                        tally.fail(&Failure::new(
+                            &Name::stored(&entry.path),
+                            Failure::LinkToOther(Name::stored(&entry.link)),
+                        ));
+                    }
+                    printed.insert(key(&entry.path));
+                    (size, written) = (entry.size, 0);
+                    return Ok(());
+                }
+                Event::Data(offset, bytes) => (offset, bytes),
+                Event::End => (size, &[]),
+                _ => return Ok(()),
+            };
+            let hole = io::copy(&mut io::repeat(0).take(offset - written), &mut output);
+            let result = hole.and_then(|_| output.write_all(bytes));
+            written = offset + bytes.len() as u64;
+            let result = result.map_err(|error| output.blame(Error::write(error), &name));
+            if tally.passes(result) { Ok(()) } else { Err(Stopped) }
+        })?;
+        output.finish().map(drop)
+    })
+}
