@@ -138,6 +138,12 @@ pub(crate) enum Error {
     ArmorTrailingText(u64),
     #[error("the armor is damaged at line {0}: endless white space")]
     ArmorEndlessSpace(u64),
+    #[error("it has parity, but too few of its first blocks are sound to tell which are its own")]
+    ParityLost,
+    #[error("its start is damaged beyond what its parity can repair, and its header is lost")]
+    ParityHeaderLost,
+    #[error("something has been appended to it, after the end of its parity")]
+    ParityAppended,
     #[error("truncated inside the header")]
     HeaderCut,
     #[error("the header is damaged: its first bytes have changed")]
@@ -230,7 +236,7 @@ impl Error {
             | HeaderCut | HeaderVersion | HeaderSlotsTooLong | HeaderChecksum | HeaderChunkSize
             | HeaderMagic | HeaderLayout | HeaderStanzas | HeaderRecordTooLong | HeaderSignature
             | HeaderSlotCount | HeaderSlotLength | HeaderCost | HeaderSecondPassphrase | HeaderMac
-            | Damaged(_) | Tag => ErrorKind::Damaged,
+            | ParityLost | ParityHeaderLost | ParityAppended | Damaged(_) | Tag => ErrorKind::Damaged,
         }
     }
 }

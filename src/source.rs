@@ -23,6 +23,15 @@ pub(crate) trait Source {
     fn span(&self) -> Option<Span<'_>> {
         None
     }
+
+    /// The offsets of its next byte and of its end, if it can [`jump`](Self::jump).
+    fn extent(&mut self) -> Option<Range<u64>> {
+        None
+    }
+
+    fn jump(&mut self, _offset: u64) -> Result<()> {
+        Err(Error::read(io::ErrorKind::NotSeekable))
+    }
 }
 
 /// The one read loop. It reads `at_least` bytes into `buffers`, or more if they come with those.
@@ -71,6 +80,34 @@ impl<R: Seek> Seek for Sequential<R> {
     }
 }
 
+/// Any reader that can seek, as a source that can jump.
+pub(crate) struct Seeking<'a, S>(pub &'a mut S);
+
+impl<S: Source + Seek> Source for Seeking<'_, S> {
+    fn read(&mut self, buffers: &mut [IoSliceMut<'_>]) -> Result<usize> {
+        self.0.read(buffers)
+    }
+
+    fn extent(&mut self) -> Option<Range<u64>> {
+        let extent = self.0.stream_position().ok()?..self.0.seek(SeekFrom::End(0)).ok()?;
+        self.jump(extent.start).ok().map(|()| extent)
+    }
+
+    fn jump(&mut self, offset: u64) -> Result<()> {
+        self.0.seek(SeekFrom::Start(offset)).map(drop).map_err(Error::read)
+    }
+}
+
+/// What an outer layer makes of a file, at any offset and on any thread.
+pub(crate) trait View: Sync {
+    fn read_at(
+        &self,
+        stored: &mut dyn Source,
+        buffers: &mut [IoSliceMut<'_>],
+        offset: u64,
+    ) -> Result<usize>;
+}
+
 pub(crate) trait ReadAt: Sync {
     fn read_at(&self, buffers: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize>;
 }
@@ -87,28 +124,48 @@ pub(crate) struct Span<'a> {
     pub file: &'a dyn ReadAt,
     /// From the next byte to the end as it was last seen.
     pub bytes: Range<u64>,
+    /// If there is one, `bytes` are offsets in it.
+    pub view: Option<&'a dyn View>,
 }
 
 impl<'a> Span<'a> {
+    pub(crate) fn new(file: &'a dyn ReadAt, bytes: Range<u64>) -> Self {
+        Self { file, bytes, view: None }
+    }
+
     /// Bytes that are read as a file is, for timing and fuzzing that path.
     #[cfg(any(feature = "cli", test, fuzzing))]
     pub(crate) fn of(bytes: &'a &[u8]) -> Self {
-        Self { file: bytes, bytes: 0..bytes.len() as u64 }
+        Self::new(bytes, 0..bytes.len() as u64)
     }
 
     pub(crate) fn after(&self, len: u64) -> Self {
-        Self { file: self.file, bytes: self.bytes.start + len..self.bytes.end }
+        Self { bytes: self.bytes.start + len..self.bytes.end, ..*self }
     }
 }
 
 impl Source for Span<'_> {
     fn read(&mut self, buffers: &mut [IoSliceMut<'_>]) -> Result<usize> {
-        let len = self.file.read_at(buffers, self.bytes.start).map_err(Error::read)?;
+        let len = match self.view {
+            Some(view) => {
+                view.read_at(&mut Span::new(self.file, 0..0), buffers, self.bytes.start)?
+            }
+            None => self.file.read_at(buffers, self.bytes.start).map_err(Error::read)?,
+        };
         self.bytes.start += len as u64;
         Ok(len)
     }
 
     fn span(&self) -> Option<Span<'_>> {
         Some(self.clone())
+    }
+
+    fn extent(&mut self) -> Option<Range<u64>> {
+        Some(self.bytes.clone())
+    }
+
+    fn jump(&mut self, offset: u64) -> Result<()> {
+        self.bytes.start = offset;
+        Ok(())
     }
 }

@@ -11,7 +11,7 @@ use crate::keys::{Keyring, Passphrase, SecretKey, VerifyingKey};
 use crate::size::Size;
 use crate::source::Sequential;
 
-/// Decrypts files, binary or armored, with whichever of its secrets fits.
+/// Decrypts files, be they binary, armored or with parity, with whichever of its secrets fits.
 ///
 /// Anyone can write a file to a public key. To know who wrote a file, require a
 /// [`signer`](Self::signer). To know that its writer held a secret, add no key pair.
@@ -92,8 +92,8 @@ impl Decryptor {
 
 /// Gives verified plaintext, and reports its end only if that is authentic too.
 ///
-/// If the input can seek and is not armored, so can this, at the cost of a frame or two. After an
-/// error, reads keep failing until the next seek.
+/// If the input can seek and is not armored, so can this, at the cost of a frame or two, or with
+/// parity of a stripe of 16 MiB or more. After an error, reads keep failing until the next seek.
 ///
 /// ```
 /// use std::io::{Cursor, Read, Seek, SeekFrom};

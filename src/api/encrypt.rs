@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::error::Error;
 use crate::cipher::Cipher;
-use crate::file::{self, Layer, Options, Serial};
+use crate::file::{self, Created, Layer, Options, Percent, Serial};
 use crate::format::ChunkSize;
 use crate::kdf::{self, Cost, Params};
 use crate::keys::{Passphrase, PublicKey, Recipient, Recipients, SecretKey, SigningKey};
@@ -35,6 +35,7 @@ use crate::source::Sequential;
 pub struct Encryptor {
     recipients: Recipients,
     options: Options,
+    is_armored: bool,
 }
 
 impl Encryptor {
@@ -98,21 +99,56 @@ impl Encryptor {
 
     /// Sets whether the output is text.
     pub fn armor(mut self, armored: bool) -> Self {
-        self.options.layer = if armored { Layer::Armor } else { Layer::Binary };
+        self.is_armored = armored;
         self
+    }
+
+    /// Adds from 1 to 50 percent of parity, with which a reader repairs damage as it goes.
+    ///
+    /// The output is then written in pieces of 16 MiB or more, whatever is flushed. It cannot be
+    /// armored as well: encrypting would fail.
+    ///
+    /// ```
+    /// use aegis_enc::{Decryptor, Encryptor, SecretKey};
+    ///
+    /// let key = SecretKey::generate_symmetric()?;
+    /// let mut sealed = Vec::new();
+    /// Encryptor::new().key(&key)?.parity(5)?.encrypt(&b"it heals"[..], &mut sealed)?;
+    /// sealed[..4096].fill(0);
+    ///
+    /// let mut opened = Vec::new();
+    /// Decryptor::new().key(&key).decrypt(&sealed[..], &mut opened)?;
+    /// assert_eq!(opened, b"it heals");
+    /// # Ok::<(), aegis_enc::Error>(())
+    /// ```
+    pub fn parity(mut self, percent: u8) -> Result<Self, Error> {
+        let percent =
+            Percent::new(percent).ok_or(Error::argument("parity is from 1 to 50 percent"))?;
+        self.options.layer = Layer::Parity(percent);
+        Ok(self)
     }
 
     /// Encrypts all of `input` to `output`, and returns the plaintext's length. After an error,
     /// what was written reads as truncated.
     pub fn encrypt(&self, input: impl Read, output: impl Write) -> Result<u64, Error> {
-        let created = file::create(output, &self.recipients, &self.options).map_err(Error)?;
-        created.copy_from(&mut Sequential(input), Serial).map_err(Error)
+        self.create(output)?.copy_from(&mut Sequential(input), Serial).map_err(Error)
     }
 
     /// Writes a header to `output`, and returns a writer for the plaintext.
     pub fn writer<W: Write>(&self, output: W) -> Result<Writer<W>, Error> {
-        let created = file::create(output, &self.recipients, &self.options).map_err(Error)?;
-        created.writer().map(Writer).map_err(Error)
+        self.create(output)?.writer().map(Writer).map_err(Error)
+    }
+
+    fn create<W: Write>(&self, output: W) -> Result<Created<W>, Error> {
+        let layer = match (self.is_armored, self.options.layer) {
+            (true, Layer::Parity(_)) => {
+                return Err(Error::argument("a file cannot have both armor and parity"));
+            }
+            (true, _) => Layer::Armor,
+            (false, layer) => layer,
+        };
+        file::create(output, &self.recipients, &Options { layer, ..self.options.clone() })
+            .map_err(Error)
     }
 
     fn add(mut self, recipient: Arc<dyn Recipient>) -> Result<Self, Error> {

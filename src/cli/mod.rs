@@ -58,6 +58,7 @@ fn run(cli: &Cli, console: &Console) -> Result<Status, Failure> {
         Command::Verify(args) => commands::verify(args, context),
         Command::Inspect(args) => commands::inspect(args, context),
         Command::Rekey(args) => commands::rekey(args, context),
+        Command::Repair(args) => commands::repair(args, context),
         Command::Pack(args) => commands::pack(args, context),
         Command::List(args) => commands::list(args, context),
         Command::Unpack(args) => commands::unpack(args, context),

@@ -17,12 +17,14 @@ pub(crate) struct Options {
     pub signer: Option<SigningKey>,
     pub layer: Layer,
     pub backend: Backend,
+    /// How many the layer may use.
+    pub threads: usize,
 }
 
 impl Default for Options {
     fn default() -> Self {
         let (cipher, chunk_size, signer, layer) = Default::default();
-        Self { cipher, chunk_size, signer, layer, backend: Backend::best() }
+        Self { cipher, chunk_size, signer, layer, backend: Backend::best(), threads: 1 }
     }
 }
 
@@ -36,7 +38,7 @@ pub(crate) fn create<W: Write>(
     let chunk_size = options.chunk_size.unwrap_or(ChunkSize::default_for(is_signed));
     let layout = Layout { cipher: options.cipher, chunk_size, is_signed };
     let (header, payload) = Header::create(recipients, signer, layout, options.backend)?;
-    let mut frames = Wrapped::new(sink, options.layer);
+    let mut frames = Wrapped::new(sink, options.layer, options.threads)?;
     frames.write_all(header.bytes()).map_err(Error::write)?;
     Ok(Created { payload, frames })
 }

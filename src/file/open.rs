@@ -7,18 +7,16 @@ use super::create::{Options, create};
 use crate::cipher::Backend;
 use crate::error::{Error, Result};
 use crate::format::{Header, Strictness, Unlocked};
-use crate::keys::{Keyring, Recipients, SigningKey};
+use crate::keys::{Keyring, Recipients};
 use crate::layer::{Peeled, Wrapped};
 use crate::source::Source;
-use crate::stream::{Driver, FrameReader, OnDamage, Outcome, Transform};
+use crate::stream::{Driver, FrameReader, OnDamage, Outcome, Transform, WHOLE};
 
 pub(crate) type Reader<S> = FrameReader<Peeled<S>>;
 
 /// Takes off the outer layer, and reads the header.
 pub(crate) fn open<S: Source>(source: S, strictness: Strictness) -> Result<Locked<S>> {
-    let mut frames = Peeled::new(source, strictness)?;
-    let header = Header::read(&mut frames, strictness).map_err(|error| frames.explain(error))?;
-    Ok(Locked { header, frames })
+    Peeled::open(source, strictness).map(|(frames, header)| Locked { header, frames })
 }
 
 /// A file of which nothing is authentic yet.
@@ -32,7 +30,6 @@ impl<S: Source> Locked<S> {
         Ok(Opened {
             unlocked: self.header.unlock(keyring, backend)?,
             frames: self.frames,
-            backend,
             strictness: self.header.strictness,
         })
     }
@@ -42,7 +39,6 @@ impl<S: Source> Locked<S> {
 pub(crate) struct Opened<S> {
     pub unlocked: Unlocked,
     pub frames: Peeled<S>,
-    backend: Backend,
     strictness: Strictness,
 }
 
@@ -56,8 +52,12 @@ impl<S: Source> Opened<S> {
         on_damage: OnDamage<'_>,
         driver: impl Driver<Peeled<S>, W>,
     ) -> Result<Outcome> {
+        let is_whole = window == WHOLE;
         let transform = Transform::Decrypt { payload: &self.unlocked.payload, window, on_damage };
         let outcome = driver.run(&transform, &mut self.frames, sink)?;
+        if is_whole {
+            self.frames.check_unread()?;
+        }
         sink.flush().map_err(Error::write).map(|()| outcome)
     }
 
@@ -70,7 +70,7 @@ impl<S: Source> Opened<S> {
         FrameReader::new(self.frames, self.unlocked.payload, self.strictness)
     }
 
-    /// Writes a file with the same plaintext, cipher, chunk size, layer and surrounding text, for
+    /// Writes a file with the same plaintext, cipher, chunk size and surrounding text, for
     /// other recipients. Returns the plaintext's length. Each frame is opened and sealed again in one
     /// buffer.
     #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the program rekeys"))]
@@ -78,22 +78,21 @@ impl<S: Source> Opened<S> {
         &mut self,
         mut sink: W,
         recipients: &Recipients,
-        signer: Option<&SigningKey>,
+        options: &Options,
         driver: impl Driver<Peeled<S>, Wrapped<W>>,
     ) -> Result<u64> {
         let old = &self.unlocked.payload;
         let options = &Options {
             cipher: old.layout.cipher,
             chunk_size: Some(old.layout.chunk_size),
-            signer: signer.cloned(),
-            layer: self.frames.layer,
-            backend: self.backend,
+            ..options.clone()
         };
         let before = self.frames.surroundings().unwrap_or_default().before;
         sink.write_all(before.as_bytes()).map_err(Error::write)?;
         let mut new = create(sink, recipients, options)?;
         let transform = Transform::Rekey { old, new: &new.payload };
         let outcome = driver.run(&transform, &mut self.frames, &mut new.frames)?;
+        self.frames.check_unread()?;
         // The END line has been written with its line end.
         let after = self.frames.surroundings().unwrap_or_default().after;
         let after = after.strip_prefix("\r\n").or(after.strip_prefix('\n')).unwrap_or(&after);

@@ -3,6 +3,7 @@
 
 #[cfg(feature = "cli")]
 pub mod archive;
+pub mod parity;
 
 use std::io::{IoSliceMut, Read, Write};
 use std::sync::LazyLock;
@@ -178,7 +179,7 @@ pub fn armor(data: &[u8]) -> bool {
         let unarmored = unarmor(text);
         assert_eq!(unarmor(first.chain(second)), unarmored);
         if let Ok(Some(bytes)) = unarmored {
-            let mut armored = Wrapped::new(Vec::new(), Layer::Armor);
+            let mut armored = Wrapped::new(Vec::new(), Layer::Armor, 1).unwrap();
             armored.write_all(&bytes).unwrap();
             assert_eq!(visible(&armored.finish().unwrap()), visible(text));
             accepted = true;

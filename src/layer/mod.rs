@@ -5,13 +5,21 @@
 mod armor;
 mod binary;
 mod lookalike;
+mod parity;
+mod taped;
 
 use std::io::{self, IoSlice, IoSliceMut, Seek, SeekFrom, Write};
+use std::ops::Range;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
+#[cfg(any(feature = "cli", test, fuzzing))]
+pub(crate) use parity::repair;
+pub(crate) use parity::{Health, Percent};
+use taped::Taped;
+
 use crate::error::{Error, ErrorKind, Result};
-use crate::format::{MAGIC, Strictness};
-use crate::source::{self, Source, Span};
+use crate::format::{Header, MAGIC, Strictness};
+use crate::source::{self, Seeking, Source, Span, View};
 
 /// Other text that a file was found in, such as a mail's.
 #[derive(Clone, Default)]
@@ -20,11 +28,12 @@ pub(crate) struct Surroundings {
     pub after: String,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Layer {
     #[default]
     Binary,
     Armor,
+    Parity(Percent),
 }
 
 /// Takes a layer off. Each method is given the bytes as they are stored.
@@ -38,6 +47,29 @@ trait Decoder: Send + Sync {
     /// Whether the next bytes are stored just as they are, so that they can be read at any offset.
     fn is_transparent(&self) -> bool {
         false
+    }
+
+    /// How the next bytes, and which, can be read at any offset although they are not transparent.
+    fn view(&self) -> Option<(&dyn View, Range<u64>)> {
+        None
+    }
+
+    /// `stored` can jump during this call, if it ever can.
+    fn seek(&mut self, _stored: &mut dyn Source, _target: SeekFrom) -> Result<u64> {
+        Err(Error::read(io::Error::new(
+            io::ErrorKind::Unsupported,
+            "armor cannot be read out of order",
+        )))
+    }
+
+    /// Once all the data has been read, checks what is stored beside it.
+    fn check_unread(&mut self, _stored: &mut dyn Source) -> Result<()> {
+        Ok(())
+    }
+
+    /// The damage found so far, if this layer can repair any.
+    fn health(&self) -> Option<Health> {
+        None
     }
 
     /// The first damage that salvage went past.
@@ -71,8 +103,45 @@ pub(crate) struct Peeled<S> {
 }
 
 impl<S: Source> Peeled<S> {
+    /// Takes off the outer layer, and reads the header.
+    ///
+    /// Parity must be found even if its first bytes are lost. So it is looked for whenever a file
+    /// that is not armored starts with no sound header, as an intact one with parity does too.
+    pub(crate) fn open(mut stored: S, strictness: Strictness) -> Result<(Self, Header)> {
+        let (mut taped, mut is_armored) =
+            (Taped::new(&mut stored, parity::MOST_LOST_AT_START), false);
+        let plain = Peeled::new(&mut taped, strictness).and_then(|mut peeled| {
+            is_armored = peeled.layer == Layer::Armor;
+            let header =
+                Header::read(&mut peeled, strictness).map_err(|error| peeled.explain(error))?;
+            Ok((peeled.layer, peeled.decoder, header))
+        });
+        let (error, start) = match (plain, taped.into_tape()) {
+            (Ok((layer, decoder, header)), _) => {
+                return Ok((Self { stored, layer, decoder, lookalike: None }, header));
+            }
+            (Err(error), Some(start)) if !is_armored => (error, start),
+            (Err(error), _) => return Err(error),
+        };
+        let (layer, decoder) = match (parity::find(&mut stored, start, strictness), error) {
+            (Ok(Some(found)), _) => found,
+            (Ok(None), Error::NewerVersion(parity::VERSION)) => return Err(Error::ParityLost),
+            (Err(error), Error::NewerVersion(parity::VERSION)) | (_, error) => return Err(error),
+        };
+        let mut peeled = Self { stored, layer, decoder, lookalike: None };
+        match Header::read(&mut peeled, strictness) {
+            Err(error)
+                if peeled.health().is_some_and(|it| it.worst.0 > it.worst.1)
+                    && error.kind() != ErrorKind::Io =>
+            {
+                Err(Error::ParityHeaderLost)
+            }
+            header => Ok((peeled, header?)),
+        }
+    }
+
     /// Tells the layer from the first bytes.
-    pub(crate) fn new(mut stored: S, strictness: Strictness) -> Result<Self> {
+    fn new(mut stored: S, strictness: Strictness) -> Result<Self> {
         let mut start = Vec::new();
         source::append(&mut stored, &mut start, MAGIC.len())?;
         let armor = (start != MAGIC)
@@ -92,7 +161,7 @@ impl<S: Source> Peeled<S> {
     }
 
     /// Why no header could be read, if the layer knows better than `error`.
-    pub(crate) fn explain(&mut self, error: Error) -> Error {
+    fn explain(&mut self, error: Error) -> Error {
         // A lost character of armor can make any version number, and shows only at the END line.
         let later = (error.kind() == ErrorKind::Unsupported && self.layer == Layer::Armor)
             .then(|| self.count_rest().err());
@@ -107,6 +176,15 @@ impl<S: Source> Peeled<S> {
         self.decoder.passed_over()
     }
 
+    pub(crate) fn health(&self) -> Option<Health> {
+        self.decoder.health()
+    }
+
+    /// Makes [`Self::health`] complete, once all the frames have been read.
+    pub(crate) fn check_unread(&mut self) -> Result<()> {
+        self.decoder.check_unread(&mut self.stored)
+    }
+
     /// `None` if there is only white space around the file, as far as it has been read.
     pub(crate) fn surroundings(&self) -> Option<Surroundings> {
         Some(self.decoder.surroundings())
@@ -117,6 +195,8 @@ impl<S: Source> Peeled<S> {
     pub(crate) fn count_rest(&mut self) -> Result<u64> {
         if let Some(len) = self.stored.likely_len().filter(|_| self.decoder.is_transparent()) {
             return Ok(len);
+        } else if let Some((_, rest)) = self.decoder.view() {
+            return self.passed_over().map_or(Ok(rest.end - rest.start), Err);
         }
         let (mut scratch, mut total) = (vec![0; 64 << 10], 0);
         while let len @ 1.. = source::fill(self, &mut [IoSliceMut::new(&mut scratch)], 1)? {
@@ -137,23 +217,30 @@ impl<S: Source> Source for Peeled<S> {
     }
 
     fn likely_len(&self) -> Option<u64> {
-        self.stored.likely_len()
+        self.decoder
+            .view()
+            .map(|(_, rest)| rest.end - rest.start)
+            .or_else(|| self.stored.likely_len())
     }
 
     fn span(&self) -> Option<Span<'_>> {
-        self.stored.span().filter(|_| self.decoder.is_transparent())
+        let stored = self.stored.span()?;
+        match self.decoder.view() {
+            Some((view, bytes)) => Some(Span { view: Some(view), bytes, ..stored }),
+            None => self.decoder.is_transparent().then_some(stored),
+        }
     }
 }
 
-impl<S: Seek> Seek for Peeled<S> {
+impl<S: Source + Seek> Seek for Peeled<S> {
     fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
-        if !self.decoder.is_transparent() {
-            return Err(io::Error::new(
-                io::ErrorKind::Unsupported,
-                "armor cannot be read out of order",
-            ));
+        if self.decoder.is_transparent() {
+            return self.stored.seek(target);
         }
-        self.stored.seek(target)
+        self.decoder.seek(&mut Seeking(&mut self.stored), target).map_err(|error| match error {
+            Error::Read(cause) => io::Error::new(cause.kind(), cause.to_string()),
+            error => io::Error::new(io::ErrorKind::InvalidData, error),
+        })
     }
 }
 
@@ -164,12 +251,13 @@ pub(crate) struct Wrapped<W> {
 }
 
 impl<W: Write> Wrapped<W> {
-    pub(crate) fn new(stored: W, layer: Layer) -> Self {
+    pub(crate) fn new(stored: W, layer: Layer, threads: usize) -> Result<Self> {
         let encoder: Box<dyn Encoder> = match layer {
             Layer::Binary => Box::new(binary::Binary(Vec::new())),
             Layer::Armor => Box::<armor::ArmorEncoder>::default(),
+            Layer::Parity(percent) => Box::new(parity::ParityEncoder::new(percent, threads)?),
         };
-        Self { stored, encoder }
+        Ok(Self { stored, encoder })
     }
 
     pub(crate) fn finish(mut self) -> Result<W> {

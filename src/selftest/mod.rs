@@ -35,6 +35,7 @@ pub(crate) fn run_against(answers: Answers<'_>, backends: &[Backend]) -> Vec<Che
         add("format ciphers".into(), samples::every_cipher_round_trips(backend));
         add("format slots".into(), samples::every_slot_type_round_trips(backend));
         add("format signatures".into(), samples::signatures_are_made_and_checked(backend));
+        add("format parity".into(), samples::parity_repairs(backend));
         add("format rejections".into(), samples::damage_is_rejected(backend));
     }
     for (name, ok) in [

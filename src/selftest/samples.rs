@@ -85,6 +85,15 @@ pub(super) fn signatures_are_made_and_checked(backend: Backend) -> bool {
     check() == Ok(true)
 }
 
+/// The damaged sample has lost a data block and a parity block, so both directions of the code run.
+pub(super) fn parity_repairs(backend: Backend) -> bool {
+    let (damaged, mut repaired) = (sample!("parity/first-sector-lost.aegis"), Vec::new());
+    file::repair(&mut Sequential(&damaged[..]), Some(&mut repaired), 1).is_ok()
+        && repaired == sample!("parity/intact.aegis")
+        && decrypt(damaged, &with_key(SYMMETRIC_KEY), backend)
+            .is_ok_and(|it| it.1 == plaintext(CIPHER_PLAINTEXT_LEN))
+}
+
 fn second_frame() -> Error {
     Damage::Frames { frames: 1..=1, bytes: 4096..=8191 }.into()
 }

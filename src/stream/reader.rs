@@ -67,6 +67,11 @@ impl<S: Source> FrameReader<S> {
         is_next
     }
 
+    #[cfg(feature = "cli")]
+    pub(crate) fn source(&self) -> &S {
+        &self.frames.source
+    }
+
     /// Leaves nothing ready only at the authentic end.
     fn make_ready(&mut self) -> Result<()> {
         while self.ready.len() == 0 {

@@ -13,6 +13,7 @@ mod job_control;
 mod keys;
 mod mirrors;
 mod overlap;
+mod parity;
 mod passphrases;
 mod pasting;
 mod plugins;

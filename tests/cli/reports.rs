@@ -20,7 +20,7 @@ fn inspect_needs_no_secret_and_vouches_for_nothing() {
     sandbox.sh(&script).ok();
     let mut expected = json!({
         "file": "f.aegis", "version": 1, "cipher": "aegis-256x4", "chunk_size": 65536,
-        "armored": false, "signed": false, "plaintext_size": 70_000, "authenticated": false,
+        "armored": false, "signed": false, "parity": null, "plaintext_size": 70_000, "authenticated": false,
         "slots": [
             {"type": "x25519"},
             {"type": "symmetric"},

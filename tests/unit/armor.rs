@@ -35,7 +35,7 @@ fn it_is_written_as_specified_however_the_writes_are_split() {
         assert!(open(expected.as_bytes(), &keyring).unwrap() == sealed.plaintext, "{len}");
 
         let sink = Sink::new(Temper::unsteady(len as u64));
-        let mut armored = Wrapped::new(sink, Layer::Armor);
+        let mut armored = Wrapped::new(sink, Layer::Armor, 1).unwrap();
         for piece in sealed.file().chunks(random.within(1..100)) {
             armored.write_all(piece).unwrap();
         }
@@ -84,7 +84,9 @@ fn endless_white_space_is_refused_wherever_it_starts() {
         // Finite, so that a fault here fails the test instead of hanging it.
         let mut spaces = io::repeat(space).take(32 << 20);
         let input = text.as_bytes()[..start].chain(&mut spaces);
-        let (_, result) = with_no_block_over(CONSTANT_MEMORY, || try_open(input, &keyring));
+        // Until a header is found, the first 16 MiB are kept, to be searched for parity.
+        let most = if start == text.len() { CONSTANT_MEMORY } else { 32 << 20 };
+        let (_, result) = with_no_block_over(most, || try_open(input, &keyring));
         assert!(matches!(damage(result), Error::ArmorEndlessSpace(_)));
         assert!(spaces.limit() > 0);
     }

@@ -132,7 +132,7 @@ impl Sealed {
     }
 
     pub fn armored(&self) -> String {
-        let mut armored = Wrapped::new(Vec::new(), Layer::Armor);
+        let mut armored = Wrapped::new(Vec::new(), Layer::Armor, 1).unwrap();
         armored.write_all(&self.file()).unwrap();
         String::from_utf8(armored.finish().unwrap()).unwrap()
     }

@@ -12,6 +12,7 @@ mod fixtures;
 mod format;
 mod fuzzing;
 mod keys;
+mod parity;
 mod random;
 mod samples;
 mod selftest;

@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use clap::{Args, ValueHint, value_parser};
 
 use super::options::{SECRETS, Sealing, Secrets, Threads, Trust};
+use super::values::percent;
+use crate::file::Percent;
 
 const OUTPUT: &str = "Output";
 
@@ -36,6 +38,9 @@ pub(crate) struct Pack {
     /// Replace the output; write to a terminal
     #[arg(short, long, help_heading = OUTPUT)]
     pub force: bool,
+    /// Add 1 to 50% of parity, to repair damage
+    #[arg(long, value_name = "PERCENT", value_parser = percent, help_heading = OUTPUT)]
+    pub parity: Option<Percent>,
     /// Do not wait for the disk
     #[arg(long, help_heading = OUTPUT, hide_short_help = true)]
     pub no_sync: bool,

@@ -10,9 +10,10 @@ use super::archives::{List, Pack, Unpack};
 use super::options::{
     Inputs, KDF_LIMIT, KdfCost, KeyPassphrase, Outputs, SECRETS, Sealing, Secrets, Threads, Trust,
 };
-use super::values::{KeyType, backend, chunk_size, cipher, message_size};
+use super::values::{KeyType, backend, chunk_size, cipher, message_size, percent, percent_or_none};
 use crate::cipher::{BackendKind, Cipher};
 use crate::cli::report::{Failure, Result};
+use crate::file::{Layer, Percent};
 use crate::format::ChunkSize;
 use crate::size::Size;
 
@@ -25,7 +26,8 @@ const EXIT_CODES: &str = "Exit status:
   0  done                        4  damaged, truncated or not our file
   1  input or output failed      5  needs a newer version or --kdf-limit
   2  usage                       6  --salvage met damage
-  3  wrong passphrase or key     7  not signed by a --signer";
+  3  wrong passphrase or key     7  not signed by a --signer
+                                 8  damaged, but parity can repair it";
 pub(crate) const ENCRYPT_EXAMPLES: &str = "  aegis-enc encrypt report.pdf
   aegis-enc encrypt -R colleague.pub --sign ~/.ssh/id_ed25519 report.pdf
   aegis-enc encrypt -k backup.key -o db.aegis --exec pg_dump shop
@@ -41,6 +43,8 @@ pub(crate) const INSPECT_EXAMPLES: &str = "  aegis-enc inspect report.pdf.aegis
   aegis-enc inspect --json --recursive sealed";
 const REKEY_EXAMPLES: &str = "  aegis-enc rekey report.pdf.aegis      # asks for both passphrases
   aegis-enc rekey -k old.key --new-key new.key --recursive sealed";
+pub(crate) const REPAIR_EXAMPLES: &str = "  aegis-enc repair work.tar.zst.aegis
+  aegis-enc repair --check --recursive backups";
 const PACK_EXAMPLES: &str = "  aegis-enc pack work                   # writes work.tar.zst.aegis
   aegis-enc pack -R me.pub --exclude target/ -f -o code.aegis one two";
 const LIST_EXAMPLES: &str = "  aegis-enc list -v -k me.key work.tar.zst.aegis";
@@ -108,6 +112,9 @@ pub(crate) enum Command {
     #[command(after_help = REKEY_CAUTION)]
     #[command(after_long_help = format!("{REKEY_CAUTION}\n\n{}", examples(REKEY_EXAMPLES)))]
     Rekey(Rekey),
+    /// Mend files that have parity, with no secret
+    #[command(after_long_help = examples(REPAIR_EXAMPLES))]
+    Repair(Repair),
     /// Put a folder into one compressed, encrypted archive
     #[command(after_long_help = examples(PACK_EXAMPLES))]
     Pack(Pack),
@@ -174,10 +181,13 @@ pub(crate) struct Encrypt {
     /// Write text instead of binary
     #[arg(short, long, help_heading = "Output")]
     pub armor: bool,
+    /// Add 1 to 50% of parity, to repair damage
+    #[arg(long, value_name = "PERCENT", value_parser = percent, conflicts_with = "armor", help_heading = "Output")]
+    pub parity: Option<Percent>,
     /// Write only the outputs that are out of date
     ///
     /// An output is current if it has its input's time and size, and the kinds of secret, the
-    /// signing and the armor that are asked for. It implies --preserve.
+    /// signing, the parity and the armor that are asked for. It implies --preserve.
     #[arg(long, requires = "files", conflicts_with_all = ["rm", "skip_existing"], help_heading = "Output")]
     pub update: bool,
     /// With --update, remove outputs whose input is gone
@@ -248,6 +258,20 @@ pub(crate) struct Inspect {
     pub json: bool,
 }
 
+#[derive(Args)]
+pub(crate) struct Repair {
+    #[command(flatten)]
+    pub inputs: Inputs,
+    /// Change nothing; exit 8 if repair is needed, 4 if it would fail
+    #[arg(long)]
+    pub check: bool,
+    /// Do not wait for the disk
+    #[arg(long, conflicts_with = "check", hide_short_help = true)]
+    pub no_sync: bool,
+    #[command(flatten)]
+    pub threads: Threads,
+}
+
 const SIGNATURES: &str = "Signatures";
 const NEW: &str = "New secrets (they replace all old ones; none given: a prompt)";
 
@@ -262,6 +286,9 @@ pub(crate) struct Rekey {
     /// Keep each file's modification time
     #[arg(long, hide_short_help = true)]
     pub preserve: bool,
+    /// Change the parity to 1 to 50%, or none
+    #[arg(long, value_name = "PERCENT", value_parser = percent_or_none, hide_short_help = true)]
+    pub parity: Option<Layer>,
     #[command(flatten)]
     pub threads: Threads,
     #[command(flatten)]

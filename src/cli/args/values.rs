@@ -7,6 +7,7 @@ use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::cipher::{BackendKind, Cipher};
+use crate::file::{Layer, Percent};
 use crate::format::ChunkSize;
 use crate::size::Size;
 
@@ -61,6 +62,21 @@ pub(crate) enum KeyType {
 pub(super) fn chunk_size(text: &str) -> Result<ChunkSize, &'static str> {
     let size = text.parse().ok().and_then(|Size(len)| ChunkSize::from_len(len));
     size.ok_or("expected a power of two from 4K to 16M")
+}
+
+pub(super) fn percent(text: &str) -> Result<Percent, &'static str> {
+    let number = text.strip_suffix('%').unwrap_or(text).parse().ok();
+    number.and_then(Percent::new).ok_or("expected a whole percentage from 1 to 50")
+}
+
+/// The layer that `rekey --parity` asks for.
+pub(super) fn percent_or_none(text: &str) -> Result<Layer, &'static str> {
+    match text.eq_ignore_ascii_case("none") {
+        true => Ok(Layer::Binary),
+        false => percent(text)
+            .map(Layer::Parity)
+            .or(Err("expected a whole percentage from 1 to 50, or none")),
+    }
 }
 
 pub(super) fn message_size(text: &str) -> Result<usize, &'static str> {

@@ -17,7 +17,7 @@ use crate::cli::report::{About, Failure, Name, Result};
 use crate::file::{self, Layer, Locked};
 use crate::format::{Header, Strictness};
 use crate::kdf::Cost;
-use crate::source::Sequential;
+use crate::source::{Seeking, Sequential};
 
 /// What the outputs are to be like.
 pub(crate) struct Wanted {
@@ -61,10 +61,12 @@ impl Mirror {
         if output.kind != Kind::Regular || !is_dated && self.has_best_sample() {
             return false;
         }
-        let Some(mut locked) = self.read(path) else { return false };
+        let Some(mut file) = open(path) else { return false };
+        let Some(mut locked) = self.read(path, &mut file) else { return false };
         if !is_dated
             || !self.is_as_wanted(&locked.header)
             || locked.frames.layer != self.wanted.layer
+            || locked.frames.health().is_some_and(|it| it.lost > 0)
         {
             return false;
         }
@@ -81,10 +83,12 @@ impl Mirror {
     }
 
     /// Reads the header of an existing output, which may become the sample.
-    fn read(&mut self, path: &Path) -> Option<Locked<Sequential<BufReader<File>>>> {
-        // One read takes in the whole of a usual header.
-        let file = BufReader::with_capacity(2048, os::open_without_waiting(path, 0).ok()??);
-        let locked = file::open(Sequential(file), Strictness::Strict).ok()?;
+    fn read<'f>(
+        &mut self,
+        path: &Path,
+        file: &'f mut Buffered,
+    ) -> Option<Locked<Seeking<'f, Buffered>>> {
+        let locked = file::open(Seeking(file), Strictness::Strict).ok()?;
         if !self.has_best_sample() {
             let header = &locked.header;
             let has_cost = header.argon2_params().map(|it| it.cost) == self.wanted.cost;
@@ -102,7 +106,7 @@ impl Mirror {
         if self.sample.is_none() {
             let orphans = self.orphans.files.iter().map(|(path, ..)| path);
             let others: Vec<PathBuf> = orphans.chain(&self.orphans.spared).cloned().collect();
-            others.iter().find_map(|path| self.read(path));
+            others.iter().find_map(|path| self.read(path, &mut open(path)?).map(drop));
         }
     }
 
@@ -149,6 +153,13 @@ impl Mirror {
             self.spellings.iter().rev().map(|(path, stored)| committer.respell(path, stored));
         self.modes.iter().map(set_mode).chain(respelled).filter(Result::is_err).collect()
     }
+}
+
+type Buffered = Sequential<BufReader<File>>;
+
+fn open(path: &Path) -> Option<Buffered> {
+    // One read takes in the whole of a usual header.
+    Some(Sequential(BufReader::with_capacity(2048, os::open_without_waiting(path, 0).ok()??)))
 }
 
 /// Asks the disk for the headers that [`Mirror::keeps`] will read, which would otherwise wait for

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::Batch;
 use super::mirror::time_to_preserve;
 use super::tally::{Done, Report};
-use crate::cli::commit::Original;
+use crate::cli::commit::{Existing, Original};
 use crate::cli::files::{Content, Input, Output, Target};
 use crate::cli::location::parent_of;
 use crate::cli::place::Place;
@@ -25,6 +25,25 @@ impl Batch<'_> {
             self.create_directory(parent_of(path))?;
         }
         Output::open(target, self.policy, len)
+    }
+
+    /// Ends an output that takes the place of its input, and gets that one's owner and mode.
+    pub(crate) fn replace(
+        &self,
+        output: Output<'_>,
+        input: &Input<'_>,
+        keeps_time: bool,
+        mut report: Report,
+    ) -> Result<Done> {
+        for lost in output.copy_access(&input.file)? {
+            report.warnings.push(format!("{lost} could not be kept"));
+        }
+        let mut change = output.finish()?.map(Box::new);
+        if let Some(change) = &mut change {
+            change.existing = Existing::Input(input.stat);
+            change.preserve(input.stat.modified.filter(|_| keeps_time), None)?;
+        }
+        Ok(Done::Processed(report, change))
     }
 
     /// Ends an output of `encrypt` or `decrypt`, and says what is to become of its input.

@@ -59,7 +59,8 @@ impl Skip {
 /// What to say of a job, once its output has been committed.
 pub(crate) struct Report {
     pub plaintext_len: u64,
-    pub cipher: Cipher,
+    /// `None` if no frame was opened or sealed.
+    pub cipher: Option<Cipher>,
     /// What happened, in words.
     pub outcome: String,
     pub status: Status,
@@ -69,11 +70,11 @@ pub(crate) struct Report {
 }
 
 impl Report {
-    pub(crate) fn new(plaintext_len: u64, cipher: Cipher) -> Self {
+    pub(crate) fn new(plaintext_len: u64, cipher: impl Into<Option<Cipher>>) -> Self {
         let (outcome, status, warnings) = Default::default();
         Self {
             plaintext_len,
-            cipher,
+            cipher: cipher.into(),
             outcome,
             status,
             warnings,
@@ -178,11 +179,9 @@ impl<'a> Tally<'a> {
         if console.verbosity == Verbosity::Verbose {
             let speed = Size((report.plaintext_len as f64 / took.as_secs_f64()) as u64);
             let (size, backend) = (Size(report.plaintext_len), self.context.backend);
+            let engine = cipher.map(|cipher| format!(", {cipher}, {backend}")).unwrap_or_default();
             let separator = if outcome.is_empty() { "" } else { "; " };
-            self.tell(
-                name,
-                format_args!("{size}, {speed}/s, {cipher}, {backend}{separator}{outcome}"),
-            );
+            self.tell(name, format_args!("{size}, {speed}/s{engine}{separator}{outcome}"));
         } else if !outcome.is_empty() {
             self.tell(name, outcome);
         }

@@ -59,8 +59,9 @@ pub(crate) fn decrypt(args: &Decrypt, context: &Context<'_>) -> Result<Status> {
         let on_damage = if args.salvage { OnDamage::Report(&warn) } else { OnDamage::Stop };
         let likely_len = opened.frames.likely_len().map(|len| len.min(end).saturating_sub(start));
         let mut output = batch.open(&job.target, likely_len)?;
-        let outcome = (opened.copy_to(&mut output, start..end, on_damage, threads.driver()))
-            .map_err(|error| output.blame(error, name))?;
+        let copied = opened.copy_to(&mut output, start..end, on_damage, threads.driver());
+        context.console.tell_of_repairs(name, opened.frames.health());
+        let outcome = copied.map_err(|error| output.blame(error, name))?;
         let is_layer_damaged = opened.frames.passed_over().map(warn).is_some();
 
         if outcome.damaged && outcome.zeroed_len == outcome.plaintext_len {
@@ -120,6 +121,7 @@ fn feed_program(
                 Err(Error::Write(_)) => return Err(consumer.stopped_reading()),
                 copied => copied.about(name)?,
             };
+        sources.context.console.tell_of_repairs(name, opened.frames.health());
         consumer.finish()?;
         let mut report = Report::new(outcome.plaintext_len, opened.layout().cipher);
         report.notices.extend(opened.frames.surroundings().map(|_| OTHER_TEXT.into()));

@@ -20,10 +20,9 @@ pub(crate) fn encrypt(args: &Encrypt, context: &Context<'_>) -> Result<Status> {
     }
     let (mut new_secrets, sources) = NewSecrets::for_sealing(sealing, inputs.use_stdin(), context)?;
 
-    let (content, layer) = if args.armor {
-        (Content::Armor, Layer::Armor)
-    } else {
-        (Content::Ciphertext, Layer::Binary)
+    let (content, layer) = match args.armor {
+        true => (Content::Armor, Layer::Armor),
+        false => (Content::Ciphertext, args.parity.map_or(Layer::Binary, Layer::Parity)),
     };
     let mut batch = Batch::new(inputs, outputs, content, context);
     if args.update {
@@ -51,8 +50,15 @@ pub(crate) fn encrypt(args: &Encrypt, context: &Context<'_>) -> Result<Status> {
 
     let (cipher, chunk_size) = (args.cipher.unwrap_or_default(), args.chunk_size);
     let (console, backend) = (context.console, context.backend);
-    let options = &Options { cipher, chunk_size, signer, layer, backend };
     batch.run(jobs, args.threads, &|job, threads| {
+        let options = &Options {
+            cipher,
+            chunk_size,
+            signer: signer.clone(),
+            layer,
+            backend,
+            threads: threads.for_cpus(),
+        };
         let (place, name) = (&job.entry.place, &job.entry.place.name());
         let report = |len| {
             let is_empty_stream = len == 0 && !job.entry.is_regular_file();

@@ -51,7 +51,7 @@ pub(crate) fn inspect(args: &Inspect, context: &Context<'_>) -> Result<Status> {
 
 struct Claims {
     header: Header,
-    is_armored: bool,
+    layer: Layer,
     frames_len: u64,
 }
 
@@ -60,10 +60,15 @@ impl Claims {
         let locked = file::open(Input::open(place, &console.progress)?, Strictness::Strict);
         let Locked { header, mut frames } = locked.about(&place.name())?;
         let frames_len = frames.count_rest().about(&place.name())?;
+        console.tell_of_repairs(&place.name(), frames.health());
         if frames.surroundings().is_some() {
             console.notice(&place.name(), OTHER_TEXT);
         }
-        Ok(Self { header, is_armored: frames.layer == Layer::Armor, frames_len })
+        Ok(Self { header, layer: frames.layer, frames_len })
+    }
+
+    fn parity(&self) -> Option<u8> {
+        if let Layer::Parity(percent) = self.layer { Some(percent.get()) } else { None }
     }
 
     fn plaintext_len(&self) -> Option<u64> {
@@ -76,7 +81,7 @@ impl Claims {
             ..1024 => count(len as usize, "byte"),
             _ => format!("{len} bytes ({})", Size(len)),
         };
-        let form = if self.is_armored { "armored" } else { "binary" };
+        let form = if self.layer == Layer::Armor { "armored" } else { "binary" };
         let signed = if header.layout.is_signed { ", signed" } else { "" };
         let cost = header.argon2_params().map(|params| params.cost).map(|cost| {
             format!("{}, {} passes, {} lanes", cost.memory(), cost.passes(), cost.lanes())
@@ -86,6 +91,7 @@ impl Claims {
             ("cipher", Some(header.layout.cipher.to_string())),
             ("chunk size", Some(Size(header.layout.chunk_len() as u64).to_string())),
             ("slots", Some(Slots::of(header.slot_types()).to_string())),
+            ("parity", self.parity().map(|percent| format!("{percent}%"))),
             ("Argon2id", cost),
             ("ciphertext", Some(exactly(header.bytes().len() as u64 + self.frames_len))),
             ("plaintext", self.plaintext_len().map(exactly)),
@@ -105,16 +111,17 @@ impl Claims {
             _ => json!({"type": known.map_or("unknown", |it| it.name)}),
         };
         let object = json!({
-            "file": place.argument().to_string_lossy(),
-            "version": self.header.version(),
-            "cipher": self.header.layout.cipher.name(),
-            "chunk_size": self.header.layout.chunk_len(),
-            "signed": self.header.layout.is_signed,
-            "armored": self.is_armored,
-            "plaintext_size": self.plaintext_len(),
-            "slots": self.header.slot_types().map(slot).collect::<Vec<_>>(),
-            "authenticated": false,
-        });
+                   "file": place.argument().to_string_lossy(),
+                   "version": self.header.version(),
+                   "cipher": self.header.layout.cipher.name(),
+                   "chunk_size": self.header.layout.chunk_len(),
+                   "signed": self.header.layout.is_signed,
+                   "armored": self.layer == Layer::Armor,
+        "parity": self.parity(),
+                   "plaintext_size": self.plaintext_len(),
+                   "slots": self.header.slot_types().map(slot).collect::<Vec<_>>(),
+                   "authenticated": false,
+               });
         json_line(&object)
     }
 }

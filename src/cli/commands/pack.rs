@@ -13,7 +13,7 @@ use crate::cli::place::Place;
 use crate::cli::report::{Failure, Name, Result, Status, Work, entries, escape_bytes};
 use crate::cli::secrets::{NewSecrets, Sources};
 use crate::cli::tree::{Packer, Root, Walk};
-use crate::file::{self, Options};
+use crate::file::{self, Layer, Options};
 
 pub(crate) fn pack(args: &Pack, context: &Context<'_>) -> Result<Status> {
     let Pack { output, stdout, force, no_sync, .. } = args;
@@ -53,11 +53,19 @@ pub(crate) fn pack(args: &Pack, context: &Context<'_>) -> Result<Status> {
     let policy = Policy::new(Content::Ciphertext, &outputs);
     let mut output = Output::open(&target, policy, None)?;
     walk.outputs.extend(output.file_id());
-    let options = Options { signer: chosen.signer, backend: context.backend, ..Options::default() };
+    let (layer, threads) =
+        (args.parity.map_or(Layer::Binary, Layer::Parity), args.threads.for_cpus());
+    let options = Options {
+        signer: chosen.signer,
+        layer,
+        threads,
+        backend: context.backend,
+        ..Options::default()
+    };
     context.console.progress.start(Work::UnknownBytes);
     let write = || {
         let plaintext = file::create(&mut output, &recipients, &options)?.writer()?;
-        let writer = archive::Writer::new(plaintext, args.level, args.threads.for_cpus());
+        let writer = archive::Writer::new(plaintext, args.level, threads);
         let mut packer = Packer::new(writer, &walk, &recipients, secret_files(args));
         roots.iter().try_for_each(|root| packer.add(root))?;
         let packed = entries(packer.entries, packer.len);

@@ -4,15 +4,14 @@ use zeroize::Zeroizing;
 
 use crate::cli::args::{Outputs, PassphraseSource, Rekey, Threads};
 use crate::cli::batch::{Batch, Done, Job, Report, Skip};
-use crate::cli::commit::Existing;
 use crate::cli::context::Context;
 use crate::cli::files::{Content, Target};
-use crate::cli::report::{About, Failure, Name, Result, Slots, Status, Verbosity, count};
+use crate::cli::report::{About, Failure, Findings, Name, Result, Slots, Status, Verbosity, count};
 use crate::cli::secrets::{
     NewSecrets, OldSecrets, Opener, Purpose, Request, Sources, check_not_own_key,
 };
 use crate::error::ErrorKind;
-use crate::file::{self, OnDamage, Serial, WHOLE};
+use crate::file::{self, Layer, OnDamage, Options, Serial, WHOLE};
 use crate::format::{Header, Strictness};
 use crate::keys::{Keyring, Recipients, SigningKey};
 use crate::source::{Sequential, Source};
@@ -119,6 +118,13 @@ impl Rekeying<'_> {
         let name = &job.entry.place.name();
         let locked = batch.read_header(job)?;
         let (header, was) = (locked.header.clone(), locked.frames.stored.stat);
+        let layer = match (locked.frames.layer, self.args.parity) {
+            (Layer::Armor, Some(Layer::Parity(_))) => {
+                return Err(Failure::new(name, Failure::Conflict("--parity", "armor")));
+            }
+            (old @ Layer::Armor, _) | (old, None) => old,
+            (_, Some(new)) => new,
+        };
         let gone = Slots::of(header.slot_types());
         let now = Slots::of(self.recipients.as_slice().iter().map(|it| Some(it.slot_type())));
         let mut opened = match self.opener.unlock(name, locked) {
@@ -145,12 +151,20 @@ impl Rekeying<'_> {
         }
 
         let mut output = batch.open(&job.target, opened.frames.likely_len())?;
-        let plaintext_len = opened
-            .rekey(&mut output, &self.recipients, self.signer.as_ref(), threads.driver())
-            .about(name)?;
+        let options = Options {
+            signer: self.signer.clone(),
+            layer,
+            backend,
+            threads: threads.for_cpus(),
+            ..Options::default()
+        };
+        let rekeyed = opened.rekey(&mut output, &self.recipients, &options, threads.driver());
+        let plaintext_len = rekeyed.about(name)?;
         let mut report = Report::new(plaintext_len, header.layout.cipher);
-        for lost in output.copy_access(&opened.frames.stored.file)? {
-            report.warnings.push(format!("{lost} could not be kept"));
+        if let Some(health) = opened.frames.health().filter(|it| it.lost > 0) {
+            report
+                .warnings
+                .push(format!("{}; the new file has none of that damage", Findings(health)));
         }
         report.notices.extend(
             opened.frames.surroundings().map(|_| "kept the text around the armor as it was".into()),
@@ -171,11 +185,6 @@ impl Rekeying<'_> {
             let total = count(gone.total(), "slot");
             report.notices.push(format!("removed {total} ({gone}); it now has {now}"));
         }
-        let mut change = output.finish()?.map(Box::new);
-        if let Some(change) = &mut change {
-            change.existing = Existing::Input(was);
-            change.preserve(was.modified.filter(|_| self.args.preserve), None)?;
-        }
-        Ok(Done::Processed(report, change))
+        batch.replace(output, &opened.frames.stored, self.args.preserve, report)
     }
 }

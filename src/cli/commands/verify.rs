@@ -7,7 +7,7 @@ use crate::cli::args::{Outputs, VERIFY_EXAMPLES, Verify};
 use crate::cli::batch::{Batch, Done, Report};
 use crate::cli::context::Context;
 use crate::cli::files::{Content, Target};
-use crate::cli::report::{About, Failure, OTHER_TEXT, Result, Status};
+use crate::cli::report::{About, Failure, Findings, OTHER_TEXT, Result, Status};
 use crate::cli::secrets::{OldSecrets, Sources};
 use crate::error::Error;
 use crate::file::{OnDamage, WHOLE};
@@ -50,8 +50,14 @@ pub(crate) fn verify(args: &Verify, context: &Context<'_>) -> Result<Status> {
         let on_damage = OnDamage::Report(&report);
         let outcome =
             opened.copy_to(&mut io::sink(), WHOLE, on_damage, threads.driver()).about(name)?;
+        let health = opened.frames.health().filter(|it| it.lost > 0);
         if opened.frames.passed_over().map(report).is_some() || outcome.damaged {
+            context.console.tell_of_repairs(name, health);
             return Err(Failure::new(name, Failure::NotIntact(lock(&ranges).clone())));
+        } else if let Some(health) = health {
+            let failure =
+                if health.is_repairable() { Failure::Repairable } else { Failure::BeyondRepair };
+            return Err(Failure::new(name, failure(Findings(health))));
         }
         let mut report = Report::new(outcome.plaintext_len, opened.layout().cipher);
         report.notices.extend(opened.frames.surroundings().map(|_| OTHER_TEXT.into()));

@@ -92,7 +92,7 @@ impl<'a> Input<'a> {
     /// The contents of a small regular file, read without moving on in it.
     pub(crate) fn read_whole(&self) -> Result<Zeroizing<Vec<u8>>, Error> {
         let mut bytes = Zeroizing::new(Vec::with_capacity(self.stat.len as usize));
-        let mut span = Span { file: &self.file, bytes: 0..self.stat.len };
+        let mut span = Span::new(&self.file, 0..self.stat.len);
         source::append(&mut span, &mut bytes, self.stat.len as usize).map(|_| bytes)
     }
 
@@ -149,7 +149,15 @@ impl Source for Input<'_> {
     /// A small file is read in order, because it may be one under /proc whose size is made up.
     fn span(&self) -> Option<Span<'_>> {
         let len = self.likely_len().filter(|len| *len > LONG_STREAM)?;
-        Some(Span { file: self, bytes: self.position..self.position + len })
+        Some(Span::new(self, self.position..self.position + len))
+    }
+
+    fn extent(&mut self) -> Option<Range<u64>> {
+        Some(self.position..self.end?)
+    }
+
+    fn jump(&mut self, offset: u64) -> Result<(), Error> {
+        self.seek(SeekFrom::Start(offset)).map(drop).map_err(Error::read)
     }
 }
 

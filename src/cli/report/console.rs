@@ -7,11 +7,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::failure::Failure;
 use super::hints::hint;
 use super::name::Name;
+use super::parity::{Findings, repair_hint};
 use super::progress::{Progress, with_terminal};
 use super::redact::hide_secret_keys;
 use super::status::Status;
 use crate::cli::os;
 use crate::error::Error;
+use crate::file::Health;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Verbosity {
@@ -57,6 +59,23 @@ impl Console {
     pub(crate) fn warn(&self, subject: &Name, message: impl Display) {
         self.has_warned.store(true, Ordering::Relaxed);
         self.say(format_args!("{subject}: warning: {message}"));
+    }
+
+    /// Tells what parity has met while a file was read, if anything.
+    pub(crate) fn tell_of_repairs(&self, subject: &Name, health: Option<Health>) {
+        let Some(health) = health.filter(|it| it.lost > 0) else { return };
+        let (findings, hint) = (Findings(health), repair_hint(subject));
+        match health.is_repairable() {
+            true => self.warn(
+                subject,
+                format_args!(
+                    "{findings}; parity has repaired what was read, exactly\nhint: {hint}"
+                ),
+            ),
+            false => {
+                self.warn(subject, format_args!("{findings}; parity cannot repair all of that"))
+            }
+        }
     }
 
     pub(crate) fn has_warned(&self) -> bool {

@@ -3,6 +3,7 @@
 use std::io;
 
 use super::name::Name;
+use super::parity::Findings;
 use super::slots::Slots;
 use super::status::Status;
 use crate::archive;
@@ -77,6 +78,12 @@ pub(crate) enum Failure {
     BeyondSalvage(Error),
     #[error("failed verification: it has damage")]
     NotIntact(Vec<Damage>),
+    #[error("{0}; parity can repair all of it, exactly")]
+    Repairable(Findings),
+    #[error("beyond repair: {0}")]
+    BeyondRepair(Findings),
+    #[error("it has no parity")]
+    NoParity,
     #[error("truncated or extended: no whole file has this length")]
     ImpossibleLength,
 
@@ -272,7 +279,8 @@ impl Failure {
             | Plugin(PluginFault::NoTerminal) => Status::Usage,
             WrongSecret(_) | SplitMirror(_) | WrongKeyPassphrase | WrongOldPassphrase => Status::WrongSecret,
             NotIntact(_) | ImpossibleLength | BeyondSalvage(_) | NothingSalvaged
-            | Archive(_) => Status::Damaged,
+            | BeyondRepair(_) | Archive(_) => Status::Damaged,
+            Repairable(_) => Status::Repairable,
             Library(error) => match error.kind() {
                 ErrorKind::WrongSecret => Status::WrongSecret,
                 ErrorKind::WrongSigner => Status::WrongSigner,

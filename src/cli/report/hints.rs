@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::failure::{Failure, PluginFault};
 use super::name::{Name, escape, shell_quoted};
+use super::parity::repair_hint;
 use crate::cipher::Backend;
 use crate::error::{Error, KeyFormat, Lookalike, Role};
 
@@ -62,6 +63,7 @@ fn program_hint(failure: &Failure, options: &SecretOptions) -> Option<String> {
         About(name, inner) if matches!(**inner, Start(_)) && name.to_string().contains(' ') => {
             "--exec uses no shell, so give the program and its arguments as separate words"
         }
+        About(name, inner) if matches!(**inner, Repairable(_)) => &repair_hint(name),
         About(name, inner) => {
             return age_hint(name, inner).or_else(|| program_hint(inner, options));
         }
@@ -97,7 +99,8 @@ fn program_hint(failure: &Failure, options: &SecretOptions) -> Option<String> {
             &format!("this CPU has {}", names.join(", "))
         }
         WrongSecret(slots) => &format!("it has slots for {slots}"),
-        NotIntact(_) | ImpossibleLength => SALVAGE,
+        NotIntact(_) | ImpossibleLength | BeyondRepair(_) => SALVAGE,
+        NoParity => "`aegis-enc verify` checks it, and `aegis-enc rekey --parity 5` adds parity",
         InputIsDirectory => {
             "--recursive takes each file in it; `aegis-enc pack` makes one of them all"
         }
@@ -201,7 +204,7 @@ fn library_hint(error: &Error, options: &SecretOptions) -> Option<String> {
         Foreign(Lookalike::OpenSsl) => "try `openssl enc -d`",
         Foreign(Lookalike::ReEncoded) => "encrypt the original again, with -o PATH or --armor",
         Foreign(Lookalike::TextMode) => "copy it again, in binary mode",
-        Damaged(_) | HeaderChecksum | HeaderMac | HeaderVersion => SALVAGE,
+        Damaged(_) | HeaderChecksum | HeaderMac | HeaderVersion | ParityAppended => SALVAGE,
         _ => return None,
     };
     Some(hint.into())

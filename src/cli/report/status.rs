@@ -7,6 +7,7 @@ use std::process::ExitCode;
 pub(crate) enum Status {
     #[default]
     Done,
+    Repairable,
     Salvaged,
     Usage,
     WrongSecret,
@@ -27,6 +28,7 @@ impl From<Status> for ExitCode {
             Status::Unsupported => 5,
             Status::Salvaged => 6,
             Status::WrongSigner => 7,
+            Status::Repairable => 8,
         })
     }
 }

@@ -137,6 +137,7 @@ impl<'a> OpenArchive<'a> {
             }
             visit(event)
         });
+        console.tell_of_repairs(name, self.plaintext.source().health());
         match read {
             Err(archive::Error::Stopped(_)) => return Ok(()),
             read => read.about(name)?,

@@ -109,7 +109,7 @@ impl<'a, W: Write> Packer<'a, W> {
         let mut is_key = node.stat.id.is_some_and(|id| self.secrets.contains(&id));
         let mut failure = None;
         self.write(&entry, found, &extents(file, node), |buffer, offset| {
-            let (len, mut rest) = (buffer.len(), Span { file, bytes: offset..entry.size });
+            let (len, mut rest) = (buffer.len(), Span::new(file, offset..entry.size));
             let wanted = if failure.is_some() { 0 } else { len };
             let filled = source::fill(&mut rest, &mut [IoSliceMut::new(buffer)], wanted);
             if filled != Ok(len) {

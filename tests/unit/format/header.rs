@@ -98,7 +98,7 @@ fn the_chunk_exponent_is_from_12_to_24() {
 }
 
 #[test]
-fn slots_that_claim_too_much_are_refused_unread() {
+fn slots_that_claim_too_much_are_refused_with_no_room_made_for_them() {
     let (file, keyring) = symmetric_file();
     let file = file.changed(|_| ());
     for claim in [(1 << 19) + 1, 1 << 31, u32::MAX] {
@@ -106,7 +106,6 @@ fn slots_that_claim_too_much_are_refused_unread() {
             ([&file[..11], &claim.to_be_bytes()].concat(), io::repeat(0).take(99));
         let (_, result) = with_no_block_over(SMALL, || try_open(start.chain(&mut rest), &keyring));
         assert_eq!(damage(result), Error::HeaderSlotsTooLong);
-        assert_eq!(rest.limit(), 99);
     }
 }
 

@@ -13,7 +13,7 @@ use crate::tests::fixtures::{CHUNK, EDGE_LENS, FRAME, Sealed, decrypt_all};
 
 fn run(transform: &Transform<'_>, file: &dyn ReadAt, span: Range<usize>, threads: usize) -> Run {
     let (span, mut written) = (span.start as u64..span.end as u64, Vec::new());
-    let result = Parallel(threads).run(transform, &mut Span { file, bytes: span }, &mut written);
+    let result = Parallel(threads).run(transform, &mut Span::new(file, span), &mut written);
     (written, result)
 }
 

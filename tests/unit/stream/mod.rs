@@ -49,11 +49,9 @@ impl Way {
                 pipe.likely_len = Some(len);
                 Parallel(threads).run(transform, &mut pipe, &mut sink)
             }
-            Self::File(threads) => Parallel(threads).run(
-                transform,
-                &mut Span { file: &disk, bytes: 0..len },
-                &mut sink,
-            ),
+            Self::File(threads) => {
+                Parallel(threads).run(transform, &mut Span::new(&disk, 0..len), &mut sink)
+            }
         };
         (sink.written, result)
     }

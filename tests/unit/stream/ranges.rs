@@ -123,7 +123,7 @@ fn a_range_reads_its_own_frames_of_a_file_and_nothing_after_them_of_a_stream() {
         let transform = range(&sealed, window);
         let disk = Disk::new(&sealed.frames, Temper::STEADY);
         let file = Logged { disk, reads: Mutex::default() };
-        let mut source = Span { file: &file, bytes: 0..sealed.frames.len() as u64 };
+        let mut source = Span::new(&file, 0..sealed.frames.len() as u64);
         Parallel(3).run(&transform, &mut source, &mut io::sink()).unwrap();
         let reads = file.reads.into_inner().unwrap();
         assert!(reads.iter().all(|read| needed.start <= read.start && read.end <= needed.end));
@@ -151,7 +151,8 @@ fn frame_numbers_do_not_wrap_and_stop_at_the_limit() {
         let window = frame * CHUNK as u64..(frame + 1) * CHUNK as u64;
         let transform =
             Transform::Decrypt { payload: &sealed.payload, window, on_damage: OnDamage::Stop };
-        let mut source = Span { file: &Repeating(&sealed.frames[..FRAME]), bytes: 0..1 << 60 };
+        let repeating = Repeating(&sealed.frames[..FRAME]);
+        let mut source = Span::new(&repeating, 0..1 << 60);
         Parallel(1).run(&transform, &mut source, &mut io::sink())
     };
     read_frame(0).unwrap();

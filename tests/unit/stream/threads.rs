@@ -122,7 +122,7 @@ fn batches_read_out_of_order_are_written_in_order() {
     let (sealed, _) = Sealed::with_new_key(THREADED_LEN);
     let disk = Disk::new(&sealed.plaintext, Temper::STEADY);
     let file = Overtaken { disk, slow: 3 << 20, overtaken: false.into(), changed: Condvar::new() };
-    let (mut source, mut written) = (Span { file: &file, bytes: 0..5 << 20 }, Vec::new());
+    let (mut source, mut written) = (Span::new(&file, 0..5 << 20), Vec::new());
     Parallel(2).run(&Transform::Encrypt(&sealed.payload), &mut source, &mut written).unwrap();
     assert!(written == sealed.frames);
 }

@@ -1,0 +1,44 @@
+//! The fuzz target for the parity layer.
+
+use twox_hash::XxHash3_64;
+
+use super::read_rest;
+use crate::file;
+use crate::format::Strictness;
+use crate::layer::repair;
+use crate::source::{Sequential, Source, Span};
+
+/// Whatever its blocks claim, a file gives no more than it holds, and what `repair` writes is intact
+/// and reads the same from a file and from a pipe. `data` is tried as it is, and with right checksums.
+pub fn parity(data: &[u8]) -> bool {
+    let mut mended = data.to_vec();
+    mend_checksums(&mut mended);
+    [data, &mended].map(is_repaired).contains(&true)
+}
+
+fn is_repaired(stored: &[u8]) -> bool {
+    let (from_file, from_pipe) = (contents(Span::of(&stored)), contents(Sequential(stored)));
+    assert!(
+        [&from_file, &from_pipe].iter().flat_map(|it| it.iter()).all(|it| it.len() <= stored.len())
+    );
+    let mut copy = Vec::new();
+    let health = repair(&mut Sequential(stored), Some(&mut copy), 1).unwrap();
+    if !health.is_some_and(|it| it.is_repairable()) {
+        return false;
+    }
+    assert_eq!(repair(&mut Span::of(&&copy[..]), None, 1).unwrap().map(|it| it.lost), Some(0));
+    assert_eq!(contents(Span::of(&&copy[..])), contents(Sequential(&copy[..])));
+    true
+}
+
+/// The frames, as far as they can be read.
+fn contents(stored: impl Source) -> Option<Vec<u8>> {
+    file::open(stored, Strictness::Survey).ok().map(|mut locked| read_rest(&mut locked.frames).0)
+}
+
+pub(crate) fn mend_checksums(stored: &mut [u8]) {
+    for block in stored.as_chunks_mut::<4096>().0 {
+        let (checked, checksum) = block.split_at_mut(4088);
+        checksum.copy_from_slice(&XxHash3_64::oneshot(checked).to_be_bytes());
+    }
+}

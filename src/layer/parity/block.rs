@@ -1,0 +1,147 @@
+//! Blocks and stripes: their bytes and their arithmetic.
+
+use std::ops::Range;
+
+use twox_hash::XxHash3_64;
+
+use crate::format::MAGIC;
+
+/// This stands where a header has its version.
+pub(crate) const VERSION: u8 = b'P';
+pub(super) const BLOCK_LEN: usize = 4096;
+const HEAD_LEN: usize = 56;
+pub(super) const PAYLOAD_LEN: usize = 4032;
+pub(super) const PAYLOAD: Range<usize> = HEAD_LEN..HEAD_LEN + PAYLOAD_LEN;
+/// The data of every stripe but the last.
+pub(super) const FULL_BLOCKS: usize = 4096;
+pub(super) const FULL_LEN: usize = FULL_BLOCKS * PAYLOAD_LEN;
+
+pub(super) type Block = [u8; BLOCK_LEN];
+
+/// How much parity a file has: from 1 to 50 percent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Percent(u8);
+
+impl Percent {
+    pub(crate) fn new(percent: u8) -> Option<Self> {
+        (1..=50).contains(&percent).then_some(Self(percent))
+    }
+
+    pub(crate) fn get(self) -> u8 {
+        self.0
+    }
+}
+
+/// What all the blocks of one file have in common.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct FileTag {
+    pub id: [u8; 16],
+    pub percent: Percent,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Stripe {
+    pub file: FileTag,
+    pub number: u64,
+    /// The bytes of data in it.
+    pub len: usize,
+    pub is_last: bool,
+}
+
+impl Stripe {
+    pub(super) fn full(file: FileTag, number: u64) -> Self {
+        Self { file, number, len: FULL_LEN, is_last: false }
+    }
+
+    pub(super) fn data_blocks(self) -> usize {
+        self.len.div_ceil(PAYLOAD_LEN)
+    }
+
+    /// There are two at least, because a lost sector may reach into two blocks.
+    pub(super) fn parity_blocks(self) -> usize {
+        (self.len * usize::from(self.file.percent.get())).div_ceil(100 * BLOCK_LEN).max(2)
+    }
+
+    pub(super) fn blocks(self) -> usize {
+        self.data_blocks() + self.parity_blocks()
+    }
+
+    /// The place of its first block among all the file's.
+    pub(super) fn first_block(self) -> u64 {
+        self.number.saturating_mul(Self::full(self.file, 0).blocks() as u64)
+    }
+
+    /// Where its data lies in the file that it wraps.
+    pub(super) fn data(self) -> Range<u64> {
+        let start = self.number * FULL_LEN as u64;
+        start..start + self.len as u64
+    }
+
+    /// How much of its data there is, if `stored_len` bytes are left of its blocks.
+    pub(super) fn data_in(self, stored_len: u64) -> usize {
+        let (blocks, rest) = (stored_len / BLOCK_LEN as u64, stored_len % BLOCK_LEN as u64);
+        let in_rest = rest.saturating_sub(HEAD_LEN as u64).min(PAYLOAD_LEN as u64);
+        (blocks * PAYLOAD_LEN as u64 + in_rest).min(self.len as u64) as usize
+    }
+
+    fn head(self, index: usize) -> [u8; HEAD_LEN] {
+        let mut head = [0; HEAD_LEN];
+        head[..8].copy_from_slice(&MAGIC);
+        head[8..12].copy_from_slice(&[VERSION, self.file.percent.get(), self.is_last.into(), 0xff]);
+        head[12..16].copy_from_slice(&(self.len as u32).to_be_bytes());
+        head[16..32].copy_from_slice(&self.file.id);
+        head[32..40].copy_from_slice(&self.number.to_be_bytes());
+        head[40..44].copy_from_slice(&(index as u32).to_be_bytes());
+        head
+    }
+
+    /// Completes a block whose payload is in place.
+    pub(super) fn stamp(self, index: usize, block: &mut Block) {
+        block[..HEAD_LEN].copy_from_slice(&self.head(index));
+        let checksum = checksum(block);
+        block[PAYLOAD.end..].copy_from_slice(&checksum);
+    }
+
+    /// Whether `block` is its block `index`, and sound.
+    pub(super) fn holds(self, index: usize, block: &Block) -> bool {
+        block[..HEAD_LEN] == self.head(index) && is_whole(block)
+    }
+
+    /// The stripe that `block` describes, if it is sound and belongs at `place` in its file.
+    pub(super) fn claimed_by(block: &Block, place: u64) -> Option<Self> {
+        let (stripe, index) = Self::described_by(block.first_chunk()?, place)?;
+        stripe.holds(index, block).then_some(stripe)
+    }
+
+    /// The stripe that a block's head describes and the block's index, if it belongs at `place`.
+    pub(super) fn described_by(head: &[u8; HEAD_LEN], place: u64) -> Option<(Self, usize)> {
+        let number = |bytes: Range<usize>| {
+            head[bytes].iter().fold(0, |sum, byte| sum << 8 | u64::from(*byte))
+        };
+        let file = FileTag { id: *head[16..].first_chunk()?, percent: Percent::new(head[9])? };
+        let stripe = Self {
+            file,
+            number: number(32..40),
+            len: number(12..16) as usize,
+            is_last: head[10] == 1,
+        };
+        let lens = match (stripe.is_last, stripe.number) {
+            (false, _) => FULL_LEN..FULL_LEN + 1,
+            (true, 0) => 1..2 * FULL_LEN,
+            (true, _) => FULL_LEN..2 * FULL_LEN,
+        };
+        let index =
+            place.checked_sub(stripe.first_block()).filter(|_| lens.contains(&stripe.len))?;
+        (index < stripe.blocks() as u64 && *head == stripe.head(index as usize))
+            .then_some((stripe, index as usize))
+    }
+}
+
+fn checksum(block: &Block) -> [u8; 8] {
+    XxHash3_64::oneshot(&block[..PAYLOAD.end]).to_be_bytes()
+}
+
+/// Whether its checksum holds, whichever file and place it is for.
+pub(super) fn is_whole(block: &Block) -> bool {
+    block[PAYLOAD.end..] == checksum(block)
+}

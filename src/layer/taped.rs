@@ -1,0 +1,37 @@
+//! A source that remembers its first bytes, so that they can be read again in another way.
+
+use std::io::IoSliceMut;
+
+use crate::error::Result;
+use crate::source::Source;
+
+pub(super) struct Taped<'a> {
+    source: &'a mut dyn Source,
+    /// `None` once more than `limit` has been read.
+    tape: Option<Vec<u8>>,
+    limit: usize,
+}
+
+impl<'a> Taped<'a> {
+    pub(super) fn new(source: &'a mut dyn Source, limit: usize) -> Self {
+        Self { source, tape: Some(Vec::new()), limit }
+    }
+
+    pub(super) fn into_tape(self) -> Option<Vec<u8>> {
+        self.tape
+    }
+}
+
+impl Source for &mut Taped<'_> {
+    fn read(&mut self, buffers: &mut [IoSliceMut<'_>]) -> Result<usize> {
+        let (len, limit) = (self.source.read(buffers)?, self.limit);
+        self.tape.take_if(|tape| tape.len() + len > limit);
+        if let Some(tape) = &mut self.tape {
+            let end = tape.len() + len;
+            for buffer in buffers {
+                tape.extend_from_slice(&buffer[..buffer.len().min(end - tape.len())]);
+            }
+        }
+        Ok(len)
+    }
+}
