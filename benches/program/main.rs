@@ -1,12 +1,13 @@
 //! The whole program beside cat, cp and whichever peers are installed, as Markdown tables.
 //!
-//! `cargo bench --bench program [-- streams|tiny|trees|mirrors|exec|signed|archives|parity|memory]`. It needs bash,
+//! `cargo bench --bench program [-- SECTION]`, with the sections that `main` names. It needs bash,
 //! and 8 GiB of disk and of page cache. `streams` also draws docs/speed.svg.
 
 mod archives;
 mod chart;
 #[path = "../common/mod.rs"]
 mod common;
+mod parity;
 mod workshop;
 
 use std::fs;
@@ -231,52 +232,6 @@ fn signed(workshop: &Workshop) {
     workshop.sh("gpgconf --homedir gnupg --kill all; rm plain *.sealed");
 }
 
-fn parity(workshop: &Workshop) {
-    // One sector in each hundred, at no regular distance.
-    let spoil = "for i in $(seq 0 2620); do
-        dd if=/dev/zero of=FILE bs=4K seek=$((i * 100 + i * i % 97)) count=1 conv=notrunc status=none
-    done";
-    workshop.sh(&format!(
-        "head -c 1G /dev/urandom > plain; age -R pair.pub plain > age.sealed
-        aegis-enc encrypt -k pair --parity 5 -o whole plain; cp whole spoiled; {}",
-        spoil.replace("FILE", "spoiled")
-    ));
-    print_head("Seconds for 1 GiB at 5%", &["aegis-enc", "the peer", "our peak MiB"]);
-    let race = |label: &str, rounds, tidy: &str, scripts: [&str; 2]| {
-        workshop.sh(tidy);
-        let peak = format!("{:.0}", workshop.peak_mib(scripts[0]));
-        let seconds = workshop.race(rounds, tidy, scripts.map(|it| Contender::Script(it.into())));
-        print_row(label, seconds.iter().map(|it| format!("{it:.2}")).chain([peak]));
-    };
-    let write = "aegis-enc encrypt -k pair --parity 5 < plain > /dev/null";
-    race("write, beside age with no parity", 7, "", [write, "age -R pair.pub < plain > /dev/null"]);
-    race(
-        "read, beside age",
-        7,
-        "",
-        [
-            "aegis-enc decrypt -k pair < whole > /dev/null",
-            "age -d -i pair < age.sealed > /dev/null",
-        ],
-    );
-    race(
-        "write, beside par2 create -r5",
-        1,
-        "rm -f default*",
-        [write, "par2 create -qq -r5 default plain"],
-    );
-    // par2's default of 2,000 blocks cannot repair this at all. Nor can its most, 32,768, at under 9%.
-    workshop.sh(&format!("cp age.sealed theirs; par2 create -qq -b32768 -r9 fine theirs; {}; mv theirs theirs.spoiled", spoil.replace("FILE", "theirs")));
-    let tidy = "rm -f theirs.1; cp spoiled ours; cp theirs.spoiled theirs; sync -f .";
-    race(
-        "repair 1% of sectors, beside par2 at 9%",
-        1,
-        tidy,
-        ["aegis-enc repair -q ours", "par2 repair -qq fine.par2"],
-    );
-    workshop.sh("rm -f plain whole spoiled ours theirs* *.par2 *.sealed");
-}
-
 fn memory(workshop: &Workshop) {
     print_head("Peak MiB, between pipes", &["encrypt", "decrypt"]);
     for (size, threads, chunk) in [(1, 2, "64K"), (10, 2, "64K"), (1, 500, "64K"), (1, 500, "16M")]
@@ -327,7 +282,7 @@ fn main() {
         archives::archives(&workshop);
     }
     if wanted("parity") && has_all(&["age", "par2", "/usr/bin/time"]) {
-        parity(&workshop);
+        parity::parity(&workshop);
     }
     if wanted("memory") && workshop.has_program("/usr/bin/time") {
         memory(&workshop);
