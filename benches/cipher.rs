@@ -25,6 +25,8 @@ const FRAMES: usize = 8;
 #[derive(Clone, Copy)]
 enum Contender {
     Libaegis,
+    /// What a user of the library calls.
+    Public,
     OneAtATime(Backend),
     Batched(Backend),
 }
@@ -59,6 +61,21 @@ fn libaegis(cipher: Cipher, len: usize) -> Pass {
     }
 }
 
+fn public(cipher: Cipher, len: usize) -> Pass {
+    use aegis_enc::Cipher::*;
+    let all = [Aegis128L, Aegis128X2, Aegis128X4, Aegis256, Aegis256X2, Aegis256X4];
+    let cipher = all.into_iter().find(|it| it.to_string() == cipher.name()).unwrap();
+    let (key, nonce) = (&KEY[..cipher.key_len()], &NONCE[..cipher.key_len()]);
+    Box::new(move |data, tags, open| {
+        for (data, tag) in data.chunks_mut(len).zip(tags) {
+            match open {
+                true => cipher.open(key, nonce, &[], data, tag).unwrap(),
+                false => cipher.seal(key, nonce, &[], data, tag).unwrap(),
+            }
+        }
+    })
+}
+
 fn ours<const BATCH: usize>(cipher: Cipher, backend: Backend, len: usize) -> Pass {
     let aead = Aead::new(cipher, backend, &KEY[..cipher.key_len()], TagLen::Long);
     Box::new(move |data, tags, open| {
@@ -88,12 +105,13 @@ fn race(cipher: Cipher, len: usize, count: usize, contenders: &[Contender]) -> V
     let mut storage = vec![1; len * count + 64];
     let start = storage.as_ptr().align_offset(64);
     let data = &mut storage[start..][..len * count];
-    let mut tags = vec![vec![[0; 32]; count]; (16 << 20) / data.len()];
+    let mut tags = vec![vec![[0; 32]; count]; ((16 << 20) / data.len()).min(4096)];
     let mut samples = vec![[Vec::new(), Vec::new()]; contenders.len()];
     for _ in 0..ROUNDS {
         for (contender, samples) in contenders.iter().zip(&mut samples) {
             let pass = match *contender {
                 Contender::Libaegis => libaegis(cipher, len),
+                Contender::Public => public(cipher, len),
                 Contender::OneAtATime(backend) => ours::<1>(cipher, backend, len),
                 Contender::Batched(backend) => ours::<FRAMES>(cipher, backend, len),
             };
@@ -126,21 +144,15 @@ fn ratio(ours: [f64; 2], theirs: [f64; 2], decimals: usize) -> String {
 }
 
 fn messages() {
-    let backend = Backend::best();
-    println!("\nOne message on {backend}, GB/s, seal / open\n");
-    println!("| Cipher | Size | aegis-enc | libaegis | Ratio |\n|---|---|---|---|---|");
+    println!("\n`Cipher::seal` / `open` on {}, as a ratio to libaegis\n", Backend::best());
+    println!(
+        "| Cipher | 64 B | 1 KiB | 4 KiB | 64 KiB | Our GB/s at 64 KiB |\n|---|---|---|---|---|---|"
+    );
     for cipher in Cipher::ALL.into_iter().skip(1) {
-        for kib in [4, 64] {
-            let contenders = [Contender::OneAtATime(backend), Contender::Libaegis];
-            let speeds = race(cipher, kib << 10, 1, &contenders);
-            let (ours, theirs) = (speeds[0], speeds[1]);
-            let ratio = ratio(ours, theirs, 2);
-            println!(
-                "| {cipher} | {kib} KiB | {} | {} | {ratio} |",
-                cell(ours, 1),
-                cell(theirs, 1)
-            );
-        }
+        let contenders = [Contender::Public, Contender::Libaegis];
+        let speeds = [64, 1 << 10, 4 << 10, 64 << 10].map(|len| race(cipher, len, 1, &contenders));
+        let ratios = speeds.each_ref().map(|it| ratio(it[0], it[1], 2));
+        println!("| {cipher} | {} | {} |", ratios.join(" | "), cell(speeds[3][0], 1));
     }
 }
 

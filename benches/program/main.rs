@@ -8,6 +8,7 @@ mod chart;
 #[path = "../common/mod.rs"]
 mod common;
 mod parity;
+mod paths;
 mod workshop;
 
 use std::fs;
@@ -283,6 +284,9 @@ fn main() {
     }
     if wanted("parity") && has_all(&["age", "par2", "/usr/bin/time"]) {
         parity::parity(&workshop);
+    }
+    if wanted("paths") && has_all(&["age", "taskset"]) {
+        paths::paths(&workshop);
     }
     if wanted("memory") && workshop.has_program("/usr/bin/time") {
         memory(&workshop);

@@ -5,7 +5,7 @@ use std::slice;
 use zeroize::Zeroizing;
 
 use super::error::Error;
-use crate::cipher::{Aead, Backend, Cipher, Message, TagLen, padded, tags_match};
+use crate::cipher::{Aead, Backend, Cipher, Message, Padded, TagLen, padded, tags_match};
 use crate::error;
 
 /// Raw AEGIS, for protocols that manage their own nonces. To encrypt files, use
@@ -42,7 +42,10 @@ impl Cipher {
         let mut message = Message::new(padded(nonce), data);
         message.associated_data = associated_data;
         aead.seal(slice::from_mut(&mut message));
-        tag.copy_from_slice(&message.tag[..tag.len()]);
+        match <&mut Padded>::try_from(&mut *tag) {
+            Ok(long) => *long = message.tag,
+            Err(_) => tag.copy_from_slice(&message.tag[..16]),
+        }
         Ok(())
     }
 
@@ -87,10 +90,11 @@ impl Cipher {
         if tags_match(&computed, &padded(tag)) { Ok(()) } else { Err(Error(error::Error::Tag)) }
     }
 
-    fn keyed(self, key: &[u8], nonce: &[u8], tag: &[u8]) -> Result<Aead, Error> {
+    #[inline(always)]
+    fn keyed<'k>(self, key: &'k [u8], nonce: &[u8], tag: &[u8]) -> Result<Aead<&'k [u8]>, Error> {
         match TagLen::from_bytes(tag.len()).filter(|_| tag.len() <= self.longest_tag().bytes()) {
             Some(tag_len) if key.len() == self.key_len() && nonce.len() == self.key_len() => {
-                Ok(Aead::new(self, Backend::best(), key, tag_len))
+                Ok(Aead::holding(self, Backend::best(), key, tag_len))
             }
             _ => Err(Error::argument("the key, nonce or tag has the wrong length")),
         }

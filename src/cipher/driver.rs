@@ -3,7 +3,7 @@
 use std::{array, mem};
 
 use super::lanes::{Lanes, TILE_LEN, bits};
-use super::message::{Call, Message, Operation, Padded};
+use super::message::{Call, Message, Operation};
 use super::state::State;
 use super::variant::TagLen;
 use super::vector::{Cpu, Vector};
@@ -40,7 +40,7 @@ pub(super) fn run<
 fn enter<V: Vector, S: State<V>, const GROUPS: usize, const ABREAST: usize, const N: usize>(
     cpu: V::Cpu,
     operation: Operation,
-    key: &Padded,
+    key: &[u8],
     tag_len: TagLen,
     messages: &mut [Message<'_>; N],
 ) -> usize {
@@ -73,7 +73,7 @@ fn crypt<
     const OPEN: bool,
 >(
     cpu: V::Cpu,
-    key: &Padded,
+    key: &[u8],
     tag_len: TagLen,
     messages: &mut [Message<'_>; N],
 ) {
@@ -190,7 +190,7 @@ fn crypt_tiles<
 
 fn mac<V: Vector, S: State<V>, const GROUPS: usize>(
     cpu: V::Cpu,
-    key: &Padded,
+    key: &[u8],
     tag_len: TagLen,
     message: &mut Message<'_>,
 ) {

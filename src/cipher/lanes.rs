@@ -47,10 +47,10 @@ impl<V: Vector, S: State<V>, const GROUPS: usize> Lanes<V, S, GROUPS> {
     }
 
     #[inline(always)]
-    pub(super) fn start(&mut self, key: &Padded, nonce: &Padded) {
+    pub(super) fn start(&mut self, key: &[u8], nonce: &Padded) {
         let cpu = self.cpu;
         let (key, nonce) = (key.as_chunks().0, nonce.as_chunks().0);
-        let key = [V::splat(cpu, &key[0]), V::splat(cpu, &key[1])];
+        let key = [V::splat(cpu, &key[0]), V::splat(cpu, &key[key.len() - 1])];
         let nonce = [V::splat(cpu, &nonce[0]), V::splat(cpu, &nonce[1])];
         for group in 0..GROUPS {
             let context = V::load(cpu, Self::CONTEXTS[group * V::LANES..].as_flattened());

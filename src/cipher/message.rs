@@ -4,15 +4,17 @@ use subtle::ConstantTimeEq;
 
 use super::variant::TagLen;
 
-/// A key, nonce or tag. A 16-byte one is followed by zeros.
+/// A nonce or tag. A 16-byte one is followed by zeros.
 pub(crate) type Padded = [u8; 32];
 
-/// Pads a key, nonce or tag of at most 32 bytes.
+/// Pads a nonce or tag of 16 or 32 bytes. Copies of a fixed length need no call to `memcpy`.
 #[inline]
 pub(crate) fn padded(bytes: &[u8]) -> Padded {
-    let mut padded = [0; 32];
-    padded[..bytes.len()].copy_from_slice(bytes);
-    padded
+    bytes.try_into().unwrap_or_else(|_| {
+        let mut padded = [0; 32];
+        padded[..16].copy_from_slice(bytes);
+        padded
+    })
 }
 
 /// One message, sealed or opened in place.
@@ -67,7 +69,7 @@ pub(super) enum Operation {
 /// Messages under one key, for one call into a back end.
 pub(super) struct Call<'a, 'm> {
     pub operation: Operation,
-    pub key: &'a Padded,
+    pub key: &'a [u8],
     pub tag_len: TagLen,
     pub messages: &'a mut [Message<'m>],
 }

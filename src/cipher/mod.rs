@@ -20,22 +20,28 @@ pub use variant::Cipher;
 pub(crate) use variant::TagLen;
 
 /// A cipher with its key. A key and nonce must never seal two messages.
-pub(crate) struct Aead {
+///
+/// It either borrows the key, or keeps a copy in a box, so that moving this leaves none behind.
+pub(crate) struct Aead<K = Zeroizing<Box<[u8]>>> {
     cipher: Cipher,
     backend: Backend,
     tag_len: TagLen,
-    /// Boxed, so that moving this leaves no copy behind.
-    key: Box<Zeroizing<Padded>>,
+    key: K,
 }
 
 impl Aead {
+    pub(crate) fn new(cipher: Cipher, backend: Backend, key: &[u8], tag_len: TagLen) -> Self {
+        Self::holding(cipher, backend, Zeroizing::new(key.into()), tag_len)
+    }
+}
+
+impl<K: AsRef<[u8]>> Aead<K> {
     /// # Panics
     /// If the cipher does not have that key or tag length.
-    pub(crate) fn new(cipher: Cipher, backend: Backend, key: &[u8], tag_len: TagLen) -> Self {
-        assert!(key.len() == cipher.key_len() && tag_len.bytes() <= cipher.longest_tag().bytes());
-        let mut stored = Box::new(Zeroizing::new([0; 32]));
-        stored[..key.len()].copy_from_slice(key);
-        Self { cipher, backend, tag_len, key: stored }
+    pub(crate) fn holding(cipher: Cipher, backend: Backend, key: K, tag_len: TagLen) -> Self {
+        assert!(key.as_ref().len() == cipher.key_len());
+        assert!(tag_len.bytes() <= cipher.longest_tag().bytes());
+        Self { cipher, backend, tag_len, key }
     }
 
     /// Encrypts each message and sets its tag. Neighbours of equal length may be interleaved.
@@ -58,7 +64,7 @@ impl Aead {
     }
 
     fn run(&self, operation: Operation, messages: &mut [Message<'_>]) {
-        let call = Call { operation, key: &self.key, tag_len: self.tag_len, messages };
+        let call = Call { operation, key: self.key.as_ref(), tag_len: self.tag_len, messages };
         self.backend.run(self.cipher, call);
     }
 }

@@ -81,6 +81,20 @@ fn bench_shows_its_tables() {
     for part in ["Back end: ", "█", "64 B", "AEGISMAC", "1 thread", "Argon2id with 256 MiB"] {
         assert!(text.contains(part), "no {part} in {text}");
     }
+    assert!(text.lines().nth(3).unwrap().starts_with("Your files"), "{text}");
+    assert!(text.contains("aegis-256x4*") && text.ends_with("* The default cipher.\n"), "{text}");
+}
+
+#[test]
+fn bench_times_a_directory_and_leaves_it_empty() {
+    let sandbox = Sandbox::new();
+    sandbox.sh("mkdir disk").ok();
+    let report = sandbox.run("bench --json --dir disk").ok().silently().json();
+    for work in ["copy", "encrypt", "decrypt"] {
+        assert!(report["disk"][format!("{work}_bytes_per_second")].as_u64() > Some(0), "{report}");
+    }
+    sandbox.sh("timeout -s KILL 0.3 aegis-enc bench --dir disk; rmdir disk").ok();
+    sandbox.refuses("bench --dir disk", 1, "disk: ");
 }
 
 #[test]

@@ -1,103 +1,98 @@
-//! One AES round on four blocks with word-wide logic alone: no table, and no branch on data.
+//! AES rounds on sets of four blocks with word-wide logic alone: no table, and no branch on data.
+
+use super::pair::Pair;
 
 /// Plane `k` holds bit `k` of all 64 bytes, each at position `16 * row + 4 * column + block`.
-pub(super) type Planes = [u64; 8];
+/// The pairs are planes 0 and 1, 4 and 5, 2 and 3, 6 and 7, which is how slicing leaves them.
+pub(super) type Planes = [Pair; 4];
+const FIRST_PLANE_OF_PAIR: [usize; 4] = [0, 4, 2, 6];
 
-/// A bit's address is three bits that pick a word and six that pick a position in it. Each step
-/// swaps one of the first kind with one of the second, from
-/// `block:2 column:1 / column:1 row:2 bit:3` to `bit:3 / row:2 column:2 block:2`.
-const SWAPS: [(usize, usize); 6] = [(1, 0), (2, 1), (0, 3), (0, 4), (0, 5), (0, 2)];
-/// The word in which the swaps leave each plane.
-const WORD_OF_PLANE: [usize; 8] = [0, 2, 4, 6, 1, 3, 5, 7];
-
+/// A bit's address is two bits that pick a pair, one that picks a half, and six that pick a
+/// position in that. This swaps one of the first kind with one of the last.
 #[inline(always)]
-fn swap_address_bits(words: &mut [u64; 8], (word_bit, position_bit): (usize, usize)) {
-    let distance = 1 << position_bit;
-    // This mask selects the positions in which `position_bit` is clear.
-    let mask = u64::MAX / ((1 << distance) + 1);
-    for low in 0..8 {
-        let high = low | 1 << word_bit;
-        if low != high {
-            let difference = (words[low] >> distance ^ words[high]) & mask;
-            words[high] ^= difference;
-            words[low] ^= difference << distance;
-        }
+fn swap_address_bits<const PAIR_BIT: usize, const POSITION_BIT: usize>(pairs: &mut Planes) {
+    let distance = 1 << POSITION_BIT;
+    // This mask selects the positions in which `POSITION_BIT` is clear.
+    let mask = Pair::new([u64::MAX / ((1 << distance) + 1); 2]);
+    for low in [0, 2 >> PAIR_BIT] {
+        let high = low | 1 << PAIR_BIT;
+        let difference = (pairs[low] >> distance ^ pairs[high]) & mask;
+        pairs[high] = pairs[high] ^ difference;
+        pairs[low] = pairs[low] ^ difference << distance;
     }
 }
 
+/// Swaps the address bit that picks a half with the lower one of those that pick a pair.
+#[inline(always)]
+fn swap_halves(pairs: &mut Planes) {
+    [pairs[0], pairs[1]] = Pair::transposed(pairs[0], pairs[1]);
+    [pairs[2], pairs[3]] = Pair::transposed(pairs[2], pairs[3]);
+}
+
+/// Takes each bit from `block:2 / column:1 / column:1 row:2 bit:3` to
+/// `bit:2 / bit:1 / row:2 column:2 block:2`.
 #[inline(always)]
 pub(super) fn slice(blocks: &[u8; 64]) -> Planes {
-    let mut words = [0; 8];
-    for (word, bytes) in words.iter_mut().zip(blocks.as_chunks().0) {
-        *word = u64::from_le_bytes(*bytes);
+    let mut pairs = [Pair::new([0; 2]); 4];
+    for (pair, [first, second]) in pairs.iter_mut().zip(blocks.as_chunks().0.as_chunks().0) {
+        *pair = Pair::new([u64::from_le_bytes(*first), u64::from_le_bytes(*second)]);
     }
-    // Written out, because the compiler leaves a loop rolled and then divides to find each mask.
-    swap_address_bits(&mut words, SWAPS[0]);
-    swap_address_bits(&mut words, SWAPS[1]);
-    swap_address_bits(&mut words, SWAPS[2]);
-    swap_address_bits(&mut words, SWAPS[3]);
-    swap_address_bits(&mut words, SWAPS[4]);
-    swap_address_bits(&mut words, SWAPS[5]);
-    let mut planes = [0; 8];
-    for (plane, word) in planes.iter_mut().zip(WORD_OF_PLANE) {
-        *plane = words[word];
-    }
-    planes
+    swap_address_bits::<0, 0>(&mut pairs);
+    swap_address_bits::<1, 1>(&mut pairs);
+    swap_halves(&mut pairs);
+    swap_address_bits::<0, 3>(&mut pairs);
+    swap_address_bits::<0, 4>(&mut pairs);
+    swap_address_bits::<0, 5>(&mut pairs);
+    swap_address_bits::<0, 2>(&mut pairs);
+    pairs
 }
 
 #[inline(always)]
-pub(super) fn unslice(planes: Planes) -> [u8; 64] {
-    let mut words = [0; 8];
-    for (plane, word) in planes.into_iter().zip(WORD_OF_PLANE) {
-        words[word] = plane;
-    }
-    swap_address_bits(&mut words, SWAPS[5]);
-    swap_address_bits(&mut words, SWAPS[4]);
-    swap_address_bits(&mut words, SWAPS[3]);
-    swap_address_bits(&mut words, SWAPS[2]);
-    swap_address_bits(&mut words, SWAPS[1]);
-    swap_address_bits(&mut words, SWAPS[0]);
+pub(super) fn unslice(mut pairs: Planes) -> [u8; 64] {
+    swap_address_bits::<0, 2>(&mut pairs);
+    swap_address_bits::<0, 5>(&mut pairs);
+    swap_address_bits::<0, 4>(&mut pairs);
+    swap_address_bits::<0, 3>(&mut pairs);
+    swap_halves(&mut pairs);
+    swap_address_bits::<1, 1>(&mut pairs);
+    swap_address_bits::<0, 0>(&mut pairs);
     let mut blocks = [0; 64];
-    for (bytes, word) in blocks.as_chunks_mut().0.iter_mut().zip(words) {
-        *bytes = word.to_le_bytes();
+    for (block, pair) in blocks.as_chunks_mut().0.as_chunks_mut().0.iter_mut().zip(pairs) {
+        let [first, second] = pair.planes();
+        *block = [first.to_le_bytes(), second.to_le_bytes()];
     }
     blocks
 }
 
-/// SubBytes, ShiftRows and MixColumns on each set of planes. Kept apart, and with a length that it
-/// cannot know, this is a loop that the compiler runs two sets at a time in vector registers.
-#[inline(never)]
-pub(super) fn keyless_rounds(sets: &mut [Planes]) {
-    for planes in sets {
-        let mut substituted = sub_bytes(planes);
-        for plane in &mut substituted {
-            *plane = shift_rows(*plane);
-        }
-        *planes = mix_columns(substituted);
-    }
-}
-
-/// Rotates row `r`, a 16-bit field, right by `r` columns.
+/// SubBytes, ShiftRows and MixColumns on two sets at once, one in each half of the registers.
 #[inline(always)]
-fn shift_rows(plane: u64) -> u64 {
-    let difference = (plane >> 8 ^ plane) & 0x00ff_00ff_0000_0000;
-    let plane = plane ^ difference ^ difference << 8;
-    plane & 0x0000_ffff_0000_ffff
-        | plane >> 4 & 0x0fff_0000_0fff_0000
-        | plane << 12 & 0xf000_0000_f000_0000
+pub(super) fn keyless_round([mut a, mut b]: [Planes; 2]) -> [Planes; 2] {
+    let mut planes = [a[0]; 8];
+    for (i, k) in FIRST_PLANE_OF_PAIR.into_iter().enumerate() {
+        [planes[k], planes[k + 1]] = Pair::transposed(a[i], b[i]);
+    }
+    planes = sub_bytes(&planes);
+    for plane in &mut planes {
+        *plane = plane.shift_rows();
+    }
+    planes = mix_columns(planes);
+    for (i, k) in FIRST_PLANE_OF_PAIR.into_iter().enumerate() {
+        [a[i], b[i]] = Pair::transposed(planes[k], planes[k + 1]);
+    }
+    [a, b]
 }
 
 /// Row `r` becomes `2 (a[r] + a[r+1]) + a[r+1] + (a[r+2] + a[r+3])`.
 #[inline(always)]
-fn mix_columns(planes: Planes) -> Planes {
+fn mix_columns(planes: [Pair; 8]) -> [Pair; 8] {
     let (mut mixed, mut s) = (planes, planes);
     for k in 0..8 {
-        mixed[k] = planes[k].rotate_right(16);
-        s[k] ^= mixed[k];
+        mixed[k] = planes[k].next_row();
+        s[k] = s[k] ^ mixed[k];
     }
     let doubled = [s[7], s[0] ^ s[7], s[1], s[2] ^ s[7], s[3] ^ s[7], s[4], s[5], s[6]];
     for k in 0..8 {
-        mixed[k] ^= doubled[k] ^ s[k].rotate_right(32);
+        mixed[k] = mixed[k] ^ doubled[k] ^ s[k].row_after_next();
     }
     mixed
 }
@@ -106,7 +101,7 @@ fn mix_columns(planes: Planes) -> Planes {
 /// technique with applications to cryptology" (2010), with their names for the wires.
 #[rustfmt::skip]
 #[inline(always)]
-fn sub_bytes(&[x7, x6, x5, x4, x3, x2, x1, x0]: &Planes) -> Planes {
+fn sub_bytes(&[x7, x6, x5, x4, x3, x2, x1, x0]: &[Pair; 8]) -> [Pair; 8] {
     // A linear layer takes each byte into the tower field.
     let y14 = x3 ^ x5;    let y13 = x0 ^ x6;    let y9 = x0 ^ x3;     let y8 = x0 ^ x5;
     let t0 = x1 ^ x2;     let y1 = t0 ^ x7;     let y4 = y1 ^ x3;     let y12 = y13 ^ y14;

@@ -33,6 +33,9 @@ mod aesni;
 mod armv8;
 #[forbid(unsafe_code)]
 mod bitslice;
+#[cfg(target_arch = "aarch64")]
+mod dit;
+mod pair;
 #[forbid(unsafe_code)]
 mod portable;
 #[cfg(target_arch = "x86_64")]
@@ -41,6 +44,7 @@ mod vaes256;
 mod vaes512;
 
 use std::fmt;
+use std::sync::LazyLock;
 
 use super::message::Call;
 use super::variant::Cipher;
@@ -113,7 +117,9 @@ impl Backend {
     }
 
     pub(crate) fn best() -> Self {
-        Self::available().next().unwrap_or(Self::PORTABLE)
+        static BEST: LazyLock<Backend> =
+            LazyLock::new(|| Backend::available().next().unwrap_or(Backend::PORTABLE));
+        *BEST
     }
 
     pub(crate) fn kind(self) -> BackendKind {
@@ -131,6 +137,8 @@ impl Backend {
     }
 
     pub(super) fn run(self, cipher: Cipher, call: Call<'_, '_>) {
+        #[cfg(target_arch = "aarch64")]
+        let _mode = dit::DataIndependentTiming::enter();
         match self.0 {
             #[cfg(target_arch = "x86_64")]
             Proof::Vaes512(cpu) => cpu.run(cipher, call),

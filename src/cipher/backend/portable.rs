@@ -1,8 +1,9 @@
-//! Any CPU, in safe Rust. The state stays bitsliced; only input and output are converted.
+//! Any CPU. The state stays bitsliced; only input and output are converted.
 
 use std::ops::{BitAnd, BitXor};
 
 use super::bitslice::{self, Planes};
+use super::pair::Pair;
 use crate::cipher::vector::{BLOCK_LEN, Block, Cpu, MAX_LANES, Vector};
 
 #[derive(Clone, Copy)]
@@ -26,7 +27,7 @@ impl<const LANES: usize> BitXor for Sliced<LANES> {
 
     #[inline(always)]
     fn bitxor(mut self, other: Self) -> Self {
-        self.0.iter_mut().zip(other.0).for_each(|(plane, other)| *plane ^= other);
+        self.0.iter_mut().zip(other.0).for_each(|(plane, other)| *plane = *plane ^ other);
         self
     }
 }
@@ -36,7 +37,7 @@ impl<const LANES: usize> BitAnd for Sliced<LANES> {
 
     #[inline(always)]
     fn bitand(mut self, other: Self) -> Self {
-        self.0.iter_mut().zip(other.0).for_each(|(plane, other)| *plane &= other);
+        self.0.iter_mut().zip(other.0).for_each(|(plane, other)| *plane = *plane & other);
         self
     }
 }
@@ -45,6 +46,7 @@ impl<const LANES: usize> Vector for Sliced<LANES> {
     type Cpu = Portable;
     const LANES: usize = LANES;
 
+    #[inline(always)]
     fn load(_: Portable, bytes: &[u8]) -> Self {
         let mut blocks = [0; MAX_LANES * BLOCK_LEN];
         blocks[..LANES * BLOCK_LEN].copy_from_slice(&bytes[..LANES * BLOCK_LEN]);
@@ -55,6 +57,7 @@ impl<const LANES: usize> Vector for Sliced<LANES> {
         Self::load(cpu, [*block; LANES].as_flattened())
     }
 
+    #[inline(always)]
     fn store(self, bytes: &mut [u8]) {
         bytes[..LANES * BLOCK_LEN].copy_from_slice(&bitslice::unslice(self.0)[..LANES * BLOCK_LEN]);
     }
@@ -63,21 +66,29 @@ impl<const LANES: usize> Vector for Sliced<LANES> {
     #[inline(always)]
     fn aes_round<const N: usize>(blocks: [Self; N], mut keys: [Self; N]) -> [Self; N] {
         let sharing = MAX_LANES / LANES;
-        let lane_mask = 0x1111_1111_1111_1111 * ((1 << LANES) - 1);
-        let mut sets = [[0; 8]; N];
+        let lane_mask = Pair::new([0x1111_1111_1111_1111 * ((1 << LANES) - 1); 2]);
+        let mut sets = [[Pair::new([0; 2]); 4]; N];
         for (i, block) in blocks.iter().enumerate() {
-            for (shared, plane) in sets[i / sharing].iter_mut().zip(&block.0) {
-                *shared |= plane << (i % sharing * LANES);
+            for (shared, plane) in sets[i / sharing].iter_mut().zip(block.0) {
+                *shared = *shared | plane << (i % sharing * LANES);
             }
         }
-        bitslice::keyless_rounds(&mut sets[..N.div_ceil(sharing)]);
+        for two in sets[..N.div_ceil(sharing).next_multiple_of(2)].as_chunks_mut().0 {
+            keyless_round(two);
+        }
         for (i, key) in keys.iter_mut().enumerate() {
-            for (plane, shared) in key.0.iter_mut().zip(&sets[i / sharing]) {
-                *plane ^= shared >> (i % sharing * LANES) & lane_mask;
+            for (plane, shared) in key.0.iter_mut().zip(sets[i / sharing]) {
+                *plane = *plane ^ shared >> (i % sharing * LANES) & lane_mask;
             }
         }
         keys
     }
+}
+
+/// One copy of the circuit serves every cipher, which keeps the code in the instruction cache.
+#[inline(never)]
+fn keyless_round(sets: &mut [Planes; 2]) {
+    *sets = bitslice::keyless_round(*sets);
 }
 
 cipher_table! {

@@ -55,6 +55,7 @@ const KEYGEN_EXAMPLES: &str = "  aegis-enc keygen -o backup.key
   aegis-enc keygen --type passphrase";
 pub(crate) const PUBKEY_EXAMPLES: &str = "  aegis-enc pubkey me.key >> team.txt";
 const BENCH_EXAMPLES: &str = "  aegis-enc bench
+  aegis-enc bench --dir /mnt/backup
   aegis-enc bench --json --cipher aegis-128l --size 1K --size 1M";
 
 fn examples(lines: &str) -> String {
@@ -372,6 +373,9 @@ pub(crate) struct Bench {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
+    /// Time real files in DIR beside a plain copy; nothing is left there
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub dir: Option<PathBuf>,
     /// Time only this cipher
     #[arg(long, value_name = "C", value_parser = cipher(), ignore_case = true)]
     pub cipher: Option<Cipher>,

@@ -15,7 +15,7 @@ use super::Directory;
 /// A file with no name, which not even SIGKILL can leave behind.
 pub(crate) fn create_unnamed(directory: &Directory, path: &Path, mode: u32) -> Option<File> {
     static CAN_LINK: LazyLock<bool> = LazyLock::new(|| Path::new("/proc/self/fd").is_dir());
-    let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
+    let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
     let open = || rustix::fs::openat(directory, path, flags, Mode::from_raw_mode(mode)).ok();
     CAN_LINK.then(open)?.map(File::from)
 }
@@ -92,6 +92,11 @@ pub(crate) fn refresh_stat(path: &Path) -> io::Result<()> {
 pub(crate) fn start_reading(file: &File) {
     let _ =
         rustix::fs::fadvise(file, 0, std::num::NonZero::new(4096), rustix::fs::Advice::WillNeed);
+}
+
+/// Makes the next read of a synced file go to the disk.
+pub(crate) fn drop_from_cache(file: &File) {
+    let _ = rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed);
 }
 
 /// Starts writing to the disk, so that the final sync has less to wait for. That reports any error.

@@ -23,7 +23,7 @@ use std::path::Path;
 use std::time::SystemTime;
 
 pub(super) use extras::{
-    can_sync_whole_file_system, create_unnamed, enlarge_pipe, gains_by_reserving,
+    can_sync_whole_file_system, create_unnamed, drop_from_cache, enlarge_pipe, gains_by_reserving,
     keeps_inode_numbers, link_unnamed, make_room_for_descriptors, refresh_stat, reserve,
     start_reading, start_writeback, sync_whole_file_system,
 };
@@ -33,7 +33,7 @@ pub(super) use stat::{
 pub(super) use system::{
     Accounts, Directory, RawPath, Terminal, attribute, attribute_names, check_close,
     check_writable, connect_to_agent, copy_access, create_directory, descriptor_named,
-    end_by_closed_pipe, file_name, forbid_core_dumps, inherit, is_executable,
+    end_by_closed_pipe, file_name, forbid_core_dumps, free_space, inherit, is_executable,
     is_out_of_descriptors, is_readable_now, is_root, is_running, memory_limit, next_data,
     open_without_waiting, pipe, prepare_process, read_at, set_attribute, set_owner_and_mode,
     set_permission_bits, spare_descriptors, spawn, stat, stat_file, stat_link, sync_directory,

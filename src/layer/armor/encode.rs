@@ -2,53 +2,64 @@
 
 use std::io::{self, IoSlice, Write};
 
-use base64ct::{Base64, Encoding};
-
-use super::{BEGIN, END};
+use super::{BASE64, BEGIN, END, LINE_LEN};
 use crate::layer::Encoder;
 
-/// What makes a line of 64 characters.
-const LINE_BYTES: usize = 48;
-const MAX_WRITE: usize = 1 << 20;
+const LINE_BYTES: usize = LINE_LEN / 4 * 3;
+/// This much is encoded at a time, so that it is cut into lines while it is in the L1 cache.
+const STEP: usize = 128 * LINE_BYTES;
+/// Text is written once there is this much of it.
+const MOST_TEXT: usize = 256 << 10;
 
-#[derive(Default)]
 pub(crate) struct ArmorEncoder {
-    begun: bool,
     /// Less than a line, between calls.
     waiting: Vec<u8>,
-    base64: Vec<u8>,
     text: Vec<u8>,
+}
+
+impl Default for ArmorEncoder {
+    fn default() -> Self {
+        Self { waiting: Vec::new(), text: [BEGIN, b"\n"].concat() }
+    }
 }
 
 impl Encoder for ArmorEncoder {
     fn write(&mut self, parts: &[IoSlice<'_>], writer: &mut dyn Write) -> io::Result<usize> {
-        let Some(bytes) = parts.iter().find(|part| !part.is_empty()) else { return Ok(0) };
-        let bytes = &bytes[..bytes.len().min(MAX_WRITE)];
-        self.waiting.extend_from_slice(bytes);
-        self.encode(self.waiting.len() - self.waiting.len() % LINE_BYTES);
-        writer.write_all(&self.text).map(|()| bytes.len())
+        let mut taken = 0;
+        for step in parts.iter().flat_map(|part| part.chunks(STEP)) {
+            self.waiting.extend_from_slice(step);
+            self.encode(self.waiting.len() - self.waiting.len() % LINE_BYTES);
+            taken += step.len();
+            if self.text.len() >= MOST_TEXT {
+                break;
+            }
+        }
+        self.write_text(writer).map(|()| taken)
     }
 
     fn finish(&mut self, writer: &mut dyn Write) -> io::Result<()> {
         self.encode(self.waiting.len());
         self.text.extend([END, b"\n"].concat());
-        writer.write_all(&self.text)
+        self.write_text(writer)
     }
 }
 
 impl ArmorEncoder {
     /// Turns `len` waiting bytes into `text`.
     fn encode(&mut self, len: usize) {
-        self.text.clear();
-        if !std::mem::replace(&mut self.begun, true) {
-            self.text.extend([BEGIN, b"\n"].concat());
-        }
-        self.base64.resize(len.div_ceil(3) * 4, 0);
-        Base64::encode(&self.waiting[..len], &mut self.base64).expect("there is room");
-        for line in self.base64.chunks(LINE_BYTES / 3 * 4) {
+        let digits = BASE64.encode_type::<Vec<u8>>(&self.waiting[..len]);
+        let (lines, rest) = digits.as_chunks::<LINE_LEN>();
+        for line in lines {
             self.text.extend_from_slice(line);
             self.text.push(b'\n');
         }
+        if !rest.is_empty() {
+            self.text.extend([rest, b"\n"].concat());
+        }
         self.waiting.drain(..len);
+    }
+
+    fn write_text(&mut self, writer: &mut dyn Write) -> io::Result<()> {
+        writer.write_all(self.text.drain(..).as_slice())
     }
 }

@@ -1,8 +1,6 @@
 //! Finding armor in text as people save, mail and paste it.
 
-use base64ct::{Base64, Encoding};
-
-use super::{BEGIN, END};
+use super::{BASE64, BEGIN, END, LINE_LEN};
 use crate::error::{Error, Lookalike, Result};
 use crate::layer::Surroundings;
 
@@ -64,21 +62,31 @@ impl Parser {
                 && result.is_ok()
                 && self.recent.is_empty()
             {
-                // The rest of the line is taken at once. `fold` does not stop early, so it is vectorised.
-                let bytes = rest.as_str().as_bytes();
-                let is_whole =
-                    |line: &[u8; 63]| line.iter().fold(true, |all, it| all & is_digit(*it));
-                let len = match bytes.first_chunk().is_some_and(is_whole) {
-                    true => 63,
-                    false => bytes.iter().take_while(|byte| is_digit(**byte)).count(),
-                };
-                self.base64.extend_from_slice(&bytes[..len]);
+                let len = self.take_digits(rest.as_str().as_bytes());
                 rest = rest.as_str()[len..].chars();
             }
         }
         // The last group waits, because only what follows it shows whether padding may be there.
         self.decode(self.base64.len().saturating_sub(1) / 4 * 4);
         result
+    }
+
+    /// After a digit, takes the rest of its line and the full lines that follow. It stops after a
+    /// digit, so it leaves every other state as `step` would. Returns how much it took.
+    fn take_digits(&mut self, bytes: &[u8]) -> usize {
+        let len = bytes.iter().take_while(|byte| is_digit(**byte)).count();
+        self.base64.extend_from_slice(&bytes[..len]);
+        let mut rest = &bytes[len..];
+        while let [b'\n', next @ ..] | [b'\r', b'\n', next @ ..] = rest
+            && let Some((line, after)) = next.split_first_chunk::<LINE_LEN>()
+            // `fold` does not stop early, so it is vectorised.
+            && line.iter().fold(true, |all, byte| all & is_digit(*byte))
+        {
+            self.base64.extend_from_slice(line);
+            (rest, self.line_ends) = (after, self.line_ends + 1);
+        }
+        self.last_digit_line = self.line();
+        bytes.len() - rest.len()
     }
 
     pub(super) fn finish(&mut self) -> Result<()> {
@@ -186,16 +194,13 @@ impl Parser {
         let last_digit =
             self.base64.iter().rfind(|it| **it != b'=').map_or('-', |it| char::from(*it));
         let not_canonical = Error::ArmorNotBase64(self.last_digit_line, last_digit);
-        self.output.extend(Base64::decode(&self.base64, &mut [0; 3]).or(Err(not_canonical))?);
+        self.output.extend(BASE64.decode_to_vec(&self.base64).or(Err(not_canonical))?);
         (self.part, self.recent, self.base64) = (Part::After, Vec::new(), Vec::new());
         Ok(())
     }
 
     fn decode(&mut self, len: usize) {
-        let start = self.output.len();
-        self.output.resize(start + len / 4 * 3, 0);
-        Base64::decode(&self.base64[..len], &mut self.output[start..])
-            .expect("they are all digits");
+        BASE64.decode_append(&self.base64[..len], &mut self.output).expect("they are all digits");
         self.base64.drain(..len);
     }
 }

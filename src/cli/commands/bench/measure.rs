@@ -113,10 +113,7 @@ impl Case {
 
     fn stream(self, threads: usize, time: Duration) -> Result<[f64; 2]> {
         let options = &Options { cipher: self.cipher, backend: self.backend, ..Options::default() };
-        let (key, mut recipients) = (SecretKey::random::<Symmetric>()?, Recipients::default());
-        recipients.add(key.0.recipient())?;
-        let keyring = Keyring { keys: vec![key], ..Keyring::default() };
-
+        let (recipients, keyring) = fresh_key()?;
         let (plaintext, mut ciphertext) =
             (buffer(STREAM_LEN)?, buffer(STREAM_LEN + STREAM_LEN / 1024)?);
         let encrypt = |sink: &mut (dyn io::Write + Send)| {
@@ -137,12 +134,18 @@ impl Case {
     }
 }
 
+pub(super) fn fresh_key() -> Result<(Recipients, Keyring)> {
+    let (key, mut recipients) = (SecretKey::random::<Symmetric>()?, Recipients::default());
+    recipients.add(key.0.recipient())?;
+    Ok((recipients, Keyring { keys: vec![key], ..Keyring::default() }))
+}
+
 /// Bytes a second for each part of `pass`, which does `len` bytes in each.
-fn medians<const PARTS: usize>(
+pub(super) fn medians<const PARTS: usize, E>(
     len: usize,
     time: Duration,
-    mut pass: impl FnMut() -> Result<[Duration; PARTS]>,
-) -> Result<[f64; PARTS]> {
+    mut pass: impl FnMut() -> Result<[Duration; PARTS], E>,
+) -> Result<[f64; PARTS], E> {
     let (started, mut passes) = (Instant::now(), vec![pass()?]);
     while started.elapsed() < time {
         passes.push(pass()?);
@@ -154,7 +157,7 @@ fn medians<const PARTS: usize>(
 }
 
 fn nonce(number: usize) -> Padded {
-    padded(&number.to_le_bytes())
+    padded(&(number as u128).to_le_bytes())
 }
 
 fn buffer(len: usize) -> Result<Vec<u8>> {

@@ -1,5 +1,6 @@
-//! `aegis-enc bench`: what to time. `measure` does the timing, and `show` the tables.
+//! `aegis-enc bench`: what to time. `measure` and `disk` do the timing, and `show` the tables.
 
+mod disk;
 mod machine;
 mod measure;
 mod show;
@@ -12,6 +13,7 @@ use crate::cli::args::Bench;
 use crate::cli::context::Context;
 use crate::cli::files::print;
 use crate::cli::report::{Result, Status, Work};
+use crate::file::Options;
 use crate::format::Layout;
 use crate::kdf::{self, Cost, Params};
 use measure::{Case, Shape};
@@ -26,6 +28,9 @@ pub(crate) fn bench(args: &Bench, context: &Context<'_>) -> Result<Status> {
     let cases = cases(args, context);
     let progress = &context.console.progress;
     progress.start(Work::Steps(cases.len() as u64));
+    let (cipher, backend) = (args.cipher.unwrap_or_default(), context.backend);
+    let options = &Options { cipher, backend, ..Options::default() };
+    let disk = args.dir.as_ref().map(|it| disk::measure(it, options, args.threads)).transpose()?;
     let time = (TIME_FOR_ALL / cases.len() as u32).min(MOST_TIME_FOR_ONE);
 
     let (mut figures, mut clock_readings) = (Vec::new(), Vec::new());
@@ -38,7 +43,7 @@ pub(crate) fn bench(args: &Bench, context: &Context<'_>) -> Result<Status> {
     progress.finish();
 
     let (cpu, hertz) = (machine::cpu_name(), machine::steady_clock(clock_readings));
-    let report = Report { cpu, hertz, backend: context.backend, figures, argon2 };
+    let report = Report { cpu, hertz, backend, figures, argon2, disk };
     print(if args.json { report.json() } else { report.text() }).map(|()| Status::Done)
 }
 
@@ -55,10 +60,11 @@ fn cases(args: &Bench, context: &Context<'_>) -> Vec<Case> {
             size,
         }));
     };
-    let mut sizes = if args.size.is_empty() { vec![chunk_len] } else { args.size.clone() };
+    let wants_all = args.size.is_empty() && args.dir.is_none();
+    let mut sizes = if wants_all { vec![chunk_len] } else { args.size.clone() };
     sizes.sort_unstable();
     sizes.dedup();
-    if args.size.is_empty() {
+    if wants_all {
         MESSAGE_SIZES.into_iter().for_each(|size| add(context.backend, Shape::Message, size));
     }
     for size in sizes {
@@ -66,7 +72,7 @@ fn cases(args: &Bench, context: &Context<'_>) -> Vec<Case> {
             add(context.backend, shape, size);
         }
     }
-    if args.size.is_empty() {
+    if wants_all {
         context.backends().into_iter().skip(1).for_each(|it| add(it, Shape::Frames, chunk_len));
     }
     if args.size.is_empty() || args.threads.chosen.is_some() {

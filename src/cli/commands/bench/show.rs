@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
+use super::disk::DiskSpeeds;
 use super::measure::{Case, Direction, Figure, Shape};
 use crate::cipher::{Backend, Cipher};
 use crate::cli::report::count;
@@ -18,6 +19,7 @@ pub(super) struct Report {
     pub backend: Backend,
     pub figures: Vec<Figure>,
     pub argon2: Option<Duration>,
+    pub disk: Option<DiskSpeeds>,
 }
 
 impl Report {
@@ -45,6 +47,12 @@ impl Report {
             "backend": self.backend.kind().name(),
             "cycles_per_second": self.hertz.map(|hertz| hertz as u64),
             "argon2_seconds": self.argon2.map(|time| time.as_secs_f64()),
+            "disk": self.disk.as_ref().map(|disk| json!({
+                "size": disk.file_len,
+                "copy_bytes_per_second": disk.copy as u64,
+                "encrypt_bytes_per_second": disk.encrypt as u64,
+                "decrypt_bytes_per_second": disk.decrypt as u64,
+            })),
             "results": self.figures.iter().map(object).collect::<Vec<_>>(),
         });
         format!("{report}\n")
@@ -54,12 +62,13 @@ impl Report {
         let clock = self.hertz.map(|it| format!(", measured at {:.2} GHz", it / 1e9));
         let mut text =
             format!("{}{}\nBack end: {}\n", self.cpu, clock.unwrap_or_default(), self.backend);
+        text += &self.files();
         let is_main = |case: Case| case.backend.kind() == self.backend.kind();
 
         let frames = self.select(|case| case.shape == Shape::Frames && is_main(case));
         for same_size in frames.chunk_by(|a, b| a.case.size == b.case.size) {
             let title = format!("Frames of {} on one core, GB/s", size(same_size[0].case));
-            text += &bars(&title, same_size, |case| case.cipher.to_string());
+            text += &bars(&title, ["seal", "open"], same_size, |case| marked(case.cipher));
         }
         let others = self.select(|case| !is_main(case));
         text += &grid(
@@ -79,15 +88,43 @@ impl Report {
         text += &grid("One message, GB/s, open", &messages, size, speed);
         text += &grid("AEGISMAC, GB/s", &self.select(|case| case.shape == Shape::Mac), size, speed);
 
+        if self
+            .figures
+            .iter()
+            .any(|it| it.case.cipher == Cipher::default() && it.case.threads().is_none())
+        {
+            text += "\n* The default cipher.\n";
+        }
+        text
+    }
+
+    /// How fast a user's files will go.
+    fn files(&self) -> String {
+        let mut text = String::new();
+        if let Some(DiskSpeeds { directory, file_len, copy, encrypt, decrypt }) = &self.disk {
+            text += &format!("\nA file of {} in {directory}, synced, GB/s\n", Size(*file_len));
+            for (label, speed) in [("plain copy", copy), ("encrypt", encrypt), ("decrypt", decrypt)]
+            {
+                let bar = bar(*speed, copy.max(*encrypt).max(*decrypt));
+                text += &format!("  {label:<12}{}\n", bar.trim_end());
+            }
+        }
         let streams = self.select(|case| case.threads().is_some());
         if let Some(first) = streams.first() {
-            let title = format!("A whole stream from memory, {}, GB/s", first.case.cipher);
+            let title =
+                format!("Your files with {}, if the disk keeps up, GB/s", first.case.cipher);
             let label = |case: Case| count(case.threads().unwrap_or(1), "thread");
-            text += &bars(&title, &streams, label);
+            text += &bars(&title, ["encrypt", "decrypt"], &streams, label);
+            if self.disk.is_none() {
+                text += "  That is from memory. To time a disk, add --dir DIR.\n";
+            }
         }
         if let Some(time) = self.argon2 {
             let (memory, passes) = (Cost::DEFAULT.memory(), Cost::DEFAULT.passes());
-            text += &format!("\nArgon2id with {memory} and {passes} passes: {time:.2?}\n");
+            text += &format!(
+                "  A passphrase adds {:.2} s: Argon2id with {memory} and {passes} passes.\n",
+                time.as_secs_f64()
+            );
         }
         text
     }
@@ -111,23 +148,36 @@ fn size(case: Case) -> String {
     Size(case.size as u64).to_string()
 }
 
+fn marked(cipher: Cipher) -> String {
+    format!("{cipher}{}", if cipher == Cipher::default() { "*" } else { "" })
+}
+
 fn speed(figure: &Figure) -> String {
-    let gigabytes = figure.bytes_per_second / 1e9;
-    format!("{gigabytes:.*}", if gigabytes < 1.0 { 2 } else { 1 })
+    gigabytes(figure.bytes_per_second)
+}
+
+fn gigabytes(bytes: f64) -> String {
+    let decimals = 1 + usize::from(bytes < 1e9) + usize::from(bytes < 1e8);
+    format!("{:.decimals$}", bytes / 1e9)
+}
+
+fn bar(speed: f64, fastest: f64) -> String {
+    let blocks = "█".repeat((speed / fastest * BAR_WIDTH).ceil() as usize);
+    format!("{:>7} {blocks:<width$}", gigabytes(speed), width = BAR_WIDTH as usize)
 }
 
 /// A row for each pair of figures, which are a seal and an open.
-fn bars(title: &str, figures: &[&Figure], label: impl Fn(Case) -> String) -> String {
+fn bars(
+    title: &str,
+    [seal, open]: [&str; 2],
+    figures: &[&Figure],
+    label: impl Fn(Case) -> String,
+) -> String {
     let fastest = figures.iter().map(|figure| figure.bytes_per_second).fold(0.0, f64::max);
-    let bar = |figure: &&Figure| {
-        let len = (figure.bytes_per_second / fastest * BAR_WIDTH).ceil() as usize;
-        format!("{:>7} {:<width$}", speed(figure), "█".repeat(len), width = BAR_WIDTH as usize)
-    };
-    let mut text = format!("\n{title}\n{:>21}{:>30}\n", "seal", "open");
+    let mut text = format!("\n{title}\n{seal:>21}{open:>30}\n");
     for pair in figures.chunks(2) {
-        let row =
-            format!("  {:<12}{}", label(pair[0].case), pair.iter().map(bar).collect::<String>());
-        text += &format!("{}\n", row.trim_end());
+        let bars: String = pair.iter().map(|it| bar(it.bytes_per_second, fastest)).collect();
+        text += &format!("  {:<12}{}\n", label(pair[0].case), bars.trim_end());
     }
     text
 }
@@ -145,18 +195,18 @@ fn grid(
         let is_here = |it: &&&Figure| it.case.cipher == cipher && heading(it.case) == *column;
         figures.iter().filter(is_here).map(|it| value(it)).collect::<Vec<_>>().join(" / ")
     };
-    let mut rows = vec![("", headings.clone())];
+    let mut rows = vec![(String::new(), headings.clone())];
     for cipher in
         Cipher::ALL.into_iter().filter(|it| figures.iter().any(|one| one.case.cipher == *it))
     {
-        rows.push((cipher.name(), headings.iter().map(|column| cell(cipher, column)).collect()));
+        rows.push((marked(cipher), headings.iter().map(|column| cell(cipher, column)).collect()));
     }
     let Some(widest) = rows.iter().flat_map(|(_, cells)| cells).map(String::len).max() else {
         return String::new();
     };
-    let line = |(label, cells): &(&str, Vec<String>)| {
+    let line = |(label, cells): &(String, Vec<String>)| {
         let cells: String = cells.iter().map(|cell| format!("  {cell:>widest$}")).collect();
-        format!("  {label:<11}{cells}\n")
+        format!("  {label:<12}{cells}\n")
     };
     format!("\n{title}\n{}", rows.iter().map(line).collect::<String>())
 }

@@ -79,7 +79,7 @@ impl Directory {
     }
 
     pub(crate) fn create_file(&self, path: &Path, mode: u32) -> io::Result<File> {
-        self.open(path, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL, mode)
+        self.open(path, OFlags::RDWR | OFlags::CREATE | OFlags::EXCL, mode)
     }
 
     pub(crate) fn create_directory(&self, path: &Path, mode: u32) -> io::Result<()> {

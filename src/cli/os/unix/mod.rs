@@ -132,6 +132,11 @@ pub(crate) fn check_writable(directory: &Path) -> io::Result<()> {
     }
 }
 
+/// The bytes that we may still write to `directory`'s file system.
+pub(crate) fn free_space(directory: &Path) -> io::Result<u64> {
+    Ok(rustix::fs::statvfs(directory).map(|it| it.f_bavail.saturating_mul(it.f_frsize))?)
+}
+
 pub(crate) fn create_directory(path: &Path, mode: u32) -> io::Result<()> {
     DirBuilder::new().mode(mode).create(path)
 }
