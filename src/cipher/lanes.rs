@@ -163,20 +163,22 @@ impl<V: Vector, S: State<V>, const GROUPS: usize> Lanes<V, S, GROUPS> {
         }
     }
 
+    /// The two halves of a group's tags. The second half of a short tag is zero.
+    #[inline(always)]
+    fn group_tag(&self, group: usize, tag_len: TagLen) -> [V; 2] {
+        match tag_len {
+            TagLen::Short => [self.groups[group].short_tag(), V::splat(self.cpu, &[0; BLOCK_LEN])],
+            TagLen::Long => self.groups[group].long_tag(),
+        }
+    }
+
     /// Each lane's own tag, and zeros for the lanes that this cipher lacks.
     #[inline(always)]
     pub(super) fn lane_tags(&self, tag_len: TagLen) -> [Padded; MAX_LANES] {
         let mut halves = [[[0; BLOCK_LEN]; MAX_LANES]; 2];
-        for (group, state) in self.groups.iter().enumerate() {
-            let [first, second] = &mut halves;
-            let first = first[group * V::LANES..].as_flattened_mut();
-            match tag_len {
-                TagLen::Short => state.short_tag().store(first),
-                TagLen::Long => {
-                    let tag = state.long_tag();
-                    tag[0].store(first);
-                    tag[1].store(second[group * V::LANES..].as_flattened_mut());
-                }
+        for group in 0..GROUPS {
+            for (half, tag) in halves.iter_mut().zip(self.group_tag(group, tag_len)) {
+                tag.store(half[group * V::LANES..].as_flattened_mut());
             }
         }
         let mut tags = [[0; 32]; MAX_LANES];
@@ -187,12 +189,22 @@ impl<V: Vector, S: State<V>, const GROUPS: usize> Lanes<V, S, GROUPS> {
         tags
     }
 
+    /// The XOR of all lanes' tags.
     #[inline(always)]
     pub(super) fn tag(&self, tag_len: TagLen) -> Padded {
+        let mut sums = self.group_tag(0, tag_len);
+        for group in 1..GROUPS {
+            let tag = self.group_tag(group, tag_len);
+            sums = [sums[0] ^ tag[0], sums[1] ^ tag[1]];
+        }
         let mut tag = [0; 32];
-        for lane_tag in &self.lane_tags(tag_len)[..Self::COUNT] {
-            for (byte, lane_byte) in tag.iter_mut().zip(lane_tag) {
-                *byte ^= lane_byte;
+        for (half, sum) in tag.as_chunks_mut::<BLOCK_LEN>().0.iter_mut().zip(sums) {
+            let mut lanes = [[0; BLOCK_LEN]; MAX_LANES];
+            sum.store(lanes.as_flattened_mut());
+            for lane in &lanes[..V::LANES] {
+                for i in 0..BLOCK_LEN {
+                    half[i] ^= lane[i];
+                }
             }
         }
         tag

@@ -57,6 +57,7 @@ mod plain {
 
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
 mod sse2 {
+    use std::arch::asm;
     use std::arch::x86_64::*;
 
     pub(super) type Register = __m128i;
@@ -73,7 +74,9 @@ mod sse2 {
         row_after_next(a) = _mm_shuffle_epi32::<0b10_11_00_01>(a);
         // SSE2 shifts all rows alike, but a product by a power of two holds both parts of a rotation.
         shift_rows(a) = {
-            let powers = _mm_set1_epi64x(0x0010_0100_1000_0001);
+            let mut powers = _mm_set1_epi64x(0x0010_0100_1000_0001);
+            // If the compiler sees the constant, it turns each product into a dozen shifts.
+            asm!("/* {} */", inout(xmm_reg) powers, options(pure, nomem, nostack, preserves_flags));
             _mm_or_si128(_mm_mullo_epi16(a, powers), _mm_mulhi_epu16(a, powers))
         };
     }
