@@ -14,6 +14,12 @@ pub(crate) trait Source {
         false
     }
 
+    /// Whether all of it must be decoded in order. That is most of the work then, and passing the
+    /// decoder's state between cores costs more than a second thread gains.
+    fn is_for_one_thread(&self) -> bool {
+        false
+    }
+
     /// A guess at how much is left, which only sizes buffers.
     fn likely_len(&self) -> Option<u64> {
         None

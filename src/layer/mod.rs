@@ -216,6 +216,10 @@ impl<S: Source> Source for Peeled<S> {
         self.decoder.is_transparent() && self.stored.is_ready()
     }
 
+    fn is_for_one_thread(&self) -> bool {
+        !self.decoder.is_transparent() && self.span().is_none()
+    }
+
     fn likely_len(&self) -> Option<u64> {
         self.decoder
             .view()

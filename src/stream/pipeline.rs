@@ -48,12 +48,13 @@ impl<S: Source + Send, W: Write + Send> Driver<S, W> for Parallel {
 
         let chunk_len = transform.layout().chunk_len();
         let _turn = (chunk_len > 1 << 20).then(|| lock(&LARGE_CHUNKS));
+        let threads = if source.is_for_one_thread() { 1 } else { self.0 };
         let pipeline =
             Pipeline::<dyn Source + Send, dyn Write + Send>::new(transform, source, writer);
         let mut buffer = pipeline.new_buffer()?;
         pipeline
             .work(&mut buffer, pipeline.turn.next_frame() + SOLO_LEN.div_ceil(chunk_len) as u64);
-        let threads = self.0.min(MEMORY_BUDGET / (buffer.capacity() * chunk_len));
+        let threads = threads.min(MEMORY_BUDGET / (buffer.capacity() * chunk_len));
         thread::scope(|scope| {
             for _ in (1..threads).take_while(|_| !pipeline.turn.is_stopped()) {
                 let help =

@@ -62,6 +62,9 @@ impl<'a> Input<'a> {
             furthest,
             has_ended: false,
         };
+        if end.is_some_and(|end| end > LONG_STREAM) {
+            os::expect_reads_in_order(&input.file);
+        }
         if input.is_terminal() {
             progress.mute();
         }

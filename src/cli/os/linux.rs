@@ -94,6 +94,11 @@ pub(crate) fn start_reading(file: &File) {
         rustix::fs::fadvise(file, 0, std::num::NonZero::new(4096), rustix::fs::Advice::WillNeed);
 }
 
+/// Threads read a file slightly out of order, and the kernel would then read too little ahead.
+pub(crate) fn expect_reads_in_order(file: &File) {
+    let _ = rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::Sequential);
+}
+
 /// Makes the next read of a synced file go to the disk.
 pub(crate) fn drop_from_cache(file: &File) {
     let _ = rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed);

@@ -23,9 +23,10 @@ use std::path::Path;
 use std::time::SystemTime;
 
 pub(super) use extras::{
-    can_sync_whole_file_system, create_unnamed, drop_from_cache, enlarge_pipe, gains_by_reserving,
-    keeps_inode_numbers, link_unnamed, make_room_for_descriptors, refresh_stat, reserve,
-    start_reading, start_writeback, sync_whole_file_system,
+    can_sync_whole_file_system, create_unnamed, drop_from_cache, enlarge_pipe,
+    expect_reads_in_order, gains_by_reserving, keeps_inode_numbers, link_unnamed,
+    make_room_for_descriptors, refresh_stat, reserve, start_reading, start_writeback,
+    sync_whole_file_system,
 };
 pub(super) use stat::{
     FileId, Kind, Node, Stat, current_stat, distance, missing_is_none, system_time,

@@ -37,6 +37,8 @@ pub(crate) fn refresh_stat(_path: &Path) -> io::Result<()> {
 
 pub(crate) fn start_reading(_file: &File) {}
 
+pub(crate) fn expect_reads_in_order(_file: &File) {}
+
 pub(crate) fn drop_from_cache(_file: &File) {}
 
 pub(crate) fn start_writeback(_file: &File, _bytes: Range<u64>) {}
