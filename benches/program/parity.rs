@@ -42,5 +42,6 @@ pub fn parity(workshop: &Workshop) {
         dd if=/dev/zero of=plain bs=4K seek=1000 count=2621 conv=notrunc status=none";
     let repairs = ["aegis-enc repair -q ours", "par2 repair -qq plain.par2"];
     race("repair 1% of sectors, beside `par2 repair`", 1, tidy, repairs);
-    workshop.sh("cmp ours whole; rm -f plain* whole spoiled ours *.sealed");
+    workshop
+        .sh("aegis-enc repair -q ours; cmp ours whole; rm -f plain* whole spoiled ours *.sealed");
 }
