@@ -37,7 +37,7 @@ impl Location {
 
     /// Of the file that `path` leads to.
     pub(crate) fn behind(path: &Path) -> Self {
-        path.canonicalize().map_or_else(|_| Self::of(path), |real| Self::of(&real))
+        os::real_path(path).map_or_else(|_| Self::of(path), |real| Self::of(&real))
     }
 
     pub(crate) fn path(&self) -> &Path {

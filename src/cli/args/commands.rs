@@ -151,6 +151,19 @@ pub(crate) enum Command {
 }
 
 impl Command {
+    pub(super) fn input_paths(&mut self) -> Option<&mut Vec<PathBuf>> {
+        match self {
+            Self::Encrypt(Encrypt { inputs, .. })
+            | Self::Decrypt(Decrypt { inputs, .. })
+            | Self::Verify(Verify { inputs, .. })
+            | Self::Inspect(Inspect { inputs, .. })
+            | Self::Rekey(Rekey { inputs, .. })
+            | Self::Repair(Repair { inputs, .. }) => Some(&mut inputs.files),
+            Self::Pack(Pack { paths, .. }) => Some(paths),
+            _ => None,
+        }
+    }
+
     /// The program that `--exec` names, with its arguments.
     pub(crate) fn program(&self) -> &[OsString] {
         match self {

@@ -3,7 +3,7 @@
 use std::env;
 use std::error::Error as _;
 use std::ffi::{OsStr, OsString};
-use std::io::{self};
+use std::io;
 use std::path::Path;
 
 use clap::error::ContextKind::{InvalidArg, InvalidSubcommand, InvalidValue, PriorArg, ValidValue};
@@ -13,6 +13,7 @@ use clap::{CommandFactory, Parser};
 
 use super::commands::{Cli, Command};
 use super::suggest::suggest_command;
+use crate::cli::os;
 use crate::cli::report::{Status, escape, write_stderr};
 use crate::keys::SecretKey;
 
@@ -22,6 +23,9 @@ pub(crate) fn parse() -> Result<Cli, Status> {
     let mut parsed = Cli::try_parse_from(&args);
     if let Ok(Cli { command: Command::Encrypt(args), .. }) = &mut parsed {
         args.inputs.program = args.exec.first().map(Into::into);
+    }
+    if let Some(paths) = parsed.as_mut().ok().and_then(|cli| cli.command.input_paths()) {
+        os::expand_wildcards(paths);
     }
     parsed.map_err(|error| match error.kind() {
         ErrorKind::DisplayHelp | ErrorKind::DisplayVersion => match error.print() {

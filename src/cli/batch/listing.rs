@@ -1,7 +1,7 @@
 //! The inputs, all listed before any is read.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::{Path, PathBuf, is_separator};
 
 use walkdir::WalkDir;
 
@@ -219,6 +219,6 @@ fn reason_to_skip(
 /// As with `cp -r`, `.`, `..` and `dir/.` stand for their contents, and have no name.
 fn own_name(directory: &Path) -> &Path {
     let spelled = directory.to_string_lossy();
-    let is_contents = spelled.trim_end_matches('/').ends_with("/.");
+    let is_contents = spelled.trim_end_matches(is_separator).rsplit(is_separator).next() == Some(".");
     Path::new(directory.file_name().filter(|_| !is_contents).unwrap_or_default())
 }

@@ -5,6 +5,7 @@ use crate::cli::batch::{Batch, Mirror, Report, Wanted};
 use crate::cli::context::Context;
 use crate::cli::exec::Producer;
 use crate::cli::files::{Content, Input, Target};
+use crate::cli::os::END_OF_INPUT;
 use crate::cli::report::{About, Failure, Result, Slots, Status, count};
 use crate::cli::secrets::{Chosen, NewSecrets, check_not_own_key};
 use crate::file::{self, Layer, Options};
@@ -85,7 +86,7 @@ pub(crate) fn encrypt(args: &Encrypt, context: &Context<'_>) -> Result<Status> {
         let mut output = batch.open(&job.target, input.likely_len())?;
         if input.is_terminal() {
             output.hold_if_terminal();
-            console.notice(name, "type the text, and end it with Ctrl-D");
+            console.notice(name, format_args!("type the text, and end it with {END_OF_INPUT}"));
         }
         let len = file::create(&mut output, &recipients, options)
             .and_then(|created| created.copy_from(&mut input, threads.driver()))

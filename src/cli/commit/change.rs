@@ -5,12 +5,12 @@
 
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
-use std::{fs, io};
+use std::io;
 
 use super::lock::NameLock;
 use super::pending::PendingFile;
 use crate::cli::location::parent_of;
-use crate::cli::os::{self, Stat};
+use crate::cli::os::{self, Directory, Stat};
 use crate::cli::report::{About, Console, Failure, Name, Result};
 
 pub(crate) struct Change {
@@ -156,7 +156,7 @@ impl Change {
             }
             match (self.named, os::current_stat(&self.path).map_err(Failure::Remove)?) {
                 (Some((was, seen)), Some(now)) if was.has_same_contents(&now, seen, &self.path) => {
-                    fs::remove_file(path).map_err(Failure::Remove)
+                    Directory::default().remove_file(path).map_err(Failure::Remove)
                 }
                 _ => Err(Failure::OutputGone),
             }

@@ -68,7 +68,9 @@ impl<'a> Committer<'a> {
         // 3. Each file gets its name, if what is there now may go. Its link count is synced now,
         //    or else later with the rest of its file system.
         group.each(|change| change.take_name(self.console));
-        group.sync(|change, device| !change.was_linked_early && device.is_none(), Failure::Sync);
+        if os::SYNCS_AFTER_NAMING {
+            group.sync(|change, device| !change.was_linked_early && device.is_none(), Failure::Sync);
+        }
         let named = group.members.iter().filter_map(|member| member.change.as_ref().ok());
         let directories = named.map(|change| parent_of(&change.path));
         self.note(directories, std::mem::take(&mut group.file_systems));

@@ -19,7 +19,7 @@ const LONG_WAIT: Duration = Duration::from_secs(2);
 
 /// Dropping it lets go.
 pub(super) struct NameLock {
-    _held: Vec<(File, i32)>,
+    _held: Vec<File>,
 }
 
 impl NameLock {
@@ -41,7 +41,7 @@ impl NameLock {
     }
 
     fn try_take(names: &[Location]) -> io::Result<Option<Self>> {
-        let mut held: Vec<(File, i32)> = Vec::new();
+        let (mut held, mut claims) = (Vec::new(), Vec::new());
         for path in names.iter().map(Location::path) {
             let directory = match os::open_directory(parent_of(path)) {
                 Ok(directory) => directory,
@@ -52,14 +52,12 @@ impl NameLock {
             let hash = Sha256::digest(fold(path.file_name().unwrap_or_default()));
             let byte = i32::from_be_bytes([hash[0] & 0x3f, hash[1], hash[2], hash[3]]);
             // A second claim on a byte that we hold would wait for ourselves.
-            let id = |file| os::stat_file(file).ok()?.id;
-            if held.iter().any(|(other, taken)| *taken == byte && id(other) == id(&directory)) {
-                continue;
+            let claim = (os::stat_file(&directory).ok().and_then(|stat| stat.id), byte);
+            if !claims.contains(&claim) {
+                let Some(lock) = os::try_lock_byte(directory, byte) else { return Ok(None) };
+                held.push(lock);
+                claims.push(claim);
             }
-            if !os::try_lock_byte(&directory, byte) {
-                return Ok(None);
-            }
-            held.push((directory, byte));
         }
         Ok(Some(Self { _held: held }))
     }

@@ -29,7 +29,7 @@ impl Write for Direct {
 
     fn write_vectored(&mut self, parts: &[IoSlice<'_>]) -> io::Result<usize> {
         let len = loop {
-            match self.file.write_vectored(parts) {
+            match os::write(&self.file, parts) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                     os::wait_writable(&*self.file);
                 }

@@ -1,7 +1,7 @@
 //! An open input of any kind, as the engine reads it.
 
 use std::fs::File;
-use std::io::{self, IoSliceMut, IsTerminal, Read, Seek, SeekFrom};
+use std::io::{self, IoSliceMut, IsTerminal, Seek, SeekFrom};
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
@@ -112,7 +112,8 @@ fn seekable_range(file: &mut File, stat: &Stat, is_at_start: bool) -> Option<Ran
         Kind::Regular => Some(file.stream_position().ok()?..stat.len),
         Kind::Block => {
             let start = file.stream_position().ok()?;
-            let end = file.seek(SeekFrom::End(0)).ok()?;
+            // macOS gives a disk no length, so there it is read as a stream.
+            let end = file.seek(SeekFrom::End(0)).ok().filter(|end| *end > 0)?;
             Some(file.seek(SeekFrom::Start(start)).ok()?..end)
         }
         _ => None,
@@ -125,7 +126,7 @@ impl Source for Input<'_> {
             return Ok(0);
         }
         let len = loop {
-            match self.file.read_vectored(buffers) {
+            match os::read(&self.file, buffers) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                     os::wait_readable(&self.file);
                 }

@@ -90,7 +90,7 @@ impl Target {
                 (_, Some(Kind::Block | Kind::Fifo)) => (Route::Device(argument.into()), end),
                 // A character device is opened now, because only that shows if it is a terminal.
                 (_, Some(Kind::Other)) => {
-                    (Route::Descriptor(Arc::new(File::options().write(true).open(argument)?)), end)
+                    (Route::Descriptor(Arc::new(os::open_character_device(argument)?)), end)
                 }
                 _ => (Route::File(path), existing),
             };

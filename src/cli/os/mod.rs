@@ -32,7 +32,7 @@ pub(super) use stat::{
     FileId, Kind, Node, Stat, current_stat, distance, missing_is_none, system_time,
 };
 pub(super) use system::{
-    Accounts, Directory, RawPath, Terminal, attribute, attribute_names, check_close,
+    Accounts, Directory, END_OF_INPUT, expand_wildcards, open_character_device, open_directory, read, real_path, write, RawPath, Terminal, attribute, attribute_names, check_close,
     check_writable, connect_to_agent, copy_access, create_directory, descriptor_named,
     end_by_closed_pipe, file_name, forbid_core_dumps, free_space, inherit, is_executable,
     is_out_of_descriptors, is_readable_now, is_root, is_running, memory_limit, next_data,
@@ -41,6 +41,10 @@ pub(super) use system::{
     sync_file, try_lock_byte, unread_in_pipe, wait_readable, wait_writable,
 };
 pub(super) use undo::with_undo_list;
+
+/// Whether a file is synced again once it has its name. Without a journal, ext4 loses a file whose
+/// link count was not synced, and Windows cannot sync a directory. On macOS it would only be slow.
+pub(super) const SYNCS_AFTER_NAMING: bool = cfg!(any(target_os = "linux", windows));
 
 /// Whether a terminal shows what is typed.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,9 +62,4 @@ pub(super) fn set_modified(file: &File, time: SystemTime) -> io::Result<()> {
 pub(super) fn check_nearest_writable(directory: &Path) -> io::Result<()> {
     let nearest = directory.ancestors().find(|path| path.exists()).unwrap_or(Path::new("."));
     check_writable(&nearest.join("."))
-}
-
-/// The added dot makes this fail, rather than wait, if a FIFO has taken the directory's place.
-pub(super) fn open_directory(path: &Path) -> io::Result<File> {
-    File::open(path.join("."))
 }

@@ -11,11 +11,11 @@ use crate::archive::Time;
 pub(crate) struct FileId(pub u64, pub u64);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(windows, allow(dead_code))]
 pub(crate) enum Kind {
     Regular,
     Directory,
     Symlink,
+    /// A disk or partition.
     Block,
     Fifo,
     /// A character device or socket.

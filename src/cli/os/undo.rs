@@ -58,6 +58,7 @@ pub(super) fn end(signal: i32) -> ! {
 }
 
 /// The same for handlers. It returns only if it has left the job to some thread.
+#[cfg(unix)]
 pub(super) extern "C" fn handle(signal: i32) {
     PENDING_SIGNAL.store(signal, SeqCst);
     fence(SeqCst);

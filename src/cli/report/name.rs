@@ -74,6 +74,9 @@ pub(crate) fn shell_quoted(word: &str) -> String {
     let is_plain = |it: char| it.is_alphanumeric() || "-_./=:,+@".contains(it);
     if word.chars().all(is_plain) {
         word.into()
+    } else if cfg!(windows) {
+        // cmd knows only these quotes, and no path can hold one.
+        format!("\"{word}\"")
     } else {
         format!("'{}'", word.replace('\'', r"'\''"))
     }

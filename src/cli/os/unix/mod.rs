@@ -9,10 +9,10 @@ mod signals;
 mod terminal;
 
 use std::fs::{self, DirBuilder, File, Metadata};
-use std::io::{self, IoSliceMut};
+use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
@@ -32,7 +32,7 @@ pub(crate) use raw::{inherit, try_lock_byte};
 pub(crate) use signals::{
     RawPath, end_by_closed_pipe, forbid_core_dumps, prepare_process, undo_and_die,
 };
-pub(crate) use terminal::{SavedTerminal, Terminal};
+pub(crate) use terminal::{END_OF_INPUT, SavedTerminal, Terminal};
 
 /// How many more files may be open at once.
 pub(crate) fn spare_descriptors() -> usize {
@@ -97,7 +97,7 @@ fn describe(metadata: Metadata) -> Stat {
         () if file_type.is_symlink() => (Kind::Symlink, inode),
         () if file_type.is_fifo() => (Kind::Fifo, inode),
         // Two nodes can name one disk.
-        () if file_type.is_block_device() => (Kind::Block, Some(FileId(u64::MAX, metadata.rdev()))),
+        () if file_type.is_block_device() || is_raw_disk(&metadata) => (Kind::Block, Some(FileId(u64::MAX, metadata.rdev()))),
         () => (Kind::Other, None),
     };
     Stat {
@@ -109,6 +109,30 @@ fn describe(metadata: Metadata) -> Stat {
         modified: metadata.modified().ok(),
         changed: (metadata.ctime(), metadata.ctime_nsec()),
     }
+}
+
+/// macOS has a character device /dev/rdiskN for each disk, with the numbers of its block device.
+fn is_raw_disk(metadata: &Metadata) -> bool {
+    let driver = |it: &Metadata| rustix::fs::major(it.rdev() as _);
+    cfg!(target_vendor = "apple")
+        && metadata.file_type().is_char_device()
+        && fs::metadata("/dev/rdisk0").is_ok_and(|first| driver(&first) == driver(metadata))
+}
+
+/// The shell has done that.
+pub(crate) fn expand_wildcards(_paths: &mut Vec<PathBuf>) {}
+
+pub(crate) fn real_path(path: &Path) -> io::Result<PathBuf> {
+    fs::canonicalize(path)
+}
+
+pub(crate) fn open_character_device(path: &Path) -> io::Result<File> {
+    File::options().write(true).open(path)
+}
+
+/// The added dot makes this fail, rather than wait, if a FIFO has taken the directory's place.
+pub(crate) fn open_directory(path: &Path) -> io::Result<File> {
+    File::open(path.join("."))
 }
 
 pub(crate) fn stat(path: &Path) -> io::Result<Stat> {
@@ -161,7 +185,7 @@ pub(crate) fn sync_file(file: &File) -> io::Result<()> {
 }
 
 pub(crate) fn sync_directory(path: &Path) -> io::Result<()> {
-    let directory = match super::open_directory(path) {
+    let directory = match open_directory(path) {
         // This is a drop box, which we may write to but not open.
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => return Ok(()),
         // Only an archive leads this deep, and no path can name the place.
@@ -176,6 +200,14 @@ pub(crate) fn sync_directory(path: &Path) -> io::Result<()> {
         Err(error) if Errno::from_io_error(&error) == Some(Errno::BADF) => Ok(()),
         synced => synced,
     }
+}
+
+pub(crate) fn read(mut file: &File, buffers: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
+    file.read_vectored(buffers)
+}
+
+pub(crate) fn write(mut file: &File, parts: &[IoSlice<'_>]) -> io::Result<usize> {
+    file.write_vectored(parts)
 }
 
 pub(crate) fn read_at(file: &File, buffers: &mut [IoSliceMut<'_>], at: u64) -> io::Result<usize> {
@@ -215,15 +247,27 @@ fn set_mode(file: &File, mode: u32) -> io::Result<()> {
     }
 }
 
+/// Whether `file` became ready. False too where `poll` does not work, as on macOS's /dev/tty.
+fn poll_one(file: impl AsFd, event: PollFlags, timeout: Option<&Timespec>) -> bool {
+    let mut polled = [PollFd::new(&file, event)];
+    poll(&mut polled, timeout) == Ok(1) && !polled[0].revents().contains(PollFlags::NVAL)
+}
+
 pub(crate) fn is_readable_now(file: &File) -> bool {
-    poll(&mut [PollFd::new(file, PollFlags::IN)], Some(&Timespec::default())) == Ok(1)
+    poll_one(file, PollFlags::IN, Some(&Timespec::default()))
 }
 
 /// For a descriptor that the parent left non-blocking. The call that follows reports any error.
+fn wait_for(file: impl AsFd, event: PollFlags) {
+    if !poll_one(file, event, None) {
+        thread::sleep(Duration::from_millis(10));
+    }
+}
+
 pub(crate) fn wait_readable(file: &File) {
-    let _ = poll(&mut [PollFd::new(file, PollFlags::IN)], None);
+    wait_for(file, PollFlags::IN);
 }
 
 pub(crate) fn wait_writable(file: impl AsFd) {
-    let _ = poll(&mut [PollFd::new(&file, PollFlags::OUT)], None);
+    wait_for(file, PollFlags::OUT);
 }

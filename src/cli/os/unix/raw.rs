@@ -118,7 +118,8 @@ static WAS_CLOSED: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
 
 #[used]
 // SAFETY: the section holds functions to call before `main`, and this one needs no runtime.
-#[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array"))]
+#[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = ".init_array"))]
+#[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,__mod_init_func,mod_init_funcs"))]
 static BEFORE_MAIN: extern "C" fn() = note_closed_descriptors;
 
 extern "C" fn note_closed_descriptors() {
@@ -169,26 +170,22 @@ fn lock_command(file: &File, command: i32, kind: i16, byte: i32) -> io::Result<l
     }
 }
 
-/// Locks one byte until `file` is closed, if the system can.
-pub(super) fn wait_for_byte(file: &File, byte: i32) {
-    let _ = lock_command(file, libc::F_SETLKW, libc::F_WRLCK as _, byte);
-}
-
-/// Claims one byte of `directory` until it is closed. False if another handle has claimed it too,
-/// in which case the caller must close this one and try again.
+/// Claims one byte of `directory` until the result is dropped. `None` if another handle has claimed
+/// it too, in which case the caller must try again.
 ///
 /// A directory takes only shared locks. So each side takes one and then looks for another's, and
 /// at most one of them sees none. These locks are apart from those of flock(1) on Linux. Where
-/// they are not, or the file system has no locks, the answer is true.
-pub(crate) fn try_lock_byte(directory: &File, byte: i32) -> bool {
+/// they are not, or the file system has no locks, the claim succeeds.
+pub(crate) fn try_lock_byte(directory: File, byte: i32) -> Option<File> {
     #[cfg(not(any(target_os = "linux", target_vendor = "apple")))]
     use libc::{F_GETLK as GET, F_SETLK as SET};
     #[cfg(any(target_os = "linux", target_vendor = "apple"))]
     use libc::{F_OFD_GETLK as GET, F_OFD_SETLK as SET};
-    let rival = lock_command(directory, SET, libc::F_RDLCK as _, byte)
-        .and_then(|_| lock_command(directory, GET, libc::F_WRLCK as _, byte));
+    let rival = lock_command(&directory, SET, libc::F_RDLCK as _, byte)
+        .and_then(|_| lock_command(&directory, GET, libc::F_WRLCK as _, byte));
     // A longer lock is some other program's.
-    !rival.is_ok_and(|lock| lock.l_type != libc::F_UNLCK as libc::c_short && lock.l_len == 1)
+    let is_taken = rival.is_ok_and(|it| it.l_type != libc::F_UNLCK as libc::c_short && it.l_len == 1);
+    (!is_taken).then_some(directory)
 }
 
 #[cfg(target_os = "linux")]

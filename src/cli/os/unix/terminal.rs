@@ -8,6 +8,8 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::Duration;
 
 use libc::{SIGCONT, SIGTSTP};
 use rustix::io::Errno;
@@ -20,6 +22,7 @@ use super::raw::{self, BlockedCalls};
 use crate::cli::os::Typing;
 use crate::cli::os::undo::with_undo_list;
 
+pub(crate) const END_OF_INPUT: &str = "Ctrl-D";
 /// Linux silently drops what is typed beyond this.
 const MOST_IN_LINE: usize = 4095;
 
@@ -73,21 +76,23 @@ fn is_foreground(tty: &File) -> bool {
 }
 
 /// The controlling terminal. Other runs in our job wait to prompt until this is dropped.
-pub(crate) struct Terminal(Arc<File>);
+pub(crate) struct Terminal {
+    tty: Arc<File>,
+    _turn: Option<File>,
+}
 
 impl Terminal {
     pub(crate) fn take() -> io::Result<Self> {
         let tty = Arc::new(File::options().read(true).write(true).open("/dev/tty")?);
-        // Only the foreground job can prompt, so a stopped job's lock holds up no other.
-        raw::wait_for_byte(&tty, getpgrp().as_raw_nonzero().get());
+        let _turn = wait_for_turn();
         for signal in [SIGTSTP, SIGCONT] {
             raw::catch(signal, note_job_control, BlockedCalls::Interrupt);
         }
-        Ok(Self(tty))
+        Ok(Self { tty, _turn })
     }
 
     pub(crate) fn show(&self, text: &str) -> io::Result<()> {
-        (&*self.0).write_all(text.as_bytes())
+        (&*self.tty).write_all(text.as_bytes())
     }
 
     /// Reads one line. Echo stays as `typing` says until the drop. This does not use rpassword,
@@ -106,23 +111,23 @@ impl Terminal {
 
     fn set_echo(&self, typing: Typing) -> io::Result<()> {
         WAS_CONTINUED.store(false, Ordering::SeqCst);
-        if !is_foreground(&self.0) {
+        if !is_foreground(&self.tty) {
             // This changes nothing, but from the background it stops our job until `fg`.
-            let waited = tcdrain(&self.0);
-            if !is_foreground(&self.0) && waited != Err(Errno::INTR) {
+            let waited = tcdrain(&self.tty);
+            if !is_foreground(&self.tty) && waited != Err(Errno::INTR) {
                 return Err(io::Error::other("this job is in the background"));
             }
             return Err(io::ErrorKind::Interrupted.into());
         }
-        let mut settings = tcgetattr(&self.0)?;
+        let mut settings = tcgetattr(&self.tty)?;
         // After SIGSTOP the current settings may still be our own, so the first ones are kept.
-        let saved = SavedTerminal { tty: Arc::clone(&self.0), settings: settings.clone() };
+        let saved = SavedTerminal { tty: Arc::clone(&self.tty), settings: settings.clone() };
         with_undo_list(|list| _ = list.terminal.get_or_insert(saved));
         settings.local_modes.remove(LocalModes::ECHONL);
         settings.local_modes.set(LocalModes::ECHO, typing == Typing::Shown);
         settings.local_modes.insert(LocalModes::ICANON | LocalModes::ISIG);
         settings.input_modes.insert(InputModes::ICRNL);
-        Ok(tcsetattr(&self.0, OptionalActions::Now, &settings)?)
+        Ok(tcsetattr(&self.tty, OptionalActions::Now, &settings)?)
     }
 
     fn read_line(&self) -> io::Result<Zeroizing<Vec<u8>>> {
@@ -131,7 +136,7 @@ impl Terminal {
             if MUST_STOP.load(Ordering::SeqCst) || WAS_CONTINUED.load(Ordering::SeqCst) {
                 return Err(io::ErrorKind::Interrupted.into());
             }
-            match (&*self.0).read(&mut line[len..])? {
+            match (&*self.tty).read(&mut line[len..])? {
                 0 => return Err(io::Error::other("the input ended")),
                 more if len + more > MOST_IN_LINE => {
                     return Err(io::Error::other("the line is too long for a terminal"));
@@ -141,6 +146,19 @@ impl Terminal {
         }
         line.truncate(len - 1);
         Ok(line)
+    }
+}
+
+/// macOS cannot lock a terminal, so the lock is on a byte of the root directory. Each job has its
+/// own byte. Only the foreground job can prompt, so a stopped job's lock holds up no other.
+fn wait_for_turn() -> Option<File> {
+    loop {
+        let job = getpgrp().as_raw_nonzero().get();
+        if let Some(lock) = raw::try_lock_byte(File::open("/").ok()?, job) {
+            return Some(lock);
+        }
+        // Two runs can each see the other and give way. Random pauses let one go first.
+        thread::sleep(Duration::from_micros((getrandom::u32().ok()? % 20_000).into()));
     }
 }
 

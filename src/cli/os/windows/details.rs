@@ -1,4 +1,4 @@
-//! Windows has none of an archive's owners, modes and attributes, and its holes are not looked for.
+//! Windows has none of an archive's owners and attributes, and its holes are not looked for.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -25,11 +25,12 @@ impl Accounts {
 }
 
 pub(crate) fn set_owner_and_mode(
-    _file: &File,
+    file: &File,
     _owner: Option<(u32, u32)>,
-    _mode: u32,
+    mode: u32,
 ) -> io::Result<()> {
-    Ok(())
+    // On a folder, the read-only attribute means something else.
+    if file.metadata()?.is_dir() { Ok(()) } else { super::set_permission_bits(file, mode) }
 }
 
 pub(crate) fn attribute_names(_file: &File) -> io::Result<Vec<OsString>> {

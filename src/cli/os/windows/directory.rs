@@ -7,15 +7,20 @@ use std::io;
 use std::os::windows::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::thread;
+use std::time::{Duration, SystemTime};
 
+use windows_sys::Win32::Foundation::{ERROR_ACCESS_DENIED, ERROR_SHARING_VIOLATION};
+use windows_sys::Win32::Storage::FileSystem::{
+    FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_OPEN_REPARSE_POINT, FILE_SHARE_READ, FILE_SHARE_WRITE,
+    FILE_WRITE_ATTRIBUTES,
+};
+
+use super::paths::is_character_device;
+use super::raw;
 use crate::archive::Time;
-use crate::cli::os::stat::{Kind, Node, Stat};
-
-const SHARE_READ_AND_WRITE: u32 = 0x3;
-const WRITE_ATTRIBUTES: u32 = 0x100;
-const BACKUP_SEMANTICS: u32 = 0x0200_0000;
-const OPEN_REPARSE_POINT: u32 = 0x0020_0000;
+use crate::cli::os::stat::{Kind, Node, Stat, distance};
+use crate::cli::os::undo::with_undo_list;
 
 /// The default is the working directory.
 #[derive(Clone, Default)]
@@ -25,10 +30,7 @@ pub(crate) struct Directory(Option<Arc<(PathBuf, File)>>);
 /// device or another name.
 pub(crate) fn file_name(name: &[u8]) -> Option<&OsStr> {
     let name = str::from_utf8(name).ok()?;
-    let stem = name.split('.').next()?.trim_end_matches(' ').to_uppercase();
-    let port = stem.strip_prefix("COM").or(stem.strip_prefix("LPT"));
-    let is_device = ["CON", "PRN", "AUX", "NUL", "CONIN$", "CONOUT$"].contains(&&*stem)
-        || port.is_some_and(|it| it.chars().count() == 1 && it.chars().all(char::is_numeric));
+    let is_device = is_character_device(name.split('.').next()?.trim_end_matches(' '));
     let has_sign = name.contains(|it| it < ' ' || r#"\:*?"<>|"#.contains(it));
     (!is_device && !has_sign && !name.ends_with(['.', ' '])).then(|| name.as_ref())
 }
@@ -38,11 +40,13 @@ impl Directory {
         self.0.as_ref().map_or_else(|| path.into(), |held| held.0.join(path))
     }
 
-    /// A link fails as `NotADirectory`.
+    /// A link fails as `NotADirectory`, unless a dot follows it.
     pub(crate) fn enter(&self, path: &Path) -> io::Result<Self> {
+        let follows = path.as_os_str().as_encoded_bytes().ends_with(br"\.");
+        let link_flag = if follows { 0 } else { FILE_FLAG_OPEN_REPARSE_POINT };
         let (path, mut options) = (self.join(path), File::options());
-        options.read(true).share_mode(SHARE_READ_AND_WRITE);
-        let file = options.custom_flags(BACKUP_SEMANTICS | OPEN_REPARSE_POINT).open(&path)?;
+        options.read(true).share_mode(FILE_SHARE_READ | FILE_SHARE_WRITE);
+        let file = options.custom_flags(FILE_FLAG_BACKUP_SEMANTICS | link_flag).open(&path)?;
         match file.metadata()?.is_dir() {
             true => Ok(Self(Some(Arc::new((path, file))))),
             false => Err(io::ErrorKind::NotADirectory.into()),
@@ -53,9 +57,9 @@ impl Directory {
     pub(crate) fn file(&self) -> io::Result<Arc<File>> {
         let open = |access| {
             let mut options = File::options();
-            options.access_mode(access).custom_flags(BACKUP_SEMANTICS).open(self.join(".".as_ref()))
+            options.access_mode(access).custom_flags(FILE_FLAG_BACKUP_SEMANTICS).open(self.join(".".as_ref()))
         };
-        open(WRITE_ATTRIBUTES).or_else(|_| open(0)).map(Arc::new)
+        open(FILE_WRITE_ATTRIBUTES).or_else(|_| open(0)).map(Arc::new)
     }
 
     pub(crate) fn names(&self) -> io::Result<Vec<OsString>> {
@@ -99,15 +103,27 @@ impl Directory {
     }
 
     pub(crate) fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        fs::rename(self.join(from), self.join(to))
+        let (from, to) = (self.join(from), self.join(to));
+        match while_writable(&to, || patiently(|| fs::rename(&from, &to))) {
+            Err(error) if is_held(&error) => replace_in_two_steps(&from, &to),
+            renamed => renamed,
+        }
     }
 
-    pub(crate) fn rename_without_replacing(&self, _from: &Path, _to: &Path) -> io::Result<()> {
-        Err(io::ErrorKind::Unsupported.into())
+    pub(crate) fn rename_without_replacing(&self, from: &Path, to: &Path) -> io::Result<()> {
+        // Only this form of a path may be longer than 260 characters.
+        let long_form = |path: &Path| {
+            let full = std::path::absolute(self.join(path))?;
+            let folder = fs::canonicalize(full.parent().unwrap_or(&full))?;
+            io::Result::Ok(folder.join(full.file_name().unwrap_or_default()))
+        };
+        let (from, to) = (long_form(from)?, long_form(to)?);
+        patiently(|| raw::rename_to_new(&from, &to))
     }
 
     pub(crate) fn remove_file(&self, path: &Path) -> io::Result<()> {
-        fs::remove_file(self.join(path))
+        let path = self.join(path);
+        fs::remove_file(&path).or_else(|_| while_writable(&path, || fs::remove_file(&path)))
     }
 
     pub(crate) fn is_working(&self) -> bool {
@@ -115,11 +131,55 @@ impl Directory {
     }
 }
 
+fn is_held(error: &io::Error) -> bool {
+    let code = error.raw_os_error().map(i32::cast_unsigned);
+    matches!(code, Some(ERROR_ACCESS_DENIED | ERROR_SHARING_VIOLATION))
+}
+
+/// Virus scanners and indexers hold each new file for a moment.
+fn patiently(change: impl Fn() -> io::Result<()>) -> io::Result<()> {
+    for doublings in 0..10 {
+        match change() {
+            Err(error) if is_held(&error) => thread::sleep(Duration::from_millis(1 << doublings)),
+            result => return result,
+        }
+    }
+    change()
+}
+
+/// A read-only file can be neither replaced nor removed. It is read-only again if `change` fails.
+fn while_writable(path: &Path, change: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    let old = fs::symlink_metadata(path).ok().filter(fs::Metadata::is_file);
+    let Some(before) = old.map(|it| it.permissions()).filter(fs::Permissions::readonly) else {
+        return change();
+    };
+    let mut writable = before.clone();
+    #[allow(clippy::permissions_set_readonly_false, reason = "the lint is about Unix")]
+    writable.set_readonly(false);
+    fs::set_permissions(path, writable)?;
+    change().inspect_err(|_| _ = fs::set_permissions(path, before))
+}
+
+/// Only NTFS replaces an open file in one step. Elsewhere it can still be moved aside, if its
+/// readers allow that. A kill between the steps leaves it whole, under the name that it got here.
+fn replace_in_two_steps(from: &Path, to: &Path) -> io::Result<()> {
+    let aside = to.with_file_name(format!("replaced-{:016x}", getrandom::u64()?));
+    with_undo_list(|_| {
+        if fs::symlink_metadata(to)?.is_dir() {
+            return Err(io::ErrorKind::IsADirectory.into());
+        }
+        fs::rename(to, &aside)?;
+        fs::rename(from, to).inspect_err(|_| _ = fs::rename(&aside, to))?;
+        Directory::default().remove_file(&aside)
+    })
+}
+
 fn describe(mut stat: Stat) -> Node {
-    let since = stat.modified.and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok());
-    let since = since.unwrap_or_default();
-    let modified =
-        Time { seconds: since.as_secs().cast_signed(), nanoseconds: since.subsec_nanos() };
-    stat.mode = if stat.kind == Kind::Regular { 0o644 } else { 0o755 };
+    let time = stat.modified.unwrap_or(SystemTime::UNIX_EPOCH);
+    let sign = if time < SystemTime::UNIX_EPOCH { -1 } else { 1 };
+    let total = sign * distance(time, SystemTime::UNIX_EPOCH).as_nanos().cast_signed();
+    let (seconds, nanoseconds) = (total.div_euclid(1_000_000_000), total.rem_euclid(1_000_000_000));
+    let modified = Time { seconds: seconds as i64, nanoseconds: nanoseconds as u32 };
+    stat.mode = if stat.kind == Kind::Regular { stat.mode | 0o044 } else { 0o755 };
     Node { stat, modified, uid: 0, gid: 0, may_have_holes: false }
 }

@@ -1,0 +1,142 @@
+//! The Windows calls that the standard library does not wrap.
+
+#![allow(unsafe_code)]
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io;
+use std::os::windows::ffi::OsStrExt;
+use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
+use std::path::Path;
+use std::process::Child;
+use std::ptr::{null, null_mut};
+
+use windows_sys::Win32::Foundation::{ERROR_ALREADY_EXISTS, HANDLE, INVALID_HANDLE_VALUE};
+use windows_sys::Win32::Storage::FileSystem::*;
+use windows_sys::Win32::System::Console::*;
+use windows_sys::Win32::System::JobObjects::*;
+use windows_sys::Win32::System::Threading::*;
+use windows_sys::core::BOOL;
+
+fn check(success: BOOL) -> io::Result<()> {
+    if success == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+}
+
+/// # Safety
+/// `handle` must be what a call that makes a handle has just returned.
+unsafe fn own(handle: HANDLE) -> io::Result<OwnedHandle> {
+    check((!handle.is_null() && handle != INVALID_HANDLE_VALUE).into())?;
+    // SAFETY: it is open, and nothing else owns it.
+    Ok(unsafe { OwnedHandle::from_raw_handle(handle) })
+}
+
+fn wide(text: impl AsRef<OsStr>) -> Vec<u16> {
+    text.as_ref().encode_wide().chain([0]).collect()
+}
+
+pub(super) fn file_type(file: &File) -> FILE_TYPE {
+    // SAFETY: the handle is open.
+    unsafe { GetFileType(file.as_raw_handle()) }
+}
+
+pub(super) fn information(file: &File) -> io::Result<BY_HANDLE_FILE_INFORMATION> {
+    let mut found = BY_HANDLE_FILE_INFORMATION::default();
+    // SAFETY: the handle is open, and `found` has the type that the call fills in.
+    check(unsafe { GetFileInformationByHandle(file.as_raw_handle(), &mut found) }).map(|()| found)
+}
+
+/// When anything about the file last changed, in ticks of 100 ns. FAT does not know, and gives 0.
+pub(super) fn change_time(file: &File) -> i64 {
+    let (mut found, len) = (FILE_BASIC_INFO::default(), size_of::<FILE_BASIC_INFO>() as u32);
+    // SAFETY: the handle is open, and `found` has the type and size that the call fills in.
+    unsafe { GetFileInformationByHandleEx(file.as_raw_handle(), FileBasicInfo, (&raw mut found).cast(), len) };
+    found.ChangeTime
+}
+
+/// Another handle to the same file, through which its attributes can be changed.
+pub(super) fn reopen_for_attributes(file: &File) -> io::Result<File> {
+    let access = FILE_READ_ATTRIBUTES | FILE_WRITE_ATTRIBUTES;
+    let sharing = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
+    // SAFETY: the handle is open, and the call makes a new one.
+    unsafe { own(ReOpenFile(file.as_raw_handle(), access, sharing, 0)) }.map(File::from)
+}
+
+/// It never replaces anything. A long path must be in the `\\?\` form.
+pub(super) fn rename_to_new(from: &Path, to: &Path) -> io::Result<()> {
+    // SAFETY: both names end in a zero, and outlive the call.
+    check(unsafe { MoveFileExW(wide(from).as_ptr(), wide(to).as_ptr(), 0) })
+}
+
+pub(super) fn free_space(directory: &Path) -> io::Result<u64> {
+    let (name, mut free) = (wide(directory.join("")), 0);
+    // SAFETY: the name ends in a zero, and the other two results are optional.
+    check(unsafe { GetDiskFreeSpaceExW(name.as_ptr(), &mut free, null_mut(), null_mut()) })?;
+    Ok(free)
+}
+
+/// Makes an object that exists until its last handle is closed. It fails if the name is taken.
+pub(super) fn claim_name(name: &str) -> io::Result<OwnedHandle> {
+    let name = wide(name);
+    // SAFETY: the name ends in a zero, and the call makes a new handle.
+    let event = unsafe { own(CreateEventW(null(), 0, 0, name.as_ptr())) }?;
+    match io::Error::last_os_error() {
+        error if error.raw_os_error() == Some(ERROR_ALREADY_EXISTS as i32) => Err(error),
+        _ => Ok(event),
+    }
+}
+
+pub(super) fn open_process(process: u32) -> io::Result<OwnedHandle> {
+    // SAFETY: it takes no pointers, and makes a new handle.
+    unsafe { own(OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, 0, process)) }
+}
+
+/// A job that holds `child`, and all that it starts from now on.
+pub(super) fn job_for(child: &Child) -> io::Result<OwnedHandle> {
+    // SAFETY: both arguments are optional, and the call makes a new handle.
+    let job = unsafe { own(CreateJobObjectW(null(), null())) }?;
+    // SAFETY: both handles are open.
+    check(unsafe { AssignProcessToJobObject(job.as_raw_handle(), child.as_raw_handle()) })?;
+    Ok(job)
+}
+
+pub(super) fn kill_job(job: &OwnedHandle) {
+    // SAFETY: the handle is open.
+    unsafe { TerminateJobObject(job.as_raw_handle(), 1) };
+}
+
+/// Has Ctrl-C, Ctrl-Break and the closing of the window call `handler`, on a thread of its own.
+pub(super) fn catch_console_events(handler: extern "system" fn(u32) -> BOOL) {
+    // SAFETY: the handler is a function, which lasts as long as the program.
+    unsafe { SetConsoleCtrlHandler(Some(handler), 1) };
+}
+
+/// `None` unless `file` is a console.
+pub(super) fn console_mode(file: &File) -> Option<CONSOLE_MODE> {
+    let mut mode = 0;
+    // SAFETY: the handle is open, and `mode` outlives the call.
+    check(unsafe { GetConsoleMode(file.as_raw_handle(), &mut mode) }).ok().map(|()| mode)
+}
+
+pub(super) fn set_console_mode(console: &File, mode: CONSOLE_MODE) -> io::Result<()> {
+    // SAFETY: the handle is open.
+    check(unsafe { SetConsoleMode(console.as_raw_handle(), mode) })
+}
+
+pub(super) fn drop_typed_keys(console: &File) {
+    // SAFETY: the handle is open.
+    unsafe { FlushConsoleInputBuffer(console.as_raw_handle()) };
+}
+
+pub(super) fn read_console(console: &File, units: &mut [u16]) -> io::Result<usize> {
+    let (start, room, mut len) = (units.as_mut_ptr().cast(), units.len() as u32, 0);
+    // SAFETY: the handle is open, and the call writes at most `room` units.
+    check(unsafe { ReadConsoleW(console.as_raw_handle(), start, room, &mut len, null()) })?;
+    Ok(len as usize)
+}
+
+pub(super) fn write_console(console: &File, units: &[u16]) -> io::Result<usize> {
+    let (start, count, mut len) = (units.as_ptr(), units.len() as u32, 0);
+    // SAFETY: the handle is open, and the call reads at most `count` units.
+    check(unsafe { WriteConsoleW(console.as_raw_handle(), start, count, &mut len, null()) })?;
+    Ok(len as usize)
+}
