@@ -12,12 +12,12 @@ fn read(path: &str) -> String {
     fs::read_to_string(format!("{ROOT}/{path}")).unwrap()
 }
 
+/// All that the parser knows, as the completions list them.
 pub fn commands(sandbox: &Sandbox) -> Vec<String> {
-    let help = sandbox.run("--help").ok().stdout();
-    let list = help.lines().skip_while(|line| *line != "Commands:").skip(1);
-    let names = list.map_while(|line| line.split_whitespace().next());
+    let script = sandbox.run("completions bash").ok().stdout();
+    let names = script.lines().filter_map(|it| it.trim().strip_prefix("aegis__enc,")?.strip_suffix(')'));
     let commands: Vec<String> = names.filter(|name| *name != "help").map(Into::into).collect();
-    assert!(commands.len() >= 10);
+    assert!(commands.len() >= 14, "{script}");
     commands
 }
 

@@ -35,4 +35,5 @@ mod terminal;
 mod trees;
 mod usage;
 mod warnings;
+mod windows;
 mod wiping;

@@ -3,6 +3,7 @@
 mod archives;
 mod commands;
 mod options;
+mod overview;
 mod parse;
 mod suggest;
 mod values;

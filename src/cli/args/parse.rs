@@ -9,9 +9,10 @@ use std::path::Path;
 use clap::error::ContextKind::{InvalidArg, InvalidSubcommand, InvalidValue, PriorArg, ValidValue};
 use clap::error::ContextKind::{SuggestedArg, SuggestedSubcommand, SuggestedValue};
 use clap::error::ErrorKind;
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches};
 
 use super::commands::{Cli, Command};
+use super::overview::parser;
 use super::suggest::suggest_command;
 use crate::cli::os;
 use crate::cli::report::{Status, escape, write_stderr};
@@ -20,7 +21,7 @@ use crate::keys::SecretKey;
 /// The error is what to exit with: all that there was to say has been said.
 pub(crate) fn parse() -> Result<Cli, Status> {
     let args: Vec<OsString> = env::args_os().collect();
-    let mut parsed = Cli::try_parse_from(&args);
+    let mut parsed = parser().try_get_matches_from(&args).and_then(|mut it| Cli::from_arg_matches_mut(&mut it));
     if let Ok(Cli { command: Command::Encrypt(args), .. }) = &mut parsed {
         args.inputs.program = args.exec.first().map(Into::into);
     }

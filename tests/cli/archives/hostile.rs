@@ -5,16 +5,16 @@ use tar::{EntryType, Header};
 use crate::sandbox::{Run, Sandbox};
 use crate::strace::{Paused, has_strace};
 
-const FILE: u8 = b'0';
-const HARD_LINK: u8 = b'1';
-const SYMLINK: u8 = b'2';
+pub const FILE: u8 = b'0';
+pub const HARD_LINK: u8 = b'1';
+pub const SYMLINK: u8 = b'2';
 const DIRECTORY: u8 = b'5';
 
 /// Each entry is a type, a name, and a file's contents or a link's target.
 type Entries<'a> = &'a [(u8, &'a str, &'a str)];
 
 /// With the archive `a`, the empty destination `in`, and `outside/precious`.
-fn with_entries(entries: Entries<'_>) -> Sandbox {
+pub fn with_entries(entries: Entries<'_>) -> Sandbox {
     let (sandbox, mut tar) = (Sandbox::new(), tar::Builder::new(Vec::new()));
     for (flag, name, text) in entries {
         let absolute = |it: &str| it.replace("$OUT", sandbox.path("outside").to_str().unwrap());

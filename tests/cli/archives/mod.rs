@@ -1,7 +1,7 @@
 //! `pack`, `list` and `unpack`.
 
 mod commands;
-mod hostile;
+pub mod hostile;
 mod other_tars;
 mod salvage;
 
