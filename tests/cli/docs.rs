@@ -57,7 +57,7 @@ fn run_examples(page: &str, sandbox: &Sandbox) {
     assert!(!blocks.is_empty());
     let mut pty = Pty::sh(
         sandbox,
-        &format!("set -e; trap 'touch \"$HOME/done\"' EXIT; HOME=$PWD\n{}", blocks.concat()),
+        &format!("set -e; trap 'touch \"$HOME/done\"' EXIT; HOME=$PWD PATH=$PWD/bin:$PATH\n{}", blocks.concat()),
     );
     wait_until("the examples to end", || {
         if pty.has_shown("assphrase: ") || pty.has_shown(".key: ") {
@@ -71,10 +71,20 @@ fn run_examples(page: &str, sandbox: &Sandbox) {
 #[test]
 fn the_readmes_examples_run() {
     let sandbox = Sandbox::empty();
-    for name in ["report.pdf", "work/notes", "photos/2026/cat.jpg"] {
+    if !sandbox.can("type ssh-keygen") {
+        return;
+    }
+    for name in ["report.pdf", "work/notes"] {
         sandbox.write(name, pattern(100_000));
     }
+    sandbox.write("bin/pg_dump", "#!/bin/sh\necho \"rows of $1\"");
+    let keys = "for key in theirs .ssh/id_ed25519; do ssh-keygen -q -N '' -t ed25519 -f $key; done";
+    sandbox.sh(&format!("chmod +x bin/*; mkdir .ssh; {keys}; cp .ssh/*.pub yours.pub")).ok();
     run_examples("README.md", &sandbox);
+    for name in ["copy.pdf", "old/work/notes", "received.pdf"] {
+        assert!(sandbox.read(name) == pattern(100_000), "{name}");
+    }
+    sandbox.run("decrypt -k backup.key -c shop.sql.aegis").ok().prints("rows of shop\n");
 }
 
 #[test]
