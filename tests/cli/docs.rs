@@ -15,7 +15,8 @@ fn read(path: &str) -> String {
 /// All that the parser knows, as the completions list them.
 pub fn commands(sandbox: &Sandbox) -> Vec<String> {
     let script = sandbox.run("completions bash").ok().stdout();
-    let names = script.lines().filter_map(|it| it.trim().strip_prefix("aegis__enc,")?.strip_suffix(')'));
+    let names =
+        script.lines().filter_map(|it| it.trim().strip_prefix("aegis__enc,")?.strip_suffix(')'));
     let commands: Vec<String> = names.filter(|name| *name != "help").map(Into::into).collect();
     assert!(commands.len() >= 14, "{script}");
     commands
@@ -57,7 +58,10 @@ fn run_examples(page: &str, sandbox: &Sandbox) {
     assert!(!blocks.is_empty());
     let mut pty = Pty::sh(
         sandbox,
-        &format!("set -e; trap 'touch \"$HOME/done\"' EXIT; HOME=$PWD PATH=$PWD/bin:$PATH\n{}", blocks.concat()),
+        &format!(
+            "set -e; trap 'touch \"$HOME/done\"' EXIT; HOME=$PWD PATH=$PWD/bin:$PATH\n{}",
+            blocks.concat()
+        ),
     );
     wait_until("the examples to end", || {
         if pty.has_shown("assphrase: ") || pty.has_shown(".key: ") {

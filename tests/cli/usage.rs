@@ -68,7 +68,10 @@ fn an_option_that_is_ruled_out_is_never_ignored() {
 fn short_help_fits_a_screen_and_long_help_has_examples() {
     let sandbox = Sandbox::new();
     let overview = sandbox.run("-h").ok().stdout();
-    assert!(overview.lines().count() <= 40 && overview.contains("\nFolders:\n  pack "), "{overview}");
+    assert!(
+        overview.lines().count() <= 40 && overview.contains("\nFolders:\n  pack "),
+        "{overview}"
+    );
     for command in crate::docs::commands(&sandbox) {
         assert_eq!(overview.matches(&format!("\n  {command} ")).count(), 1, "{overview}");
         let short = sandbox.run(&format!("{command} -h")).ok().stdout();

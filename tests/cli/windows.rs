@@ -87,7 +87,8 @@ fn wildcards_name_inputs_and_nothing_else() {
     let written = works(&sandbox, r"win encrypt -k k -n '*.txt' 'd\?.txt' | sort");
     written.prints("write B.TXT.aegis\nwrite a[1].txt.aegis\nwrite d\\f.txt.aegis\n");
     works(&sandbox, "win encrypt -k k 'a[1]*'; test -e 'a[1].txt.aegis'");
-    works(&sandbox, "win pack -k k --exclude '*.tmp' -c d | win list -k k -").prints("d/\nd/f.txt\n");
+    works(&sandbox, "win pack -k k --exclude '*.tmp' -c d | win list -k k -")
+        .prints("d/\nd/f.txt\n");
     sandbox.sh_refuses(&wine("win encrypt -k k '*.none'"), 1, "*.none");
 }
 
@@ -143,22 +144,46 @@ fn long_paths_and_read_only_files_work() {
     );
     for (name, is_read_only) in [("f", false), ("f.aegis", true)] {
         for top in [".", "copy"] {
-            let mode = sandbox.path(format!("{top}/{folder}/{name}")).metadata().unwrap().permissions().mode();
+            let mode = sandbox
+                .path(format!("{top}/{folder}/{name}"))
+                .metadata()
+                .unwrap()
+                .permissions()
+                .mode();
             assert_eq!(mode & 0o222 == 0, is_read_only, "{top} {name}");
         }
     }
-    assert_eq!((sandbox.read(&format!("{folder}/f")), sandbox.tree(&folder).len()), (b"text".into(), 2));
+    assert_eq!(
+        (sandbox.read(&format!("{folder}/f")), sandbox.tree(&folder).len()),
+        (b"text".into(), 2)
+    );
 }
 
 #[test]
 #[ignore = "needs Wine: run .ci/wine"]
 fn unpack_refuses_names_that_windows_would_misread() {
     let names = [
-        "C:/x", "C:x", r"..\outside\precious", r"a\b", "good:stream", "CON", "d/nul.txt", "COM1",
-        "LPT²", "CONOUT$", "good.", "good ", ".. /outside/precious", "../outside/precious",
+        "C:/x",
+        "C:x",
+        r"..\outside\precious",
+        r"a\b",
+        "good:stream",
+        "CON",
+        "d/nul.txt",
+        "COM1",
+        "LPT²",
+        "CONOUT$",
+        "good.",
+        "good ",
+        ".. /outside/precious",
+        "../outside/precious",
     ];
     let mut entries: Vec<_> = names.iter().map(|name| (FILE, *name, "bad")).collect();
-    entries.extend([(SYMLINK, "link", "../outside"), (HARD_LINK, "hard", r"..\outside\precious"), (FILE, "good", "good")]);
+    entries.extend([
+        (SYMLINK, "link", "../outside"),
+        (HARD_LINK, "hard", r"..\outside\precious"),
+        (FILE, "good", "good"),
+    ]);
     let sandbox = with_entries(&entries);
     let run = sandbox.sh(&wine("win unpack -k k -f -C in a")).exits(1).stderr();
     names.iter().for_each(|name| assert!(run.contains(&format!("{name}: ")), "{name} in {run}"));
@@ -197,14 +222,17 @@ fn ctrl_c_restores_echo_and_leaves_no_file() {
     sandbox.sh("mkfifo slow").ok();
     let before = sandbox.tree("");
     for (line, cue) in [("encrypt pw", "Passphrase:"), ("encrypt -k k -o typed", "Ctrl-Z")] {
-        let mut pty = Pty::sh(&sandbox, &wine(&format!("trap : INT; beside watch - '{line}'"))).expect(cue);
+        let mut pty =
+            Pty::sh(&sandbox, &wine(&format!("trap : INT; beside watch - '{line}'"))).expect(cue);
         pty.press("half\x03");
         pty.expect("echo=on").exits(130);
     }
     let script = "trap : INT; (head -c 1M f.aegis; exec sleep 100) > slow & win decrypt -k k -o out < slow; status=$?; kill $!; exit $status";
     let mut pty = Pty::sh(&sandbox, &wine(script));
     wait_until("some plaintext", || {
-        sandbox.tree("").iter().any(|(name, bytes)| !before.contains_key(name) && bytes.as_ref().is_some_and(|it| !it.is_empty()))
+        sandbox.tree("").iter().any(|(name, bytes)| {
+            !before.contains_key(name) && bytes.as_ref().is_some_and(|it| !it.is_empty())
+        })
     });
     pty.press("\x03");
     pty.exits(130);

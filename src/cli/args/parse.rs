@@ -21,7 +21,8 @@ use crate::keys::SecretKey;
 /// The error is what to exit with: all that there was to say has been said.
 pub(crate) fn parse() -> Result<Cli, Status> {
     let args: Vec<OsString> = env::args_os().collect();
-    let mut parsed = parser().try_get_matches_from(&args).and_then(|mut it| Cli::from_arg_matches_mut(&mut it));
+    let mut parsed =
+        parser().try_get_matches_from(&args).and_then(|mut it| Cli::from_arg_matches_mut(&mut it));
     if let Ok(Cli { command: Command::Encrypt(args), .. }) = &mut parsed {
         args.inputs.program = args.exec.first().map(Into::into);
     }

@@ -219,6 +219,7 @@ fn reason_to_skip(
 /// As with `cp -r`, `.`, `..` and `dir/.` stand for their contents, and have no name.
 fn own_name(directory: &Path) -> &Path {
     let spelled = directory.to_string_lossy();
-    let is_contents = spelled.trim_end_matches(is_separator).rsplit(is_separator).next() == Some(".");
+    let is_contents =
+        spelled.trim_end_matches(is_separator).rsplit(is_separator).next() == Some(".");
     Path::new(directory.file_name().filter(|_| !is_contents).unwrap_or_default())
 }

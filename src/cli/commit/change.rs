@@ -3,9 +3,9 @@
 //! A run replaces or removes only the version of a file that it has seen. If two runs overlap,
 //! the one that finds another version fails, and keeps its input.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
-use std::io;
 
 use super::lock::NameLock;
 use super::pending::PendingFile;

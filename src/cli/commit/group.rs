@@ -69,7 +69,8 @@ impl<'a> Committer<'a> {
         //    or else later with the rest of its file system.
         group.each(|change| change.take_name(self.console));
         if os::SYNCS_AFTER_NAMING {
-            group.sync(|change, device| !change.was_linked_early && device.is_none(), Failure::Sync);
+            group
+                .sync(|change, device| !change.was_linked_early && device.is_none(), Failure::Sync);
         }
         let named = group.members.iter().filter_map(|member| member.change.as_ref().ok());
         let directories = named.map(|change| parent_of(&change.path));

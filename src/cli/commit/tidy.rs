@@ -26,7 +26,11 @@ impl Committer<'_> {
             let _lock = NameLock::wait_for(&[path], self.console)?;
             let is_same =
                 os::current_stat(path)?.is_some_and(|now| was.has_same_contents(&now, seen, path));
-            if is_same && is_unwanted() { Directory::default().remove_file(path).map(|()| true) } else { Ok(false) }
+            if is_same && is_unwanted() {
+                Directory::default().remove_file(path).map(|()| true)
+            } else {
+                Ok(false)
+            }
         };
         self.note_changed(parent_of(path));
         remove().map_err(Failure::Remove).about(&Name::of(path))

@@ -32,13 +32,14 @@ pub(super) use stat::{
     FileId, Kind, Node, Stat, current_stat, distance, missing_is_none, system_time,
 };
 pub(super) use system::{
-    Accounts, Directory, END_OF_INPUT, expand_wildcards, open_character_device, open_directory, read, real_path, write, RawPath, Terminal, attribute, attribute_names, check_close,
+    Accounts, Directory, END_OF_INPUT, RawPath, Terminal, attribute, attribute_names, check_close,
     check_writable, connect_to_agent, copy_access, create_directory, descriptor_named,
-    end_by_closed_pipe, file_name, forbid_core_dumps, free_space, inherit, is_executable,
-    is_out_of_descriptors, is_readable_now, is_root, is_running, memory_limit, next_data,
-    open_without_waiting, pipe, prepare_process, read_at, set_attribute, set_owner_and_mode,
-    set_permission_bits, spare_descriptors, spawn, stat, stat_file, stat_link, sync_directory,
-    sync_file, try_lock_byte, unread_in_pipe, wait_readable, wait_writable,
+    end_by_closed_pipe, expand_wildcards, file_name, forbid_core_dumps, free_space, inherit,
+    is_executable, is_out_of_descriptors, is_readable_now, is_root, is_running, memory_limit,
+    next_data, open_character_device, open_directory, open_without_waiting, pipe, prepare_process,
+    read, read_at, real_path, set_attribute, set_owner_and_mode, set_permission_bits,
+    spare_descriptors, spawn, stat, stat_file, stat_link, sync_directory, sync_file, try_lock_byte,
+    unread_in_pipe, wait_readable, wait_writable, write,
 };
 pub(super) use undo::with_undo_list;
 

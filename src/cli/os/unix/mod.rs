@@ -97,7 +97,9 @@ fn describe(metadata: Metadata) -> Stat {
         () if file_type.is_symlink() => (Kind::Symlink, inode),
         () if file_type.is_fifo() => (Kind::Fifo, inode),
         // Two nodes can name one disk.
-        () if file_type.is_block_device() || is_raw_disk(&metadata) => (Kind::Block, Some(FileId(u64::MAX, metadata.rdev()))),
+        () if file_type.is_block_device() || is_raw_disk(&metadata) => {
+            (Kind::Block, Some(FileId(u64::MAX, metadata.rdev())))
+        }
         () => (Kind::Other, None),
     };
     Stat {

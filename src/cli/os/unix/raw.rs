@@ -184,7 +184,8 @@ pub(crate) fn try_lock_byte(directory: File, byte: i32) -> Option<File> {
     let rival = lock_command(&directory, SET, libc::F_RDLCK as _, byte)
         .and_then(|_| lock_command(&directory, GET, libc::F_WRLCK as _, byte));
     // A longer lock is some other program's.
-    let is_taken = rival.is_ok_and(|it| it.l_type != libc::F_UNLCK as libc::c_short && it.l_len == 1);
+    let is_taken =
+        rival.is_ok_and(|it| it.l_type != libc::F_UNLCK as libc::c_short && it.l_len == 1);
     (!is_taken).then_some(directory)
 }
 

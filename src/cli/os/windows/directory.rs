@@ -57,7 +57,10 @@ impl Directory {
     pub(crate) fn file(&self) -> io::Result<Arc<File>> {
         let open = |access| {
             let mut options = File::options();
-            options.access_mode(access).custom_flags(FILE_FLAG_BACKUP_SEMANTICS).open(self.join(".".as_ref()))
+            options
+                .access_mode(access)
+                .custom_flags(FILE_FLAG_BACKUP_SEMANTICS)
+                .open(self.join(".".as_ref()))
         };
         open(FILE_WRITE_ATTRIBUTES).or_else(|_| open(0)).map(Arc::new)
     }

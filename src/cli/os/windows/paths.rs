@@ -22,7 +22,8 @@ pub(crate) fn expand_wildcards(paths: &mut Vec<PathBuf>) {
         let options = MatchOptions { case_sensitive: false, ..MatchOptions::new() };
         // A folder that cannot be read stays in the list, so that it is reported.
         let found = glob::glob_with(&pattern, options).ok()?;
-        let found: Vec<_> = found.map(|it| it.unwrap_or_else(|error| error.path().into())).collect();
+        let found: Vec<_> =
+            found.map(|it| it.unwrap_or_else(|error| error.path().into())).collect();
         (!found.is_empty()).then_some(found)
     };
     *paths = paths.iter().flat_map(|it| expand(it).unwrap_or_else(|| vec![it.clone()])).collect();

@@ -70,5 +70,6 @@ impl Spawned {
 }
 
 pub(crate) fn is_running(process: u32) -> bool {
-    raw::open_process(process).map_or_else(|it| it.kind() == io::ErrorKind::PermissionDenied, |_| true)
+    raw::open_process(process)
+        .map_or_else(|it| it.kind() == io::ErrorKind::PermissionDenied, |_| true)
 }

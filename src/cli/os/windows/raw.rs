@@ -49,7 +49,14 @@ pub(super) fn information(file: &File) -> io::Result<BY_HANDLE_FILE_INFORMATION>
 pub(super) fn change_time(file: &File) -> i64 {
     let (mut found, len) = (FILE_BASIC_INFO::default(), size_of::<FILE_BASIC_INFO>() as u32);
     // SAFETY: the handle is open, and `found` has the type and size that the call fills in.
-    unsafe { GetFileInformationByHandleEx(file.as_raw_handle(), FileBasicInfo, (&raw mut found).cast(), len) };
+    unsafe {
+        GetFileInformationByHandleEx(
+            file.as_raw_handle(),
+            FileBasicInfo,
+            (&raw mut found).cast(),
+            len,
+        )
+    };
     found.ChangeTime
 }
 
