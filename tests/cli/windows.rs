@@ -217,7 +217,7 @@ fn the_console_takes_and_shows_unicode_and_no_ciphertext() {
 
 #[test]
 #[ignore = "needs Wine: run .ci/wine"]
-fn ctrl_c_restores_echo_and_leaves_no_file() {
+fn ctrl_c_restores_echo_and_neither_it_nor_a_closed_window_leaves_a_file() {
     let sandbox = Sandbox::with_ciphertext(3 << 20);
     sandbox.sh("mkfifo slow").ok();
     let before = sandbox.tree("");
@@ -227,14 +227,23 @@ fn ctrl_c_restores_echo_and_leaves_no_file() {
         pty.press("half\x03");
         pty.expect("echo=on").exits(130);
     }
-    let script = "trap : INT; (head -c 1M f.aegis; exec sleep 100) > slow & win decrypt -k k -o out < slow; status=$?; kill $!; exit $status";
-    let mut pty = Pty::sh(&sandbox, &wine(script));
-    wait_until("some plaintext", || {
-        sandbox.tree("").iter().any(|(name, bytes)| {
-            !before.contains_key(name) && bytes.as_ref().is_some_and(|it| !it.is_empty())
-        })
-    });
-    pty.press("\x03");
-    pty.exits(130);
-    assert!(sandbox.tree("") == before);
+    for (is_closed, runner) in [(false, "watch -"), (true, "close closing")] {
+        let script = format!(
+            "trap : INT; (head -c 1M f.aegis; exec sleep 100) > slow &
+            beside {runner} 'decrypt -k k -o out' < slow; status=$?; kill $!; rm -f closing; exit $status"
+        );
+        let mut pty = Pty::sh(&sandbox, &wine(&script));
+        wait_until("some plaintext", || {
+            sandbox.tree("").iter().any(|(name, bytes)| {
+                !before.contains_key(name) && bytes.as_ref().is_some_and(|it| !it.is_empty())
+            })
+        });
+        if is_closed {
+            sandbox.write("closing", "");
+        } else {
+            pty.press("\x03");
+        }
+        pty.exits(130);
+        assert!(sandbox.tree("") == before);
+    }
 }

@@ -5,6 +5,7 @@
  *   neighbour serve PIPE COMMAND    gives its standard input to the one client of a named pipe
  *   neighbour drain PIPE COMMAND    prints what the one client of a named pipe writes
  *   neighbour watch - COMMAND       outlives Ctrl-C, and then says whether the console echoes
+ *   neighbour close FILE COMMAND    tells COMMAND that its window is closing, once FILE exists
  *   neighbour cat                   copies its standard input
  *
  * It exits as COMMAND does. */
@@ -41,6 +42,12 @@ int main(int count, char **words) {
         if (IS("serve")) copy(in, pipe), FlushFileBuffers(pipe);
         else copy(pipe, out);
         CloseHandle(pipe);
+    }
+    if (IS("close")) {
+        while (GetFileAttributesA(words[2]) == INVALID_FILE_ATTRIBUTES) Sleep(10);
+        /* Wine has no window to close. This is how Windows delivers the event. */
+        void *deliver = GetProcAddress(GetModuleHandleA("kernelbase"), "CtrlRoutine");
+        CreateRemoteThread(child.hProcess, NULL, 0, deliver, (void *)CTRL_CLOSE_EVENT, 0, NULL);
     }
     WaitForSingleObject(child.hProcess, INFINITE);
     GetExitCodeProcess(child.hProcess, &status);
