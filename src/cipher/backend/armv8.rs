@@ -12,6 +12,13 @@ pub(super) unsafe trait HasArmAes: Cpu {}
 // SAFETY: only `Armv8::detect` makes one, after finding every feature that the trait names.
 unsafe impl HasArmAes for Armv8 {}
 
+/// AESE adds its key before the S-box, where AEGIS adds it after MixColumns.
+#[inline]
+#[target_feature(enable = "aes")]
+fn aes_round(input: uint8x16_t, key: uint8x16_t) -> uint8x16_t {
+    veorq_u8(vaesmcq_u8(vaeseq_u8(input, vdupq_n_u8(0))), key)
+}
+
 register_vector! {
     Neon<HasArmAes>(uint8x16_t),
     lanes: 1,
@@ -21,8 +28,7 @@ register_vector! {
     splat: |block| vld1q_u8(block),
     xor: veorq_u8,
     and: vandq_u8,
-    // AESE adds its key before the S-box, where AEGIS adds it after MixColumns.
-    round: |input, key| veorq_u8(vaesmcq_u8(vaeseq_u8(input, vdupq_n_u8(0))), key),
+    round: |input, key| aes_round(input, key),
 }
 
 cipher_table! {
