@@ -5,6 +5,7 @@ use std::io::{Read, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::process::Child;
 
+use memchr::memmem;
 use rustix::fs::{Mode, OFlags};
 use rustix::process::{Pid, Signal, kill_process};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
@@ -47,12 +48,17 @@ impl Pty {
 
     fn read_available(&mut self) {
         let _would_block = self.master.read_to_end(&mut self.shown);
+        // Wine's console hides and shows the cursor around each letter.
+        for noise in [b"\x1b[?25l", b"\x1b[?25h"] {
+            while let Some(start) = memmem::find(&self.shown[self.seen..], noise) {
+                self.shown.drain(self.seen + start..self.seen + start + noise.len());
+            }
+        }
     }
 
     pub fn has_shown(&mut self, text: &str) -> bool {
         self.read_available();
-        let found =
-            self.shown[self.seen..].windows(text.len()).position(|it| it == text.as_bytes());
+        let found = memmem::find(&self.shown[self.seen..], text.as_bytes());
         found.inspect(|start| self.seen += start + text.len()).is_some()
     }
 

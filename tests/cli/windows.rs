@@ -64,9 +64,9 @@ fn keys_inputs_and_disks_are_not_written_over() {
     let sandbox = Sandbox::with_plaintext(100);
     sandbox.sh("touch -d 1960-01-01 k f; ln k twin; ln f link").ok();
     for (line, message) in [
-        ("win encrypt -k k f -o k --force", "secret"),
-        ("win encrypt -k k f -o K --force", "secret"),
-        ("win encrypt -k k f -o twin --force", "secret"),
+        ("win encrypt -k k f -o k --force", "would be lost"),
+        ("win encrypt -k k f -o K --force", "would be lost"),
+        ("win encrypt -k k f -o twin --force", "would be lost"),
         ("win encrypt -k k f -o link --force", "input"),
         // Wine has no such disk, so nothing could be written even if the guard failed.
         (r"win encrypt -k k f -o '\\.\PhysicalDrive99'", "--force"),
@@ -196,7 +196,9 @@ fn unpack_refuses_names_that_windows_would_misread() {
 fn the_console_takes_and_shows_unicode_and_no_ciphertext() {
     let sandbox = Sandbox::new();
     sandbox.write("accents", "un café très fort\n");
-    let mut pty = Pty::sh(&sandbox, &wine(&format!("win encrypt {CHEAP} -o typed")));
+    // Otherwise Linux takes Ctrl-Z for itself.
+    let script = format!("stty susp undef; win encrypt {CHEAP} -o typed");
+    let mut pty = Pty::sh(&sandbox, &wine(&script));
     for (prompt, keys) in [
         ("Passphrase:", "un café très fort\r"),
         ("Confirm", "un café très fort\r"),

@@ -39,5 +39,5 @@ cipher_table! {
     Aegis128X4 => Aegis128L on Neon<_>, groups: 4, abreast: 2, frames: 1;
     Aegis256 => Aegis256 on Neon<_>, groups: 1, abreast: 1, frames: 2;
     Aegis256X2 => Aegis256 on Neon<_>, groups: 2, abreast: 2, frames: 1;
-    Aegis256X4 => Aegis256 on Neon<_>, groups: 4, abreast: 4, frames: 1;
+    Aegis256X4 => Aegis256 on Neon<_>, groups: 4, abreast: 2, frames: 1;
 }

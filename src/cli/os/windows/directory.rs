@@ -114,13 +114,7 @@ impl Directory {
     }
 
     pub(crate) fn rename_without_replacing(&self, from: &Path, to: &Path) -> io::Result<()> {
-        // Only this form of a path may be longer than 260 characters.
-        let long_form = |path: &Path| {
-            let full = std::path::absolute(self.join(path))?;
-            let folder = fs::canonicalize(full.parent().unwrap_or(&full))?;
-            io::Result::Ok(folder.join(full.file_name().unwrap_or_default()))
-        };
-        let (from, to) = (long_form(from)?, long_form(to)?);
+        let (from, to) = (self.join(from), self.join(to));
         patiently(|| raw::rename_to_new(&from, &to))
     }
 

@@ -2,12 +2,11 @@
 
 #![allow(unsafe_code)]
 
-use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::os::windows::ffi::OsStrExt;
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
-use std::path::Path;
+use std::path::{self, Component, Path, Prefix};
 use std::process::Child;
 use std::ptr::{null, null_mut};
 
@@ -30,8 +29,16 @@ unsafe fn own(handle: HANDLE) -> io::Result<OwnedHandle> {
     Ok(unsafe { OwnedHandle::from_raw_handle(handle) })
 }
 
-fn wide(text: impl AsRef<OsStr>) -> Vec<u16> {
-    text.as_ref().encode_wide().chain([0]).collect()
+/// `path` in the one form that may be longer than 260 characters, with a zero at its end.
+fn long_name(path: &Path) -> io::Result<Vec<u16>> {
+    let full = path::absolute(path)?;
+    let (start, replaced) = match full.components().next() {
+        Some(Component::Prefix(it)) if matches!(it.kind(), Prefix::Disk(_)) => (r"\\?\", 0),
+        Some(Component::Prefix(it)) if matches!(it.kind(), Prefix::UNC(..)) => (r"\\?\UNC", 1),
+        _ => ("", 0),
+    };
+    let rest = full.as_os_str().encode_wide().skip(replaced);
+    Ok(start.encode_utf16().chain(rest).chain([0]).collect())
 }
 
 pub(super) fn file_type(file: &File) -> FILE_TYPE {
@@ -68,14 +75,15 @@ pub(super) fn reopen_for_attributes(file: &File) -> io::Result<File> {
     unsafe { own(ReOpenFile(file.as_raw_handle(), access, sharing, 0)) }.map(File::from)
 }
 
-/// It never replaces anything. A long path must be in the `\\?\` form.
+/// It never replaces anything.
 pub(super) fn rename_to_new(from: &Path, to: &Path) -> io::Result<()> {
+    let (from, to) = (long_name(from)?, long_name(to)?);
     // SAFETY: both names end in a zero, and outlive the call.
-    check(unsafe { MoveFileExW(wide(from).as_ptr(), wide(to).as_ptr(), 0) })
+    check(unsafe { MoveFileExW(from.as_ptr(), to.as_ptr(), 0) })
 }
 
 pub(super) fn free_space(directory: &Path) -> io::Result<u64> {
-    let (name, mut free) = (wide(directory.join("")), 0);
+    let (name, mut free) = (long_name(&directory.join(""))?, 0);
     // SAFETY: the name ends in a zero, and the other two results are optional.
     check(unsafe { GetDiskFreeSpaceExW(name.as_ptr(), &mut free, null_mut(), null_mut()) })?;
     Ok(free)
@@ -83,7 +91,7 @@ pub(super) fn free_space(directory: &Path) -> io::Result<u64> {
 
 /// Makes an object that exists until its last handle is closed. It fails if the name is taken.
 pub(super) fn claim_name(name: &str) -> io::Result<OwnedHandle> {
-    let name = wide(name);
+    let name: Vec<u16> = name.encode_utf16().chain([0]).collect();
     // SAFETY: the name ends in a zero, and the call makes a new handle.
     let event = unsafe { own(CreateEventW(null(), 0, 0, name.as_ptr())) }?;
     match io::Error::last_os_error() {
