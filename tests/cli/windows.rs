@@ -25,6 +25,14 @@ fn works(sandbox: &Sandbox, script: &str) -> crate::sandbox::Run {
     sandbox.sh(&wine(&format!("set -e; {script}"))).ok()
 }
 
+/// Wine takes the terminal over only at the first read, and would not understand an earlier Enter.
+fn type_at(pty: Pty, prompt: &str, keys: &str) -> Pty {
+    let mut pty = pty.expect(prompt);
+    wait_until("Wine to read the terminal", || !pty.echoes());
+    pty.press(keys);
+    pty
+}
+
 #[test]
 #[ignore = "needs Wine: run .ci/wine"]
 fn every_command_works_and_agrees_with_linux() {
@@ -204,8 +212,7 @@ fn the_console_takes_and_shows_unicode_and_no_ciphertext() {
         ("Confirm", "un café très fort\r"),
         ("Ctrl-Z", "déjà\r\x1a\r"),
     ] {
-        pty = pty.expect(prompt);
-        pty.press(keys);
+        pty = type_at(pty, prompt, keys);
     }
     assert!(!pty.exits(0).contains("fort"));
     sandbox.run("decrypt --passphrase-file accents -c typed").ok().prints("déjà\r\n");
@@ -213,7 +220,7 @@ fn the_console_takes_and_shows_unicode_and_no_ciphertext() {
         let line = format!("win decrypt --passphrase-file accents {output} typed");
         Pty::sh(&sandbox, &wine(&line)).expect("déjà").exits(0);
         let line = format!("win encrypt -k k {output} accents");
-        Pty::sh(&sandbox, &wine(&line)).expect("terminal").exits(1);
+        Pty::sh(&sandbox, &wine(&line)).expect("terminal").exits(2);
     }
 }
 
@@ -224,10 +231,8 @@ fn ctrl_c_restores_echo_and_neither_it_nor_a_closed_window_leaves_a_file() {
     sandbox.sh("mkfifo slow").ok();
     let before = sandbox.tree("");
     for (line, cue) in [("encrypt pw", "Passphrase:"), ("encrypt -k k -o typed", "Ctrl-Z")] {
-        let mut pty =
-            Pty::sh(&sandbox, &wine(&format!("trap : INT; beside watch - '{line}'"))).expect(cue);
-        pty.press("half\x03");
-        pty.expect("echo=on").exits(130);
+        let pty = Pty::sh(&sandbox, &wine(&format!("trap : INT; beside watch - '{line}'")));
+        type_at(pty, cue, "half\x03").expect("echo=on").exits(130);
     }
     for (is_closed, runner) in [(false, "watch -"), (true, "close closing")] {
         let script = format!(
