@@ -16,6 +16,7 @@ pub(crate) trait Source {
 
     /// Whether all of it must be decoded in order. That is most of the work then, and passing the
     /// decoder's state between cores costs more than a second thread gains.
+    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "the library starts no threads"))]
     fn is_for_one_thread(&self) -> bool {
         false
     }
