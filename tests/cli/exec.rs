@@ -141,8 +141,7 @@ fn a_consumer_is_not_started_on_a_damaged_file() {
 fn a_consumer_never_sees_the_end_of_a_cut_stream() {
     let sandbox = Sandbox::with_ciphertext(4 << 20);
     let most = &sandbox.read("f.aegis")[..3 << 20];
-    let script =
-        format!("exec env --default-signal aegis-enc decrypt -k k 2> /dev/null --exec {COMMITTER}");
+    let script = format!("exec aegis-enc decrypt -k k 2> /dev/null --exec {COMMITTER}");
     for signal in [None, Some(Signal::TERM), Some(Signal::HUP), Some(Signal::INT)].repeat(10) {
         let mut child = start_fed(&sandbox, &script, most);
         let mut input = child.stdin.take().unwrap();

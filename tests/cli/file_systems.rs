@@ -83,7 +83,7 @@ fn no_signal_that_can_be_caught_leaves_a_temporary_file() {
     let names = "HUP INT QUIT ILL TRAP ABRT BUS FPE USR1 SEGV USR2 ALRM TERM STKFLT XCPU VTALRM \
         PROF IO PWR SYS RTMIN RTMAX";
     for signal in names.split(' ') {
-        let script = "exec env --default-signal aegis-enc decrypt -k k -o out";
+        let script = "exec aegis-enc decrypt -k k -o out";
         let mut child = start_fed(&sandbox, script, most);
         let _still_open = child.stdin.take();
         assert_eq!(sandbox.tree("").len(), before.len() + 1);

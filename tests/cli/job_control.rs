@@ -7,7 +7,7 @@ use crate::sandbox::{CHEAP, Sandbox, wait_until};
 fn shell() -> (Sandbox, Pty, &'static str) {
     let sandbox = Sandbox::with_plaintext(100);
     sandbox.run(&format!("encrypt --passphrase-file pw {CHEAP} f")).ok();
-    let bash = "HISTFILE= PS1='ready> ' exec env --default-signal bash --norc --noediting -b -i";
+    let bash = "HISTFILE= PS1='ready> ' exec bash --norc --noediting -b -i";
     let pty = Pty::sh(&sandbox, bash).expect("ready> ");
     (sandbox, pty, "sh -c 'echo $$ > pid; exec aegis-enc verify f.aegis'")
 }
@@ -57,5 +57,5 @@ fn a_background_prompt_blocks_no_other_and_can_be_killed() {
 #[test]
 fn timeout_ends_a_prompt() {
     let sandbox = Sandbox::with_plaintext(100);
-    Pty::sh(&sandbox, "env --default-signal timeout 1 aegis-enc encrypt f; exit $?").exits(124);
+    Pty::sh(&sandbox, "timeout 1 aegis-enc encrypt f; exit $?").exits(124);
 }

@@ -165,6 +165,8 @@ impl Sandbox {
         let mut command = Command::new("setsid");
         command
             .args(setsid_options)
+            // A test run in the background inherits an ignored SIGINT.
+            .args(["env", "--default-signal"])
             .args(["bash", "-o", "pipefail", "-c", script])
             .current_dir(&self.root)
             .env("PATH", format!("{}:{}", directory.display(), env::var("PATH").unwrap()))

@@ -25,8 +25,7 @@ fn no_signal_leaves_a_partial_output_or_harms_an_old_one() {
         for arguments in
             ["decrypt -o new", "decrypt -f -o old", "encrypt -o new", "encrypt -f -o old"]
         {
-            // A test run in the background inherits an ignored SIGINT.
-            let script = format!("exec env --default-signal aegis-enc {arguments} -k k");
+            let script = format!("exec aegis-enc {arguments} -k k");
             let mut child = start_fed(&sandbox, &script, most);
             let _still_open = child.stdin.take();
             kill_process(Pid::from_child(&child), signal).unwrap();

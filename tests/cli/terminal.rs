@@ -73,8 +73,7 @@ fn decrypting_allows_three_tries() {
 fn echo_comes_back_after_a_signal_at_the_prompt() {
     let sandbox = with_passphrase_file();
     let prompting = || {
-        let mut pty = Pty::sh(&sandbox, "exec env --default-signal aegis-enc decrypt f.aegis")
-            .expect("Passphrase: ");
+        let mut pty = Pty::sh(&sandbox, "exec aegis-enc decrypt f.aegis").expect("Passphrase: ");
         pty.press("half typed");
         pty
     };
@@ -205,7 +204,7 @@ fn the_bar_shows_for_a_long_job_and_is_cleared_before_an_error() {
 #[test]
 fn ctrl_c_at_the_prompt_stops_the_calling_script_too() {
     let sandbox = Sandbox::with_plaintext(100);
-    let script = "exec env --default-signal bash -c 'aegis-enc encrypt f; rm f'";
+    let script = "exec bash -c 'aegis-enc encrypt f; rm f'";
     let mut pty = Pty::sh(&sandbox, script).expect("Passphrase: ");
     pty.press("\x03");
     pty.exits(130);
