@@ -19,7 +19,7 @@ use crate::mutex::lock;
 const WIDTH: usize = 192;
 const COLUMNS: usize = PAYLOAD_LEN / WIDTH;
 /// Each takes up to 3 MiB for its column.
-const MOST_THREADS: usize = 7;
+const MOST_THREADS: usize = 5;
 
 /// Computes the parity blocks' payloads. `blocks` are all of the stripe's.
 pub(super) fn encode(stripe: Stripe, blocks: &mut [Block], threads: usize) {
