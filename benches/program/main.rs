@@ -4,6 +4,7 @@
 //! and 8 GiB of disk and of page cache. `streams` also draws docs/speed.svg.
 
 mod archives;
+mod builds;
 mod chart;
 #[path = "../common/mod.rs"]
 mod common;
@@ -287,6 +288,9 @@ fn main() {
     }
     if wanted("paths") && has_all(&["age", "taskset"]) {
         paths::paths(&workshop);
+    }
+    if wanted("builds") && workshop.has_program(builds::STATIC_PROGRAM) {
+        builds::builds(&workshop);
     }
     if wanted("memory") && workshop.has_program("/usr/bin/time") {
         memory(&workshop);
