@@ -3,6 +3,7 @@
 use twox_hash::XxHash3_64;
 
 use super::read_rest;
+use crate::error::Error;
 use crate::file;
 use crate::format::Strictness;
 use crate::layer::repair;
@@ -22,7 +23,10 @@ fn is_repaired(stored: &[u8]) -> bool {
         [&from_file, &from_pipe].iter().flat_map(|it| it.iter()).all(|it| it.len() <= stored.len())
     );
     let mut copy = Vec::new();
-    let health = repair(&mut Sequential(stored), Some(&mut copy), 1).unwrap();
+    let health = match repair(&mut Sequential(stored), Some(&mut copy), 1) {
+        Err(Error::ParityLost) => None,
+        other => other.unwrap(),
+    };
     if !health.is_some_and(|it| it.is_repairable()) {
         return false;
     }

@@ -354,4 +354,6 @@ fn the_library_seeks_in_a_damaged_file_wherever_that_lies_in_its_input() {
 fn the_fuzz_target_gets_past_the_checksums() {
     assert!(fuzzing::parity::parity(&sample("parity/first-sector-lost.aegis")));
     assert!(!fuzzing::parity::parity(&sample("symmetric.aegis")));
+    let no_whole_block = &sample("parity/intact.aegis")[..BLOCK - 1];
+    assert!(!fuzzing::parity::parity(no_whole_block));
 }
