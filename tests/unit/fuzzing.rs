@@ -18,7 +18,9 @@ fn file_target() {
         assert!(fuzzing::file(&sample(&format!("{name}.aegis"))), "{name}");
     }
     assert!(fuzzing::file(&sample("v2/signed-ed25519.aegis")));
-    for name in ["v2/forged-frame", "last-frame-missing", "other-key", "costly"] {
+    for name in
+        ["v2/forged-frame", "last-frame-missing", "other-key", "costly", "archive/tree.tar.zst"]
+    {
         assert!(!fuzzing::file(&sample(&format!("{name}.aegis"))), "{name}");
     }
 }
