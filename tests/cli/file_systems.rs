@@ -81,8 +81,9 @@ fn no_signal_that_can_be_caught_leaves_a_temporary_file() {
     sandbox.run("encrypt -k k --rm f").ok();
     let (before, most) = (sandbox.tree(""), &sandbox.read("f.aegis")[..3 << 19]);
     let names = "HUP INT QUIT ILL TRAP ABRT BUS FPE USR1 SEGV USR2 ALRM TERM STKFLT XCPU VTALRM \
-        PROF IO PWR SYS RTMIN RTMAX";
-    for signal in names.split(' ') {
+        PROF IO PWR SYS RTMAX";
+    // musl keeps the shell's RTMIN for itself, and lets no program catch it.
+    for signal in names.split(' ').chain([libc::SIGRTMIN().to_string().as_str()]) {
         let script = "exec aegis-enc decrypt -k k -o out";
         let mut child = start_fed(&sandbox, script, most);
         let _still_open = child.stdin.take();

@@ -15,6 +15,8 @@ fn calls(sandbox: &Sandbox, traced: &str, arguments: &str) -> Vec<String> {
         .collect()
 }
 
+const EIO: &str = if cfg!(target_env = "musl") { "I/O error" } else { "Input/output error" };
+
 #[test]
 fn an_output_is_on_disk_before_it_is_named_or_anything_is_removed() {
     let Some(sandbox) = with_strace(100) else { return };
@@ -38,7 +40,7 @@ fn a_failed_sync_is_an_error_and_keeps_the_input() {
             injecting(&format!("fsync:error=EIO:when={nth}"))
         )
     };
-    sandbox.sh_refuses(&encrypt(1), 1, "cannot sync to disk: Input/output error");
+    sandbox.sh_refuses(&encrypt(1), 1, &format!("cannot sync to disk: {EIO}"));
     for nth in [2, 3] {
         sandbox.sh(&format!("rm -f f.aegis; {}", encrypt(nth))).exits(1).says("cannot sync");
         assert_eq!(sandbox.read("f"), pattern(100));
@@ -50,7 +52,7 @@ fn a_read_error_midway_leaves_nothing_that_verifies() {
     let Some(sandbox) = with_strace(3 << 20) else { return };
     let encrypt =
         format!("{} aegis-enc encrypt -k k f", injecting("preadv,preadv2:error=EIO:when=3"));
-    sandbox.sh_refuses(&encrypt, 1, "f: cannot read: Input/output error");
+    sandbox.sh_refuses(&encrypt, 1, &format!("f: cannot read: {EIO}"));
     sandbox.sh(&format!("{encrypt} -c > partial")).exits(1);
     sandbox.run("verify -k k partial").exits(4).says("truncated");
 }

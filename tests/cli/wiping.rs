@@ -79,6 +79,7 @@ fn keys_passphrases_and_plaintext_are_gone_at_exit() {
     assert_eq!(secrets_at(&sandbox, "exit_group", &rekey), [""; 0]);
 
     // The search must be able to find them. The file key is gone before the first frame is read.
-    let midway = secrets_at(&sandbox, "clone3", "decrypt -f -k key --passphrase-file pw f.aegis");
+    let midway =
+        secrets_at(&sandbox, "clone clone3", "decrypt -f -k key --passphrase-file pw f.aegis");
     assert_eq!(midway, ["passphrase", "key", "plaintext", "payload key"]);
 }
