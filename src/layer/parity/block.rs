@@ -1,6 +1,5 @@
 //! Blocks and stripes: their bytes and their arithmetic.
 
-use std::collections::TryReserveError;
 use std::ops::Range;
 
 use twox_hash::XxHash3_64;
@@ -19,19 +18,13 @@ pub(super) const FULL_LEN: usize = FULL_BLOCKS * PAYLOAD_LEN;
 
 pub(super) type Block = [u8; BLOCK_LEN];
 
-/// Resizes a buffer for a stripe. Some allocators grow one by copying it, and keep the old memory.
-/// So all but a small one get room for the largest stripe at once, which costs nothing until used.
-pub(super) fn resize<T: Clone>(
-    buffer: &mut Vec<T>,
-    len: usize,
-    zero: T,
-) -> Result<(), TryReserveError> {
-    let (small, largest) =
-        ((1 << 20) / size_of::<T>(), 3 * FULL_BLOCKS * BLOCK_LEN / size_of::<T>());
-    let room = if len <= small { len } else { len.max(largest) };
-    buffer.try_reserve(room.saturating_sub(buffer.len()))?;
-    buffer.resize(len, zero);
-    Ok(())
+/// No stripe is stored in more bytes. The last can have twice the data, and 50% of parity.
+const MOST_STORED: usize = 3 * FULL_BLOCKS * BLOCK_LEN;
+
+/// How many bytes to reserve for `len` bytes of a stripe. Some allocators grow a buffer by copying
+/// it, and keep the old memory. So all but a small one get the address space of any stripe at once.
+pub(super) fn room_for(len: usize) -> usize {
+    if len <= 1 << 20 { len } else { len.max(MOST_STORED) }
 }
 
 /// How much parity a file has: from 1 to 50 percent.

@@ -4,7 +4,8 @@ use std::io::{self, IoSlice, Write};
 use std::mem;
 
 use super::block::{
-    BLOCK_LEN, Block, FULL_BLOCKS, FULL_LEN, FileTag, PAYLOAD, PAYLOAD_LEN, Percent, Stripe, resize,
+    BLOCK_LEN, Block, FULL_BLOCKS, FULL_LEN, FileTag, PAYLOAD, PAYLOAD_LEN, Percent, Stripe,
+    room_for,
 };
 use super::code;
 use crate::error::Result;
@@ -31,12 +32,19 @@ impl ParityEncoder {
     }
 
     fn write_stripe(&mut self, blocks: &mut Vec<Block>, stored: &mut dyn Write) -> io::Result<()> {
-        resize(blocks, self.stripe.blocks(), [0; BLOCK_LEN])?;
+        resize(blocks, self.stripe.blocks())?;
         code::encode(self.stripe, blocks, self.threads);
         code::stamp(self.stripe, blocks, self.threads);
         self.stripe.number += 1;
         stored.write_all(blocks.as_flattened())
     }
+}
+
+fn resize(blocks: &mut Vec<Block>, len: usize) -> io::Result<()> {
+    let room = room_for(len * BLOCK_LEN) / BLOCK_LEN;
+    blocks.try_reserve(room.saturating_sub(blocks.len()))?;
+    blocks.resize(len, [0; BLOCK_LEN]);
+    Ok(())
 }
 
 impl Encoder for ParityEncoder {
@@ -47,7 +55,7 @@ impl Encoder for ParityEncoder {
         while !rest.is_empty() {
             let (index, at) = (self.filled / PAYLOAD_LEN, self.filled % PAYLOAD_LEN);
             if index == self.filling.len() {
-                resize(&mut self.filling, index + 1, [0; BLOCK_LEN])?;
+                resize(&mut self.filling, index + 1)?;
             }
             let len = (&mut self.filling[index][PAYLOAD][at..]).write(rest)?;
             (rest, self.filled) = (&rest[len..], self.filled + len);
@@ -71,6 +79,7 @@ impl Encoder for ParityEncoder {
         (self.stripe.len, self.stripe.is_last) = (self.filled, true);
         if let Some(mut joined) = self.held.take() {
             joined.truncate(FULL_BLOCKS);
+            joined.try_reserve(blocks.len())?;
             joined.append(&mut blocks);
             (blocks, self.stripe.len) = (joined, FULL_LEN + self.filled);
         }

@@ -5,7 +5,7 @@ use std::io::{IoSliceMut, Read};
 use std::ops::Range;
 
 use super::block::{
-    BLOCK_LEN, Block, FULL_BLOCKS, FileTag, PAYLOAD, PAYLOAD_LEN, Stripe, is_whole, resize,
+    BLOCK_LEN, Block, FULL_BLOCKS, FileTag, PAYLOAD, PAYLOAD_LEN, Stripe, is_whole, room_for,
 };
 use super::code;
 use super::health::Losses;
@@ -94,9 +94,11 @@ impl Window {
     }
 
     fn make_room(&mut self, len: usize) -> Result<()> {
-        let lacking = Error::Memory { purpose: "a stripe of parity", size: Size(len as u64) };
-        let len = len.max(self.bytes.len());
-        resize(&mut self.bytes, len, 0).or(Err(lacking))
+        let room = room_for(len);
+        let lacking = Error::Memory { purpose: "a stripe of parity", size: Size(room as u64) };
+        self.bytes.try_reserve(room.saturating_sub(self.bytes.len())).or(Err(lacking))?;
+        self.bytes.resize(len.max(self.bytes.len()), 0);
+        Ok(())
     }
 
     /// What each of its sound blocks from `index` on says about its stripe.
