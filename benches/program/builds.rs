@@ -1,6 +1,6 @@
 //! The static program that `packaging/release` builds, beside the default build.
 
-use crate::workshop::{Contender, Workshop};
+use crate::workshop::{Contender, PUT_OUT_ASIDE, Workshop};
 use crate::{print_head, print_row};
 
 pub const STATIC_PROGRAM: &str =
@@ -25,9 +25,7 @@ pub fn builds(workshop: &Workshop) {
     ] {
         let script = |program| format!("'{program}' {arguments} -q -k key > /dev/null");
         let scripts = ["aegis-enc", STATIC_PROGRAM].map(script).map(Contender::Script);
-        // Moved, because ext4 searches past each freshly deleted inode when it makes a file.
-        let tidy = "if test -e out; then mv out $(mktemp -u used-XXXXXX); sync -f .; fi";
-        let seconds = workshop.race(9, tidy, scripts);
+        let seconds = workshop.race(9, PUT_OUT_ASIDE, scripts);
         let cells = [seconds[0], seconds[1]].map(|it| format!("{it:.3}"));
         print_row(label, cells.into_iter().chain([format!("{:.2}", seconds[1] / seconds[0])]));
     }

@@ -15,7 +15,7 @@ mod workshop;
 use std::fs;
 
 use common::wanted;
-use workshop::{Contender, Workshop};
+use workshop::{Contender, PUT_OUT_ASIDE, Workshop};
 
 /// Commands from standard input to standard output.
 #[derive(Clone, Copy)]
@@ -138,10 +138,8 @@ fn trees(workshop: &Workshop) {
                 format!("ulimit -n 256; aegis-enc encrypt {options} tree"),
                 format!("ulimit -n 256; aegis-enc decrypt {options} sealed/tree"),
             ];
-            // Moved, because ext4 searches past each freshly deleted inode when it makes a file.
-            let tidy = "if test -e out; then mv out $(mktemp -u used-XXXXXX); fi; sync -f .";
             let rounds = if count > 10_000 { 3 } else { 7 };
-            let seconds = workshop.race(rounds, tidy, scripts.map(Contender::Script));
+            let seconds = workshop.race(rounds, PUT_OUT_ASIDE, scripts.map(Contender::Script));
             print_row(&format!("{count}{label}"), seconds.iter().map(|it| format!("{it:.2}")));
         }
         workshop.sh("mkdir kept; mv tree sealed kept; mv kept $(mktemp -u used-XXXXXX)");

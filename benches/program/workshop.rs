@@ -10,6 +10,11 @@ use tempfile::TempDir;
 
 use crate::common::median;
 
+/// Puts `out` aside. It is not deleted, because ext4 searches past each freshly deleted inode when
+/// it makes a file.
+pub const PUT_OUT_ASIDE: &str =
+    "if test -e out; then mv out $(mktemp -u used-XXXXXX); fi; sync -f .";
+
 pub enum Contender {
     Script(String),
     /// A command and its input, with no shell, whose start would take longer than the work.
