@@ -151,7 +151,9 @@ fn odd_names_work_and_are_escaped_in_messages() {
     let [longest, fitting] = [255, 249].map(|len| "n".repeat(len));
     sandbox.write(&longest, "hi");
     sandbox.write(&fitting, "hi");
-    sandbox.refuses(&format!("encrypt -k k {longest}"), 1, "name too long");
+    let too_long =
+        if cfg!(target_env = "musl") { "Filename too long" } else { "File name too long" };
+    sandbox.refuses(&format!("encrypt -k k {longest}"), 1, too_long);
     sandbox.run(&format!("encrypt -k k {fitting}")).ok();
     sandbox.run(&format!("decrypt -k k -f -o {longest} {fitting}.aegis")).ok();
 }
