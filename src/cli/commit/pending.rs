@@ -55,24 +55,29 @@ impl PendingFile {
                     .map(|(file, name)| (file, Some(name)))?
             }
         };
+        let (directory, path) = (directory.clone(), path.into());
+        Ok(Self { directory, path, temporary, ..Self::scratch(file, durability, likely_len) })
+    }
+
+    /// Writes to `file` as to any output, for a caller that will never give it a name.
+    pub(crate) fn scratch(file: File, durability: Durability, likely_len: Option<u64>) -> Self {
         let reservable = likely_len
             .filter(|len| *len >= LEAST_WORTH_RESERVING && os::gains_by_reserving(&file))
             .unwrap_or(0);
-        let (opened, written, reserved, written_back) = (Instant::now(), 0, 0, 0);
-        Ok(Self {
+        Self {
             file,
-            directory: directory.clone(),
-            path: path.into(),
-            temporary,
-            opened,
+            directory: Directory::default(),
+            path: PathBuf::new(),
+            temporary: None,
+            opened: Instant::now(),
             durability,
             reservable,
             is_sparse: false,
             has_holes: false,
-            written,
-            reserved,
-            written_back,
-        })
+            written: 0,
+            reserved: 0,
+            written_back: 0,
+        }
     }
 
     /// From now on, blocks of zeros become holes.

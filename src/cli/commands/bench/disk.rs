@@ -8,7 +8,7 @@ use super::measure::{fresh_key, medians};
 use crate::cli::args::Threads;
 use crate::cli::commit::{Durability, PendingFile};
 use crate::cli::files::Input;
-use crate::cli::os::{self, Directory};
+use crate::cli::os;
 use crate::cli::place::Place;
 use crate::cli::report::{About, Failure, Name, Progress, Result};
 use crate::error::Error;
@@ -57,9 +57,8 @@ struct Disk<'a>(&'a Path);
 
 impl Disk<'_> {
     fn create(&self, likely_len: Option<u64>) -> Result<PendingFile> {
-        let path = self.0.join("bench");
-        PendingFile::new(&Directory::default(), &path, 0o600, Durability::Synced, likely_len)
-            .map_err(Failure::Create)
+        let file = tempfile::tempfile_in(self.0).map_err(Failure::Create)?;
+        Ok(PendingFile::scratch(file, Durability::Synced, likely_len))
     }
 
     /// A file that no file system can compress, and its length.

@@ -128,17 +128,39 @@ impl Terminal {
 
     pub(crate) fn ask(&self, prompt: &str, typing: Typing) -> io::Result<Zeroizing<Vec<u8>>> {
         let mode = raw::console_mode(&self.input).ok_or_else(io::Error::last_os_error)?;
-        let echo = if typing == Typing::Shown { ENABLE_ECHO_INPUT } else { 0 };
-        let wanted = ENABLE_LINE_INPUT | ENABLE_PROCESSED_INPUT | echo;
         with_undo_list(|list| {
             list.terminal.get_or_insert(SavedTerminal { input: Arc::clone(&self.input), mode });
-            let unwanted = ENABLE_ECHO_INPUT | ENABLE_VIRTUAL_TERMINAL_INPUT;
-            raw::set_console_mode(&self.input, mode & !unwanted | wanted)
-        })?;
-        let mut line = self.show(prompt).and_then(|()| read_line(&self.input))?;
-        if typing == Typing::Hidden {
-            self.show("\n")?;
+        });
+        self.show(prompt)?;
+        match typing {
+            Typing::Hidden => self.read_hidden(),
+            Typing::Shown => self.read_shown(mode),
         }
+    }
+
+    fn read_hidden(&self) -> io::Result<Zeroizing<Vec<u8>>> {
+        let mut line_end = Vec::new();
+        let config = rpassword::ConfigBuilder::new().output_writer(&mut line_end).build();
+        let mut typed = Zeroizing::new(rpassword::read_password_with_config(config)?);
+        // rpassword returns half a passphrase if Ctrl-C ends its read. Only Enter writes a line end.
+        if line_end.is_empty() {
+            // The handler of Ctrl-C is about to end the program, with its own exit code.
+            thread::sleep(Duration::from_secs(5));
+            return Err(io::Error::other("the input ended"));
+        }
+        self.show("\n")?;
+        // rpassword puts this character in the place of what it cannot decode.
+        if typed.contains(char::REPLACEMENT_CHARACTER) {
+            return Err(io::Error::other("it is not valid Unicode"));
+        }
+        Ok(Zeroizing::new(mem::take(&mut *typed).into_bytes()))
+    }
+
+    fn read_shown(&self, mode: CONSOLE_MODE) -> io::Result<Zeroizing<Vec<u8>>> {
+        let wanted = ENABLE_LINE_INPUT | ENABLE_PROCESSED_INPUT | ENABLE_ECHO_INPUT;
+        let mode = mode & !ENABLE_VIRTUAL_TERMINAL_INPUT | wanted;
+        with_undo_list(|_| raw::set_console_mode(&self.input, mode))?;
+        let mut line = read_line(&self.input)?;
         if line.contains(&CTRL_Z) {
             return Err(io::Error::other("the input ended"));
         }
