@@ -17,6 +17,7 @@ mod parity;
 mod passphrases;
 mod pasting;
 mod plugins;
+mod power;
 mod pty;
 mod ranges;
 mod rekey;

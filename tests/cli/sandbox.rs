@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::{Duration, Instant};
@@ -22,9 +23,11 @@ pub const CHEAP: &str = "--kdf-memory 32K --kdf-passes 1";
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
 /// How root mounts each file system that the tests run on, from an image file or a folder.
-pub const FILE_SYSTEMS: [(&str, &str); 7] = [
+pub const FILE_SYSTEMS: [(&str, &str); 8] = [
     ("tmpfs", "mount -t tmpfs -o size=$size tmpfs root"),
     ("ext4", "mkfs.ext4 -m 0 image && mount -o loop image root && rmdir root/lost+found"),
+    // The smallest XFS has 300 MiB.
+    ("xfs", "truncate -s '>300M' image && mkfs.xfs image && mount -o loop image root"),
     ("btrfs", "mkfs.btrfs image && mount -o loop,compress=zstd image root"),
     ("overlay", "mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work overlay root"),
     ("bindfs", "bindfs lower root"),
@@ -89,6 +92,30 @@ impl Sandbox {
     /// On a new file system of about this size. `None` if it cannot be mounted here.
     pub fn on(file_system: &str, mib: u32) -> Option<Self> {
         Self::mount(file_system, mib).map(Self::with_secrets)
+    }
+
+    /// Stops an ext4 or XFS image as a power cut would: what is not on its disk now never gets there.
+    #[allow(unsafe_code, reason = "no crate that we use wraps this call")]
+    pub fn cut_power(&self) {
+        const SHUTDOWN: u32 = 0x8004_587d;
+        const FLUSH_NOTHING: u32 = 2;
+        let device = |path: &Path| path.metadata().unwrap().dev();
+        assert_ne!(device(&self.root), device(self.scratch.path()), "only an image may be stopped");
+        let root = fs::File::open(&self.root).unwrap();
+        // SAFETY: the descriptor is open, and the call reads one `u32` through the pointer.
+        let result = unsafe { libc::ioctl(root.as_raw_fd(), SHUTDOWN as _, &FLUSH_NOTHING) };
+        assert_eq!(result, 0, "{}", io::Error::last_os_error());
+    }
+
+    /// Mounts the image again after [`Self::cut_power`], which replays its journal.
+    pub fn restore_power(&self) {
+        // Another test's child holds a copy of our descriptors until it has started its program.
+        wait_until("the image to be unmounted", || {
+            Command::new("umount").arg(&self.root).output().unwrap().status.success()
+        });
+        let mut mount = Command::new("mount");
+        mount.args(["-o", "loop", "image", "root"]).current_dir(&self.scratch);
+        assert!(mount.status().unwrap().success());
     }
 
     pub fn new() -> Self {
