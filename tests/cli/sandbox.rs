@@ -66,7 +66,7 @@ pub struct Sandbox {
 impl Sandbox {
     pub fn empty() -> Self {
         match env::var("AEGIS_TEST_FILE_SYSTEM") {
-            Ok(name) => Self::mount(&name, 400).unwrap(),
+            Ok(name) => Self::mount(&name, 4000).unwrap(),
             Err(_) => Self::unmounted(),
         }
     }
