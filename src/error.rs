@@ -144,6 +144,14 @@ pub(crate) enum Error {
     ParityHeaderLost,
     #[error("something has been appended to it, after the end of its parity")]
     ParityAppended,
+    #[error("its blocks contradict each other on its length, which no accident does")]
+    ParityContradiction,
+    #[error("another file, of {0} bytes and perhaps newer, has been written whole over its start")]
+    ParityOverwritten(u64),
+    #[error(
+        "it starts as another encrypted file, which may be newer and whole, and an older one's parity follows"
+    )]
+    ParityBehindOther,
     #[error("truncated inside the header")]
     HeaderCut,
     #[error("the header is damaged: its first bytes have changed")]
@@ -236,7 +244,8 @@ impl Error {
             | HeaderCut | HeaderVersion | HeaderSlotsTooLong | HeaderChecksum | HeaderChunkSize
             | HeaderMagic | HeaderLayout | HeaderStanzas | HeaderRecordTooLong | HeaderSignature
             | HeaderSlotCount | HeaderSlotLength | HeaderCost | HeaderSecondPassphrase | HeaderMac
-            | ParityLost | ParityHeaderLost | ParityAppended | Damaged(_) | Tag => ErrorKind::Damaged,
+            | ParityLost | ParityHeaderLost | ParityAppended | ParityContradiction
+            | ParityOverwritten(_) | ParityBehindOther | Damaged(_) | Tag => ErrorKind::Damaged,
         }
     }
 }

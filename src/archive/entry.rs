@@ -47,7 +47,7 @@ pub(crate) struct Entry {
     pub mode: u32,
     pub modified: Time,
     pub owner: Owner,
-    /// Extended attributes, as names and values. The index leaves these out.
+    /// Extended attributes and access lists, as names and values. The index leaves these out.
     pub attributes: Vec<(Vec<u8>, Vec<u8>)>,
 }
 

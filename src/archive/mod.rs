@@ -18,8 +18,9 @@ mod tar_writer;
 
 pub(crate) use entry::{Entry, EntryKind, MAX_EXTENTS, Owner, Time, components};
 pub(crate) use error::{Error, Stopped};
+pub(crate) use pax::{ACCESS_ACL, DEFAULT_ACL};
 #[cfg(any(test, fuzzing))]
 pub(crate) use plaintext::Plaintext;
-pub(crate) use read::{Event, Purpose, read};
-pub(crate) use selection::Selection;
+pub(crate) use read::{Event, Oddity, Purpose, read};
+pub(crate) use selection::{Parents, Selection};
 pub(crate) use tar_writer::Writer;

@@ -5,6 +5,10 @@
 use super::entry::Time;
 
 pub(super) const ATTRIBUTE: &[u8] = b"SCHILY.xattr.";
+/// An entry holds its access lists among its attributes, under the keys of their records.
+pub(super) const ACL: &[u8] = b"SCHILY.acl.";
+pub(crate) const ACCESS_ACL: &[u8] = b"SCHILY.acl.access";
+pub(crate) const DEFAULT_ACL: &[u8] = b"SCHILY.acl.default";
 const BILLION: u32 = 1_000_000_000;
 
 pub(super) fn push_record(records: &mut Vec<u8>, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) {
@@ -47,6 +51,9 @@ pub(super) fn parse_time(text: &[u8]) -> Option<Time> {
 
 /// A key cannot hold `=`, so an attribute's name is escaped as in a URL.
 pub(super) fn attribute_key(name: &[u8]) -> Vec<u8> {
+    if name.starts_with(ACL) {
+        return name.into();
+    }
     let escape = |byte: &u8| match byte {
         b'%' | b'=' => format!("%{byte:02X}").into_bytes(),
         _ => vec![*byte],

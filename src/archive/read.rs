@@ -8,7 +8,7 @@ use super::error::{Error, Result, Stopped};
 use super::index::{Index, Record, entry_record, frame_record};
 use super::plaintext::{Buffered, Plaintext};
 use super::selection::Selection;
-use super::tar_reader::{Member, read_member};
+use super::tar_reader::{BLOCK_LEN, Member, read_member};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
@@ -27,12 +27,24 @@ pub(crate) enum Event<'a> {
     End,
     /// Salvage has met damage. An entry that has started will not end.
     Damage(Error),
-    /// That has cost this entry.
+    /// This entry was lost to the damage reported before it.
     Lost(Entry),
-    /// It may have cost entries whose names are lost too.
+    /// That damage may also have cost entries whose names are lost with them.
     LostUnknown,
+    /// A directory that was not asked for, and is above something that was.
+    Parent(Entry),
+    Oddity(Oddity),
+}
+
+/// Something that is worth a warning, and costs no entry that was asked for.
+pub(crate) enum Oddity {
     /// There is more after the tar's end, as when two were joined.
     Trailing,
+    /// The plaintext ends between two entries, without the blocks that end a tar.
+    NoEnd,
+    NoEntries,
+    /// The entry of this parent lies in a damaged frame.
+    DamagedParent(Vec<u8>),
 }
 
 type Visit<'a> = &'a mut dyn FnMut(Event<'_>) -> Result<(), Stopped>;
@@ -71,7 +83,7 @@ impl Reader<'_, '_, '_> {
             let mut records = index.clone();
             while let Some(Record { entry, .. }) = records.next(input)? {
                 if self.purpose != Purpose::List {
-                    self.selection.foresee(&entry);
+                    self.selection.foresee(&entry)?;
                 }
             }
             Ok(Some(index))
@@ -88,7 +100,9 @@ impl Reader<'_, '_, '_> {
         let reads_all = self.purpose != Purpose::List && self.selection.is_whole();
         while let Some(record) = index.next(&mut self.stream.input)? {
             let is_wanted = self.selection.admits(&record.entry);
-            if !is_wanted && !reads_all {
+            if !is_wanted && self.selection.is_parent(&record.entry) {
+                is_in_step = self.fetch_parent(record, is_in_step)?;
+            } else if !is_wanted && !reads_all {
                 is_in_step = false;
             } else if self.purpose == Purpose::List {
                 (self.visit)(Event::Start(record.entry))?;
@@ -120,6 +134,19 @@ impl Reader<'_, '_, '_> {
         ending.or_else(|error| self.note_damage(error))
     }
 
+    /// Returns whether the stream now stands at the next entry. What was asked for may lie elsewhere,
+    /// so damage here does not stop the reading.
+    fn fetch_parent(&mut self, record: Record, is_in_step: bool) -> Result<bool> {
+        match self.fetch(&record, is_in_step).and_then(|member| self.hand_on(member, false)) {
+            Err(error) if error.is_lost_plaintext() => {
+                self.stream.marker = None;
+                (self.visit)(Event::Oddity(Oddity::DamagedParent(record.entry.path)))?;
+                Ok(false)
+            }
+            fetched => fetched.map(|()| true),
+        }
+    }
+
     /// Goes to the entry of `record`, and checks that the tar says the same of it.
     fn fetch(&mut self, record: &Record, is_in_step: bool) -> Result<Member> {
         let is_in_frame =
@@ -143,6 +170,8 @@ impl Reader<'_, '_, '_> {
     fn hand_on(&mut self, Member { entry, extents, end }: Member, is_wanted: bool) -> Result<()> {
         if is_wanted {
             (self.visit)(Event::Start(self.selection.renamed(entry)))?;
+        } else if self.selection.is_parent(&entry) {
+            (self.visit)(Event::Parent(entry))?;
         }
         if !is_wanted || self.purpose == Purpose::List {
             return self.stream.skip_to(end);
@@ -186,8 +215,13 @@ impl Reader<'_, '_, '_> {
 
     fn read_entries(&mut self, met: &mut Met) -> Result<()> {
         loop {
-            self.stream.fill()?;
+            let is_at_end = self.stream.fill()?.is_empty();
             let (offset, frame) = (self.stream.offset, self.stream.marker.map(|it| it.offset));
+            // Our own archives always have their end, so only another writer's may lack it.
+            if is_at_end && offset > 0 && frame.is_none() {
+                met.has_ended = true;
+                return Ok((self.visit)(Event::Oddity(Oddity::NoEnd))?);
+            }
             let Some(member) = read_member(&mut self.stream)? else { break };
             if let Some(frame) = frame {
                 if met.frame.replace(frame) != Some(frame) {
@@ -207,13 +241,24 @@ impl Reader<'_, '_, '_> {
 
     /// Only the encrypted file's last frame shows that nothing was cut off.
     fn read_to_end(&mut self) -> Result<()> {
-        let mut has_more = false;
+        let (is_empty, mut has_more) = (self.stream.offset == BLOCK_LEN as u64, false);
         while let bytes @ [_, ..] = self.stream.fill()? {
             has_more |= bytes.iter().any(|byte| *byte != 0);
             let len = bytes.len();
             self.stream.consume(len);
+            // Disk images and much else start with a block of zeros, as an empty tar does.
+            if is_empty && has_more {
+                return Err(Error::NotAnArchive);
+            }
         }
-        Ok(has_more.then_some(Event::Trailing).into_iter().try_for_each(&mut *self.visit)?)
+        if has_more || is_empty {
+            (self.visit)(Event::Oddity(if has_more {
+                Oddity::Trailing
+            } else {
+                Oddity::NoEntries
+            }))?;
+        }
+        Ok(())
     }
 
     /// Gives the error back, unless salvage can go past it.

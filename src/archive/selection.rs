@@ -1,11 +1,21 @@
 //! Which entries are wanted.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::entry::{Entry, EntryKind, components};
+use super::error::{Error, Result};
 
-/// Beyond this, the names of stand-ins are not kept, so that a hostile index costs no more.
-const MOST_IN_STAND_INS: usize = 8 << 20;
+/// The names of stand-ins may take this much, and then so much more for each. A hostile index of
+/// huge names thus costs little more than the links that it would have us make.
+const ROOM_FOR_STAND_INS: usize = 8 << 20;
+const ROOM_FOR_EACH: usize = 2 << 10;
+
+/// Whether the directories above the paths asked for are handed on too.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Parents {
+    Wanted,
+    Unwanted,
+}
 
 /// Whether a path, which is or is not a directory's, is left out.
 type Exclusion<'a> = &'a dyn Fn(&[u8], bool) -> bool;
@@ -14,6 +24,7 @@ pub(crate) struct Selection<'a> {
     /// The files and folders asked for, and whether each has been met. With none, all is wanted.
     paths: HashMap<Vec<u8>, bool>,
     longest: usize,
+    parents: HashSet<Vec<u8>>,
     exclusion: Option<Exclusion<'a>>,
     /// tar stores a file's contents under its first name only. If that is not wanted and another of
     /// its hard links is, this gives the link's name for it.
@@ -26,10 +37,15 @@ fn normal(path: &[u8]) -> Vec<u8> {
 }
 
 impl<'a> Selection<'a> {
-    pub(crate) fn new(paths: &[&[u8]], exclusion: Option<Exclusion<'a>>) -> Self {
+    pub(crate) fn new(paths: &[&[u8]], exclusion: Option<Exclusion<'a>>, wanted: Parents) -> Self {
         let paths: HashMap<_, _> = paths.iter().map(|path| (normal(path), false)).collect();
         let longest = paths.keys().map(Vec::len).max().unwrap_or(0);
-        Self { paths, longest, exclusion, stand_ins: HashMap::new(), stand_ins_len: 0 }
+        let mut parents = HashSet::new();
+        for path in paths.keys().filter(|_| wanted == Parents::Wanted) {
+            parents
+                .extend(memchr::memchr_iter(b'/', path).chain([0]).map(|len| path[..len].to_vec()));
+        }
+        Self { paths, longest, parents, exclusion, stand_ins: HashMap::new(), stand_ins_len: 0 }
     }
 
     /// Whether no path was asked for, so that all of the archive is to be read.
@@ -59,17 +75,31 @@ impl<'a> Selection<'a> {
     }
 
     /// To be shown each entry beforehand, if there is an index.
-    pub(super) fn foresee(&mut self, entry: &Entry) {
-        if entry.kind == EntryKind::HardLink
-            && !self.is_everything()
-            && self.stand_ins_len < MOST_IN_STAND_INS
-        {
-            let target = normal(&entry.link);
-            if self.wants(&normal(&entry.path), false) && !self.wants(&target, false) {
-                self.stand_ins_len += target.len() + entry.path.len();
-                self.stand_ins.entry(target).or_insert_with(|| entry.path.clone());
-            }
+    pub(super) fn foresee(&mut self, entry: &Entry) -> Result<()> {
+        if entry.kind != EntryKind::HardLink || self.is_everything() {
+            return Ok(());
         }
+        let target = normal(&entry.link);
+        if self.wants(&normal(&entry.path), false)
+            && !self.wants(&target, false)
+            && !self.stand_ins.contains_key(&target)
+        {
+            self.stand_ins_len += target.len() + entry.path.len();
+            self.stand_ins.insert(target, entry.path.clone());
+        }
+        if self.stand_ins_len > ROOM_FOR_STAND_INS + ROOM_FOR_EACH * self.stand_ins.len() {
+            return Err(Error::Limit(
+                "thousands of hard links, with names of over 1 KiB, to files that were not asked for",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Whether `entry` is a directory above a path that was asked for.
+    pub(super) fn is_parent(&self, entry: &Entry) -> bool {
+        entry.kind == EntryKind::Directory
+            && !self.parents.is_empty()
+            && self.parents.contains(&normal(&entry.path))
     }
 
     /// Whether `entry` is wanted, be it under another name.

@@ -100,7 +100,8 @@ impl Reading<'_, '_> {
             let bytes = self.bytes(len as usize)?;
             let name = || bytes.split(|byte| *byte == 0).next().map(Vec::from);
             match flag {
-                b'x' | b'X' => extensions.records.extend(bytes),
+                // As in GNU tar, only the last of several counts.
+                b'x' | b'X' => extensions.records = bytes,
                 b'L' => extensions.long_name = name(),
                 b'K' => extensions.long_link = name(),
                 // Global records and a volume's label describe no file, and may be the last thing.
@@ -212,10 +213,14 @@ impl Reading<'_, '_> {
     }
 }
 
+/// Some old tars summed the bytes as signed numbers.
 fn checksum_holds(header: &Header) -> bool {
-    let mut computed = header.clone();
-    computed.set_cksum();
-    header.cksum().is_ok_and(|stated| computed.cksum().is_ok_and(|it| it == stated))
+    let mut blanked = header.clone();
+    blanked.as_old_mut().cksum.fill(b' ');
+    let sum =
+        |value: fn(u8) -> i64| blanked.as_bytes().iter().map(|byte| value(*byte)).sum::<i64>();
+    let Ok(stated) = header.cksum().map(i64::from) else { return false };
+    stated == sum(i64::from) || stated == sum(|byte| byte.cast_signed().into())
 }
 
 /// What a header says by itself. Some writers leave fields blank, and those count as zero.
@@ -255,8 +260,7 @@ fn apply(
                 .attributes
                 .push((pax::attribute_name(&key[pax::ATTRIBUTE.len()..]), value.into()));
         }
-        // This is kept only so that it can be named as left out.
-        _ if key.starts_with(b"SCHILY.acl.") => entry.attributes.push((key.into(), Vec::new())),
+        _ if key.starts_with(pax::ACL) => entry.attributes.push((key.into(), value.into())),
         _ if value.is_empty() => {}
         b"path" => entry.path = value.into(),
         b"linkpath" => entry.link = value.into(),

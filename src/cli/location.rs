@@ -5,13 +5,12 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex, MutexGuard};
 
 use unicode_normalization::UnicodeNormalization;
 
-use crate::cli::os::{self, FileId, Stat};
+use crate::cli::os::{self, Directory, FileId, Kind, Stat};
 use crate::mutex::lock;
 
 pub(crate) fn parent_of(path: &Path) -> &Path {
@@ -50,6 +49,8 @@ impl Location {
 pub(crate) struct FileSet {
     ids: HashSet<FileId>,
     locations: HashSet<Location>,
+    /// The last name of each location, folded.
+    names: HashSet<String>,
 }
 
 impl FileSet {
@@ -57,6 +58,7 @@ impl FileSet {
         // A terminal or socket has no number, and writing to one does not disturb reading it.
         if let Some(id) = stat.id {
             self.ids.insert(id);
+            self.names.insert(fold(location.0.file_name().unwrap_or_default()));
             self.locations.insert(location);
         }
     }
@@ -64,11 +66,29 @@ impl FileSet {
     pub(crate) fn contains(&self, location: &Location, stat: &Stat) -> bool {
         stat.id.is_some_and(|id| self.ids.contains(&id) || self.locations.contains(location))
     }
+
+    /// The same for a path, whose location is worked out only if its last name could match.
+    pub(crate) fn contains_path(&self, path: &Path, stat: &Stat) -> bool {
+        let Some(id) = stat.id else { return false };
+        self.ids.contains(&id)
+            || self.names.contains(&fold(path.file_name().unwrap_or_default()))
+                && self.locations.contains(&Location::of(path))
+    }
 }
 
 /// A name as a file system that ignores case and the form of accents compares it.
 pub(crate) fn fold(name: &OsStr) -> String {
-    name.to_string_lossy().nfc().map(|it| map_one(it, char::to_uppercase)).collect()
+    let mut folded = String::with_capacity(name.len());
+    for chunk in name.as_encoded_bytes().utf8_chunks() {
+        if chunk.valid().is_ascii() {
+            folded.extend(chunk.valid().chars().map(|letter| letter.to_ascii_uppercase()));
+        } else {
+            folded.extend(chunk.valid().nfc().map(|letter| map_one(letter, char::to_uppercase)));
+        }
+        // No name holds a zero, so names in a legacy encoding stay apart from all others.
+        folded.extend(chunk.invalid().iter().flat_map(|byte| ['\0', char::from(*byte)]));
+    }
+    folded
 }
 
 /// File systems map one letter to one, so that "ß" is not "SS".
@@ -108,12 +128,29 @@ fn known() -> MutexGuard<'static, Known> {
 
 impl Known {
     fn resolve(&mut self, directory: &Path) -> PathBuf {
-        /// Only an archive leads to a longer path, which no system call would take.
-        const LONGEST_PATH: usize = 4096;
+        /// The system's own resolving costs the square of the depth, and takes no long path.
+        const LONGEST_RESOLVED_AT_ONCE: usize = 255;
+        let mut steps = Vec::new();
+        let mut above = directory;
+        while above.as_os_str().len() > LONGEST_RESOLVED_AT_ONCE
+            && !self.resolved.contains_key(above.as_os_str())
+            && let Some(name) = above.file_name()
+            && os::kind_at(above) != Some(Kind::Symlink)
+        {
+            steps.push((above, name));
+            above = parent_of(above);
+        }
+        let mut resolved = self.resolve_at_once(above);
+        for (step, name) in steps.into_iter().rev() {
+            resolved = self.join_stored(resolved, name);
+            self.resolved.insert(step.into(), resolved.clone());
+        }
+        resolved
+    }
+
+    fn resolve_at_once(&mut self, directory: &Path) -> PathBuf {
         if let Some(resolved) = self.resolved.get(directory.as_os_str()) {
             return resolved.clone();
-        } else if directory.as_os_str().len() > LONGEST_PATH {
-            return directory.into();
         }
         // This fails for what does not exist yet, and under an ancestor that we may not search.
         let real = directory.canonicalize().unwrap_or_else(|_| directory.into());
@@ -152,8 +189,8 @@ impl Known {
 
 fn list(directory: &Path) -> Spellings {
     let mut entries: HashMap<String, Vec<OsString>> = HashMap::new();
-    for entry in fs::read_dir(directory).into_iter().flatten().map_while(Result::ok) {
-        entries.entry(fold(&entry.file_name())).or_default().push(entry.file_name());
+    for name in Directory::open_path(directory).and_then(|open| open.names()).unwrap_or_default() {
+        entries.entry(fold(&name)).or_default().push(name);
     }
     Spellings::Stored(entries)
 }

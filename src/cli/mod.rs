@@ -15,6 +15,7 @@ mod program;
 mod report;
 mod secrets;
 mod tree;
+mod walk;
 
 use std::process::ExitCode;
 

@@ -48,20 +48,25 @@ pub(crate) fn entries(
     paths: &[&[u8]],
 ) -> Result<Vec<Entry>, archive::Error> {
     let (mut entries, mut room) = (Vec::new(), 0..0);
-    archive::read(plaintext, &mut Selection::new(paths, None), purpose, &mut |event| {
-        match event {
-            Event::Start(entry) => {
-                room = 0..entry.size;
-                entries.push(entry);
+    archive::read(
+        plaintext,
+        &mut Selection::new(paths, None, archive::Parents::Wanted),
+        purpose,
+        &mut |event| {
+            match event {
+                Event::Start(entry) => {
+                    room = 0..entry.size;
+                    entries.push(entry);
+                }
+                Event::Data(offset, bytes) => {
+                    assert!(offset >= room.start && offset + bytes.len() as u64 <= room.end);
+                    room.start = offset + bytes.len() as u64;
+                }
+                _ => {}
             }
-            Event::Data(offset, bytes) => {
-                assert!(offset >= room.start && offset + bytes.len() as u64 <= room.end);
-                room.start = offset + bytes.len() as u64;
-            }
-            _ => {}
-        }
-        Ok(())
-    })
+            Ok(())
+        },
+    )
     .map(|()| entries)
 }
 

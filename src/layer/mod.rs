@@ -129,7 +129,13 @@ impl<S: Source> Peeled<S> {
             (Err(error), Error::NewerVersion(parity::VERSION)) | (_, error) => return Err(error),
         };
         let mut peeled = Self { stored, layer, decoder, lookalike: None };
-        match Header::read(&mut peeled, strictness) {
+        let header = Header::read(&mut peeled, strictness);
+        if let Some(len) = peeled.health().and_then(|health| health.overwritten)
+            && strictness != Strictness::Salvage
+        {
+            return Err(Error::ParityOverwritten(len));
+        }
+        match header {
             Err(error)
                 if peeled.health().is_some_and(|it| it.worst.0 > it.worst.1)
                     && error.kind() != ErrorKind::Io =>

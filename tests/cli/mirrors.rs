@@ -63,7 +63,8 @@ fn update_writes_only_what_does_not_match() {
         "touch -d '2020-02-02 02:02:03.123456788' t/a",
         "touch -d 2001-01-01 t/a",
         "cp -p m/t/a.aegis x; truncate -s -1 m/t/a.aegis; touch -r x m/t/a.aegis",
-        "echo junk > m/t/a.aegis; touch -r t/a m/t/a.aegis",
+        "truncate -s 20 m/t/a.aegis; touch -r t/a m/t/a.aegis",
+        ": > m/t/a.aegis; touch -r t/a m/t/a.aegis",
     ] {
         sandbox.sh(&format!("{edit}; [[ $(find t -mmin -1 -type f) ]] && {AGE} || true")).ok();
         assert_eq!(changed_by(&sandbox, MIRROR), ["t/a.aegis"], "{edit}");
@@ -302,4 +303,108 @@ fn delete_minds_encrypted_names_and_links_that_lead_nowhere() {
     sandbox.refuses(&format!("{MIRROR} --exclude a.aegis"), 0, "");
     sandbox.run(MIRROR).ok().says("1 removed").says("is not mirrored");
     assert!(sandbox.has("m/t/d/e/f.aegis") && !sandbox.has("m/t/a.aegis"));
+}
+
+#[test]
+fn update_replaces_only_what_is_encrypted() {
+    let sandbox = with_mirror();
+    sandbox.sh("echo precious > doc; echo precious > m/t/a.aegis").ok();
+    sandbox.refuses("encrypt -k k --update t/a -o doc", 1, "is not an encrypted file");
+    sandbox.refuses(MIRROR, 1, "m/t/a.aegis: already exists, and is not");
+    sandbox.run("encrypt -k k --update -f t/a -o doc").ok();
+}
+
+#[test]
+fn delete_removes_nothing_past_its_limit_or_for_a_source_of_clutter() {
+    let sandbox = with_mirror();
+    sandbox.sh("rm -r t/d").ok();
+    for option in ["", "-n"] {
+        sandbox
+            .refuses(&format!("{MIRROR} --max-delete 1 {option}"), 1, "it would remove 2")
+            .prints("");
+    }
+    sandbox.run(&format!("{MIRROR} --max-delete 2")).ok().says("2 removed");
+    sandbox.sh("rm t/*; mkdir t/.Trashes; touch t/.DS_Store t/.Trashes/x").ok();
+    sandbox
+        .run(MIRROR)
+        .ok()
+        .says("warning: it holds only what systems leave")
+        .never_says("removed");
+    assert!(sandbox.has("m/t/a.aegis"));
+}
+
+#[test]
+fn a_file_and_a_folder_of_one_name_cost_a_restore_only_that_file() {
+    for (change, clash) in
+        [("rm t/a; mkdir t/a; echo new > t/a/y", "a"), ("rm -r t/d; echo new > t/d", "d")]
+    {
+        let sandbox = with_mirror();
+        sandbox.sh(change).ok();
+        sandbox
+            .run(&format!("{UPDATE} -k k"))
+            .ok()
+            .says(&format!("m/t/{clash}.aegis: warning: a restore"));
+        let restore = "decrypt -k k --recursive m/t --output-dir";
+        sandbox
+            .run(&format!("{restore} back"))
+            .exits(1)
+            .says("needs the same name")
+            .says("1 failed");
+        assert!(sandbox.has("back/t/b.log") && sandbox.has("back/t/d/e/f"));
+        sandbox.run(MIRROR).ok().never_says("warning");
+        sandbox.run(&format!("{restore} tidy")).ok();
+        assert!(sandbox.tree("tidy/t") == sandbox.tree("t"));
+    }
+}
+
+#[test]
+fn folders_that_a_mirror_merges_get_a_warning() {
+    let (Some(disk), home) = (Sandbox::on("exfat", 16), Sandbox::new()) else { return };
+    home.sh("mkdir -p t/D t/d/x; echo 1 > t/D/x; echo 2 > t/d/x/y").ok();
+    let mirror =
+        format!("encrypt -k k --recursive --update --delete t --output-dir {:?}", disk.path("m"));
+    home.run(&mirror)
+        .ok()
+        .says("t/d: warning: this file system takes it for")
+        .says("cannot give both");
+    home.run(MIRROR).ok().never_says("warning");
+}
+
+#[test]
+fn what_a_mirror_cannot_hold_is_named() {
+    let sandbox = with_mirror();
+    sandbox.write("t/d/old.aegis", "only copy");
+    sandbox.run(MIRROR).ok().says("warning: skipped t/d/old.aegis");
+    for folder in ["t", "t/new"] {
+        sandbox
+            .sh(&format!("rm -f t/0*; mkdir -p {folder}; touch {folder}/$(printf %0250d 0)"))
+            .ok();
+        sandbox.run(MIRROR).exits(1).says("hint: most file systems take 255 bytes");
+    }
+}
+
+#[test]
+fn paths_of_any_length_are_mirrored_tidied_and_restored() {
+    let sandbox = Sandbox::new();
+    let script = format!(
+        "set -e; top=$PWD; name=$(printf %0200d 0)
+        down() {{ cd $top/$1; for _ in {{1..45}}; do mkdir -p $name; cd $name; done; }}
+        run() {{ (cd $top; aegis-enc \"$@\" --strict); }}
+        mkdir t; down t; mkdir d; echo old > f; echo gone > d/g; run {MIRROR}
+        echo new > f; touch -d 2020-01-01 f; rm -r d; run {MIRROR}; chmod 604 f; run {MIRROR}
+        run rekey -k k --new-key other --preserve --recursive m; run verify -k other --recursive m
+        run decrypt -k other --preserve --rm --recursive m/t --output-dir back
+        down back/t; ls; stat -c %a f; cat f; down m/t; ls"
+    );
+    sandbox.sh(&script).ok().says("1 removed").prints("f\n604\nnew\n");
+}
+
+#[test]
+fn a_file_that_is_moved_during_the_walk_is_mirrored_under_its_new_name() {
+    let Some(sandbox) = Some(with_mirror()).filter(has_strace) else { return };
+    sandbox.sh(&format!("mkdir t/z; cp -p t/a t/z/late; aegis-enc {MIRROR}")).ok();
+    let paused = Paused::at_file(&sandbox, "getdents64", "t/d/e", MIRROR).unwrap();
+    sandbox.sh("mv t/z/late t/d").ok();
+    paused.resume().ok().says("1 removed");
+    sandbox.run("decrypt -k k -c m/t/d/late.aegis").ok().prints("t/a");
 }

@@ -231,3 +231,28 @@ fn small_files_that_are_cut_or_mixed_give_what_can_be_told_to_be_theirs() {
     sandbox.refuses("decrypt -k k -c cut.aegis", 4, "too few of its first blocks");
     sandbox.run("decrypt -k k -c --salvage cut.aegis").exits(6).prints(b"tiny\n");
 }
+
+#[test]
+fn a_newer_file_written_over_the_start_is_never_repaired_away() {
+    let sandbox = with_parity();
+    let overwrite = |options: &str| {
+        let new = format!("echo new | aegis-enc encrypt -k k -f -o new {options}");
+        sandbox.sh(&format!("{new}; cp whole f.aegis; dd if=new of=f.aegis conv=notrunc")).ok();
+    };
+    overwrite("--parity 5");
+    for command in ["repair", "repair --check", "verify -k k", "decrypt -k k -c"] {
+        sandbox.refuses(&format!("{command} f.aegis"), 4, "head -c 12288").prints("");
+    }
+    sandbox.sh_refuses("cat f.aegis | aegis-enc decrypt -k k", 4, "written whole over").prints("");
+    sandbox.sh("head -c 12288 f.aegis | aegis-enc decrypt -k k").ok().prints("new\n");
+    sandbox.run("decrypt -k k --salvage -c f.aegis").exits(6).prints(pattern(LEN));
+
+    for options in ["", "--armor"] {
+        overwrite(options);
+        sandbox.refuses("repair f.aegis", 4, "starts as another encrypted file");
+        sandbox
+            .sh("head -c 64 /dev/zero | dd of=f.aegis conv=notrunc; aegis-enc repair f.aegis")
+            .ok();
+        assert!(sandbox.read("f.aegis") == sandbox.read("whole"));
+    }
+}

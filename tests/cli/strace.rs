@@ -29,9 +29,24 @@ pub struct Paused {
 impl Paused {
     /// Stops the program after the `nth` use of `call`. `None` if it ends before that.
     pub fn after(sandbox: &Sandbox, call: &str, nth: usize, arguments: &str) -> Option<Self> {
+        Self::start(sandbox, "", call, nth, arguments)
+    }
+
+    /// Stops the program after it first uses `call` on the file at `path`.
+    pub fn at_file(sandbox: &Sandbox, call: &str, path: &str, arguments: &str) -> Option<Self> {
+        Self::start(sandbox, &format!("-P {:?}", sandbox.path(path)), call, 1, arguments)
+    }
+
+    fn start(
+        sandbox: &Sandbox,
+        filter: &str,
+        call: &str,
+        nth: usize,
+        arguments: &str,
+    ) -> Option<Self> {
         let log = NamedTempFile::new().unwrap();
         let script = format!(
-            "exec strace -qq -o {:?} -e 'trace={call}' -e 'inject={call}:signal=STOP:when={nth}' aegis-enc {arguments}",
+            "exec strace -qq {filter} -o {:?} -e 'trace={call}' -e 'inject={call}:signal=STOP:when={nth}' aegis-enc {arguments}",
             log.path()
         );
         let mut command = sandbox.command(&[], &script);

@@ -5,8 +5,11 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueHint, value_parser};
 
+use super::excludes::excludes;
 use super::options::{SECRETS, Sealing, Secrets, Threads, Trust};
 use super::values::percent;
+use crate::cli::report::Result;
+use crate::cli::walk::Excludes;
 use crate::file::Percent;
 
 const OUTPUT: &str = "Output";
@@ -18,7 +21,13 @@ pub(crate) struct Pack {
     pub paths: Vec<PathBuf>,
     /// Leave out what matches a gitignore pattern; repeats
     #[arg(long, value_name = "GLOB")]
-    pub exclude: Vec<String>,
+    exclude: Vec<String>,
+    /// Read such patterns from a file, one a line; repeats
+    #[arg(long, value_name = "FILE", hide_short_help = true)]
+    exclude_from: Vec<PathBuf>,
+    /// Leave out the contents of folders that have a CACHEDIR.TAG
+    #[arg(long, hide_short_help = true)]
+    exclude_caches: bool,
     /// Do not go into other file systems
     #[arg(long)]
     pub one_file_system: bool,
@@ -49,6 +58,12 @@ pub(crate) struct Pack {
     pub dry_run: bool,
 }
 
+impl Pack {
+    pub(crate) fn excludes(&self) -> Result<Excludes> {
+        excludes(&self.exclude, &self.exclude_from, self.exclude_caches)
+    }
+}
+
 #[derive(Args)]
 pub(crate) struct ArchiveInput {
     /// From pack, or any encrypted .tar or .tar.zst; - is standard input
@@ -58,11 +73,20 @@ pub(crate) struct ArchiveInput {
     pub paths: Vec<OsString>,
     /// Leave out what matches a gitignore pattern; repeats
     #[arg(long, value_name = "GLOB")]
-    pub exclude: Vec<String>,
+    exclude: Vec<String>,
+    /// Read such patterns from a file, one a line; repeats
+    #[arg(long, value_name = "FILE", hide_short_help = true)]
+    exclude_from: Vec<PathBuf>,
     #[command(flatten)]
     pub secrets: Secrets,
     #[command(flatten, next_help_heading = SECRETS)]
     pub trust: Trust,
+}
+
+impl ArchiveInput {
+    pub(crate) fn excludes(&self) -> Result<Excludes> {
+        excludes(&self.exclude, &self.exclude_from, false)
+    }
 }
 
 #[derive(Args)]
@@ -92,7 +116,10 @@ pub(crate) struct Unpack {
     /// Replace files; write binary to a terminal
     #[arg(short, long, help_heading = OUTPUT)]
     pub force: bool,
-    /// As root, restore owners and set-id bits
+    /// Leave files that exist alone, to resume
+    #[arg(long, conflicts_with_all = ["force", "stdout"], help_heading = OUTPUT)]
+    pub skip_existing: bool,
+    /// As root, restore owners, ACLs and set-id bits
     #[arg(long, help_heading = OUTPUT)]
     pub same_owner: bool,
     /// Do not wait for the disk

@@ -207,6 +207,15 @@ pub(crate) struct Encrypt {
     /// With --update, remove outputs whose input is gone
     #[arg(long, requires_all = ["update", "recursive", "output_dir"], help_heading = "Output")]
     pub delete: bool,
+    /// If --delete would remove more than N files, remove none and fail
+    #[arg(
+        long,
+        value_name = "N",
+        requires = "delete",
+        help_heading = "Output",
+        hide_short_help = true
+    )]
+    pub max_delete: Option<usize>,
     /// Encrypt a program's output, if it succeeds
     ///
     /// The rest of the command line is the program and its arguments. No shell is used.

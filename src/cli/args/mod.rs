@@ -2,6 +2,7 @@
 
 mod archives;
 mod commands;
+mod excludes;
 mod options;
 mod overview;
 mod parse;

@@ -9,10 +9,12 @@ use std::thread;
 
 use clap::{Args, ValueHint, value_parser};
 
+use super::excludes::excludes;
 use super::values::PassphraseSource;
 use crate::cli::os;
 use crate::cli::place::Place;
 use crate::cli::report::{Failure, Result};
+use crate::cli::walk::Excludes;
 use crate::file::Parallel;
 use crate::kdf::Cost;
 use crate::size::Size;
@@ -20,7 +22,7 @@ use crate::size::Size;
 pub(super) const KDF_LIMIT: &str = "2GiB";
 pub(super) const SECRETS: &str = "Secrets (any one opens the file; none given: a prompt)";
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(crate) struct Inputs {
     /// Files to read; none, or -, is standard input
     #[arg(value_name = "FILE")]
@@ -30,7 +32,13 @@ pub(crate) struct Inputs {
     pub recursive: bool,
     /// Leave out what matches a gitignore pattern; repeats
     #[arg(long, value_name = "GLOB", requires = "recursive", hide_short_help = true)]
-    pub exclude: Vec<String>,
+    exclude: Vec<String>,
+    /// Read such patterns from a file, one a line; repeats
+    #[arg(long, value_name = "FILE", requires = "recursive", hide_short_help = true)]
+    exclude_from: Vec<PathBuf>,
+    /// Leave out the contents of folders that have a CACHEDIR.TAG
+    #[arg(long, requires = "recursive", hide_short_help = true)]
+    exclude_caches: bool,
     /// The program whose output `encrypt --exec` takes in place of standard input.
     #[arg(skip)]
     pub(super) program: Option<PathBuf>,
@@ -38,7 +46,11 @@ pub(crate) struct Inputs {
 
 impl Inputs {
     pub(crate) fn one(file: &Path) -> Self {
-        Self { files: vec![file.into()], recursive: false, exclude: Vec::new(), program: None }
+        Self { files: vec![file.into()], ..Self::default() }
+    }
+
+    pub(crate) fn excludes(&self) -> Result<Excludes> {
+        excludes(&self.exclude, &self.exclude_from, self.exclude_caches)
     }
 
     pub(crate) fn places(&self) -> impl Iterator<Item = Place> {

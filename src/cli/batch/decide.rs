@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use super::Batch;
 use super::job::Job;
-use super::listing::{Entry, InputKind, Listing, SUFFIX, has_suffix};
-use super::mirror::{Mirror, read_ahead};
+use super::listing::{Entry, Listing};
+use super::mirror::{Deletion, Mirror, read_ahead};
 use super::orphans::Orphans;
 use super::tally::Skip;
 use super::width::Schedule;
@@ -18,6 +18,7 @@ use crate::cli::location::{FileSet, Location, fold, parent_of};
 use crate::cli::os::{self, Kind};
 use crate::cli::place::Place;
 use crate::cli::report::{About, Failure, Name, Result, Status};
+use crate::cli::walk::{InputKind, SUFFIX, has_suffix};
 use crate::error::{Error, Lookalike};
 
 impl<'a> Batch<'a> {
@@ -41,14 +42,19 @@ impl<'a> Batch<'a> {
             self.drop_displaced_directories(&mut listing);
             self.directories =
                 output_directories(top, &listing.directories, &mut taken, self.mirror.as_mut())?;
+            for root in &listing.roots {
+                let (one, several) = ("named as an encrypted file", "files named *.aegis");
+                root.encrypted.warn_skipped(&root.path, one, several, tally);
+            }
             if let Some(mirror) = &mut self.mirror {
-                mirror.orphans = Orphans::new(top, listing.roots, listing.patterns);
-                mirror
-                    .deletes
-                    .then(|| mirror.orphans.check_apart(top, &inputs.files))
-                    .transpose()?;
+                mirror.orphans = Orphans::new(top, listing.roots, listing.excludes);
+                if mirror.deletion != Deletion::Never {
+                    mirror.orphans.check_apart(top, &inputs.files)?;
+                }
             }
         }
+        let folders =
+            if self.input_kind() == InputKind::Ciphertext { taken.clone() } else { HashSet::new() };
         let given = outputs.given().map(Target::given).transpose()?;
         if let (Some(_), Some(gap)) = (&given, listing.first_gap) {
             listing.entries.truncate(gap);
@@ -74,6 +80,11 @@ impl<'a> Batch<'a> {
                 tally.context.console.progress.mute();
             }
             let name = entry.place.name();
+            // A mirror that is never tidied keeps the output of a file that has become a folder.
+            if target.path().is_some() && folders.contains(&target.location) {
+                tally.fail(&Failure::new(&name, Failure::FolderHasName(target.name)));
+                continue;
+            }
             if target.path().is_some() && !taken.insert(target.location.clone()) {
                 return Err(Failure::new(&target.name, Failure::Collision(name)));
             }
@@ -109,7 +120,7 @@ impl<'a> Batch<'a> {
                             if given.is_some() { target } else { mirror.as_stored(target)? };
                         if !outputs.force && mirror.keeps(&entry, &target) {
                             tally.skip(&name, Skip::Current);
-                        } else {
+                        } else if outputs.force || tally.passes(check_not_plain(&target)) {
                             jobs.push(Job::new(entry, target.refreshed()));
                         }
                     }
@@ -118,7 +129,9 @@ impl<'a> Batch<'a> {
             }
         }
         // Files whose input is gone can also show which secret the mirror is under.
-        if let Some(mirror) = self.mirror.as_mut().filter(|it| it.deletes || it.sample.is_none()) {
+        if let Some(mirror) =
+            self.mirror.as_mut().filter(|it| it.deletion != Deletion::Never || it.sample.is_none())
+        {
             mirror.orphans.find(&taken, [&input_files, secret_files], tally);
             mirror.sample_orphans();
         }
@@ -126,6 +139,10 @@ impl<'a> Batch<'a> {
             tally.passes(target.check_existing(self.policy.force))
                 && (!outputs.rm || tally.passes(check_replaceable(entry, secret_files)))
         });
+        if outputs.output_dir.is_some() && self.input_kind() == InputKind::Plaintext {
+            let new = jobs.iter().filter(|job| job.target.existing.is_none());
+            self.new_outputs = new.filter_map(|job| Some(job.target.path()?.into())).collect();
+        }
         Ok(self.check_directories(jobs))
     }
 
@@ -155,8 +172,14 @@ impl<'a> Batch<'a> {
     /// a directory if something foreign lies in it, and must restore all the same.
     fn drop_displaced_directories(&self, Listing { entries, directories, .. }: &mut Listing) {
         let folded = |path: &Path| fold(path.as_os_str());
-        let in_use: HashSet<&Path> =
-            entries.iter().flat_map(|it| it.directory.ancestors()).collect();
+        let mut in_use = HashSet::new();
+        for entry in entries.iter() {
+            for directory in entry.directory.ancestors() {
+                if !in_use.insert(directory) {
+                    break;
+                }
+            }
+        }
         let unused = directories.iter().filter(|it| !in_use.contains(it.as_path()));
         let unused: HashSet<_> = unused.map(|it| folded(it)).collect();
         if !unused.is_empty() && self.input_kind() == InputKind::Ciphertext {
@@ -164,7 +187,9 @@ impl<'a> Batch<'a> {
                 |it: &Entry| Some(it.directory.join(self.output_name(it.place.argument())?));
             let outputs = entries.iter().filter_map(output).map(|it| folded(&it));
             let displaced: HashSet<_> = outputs.filter(|it| unused.contains(it)).collect();
-            directories.retain(|it| !it.ancestors().any(|it| displaced.contains(&folded(it))));
+            if !displaced.is_empty() {
+                directories.retain(|it| !it.ancestors().any(|it| displaced.contains(&folded(it))));
+            }
         }
     }
 
@@ -247,8 +272,11 @@ impl<'a> Batch<'a> {
         let mut good = BTreeSet::<PathBuf>::new();
         jobs.retain(|Job { target, .. }| match target.path().map(parent_of) {
             Some(directory) if !good.contains(directory) => {
-                let checked = check_nearest_directory(directory).about(&target.name);
-                self.tally.passes(checked) && good.insert(directory.into())
+                let will_be_made =
+                    good.contains(parent_of(directory)) && os::kind_at(directory).is_none();
+                (will_be_made
+                    || self.tally.passes(check_nearest_directory(directory).about(&target.name)))
+                    && good.insert(directory.into())
             }
             _ => true,
         });
@@ -303,6 +331,15 @@ fn output_directories(
         directories.push(path);
     }
     Ok(directories)
+}
+
+/// `--update` replaces files without being told to, so it must know them for outputs.
+fn check_not_plain(target: &Target) -> Result<()> {
+    if target.holds_plain_data()? {
+        Err(Failure::new(&target.name, Failure::PlainOutput))
+    } else {
+        Ok(())
+    }
 }
 
 fn check_nearest_directory(directory: &Path) -> Result<()> {

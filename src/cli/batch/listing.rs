@@ -3,25 +3,16 @@
 use std::io;
 use std::path::{Path, PathBuf, is_separator};
 
-use walkdir::WalkDir;
-
-use super::exclude::Patterns;
 use super::tally::{Skip, Tally};
 use crate::cli::args::{Inputs, follows_passphrase_flag};
 use crate::cli::commit::is_temporary;
-use crate::cli::location::{FileSet, Location};
-use crate::cli::os::{self, Kind, Stat};
+use crate::cli::location::FileSet;
+use crate::cli::os::{Kind, Stat};
 use crate::cli::place::Place;
 use crate::cli::report::{Failure, Name, Result};
-
-pub(crate) const SUFFIX: &str = ".aegis";
-
-/// What a command reads.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum InputKind {
-    Plaintext,
-    Ciphertext,
-}
+use crate::cli::walk::{
+    Excludes, Found, InputKind, SUFFIX, Step, Walk, has_gone, has_suffix, is_clutter,
+};
 
 pub(crate) struct Entry {
     pub place: Place,
@@ -42,7 +33,36 @@ pub(super) struct Root {
     pub path: PathBuf,
     /// Its name under `--output-dir`, which is empty if it stands for its contents.
     pub name: PathBuf,
+    /// Whether it has no input but clutter.
     pub is_empty: bool,
+    /// The files that were skipped because they are named as encrypted ones are.
+    pub encrypted: Sampled,
+}
+
+/// How many files of some kind there are, and the first as an example.
+#[derive(Default)]
+pub(super) struct Sampled {
+    first: Option<Name>,
+    count: usize,
+}
+
+impl Sampled {
+    fn add(&mut self, path: &Path) {
+        self.first.get_or_insert_with(|| Name::of(path));
+        self.count += 1;
+    }
+
+    /// `one` and `several` say what kind they are.
+    pub(super) fn warn_skipped(&self, root: &Path, one: &str, several: &str, tally: &Tally<'_>) {
+        let warning = match (&self.first, self.count) {
+            (None, _) => return,
+            (Some(only), 1) => format!("skipped {only}, which is {one}"),
+            (Some(first), count) => {
+                format!("skipped {count} {several}, such as {first}; -v lists them")
+            }
+        };
+        tally.context.console.warn(&Name::of(root), warning);
+    }
 }
 
 #[derive(Default)]
@@ -51,7 +71,7 @@ pub(crate) struct Listing {
     /// Those that were walked, as they would be under `--output-dir`.
     pub(super) directories: Vec<PathBuf>,
     pub(super) roots: Vec<Root>,
-    pub(super) patterns: Patterns,
+    pub(super) excludes: Excludes,
     /// How many entries came before the first input that failed.
     pub(super) first_gap: Option<usize>,
 }
@@ -64,7 +84,7 @@ impl Listing {
         excluded: &FileSet,
         tally: &Tally<'_>,
     ) -> Result<Self> {
-        let (mut listing, patterns) = (Self::default(), Patterns::new(&inputs.exclude)?);
+        let (mut listing, excludes) = (Self::default(), inputs.excludes()?);
         for place in inputs.places() {
             match (place.stat(), &place) {
                 (Ok(stat @ Stat { kind: Kind::Directory, .. }), Place::Path(root))
@@ -74,7 +94,7 @@ impl Listing {
                     if inputs.files.len() > 1 && excluded.contains(&place.location(), &stat) {
                         tally.skip(&place.name(), Skip::OutputDirectory);
                     } else {
-                        listing.walk(root, input_kind, excluded, &patterns, tally);
+                        listing.walk(root, input_kind, excluded, &excludes, tally);
                     }
                 }
                 (Ok(Stat { kind: Kind::Directory, .. }), _) => {
@@ -93,7 +113,9 @@ impl Listing {
                 (Err(error), _) => listing.fail(&place.name(), Failure::Open(error), tally),
             }
         }
-        Ok(Self { patterns, ..listing })
+        let roots: Vec<&Path> = listing.roots.iter().map(|root| &*root.path).collect();
+        tally.warn_of_misdirected(&excludes, &roots);
+        Ok(Self { excludes, ..listing })
     }
 
     pub(crate) fn files(&self) -> FileSet {
@@ -112,105 +134,88 @@ impl Listing {
         root: &Path,
         input_kind: InputKind,
         excluded: &FileSet,
-        patterns: &Patterns,
+        excludes: &Excludes,
         tally: &Tally<'_>,
     ) {
-        let (top, found_before, mut not_files) = (own_name(root), self.entries.len(), Vec::new());
+        let top = own_name(root);
         self.directories.push(top.into());
-        let mut walk = WalkDir::new(root).min_depth(1).sort_by_file_name().into_iter();
-        while let Some(found) = walk.next() {
-            let found = match found {
-                Ok(found) => found,
-                Err(error) => {
-                    let path = error.path().unwrap_or(root);
-                    let below_root = path.strip_prefix(root).unwrap_or(path);
-                    // The walk opens a directory before we can tell it not to.
-                    if error.depth() > 0 && patterns.exclude(below_root, true, input_kind) {
-                        continue;
-                    }
-                    let name = Name::of(path);
-                    let cause = error.into_io_error().unwrap_or(io::ErrorKind::Other.into());
-                    self.fail(&name, Failure::Open(cause), tally);
-                    continue;
+        let mut walk = match Walk::of(root, excludes, input_kind) {
+            Ok(walk) => walk,
+            Err(error) => return self.fail(&Name::of(root), Failure::Open(error), tally),
+        };
+        let (mut not_files, mut encrypted, mut is_empty) =
+            (Sampled::default(), Sampled::default(), true);
+        let found_before = self.entries.len();
+        while let Some(step) = walk.next() {
+            match step {
+                Step::Excluded(path) => tally.skip(&Name::of(&path), Skip::Excluded),
+                Step::Unreadable(path, error) => {
+                    self.fail(&Name::of(&path), Failure::Open(error), tally)
                 }
-            };
-            let (path, mirrored) = (found.path(), top.join(found.relative_path()));
-            if patterns.exclude(found.relative_path(), found.file_type().is_dir(), input_kind) {
-                tally.skip(&Name::of(path), Skip::Excluded);
-                if found.file_type().is_dir() {
-                    walk.skip_current_dir();
+                Step::Vanished(path) => {
+                    self.fail(
+                        &Name::of(&path),
+                        Failure::Open(io::ErrorKind::NotFound.into()),
+                        tally,
+                    );
                 }
-                continue;
-            }
-            match os::stat_link(path) {
-                Err(error) => self.fail(&Name::of(path), Failure::Open(error), tally),
-                Ok(stat) => match reason_to_skip(path, &stat, input_kind, excluded) {
+                Step::Restless => tally.warn_restless(root),
+                Step::Found(found) => match reason_to_skip(&found, input_kind, excluded) {
                     Some(reason) => {
-                        tally.warn_if_leftover(path);
-                        if matches!(reason, Skip::Symlink | Skip::Special) {
-                            not_files.push(Name::of(path));
+                        tally.warn_if_leftover(&found.path);
+                        match reason {
+                            Skip::Symlink | Skip::Special => not_files.add(&found.path),
+                            Skip::HasSuffix => encrypted.add(&found.path),
+                            _ => {}
                         }
-                        tally.skip(&Name::of(path), reason);
-                        if found.file_type().is_dir() {
-                            walk.skip_current_dir();
-                        }
+                        tally.skip(&Name::of(&found.path), reason);
                     }
-                    None if stat.kind == Kind::Directory => self.directories.push(mirrored),
+                    None if found.node.stat.kind == Kind::Directory => match walk.enter(&found) {
+                        Ok(_) => self.directories.push(top.join(&found.relative)),
+                        Err(error) if has_gone(&error) => walk.lose(&found.name, found.path),
+                        Err(error) => {
+                            self.fail(&Name::of(&found.path), Failure::Open(error), tally)
+                        }
+                    },
                     None => {
-                        let directory = mirrored.parent().unwrap_or(top).into();
-                        self.entries.push(Entry {
-                            place: Place::File {
-                                path: path.into(),
-                                depth: found.depth(),
-                                id: stat.id,
-                            },
-                            stat,
-                            directory,
-                        });
+                        is_empty = is_empty && found.relative.iter().any(is_clutter);
+                        let Found { path, depth, node, relative, .. } = *found;
+                        let directory = top.join(relative).parent().unwrap_or(top).into();
+                        let place = Place::File { path, depth, id: node.stat.id };
+                        self.entries.push(Entry { place, stat: node.stat, directory });
                     }
                 },
             }
         }
-        let warn = |message: &str| tally.context.console.warn(&Name::of(root), message);
-        match &not_files[..] {
-            [] => {}
-            [only] => warn(&format!("skipped {only}, which is a symbolic link or special file")),
-            [first, ..] => warn(&format!(
-                "skipped {} symbolic links or special files, such as {first}; -v lists them",
-                not_files.len()
-            )),
-        }
-        let is_empty = self.entries.len() == found_before;
-        self.roots.push(Root { path: root.into(), name: top.into(), is_empty });
-        if is_empty {
-            warn(match input_kind {
-                InputKind::Plaintext => "no file to encrypt was found in it",
-                InputKind::Ciphertext => "no file named *.aegis was found in it",
-            });
-        }
+        not_files.warn_skipped(
+            root,
+            "a symbolic link or special file",
+            "symbolic links or special files",
+            tally,
+        );
+        self.roots.push(Root { path: root.into(), name: top.into(), is_empty, encrypted });
+        let warning = match (input_kind, self.entries.len() > found_before) {
+            (InputKind::Plaintext, false) => "no file to encrypt was found in it",
+            (InputKind::Plaintext, true) if is_empty => "it holds only what systems leave behind",
+            (InputKind::Ciphertext, false) => "no file named *.aegis was found in it",
+            _ => return,
+        };
+        tally.context.console.warn(&Name::of(root), warning);
     }
 }
 
-/// Readers take the suffix in any case, because FAT and some programs change the case of names.
-pub(super) fn has_suffix(path: &Path) -> bool {
-    let name = path.as_os_str().as_encoded_bytes();
-    name[name.len().saturating_sub(SUFFIX.len())..].eq_ignore_ascii_case(SUFFIX.as_bytes())
-}
-
-fn reason_to_skip(
-    path: &Path,
-    stat: &Stat,
-    input_kind: InputKind,
-    excluded: &FileSet,
-) -> Option<Skip> {
-    let is_excluded = excluded.contains(&Location::as_spelled(path), stat);
-    let is_ours = path.as_os_str().as_encoded_bytes().ends_with(SUFFIX.as_bytes());
+fn reason_to_skip(found: &Found, input_kind: InputKind, excluded: &FileSet) -> Option<Skip> {
+    let (stat, name) = (&found.node.stat, found.name.as_os_str());
+    let is_excluded = excluded.contains_path(&found.path, stat);
+    let is_ours = name.as_encoded_bytes().ends_with(SUFFIX.as_bytes());
     match (stat.kind, input_kind) {
         (Kind::Directory, _) => is_excluded.then_some(Skip::OutputDirectory),
         (Kind::Regular, _) if is_excluded => Some(Skip::Secret),
-        (Kind::Regular, _) if path.file_name().is_some_and(is_temporary) => Some(Skip::Temporary),
+        (Kind::Regular, _) if is_temporary(name) => Some(Skip::Temporary),
         (Kind::Regular, InputKind::Plaintext) => is_ours.then_some(Skip::HasSuffix),
-        (Kind::Regular, InputKind::Ciphertext) => (!has_suffix(path)).then_some(Skip::LacksSuffix),
+        (Kind::Regular, InputKind::Ciphertext) => {
+            (!has_suffix(&found.name)).then_some(Skip::LacksSuffix)
+        }
         (Kind::Symlink, _) => Some(Skip::Symlink),
         _ => Some(Skip::Special),
     }

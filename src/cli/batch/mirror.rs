@@ -37,9 +37,17 @@ pub(crate) struct Sample {
     likeness: u8,
 }
 
+/// What becomes of outputs whose input is gone.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Deletion {
+    Never,
+    /// If there are more than this, all of them stay.
+    UpTo(usize),
+}
+
 pub(crate) struct Mirror {
     wanted: Wanted,
-    pub(super) deletes: bool,
+    pub(super) deletion: Deletion,
     pub sample: Option<Sample>,
     /// The current outputs whose input has another mode by now, with that mode.
     modes: Vec<(Target, u32)>,
@@ -49,9 +57,9 @@ pub(crate) struct Mirror {
 }
 
 impl Mirror {
-    pub(crate) fn new(wanted: Wanted, deletes: bool) -> Self {
+    pub(crate) fn new(wanted: Wanted, deletion: Deletion) -> Self {
         let (modes, spellings, orphans) = Default::default();
-        Self { wanted, deletes, sample: None, modes, spellings, orphans }
+        Self { wanted, deletion, sample: None, modes, spellings, orphans }
     }
 
     /// Whether the output matches its input. If so, it notes what must still be copied.
@@ -76,8 +84,11 @@ impl Mirror {
         };
         let matches = frames_len.and_then(|len| locked.header.layout.plaintext_len(len))
             == Some(entry.stat.len);
-        if matches && output.mode != entry.stat.mode & 0o777 {
-            self.modes.push((target.clone(), entry.stat.mode));
+        if matches {
+            let mode = os::mode_without_acl(entry.place.argument(), entry.stat.mode) & 0o777;
+            if output.mode != mode {
+                self.modes.push((target.clone(), mode));
+            }
         }
         matches
     }

@@ -1,7 +1,7 @@
 //! A command's inputs, however many. It first decides what becomes of each, and then acts.
 
+mod clashes;
 mod decide;
-mod exclude;
 mod job;
 mod listing;
 mod mirror;
@@ -13,17 +13,16 @@ mod width;
 
 use std::path::PathBuf;
 
-pub(super) use exclude::Patterns;
 pub(super) use job::Job;
-pub(super) use listing::{InputKind, Listing, SUFFIX};
-pub(super) use mirror::{Mirror, Wanted};
+pub(super) use listing::Listing;
+pub(super) use mirror::{Deletion, Mirror, Wanted};
 pub(super) use tally::{Done, Report, Skip, Tally};
 
 use super::args::{Inputs, Outputs};
 use super::commit::Committer;
 use super::context::Context;
 use super::files::{Content, Policy, Target, print};
-use super::report::{Name, Result, Status};
+use super::report::{Failure, Name, Result, Status};
 use crate::format::Strictness;
 use width::Schedule;
 
@@ -42,6 +41,8 @@ pub(super) struct Batch<'a> {
     pub mirror: Option<Mirror>,
     /// The directories to make, even if nothing goes into them.
     directories: Vec<PathBuf>,
+    /// The outputs that were not there before this run.
+    new_outputs: Vec<PathBuf>,
 }
 
 impl<'a> Batch<'a> {
@@ -67,6 +68,7 @@ impl<'a> Batch<'a> {
             kept_output: None,
             mirror: None,
             directories,
+            new_outputs: Vec::new(),
         }
     }
 
@@ -106,17 +108,22 @@ impl<'a> Batch<'a> {
             mirror.touch_up(committer).into_iter().for_each(|result| _ = tally.passes(result));
             tally.passes(committer.finish());
         }
+        self.warn_of_clashes();
         tally.finish(verb)
     }
 
-    /// The mirror, if `--delete` was given and nothing has failed.
+    /// The mirror, if `--delete` was given and may go ahead.
     fn mirror_to_prune(&self) -> Option<&Mirror> {
-        let mirror = self.mirror.as_ref().filter(|it| it.deletes)?;
+        let mirror = self.mirror.as_ref()?;
+        let Deletion::UpTo(most) = mirror.deletion else { return None };
         if self.tally.has_failed() {
             self.tally
                 .context
                 .console
                 .say("--delete removes nothing, because something has failed");
+            return None;
+        } else if mirror.orphans.files.len() > most {
+            self.tally.fail(&Failure::TooManyRemovals(mirror.orphans.files.len(), most));
             return None;
         }
         Some(mirror)

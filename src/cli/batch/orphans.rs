@@ -3,26 +3,23 @@
 //! Whatever is in doubt stays. A file goes only if every source that could have written it is
 //! known to lack its input, both when the run decides and at the moment of removal.
 
-use std::collections::{BTreeSet, HashSet};
-use std::io::ErrorKind;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use walkdir::WalkDir;
-
-use super::exclude::Patterns;
-use super::listing::{InputKind, Root, SUFFIX, has_suffix};
+use super::listing::Root;
 use super::tally::Tally;
-use crate::cli::commit::Committer;
+use crate::cli::commit::{Committer, Spot};
 use crate::cli::location::{FileSet, Location, fold};
 use crate::cli::os::{self, Kind, Stat};
 use crate::cli::report::{Failure, Name, Result};
+use crate::cli::walk::{Excludes, InputKind, SUFFIX, Step, Walk, has_gone, has_suffix};
 
 #[derive(Default)]
 pub(super) struct Orphans {
-    /// Each source, with its own output directory.
-    sources: Vec<(Root, PathBuf)>,
-    patterns: Patterns,
+    /// Each output directory that belongs to sources, with those sources.
+    mirrors: BTreeMap<PathBuf, Vec<Root>>,
+    excludes: Excludes,
     /// The files, as they were at the time beside each.
     pub files: Vec<(PathBuf, Stat, SystemTime)>,
     /// The other encrypted files that this run does not write, such as those that are excluded.
@@ -30,30 +27,31 @@ pub(super) struct Orphans {
 }
 
 impl Orphans {
-    pub(super) fn new(top: &Path, roots: Vec<Root>, patterns: Patterns) -> Self {
-        let mirrors: Vec<PathBuf> = roots.iter().map(|root| top.join(&root.name)).collect();
-        Self { sources: roots.into_iter().zip(mirrors).collect(), patterns, ..Self::default() }
+    pub(super) fn new(top: &Path, roots: Vec<Root>, excludes: Excludes) -> Self {
+        let mut mirrors: BTreeMap<PathBuf, Vec<Root>> = BTreeMap::new();
+        for root in roots {
+            mirrors.entry(top.join(&root.name)).or_default().push(root);
+        }
+        Self { mirrors, excludes, ..Self::default() }
     }
 
     /// In a source, a file named *.aegis may be the only copy of what was once beside it.
     pub(super) fn check_apart(&self, top: &Path, arguments: &[PathBuf]) -> Result<()> {
-        if arguments.iter().any(|it| is_same_place(it, top)) {
+        let is_among = |path: &Path, files: &FileSet| {
+            os::stat(path).is_ok_and(|stat| files.contains(&Location::behind(path), &stat))
+        };
+        if is_among(top, &places(arguments.iter().map(PathBuf::as_path))) {
             return Err(Failure::new(&Name::of(top), Failure::MirrorHoldsSource));
         }
-        for (_, mirror) in &self.sources {
-            let place = Location::behind(mirror);
-            let holds = |(root, _): &(Root, PathBuf)| {
-                Location::behind(&root.path).path().starts_with(place.path())
-            };
-            if self
-                .sources
-                .iter()
-                .any(|source| holds(source) || is_same_place(&source.0.path, mirror))
-            {
-                return Err(Failure::new(&Name::of(mirror), Failure::MirrorHoldsSource));
-            }
+        let roots = self.mirrors.values().flatten();
+        let sources: Vec<Location> = roots.map(|root| Location::behind(&root.path)).collect();
+        let holders: BTreeSet<&Path> =
+            sources.iter().flat_map(|source| source.path().ancestors()).collect();
+        let holders = places(holders.into_iter());
+        match self.mirrors.keys().find(|mirror| is_among(mirror, &holders)) {
+            Some(mirror) => Err(Failure::new(&Name::of(mirror), Failure::MirrorHoldsSource)),
+            None => Ok(()),
         }
-        Ok(())
     }
 
     /// `outputs` are the places of this run's outputs, and `in_use` its inputs and secrets.
@@ -63,37 +61,22 @@ impl Orphans {
         in_use: [&FileSet; 2],
         tally: &Tally<'_>,
     ) {
-        let (mut files, mut spared) = (Vec::new(), Vec::new());
         // A mirror inside another is covered by that one's walk.
-        let mirrors: BTreeSet<&PathBuf> = self.sources.iter().map(|(_, mirror)| mirror).collect();
-        let is_outermost =
-            |it: &&&PathBuf| !mirrors.iter().any(|other| other != *it && it.starts_with(other));
-        for mirror in mirrors.iter().filter(is_outermost).filter(|it| it.is_dir()) {
-            for found in WalkDir::new(mirror).min_depth(1).sort_by_file_name() {
-                let found = match found {
-                    Ok(found) => found,
-                    Err(error) => {
-                        // What cannot be read, such as lost+found, is only not tidied.
-                        let name = Name::of(error.path().unwrap_or(mirror));
-                        tally
-                            .context
-                            .console
-                            .warn(&name, "cannot be read, so nothing in it is removed");
-                        continue;
-                    }
-                };
-                let (path, location) = (found.path(), Location::as_spelled(found.path()));
-                tally.warn_if_leftover(path);
-                if !outputs.contains(&location)
-                    && let (Ok(Some(stat)), seen) = (os::current_stat(path), SystemTime::now())
-                    && stat.kind == Kind::Regular
-                    && !in_use.iter().any(|files| files.contains(&location, &stat))
-                {
-                    if self.has_no_input(path) {
-                        files.push((path.to_owned(), stat, seen));
-                    } else if has_suffix(path) {
-                        spared.push(path.to_owned());
-                    }
+        let is_inner = |mirror: &Path| {
+            mirror.ancestors().skip(1).any(|above| self.mirrors.contains_key(above))
+        };
+        let outermost =
+            self.mirrors.keys().filter(|mirror| !is_inner(mirror) && os::is_directory(mirror));
+        let (mut files, mut spared) = (Vec::new(), Vec::new());
+        for path in outermost.flat_map(|mirror| other_files(mirror, outputs, tally)) {
+            if let (Ok(Some(stat)), seen) = (os::current_stat(&path), SystemTime::now())
+                && stat.kind == Kind::Regular
+                && !in_use.iter().any(|files| files.contains_path(&path, &stat))
+            {
+                if self.has_no_input(&path) {
+                    files.push((path, stat, seen));
+                } else if has_suffix(&path) {
+                    spared.push(path);
                 }
             }
         }
@@ -101,10 +84,16 @@ impl Orphans {
     }
 
     /// Each source that `path` could be an output of, with the path below that source.
-    fn counterparts<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = (&'a Root, &'a Path)> {
-        self.sources
-            .iter()
-            .filter_map(move |(root, mirror)| Some((root, path.strip_prefix(mirror).ok()?)))
+    fn counterparts<'a>(&'a self, path: &'a Path) -> Vec<(&'a Root, &'a Path)> {
+        let mut counterparts = Vec::new();
+        for (mirror, roots) in
+            path.ancestors().filter_map(|above| self.mirrors.get_key_value(above))
+        {
+            if let Ok(rest) = path.strip_prefix(mirror) {
+                counterparts.extend(roots.iter().map(|root| (root, rest)));
+            }
+        }
+        counterparts
     }
 
     fn has_no_input(&self, output: &Path) -> bool {
@@ -112,29 +101,32 @@ impl Orphans {
         let Some(stem) = stem.filter(|it| *it != "." && *it != "..") else { return false };
         let is_gone = |(root, rest): (&Root, &Path)| {
             // An empty source is more likely a disk that is not mounted.
+            let encrypted = rest.with_added_extension(&SUFFIX[1..]);
             !root.is_empty
-                && !self.patterns.exclude_on_the_way(
-                    &rest.with_added_extension(&SUFFIX[1..]),
+                && !self.excludes.matches_on_the_way(
+                    &encrypted,
                     false,
                     InputKind::Ciphertext,
+                    Path::new(""),
                 )
+                && !self.excludes.is_in_cache(&root.path, rest)
+                && os::is_directory(&root.path)
                 && is_no_input(&root.path, rest)
         };
-        self.counterparts(&output.with_file_name(stem)).all(is_gone)
+        self.counterparts(&output.with_file_name(stem)).into_iter().all(is_gone)
     }
 
     /// Removes the files, and then the directories that this has emptied and no source has.
     pub(super) fn remove(&self, committer: &Committer<'_>, tally: &Tally<'_>) {
         let mut directories = BTreeSet::<&Path>::new();
         for (path, stat, seen) in &self.files {
-            let is_unwanted = || {
-                self.sources.iter().all(|(root, _)| root.path.is_dir()) && self.has_no_input(path)
-            };
-            match committer.remove(path, *stat, *seen, is_unwanted) {
+            match committer.remove(&Spot::at(path), *stat, *seen, || self.has_no_input(path)) {
                 Ok(true) => {
                     tally.count_removed();
                     tally.tell(&Name::of(path), "removed: its input is gone");
-                    if self.counterparts(path).any(|(root, rest)| root.path.join(rest).is_file()) {
+                    if self.counterparts(path).iter().any(|(root, rest)| {
+                        os::kind_at(&root.path.join(rest)) == Some(Kind::Regular)
+                    }) {
                         let warning = "removed; the source's file of this name is not mirrored";
                         tally.context.console.warn(&Name::of(path), warning);
                     }
@@ -146,9 +138,10 @@ impl Orphans {
         }
         while let Some(directory) = directories.pop_last() {
             let is_wanted = |(root, rest): (&Root, &Path)| {
-                root.path.join(rest).is_dir() && !is_respelled(&root.path, rest)
+                os::is_directory(&root.path.join(rest)) && !is_respelled(&root.path, rest)
             };
-            if !self.counterparts(directory).any(is_wanted) && committer.remove_if_empty(directory)
+            if !self.counterparts(directory).into_iter().any(is_wanted)
+                && committer.remove_if_empty(directory)
             {
                 directories.extend(directory.parent());
             }
@@ -156,20 +149,57 @@ impl Orphans {
     }
 }
 
-fn is_same_place(one: &Path, other: &Path) -> bool {
-    Location::behind(one) == Location::behind(other)
-        || os::stat(one).is_ok_and(|one| os::stat(other).is_ok_and(|it| it.id == one.id))
+fn places<'a>(paths: impl Iterator<Item = &'a Path>) -> FileSet {
+    let mut places = FileSet::default();
+    for path in paths {
+        if let Ok(stat) = os::stat(path) {
+            places.insert(Location::behind(path), &stat);
+        }
+    }
+    places
+}
+
+/// The regular files under `mirror` that are not among `outputs`.
+fn other_files(mirror: &Path, outputs: &HashSet<Location>, tally: &Tally<'_>) -> Vec<PathBuf> {
+    // What cannot be read, such as lost+found, is only not tidied.
+    let warn = |path: &Path| {
+        tally.context.console.warn(&Name::of(path), "cannot be read, so nothing in it is removed");
+    };
+    let (nothing, mut files) = (Excludes::default(), Vec::new());
+    let Ok(mut walk) = Walk::of(mirror, &nothing, InputKind::Ciphertext) else {
+        warn(mirror);
+        return files;
+    };
+    while let Some(step) = walk.next() {
+        match step {
+            Step::Found(found) if found.node.stat.kind == Kind::Directory => {
+                if walk.enter(&found).is_err_and(|error| !has_gone(&error)) {
+                    warn(&found.path);
+                }
+            }
+            Step::Found(found) => {
+                tally.warn_if_leftover(&found.path);
+                if !outputs.contains(&Location::as_spelled(&found.path)) {
+                    files.push(found.path);
+                }
+            }
+            Step::Unreadable(path, _) => warn(&path),
+            Step::Excluded(_) | Step::Vanished(_) | Step::Restless => {}
+        }
+    }
+    files
 }
 
 /// Whether `root` surely has no file at `rest`. A link or special file there counts as one, and so
 /// does a link on the way, which may lead to a disk that is unplugged.
 fn is_no_input(root: &Path, rest: &Path) -> bool {
-    if rest.ancestors().any(|it| !it.as_os_str().is_empty() && root.join(it).is_symlink()) {
+    let is_link = |step: &Path| os::kind_at(&root.join(step)) == Some(Kind::Symlink);
+    if rest.ancestors().any(|step| !step.as_os_str().is_empty() && is_link(step)) {
         return false;
     }
     match os::stat_link(&root.join(rest)) {
         Ok(stat) => stat.kind == Kind::Directory || is_respelled(root, rest),
-        Err(error) => matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory),
+        Err(error) => has_gone(&error),
     }
 }
 

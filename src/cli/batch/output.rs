@@ -8,6 +8,7 @@ use super::tally::{Done, Report};
 use crate::cli::commit::{Existing, Original};
 use crate::cli::files::{Content, Input, Output, Target};
 use crate::cli::location::parent_of;
+use crate::cli::os;
 use crate::cli::place::Place;
 use crate::cli::report::Result;
 
@@ -41,7 +42,8 @@ impl Batch<'_> {
         let mut change = output.finish()?.map(Box::new);
         if let Some(change) = &mut change {
             change.existing = Existing::Input(input.stat);
-            change.preserve(input.stat.modified.filter(|_| keeps_time), None)?;
+            let preserved = change.preserve(input.stat.modified.filter(|_| keeps_time), None);
+            report.warnings.extend(preserved.err().map(|failure| failure.cause().to_string()));
         }
         Ok(Done::Processed(report, change))
     }
@@ -54,10 +56,15 @@ impl Batch<'_> {
         mut report: Report,
     ) -> Result<Done> {
         let name = &output.target.name;
+        if output.has_filled_holes() {
+            report.warnings.push(format!("{name} cannot have holes, so its zeros take up space"));
+        }
         let Some(mut change) = output.finish()? else { return Ok(Done::Processed(report, None)) };
         if self.preserves() {
-            change
-                .preserve(time_to_preserve(input, self.mirror.is_some()), Some(input.stat.mode))?;
+            let mode = os::mode_without_acl(input.place.argument(), input.stat.mode);
+            let preserved =
+                change.preserve(time_to_preserve(input, self.mirror.is_some()), Some(mode));
+            report.warnings.extend(preserved.err().map(|failure| failure.to_string()));
         }
         let is_stream = !matches!(input.place, Place::File { .. });
         let is_encrypted = self.policy.content != Content::Plaintext;

@@ -12,7 +12,10 @@ use crate::cli::commit::{Change, is_abandoned};
 use crate::cli::context::Context;
 use crate::cli::files::print;
 use crate::cli::location::Location;
-use crate::cli::report::{Failure, Name, Result, Status, Verbosity, count, verdict_json};
+use crate::cli::report::{
+    Failure, Name, Result, Status, Verbosity, count, escape, shell_quoted, verdict_json,
+};
+use crate::cli::walk::Excludes;
 use crate::mutex::lock;
 use crate::size::Size;
 
@@ -192,13 +195,32 @@ impl<'a> Tally<'a> {
     }
 
     /// Names a temporary file that a killed run has left, once.
-    pub(super) fn warn_if_leftover(&self, path: &Path) {
+    pub(crate) fn warn_if_leftover(&self, path: &Path) {
         if path.file_name().is_some_and(is_abandoned)
             && lock(&self.counts).leftovers.insert(Location::of(path))
         {
             let warning = "an interrupted run left this, and it may hold plaintext\n\
                 hint: remove it, unless a run on another machine is still writing it";
             self.context.console.warn(&Name::of(path), warning);
+        }
+    }
+
+    pub(crate) fn warn_restless(&self, root: &Path) {
+        let warning = "new names kept appearing in it, so the latest may have been missed";
+        self.context.console.warn(&Name::of(root), warning);
+    }
+
+    pub(crate) fn warn_of_misdirected(&self, excludes: &Excludes, roots: &[&Path]) {
+        for (pattern, root, meant) in excludes.misdirected(roots) {
+            let [pattern, meant] =
+                [pattern, &meant].map(|text| shell_quoted(&escape(text.as_ref())));
+            self.context.console.warn(
+                &Name::of(root),
+                format_args!(
+                    "the pattern {pattern} can match nothing, because patterns start inside the folder\n\
+                    hint: give --exclude {meant}"
+                ),
+            );
         }
     }
 

@@ -1,7 +1,7 @@
 //! `aegis-enc encrypt`.
 
 use crate::cli::args::{ENCRYPT_EXAMPLES, Encrypt};
-use crate::cli::batch::{Batch, Mirror, Report, Wanted};
+use crate::cli::batch::{Batch, Deletion, Mirror, Report, Wanted};
 use crate::cli::context::Context;
 use crate::cli::exec::Producer;
 use crate::cli::files::{Content, Input, Target};
@@ -30,7 +30,11 @@ pub(crate) fn encrypt(args: &Encrypt, context: &Context<'_>) -> Result<Status> {
         let (slot_types, cost) = new_secrets.slot_types(&sources)?;
         batch.mirror = Some(Mirror::new(
             Wanted { slot_types, is_signed: sealing.sign.is_some(), layer, cost },
-            args.delete,
+            if args.delete {
+                Deletion::UpTo(args.max_delete.unwrap_or(usize::MAX))
+            } else {
+                Deletion::Never
+            },
         ));
         batch.policy.force = true;
     }

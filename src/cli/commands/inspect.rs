@@ -3,13 +3,14 @@
 use serde_json::json;
 
 use crate::cli::args::{INSPECT_EXAMPLES, Inspect};
-use crate::cli::batch::{InputKind, Listing, Tally};
+use crate::cli::batch::{Listing, Tally};
 use crate::cli::context::Context;
 use crate::cli::files::{Input, Target, print};
 use crate::cli::place::Place;
 use crate::cli::report::{
     About, Console, Failure, OTHER_TEXT, Result, Slots, Status, count, json_line,
 };
+use crate::cli::walk::InputKind;
 use crate::file::{self, Layer, Locked};
 use crate::format::{Header, Strictness};
 use crate::keys::{PASSPHRASE, SlotType};

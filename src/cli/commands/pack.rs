@@ -4,15 +4,17 @@ use std::path::{Path, PathBuf};
 
 use crate::archive;
 use crate::cli::args::{Inputs, Outputs, Pack, PassphraseSource};
-use crate::cli::batch::{Patterns, SUFFIX, Tally};
+use crate::cli::batch::Tally;
 use crate::cli::commit::Committer;
 use crate::cli::context::Context;
 use crate::cli::files::{Content, Output, Policy, Target, print};
-use crate::cli::os::FileId;
+use crate::cli::location::Location;
+use crate::cli::os::{FileId, Kind};
 use crate::cli::place::Place;
 use crate::cli::report::{Failure, Name, Result, Status, Work, entries, escape_bytes};
 use crate::cli::secrets::{NewSecrets, Sources};
-use crate::cli::tree::{Packer, Root, Walk};
+use crate::cli::tree::{Packer, Root, Survey};
+use crate::cli::walk::SUFFIX;
 use crate::file::{self, Layer, Options};
 
 pub(crate) fn pack(args: &Pack, context: &Context<'_>) -> Result<Status> {
@@ -24,7 +26,7 @@ pub(crate) fn pack(args: &Pack, context: &Context<'_>) -> Result<Status> {
         no_sync: *no_sync,
         ..Outputs::default()
     };
-    let patterns = Patterns::new(&args.exclude)?;
+    let excludes = args.excludes()?;
     let (secrets, sources) = NewSecrets::for_sealing(&args.sealing, false, context)?;
     let roots = Root::all(&args.paths)?;
     let target = match outputs.given() {
@@ -36,14 +38,23 @@ pub(crate) fn pack(args: &Pack, context: &Context<'_>) -> Result<Status> {
         target.path().and_then(|it| Target::derived(it.with_added_extension("partial")).ok());
 
     let tally = &Tally::new(&Inputs::one(&args.paths[0]), context);
-    let own =
-        [Some(&target), partial.as_ref()].into_iter().filter_map(|it| it?.existing?.id).collect();
-    let mut walk =
-        Walk { patterns, stays_on_file_system: args.one_file_system, outputs: own, tally };
+    let mut own = Vec::new();
+    for output in [Some(&target), partial.as_ref()].into_iter().flatten() {
+        // A plain file is not an earlier archive, and may have another name in a source.
+        if !matches!(output.holds_plain_data(), Ok(true)) || output.path().is_none() {
+            own.extend(output.existing.and_then(|stat| stat.id));
+        }
+    }
+    let mut survey =
+        Survey { excludes, stays_on_file_system: args.one_file_system, outputs: own, tally };
+    let with_contents = check_sources(&roots, &survey, &target)?;
     if args.dry_run {
         let mut lines = String::new();
         for root in &roots {
-            walk.names(root, |name| lines += &format!("pack {}\n", escape_bytes(name)))?;
+            survey.run(root, &mut |member| {
+                lines += &format!("pack {}\n", escape_bytes(&member.stored));
+                Ok(Ok(()))
+            })?;
         }
         return print(format!("{lines}write {}\n", target.name)).map(|()| tally.finish("packed"));
     }
@@ -52,7 +63,7 @@ pub(crate) fn pack(args: &Pack, context: &Context<'_>) -> Result<Status> {
 
     let policy = Policy::new(Content::Ciphertext, &outputs);
     let mut output = Output::open(&target, policy, None)?;
-    walk.outputs.extend(output.file_id());
+    survey.outputs.extend(output.file_id());
     let (layer, threads) =
         (args.parity.map_or(Layer::Binary, Layer::Parity), args.threads.for_cpus());
     let options = Options {
@@ -66,18 +77,25 @@ pub(crate) fn pack(args: &Pack, context: &Context<'_>) -> Result<Status> {
     let write = || {
         let plaintext = file::create(&mut output, &recipients, &options)?.writer()?;
         let writer = archive::Writer::new(plaintext, args.level, threads);
-        let mut packer = Packer::new(writer, &walk, &recipients, secret_files(args));
+        let mut packer = Packer::new(writer, &survey, &recipients, secret_files(args));
         roots.iter().try_for_each(|root| packer.add(root))?;
         let packed = entries(packer.entries, packer.len);
         packer.finish().map(|_| packed)
     };
     let packed = { write }().map_err(|failure| Failure::new(&target.name, failure))?;
+    for root in with_contents.into_iter().filter(|root| survey.is_gone(root)) {
+        tally.fail(&Failure::new(&Name::of(&root.given), Failure::SourceGone));
+    }
 
     let (mut change, mut name) = (output.finish()?, target.name.clone());
     if let Some(change) = change.as_mut().filter(|_| tally.has_failed()) {
         // An archive that lacks something must never replace a whole one.
         let partial = partial.ok_or_else(|| Failure::new(&name, Failure::NoArchiveName))?;
         partial.check_existing(policy.force)?;
+        // Nobody named this file, so --force does not speak for it.
+        if partial.holds_plain_data()? {
+            return Err(Failure::new(&partial.name, Failure::InTheWay));
+        }
         change.redirect(partial.path().unwrap_or(Path::new("")), partial.replaceable(policy.force));
         name = partial.name;
     }
@@ -103,13 +121,52 @@ fn default_name(paths: &[PathBuf]) -> Result<PathBuf> {
 }
 
 fn check_target(target: &Target, roots: &[Root], sources: &Sources<'_>, args: &Pack) -> Result<()> {
-    let failure = match () {
-        () if target.is_among(&sources.files) => Failure::HoldsSecret,
-        () if roots.iter().any(|root| target.is_file(&root.node.stat)) => Failure::OutputIsInput,
-        () if target.is_terminal() && !args.force && !args.dry_run => Failure::BinaryToTerminal,
-        () => return target.check_existing(args.force),
+    let holds_target = |root: &Root| {
+        root.node.stat.kind == Kind::Directory
+            && target.location.path().starts_with(Location::behind(&root.given).path())
+    };
+    let failure = if target.is_among(&sources.files) {
+        Failure::HoldsSecret
+    } else if roots.iter().any(|root| target.is_file(&root.node.stat)) {
+        Failure::OutputIsInput
+    } else if target.is_terminal() && !args.force && !args.dry_run {
+        Failure::BinaryToTerminal
+    } else if roots.iter().any(holds_target) && target.holds_plain_data()? {
+        Failure::PlainInSource
+    } else {
+        return target.check_existing(args.force);
     };
     Err(Failure::new(&target.name, failure))
+}
+
+/// Warns of sources that will give less than was meant, and returns those that are not empty.
+fn check_sources<'r>(
+    roots: &'r [Root],
+    survey: &Survey<'_>,
+    target: &Target,
+) -> Result<Vec<&'r Root>> {
+    let (empty, with_contents): (Vec<_>, Vec<_>) =
+        roots.iter().partition(|root| survey.is_empty(root));
+    for root in empty {
+        survey.warn(&root.given, "no file to pack was found in it");
+    }
+    let would_replace = match target.existing {
+        Some(old) if old.kind == Kind::Regular => target.path().is_some() && old.len > 0,
+        old => old.is_some_and(|old| old.kind == Kind::Block),
+    };
+    if with_contents.is_empty() && would_replace {
+        return Err(Failure::new(&target.name, Failure::EmptySource));
+    }
+    let of_kind = |kind: Kind| {
+        roots.iter().filter(move |root| root.node.stat.kind == kind).map(|root| &*root.given)
+    };
+    for link in of_kind(Kind::Symlink) {
+        survey.warn(link, "only this symbolic link is packed, and not what it leads to\nhint: a / at the end of a folder's name follows it");
+    }
+    survey
+        .tally
+        .warn_of_misdirected(&survey.excludes, &of_kind(Kind::Directory).collect::<Vec<_>>());
+    Ok(with_contents)
 }
 
 /// The files that open the archive. Public keys and the signing key do not.

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::io::{self, Read, Write};
 
-use crate::archive::{EntryKind, Event, Purpose, Stopped, components};
+use crate::archive::{EntryKind, Event, Parents, Purpose, Stopped, components};
 use crate::cli::args::{Outputs, Unpack};
 use crate::cli::commit::Durability;
 use crate::cli::context::Context;
@@ -11,7 +11,7 @@ use crate::cli::files::{Content, Output, Policy, Target};
 use crate::cli::location::FileSet;
 use crate::cli::os;
 use crate::cli::report::{Failure, Name, Result, Status, entries};
-use crate::cli::tree::{OpenArchive, Restorer, Rules, relay};
+use crate::cli::tree::{OnExisting, OpenArchive, Restorer, Rules, relay};
 use crate::error::Error;
 
 pub(crate) fn unpack(args: &Unpack, context: &Context<'_>) -> Result<Status> {
@@ -19,9 +19,16 @@ pub(crate) fn unpack(args: &Unpack, context: &Context<'_>) -> Result<Status> {
         return Err(Failure::Needs("--same-owner", "root"));
     }
     let purpose = if args.salvage { Purpose::Salvage } else { Purpose::Unpack };
+    let on_existing = if args.force {
+        OnExisting::Replace
+    } else if args.skip_existing {
+        OnExisting::Keep
+    } else {
+        OnExisting::Refuse
+    };
     let rules = |files_in_use: &FileSet| Rules {
         directory: args.output_dir.clone().unwrap_or_default(),
-        force: args.force,
+        on_existing,
         same_owner: args.same_owner,
         durability: Durability::unless(args.no_sync),
         files_in_use: files_in_use.clone(),
@@ -36,20 +43,31 @@ pub(crate) fn unpack(args: &Unpack, context: &Context<'_>) -> Result<Status> {
             Ok(path.map(|path| format!("write {}\n", Name::of(&path))).unwrap_or_default())
         });
     }
-    if let Some(directory) = &args.output_dir {
+    // An earlier run may have left the directory read-only, and a rerun opens it again.
+    if let Some(directory) = &args.output_dir
+        && (on_existing == OnExisting::Refuse || !os::is_directory(directory))
+    {
         os::check_nearest_writable(directory)
             .map_err(|it| Failure::new(&Name::of(directory), Failure::Create(it)))?;
     }
     OpenArchive::with(&args.input, purpose, None, context, |archive, tally| {
         let (name, mut restorer) =
             (archive.name.clone(), Restorer::new(rules(&archive.files_in_use), tally)?);
-        let read =
-            relay(args.threads.for_cpus(), |visit| archive.read(tally, visit), &mut |event| {
-                restorer.handle(event)
-            });
-        let (number, len) = restorer.finish();
+        let read = relay(
+            args.threads.for_cpus(),
+            |visit| archive.read(tally, Parents::Wanted, visit),
+            &mut |event| restorer.handle(event),
+        );
+        let restored = restorer.finish(read.is_ok());
         context.console.progress.finish();
-        tally.tell(&name, format_args!("unpacked {}", entries(number, len)));
+        let skipped = match restored.skipped {
+            0 => String::new(),
+            number => format!(", and skipped {number} that were there"),
+        };
+        tally.tell(
+            &name,
+            format_args!("unpacked {}{skipped}", entries(restored.entries, restored.len)),
+        );
         read
     })
 }
@@ -61,7 +79,7 @@ fn print_contents(args: &Unpack, purpose: Purpose, context: &Context<'_>) -> Res
         let mut output = Output::open(&target, Policy::new(Content::Plaintext, &outputs), None)?;
         let (name, mut size, mut written) = (archive.name.clone(), 0, 0);
         let mut printed = HashSet::new();
-        archive.read(tally, &mut |event| {
+        archive.read(tally, Parents::Unwanted, &mut |event| {
             let (offset, bytes): (u64, &[u8]) = match event {
                 Event::Start(entry) => {
                     // As in tar, a file is printed once, under the first of its names.

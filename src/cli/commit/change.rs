@@ -71,11 +71,12 @@ impl Change {
     }
 
     /// Gives the output a modification time, and the permission bits of `mode`.
+    /// A failure is no reason to throw the contents away, so the caller only warns of it.
     pub(crate) fn preserve(&self, time: Option<SystemTime>, mode: Option<u32>) -> Result<()> {
         let file = &self.output.file;
-        (mode.map_or(Ok(()), |mode| os::set_permission_bits(file, mode)))
-            .and_then(|()| time.map_or(Ok(()), |time| os::set_modified(file, time)))
-            .map_err(|error| self.about_output(Failure::Preserve(error)))
+        let mode_set = mode.map_or(Ok(()), |mode| os::set_permission_bits(file, mode));
+        let time_set = time.map_or(Ok(()), |time| os::set_modified(file, time));
+        mode_set.and(time_set).map_err(|error| self.about_output(Failure::Preserve(error)))
     }
 
     pub(super) fn about_output(&self, failure: impl Into<Failure>) -> Failure {
@@ -114,7 +115,7 @@ impl Change {
         let now = || self.output.stat_at_name().map_err(Failure::Create);
         let replaces = match &self.existing {
             Existing::Nothing => false,
-            Existing::Input(was) if now()? == Some(*was) => true,
+            Existing::Input(was) if now()?.is_some_and(|now| was.is_unchanged(&now)) => true,
             Existing::Input(_) => return Err(Failure::Changed),
             Existing::Output(was, seen) => match now()? {
                 Some(now) if !was.has_same_contents(&now, *seen, &self.path) => {
@@ -151,7 +152,8 @@ impl Change {
         let remove = || {
             let _lock =
                 NameLock::wait_for(&[path, &self.path], console).map_err(Failure::Remove)?;
-            if os::current_stat(path).map_err(Failure::Remove)? != Some(*stat) {
+            let input = os::current_stat(path).map_err(Failure::Remove)?;
+            if !input.is_some_and(|now| stat.is_unchanged(&now)) {
                 return Err(Failure::Changed);
             }
             match (self.named, os::current_stat(&self.path).map_err(Failure::Remove)?) {

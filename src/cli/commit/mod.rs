@@ -14,4 +14,5 @@ mod unsynced;
 pub(super) use change::{Change, Existing, Original};
 pub(super) use group::{Committer, Durability, gains_by_grouping};
 pub(super) use pending::PendingFile;
-pub(super) use temporary::{is_abandoned, is_temporary};
+pub(super) use temporary::{is_abandoned, is_made_by_us, is_temporary};
+pub(super) use tidy::Spot;

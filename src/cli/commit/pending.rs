@@ -2,8 +2,9 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, IoSlice, Seek, Write};
+use std::io::{self, IoSlice, Read, Seek, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use super::group::Durability;
@@ -21,6 +22,9 @@ const LONGEST_RUN: usize = 64 << 10;
 const BLOCK_LEN: u64 = 4096;
 const WRITEBACK_STEP: u64 = 8 << 20;
 
+/// Set once the system has refused to link an unnamed file. Later files then start with a name.
+static ARE_LINKS_REFUSED: AtomicBool = AtomicBool::new(false);
+
 /// Dropping it leaves nothing behind, unless it has been given its name.
 pub(crate) struct PendingFile {
     pub file: File,
@@ -35,6 +39,8 @@ pub(crate) struct PendingFile {
     reservable: u64,
     is_sparse: bool,
     has_holes: bool,
+    /// Whether zeros had to be written where a hole was wanted.
+    pub has_filled_holes: bool,
     written: u64,
     reserved: u64,
     written_back: u64,
@@ -48,7 +54,12 @@ impl PendingFile {
         durability: Durability,
         likely_len: Option<u64>,
     ) -> io::Result<Self> {
-        let (file, temporary) = match os::create_unnamed(directory, parent_of(path), mode) {
+        let unnamed = if ARE_LINKS_REFUSED.load(Ordering::Relaxed) {
+            None
+        } else {
+            os::create_unnamed(directory, parent_of(path), mode)
+        };
+        let (file, temporary) = match unnamed {
             Some(file) => (file, None),
             None => {
                 TemporaryName::beside(directory, path, |name| directory.create_file(name, mode))
@@ -74,6 +85,7 @@ impl PendingFile {
             reservable,
             is_sparse: false,
             has_holes: false,
+            has_filled_holes: false,
             written: 0,
             reserved: 0,
             written_back: 0,
@@ -82,14 +94,29 @@ impl PendingFile {
 
     /// From now on, blocks of zeros become holes.
     pub(crate) fn make_sparse(&mut self) {
-        (self.is_sparse, self.has_holes, self.reservable) = (true, true, 0);
+        (self.is_sparse, self.reservable) = (true, 0);
     }
 
-    /// Leaves a hole up to `offset`.
+    /// Leaves a hole up to `offset`, or writes zeros where the file system cannot seek.
     pub(crate) fn skip_to(&mut self, offset: u64) -> io::Result<()> {
         if offset > self.written {
-            self.written = self.file.seek(io::SeekFrom::Start(offset))?;
-            (self.has_holes, self.reservable) = (true, 0);
+            self.leave_hole(offset - self.written)?;
+            self.written = offset;
+        }
+        Ok(())
+    }
+
+    fn leave_hole(&mut self, len: u64) -> io::Result<()> {
+        use io::ErrorKind::{NotSeekable, Unsupported};
+        self.reservable = 0;
+        match self.file.seek(io::SeekFrom::Start(self.written + len)) {
+            Ok(_) => self.has_holes = true,
+            Err(error) if matches!(error.kind(), NotSeekable | Unsupported) => {
+                self.has_filled_holes = true;
+                let mut zeros = io::BufReader::with_capacity(LONGEST_RUN, io::repeat(0).take(len));
+                io::copy(&mut zeros, &mut self.file)?;
+            }
+            Err(error) => return Err(error),
         }
         Ok(())
     }
@@ -118,10 +145,7 @@ impl PendingFile {
 
     /// What has the file's name now.
     pub(super) fn stat_at_name(&self) -> io::Result<Option<Stat>> {
-        match self.directory.is_working() {
-            true => os::current_stat(&self.path),
-            false => os::missing_is_none(self.directory.look(&self.path).map(|node| node.stat)),
-        }
+        os::current_stat_in(&self.directory, &self.path)
     }
 
     /// Changes the name that it is to have, within its directory.
@@ -133,8 +157,40 @@ impl PendingFile {
     pub(super) fn name_temporarily(&mut self) -> io::Result<()> {
         if self.temporary.is_none() {
             let link = |name: &Path| os::link_unnamed(&self.file, &self.directory, name);
-            self.temporary = Some(TemporaryName::beside(&self.directory, &self.path, link)?.1);
+            match TemporaryName::beside(&self.directory, &self.path, link) {
+                Err(error) if os::is_link_refused(&error) => self.copy_to_temporary_name()?,
+                linked => self.temporary = Some(linked?.1),
+            }
         }
+        Ok(())
+    }
+
+    /// Android makes unnamed files, and only says at the end that it will not link them.
+    fn copy_to_temporary_name(&mut self) -> io::Result<()> {
+        ARE_LINKS_REFUSED.store(true, Ordering::Relaxed);
+        let create = |name: &Path| self.directory.create_file(name, 0o600);
+        let (file, name) = TemporaryName::beside(&self.directory, &self.path, create)?;
+        let mut copy = Self::scratch(file, self.durability, None);
+        while let Some(run) = os::next_data(&self.file, copy.written)? {
+            copy.skip_to(run.start)?;
+            self.file.seek(io::SeekFrom::Start(run.start))?;
+            let mut data =
+                io::BufReader::with_capacity(LONGEST_RUN, (&self.file).take(run.end - run.start));
+            if io::copy(&mut data, &mut copy)? == 0 {
+                return Err(io::ErrorKind::UnexpectedEof.into());
+            }
+        }
+        copy.skip_to(self.written)?;
+        copy.finish()?;
+        os::copy_access(&self.file, &copy.file)?;
+        if let Ok(Some(value)) = os::attribute(&self.file, os::CAPABILITIES.as_ref()) {
+            os::set_attribute(&copy.file, os::CAPABILITIES.as_bytes(), &value)?;
+        }
+        os::set_modified(&copy.file, self.file.metadata()?.modified()?)?;
+        if self.durability == Durability::Synced {
+            os::sync_file(&copy.file)?;
+        }
+        (self.file, self.temporary) = (copy.file, Some(name));
         Ok(())
     }
 
@@ -145,10 +201,13 @@ impl PendingFile {
 
     /// Fails with `AlreadyExists` rather than replace anything.
     pub(super) fn name_new(&mut self) -> io::Result<()> {
-        match &mut self.temporary {
-            Some(temporary) => temporary.rename_to_new(&self.path),
-            None => os::link_unnamed(&self.file, &self.directory, &self.path),
+        if self.temporary.is_none() {
+            match os::link_unnamed(&self.file, &self.directory, &self.path) {
+                Err(error) if os::is_link_refused(&error) => self.copy_to_temporary_name()?,
+                linked => return linked,
+            }
         }
+        self.temporary.as_mut().map_or(Ok(()), |temporary| temporary.rename_to_new(&self.path))
     }
 
     /// Skips or writes the blocks at the start of `bytes` that are all zeros, or all not.
@@ -159,9 +218,10 @@ impl PendingFile {
         let is_hole = is_zeros(first);
         let alike = rest.chunks(BLOCK_LEN as usize).take_while(|block| is_zeros(block) == is_hole);
         let len = first.len() + alike.map(<[u8]>::len).sum::<usize>();
-        match is_hole {
-            true => self.file.seek_relative(len as i64).map(|()| len),
-            false => self.file.write(&bytes[..len]),
+        if is_hole {
+            self.leave_hole(len as u64).map(|()| len)
+        } else {
+            self.file.write(&bytes[..len])
         }
     }
 

@@ -21,6 +21,16 @@ pub(crate) fn is_abandoned(name: &OsStr) -> bool {
     is_temporary(name) && !writer().is_some_and(|it| it != process::id() && os::is_running(it))
 }
 
+/// Whether `name` is exactly as we would make it, and so surely is not the user's.
+pub(crate) fn is_made_by_us(name: &OsStr) -> bool {
+    let numbers = name.to_str().and_then(|name| name.strip_prefix(PREFIX)?.split_once('-'));
+    numbers.is_some_and(|(process, random)| {
+        process.parse::<u32>().is_ok()
+            && random.len() == 12
+            && u64::from_str_radix(random, 16).is_ok()
+    })
+}
+
 /// A name that is removed on drop, or when a signal ends the program.
 ///
 /// The tempfile crate would make it absolute, which fails under an ancestor that we may not search.

@@ -1,8 +1,7 @@
 //! The changes that write no new file.
 
-use std::fs;
 use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::group::Committer;
@@ -12,51 +11,72 @@ use crate::cli::location::parent_of;
 use crate::cli::os::{self, Directory, Stat};
 use crate::cli::report::{About, Failure, Name, Result};
 
+/// A name in an open directory.
+#[derive(Clone)]
+pub(crate) struct Spot {
+    pub parent: Directory,
+    pub name: PathBuf,
+    /// As the user would name it.
+    pub path: PathBuf,
+}
+
+impl Spot {
+    pub(crate) fn at(path: &Path) -> Self {
+        Self { parent: Directory::default(), name: path.into(), path: path.into() }
+    }
+
+    pub(crate) fn current_stat(&self) -> io::Result<Option<Stat>> {
+        os::current_stat_in(&self.parent, &self.name)
+    }
+}
+
 impl Committer<'_> {
     /// Removes a file if it is as it was at the time `seen`, and `is_unwanted` still holds. Returns
     /// whether it did.
     pub(crate) fn remove(
         &self,
-        path: &Path,
+        spot: &Spot,
         was: Stat,
         seen: SystemTime,
         is_unwanted: impl FnOnce() -> bool,
     ) -> Result<bool> {
         let remove = || {
-            let _lock = NameLock::wait_for(&[path], self.console)?;
-            let is_same =
-                os::current_stat(path)?.is_some_and(|now| was.has_same_contents(&now, seen, path));
-            if is_same && is_unwanted() {
-                Directory::default().remove_file(path).map(|()| true)
+            let _lock = NameLock::wait_for(&[&spot.path], self.console)?;
+            let now = spot.current_stat()?;
+            if now.is_some_and(|now| was.has_same_contents(&now, seen, &spot.path)) && is_unwanted()
+            {
+                spot.parent.remove_file(&spot.name).map(|()| true)
             } else {
                 Ok(false)
             }
         };
-        self.note_changed(parent_of(path));
-        remove().map_err(Failure::Remove).about(&Name::of(path))
+        self.note_changed(parent_of(&spot.path));
+        remove().map_err(Failure::Remove).about(&Name::of(&spot.path))
     }
 
-    /// Has `create` make a link called `name` in `directory`, which is `path` to the user. If it
-    /// `replaces` something, the name leads to one or the other at every moment.
+    /// Has `create` make a link in the spot's directory, under the name that it is given. If that
+    /// replaces `old`, the spot holds one or the other at every moment.
     pub(crate) fn link(
         &self,
-        (directory, name): (&Directory, &Path),
-        path: &Path,
-        replaces: bool,
+        spot: &Spot,
+        old: Option<(Stat, SystemTime)>,
         create: impl FnOnce(&Path) -> io::Result<()>,
-    ) -> io::Result<()> {
-        self.note_changed(parent_of(path));
-        if !replaces {
-            return create(name);
+    ) -> Result<()> {
+        self.note_changed(parent_of(&spot.path));
+        let Some((was, seen)) = old else { return create(&spot.name).map_err(Failure::Create) };
+        let _lock = NameLock::wait_for(&[&spot.path], self.console).map_err(Failure::Create)?;
+        let now = spot.current_stat().map_err(Failure::Create)?;
+        if now.is_some_and(|now| !was.has_same_contents(&now, seen, &spot.path)) {
+            return Err(Failure::Overtaken);
         }
-        let _lock = NameLock::wait_for(&[path], self.console)?;
-        TemporaryName::beside(directory, name, create)?.1.rename_over(name)
+        let linked = TemporaryName::beside(&spot.parent, &spot.name, create);
+        linked.and_then(|((), mut name)| name.rename_over(&spot.name)).map_err(Failure::Create)
     }
 
     /// Removes a directory if it is empty, and returns whether it did.
     pub(crate) fn remove_if_empty(&self, directory: &Path) -> bool {
         self.note_changed(parent_of(directory));
-        fs::remove_dir(directory).is_ok()
+        Directory::default().remove_directory(directory).is_ok()
     }
 
     /// Makes the file system store a name as `path` spells it, where it takes both for the same.
@@ -67,7 +87,8 @@ impl Committer<'_> {
         let respell = || -> io::Result<()> {
             let _lock = NameLock::wait_for(&[path], self.console)?;
             let between = path.with_file_name(format!("renamed-{:016x}.aegis", getrandom::u64()?));
-            fs::rename(stored, &between).and_then(|()| fs::rename(&between, path))
+            Directory::default().rename(stored, &between)?;
+            Directory::default().rename(&between, path)
         };
         self.note_changed(parent_of(path));
         match respell() {

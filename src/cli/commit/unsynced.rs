@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::cli::location::parent_of;
-use crate::cli::os;
+use crate::cli::os::{self, Directory};
 use crate::cli::report::{About, Failure, Name, Result};
 
 /// An open file on each file system that is synced as a whole, by its device number.
@@ -29,9 +29,10 @@ impl Unsynced {
         let is_missing = |path: &&Path| !path.as_os_str().is_empty() && !is_directory_now(path);
         let missing: Vec<&Path> = path.ancestors().take_while(is_missing).collect();
         for directory in missing.into_iter().rev() {
-            match os::create_directory(directory, mode) {
+            match Directory::default().create_directory(directory, mode) {
                 Err(error)
-                    if error.kind() == io::ErrorKind::AlreadyExists && directory.is_dir() => {}
+                    if error.kind() == io::ErrorKind::AlreadyExists
+                        && os::is_directory(directory) => {}
                 created => created.map_err(Failure::Create).about(&Name::of(directory))?,
             }
             self.directories.extend([directory.into(), parent_of(directory).into()]);
@@ -105,5 +106,5 @@ pub(super) fn copy_of(error: &io::Error) -> io::Error {
 
 /// FUSE may still remember a directory that was removed under another spelling.
 pub(super) fn is_directory_now(path: &Path) -> bool {
-    os::refresh_stat(path).is_ok() && path.is_dir()
+    os::refresh_stat(path).is_ok() && os::is_directory(path)
 }

@@ -99,10 +99,10 @@ impl<'a> Input<'a> {
         source::append(&mut span, &mut bytes, self.stat.len as usize).map(|_| bytes)
     }
 
-    /// Whether its contents were written to since it was opened.
+    /// Whether it has changed since it was opened.
     pub(crate) fn was_modified(&self) -> bool {
-        let is_same = |now: Stat| (now.len, now.modified) == (self.stat.len, self.stat.modified);
-        self.stat.kind == Kind::Regular && !os::stat_file(&self.file).is_ok_and(is_same)
+        self.stat.kind == Kind::Regular
+            && !os::stat_file(&self.file).is_ok_and(|now| self.stat.is_unchanged(&now))
     }
 }
 

@@ -116,6 +116,10 @@ impl<'a> Output<'a> {
         os::stat_file(&pending.file).ok()?.id
     }
 
+    pub(crate) fn has_filled_holes(&self) -> bool {
+        matches!(&self.sink, Sink::File(pending) if pending.has_filled_holes)
+    }
+
     /// Returns what could not be copied, in words.
     pub(crate) fn copy_access(&self, original: &File) -> Result<Vec<String>> {
         let Sink::File(pending) = &self.sink else { return Ok(Vec::new()) };

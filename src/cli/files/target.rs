@@ -1,7 +1,7 @@
 //! Where an output is to go, decided before anything is written.
 
 use std::fs::{self, File};
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -13,6 +13,7 @@ use crate::cli::os::{self, Kind, Stat, missing_is_none};
 use crate::cli::place::Place;
 use crate::cli::report::{About, Failure, Name, Result};
 use crate::file::Locked;
+use crate::format::MAGIC;
 
 #[derive(Clone)]
 pub(crate) struct Target {
@@ -114,6 +115,27 @@ impl Target {
     pub(crate) fn peek(&self) -> Option<Result<Locked<Input<'static>>>> {
         let stat = self.existing.filter(|it| it.kind == Kind::Regular)?;
         Some(Input::peek(&Place::File { path: self.path()?.into(), depth: 0, id: stat.id }))
+    }
+
+    /// Whether what is there now is a file with contents that are not one of our encrypted files.
+    pub(crate) fn holds_plain_data(&self) -> Result<bool> {
+        let Some(stat) = self.existing.filter(|stat| stat.kind == Kind::Regular && stat.len > 0)
+        else {
+            return Ok(false);
+        };
+        let path = self.path().unwrap_or(self.location.path());
+        let place = Place::File { path: path.into(), depth: 0, id: stat.id };
+        let mut start = Vec::new();
+        let read =
+            place.open().and_then(|file| file.take(MAGIC.len() as u64).read_to_end(&mut start));
+        read.map_err(Failure::Open).about(&self.name)?;
+        // A file of ours may be damaged, which is all the more reason to replace it.
+        if start == MAGIC {
+            return Ok(false);
+        }
+        let Ok(Locked { mut frames, .. }) = Input::peek(&place) else { return Ok(true) };
+        // Notes or a mail can have armor in their midst, and the rest of them would be lost.
+        Ok(frames.count_rest().is_err() || frames.surroundings().is_some())
     }
 
     /// Looks past a network or FUSE file system's cache at a file that is to be replaced.

@@ -7,7 +7,7 @@ use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use rustix::fs::{AtFlags, CWD, FallocateFlags, Mode, OFlags, StatxFlags};
+use rustix::fs::{AtFlags, CWD, FallocateFlags, OFlags, StatxFlags};
 use rustix::io::Errno;
 
 use super::Directory;
@@ -15,15 +15,17 @@ use super::Directory;
 /// A file with no name, which not even SIGKILL can leave behind.
 pub(crate) fn create_unnamed(directory: &Directory, path: &Path, mode: u32) -> Option<File> {
     static CAN_LINK: LazyLock<bool> = LazyLock::new(|| Path::new("/proc/self/fd").is_dir());
-    let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
-    let open = || rustix::fs::openat(directory, path, flags, Mode::from_raw_mode(mode)).ok();
-    CAN_LINK.then(open)?.map(File::from)
+    if !*CAN_LINK {
+        return None;
+    }
+    directory.open_with(path, OFlags::TMPFILE | OFlags::RDWR, mode).ok()
 }
 
 /// Gives an unnamed file a name. It never replaces anything.
 pub(crate) fn link_unnamed(file: &File, directory: &Directory, path: &Path) -> io::Result<()> {
+    let (directory, path) = directory.reach(path)?;
     // This is quicker, but before Linux 6.10 only root may do it.
-    match rustix::fs::linkat(file, "", directory, path, AtFlags::EMPTY_PATH) {
+    match rustix::fs::linkat(file, "", &directory, path, AtFlags::EMPTY_PATH) {
         Err(Errno::NOENT | Errno::PERM | Errno::INVAL) => {}
         linked => return Ok(linked?),
     }
@@ -82,7 +84,8 @@ pub(crate) fn sync_whole_file_system(file: &File) -> io::Result<()> {
 /// It fails only if the server no longer has the file, which the cache is slower to forget.
 pub(crate) fn refresh_stat(path: &Path) -> io::Result<()> {
     let flags = AtFlags::STATX_FORCE_SYNC | AtFlags::SYMLINK_NOFOLLOW;
-    match rustix::fs::statx(CWD, path, flags, StatxFlags::BASIC_STATS) {
+    let (directory, path) = Directory::default().reach(path)?;
+    match rustix::fs::statx(directory, path, flags, StatxFlags::BASIC_STATS) {
         Err(error @ rustix::io::Errno::NOENT) => Err(error.into()),
         _ => Ok(()),
     }

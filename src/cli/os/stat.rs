@@ -39,6 +39,8 @@ pub(crate) struct Stat {
 #[derive(Clone, Copy)]
 pub(crate) struct Node {
     pub stat: Stat,
+    /// The mode that an archive stores, which on Windows is made up.
+    pub mode: u32,
     pub modified: Time,
     pub uid: u32,
     pub gid: u32,
@@ -56,6 +58,14 @@ impl Stat {
     /// The number of its file system.
     pub(crate) fn device(&self) -> Option<u64> {
         self.id.map(|FileId(device, _)| device)
+    }
+
+    /// Whether `later` shows the same file, unchanged. All that reads an input goes by this.
+    ///
+    /// A number can be reused and a modification time can be set back, but the ctime cannot. So a
+    /// new name or mode counts as a change too.
+    pub(crate) fn is_unchanged(&self, later: &Self) -> bool {
+        self == later
     }
 
     /// Whether its modification time is `time`, as nearly as its file system can store that.
@@ -85,7 +95,8 @@ impl Stat {
             .is_ok_and(|ahead| ahead > Duration::from_secs(if is_round { 2 } else { 0 }))
     }
 
-    /// Whether `later` shows the same contents at `path` as this did at the time `seen`.
+    /// Whether `later` shows the same output at `path` as this did at the time `seen`. Unlike
+    /// [`Self::is_unchanged`] it ignores the ctime, which our own links and renames change.
     ///
     /// FAT and FUSE renumber a file that has left the cache, so there the number counts only while
     /// the time may be too coarse to tell two versions apart.
@@ -100,6 +111,16 @@ impl Stat {
 
 pub(crate) fn distance(one: SystemTime, other: SystemTime) -> Duration {
     one.duration_since(other).unwrap_or_else(|earlier| earlier.duration())
+}
+
+/// Whether `path` leads to a directory. Unlike `Path::is_dir`, this takes a path of any length.
+pub(crate) fn is_directory(path: &Path) -> bool {
+    super::stat(path).is_ok_and(|stat| stat.kind == Kind::Directory)
+}
+
+/// The kind of what is at `path`, if anything is. A link is not followed.
+pub(crate) fn kind_at(path: &Path) -> Option<Kind> {
+    super::stat_link(path).ok().map(|stat| stat.kind)
 }
 
 /// What is at `path` now, and not what a cache remembers. A link is not followed.

@@ -58,6 +58,10 @@ pub(crate) enum Failure {
     RecipientIsDirectory,
     #[error("--exclude: {0}")]
     Pattern(Box<ignore::Error>),
+    #[error("too large for a file of patterns, which has at most 1 MiB")]
+    PatternsTooLarge,
+    #[error("a file of patterns must be UTF-8, or UTF-16 with a byte order mark")]
+    PatternsNotText,
     #[error("is a source or holds one, so --delete could remove files that are no copies")]
     MirrorHoldsSource,
     #[error("--kdf-memory must be at least 32 KiB, and under 4 TiB")]
@@ -190,6 +194,20 @@ pub(crate) enum Failure {
     Unfinished(Error),
     #[error("its name is over 32 KiB or 1,024 levels, or its attributes are over 8 MiB")]
     TooLargeToPack,
+    #[error("was kept, because there is nothing to pack in its place")]
+    EmptySource,
+    #[error("was removed or emptied while it was being packed")]
+    SourceGone,
+    #[error("is in a folder that is being packed, and is not an encrypted file")]
+    PlainInSource,
+    #[error("already exists, and is not an encrypted file")]
+    PlainOutput,
+    #[error("--delete removes nothing: it would remove {0}, and --max-delete is {1}")]
+    TooManyRemovals(usize, usize),
+    #[error("was not decrypted, because the folder {0} needs the same name")]
+    FolderHasName(Name),
+    #[error("is a symbolic link to a folder, where the archive has a folder of its own")]
+    LinkedFolder,
     #[error("is not in the archive")]
     NotInArchive,
     #[error("was not unpacked: its name could lead out of the directory, or is no name here")]
@@ -198,7 +216,7 @@ pub(crate) enum Failure {
     NoWayThrough(Name),
     #[error("is a hard link to {0}, which this run has not unpacked")]
     LinkToOther(Name),
-    #[error("cannot set its owner, mode or time: {}", os_message(.0))]
+    #[error("cannot set its mode or time: {}", os_message(.0))]
     Preserve(io::Error),
     #[error("cannot rename: {}", os_message(.0))]
     Rename(io::Error),
@@ -274,7 +292,8 @@ impl Failure {
             Argument(_) | Conflict(..) | Needs(..) | NoInput { .. } | StdinTwice | OneInputOnly(_)
             | NoSuffix | NoOutputName | BinaryToTerminal | NoTerminal { .. } | NoKey
             | RecipientIsFile | RecipientIsDirectory | KdfMemory | UnknownBackend
-            | MissingBackend(_) | Pattern(_) | MirrorHoldsSource | NoArchiveName | Overlap(_)
+            | MissingBackend(_) | Pattern(_) | PatternsTooLarge | PatternsNotText
+            | MirrorHoldsSource | NoArchiveName | Overlap(_)
             | WouldLoseSignature
             | Plugin(PluginFault::NoTerminal) => Status::Usage,
             WrongSecret(_) | SplitMirror(_) | WrongKeyPassphrase | WrongOldPassphrase => Status::WrongSecret,

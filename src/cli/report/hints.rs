@@ -1,5 +1,6 @@
 //! The next step that goes with a failure.
 
+use std::io;
 use std::path::Path;
 
 use super::failure::{Failure, PluginFault};
@@ -69,7 +70,7 @@ fn program_hint(failure: &Failure, options: &SecretOptions) -> Option<String> {
         }
         OfNewSecret(inner) => return program_hint(inner, &NEW),
         OfArchive(inner) if matches!(inner.cause(), Exists) => {
-            "--force replaces it, and -C DIR unpacks elsewhere"
+            "--force replaces it, --skip-existing keeps it, and -C DIR unpacks elsewhere"
         }
         OfArchive(inner) if matches!(inner.cause(), InTheWay) => {
             "move it away, or unpack elsewhere with -C DIR"
@@ -79,6 +80,19 @@ fn program_hint(failure: &Failure, options: &SecretOptions) -> Option<String> {
             hint => return Some(hint),
         },
         Archive(crate::archive::Error::NotAnArchive) => "`aegis-enc decrypt` gives its contents",
+        EmptySource => {
+            "is the source's disk mounted? To keep an empty archive, remove the old one first"
+        }
+        PlainInSource => "write the archive to another file",
+        PlainOutput => "move it away; --force replaces it, and writes every other output again too",
+        TooManyRemovals(..) => "without --max-delete, -n lists them",
+        FolderHasName(_) => {
+            "one of the two is out of date; decrypt this one by itself with -o PATH, and give --delete to the mirror's next run"
+        }
+        LinkedFolder => "remove the link to get a real folder, or unpack elsewhere with -C DIR",
+        Create(error) if error.kind() == io::ErrorKind::InvalidFilename => {
+            "most file systems take 255 bytes in a name, and .aegis adds 6; shorten it, name the output with -o, or use `aegis-enc pack`"
+        }
         NotInArchive => "`aegis-enc list` shows the names",
         LinkToOther(_) => "unpack that file along with it",
         WithInvisible(..) => "pasting from a web page or document can add those; type it again",
@@ -200,6 +214,12 @@ fn library_hint(error: &Error, options: &SecretOptions) -> Option<String> {
         OverKdfLimit { .. } => "if that cost is intended, give a higher --kdf-limit",
         TooLong => "use a larger --chunk-size",
         Shrank => TRY_LATER,
+        ParityOverwritten(len) => &format!(
+            "`head -c {len} FILE > new.aegis` gives that file, and --salvage reads the older one"
+        ),
+        ParityBehindOther => {
+            "`aegis-enc decrypt --salvage` reads the file at the start; to get the older one, write zeros over the first 64 bytes of a copy, and repair that"
+        }
         Foreign(Lookalike::OpenPgp) => "try `gpg --decrypt`",
         Foreign(Lookalike::OpenSsl) => "try `openssl enc -d`",
         Foreign(Lookalike::ReEncoded) => "encrypt the original again, with -o PATH or --armor",

@@ -13,7 +13,7 @@ pub(crate) struct Findings(pub Health);
 
 impl fmt::Display for Findings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Health { lost, strays, worst: (worst, limit), has_appendage } = self.0;
+        let Health { lost, strays, worst: (worst, limit), has_appendage, .. } = self.0;
         match (lost, has_appendage) {
             (0, false) => return write!(f, "intact; a stripe can lose {limit} blocks of 4 KiB"),
             (0, true) => return f.write_str("something has been appended to it"),

@@ -2,76 +2,60 @@
 //! directory, and through no link, so nothing outside can be reached.
 
 use std::collections::HashMap;
-use std::ffi::{OsStr, OsString};
-use std::fs::File;
+use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::archive::{Time, components};
+use super::details::{Details, Loss};
+use super::spellings::{Key, Spellings};
+use crate::archive::components;
+use crate::cli::commit::{Spot, is_abandoned};
 use crate::cli::os::{self, Directory};
 use crate::cli::report::{Failure, Name, Result};
+use crate::cli::walk::Trail;
 
-/// What a file or directory gets last, since it could keep us out, or be changed by our own work.
-#[derive(Clone, Copy)]
-pub(super) struct Details {
-    pub mode: u32,
-    pub modified: Time,
-    pub owner: Option<(u32, u32)>,
-}
-
-impl Details {
-    pub(super) fn apply(self, file: &File) -> Result<()> {
-        let date = |time| os::set_modified(file, time);
-        (os::set_owner_and_mode(file, self.owner, self.mode))
-            .and_then(|()| os::system_time(self.modified).map_or(Ok(()), date))
-            .map_err(Failure::Preserve)
-    }
-}
-
-/// Stands for one name in one directory. It takes the same memory however long the path is.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Key([u8; 16]);
-
-impl Key {
-    pub(super) fn new(folder: u32, name: &OsStr) -> Self {
-        let hash = blake3::hash(&[&folder.to_le_bytes(), name.as_encoded_bytes()].concat());
-        Self(*hash.as_bytes().first_chunk().expect("a hash is longer"))
-    }
-}
+/// The mode of a directory from when it is made until it gets its own. It keeps others out, and its
+/// sticky bit, which then means nothing, tells a later run that an interrupted one has made it.
+pub(super) const UNFINISHED: u32 = 0o1700;
 
 /// Where an entry goes.
-pub(super) struct Spot {
-    pub parent: Directory,
-    /// The parent's number.
-    pub folder: u32,
-    pub name: PathBuf,
-    /// As the user would name it.
-    pub path: PathBuf,
+pub(super) struct Place {
+    pub spot: Spot,
+    pub key: Key,
+    /// The same for every spelling of its path.
+    pub folded: Key,
 }
 
-impl Spot {
-    pub(super) fn key(&self) -> Key {
-        Key::new(self.folder, self.name.as_os_str())
-    }
+/// What was found in a directory that was there already.
+pub(super) enum Finding {
+    /// A temporary file of a run that was killed.
+    Leftover(Spot),
+    /// The file system takes this directory for another of the archive.
+    Merged(PathBuf),
 }
 
 /// A directory that has been entered or made.
 struct Folder {
-    parent: u32,
+    parent: usize,
     name: Box<OsStr>,
-    /// Only a directory that this run made is given details.
+    key: Key,
+    folded: Key,
+    /// Whether this run, or an interrupted one, has made it. Any other gets at most its time.
     is_ours: bool,
     details: Option<Details>,
 }
 
 pub(super) struct Destination {
-    top: Directory,
     path: PathBuf,
     /// The first is the top. Each comes after its parent.
     folders: Vec<Folder>,
-    numbers: HashMap<Key, u32>,
-    /// The last directory entered, with its number and the names that lead to it.
-    here: (Directory, u32, Vec<OsString>),
+    numbers: HashMap<Key, usize>,
+    trail: Trail,
+    /// The number of each folder on the trail, from the top down.
+    numbers_on_trail: Vec<usize>,
+    pub spellings: Spellings,
+    /// For the caller to take.
+    pub findings: Vec<Finding>,
 }
 
 /// The names of an entry's path. A leading `/` counts for nothing.
@@ -79,96 +63,197 @@ pub(super) fn safe_names(path: &[u8]) -> Result<Vec<&OsStr>> {
     components(path).map(os::file_name).collect::<Option<_>>().ok_or(Failure::UnsafeName)
 }
 
+/// The owner's bits do not count, because a parent's default ACL can take some away.
+fn is_unfinished(directory: &Directory) -> bool {
+    directory.stat().is_ok_and(|stat| stat.mode & 0o1077 == UNFINISHED & 0o1077)
+}
+
 impl Destination {
-    /// An empty `path` is the working directory.
-    pub(super) fn open(path: &Path, is_ours: bool) -> io::Result<Self> {
-        let top = Directory::default().enter(&path.join("."))?;
-        let folders =
-            vec![Folder { parent: 0, name: OsStr::new("").into(), is_ours, details: None }];
-        let here = (top.clone(), 0, Vec::new());
-        Ok(Self { top, path: path.into(), folders, numbers: HashMap::new(), here })
+    /// An empty `path` is the working directory. `is_new` says that this run has made it.
+    pub(super) fn open(path: &Path, is_new: bool) -> io::Result<Self> {
+        let top = Directory::open_path(path)?;
+        let folder = Folder {
+            parent: 0,
+            name: OsStr::new("").into(),
+            key: Key::default(),
+            folded: Key::default(),
+            is_ours: is_new || is_unfinished(&top),
+            details: None,
+        };
+        let mut destination = Self {
+            path: path.into(),
+            folders: vec![folder],
+            numbers: HashMap::new(),
+            trail: Trail::new(top.clone()),
+            numbers_on_trail: vec![0],
+            spellings: Spellings::default(),
+            findings: Vec::new(),
+        };
+        destination.look_through(&top, Key::default(), &[])?;
+        Ok(destination)
     }
 
     /// Makes the directories on the way if `creates`. `None` is the destination itself.
-    pub(super) fn find(&mut self, names: &[&OsStr], creates: bool) -> Result<Option<Spot>> {
+    pub(super) fn find(&mut self, names: &[&OsStr], creates: bool) -> Result<Option<Place>> {
         let Some((name, above)) = names.split_last() else { return Ok(None) };
-        let (parent, folder) = self.enter(above, creates)?;
-        Ok(Some(Spot { parent, folder, name: name.into(), path: self.shown(names) }))
+        let (parent, number) = self.enter(above, creates)?;
+        let folder = &self.folders[number];
+        let spot = Spot { parent, name: name.into(), path: self.shown(names) };
+        Ok(Some(Place {
+            spot,
+            key: folder.key.join(name),
+            folded: folder.folded.join_folded(name),
+        }))
     }
 
     pub(super) fn shown(&self, names: &[&OsStr]) -> PathBuf {
         [self.path.as_os_str()].iter().chain(names).collect()
     }
 
-    pub(super) fn enter(&mut self, names: &[&OsStr], creates: bool) -> Result<(Directory, u32)> {
-        if names.get(..self.here.2.len()).is_none_or(|start| start != self.here.2) {
-            self.here = (self.top.clone(), 0, Vec::new());
-        }
-        for (depth, name) in names.iter().enumerate().skip(self.here.2.len()) {
-            let (parent, folder) = (self.here.0.clone(), self.here.1);
-            let entered = match parent.enter(name.as_ref()) {
-                Err(error) if error.kind() == io::ErrorKind::NotFound && creates => self
-                    .create(&parent, folder, name, 0o700)
-                    .and_then(|()| parent.enter(name.as_ref())),
-                entered => entered,
-            };
-            self.here.0 = entered.map_err(|error| match error.kind() {
-                io::ErrorKind::NotADirectory => {
-                    Failure::NoWayThrough(Name::of(&self.shown(&names[..=depth])))
-                }
-                _ => Failure::Create(error),
-            })?;
-            self.here.1 = self.number(folder, name);
-            self.here.2.push(name.into());
-        }
-        Ok((self.here.0.clone(), self.here.1))
+    pub(super) fn has_entered(&self, names: &[&OsStr]) -> bool {
+        self.numbers.contains_key(&names.iter().fold(Key::default(), |key, name| key.join(name)))
     }
 
-    /// Another run may make the same directory at the same moment, which is no failure.
-    pub(super) fn create(
+    /// Returns the directory with its number.
+    pub(super) fn enter(&mut self, names: &[&OsStr], creates: bool) -> Result<(Directory, usize)> {
+        self.trail.retreat_towards(names);
+        self.numbers_on_trail.truncate(self.trail.depth() + 1);
+        let mut directory = self.trail.here().map_err(Failure::Open)?;
+        for depth in self.trail.depth() + 1..=names.len() {
+            let names = &names[..depth];
+            directory =
+                self.step(&directory, names, creates).map_err(|error| match error.kind() {
+                    io::ErrorKind::NotADirectory => {
+                        Failure::NoWayThrough(Name::of(&self.shown(names)))
+                    }
+                    _ => Failure::Create(error),
+                })?;
+        }
+        Ok((directory, self.numbers_on_trail[names.len()]))
+    }
+
+    /// Goes from `parent`, at the trail's end, into the last of `names`.
+    fn step(
         &mut self,
         parent: &Directory,
-        folder: u32,
-        name: &OsStr,
-        mode: u32,
-    ) -> io::Result<()> {
-        match parent.create_directory(name.as_ref(), mode) {
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
-            created => created.map(|()| {
-                let number = self.number(folder, name);
-                self.folders[number as usize].is_ours = true;
-            }),
-        }
-    }
-
-    fn number(&mut self, parent: u32, name: &OsStr) -> u32 {
-        *self.numbers.entry(Key::new(parent, name)).or_insert_with(|| {
-            self.folders.push(Folder { parent, name: name.into(), is_ours: false, details: None });
-            self.folders.len() as u32 - 1
-        })
-    }
-
-    /// Notes the details of a directory, and says whether it is one that gets them.
-    pub(super) fn plan(&mut self, folder: u32, details: Details) -> bool {
-        let folder = &mut self.folders[folder as usize];
-        folder.details = folder.is_ours.then_some(details);
-        folder.is_ours
-    }
-
-    /// Gives each directory that was made its details, the deepest first, and then calls `done`.
-    pub(super) fn finish(mut self, mut done: impl FnMut(&Path, Result<()>)) {
-        for number in
-            (0..self.folders.len()).rev().filter(|it| self.folders[*it].is_ours).collect::<Vec<_>>()
-        {
-            let up = |at: &usize| Some(self.folders[*at].parent as usize);
-            let line = std::iter::successors(Some(number), up).take_while(|at| *at > 0);
-            let names: Vec<Box<OsStr>> = line.map(|at| self.folders[at].name.clone()).collect();
-            let names: Vec<&OsStr> = names.iter().rev().map(|name| &**name).collect();
-            let applied = self.folders[number].details.map_or(Ok(()), |details| {
-                let file = self.enter(&names, false)?.0.file().map_err(Failure::Open)?;
-                details.apply(&file)
+        names: &[&OsStr],
+        creates: bool,
+    ) -> io::Result<Directory> {
+        let (name, mut is_new) = (names[names.len() - 1], false);
+        let directory = match parent.enter(name.as_ref()) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound && creates => {
+                match parent.create_directory(name.as_ref(), UNFINISHED) {
+                    // Another run may make the same directory at the same moment.
+                    Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                    created => is_new = created.map(|()| true)?,
+                }
+                parent.enter(name.as_ref())?
+            }
+            entered => entered?,
+        };
+        let above = self.numbers_on_trail[names.len() - 1];
+        let key = self.folders[above].key.join(name);
+        if !self.numbers.contains_key(&key) {
+            let folded = self.folders[above].folded.join_folded(name);
+            if self.spellings.is_taken_by_twin(folded, !is_new) {
+                self.findings.push(Finding::Merged(self.shown(names)));
+            } else if !is_new {
+                self.look_through(&directory, folded, names)?;
+            }
+            let is_ours = is_new || is_unfinished(&directory);
+            self.numbers.insert(key, self.folders.len());
+            self.folders.push(Folder {
+                parent: above,
+                name: name.into(),
+                key,
+                folded,
+                is_ours,
+                details: None,
             });
-            done(&self.shown(&names).join("."), applied);
+        }
+        self.numbers_on_trail.push(self.numbers[&key]);
+        self.trail.push(name, directory.clone());
+        Ok(directory)
+    }
+
+    /// Takes note of what a directory holds, before this run puts anything in it.
+    fn look_through(
+        &mut self,
+        directory: &Directory,
+        folded: Key,
+        names: &[&OsStr],
+    ) -> io::Result<()> {
+        for name in directory.names()? {
+            self.spellings.note_existing(folded.join_folded(&name));
+            if is_abandoned(&name) {
+                let path = self.shown(names).join(&name);
+                self.findings.push(Finding::Leftover(Spot {
+                    parent: directory.clone(),
+                    name: name.into(),
+                    path,
+                }));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn is_ours(&self, number: usize) -> bool {
+        self.folders[number].is_ours
+    }
+
+    /// Takes a directory that an earlier run has finished for one that this run has made.
+    pub(super) fn adopt(&mut self, number: usize) {
+        self.folders[number].is_ours = true;
+    }
+
+    /// Notes what a directory is to get at the end.
+    pub(super) fn plan(&mut self, number: usize, details: Details) {
+        self.folders[number].details = Some(details);
+    }
+
+    /// Gives the directories their details, the deepest first, and tells `done` of each. Unless the
+    /// run `is_complete`, one whose entry may still have been to come stays unfinished.
+    pub(super) fn finish(
+        mut self,
+        is_complete: bool,
+        mut done: impl FnMut(&Path, Result<Vec<Loss>>),
+    ) {
+        let names: Vec<Box<OsStr>> =
+            self.folders.iter().map(|folder| folder.name.clone()).collect();
+        for number in (0..self.folders.len()).rev() {
+            let Folder { is_ours, details, .. } = self.folders[number];
+            if details.is_none() && !(is_ours && is_complete) {
+                continue;
+            }
+            let (mut line, mut above) = (Vec::new(), number);
+            while above > 0 {
+                line.push(&*names[above]);
+                above = self.folders[above].parent;
+            }
+            line.reverse();
+            let finished = self.enter(&line, false).and_then(|(directory, _)| {
+                finish_directory(&directory, is_ours, details).map_err(Failure::Open)
+            });
+            done(&self.shown(&line).join("."), finished);
         }
     }
+}
+
+fn finish_directory(
+    directory: &Directory,
+    is_ours: bool,
+    details: Option<Details>,
+) -> io::Result<Vec<Loss>> {
+    let (file, mut losses) = (directory.file()?, Vec::new());
+    match details {
+        Some(details) if is_ours => details.finish(&file, None, &mut |loss| losses.push(loss)),
+        // It may be someone else's, whose time we may not set.
+        Some(details) => _ = details.set_time(&file),
+        None if is_unfinished(directory) => {
+            let unmarked = os::set_mode(&file, directory.stat()?.mode & !0o1000);
+            losses.extend(unmarked.err().map(Loss::Mode));
+        }
+        None => {}
+    }
+    Ok(losses)
 }

@@ -1,18 +1,20 @@
 //! What `list` and `unpack` do before and after they read an archive.
 
+use std::cell::RefCell;
 use std::ffi::OsStr;
 use std::mem;
 use std::path::{Path, PathBuf};
 
-use crate::archive::{self, Event, Purpose, Selection, Stopped};
+use crate::archive::{self, Event, Oddity, Parents, Purpose, Selection, Stopped};
 use crate::cli::args::{ArchiveInput, Inputs, Outputs};
-use crate::cli::batch::{Batch, InputKind, Patterns, Tally};
+use crate::cli::batch::{Batch, Tally};
 use crate::cli::context::Context;
 use crate::cli::files::{Content, Input, Target, print};
 use crate::cli::location::FileSet;
 use crate::cli::os;
-use crate::cli::report::{About, Failure, Name, Result, Status};
+use crate::cli::report::{About, Failure, Name, OTHER_TEXT, Result, Status};
 use crate::cli::secrets::{OldSecrets, Sources};
+use crate::cli::walk::{Excludes, InputKind};
 use crate::file::Reader;
 use crate::format::Strictness;
 
@@ -21,7 +23,7 @@ const PRINT_LEN: usize = 32 << 10;
 pub(crate) struct OpenArchive<'a> {
     args: &'a ArchiveInput,
     purpose: Purpose,
-    patterns: Patterns,
+    excludes: Excludes,
     plaintext: Reader<Input<'a>>,
     is_damaged: bool,
     pub name: Name,
@@ -39,7 +41,7 @@ impl<'a> OpenArchive<'a> {
         work: impl FnOnce(OpenArchive<'_>, &Tally<'_>) -> Result<()>,
     ) -> Result<Status> {
         let (inputs, outputs) = (&Inputs::one(&args.archive), &Outputs::default());
-        let patterns = Patterns::new(&args.exclude)?;
+        let excludes = args.excludes()?;
         let mut sources = Sources::for_inputs(inputs, &args.secrets, context)?;
         let secrets = OldSecrets::read(&args.secrets, &args.trust, &mut sources)?;
         let mut batch = Batch::new(inputs, outputs, Content::Plaintext, context);
@@ -70,7 +72,7 @@ impl<'a> OpenArchive<'a> {
             }
             batch.expect_work(&jobs, u64::MAX);
             let archive =
-                OpenArchive { args, purpose, patterns, plaintext, is_damaged, name, files_in_use };
+                OpenArchive { args, purpose, excludes, plaintext, is_damaged, name, files_in_use };
             work(archive, &batch.tally)
         });
         batch.tally.passes(done.map_err(|failure| Failure::OfArchive(failure.into())));
@@ -85,7 +87,7 @@ impl<'a> OpenArchive<'a> {
     ) -> Result<Status> {
         Self::with(args, Purpose::List, Some(&Target::stdout()?), context, |archive, tally| {
             let (mut text, files_in_use) = (String::new(), archive.files_in_use.clone());
-            let read = archive.read(tally, &mut |event| {
+            let read = archive.read(tally, Parents::Unwanted, &mut |event| {
                 if let Event::Start(entry) = event {
                     let added = line(&entry, &files_in_use).map(|line| text += &line);
                     tally.passes(added.map_err(|failure| Failure::OfArchive(failure.into())));
@@ -101,19 +103,30 @@ impl<'a> OpenArchive<'a> {
     pub(crate) fn read(
         mut self,
         tally: &Tally<'_>,
+        parents: Parents,
         visit: &mut dyn FnMut(Event<'_>) -> Result<(), Stopped>,
     ) -> Result<()> {
         let (console, name) = (tally.context.console, &self.name);
         let paths: Vec<&[u8]> = self.args.paths.iter().map(|it| it.as_encoded_bytes()).collect();
+        let last_admitted = RefCell::new(PathBuf::new());
         let excludes = |path: &[u8], is_directory| {
-            let names =
-                archive::components(path).map(|it| os::file_name(it).unwrap_or(OsStr::new("?")));
-            let path: PathBuf = names.map(Path::new).collect();
-            self.patterns.exclude_on_the_way(&path, is_directory, InputKind::Plaintext)
+            let names = archive::components(path)
+                .map(|name| os::file_name(name).unwrap_or(OsStr::new("?")));
+            let (path, mut admitted): (PathBuf, _) = (names.collect(), last_admitted.borrow_mut());
+            let is_excluded = self.excludes.matches_on_the_way(
+                &path,
+                is_directory,
+                InputKind::Plaintext,
+                &admitted,
+            );
+            if !is_excluded {
+                *admitted = path.parent().unwrap_or(Path::new("")).into();
+            }
+            is_excluded
         };
-        let exclusion = (!self.args.exclude.is_empty()).then_some(&excludes as _);
-        let (mut selection, mut has_any, mut lacks_names) =
-            (Selection::new(&paths, exclusion), false, false);
+        let exclusion = self.excludes.has_patterns().then_some(&excludes as _);
+        let mut selection = Selection::new(&paths, exclusion, parents);
+        let (mut has_any, mut lacks_names) = (false, false);
         let read = archive::read(&mut self.plaintext, &mut selection, self.purpose, &mut |event| {
             match &event {
                 Event::End => has_any = true,
@@ -130,10 +143,8 @@ impl<'a> OpenArchive<'a> {
                         "any other entries there are lost, and their names with them",
                     );
                 }
-                Event::Trailing => {
-                    console.warn(name, "passed over what follows the end of its tar")
-                }
-                Event::Start(_) | Event::Data(..) => {}
+                Event::Oddity(oddity) => console.warn(name, describe(oddity)),
+                Event::Start(_) | Event::Data(..) | Event::Parent(_) => {}
             }
             visit(event)
         });
@@ -141,6 +152,16 @@ impl<'a> OpenArchive<'a> {
         match read {
             Err(archive::Error::Stopped(_)) => return Ok(()),
             read => read.about(name)?,
+        }
+        if let Some(damage) = self.plaintext.source().passed_over() {
+            if self.purpose != Purpose::Salvage {
+                return Err(Failure::new(name, damage));
+            }
+            self.is_damaged = true;
+            console.damage(name, damage);
+        }
+        if self.plaintext.source().surroundings().is_some() {
+            console.notice(name, OTHER_TEXT);
         }
         for path in paths.iter().filter(|path| !selection.has_met(path)) {
             match lacks_names {
@@ -153,5 +174,21 @@ impl<'a> OpenArchive<'a> {
         }
         tally.count_one(0, if self.is_damaged { Status::Salvaged } else { Status::Done });
         Ok(())
+    }
+}
+
+fn describe(oddity: &Oddity) -> String {
+    match oddity {
+        Oddity::Trailing => "passed over what follows the end of its tar".into(),
+        Oddity::NoEnd => {
+            "its tar has no end mark, so the program that wrote it may have been cut short".into()
+        }
+        Oddity::NoEntries => "it holds only zeros, which is a tar with nothing in it".into(),
+        Oddity::DamagedParent(path) => {
+            format!(
+                "it is damaged where the folder {} is stored, so that keeps no details",
+                Name::stored(path)
+            )
+        }
     }
 }

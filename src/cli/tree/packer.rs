@@ -2,15 +2,16 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{IoSliceMut, Write};
+use std::io::{self, IoSliceMut, Write};
 use std::ops::Range;
 use std::path::Path;
 
 use memchr::memmem;
 
-use super::walk::{Found, Root, Walk};
+use super::acl_text;
+use super::sources::{Member, Root, Survey};
 use crate::archive::{self, Entry, EntryKind, MAX_EXTENTS};
-use crate::cli::os::{self, Accounts, FileId, Kind, Node};
+use crate::cli::os::{self, Accounts, Acl, AclKind, FileId, Kind, Node, Stat};
 use crate::cli::report::{Failure, Name, Result, escape};
 use crate::cli::secrets::own_keys_in;
 use crate::error::{Error, os_message};
@@ -20,15 +21,22 @@ use crate::source::{self, Span};
 /// A key file is smaller than this.
 const MOST_SEARCHED_FOR_KEYS: usize = 32 << 10;
 
+/// A file that has been packed, and has hard links still to come.
+struct FirstName {
+    stored: Box<[u8]>,
+    /// As it was before it was read.
+    stat: Stat,
+    names_to_come: u64,
+}
+
 pub(crate) struct Packer<'a, W> {
     writer: archive::Writer<W>,
-    walk: &'a Walk<'a>,
+    survey: &'a Survey<'a>,
     recipients: &'a Recipients,
     /// The files of the keys and passphrase in use.
     secrets: Vec<FileId>,
     accounts: Accounts,
-    /// The first name of each file that has hard links still to come, and how many.
-    first_names: HashMap<FileId, (Box<[u8]>, u64)>,
+    first_names: HashMap<FileId, Box<FirstName>>,
     pub entries: usize,
     pub len: u64,
 }
@@ -36,79 +44,83 @@ pub(crate) struct Packer<'a, W> {
 impl<'a, W: Write> Packer<'a, W> {
     pub(crate) fn new(
         writer: archive::Writer<W>,
-        walk: &'a Walk<'a>,
+        survey: &'a Survey<'a>,
         recipients: &'a Recipients,
         secrets: Vec<FileId>,
     ) -> Self {
-        let (accounts, first_names) = Default::default();
-        Self { writer, walk, recipients, secrets, accounts, first_names, entries: 0, len: 0 }
+        let (accounts, first_names) = (Accounts::default(), HashMap::new());
+        Self { writer, survey, recipients, secrets, accounts, first_names, entries: 0, len: 0 }
     }
 
     /// An error is the archive's. What concerns one file is tallied.
     pub(crate) fn add(&mut self, root: &Root) -> Result<()> {
-        self.walk.run(root, &mut |found| self.add_one(&found))
+        self.survey.run(root, &mut |member| self.add_member(&member))
     }
 
     pub(crate) fn finish(self) -> Result<W> {
         Ok(self.writer.finish()?)
     }
 
-    fn add_one(&mut self, found: &Found<'_>) -> Result<()> {
-        let (mut entry, stat) = (self.entry(found.stored, &found.node), found.node.stat);
-        let described = match (stat.kind, self.earlier_name(&found.node)) {
-            (Kind::Directory, _) => {
-                entry.kind = EntryKind::Directory;
-                let file = found.directory.and_then(|it| it.file().ok());
-                entry.attributes =
-                    file.map(|it| self.attributes(&it, found.path)).unwrap_or_default();
-                Ok(())
+    /// The inner error says that the member could not be opened.
+    fn add_member(&mut self, member: &Member<'_>) -> Result<io::Result<()>> {
+        let found = member.found;
+        let mut entry = self.entry(&member.stored, &found.node);
+        if found.node.stat.kind == Kind::Directory {
+            entry.kind = EntryKind::Directory;
+            if let Some(Ok(file)) = member.directory.as_ref().map(os::Directory::file) {
+                self.add_attributes(&mut entry, &file, &found.path);
             }
-            (_, Some(name)) => {
-                (entry.kind, entry.link) = (EntryKind::HardLink, name);
-                Ok(())
+        } else if let Some(name) = self.earlier_name(&found.node.stat) {
+            (entry.kind, entry.link) = (EntryKind::HardLink, name);
+        } else if found.node.stat.kind == Kind::Symlink {
+            match found.parent.read_link(&found.name) {
+                Ok(link) => (entry.kind, entry.link) = (EntryKind::Symlink, link),
+                Err(error) => return Ok(Err(error)),
             }
-            (Kind::Symlink, _) => found
-                .parent
-                .read_link(found.name)
-                .map(|link| (entry.kind, entry.link) = (EntryKind::Symlink, link)),
-            _ => match found.parent.open_file(found.name) {
+        } else {
+            return match found.parent.open_file(&found.name) {
                 Ok((file, node)) if node.stat.kind == Kind::Regular => {
-                    return self.add_file(&file, &Found { node, ..*found });
+                    self.add_file(&file, &node, member).map(Ok)
                 }
-                opened => opened.and(Err(std::io::ErrorKind::NotFound.into())),
-            },
-        };
-        match described {
-            Ok(()) => self.write(&entry, found, &[], |_, _| ()),
-            Err(error) => {
-                self.walk.cannot_open(found.path, error);
-                Ok(())
-            }
+                Ok(_) => Ok(Err(io::ErrorKind::NotFound.into())),
+                Err(error) => Ok(Err(error)),
+            };
         }
+        self.write(&entry, &found.path, &found.node.stat, &[], |_, _| ()).map(Ok)
     }
 
     fn entry(&self, path: &[u8], node: &Node) -> Entry {
-        let (mode, modified, owner) =
-            (node.stat.mode, node.modified, self.accounts.owner(node.uid, node.gid));
-        Entry { path: path.into(), mode, modified, owner, ..Entry::default() }
-    }
-
-    fn earlier_name(&mut self, node: &Node) -> Option<Vec<u8>> {
-        let id = node.stat.id.filter(|_| node.stat.links > 1)?;
-        let (name, to_come) = self.first_names.remove(&id)?;
-        if to_come > 1 {
-            self.first_names.insert(id, (name.clone(), to_come - 1));
+        let owner = self.accounts.owner(node.uid, node.gid);
+        Entry {
+            path: path.into(),
+            mode: node.mode,
+            modified: node.modified,
+            owner,
+            ..Entry::default()
         }
-        Some(name.into())
     }
 
-    fn add_file(&mut self, file: &File, found: &Found<'_>) -> Result<()> {
-        let (Found { path, node, .. }, walk, recipients) = (found, self.walk, self.recipients);
-        let attributes = self.attributes(file, path);
-        let entry = Entry { size: node.stat.len, attributes, ..self.entry(found.stored, node) };
+    /// The name under which this very file has been packed. One that has changed since, or only has
+    /// the same number, is packed afresh.
+    fn earlier_name(&mut self, stat: &Stat) -> Option<Vec<u8>> {
+        let id = stat.id.filter(|_| stat.links > 1)?;
+        let mut first =
+            self.first_names.remove(&id).filter(|first| first.stat.is_unchanged(stat))?;
+        let name = first.stored.to_vec();
+        first.names_to_come -= 1;
+        if first.names_to_come > 0 {
+            self.first_names.insert(id, first);
+        }
+        Some(name)
+    }
+
+    fn add_file(&mut self, file: &File, node: &Node, member: &Member<'_>) -> Result<()> {
+        let (path, survey, recipients) = (&member.found.path, self.survey, self.recipients);
+        let mut entry = Entry { size: node.stat.len, ..self.entry(&member.stored, node) };
+        self.add_attributes(&mut entry, file, path);
         let mut is_key = node.stat.id.is_some_and(|id| self.secrets.contains(&id));
         let mut failure = None;
-        self.write(&entry, found, &extents(file, node), |buffer, offset| {
+        self.write(&entry, path, &node.stat, &extents(file, node), |buffer, offset| {
             let (len, mut rest) = (buffer.len(), Span::new(file, offset..entry.size));
             let wanted = if failure.is_some() { 0 } else { len };
             let filled = source::fill(&mut rest, &mut [IoSliceMut::new(buffer)], wanted);
@@ -117,19 +129,17 @@ impl<'a, W: Write> Packer<'a, W> {
                 buffer[(rest.bytes.start - offset) as usize..].fill(0);
                 failure.get_or_insert(filled.err().unwrap_or(Error::Shrank));
             }
-            walk.tally.context.console.progress.advance(len as u64);
+            survey.tally.context.console.progress.advance(len as u64);
             is_key |= entry.size < MOST_SEARCHED_FOR_KEYS as u64 && holds_key(buffer, recipients);
         })?;
 
-        let is_same =
-            |now: os::Stat| (now.len, now.modified) == (node.stat.len, node.stat.modified);
         if let Some(error) = failure {
-            walk.tally.fail(&Failure::new(&Name::of(path), Failure::Unfinished(error)));
-        } else if !os::stat_file(file).is_ok_and(is_same) {
-            walk.warn(path, "it changed while it was read; the archive holds what was read");
+            survey.tally.fail(&Failure::new(&Name::of(path), Failure::Unfinished(error)));
+        } else if !os::stat_file(file).is_ok_and(|now| node.stat.is_unchanged(&now)) {
+            survey.warn(path, "it changed while it was read; the archive holds what was read");
         }
         if is_key {
-            walk.warn(path, "it opens this archive, and is packed in it; keep a copy elsewhere");
+            survey.warn(path, "it opens this archive, and is packed in it; keep a copy elsewhere");
         }
         Ok(())
     }
@@ -137,46 +147,61 @@ impl<'a, W: Write> Packer<'a, W> {
     fn write(
         &mut self,
         entry: &Entry,
-        found: &Found<'_>,
+        path: &Path,
+        stat: &Stat,
         extents: &[Range<u64>],
         read: impl FnMut(&mut [u8], u64),
     ) -> Result<()> {
         if !self.writer.add(entry, extents, read)? {
-            self.walk.tally.fail(&Failure::new(&Name::of(found.path), Failure::TooLargeToPack));
+            self.survey.tally.fail(&Failure::new(&Name::of(path), Failure::TooLargeToPack));
             return Ok(());
         }
-        if let (EntryKind::File | EntryKind::Symlink, Some(id), to_come @ 1..) =
-            (entry.kind, found.node.stat.id, found.node.stat.links.saturating_sub(1))
+        if matches!(entry.kind, EntryKind::File | EntryKind::Symlink)
+            && stat.links > 1
+            && let Some(id) = stat.id
         {
-            self.first_names.insert(id, (found.stored.into(), to_come));
+            let first = FirstName {
+                stored: entry.path[..].into(),
+                stat: *stat,
+                names_to_come: stat.links - 1,
+            };
+            self.first_names.insert(id, Box::new(first));
         }
         (self.entries, self.len) = (self.entries + 1, self.len.saturating_add(entry.size));
-        self.walk.mention(found.path, "packed");
+        self.survey.mention(path, "packed");
         Ok(())
     }
 
-    fn attributes(&self, file: &File, path: &Path) -> Vec<(Vec<u8>, Vec<u8>)> {
-        let warn = |what: &str| self.walk.warn(path, format_args!("left out {what}"));
+    fn add_attributes(&self, entry: &mut Entry, file: &File, path: &Path) {
+        let warn = |what: &str| self.survey.warn(path, format_args!("left out {what}"));
         let unreadable =
             |error| warn(&format!("attributes that cannot be read: {}", os_message(&error)));
-        let (mut names, mut kept) =
-            (os::attribute_names(file).map_err(unreadable).unwrap_or_default(), Vec::new());
+        let mut names = os::attribute_names(file).map_err(unreadable).unwrap_or_default();
         names.sort_unstable();
         for name in names {
-            match name.as_encoded_bytes() {
-                bytes if bytes.starts_with(b"user.") => {
-                    let value = os::attribute(file, &name).map_err(unreadable).unwrap_or_default();
-                    kept.extend(value.map(|value| (bytes.into(), value)));
+            let bytes = name.as_encoded_bytes();
+            let value = || os::attribute(file, &name).map_err(unreadable).unwrap_or_default();
+            if bytes.starts_with(b"user.") || name == os::CAPABILITIES {
+                entry.attributes.extend(value().map(|value| (bytes.into(), value)));
+            } else if let Some(kind) =
+                AclKind::ALL.into_iter().find(|kind| name == kind.attribute())
+            {
+                match value().as_deref().and_then(Acl::from_attribute) {
+                    Some(acl) => entry
+                        .attributes
+                        .push((acl_text::key(kind).into(), acl_text::format(&acl, &self.accounts))),
+                    None if kind == AclKind::Access => {
+                        entry.mode = Acl(Vec::new()).mode_without(entry.mode)
+                    }
+                    None => {}
                 }
-                // The system gives every file this label, and will give the restored one its own.
-                b"security.selinux" => {}
-                bytes if bytes.starts_with(b"system.") => {
-                    warn(&format!("its ACL ({})", escape(&name)))
-                }
-                _ => warn(&format!("its attribute {}", escape(&name))),
+            } else if bytes.starts_with(b"system.") {
+                warn(&format!("its ACL ({})", escape(&name)));
+            } else if name != "security.selinux" {
+                // The system gives every file that label, and will give the restored one its own.
+                warn(&format!("its attribute {}", escape(&name)));
             }
         }
-        kept
     }
 }
 

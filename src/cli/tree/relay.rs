@@ -28,7 +28,7 @@ struct Parcel {
 
 impl Parcel {
     fn add(&mut self, event: Event<'_>) {
-        if let Event::Start(entry) | Event::Lost(entry) = &event {
+        if let Event::Start(entry) | Event::Lost(entry) | Event::Parent(entry) = &event {
             let attributes = entry.attributes.iter().map(|(name, value)| name.len() + value.len());
             self.weight += entry.path.len() + entry.link.len() + attributes.sum::<usize>();
         }
@@ -44,7 +44,8 @@ impl Parcel {
             Event::Damage(damage) => Item::Other(Event::Damage(damage)),
             Event::Lost(entry) => Item::Other(Event::Lost(entry)),
             Event::LostUnknown => Item::Other(Event::LostUnknown),
-            Event::Trailing => Item::Other(Event::Trailing),
+            Event::Parent(entry) => Item::Other(Event::Parent(entry)),
+            Event::Oddity(oddity) => Item::Other(Event::Oddity(oddity)),
         });
     }
 

@@ -116,6 +116,13 @@ impl Stripe {
         block[..HEAD_LEN] == self.head(index) && is_whole(block)
     }
 
+    /// Whether `block`, which lies at its place `index`, is one of this file that describes some
+    /// other stripe there. Nothing can tell which of the two is right.
+    pub(super) fn is_contradicted_by(self, index: usize, block: &Block) -> bool {
+        let claim = Self::claimed_by(block, self.first_block() + index as u64);
+        claim.is_some_and(|claim| claim.file == self.file && claim != self)
+    }
+
     /// The stripe that `block` describes, if it is sound and belongs at `place` in its file.
     pub(super) fn claimed_by(block: &Block, place: u64) -> Option<Self> {
         let (stripe, index) = Self::described_by(block.first_chunk()?, place)?;

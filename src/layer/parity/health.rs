@@ -1,6 +1,7 @@
 //! What has been found wrong with a file's blocks.
 
 use super::block::{BLOCK_LEN, Stripe};
+use crate::error::Error;
 
 /// What one stripe has lost.
 #[derive(Clone, Copy)]
@@ -8,11 +9,13 @@ pub(super) struct Losses {
     pub lost: usize,
     /// Those of them that are sound blocks of another place or file.
     pub strays: usize,
+    /// The length of another whole file that has taken the place of its start.
+    pub overwritten: Option<u64>,
 }
 
 impl Losses {
     pub(super) fn of(lost: usize) -> Self {
-        Self { lost, strays: 0 }
+        Self { lost, strays: 0, overwritten: None }
     }
 }
 
@@ -25,16 +28,25 @@ pub(crate) struct Health {
     /// For the stripe that is nearest its limit, how many it has lost and how many it can lose.
     pub worst: (usize, usize),
     pub has_appendage: bool,
+    /// The length of another whole file that has taken the place of its start.
+    pub overwritten: Option<u64>,
 }
 
 impl Health {
-    pub(super) fn note(&mut self, stripe: Stripe, Losses { lost, strays }: Losses) {
+    pub(super) fn note(&mut self, stripe: Stripe, Losses { lost, strays, overwritten }: Losses) {
+        self.overwritten = self.overwritten.or(overwritten);
         self.strays += strays as u64;
         self.lost += lost as u64;
         let (limit, (worst, its_limit)) = (stripe.parity_blocks(), self.worst);
         if its_limit == 0 || lost * its_limit > worst * limit {
             self.worst = (lost, limit);
         }
+    }
+
+    /// The damage that costs none of the data, and that only salvage goes past.
+    pub(super) fn beyond_repair(&self) -> Option<Error> {
+        let appendage = self.has_appendage.then_some(Error::ParityAppended);
+        self.overwritten.map(Error::ParityOverwritten).or(appendage)
     }
 
     #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the program shows it"))]

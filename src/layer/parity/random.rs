@@ -195,7 +195,7 @@ impl Decoder for RandomDecoder {
     }
 
     fn passed_over(&self) -> Option<Error> {
-        lock(&self.mended).health.has_appendage.then_some(Error::ParityAppended)
+        lock(&self.mended).health.beyond_repair()
     }
 
     fn check_unread(&mut self, stored: &mut dyn Source) -> Result<()> {
@@ -207,10 +207,15 @@ impl Decoder for RandomDecoder {
             let stripe = self.shape.stripe_at(number * FULL_LEN as u64);
             window.move_to(stripe.first_block() + stripe.data_blocks() as u64);
             window.fill(stored, stripe.parity_blocks())?;
-            let sound = (stripe.data_blocks()..)
-                .zip(window.blocks())
-                .filter(|(index, it)| stripe.holds(*index, it));
-            mended.count(stripe, Losses::of(stripe.parity_blocks() - sound.count()));
+            let mut lost = stripe.parity_blocks();
+            for (index, block) in (stripe.data_blocks()..stripe.blocks()).zip(window.blocks()) {
+                if stripe.holds(index, block) {
+                    lost -= 1;
+                } else if stripe.is_contradicted_by(index, block) {
+                    return Err(Error::ParityContradiction);
+                }
+            }
+            mended.count(stripe, Losses::of(lost));
         }
         Ok(())
     }

@@ -8,7 +8,12 @@ use super::health::{Health, Losses};
 use super::stream::Stripes;
 use super::window::Window;
 use crate::error::{Error, Result};
-use crate::source::Source;
+use crate::format::{Header, Strictness};
+use crate::layer::Peeled;
+use crate::source::{Sequential, Source};
+
+/// These hold the longest header, even as armor.
+const BLOCKS_OF_A_HEADER: usize = 256;
 
 /// `None` if `stored` has no parity. What `copy` is given is whole only if the result is repairable.
 pub(crate) fn repair(
@@ -20,8 +25,20 @@ pub(crate) fn repair(
     let Some(file) = window.elect(stored)? else {
         return window.first_word().map_or(Ok(None), |_| Err(Error::ParityLost));
     };
+    window.fill(stored, BLOCKS_OF_A_HEADER)?;
+    // Without a key, nothing shows where a file that has no parity ends, or that it is not whole.
+    let start = window.blocks().as_flattened();
+    if Peeled::new(Sequential(start), Strictness::Strict)
+        .and_then(|mut start| Header::read(&mut start, Strictness::Strict))
+        .is_ok()
+    {
+        return Err(Error::ParityBehindOther);
+    }
     let mut stripes = Stripes::new(window, file, threads);
-    while let Some((stripe, Losses { lost, .. })) = stripes.next(stored)? {
+    while let Some((stripe, Losses { lost, overwritten, .. })) = stripes.next(stored)? {
+        if let Some(len) = overwritten {
+            return Err(Error::ParityOverwritten(len));
+        }
         if (1..=stripe.parity_blocks()).contains(&lost)
             && !rebuild(stripe, &mut stripes.window, threads)?
         {

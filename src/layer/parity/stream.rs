@@ -144,8 +144,7 @@ impl Decoder for StreamDecoder {
     }
 
     fn passed_over(&self) -> Option<Error> {
-        let appendage = self.stripes.health.has_appendage.then_some(Error::ParityAppended);
-        self.is_guess.then_some(Error::ParityLost).or(appendage)
+        self.is_guess.then_some(Error::ParityLost).or(self.stripes.health.beyond_repair())
     }
 
     fn health(&self) -> Option<Health> {

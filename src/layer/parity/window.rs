@@ -165,8 +165,14 @@ impl Window {
     pub(super) fn mend(&mut self, stripe: Stripe, threads: usize) -> Result<Losses> {
         let sound = self.soundness(stripe);
         let lost = sound.iter().filter(|it| !**it).count();
+        for (index, (block, is_sound)) in self.blocks().iter().zip(&sound).enumerate() {
+            if !is_sound && stripe.is_contradicted_by(index, block) {
+                return Err(Error::ParityContradiction);
+            }
+        }
         let unsound = self.blocks().iter().zip(&sound).filter(|(_, is_sound)| !**is_sound);
         let strays = unsound.filter(|(block, _)| is_whole(block)).count();
+        let overwritten = if strays > 0 { self.other_whole_file(stripe.file) } else { None };
         if lost <= stripe.parity_blocks() {
             code::decode(stripe, self.whole(stripe)?, &sound, threads);
         } else {
@@ -176,7 +182,25 @@ impl Window {
                 .filter(|(block, is_sound)| !is_sound && is_whole(block))
                 .for_each(|it| it.0.fill(0));
         }
-        Ok(Losses { lost, strays })
+        Ok(Losses { lost, strays, overwritten })
+    }
+
+    /// The length of a file other than `file` that starts here, was written to its end, and can give
+    /// all its contents. A backup leaves that when it is written over a longer one without truncating.
+    fn other_whole_file(&self, file: FileTag) -> Option<u64> {
+        let mut sound_blocks: HashMap<FileTag, usize> = HashMap::new();
+        for other in
+            self.claims(0).filter(|claim| claim.file != file && claim.number == 0 && claim.is_last)
+        {
+            let (count, last) = (sound_blocks.entry(other.file).or_default(), other.blocks() - 1);
+            *count += 1;
+            if *count == other.data_blocks()
+                && self.blocks().get(last).is_some_and(|block| other.holds(last, block))
+            {
+                return Some((other.blocks() * BLOCK_LEN) as u64);
+            }
+        }
+        None
     }
 
     /// All the blocks of `stripe`, with room for those that were cut off.

@@ -147,13 +147,15 @@ fn nothing_is_replaced_without_force_and_existing_directories_keep_their_modes()
 #[test]
 fn what_is_left_out_is_named_and_the_archive_is_not_in_itself() {
     let sandbox = with_archive();
-    if !sandbox.can("mkfifo t/fifo && setfacl -m u:5:r t/sub/run") {
+    if !sandbox.can("mkfifo t/fifo && setfattr -n trusted.a -v b t/sub/run") {
         return;
     }
     sandbox.sh("cp k t/key; aegis-enc keygen -q --type x25519 -o t/pair; aegis-enc pubkey t/pair > t/pub").ok();
     for output in ["-o t/a", "-f -o t/a", "-c > t/a"] {
         let run = sandbox.run(&format!("pack -k t/key -R t/pub t {output}")).ok();
-        let run = run.says("t/fifo: warning: left out").says("run: warning: left out its ACL");
+        let run = run
+            .says("t/fifo: warning: left out")
+            .says("run: warning: left out its attribute trusted.a");
         run.says("t/key: warning: it opens").says("t/pair: warning: it opens").never_says("t/pub");
         sandbox.run("list -k k t/a t/a").exits(1).says("not in the archive");
     }

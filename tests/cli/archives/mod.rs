@@ -1,9 +1,13 @@
 //! `pack`, `list` and `unpack`.
 
 mod commands;
+mod histories;
 pub mod hostile;
 mod other_tars;
+mod packing;
+mod rights;
 mod salvage;
+mod unpacking;
 
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};

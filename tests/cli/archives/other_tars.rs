@@ -21,7 +21,7 @@ fn sandbox() -> Option<Sandbox> {
 }
 
 /// Makes the tree `t`. A `modest` one has only what ustar can hold.
-fn grow_tree(sandbox: &Sandbox, seed: u8, is_modest: bool) {
+pub fn grow_tree(sandbox: &Sandbox, seed: u8, is_modest: bool) {
     let mut random = seeded(seed);
     let mut below = |limit: usize| random.next_u32() as usize % limit;
     let (long, decomposed) = ("long ".repeat(30), "e\u{301}".repeat(50));

@@ -323,6 +323,33 @@ fn a_wrong_block_with_a_right_checksum_is_never_repaired_into_others() {
 }
 
 #[test]
+fn blocks_that_disagree_on_a_length_are_damage_however_the_file_is_read() {
+    let subject = Subject::new(1_500_001, 5);
+    let blocks = subject.stored.len() / BLOCK;
+    for block in [0, 7, blocks - 2, blocks - 1] {
+        // The length's lowest byte leaves the number of blocks as it is, and the next does not.
+        for (at, flipped) in [(15, 1), (14, 0x80)] {
+            let mut bytes = subject.stored.clone();
+            bytes[block * BLOCK + at] ^= flipped;
+            fuzzing::parity::mend_checksums(&mut bytes);
+            let stored = Stored { bytes, ..Stored::default() };
+            let results = readings(&stored, &keyring(&subject.key), Strictness::Strict);
+            let mut kinds: Vec<_> = results
+                .into_iter()
+                .map(|(_, result)| result.err().map(|error| error.kind()))
+                .collect();
+            kinds.push(repair(&mut stored.as_file(), None, 1).err().map(|error| error.kind()));
+            // A block that would lie outside the stripe that it describes is only lost.
+            let is_alike = kinds.iter().all(|kind| *kind == kinds[0]);
+            assert!(
+                is_alike && (kinds[0] == Some(ErrorKind::Damaged) || at == 14 && block > 7),
+                "{block} {at}: {kinds:?}"
+            );
+        }
+    }
+}
+
+#[test]
 fn a_range_of_an_intact_file_reads_little_more_than_itself() {
     let subject = Subject::new(2 * STRIPE, 5);
     let stored = Stored { bytes: subject.stored.clone(), ..Stored::default() };

@@ -6,9 +6,10 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 
 use xattr::FileExt;
 
-const POSIX_ACL: &str = "system.posix_acl_access";
+use crate::cli::os::{AclKind, CAPABILITIES};
+
 /// The kernel derives these from the contents, which have changed.
-const DERIVED: [&str; 3] = ["security.capability", "security.evm", "security.ima"];
+const DERIVED: [&str; 3] = [CAPABILITIES, "security.evm", "security.ima"];
 
 /// Nobody may do more with `copy` than with `original`. Returns what could not be kept, in words.
 pub(crate) fn copy_access(original: &File, copy: &File) -> io::Result<Vec<String>> {
@@ -20,8 +21,8 @@ pub(crate) fn copy_access(original: &File, copy: &File) -> io::Result<Vec<String
 
     let names = super::attribute_names(original)?;
     // The new file may have inherited an access list from its directory.
-    if let Ok(Some(_)) = copy.get_xattr(POSIX_ACL) {
-        copy.remove_xattr(POSIX_ACL)?;
+    if let Ok(Some(_)) = copy.get_xattr(AclKind::Access.attribute()) {
+        copy.remove_xattr(AclKind::Access.attribute())?;
     }
     for name in names.iter().filter(|name| !DERIVED.iter().any(|it| name == it)) {
         let value = original.get_xattr(name);

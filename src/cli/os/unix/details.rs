@@ -6,12 +6,14 @@ use std::io;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, fchown};
+use std::path::Path;
 
 use rustix::fs::{SeekFrom, seek};
 use rustix::io::Errno;
 use uzers::{Groups, Users, UsersCache};
 use xattr::FileExt;
 
+use super::directory::{Directory, is_too_long};
 use crate::archive::Owner;
 
 pub(crate) fn is_root() -> bool {
@@ -29,27 +31,25 @@ impl Accounts {
         Owner { uid, gid, user: user.unwrap_or_default(), group: group.unwrap_or_default() }
     }
 
-    /// As in tar, a name that is known here counts for more than its number.
-    pub(crate) fn ids(&self, owner: &Owner) -> (u32, u32) {
-        let user = self.0.get_user_by_name(OsStr::from_bytes(&owner.user));
-        let group = self.0.get_group_by_name(OsStr::from_bytes(&owner.group));
-        (user.map_or(owner.uid, |it| it.uid()), group.map_or(owner.gid, |it| it.gid()))
+    pub(crate) fn user_named(&self, name: &[u8]) -> Option<u32> {
+        self.0.get_user_by_name(OsStr::from_bytes(name)).map(|user| user.uid())
+    }
+
+    pub(crate) fn group_named(&self, name: &[u8]) -> Option<u32> {
+        self.0.get_group_by_name(OsStr::from_bytes(name)).map(|group| group.gid())
     }
 }
 
-/// The set-id bits are kept only along with the owner.
-pub(crate) fn set_owner_and_mode(
-    file: &File,
-    owner: Option<(u32, u32)>,
-    mode: u32,
-) -> io::Result<()> {
-    match owner {
-        // To the system, this number means no change, which would leave root the owner.
-        Some((u32::MAX, _) | (_, u32::MAX)) => Err(Errno::INVAL.into()),
-        Some((uid, gid)) => fchown(file, Some(uid), Some(gid))
-            .and_then(|()| file.set_permissions(Permissions::from_mode(mode))),
-        None => super::set_mode(file, mode & 0o1777),
+pub(crate) fn set_owner(file: &File, uid: u32, gid: u32) -> io::Result<()> {
+    // To the system, this number means no change, which would leave root the owner.
+    if uid == u32::MAX || gid == u32::MAX {
+        return Err(Errno::INVAL.into());
     }
+    fchown(file, Some(uid), Some(gid))
+}
+
+pub(crate) fn set_mode(file: &File, mode: u32) -> io::Result<()> {
+    file.set_permissions(Permissions::from_mode(mode))
 }
 
 pub(crate) fn attribute_names(file: &File) -> io::Result<Vec<OsString>> {
@@ -61,6 +61,18 @@ pub(crate) fn attribute_names(file: &File) -> io::Result<Vec<OsString>> {
 
 pub(crate) fn attribute(file: &File, name: &OsStr) -> io::Result<Option<Vec<u8>>> {
     file.get_xattr(name)
+}
+
+/// An attribute of the file that `path` leads to.
+pub(crate) fn attribute_at(path: &Path, name: &str) -> io::Result<Option<Vec<u8>>> {
+    if is_too_long(path) {
+        return Directory::default().open_file(path)?.0.get_xattr(name);
+    }
+    xattr::get_deref(path, name)
+}
+
+pub(crate) fn remove_attribute(file: &File, name: &str) -> io::Result<()> {
+    file.remove_xattr(name)
 }
 
 pub(crate) fn set_attribute(file: &File, name: &[u8], value: &[u8]) -> io::Result<()> {

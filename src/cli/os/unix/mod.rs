@@ -8,16 +8,16 @@ pub(super) mod raw;
 mod signals;
 mod terminal;
 
-use std::fs::{self, DirBuilder, File, Metadata};
+use std::fs::{self, File, Metadata};
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt};
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::fs::{Access, AtFlags, CWD, Mode, OFlags, openat};
+use rustix::fs::{Access, AtFlags, Mode, OFlags, openat};
 use rustix::io::Errno;
 use rustix::process::{Pid, Resource, getrlimit, test_kill_process};
 
@@ -25,8 +25,10 @@ use super::stat::{FileId, Kind, Stat};
 pub(crate) use access::copy_access;
 pub(crate) use child::{Spawned, spawn};
 pub(crate) use details::{
-    Accounts, attribute, attribute_names, is_root, next_data, set_attribute, set_owner_and_mode,
+    Accounts, attribute, attribute_at, attribute_names, is_root, next_data, remove_attribute,
+    set_attribute, set_mode, set_owner,
 };
+use directory::is_too_long;
 pub(crate) use directory::{Directory, file_name};
 pub(crate) use raw::{inherit, try_lock_byte};
 pub(crate) use signals::{
@@ -43,6 +45,12 @@ pub(crate) fn spare_descriptors() -> usize {
 
 pub(crate) fn is_out_of_descriptors(error: &io::Error) -> bool {
     matches!(Errno::from_io_error(error), Some(Errno::MFILE | Errno::NFILE))
+}
+
+/// Whether a hard link failed because none may be made here, as on Android.
+pub(crate) fn is_link_refused(error: &io::Error) -> bool {
+    let codes = [Errno::PERM, Errno::ACCESS, Errno::NOSYS, Errno::OPNOTSUPP];
+    Errno::from_io_error(error).is_some_and(|code| codes.contains(&code))
 }
 
 /// The bytes that `ulimit -v` or `ulimit -d` allows.
@@ -67,7 +75,8 @@ pub(crate) fn open_without_waiting(path: &Path, depth: usize) -> io::Result<Opti
         }
     };
     let root = path.ancestors().nth(depth).unwrap_or(path);
-    let mut opened: OwnedFd = open(&CWD, root, flags)?;
+    let (near_root, rest_of_root) = Directory::default().reach(root)?;
+    let mut opened: OwnedFd = open(&near_root, rest_of_root, flags)?;
     for name in path.strip_prefix(root).unwrap_or(Path::new("")) {
         opened = match open(&opened, name.as_ref(), flags | OFlags::NOFOLLOW) {
             Err(Errno::LOOP) => return Ok(None),
@@ -134,14 +143,20 @@ pub(crate) fn open_character_device(path: &Path) -> io::Result<File> {
 
 /// The added dot makes this fail, rather than wait, if a FIFO has taken the directory's place.
 pub(crate) fn open_directory(path: &Path) -> io::Result<File> {
-    File::open(path.join("."))
+    Directory::default().open_with(&path.join("."), OFlags::RDONLY, 0)
 }
 
 pub(crate) fn stat(path: &Path) -> io::Result<Stat> {
+    if is_too_long(path) {
+        return Ok(Directory::default().look_with(path, AtFlags::empty())?.stat);
+    }
     fs::metadata(path).map(describe)
 }
 
 pub(crate) fn stat_link(path: &Path) -> io::Result<Stat> {
+    if is_too_long(path) {
+        return Ok(Directory::default().look(path)?.stat);
+    }
     fs::symlink_metadata(path).map(describe)
 }
 
@@ -152,8 +167,9 @@ pub(crate) fn stat_file(file: &File) -> io::Result<Stat> {
 /// Only an early warning, so it passes when the system will not say, as in older containers.
 pub(crate) fn check_writable(directory: &Path) -> io::Result<()> {
     let access = Access::WRITE_OK | Access::EXEC_OK;
-    match rustix::fs::accessat(CWD, directory, access, AtFlags::EACCESS) {
-        Err(Errno::PERM | Errno::NOSYS | Errno::INVAL) => fs::metadata(directory).map(drop),
+    let (near, rest) = Directory::default().reach(directory)?;
+    match rustix::fs::accessat(near, rest, access, AtFlags::EACCESS) {
+        Err(Errno::PERM | Errno::NOSYS | Errno::INVAL) => stat(directory).map(drop),
         checked => Ok(checked?),
     }
 }
@@ -161,10 +177,6 @@ pub(crate) fn check_writable(directory: &Path) -> io::Result<()> {
 /// The bytes that we may still write to `directory`'s file system.
 pub(crate) fn free_space(directory: &Path) -> io::Result<u64> {
     Ok(rustix::fs::statvfs(directory).map(|it| it.f_bavail.saturating_mul(it.f_frsize))?)
-}
-
-pub(crate) fn create_directory(path: &Path, mode: u32) -> io::Result<()> {
-    DirBuilder::new().mode(mode).create(path)
 }
 
 /// NFS and FUSE report failed writes at a close. Closing a copy asks them, and leaves `file` open.
@@ -190,11 +202,6 @@ pub(crate) fn sync_directory(path: &Path) -> io::Result<()> {
     let directory = match open_directory(path) {
         // This is a drop box, which we may write to but not open.
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => return Ok(()),
-        // Only an archive leads this deep, and no path can name the place.
-        Err(error) if Errno::from_io_error(&error) == Some(Errno::NAMETOOLONG) => {
-            rustix::fs::sync();
-            return Ok(());
-        }
         directory => directory?,
     };
     match sync_file(&directory) {
@@ -239,11 +246,7 @@ pub(crate) fn pipe() -> io::Result<(File, File)> {
 
 /// Gives `file` the permission bits of `mode`, unless its file system has no modes.
 pub(crate) fn set_permission_bits(file: &File, mode: u32) -> io::Result<()> {
-    set_mode(file, mode & 0o777)
-}
-
-fn set_mode(file: &File, mode: u32) -> io::Result<()> {
-    match rustix::fs::fchmod(file, Mode::from_raw_mode(mode as _)) {
+    match rustix::fs::fchmod(file, Mode::from_raw_mode((mode & 0o777) as _)) {
         Err(Errno::PERM | Errno::NOSYS | Errno::NOTSUP) => Ok(()),
         set => Ok(set?),
     }

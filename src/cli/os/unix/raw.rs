@@ -2,9 +2,12 @@
 
 #![allow(unsafe_code)]
 
+use std::ffi::CString;
 use std::fs::File;
-use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, IntoRawFd};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{io, mem, ptr};
@@ -195,4 +198,18 @@ pub(crate) fn sync_file_range(file: &File, offset: u64, len: u64) {
     unsafe {
         libc::sync_file_range(file.as_raw_fd(), offset as _, len as _, libc::SYNC_FILE_RANGE_WRITE)
     };
+}
+
+/// rustix refuses this flag on Linux, where the C library provides it.
+pub(super) fn set_mode_without_following(
+    directory: BorrowedFd<'_>,
+    path: &Path,
+    mode: u32,
+) -> io::Result<()> {
+    let path = CString::new(path.as_os_str().as_bytes())?;
+    // SAFETY: the descriptor is open, and the path ends in a zero and outlives the call.
+    let result = unsafe {
+        libc::fchmodat(directory.as_raw_fd(), path.as_ptr(), mode as _, libc::AT_SYMLINK_NOFOLLOW)
+    };
+    if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }

@@ -76,11 +76,13 @@ pub(crate) struct RawPath(Directory, CString);
 
 impl RawPath {
     pub(crate) fn new(directory: &Directory, path: &Path) -> Self {
-        Self(directory.clone(), CString::new(path.as_os_str().as_bytes()).unwrap_or_default())
+        let (directory, path) = directory.reach(path).unwrap_or((directory.clone(), path));
+        Self(directory, CString::new(path.as_os_str().as_bytes()).unwrap_or_default())
     }
 
+    /// Only the end of a long path is kept, and a temporary name is random enough to go by.
     pub(crate) fn is(&self, path: &Path) -> bool {
-        self.1.as_bytes() == path.as_os_str().as_bytes()
+        path.as_os_str().as_bytes().ends_with(self.1.as_bytes())
     }
 }
 

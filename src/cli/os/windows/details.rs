@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
 use std::ops::Range;
+use std::path::Path;
 
 use crate::archive::Owner;
 
@@ -19,16 +20,20 @@ impl Accounts {
         Owner { uid, gid, ..Owner::default() }
     }
 
-    pub(crate) fn ids(&self, owner: &Owner) -> (u32, u32) {
-        (owner.uid, owner.gid)
+    pub(crate) fn user_named(&self, _name: &[u8]) -> Option<u32> {
+        None
+    }
+
+    pub(crate) fn group_named(&self, _name: &[u8]) -> Option<u32> {
+        None
     }
 }
 
-pub(crate) fn set_owner_and_mode(
-    file: &File,
-    _owner: Option<(u32, u32)>,
-    mode: u32,
-) -> io::Result<()> {
+pub(crate) fn set_owner(_file: &File, _uid: u32, _gid: u32) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub(crate) fn set_mode(file: &File, mode: u32) -> io::Result<()> {
     // On a folder, the read-only attribute means something else.
     if file.metadata()?.is_dir() { Ok(()) } else { super::set_permission_bits(file, mode) }
 }
@@ -39,6 +44,14 @@ pub(crate) fn attribute_names(_file: &File) -> io::Result<Vec<OsString>> {
 
 pub(crate) fn attribute(_file: &File, _name: &OsStr) -> io::Result<Option<Vec<u8>>> {
     Ok(None)
+}
+
+pub(crate) fn attribute_at(_path: &Path, _name: &str) -> io::Result<Option<Vec<u8>>> {
+    Ok(None)
+}
+
+pub(crate) fn remove_attribute(_file: &File, _name: &str) -> io::Result<()> {
+    Ok(())
 }
 
 pub(crate) fn set_attribute(_file: &File, _name: &[u8], _value: &[u8]) -> io::Result<()> {

@@ -91,14 +91,29 @@ impl Directory {
     }
 
     /// Merely looking at a link to a share would send the user's credentials there, so none is made.
-    pub(crate) fn create_symlink(
-        &self,
-        _path: &Path,
-        _target: &[u8],
-        _time: Time,
-        _owner: Option<(u32, u32)>,
-    ) -> io::Result<()> {
+    pub(crate) fn create_symlink(&self, _path: &Path, _target: &[u8]) -> io::Result<()> {
         Err(io::Error::other("symbolic links are not unpacked on Windows"))
+    }
+
+    pub(crate) fn set_link_owner(&self, _path: &Path, _uid: u32, _gid: u32) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub(crate) fn set_link_time(&self, _path: &Path, _time: Time) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    /// A folder here has no mode.
+    pub(crate) fn set_mode_of(&self, _path: &Path, _mode: u32) -> io::Result<()> {
+        Ok(())
+    }
+
+    pub(crate) fn may_work_in(&self, _path: &Path) -> bool {
+        true
+    }
+
+    pub(crate) fn remove_directory(&self, path: &Path) -> io::Result<()> {
+        fs::remove_dir(self.join(path))
     }
 
     pub(crate) fn hard_link(&self, from: &Path, directory: &Self, to: &Path) -> io::Result<()> {
@@ -171,12 +186,12 @@ fn replace_in_two_steps(from: &Path, to: &Path) -> io::Result<()> {
     })
 }
 
-fn describe(mut stat: Stat) -> Node {
+fn describe(stat: Stat) -> Node {
     let time = stat.modified.unwrap_or(SystemTime::UNIX_EPOCH);
     let sign = if time < SystemTime::UNIX_EPOCH { -1 } else { 1 };
     let total = sign * distance(time, SystemTime::UNIX_EPOCH).as_nanos().cast_signed();
     let (seconds, nanoseconds) = (total.div_euclid(1_000_000_000), total.rem_euclid(1_000_000_000));
     let modified = Time { seconds: seconds as i64, nanoseconds: nanoseconds as u32 };
-    stat.mode = if stat.kind == Kind::Regular { stat.mode | 0o044 } else { 0o755 };
-    Node { stat, modified, uid: 0, gid: 0, may_have_holes: false }
+    let mode = if stat.kind == Kind::Regular { stat.mode | 0o044 } else { 0o755 };
+    Node { stat, mode, modified, uid: 0, gid: 0, may_have_holes: false }
 }

@@ -18,7 +18,8 @@ use std::time::Duration;
 use super::stat::FileId;
 pub(crate) use console::{END_OF_INPUT, SavedTerminal, Terminal, read, write};
 pub(crate) use details::{
-    Accounts, attribute, attribute_names, is_root, next_data, set_attribute, set_owner_and_mode,
+    Accounts, attribute, attribute_at, attribute_names, is_root, next_data, remove_attribute,
+    set_attribute, set_mode, set_owner,
 };
 pub(crate) use directory::{Directory, file_name};
 pub(crate) use paths::{
@@ -79,10 +80,6 @@ pub(crate) fn free_space(directory: &Path) -> io::Result<u64> {
     raw::free_space(directory)
 }
 
-pub(crate) fn create_directory(path: &Path, _mode: u32) -> io::Result<()> {
-    fs::create_dir(path)
-}
-
 pub(crate) fn copy_access(original: &File, copy: &File) -> io::Result<Vec<String>> {
     set_permission_bits(copy, stat_file(original)?.mode).map(|()| Vec::new())
 }
@@ -116,6 +113,10 @@ pub(crate) fn spare_descriptors() -> usize {
 }
 
 pub(crate) fn is_out_of_descriptors(_error: &io::Error) -> bool {
+    false
+}
+
+pub(crate) fn is_link_refused(_error: &io::Error) -> bool {
     false
 }
 
