@@ -10,7 +10,7 @@ use crate::cli::context::Context;
 use crate::cli::files::{Content, Output, Policy, Target};
 use crate::cli::location::FileSet;
 use crate::cli::os;
-use crate::cli::report::{Failure, Name, Result, Status, entries};
+use crate::cli::report::{Failure, Name, Result, Status, count, entries};
 use crate::cli::tree::{OnExisting, OpenArchive, Restorer, Rules, relay};
 use crate::error::Error;
 
@@ -60,6 +60,12 @@ pub(crate) fn unpack(args: &Unpack, context: &Context<'_>) -> Result<Status> {
         );
         let restored = restorer.finish(read.is_ok());
         context.console.progress.finish();
+        if restored.leftovers > 0 {
+            let files = count(restored.leftovers, "temporary file");
+            context
+                .console
+                .notice(&name, format_args!("removed what an interrupted run had left: {files}"));
+        }
         let skipped = match restored.skipped {
             0 => String::new(),
             number => format!(", and skipped {number} that were there"),

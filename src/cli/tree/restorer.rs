@@ -120,6 +120,8 @@ pub(crate) struct Restored {
     pub entries: usize,
     pub len: u64,
     pub skipped: usize,
+    /// The temporary files of interrupted runs that it has removed.
+    pub leftovers: usize,
 }
 
 pub(crate) struct Restorer<'a> {
@@ -237,8 +239,7 @@ impl<'a> Restorer<'a> {
                     );
                 }
                 Finding::Leftover(spot) if self.remove_leftover(&spot) => {
-                    console
-                        .notice(&Name::of(&spot.path), "removed what an interrupted run had left");
+                    self.restored.leftovers += 1
                 }
                 Finding::Leftover(spot) => self.tally.warn_if_leftover(&spot.path),
             }
