@@ -43,6 +43,8 @@ pub(crate) enum Error {
     KeyProtected,
     #[error("the SSH key is damaged or incomplete, or its type or cipher is one that we lack")]
     KeyUndecodable,
+    #[error("the SSH key is protected by 3DES, and that cipher is one that we lack")]
+    KeyOldCipher,
     #[error("not an SSH key")]
     NotSshKey,
     #[error("the public key is invalid: a low-order point, or not in canonical form")]
@@ -229,7 +231,7 @@ impl Error {
             Argument(_) | KeyMistyped | KeyIsPublic | KeyIsSecret | KeyIsForeign(_) | KeyUnsound
             | KeysTogether | KeyInQuotes | KeyAssigned | KeyAmongText | KeyLinesEscaped
             | KeyInComment | KeyFileFlattened | KeyUnsuited(..) | KeyInOtherFormat(_)
-            | KeyNeedsPlugin | KeyProtected | KeyUndecodable | NotSshKey
+            | KeyNeedsPlugin | KeyProtected | KeyUndecodable | KeyOldCipher | NotSshKey
             | MixedLabels | SlotsTooLong | SigningFailed
             | NotSecretKey | NotPublicKey | KeyFileNotText | KeyFileEmpty | KeyFileLine(..)
             | PassphraseEmpty | PassphraseTooLong | PassphraseLines | PassphraseControl
@@ -262,6 +264,7 @@ pub(crate) enum Role {
 /// The ways to store an SSH key that another tool must convert.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum KeyFormat {
+    /// Protected, or of another type than RSA.
     #[error("PEM")]
     Pem,
     #[error("PEM")]

@@ -2,6 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
+use super::mark::Mark;
 use super::payload::Layout;
 use super::slot::Slot;
 use crate::cipher::tags_match;
@@ -163,6 +164,10 @@ impl Header {
 impl Header {
     pub(crate) fn version(&self) -> u8 {
         self.bytes[VERSION_AT]
+    }
+
+    pub(crate) fn marks(&self) -> Vec<Mark> {
+        self.slots.iter().filter_map(Slot::mark).collect()
     }
 
     pub(crate) fn argon2_params(&self) -> Option<Params> {

@@ -1,6 +1,7 @@
 //! The file format: bytes to values and back. See docs/format.md.
 
 mod header;
+mod mark;
 mod payload;
 mod signature;
 mod slot;

@@ -2,6 +2,7 @@
 
 use std::slice;
 
+use super::mark::Mark;
 use crate::cipher::{Aead, Backend, Cipher, Message, Padded, TagLen};
 use crate::error::{Error, Result};
 use crate::kdf::{self, Label, Secret};
@@ -63,11 +64,15 @@ impl Slot {
     pub(super) fn wrap(
         file_key: &Secret,
         recipient: &dyn Recipient,
+        is_marked: bool,
         wrapping: Wrapping<'_>,
     ) -> Result<Self> {
         let (slot_type, (parameters, secret)) = (recipient.slot_type(), recipient.new_slot()?);
         let (mut salt, mut sealed_key) = ([0; 32], file_key.clone());
         kdf::fill_random(&mut salt)?;
+        if is_marked && let Some(key) = recipient.key_id() {
+            salt = Mark::new(salt, &key).salt;
+        }
         let tag = wrapping.key(slot_type.number, &secret, &salt).seal(sealed_key.bytes_mut());
         let body = [&parameters, &salt[..], sealed_key.bytes(), &tag].concat();
         Ok(Self { number: slot_type.number, slot_type: Some(slot_type), body })
@@ -78,6 +83,11 @@ impl Slot {
         let [.., salt, sealed_key, tag] = self.body.as_rchunks().1 else { return None };
         let mut file_key = Secret::copied(sealed_key);
         wrapping.key(self.number, secret, salt).open(file_key.bytes_mut(), tag).then_some(file_key)
+    }
+
+    pub(super) fn mark(&self) -> Option<Mark> {
+        let [.., salt, _, _] = self.body.as_rchunks().1 else { return None };
+        if self.slot_type?.is_public { Mark::in_salt(self.number, *salt) } else { None }
     }
 
     pub(super) fn parameters(&self) -> &[u8] {

@@ -31,7 +31,7 @@ impl Header {
         backend: Backend,
     ) -> Result<(Self, Payload)> {
         let layout = Layout { is_signed: signer.is_some(), ..layout };
-        let recipients = recipients.as_slice();
+        let (is_marked, recipients) = (recipients.are_marked, recipients.as_slice());
         if recipients.is_empty() {
             return Err(Error::Argument("no key or passphrase was added"));
         }
@@ -39,7 +39,8 @@ impl Header {
             let file_key = Secret::random()?;
             let all_types: Vec<u8> = recipients.iter().map(|it| it.slot_type().number).collect();
             let wrapping = Wrapping { all_types: &all_types, backend };
-            let slots = recipients.iter().map(|it| Slot::wrap(&file_key, &**it, wrapping));
+            let slots =
+                recipients.iter().map(|it| Slot::wrap(&file_key, &**it, is_marked, wrapping));
             let start = Self::start(layout, &slots.collect::<Result<Vec<_>>>()?)?;
             let signed = signer.map(|it| FrameKey::create(it, &start, &file_key, backend));
             let (frame_key, record) = signed.transpose()?.unzip();

@@ -5,7 +5,7 @@ use crate::error::{Error, Result};
 
 type Parse<K> = fn(&str) -> Result<K>;
 
-/// Reads one key from each line, or from each block of OpenSSH's, with `parse`.
+/// Reads one key from each line, or from each block of a private key, with `parse`.
 pub(crate) fn parse_key_file<K>(bytes: &[u8], parse: Parse<K>) -> Result<Vec<K>> {
     let (keys, unsuited) = parse_key_list(bytes, parse)?;
     unsuited.into_iter().next().map_or(Ok(keys), Err)
@@ -14,7 +14,7 @@ pub(crate) fn parse_key_file<K>(bytes: &[u8], parse: Parse<K>) -> Result<Vec<K>>
 /// The same for a list such as `authorized_keys`. As long as one key is left, those of a type that
 /// cannot serve are passed over, and their errors are returned too.
 pub(crate) fn parse_key_list<K>(bytes: &[u8], parse: Parse<K>) -> Result<(Vec<K>, Vec<Error>)> {
-    let text = text::decode(bytes).ok_or(Error::KeyFileNotText)?;
+    let text = text::decode_keys(bytes).ok_or(Error::KeyFileNotText)?;
     let (mut keys, mut unsuited, mut when_empty) = (Vec::new(), Vec::new(), Error::KeyFileEmpty);
     for (number, entry) in entries(&text) {
         let on_this_line = |error: Error| Error::KeyFileLine(number, error.into());
@@ -39,7 +39,7 @@ pub(crate) fn parse_key_list<K>(bytes: &[u8], parse: Parse<K>) -> Result<(Vec<K>
     Ok((keys, unsuited))
 }
 
-/// Each line with its number, except that an OpenSSH private key comes as one piece.
+/// Each line with its number, except that a private key's block comes as one piece.
 fn entries(text: &str) -> impl Iterator<Item = (usize, &str)> {
     // A lone CR ends a line too, or a comment would swallow the keys after it.
     let mut lines = (1..).zip(text.lines().flat_map(|line| line.split('\r')));
@@ -48,10 +48,11 @@ fn entries(text: &str) -> impl Iterator<Item = (usize, &str)> {
         let (number, line) = lines.next()?;
         // Files that were joined may have a byte order mark on any line.
         let line = line.trim_start_matches('\u{feff}');
-        if !line.trim_start().starts_with(ssh::SSH_BEGIN) || line.contains(ssh::SSH_END) {
+        let Some(end_line) = ssh::end_line_for(line).filter(|end_line| !line.contains(end_line))
+        else {
             return Some((number, line));
-        }
-        let last = lines.find(|(_, line)| line.contains(ssh::SSH_END));
+        };
+        let last = lines.find(|(_, line)| line.contains(end_line));
         let end = last.map_or(text.len(), |(_, last)| offset(last) + last.len());
         Some((number, &text[offset(line)..end]))
     })

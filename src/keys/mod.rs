@@ -26,35 +26,29 @@ pub(crate) use key_file::parse_key_list;
 #[cfg(feature = "cli")]
 pub(crate) use key_file::parse_pasted;
 pub(crate) use keyring::Keyring;
-pub(crate) use pair::{Pair, PostQuantum, X25519};
+pub(crate) use pair::{POST_QUANTUM_PAIR, Pair, PostQuantum, X25519, X25519_PAIR};
 pub(crate) use passphrase::PASSPHRASE;
 pub use passphrase::Passphrase;
 pub(crate) use recipients::{MAX_SLOTS, Recipients};
 #[cfg(feature = "cli")]
-pub(crate) use ssh::{SSH_BEGIN, SSH_END, Signer};
+pub(crate) use ssh::{Signer, private_blocks};
 pub(crate) use ssh::{Signers, SshPrivate, sshsig, strict_ed25519};
 pub use ssh::{SigningKey, VerifyingKey};
-pub(crate) use symmetric::Symmetric;
+pub(crate) use symmetric::{SYMMETRIC, Symmetric};
 #[cfg(any(feature = "cli", test))]
 pub(crate) use text::MAX_TEXT_LEN;
 #[cfg(feature = "cli")]
-pub(crate) use text::decode as decode_text;
+pub(crate) use text::{decode as decode_text, decode_keys};
 
 use crate::error::{Error, Result};
 use crate::kdf::Secret;
 
 /// Post-quantum keys come first, because their text starts as that of X25519 keys does.
-pub(crate) static SLOT_TYPES: [&SlotType; 6] = [
-    &PASSPHRASE,
-    &symmetric::SYMMETRIC,
-    &pair::POST_QUANTUM_PAIR,
-    &pair::X25519_PAIR,
-    &rsa::RSA,
-    &plugin::PLUGIN,
-];
+pub(crate) static SLOT_TYPES: [&SlotType; 6] =
+    [&PASSPHRASE, &SYMMETRIC, &POST_QUANTUM_PAIR, &X25519_PAIR, &rsa::RSA, &plugin::PLUGIN];
 
 /// The label of the keys that a quantum computer is not known to break.
-const POST_QUANTUM_LABEL: &str = "postquantum";
+pub(crate) const POST_QUANTUM_LABEL: &str = "postquantum";
 
 /// Something that a file can be written for. It is held by public types, whose users may rely on
 /// the marker traits.
@@ -67,11 +61,26 @@ pub(crate) trait Recipient: Send + Sync + UnwindSafe + RefUnwindSafe {
     /// Bytes that tell two recipients of one type apart. They may be secret.
     fn identifier(&self) -> &[u8];
 
+    /// What a mark names it by, if it has a public key.
+    fn key_id(&self) -> Option<KeyId> {
+        let slot_type = self.slot_type();
+        slot_type
+            .is_public
+            .then(|| KeyId { slot_type: slot_type.number, bytes: self.identifier().into() })
+    }
+
     /// The public keys of one file must all have the same labels, so that none weakens the rest.
     /// They are sorted.
     fn labels(&self) -> Vec<&str> {
         Vec::new()
     }
+}
+
+/// A public key, in a form that is the same however it was given.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct KeyId {
+    pub slot_type: u8,
+    pub bytes: Vec<u8>,
 }
 
 /// Something that can open a file.

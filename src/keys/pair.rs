@@ -17,8 +17,8 @@ use crate::kdf::{Secret, scrubbed};
 
 pub(super) const INFO: &[u8] = b"aegis-enc v1";
 
-pub(super) static X25519_PAIR: SlotType = slot_type::<X25519>(3, "x25519", "X25519 key");
-pub(super) static POST_QUANTUM_PAIR: SlotType =
+pub(crate) static X25519_PAIR: SlotType = slot_type::<X25519>(3, "x25519", "X25519 key");
+pub(crate) static POST_QUANTUM_PAIR: SlotType =
     slot_type::<PostQuantum>(4, "pq", "post-quantum key");
 
 /// What differs between the two kinds.

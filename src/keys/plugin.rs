@@ -4,9 +4,9 @@
 
 use zeroize::Zeroizing;
 
-use super::bech32_text::{prefix_len, starts_with};
+use super::bech32_text::{self, prefix_len, starts_with};
 use super::stanza::Stanza;
-use super::{Recipient, SlotType};
+use super::{KeyId, Recipient, SlotType};
 use crate::error::{Error, Result};
 use crate::kdf::{self, Secret, scrubbed};
 
@@ -55,6 +55,17 @@ impl PluginKey {
         })
     }
 
+    /// `None` for an identity, whose public key only the plugin knows.
+    pub(crate) fn key_id(&self) -> Option<KeyId> {
+        (!self.is_identity)
+            .then(|| KeyId { slot_type: PLUGIN.number, bytes: self.text.as_bytes().into() })
+    }
+
+    /// The bytes that a recipient's text encodes, which must fill `bytes` exactly.
+    pub(crate) fn decode(&self, bytes: &mut [u8]) -> Result<()> {
+        bech32_text::decode(&self.text, &format!("age1{}", self.plugin), bytes)
+    }
+
     fn new(name: &str, text: String, is_identity: bool) -> Result<Self> {
         let key = Self { plugin: name.to_lowercase(), text: text.into(), is_identity };
         let is_allowed = |it: char| it.is_ascii_alphanumeric() || "._+-".contains(it);
@@ -69,6 +80,7 @@ pub(crate) struct PluginSlot {
     pub secret: Secret,
     /// These are sorted.
     pub labels: Vec<String>,
+    pub key_id: Option<KeyId>,
 }
 
 impl Recipient for PluginSlot {
@@ -82,6 +94,10 @@ impl Recipient for PluginSlot {
 
     fn identifier(&self) -> &[u8] {
         self.secret.bytes()
+    }
+
+    fn key_id(&self) -> Option<KeyId> {
+        self.key_id.clone()
     }
 
     fn labels(&self) -> Vec<&str> {

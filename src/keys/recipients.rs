@@ -11,7 +11,11 @@ pub(crate) const MAX_SLOTS: usize = 256;
 
 /// A set that one header can hold.
 #[derive(Clone, Default)]
-pub(crate) struct Recipients(Vec<Arc<dyn Recipient>>);
+pub(crate) struct Recipients {
+    all: Vec<Arc<dyn Recipient>>,
+    /// Whether the slots of public keys show whom they are for.
+    pub are_marked: bool,
+}
 
 impl Recipients {
     /// A key that is already there is not added again.
@@ -19,7 +23,7 @@ impl Recipients {
         if self.contains(&*new) {
             return Ok(());
         }
-        for old in &self.0 {
+        for old in &self.all {
             let types = [old.slot_type(), new.slot_type()];
             if types == [&PASSPHRASE; 2] {
                 return Err(Error::SecondPassphrase);
@@ -29,20 +33,20 @@ impl Recipients {
             }
         }
         self.check_room()?;
-        self.0.push(new);
+        self.all.push(new);
         Ok(())
     }
 
     pub(crate) fn contains(&self, recipient: &dyn Recipient) -> bool {
-        let mut alike = self.0.iter().filter(|it| it.slot_type() == recipient.slot_type());
+        let mut alike = self.all.iter().filter(|it| it.slot_type() == recipient.slot_type());
         alike.any(|it| it.identifier().ct_eq(recipient.identifier()).into())
     }
 
     pub(crate) fn check_room(&self) -> Result<()> {
-        if self.0.len() < MAX_SLOTS { Ok(()) } else { Err(Error::TooManySecrets) }
+        if self.all.len() < MAX_SLOTS { Ok(()) } else { Err(Error::TooManySecrets) }
     }
 
     pub(crate) fn as_slice(&self) -> &[Arc<dyn Recipient>] {
-        &self.0
+        &self.all
     }
 }

@@ -13,7 +13,7 @@ use crate::kdf::{Secret, scrubbed};
 
 const PREFIX: &str = "AEGIS-SECRET-KEY-";
 
-pub(super) static SYMMETRIC: SlotType = SlotType {
+pub(crate) static SYMMETRIC: SlotType = SlotType {
     number: 2,
     name: "symmetric",
     noun: "symmetric key",

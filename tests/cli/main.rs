@@ -11,6 +11,7 @@ mod files;
 mod histories;
 mod job_control;
 mod keys;
+mod marks;
 mod mirrors;
 mod overlap;
 mod parity;

@@ -401,10 +401,12 @@ fn paths_of_any_length_are_mirrored_tidied_and_restored() {
 
 #[test]
 fn a_file_that_is_moved_during_the_walk_is_mirrored_under_its_new_name() {
-    let Some(sandbox) = Some(with_mirror()).filter(has_strace) else { return };
-    sandbox.sh(&format!("mkdir t/z; cp -p t/a t/z/late; aegis-enc {MIRROR}")).ok();
-    let paused = Paused::at_file(&sandbox, "getdents64", "t/d/e", MIRROR).unwrap();
-    sandbox.sh("mv t/z/late t/d").ok();
-    paused.resume().ok().says("1 removed");
-    sandbox.run("decrypt -k k -c m/t/d/late.aegis").ok().prints("t/a");
+    for name in ["t/d/new", "t/d/c"] {
+        let Some(sandbox) = Some(with_mirror()).filter(has_strace) else { return };
+        sandbox.sh(&format!("mkdir t/z; cp -p t/a t/z/late; aegis-enc {MIRROR}")).ok();
+        let paused = Paused::at_file(&sandbox, "getdents64", "t/d/e", MIRROR).unwrap();
+        sandbox.sh(&format!("mv t/z/late {name}")).ok();
+        paused.resume().ok().says("1 removed");
+        sandbox.run(&format!("decrypt -k k -c m/{name}.aegis")).ok().prints("t/a");
+    }
 }

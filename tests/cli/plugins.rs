@@ -42,7 +42,7 @@ fn a_real_plugin_opens_its_own_slot_among_others() {
     for keys in ["-k a", "-k b", "-k c -k b", "-k c.pq"] {
         sandbox.run(&format!("decrypt -c {keys} f.aegis")).ok().silently().prints(pattern(100));
     }
-    sandbox.refuses("verify -k c f.aegis", 3, "2 plugin keys");
+    sandbox.refuses("verify -k c f.aegis", 3, "2 plugin keys").says("even if it holds that key");
     sandbox.run("verify -k k -k a f.aegis").ok().says("proves no sender");
     sandbox.refuses("encrypt -f -k a -k classic f", 2, "post-quantum");
     sandbox.refuses("pubkey a", 1, "only the plugin can tell");
@@ -71,17 +71,58 @@ fn a_tree_of_a_thousand_files_runs_a_plugin_once() {
 }
 
 #[test]
-fn a_wrong_pin_is_tried_once_but_a_bad_slot_costs_only_its_file() {
+fn a_plugin_that_reports_any_error_is_not_run_again() {
     let sandbox = with_mock();
     for name in ["a", "b", "c"] {
         sandbox.sh(&in_mood("", &format!("encrypt -k id -o {name}.aegis f"))).ok();
     }
-    for (error, tries) in [("identity 0", 1), ("stanza 0 0", 3)] {
+    let second = bech32::encode::<Bech32>(Hrp::parse("age-plugin-mock-").unwrap(), &[8; 32]);
+    sandbox.write("id2", second.unwrap().to_uppercase());
+    for error in ["identity 0", "stanza 0 0", "internal"] {
         runs(&sandbox);
         let mood = format!("send \"error {error}\" no; exit");
-        sandbox.sh(&in_mood(&mood, "verify -k id [abc].aegis")).exits(1).says("3 failed");
-        assert_eq!(runs(&sandbox).lines().count(), tries);
+        sandbox.sh(&in_mood(&mood, "verify -k id -k id2 [abc].aegis")).exits(1).says("3 failed");
+        assert_eq!(runs(&sandbox).lines().count(), 1);
     }
+    let mood = r#"send "error stanza 0 0" no; send request-secret PIN; echo $reply >> $LOG; exit"#;
+    assert!(!Pty::sh(&sandbox, &in_mood(mood, "verify -k id a.aegis")).exits(1).contains("PIN"));
+    assert!(runs(&sandbox).ends_with("fail\n"));
+}
+
+#[test]
+fn a_header_cannot_send_a_plugin_stanzas_without_end() {
+    let sandbox = with_mock();
+    let many = "for _ in {1..512}; do send \"recipient-stanza 0 grease\"; done";
+    sandbox.sh(&in_mood(many, "encrypt -k id -o a.aegis f")).ok();
+    runs(&sandbox);
+    let run = sandbox.sh(&in_mood("", "verify -k id a.aegis f.aegis")).exits(1);
+    run.says("over 512 stanzas").says("1 file verified");
+    assert_eq!(runs(&sandbox).lines().count(), 1);
+}
+
+#[test]
+fn tagged_keys_need_no_plugin_to_write_and_open_with_ages_own() {
+    let sandbox = Sandbox::with_plaintext(100);
+    if !sandbox.can("type age-plugin-tagtest") {
+        return;
+    }
+    let encode = |prefix, bytes: &[u8]| {
+        bech32::encode::<Bech32>(Hrp::parse(prefix).unwrap(), bytes).unwrap()
+    };
+    sandbox.write("token", encode("age-plugin-tagtest-", &[]).to_uppercase());
+    let keys: Vec<&str> = include_str!("tag-keys.txt").lines().skip(1).collect();
+    for key in &keys {
+        sandbox
+            .sh(&format!("program=$(type -p aegis-enc); PATH= $program encrypt -f -r {key} f"))
+            .ok()
+            .silently();
+        sandbox.run("decrypt -k token -c f.aegis").ok().prints(pattern(100));
+    }
+    sandbox.sh("aegis-enc keygen -q --type pq -o pq").ok();
+    sandbox.run(&format!("encrypt -f -k pq -r {} f", keys[1])).ok();
+    sandbox.refuses(&format!("encrypt -f -k pq -r {} f", keys[0]), 2, "post-quantum");
+    sandbox.refuses(&format!("encrypt -f -r {} f", encode("age1tag", &[2; 32])), 2, "mistyped");
+    sandbox.refuses(&format!("encrypt -f -r {} f", encode("age1tag", &[0xff; 33])), 2, "invalid");
 }
 
 #[test]

@@ -1,5 +1,11 @@
 //! `--sign` and `--signer`, with OpenSSH's own tools on the other side.
 
+use std::io::{Read, Write};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use aegis_enc::Cipher;
 use base64ct::{Base64, Encoding};
 use hkdf::Hkdf;
@@ -273,5 +279,87 @@ fn a_mirror_is_rewritten_when_its_signing_changes() {
         let run = sandbox
             .run(&format!("encrypt -k k {option} --update --recursive tree --output-dir out"));
         run.ok().says(&format!(": {written} file"));
+    }
+}
+
+#[test]
+fn allowed_signers_files_are_judged_as_ssh_keygen_judges_them() {
+    let Some(sandbox) = with_ssh_keys(&[("id", ED25519), ("spare", ED25519)]) else { return };
+    sandbox
+        .sh("aegis-enc encrypt -k k --sign id f && ssh-keygen -Y sign -n aegis-enc -f id f")
+        .ok();
+    let [key, spare] =
+        ["id.pub", "spare.pub"].map(|name| String::from_utf8(sandbox.read(name)).unwrap());
+    for (start, is_allowed) in [
+        ("me@home", true),
+        ("ssh-bot@work,me@home", true),
+        ("*@home\tnamespaces=\"git,aegis-enc\"", true),
+        (
+            "me@home NAMESPACES=\"a*-e?c\",valid-after=\"20200101\",valid-before=\"29990101120000Z\"",
+            true,
+        ),
+        ("me@home namespaces=\"git\"", false),
+        ("me@home namespaces=\"*,!aegis*\"", false),
+        ("me@home valid-before=\"202001011200\"", false),
+        ("me@home valid-after=\"29990101Z\"", false),
+        ("me@home valid-before=\"2999\"", false),
+        ("me@home cert-authority", false),
+        ("me@home novel", false),
+    ] {
+        sandbox.write("allowed", format!("# the team\nyou@home {spare}{start} {key}"));
+        let theirs =
+            sandbox.sh("ssh-keygen -Y verify -f allowed -I me@home -n aegis-enc -s f.sig < f");
+        assert_eq!(theirs.output.status.success(), is_allowed, "{start}");
+        let ours = sandbox.run("verify -v -k k --signer allowed f.aegis");
+        if is_allowed {
+            ours.ok().says("@home)")
+        } else {
+            ours.exits(7).says("warning: skipped line 3")
+        };
+    }
+    for start in ["@revoked *", "cert-authority", "namespaces=\"git\""] {
+        sandbox.write("allowed", format!("{start} {key}"));
+        sandbox.refuses("verify -k k --signer allowed f.aegis", 1, "line 1");
+    }
+}
+
+/// Passes requests on to the agent at `real`, and drops the leading zeros of its RSA signatures as
+/// gpg-agent does. Counts how often there were any.
+fn drop_leading_zeros(listener: &UnixListener, real: &Path, dropped: &AtomicUsize) {
+    let framed = |bytes: &[u8]| [&(bytes.len() as u32).to_be_bytes(), bytes].concat();
+    let receive = |stream: &mut UnixStream| {
+        let mut len = [0; 4];
+        stream.read_exact(&mut len).unwrap();
+        let mut message = vec![0; u32::from_be_bytes(len) as usize];
+        stream.read_exact(&mut message).map(|()| message).unwrap()
+    };
+    for client in listener.incoming() {
+        let (mut client, mut agent) = (client.unwrap(), UnixStream::connect(real).unwrap());
+        agent.write_all(&framed(&receive(&mut client))).unwrap();
+        let mut reply = receive(&mut agent);
+        if let (14, [0, shorter @ ..]) = (reply[0], &reply[reply.len() - 256..]) {
+            dropped.fetch_add(1, Ordering::Relaxed);
+            reply =
+                [&[14][..], &framed(&[framed(b"rsa-sha2-512"), framed(shorter)].concat())].concat();
+        }
+        client.write_all(&framed(&reply)).unwrap();
+    }
+}
+
+#[test]
+fn an_agent_may_drop_the_leading_zeros_of_an_rsa_signature() {
+    let Some(sandbox) = with_ssh_keys(&[("rsa", RSA)]) else { return };
+    let (listener, real) =
+        (UnixListener::bind(sandbox.path("proxy")).unwrap(), sandbox.path("real"));
+    let dropped = Arc::new(AtomicUsize::new(0));
+    let counter = Arc::clone(&dropped);
+    std::thread::spawn(move || drop_leading_zeros(&listener, &real, &counter));
+    let script = "set -e; mkdir -p t; touch t/{1..100}; ssh-add -q rsa
+        SSH_AUTH_SOCK=proxy aegis-enc encrypt -f --no-sync -k k --sign rsa.pub --recursive t
+        aegis-enc verify -k k --signer rsa.pub --recursive t";
+    sandbox.write("script", script);
+    // About one signature in 200 has such a zero.
+    while dropped.load(Ordering::Relaxed) == 0 {
+        sandbox.sh("eval $(ssh-agent -s -a $PWD/real); trap 'kill $SSH_AGENT_PID; while test -e real; do sleep 0.01; done' EXIT; . ./script").ok();
     }
 }

@@ -79,13 +79,15 @@ fn the_hint_for_a_key_in_another_format_converts_it() {
         .sh("puttygen pem -o ppk; ssh-keygen -e -f pem > rfc; ssh-keygen -e -m PKCS8 -f pem > spki")
         .ok();
     sandbox.run("encrypt -R pem.pub f").ok();
+    // An unprotected one would be taken as it is.
+    sandbox.sh("ssh-keygen -q -p -m PEM -N secret -f pem").ok();
     for (option, file, converted) in
         [("k", "ppk", "NEW"), ("k", "pem", "pem"), ("R", "rfc", "out"), ("R", "spki", "out")]
     {
         let refusal =
             sandbox.refuses(&format!("encrypt -c -{option} {file} f"), 1, "OpenSSH's is needed");
         let command = refusal.stderr().split('`').nth(1).unwrap().replace("FILE", file);
-        let command = command.replace("ssh-keygen -p", "ssh-keygen -p -N ''");
+        let command = command.replace("ssh-keygen -p", "ssh-keygen -p -P secret -N ''");
         sandbox.sh(&format!("{command} > out")).ok();
         sandbox
             .sh(&format!("aegis-enc encrypt -c -{option} {converted} f | aegis-enc verify -k NEW"))
@@ -130,4 +132,69 @@ fn a_key_is_not_locked_inside_itself() {
     sandbox.refuses("encrypt --rm -R rsa.pub rsa", 1, "locked inside itself");
     sandbox.refuses("encrypt -f -k k --sign rsa -o rsa f", 1, "would be lost");
     sandbox.run("encrypt --rm -R id.pub rsa").ok();
+}
+
+#[test]
+fn unprotected_pem_and_pkcs8_rsa_keys_are_taken_as_they_are() {
+    let keys = [
+        ("pem", "-t rsa -b 2048 -m PEM"),
+        ("pkcs8", "-t rsa -b 2048 -m PKCS8"),
+        ("ec", "-t ecdsa -m PKCS8"),
+    ];
+    let Some(sandbox) = with_ssh_keys(&keys) else { return };
+    for key in ["pem", "pkcs8"] {
+        sandbox
+            .sh(&format!(
+                "sed 's/$/\\r/' {key} > crlf; aegis-enc encrypt -f -R {key}.pub --sign {key} f"
+            ))
+            .ok();
+        sandbox
+            .run(&format!("decrypt -c -k crlf --signer {key}.pub f.aegis"))
+            .ok()
+            .prints(pattern(LEN));
+        sandbox.refuses(&format!("encrypt --rm -R {key}.pub {key}"), 1, "locked inside itself");
+        sandbox.refuses(&format!("encrypt -R {key} f"), 1, "a secret key");
+    }
+    sandbox.refuses("verify -k ec f.aegis", 1, "ssh-keygen -p");
+}
+
+#[test]
+fn a_3des_key_gets_the_command_that_converts_it() {
+    let Some(sandbox) = with_ssh_keys(&[("old", "-t ed25519 -Z 3des-cbc -a 2 -N 'open sesame'")])
+    else {
+        return;
+    };
+    let hint = sandbox.refuses("pubkey old", 1, "3DES").stderr();
+    let command =
+        hint.split('`').nth(1).unwrap().replace("FILE", "old -P 'open sesame' -N 'open sesame'");
+    let round_trip =
+        "aegis-enc encrypt -c -R old.pub f | aegis-enc verify -k old --key-passphrase-file pw";
+    sandbox.sh(&format!("{command} && {round_trip}")).ok();
+}
+
+#[test]
+fn puttys_protected_exports_open_however_they_are_padded() {
+    let Some(sandbox) =
+        with_ssh_keys(&[("id", ED25519)]).filter(|sandbox| sandbox.can("type puttygen"))
+    else {
+        return;
+    };
+    sandbox.run("encrypt -R id.pub f").ok();
+    // Of these 16 lengths, one fills its last block exactly.
+    let script = "set -e; for len in {1..16}; do
+        puttygen id -C $(printf %0${len}d 0) -P --new-passphrase pw -O private-openssh-new -o export
+        aegis-enc verify -k export --key-passphrase-file pw f.aegis; done";
+    sandbox.sh(script).ok();
+    sandbox
+        .sh("echo wrong > no; aegis-enc verify -k export --key-passphrase-file no f.aegis")
+        .exits(3);
+}
+
+#[test]
+fn a_comment_in_latin_1_does_not_spoil_a_list() {
+    let Some(sandbox) = with_ssh_keys(&[("id", ED25519)]) else { return };
+    let key = String::from_utf8(sandbox.read("id.pub")).unwrap().replace("id@home\n", "");
+    sandbox.write("list", [b"# Ren\xe9e\n", key.as_bytes(), b"ren\xe9e@home\n"].concat());
+    sandbox.sh("aegis-enc encrypt --update -R list --sign id f && aegis-enc verify -k id --signer list f.aegis").ok();
+    assert!(sandbox.run("inspect -R list f.aegis").ok().stdout().contains("renée@home"));
 }

@@ -254,3 +254,24 @@ fn ctrl_c_restores_echo_and_neither_it_nor_a_closed_window_leaves_a_file() {
         assert!(sandbox.tree("") == before);
     }
 }
+
+#[test]
+#[ignore = "needs Wine: run .ci/wine"]
+fn the_agent_is_the_pipe_that_the_variable_names_even_while_that_is_busy() {
+    let sandbox = Sandbox::with_plaintext(100);
+    sandbox.sh("ssh-keygen -q -N '' -t ed25519 -f id").ok();
+    // This is an agent's answer that it holds no keys.
+    sandbox.write("answer", b"\0\0\0\x05\x0c\0\0\0\0");
+    let sign = "encrypt -k k --sign id.pub f";
+    for manner in ["serve", "busy"] {
+        let script = format!(
+            r"export SSH_AUTH_SOCK='\\.\pipe\agent'$$; beside {manner} $SSH_AUTH_SOCK '{sign}' < answer"
+        );
+        sandbox.sh_refuses(&wine(&script), 1, "does not hold its private half");
+    }
+    sandbox.sh_refuses(
+        &wine(&format!("SSH_AUTH_SOCK=answer win {sign}")),
+        1,
+        "cannot use ssh-agent",
+    );
+}

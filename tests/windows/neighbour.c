@@ -3,6 +3,7 @@
  *   neighbour share FILE COMMAND    runs COMMAND while FILE is open, and may be renamed
  *   neighbour hold FILE COMMAND     the same, but FILE may not be renamed
  *   neighbour serve PIPE COMMAND    gives its standard input to the one client of a named pipe
+ *   neighbour busy PIPE COMMAND     the same, but for its first second the pipe has another client
  *   neighbour drain PIPE COMMAND    prints what the one client of a named pipe writes
  *   neighbour watch - COMMAND       outlives Ctrl-C, and then says whether the console echoes
  *   neighbour close FILE COMMAND    tells COMMAND that its window is closing, once FILE exists
@@ -34,12 +35,14 @@ int main(int count, char **words) {
         DWORD sharing = FILE_SHARE_READ | FILE_SHARE_WRITE | (IS("share") ? FILE_SHARE_DELETE : 0);
         if (CreateFileA(words[2], GENERIC_READ, sharing, NULL, OPEN_EXISTING, 0, NULL) == INVALID_HANDLE_VALUE) return 98;
     }
-    if (IS("serve") || IS("drain")) pipe = CreateNamedPipeA(words[2], PIPE_ACCESS_DUPLEX, 0, 1, 4096, 4096, 0, NULL);
+    if (IS("serve") || IS("busy") || IS("drain")) pipe = CreateNamedPipeA(words[2], PIPE_ACCESS_DUPLEX, 0, 1, 4096, 4096, 0, NULL);
+    if (IS("busy")) CreateFileA(words[2], GENERIC_READ, 0, NULL, OPEN_EXISTING, 0, NULL);
     SetConsoleCtrlHandler(ignore, TRUE);
     if (!CreateProcessA(NULL, words[3], NULL, NULL, TRUE, 0, NULL, NULL, &startup, &child)) return 99;
     if (pipe) {
+        if (IS("busy")) Sleep(1000), DisconnectNamedPipe(pipe);
         ConnectNamedPipe(pipe, NULL);
-        if (IS("serve")) copy(in, pipe), FlushFileBuffers(pipe);
+        if (!IS("drain")) copy(in, pipe), FlushFileBuffers(pipe);
         else copy(pipe, out);
         CloseHandle(pipe);
     }

@@ -40,7 +40,7 @@ pub(crate) const DECRYPT_EXAMPLES: &str = "  aegis-enc decrypt report.pdf.aegis
 pub(crate) const VERIFY_EXAMPLES: &str = "  aegis-enc verify -k backup.key *.aegis
   aegis-enc verify --recursive sealed";
 pub(crate) const INSPECT_EXAMPLES: &str = "  aegis-enc inspect report.pdf.aegis
-  aegis-enc inspect --json --recursive sealed";
+  aegis-enc inspect -R team.txt --recursive sealed";
 const REKEY_EXAMPLES: &str = "  aegis-enc rekey report.pdf.aegis      # asks for both passphrases
   aegis-enc rekey -k old.key --new-key new.key --recursive sealed";
 pub(crate) const REPAIR_EXAMPLES: &str = "  aegis-enc repair work.tar.zst.aegis
@@ -200,7 +200,7 @@ pub(crate) struct Encrypt {
     pub parity: Option<Percent>,
     /// Write only the outputs that are out of date
     ///
-    /// An output is current if it has its input's time and size, and the kinds of secret, the
+    /// An output is current if it has its input's time and size, and the keys, the
     /// signing, the parity and the armor that are asked for. It implies --preserve.
     #[arg(long, requires = "files", conflicts_with_all = ["rm", "skip_existing"], help_heading = "Output")]
     pub update: bool,
@@ -276,6 +276,9 @@ pub(crate) struct Verify {
 pub(crate) struct Inspect {
     #[command(flatten)]
     pub inputs: Inputs,
+    /// Show which of these public keys each file is marked for; repeats
+    #[arg(short = 'R', long, value_name = "FILE")]
+    pub recipients_file: Vec<PathBuf>,
     /// Print one line of JSON for each file
     #[arg(long)]
     pub json: bool,

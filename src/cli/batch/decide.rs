@@ -8,16 +8,16 @@ use std::path::{Path, PathBuf};
 use super::Batch;
 use super::job::Job;
 use super::listing::{Entry, Listing};
-use super::mirror::{Deletion, Mirror, read_ahead};
+use super::mirror::{Deletion, Freshness, Mirror, read_ahead};
 use super::orphans::Orphans;
-use super::tally::Skip;
+use super::tally::{Skip, Tally};
 use super::width::Schedule;
 use crate::cli::commit::{Durability, gains_by_grouping};
 use crate::cli::files::{Content, Input, Route, Target};
 use crate::cli::location::{FileSet, Location, fold, parent_of};
 use crate::cli::os::{self, Kind};
 use crate::cli::place::Place;
-use crate::cli::report::{About, Failure, Name, Result, Status};
+use crate::cli::report::{About, Failure, Name, Result, Status, count};
 use crate::cli::walk::{InputKind, SUFFIX, has_suffix};
 use crate::error::{Error, Lookalike};
 
@@ -63,7 +63,7 @@ impl<'a> Batch<'a> {
             let dated = |it: &Entry| self.output_path(it).zip(it.stat.modified);
             read_ahead(listing.entries.iter().filter_map(dated).collect());
         }
-        let mut jobs = Vec::new();
+        let (mut jobs, mut unchecked) = (Vec::new(), Vec::new());
         for entry in listing.entries {
             let target = match given.clone().map_or_else(|| self.derive(&entry), Ok) {
                 Ok(target) => target,
@@ -118,15 +118,28 @@ impl<'a> Batch<'a> {
                     Some(mirror) => {
                         let target =
                             if given.is_some() { target } else { mirror.as_stored(target)? };
-                        if !outputs.force && mirror.keeps(&entry, &target) {
-                            tally.skip(&name, Skip::Current);
-                        } else if outputs.force || tally.passes(check_not_plain(&target)) {
-                            jobs.push(Job::new(entry, target.refreshed()));
+                        match if outputs.force {
+                            Freshness::Stale
+                        } else {
+                            mirror.judge(&entry, &target)
+                        } {
+                            Freshness::Current => tally.skip(&name, Skip::Current),
+                            Freshness::Unchecked => unchecked.push(Job::new(entry, target)),
+                            Freshness::Stale
+                                if outputs.force || tally.passes(check_not_plain(&target)) =>
+                            {
+                                jobs.push(Job::new(entry, target.refreshed()));
+                            }
+                            Freshness::Stale => {}
                         }
                     }
                     None => jobs.push(Job::new(entry, target.refreshed())),
                 },
             }
+        }
+        if let Some(mirror) = &mut self.mirror {
+            // These go first, since once the marked ones are new, nothing shows the change of keys.
+            jobs.splice(..0, settle_unchecked(mirror, unchecked, tally));
         }
         // Files whose input is gone can also show which secret the mirror is under.
         if let Some(mirror) =
@@ -331,6 +344,36 @@ fn output_directories(
         directories.push(path);
     }
     Ok(directories)
+}
+
+/// Returns those of the unmarked outputs that must be written again, and tells of the keys.
+fn settle_unchecked<'a>(
+    mirror: &mut Mirror,
+    unchecked: Vec<Job<'a, Target>>,
+    tally: &Tally<'_>,
+) -> Vec<Job<'a, Target>> {
+    let console = tally.context.console;
+    if let Some(name) = &mirror.for_other_keys {
+        console.notice(name, "it is marked for other keys than those given, so every output that is not marked for these is written again");
+        let rewritten: HashSet<&Location> =
+            unchecked.iter().map(|job| &job.target.location).collect();
+        mirror.forget_modes(|target| rewritten.contains(&target.location));
+        return unchecked
+            .into_iter()
+            .map(|job| Job::new(job.entry, job.target.refreshed()))
+            .collect();
+    }
+    if let Some(first) = unchecked.first() {
+        let outputs = count(unchecked.len(), "output");
+        console.notice(
+            &first.target.name,
+            format_args!("the keys of {outputs} such as this cannot be checked until one run with --force marks them"),
+        );
+    }
+    for job in unchecked {
+        tally.skip(&job.entry.place.name(), Skip::Current);
+    }
+    Vec::new()
 }
 
 /// `--update` replaces files without being told to, so it must know them for outputs.

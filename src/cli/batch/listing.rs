@@ -1,5 +1,6 @@
 //! The inputs, all listed before any is read.
 
+use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf, is_separator};
 
@@ -145,7 +146,7 @@ impl Listing {
         };
         let (mut not_files, mut encrypted, mut is_empty) =
             (Sampled::default(), Sampled::default(), true);
-        let found_before = self.entries.len();
+        let (found_before, mut has_replacements) = (self.entries.len(), false);
         while let Some(step) = walk.next() {
             match step {
                 Step::Excluded(path) => tally.skip(&Name::of(&path), Skip::Excluded),
@@ -159,6 +160,7 @@ impl Listing {
                         tally,
                     );
                 }
+                Step::Displaced(path) => self.fail(&Name::of(&path), Failure::Changed, tally),
                 Step::Restless => tally.warn_restless(root),
                 Step::Found(found) => match reason_to_skip(&found, input_kind, excluded) {
                     Some(reason) => {
@@ -172,13 +174,14 @@ impl Listing {
                     }
                     None if found.node.stat.kind == Kind::Directory => match walk.enter(&found) {
                         Ok(_) => self.directories.push(top.join(&found.relative)),
-                        Err(error) if has_gone(&error) => walk.lose(&found.name, found.path),
+                        Err(error) if has_gone(&error) => walk.lose(*found),
                         Err(error) => {
                             self.fail(&Name::of(&found.path), Failure::Open(error), tally)
                         }
                     },
                     None => {
                         is_empty = is_empty && found.relative.iter().any(is_clutter);
+                        has_replacements |= found.is_replacement;
                         let Found { path, depth, node, relative, .. } = *found;
                         let directory = top.join(relative).parent().unwrap_or(top).into();
                         let place = Place::File { path, depth, id: node.stat.id };
@@ -186,6 +189,13 @@ impl Listing {
                     }
                 },
             }
+        }
+        if has_replacements {
+            // Of two entries for one path, the later is the file that is there.
+            let (mut found, mut paths) = (self.entries.split_off(found_before), HashSet::new());
+            found.reverse();
+            found.retain(|entry| paths.insert(entry.place.argument().to_owned()));
+            self.entries.extend(found.into_iter().rev());
         }
         not_files.warn_skipped(
             root,

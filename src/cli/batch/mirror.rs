@@ -9,25 +9,37 @@ use std::time::{Duration, SystemTime};
 
 use super::listing::Entry;
 use super::orphans::Orphans;
+use crate::cipher::Backend;
 use crate::cli::commit::Committer;
 use crate::cli::files::{Input, Target};
 use crate::cli::location::fold;
 use crate::cli::os::{self, Kind};
 use crate::cli::report::{About, Failure, Name, Result};
+use crate::cli::secrets::WantedSlots;
 use crate::file::{self, Layer, Locked};
 use crate::format::{Header, Strictness};
-use crate::kdf::Cost;
+use crate::keys::Keyring;
 use crate::source::{Seeking, Sequential};
 
 /// What the outputs are to be like.
 pub(crate) struct Wanted {
-    /// The numbers of the slots' types, sorted.
-    pub slot_types: Vec<u8>,
+    pub slots: WantedSlots,
     pub is_signed: bool,
     pub layer: Layer,
-    /// The passphrase's, if there is one.
-    pub cost: Option<Cost>,
+    pub backend: Backend,
 }
+
+/// How an output compares with its input, and with what is wanted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Freshness {
+    Current,
+    /// It is current as far as can be seen, but has no marks to show whom it is for.
+    Unchecked,
+    Stale,
+}
+
+/// Each salt costs a run of Argon2 to try the passphrase on.
+const MOST_SALTS_TRIED: usize = 8;
 
 /// An existing output, to try the secrets on.
 pub(crate) struct Sample {
@@ -49,6 +61,12 @@ pub(crate) struct Mirror {
     wanted: Wanted,
     pub(super) deletion: Deletion,
     pub sample: Option<Sample>,
+    /// For each Argon2 salt, one of the outputs that stay.
+    pub kept_by_salt: Vec<Sample>,
+    /// Whether there were more salts than that.
+    pub has_untried_salts: bool,
+    /// An output that is marked for other keys than those given.
+    pub(super) for_other_keys: Option<Name>,
     /// The current outputs whose input has another mode by now, with that mode.
     modes: Vec<(Target, u32)>,
     /// The outputs and directories that are stored under another spelling, with that spelling.
@@ -58,39 +76,98 @@ pub(crate) struct Mirror {
 
 impl Mirror {
     pub(crate) fn new(wanted: Wanted, deletion: Deletion) -> Self {
-        let (modes, spellings, orphans) = Default::default();
-        Self { wanted, deletion, sample: None, modes, spellings, orphans }
+        Self {
+            wanted,
+            deletion,
+            sample: None,
+            kept_by_salt: Vec::new(),
+            has_untried_salts: false,
+            for_other_keys: None,
+            modes: Vec::new(),
+            spellings: Vec::new(),
+            orphans: Orphans::default(),
+        }
     }
 
-    /// Whether the output matches its input. If so, it notes what must still be copied.
-    pub(super) fn keeps(&mut self, entry: &Entry, target: &Target) -> bool {
-        let (Some(path), Some(output)) = (target.path(), target.existing) else { return false };
+    /// Compares an output with its input. If it is to stay, notes what must still be copied.
+    pub(super) fn judge(&mut self, entry: &Entry, target: &Target) -> Freshness {
+        let (Some(path), Some(output)) = (target.path(), target.existing) else {
+            return Freshness::Stale;
+        };
         let is_dated = entry.stat.modified.is_some_and(|time| output.is_dated(time));
-        if output.kind != Kind::Regular || !is_dated && self.has_best_sample() {
-            return false;
+        // Even an output that is out of date can show that the keys have changed.
+        let has_nothing_to_show =
+            self.has_best_sample() && self.wanted.slots.public_keys.is_empty();
+        if output.kind != Kind::Regular || !is_dated && has_nothing_to_show {
+            return Freshness::Stale;
         }
-        let Some(mut file) = open(path) else { return false };
-        let Some(mut locked) = self.read(path, &mut file) else { return false };
+        let Some(mut file) = open(path) else { return Freshness::Stale };
+        let Some(mut locked) = self.read(path, &mut file) else { return Freshness::Stale };
+        let by_keys = self.compare_keys(path, &locked.header);
         if !is_dated
+            || by_keys == Freshness::Stale
             || !self.is_as_wanted(&locked.header)
             || locked.frames.layer != self.wanted.layer
-            || locked.frames.health().is_some_and(|it| it.lost > 0)
+            || locked.frames.health().is_some_and(|health| health.lost > 0)
         {
-            return false;
+            return Freshness::Stale;
         }
         let frames_len = match locked.frames.layer {
             Layer::Binary => output.len.checked_sub(locked.header.bytes().len() as u64),
             _ => locked.frames.count_rest().ok(),
         };
-        let matches = frames_len.and_then(|len| locked.header.layout.plaintext_len(len))
-            == Some(entry.stat.len);
-        if matches {
-            let mode = os::mode_without_acl(entry.place.argument(), entry.stat.mode) & 0o777;
-            if output.mode != mode {
-                self.modes.push((target.clone(), mode));
+        if frames_len.and_then(|len| locked.header.layout.plaintext_len(len))
+            != Some(entry.stat.len)
+        {
+            return Freshness::Stale;
+        }
+        let mode = os::mode_without_acl(entry.place.argument(), entry.stat.mode) & 0o777;
+        if output.mode != mode {
+            self.modes.push((target.clone(), mode));
+        }
+        self.note_salt(path, locked.header);
+        by_keys
+    }
+
+    /// Tries each symmetric key, which costs next to nothing, and compares the marks.
+    fn compare_keys(&mut self, path: &Path, header: &Header) -> Freshness {
+        let Wanted { slots, backend, .. } = &self.wanted;
+        let (mut marks, mut is_exact) = (header.marks(), true);
+        let is_marked = !marks.is_empty();
+        for key in &slots.public_keys {
+            match marks.iter().position(|mark| mark.is_for(key)) {
+                Some(index) => _ = marks.remove(index),
+                None => is_exact = false,
             }
         }
-        matches
+        if is_marked && !(is_exact && marks.is_empty()) {
+            self.for_other_keys.get_or_insert_with(|| Name::of(path));
+            return Freshness::Stale;
+        }
+        for key in &slots.symmetric_keys {
+            let keyring = Keyring { keys: vec![key.clone()], ..Keyring::default() };
+            if file::try_keyring(header, &keyring, *backend).is_err() {
+                return Freshness::Stale;
+            }
+        }
+        if is_exact { Freshness::Current } else { Freshness::Unchecked }
+    }
+
+    fn note_salt(&mut self, path: &Path, header: Header) {
+        let Some(params) = header.argon2_params() else { return };
+        if self.kept_by_salt.iter().any(|kept| kept.header.argon2_params() == Some(params)) {
+            return;
+        }
+        if self.kept_by_salt.len() == MOST_SALTS_TRIED {
+            self.has_untried_salts = true;
+        } else {
+            self.kept_by_salt.push(Sample { name: Name::of(path), header, likeness: 0 });
+        }
+    }
+
+    /// Forgets the modes that were to be copied to outputs which will be written again after all.
+    pub(super) fn forget_modes(&mut self, is_rewritten: impl Fn(&Target) -> bool) {
+        self.modes.retain(|(target, _)| !is_rewritten(target));
     }
 
     /// Reads the header of an existing output, which may become the sample.
@@ -102,7 +179,7 @@ impl Mirror {
         let locked = file::open(Seeking(file), Strictness::Strict).ok()?;
         if !self.has_best_sample() {
             let header = &locked.header;
-            let has_cost = header.argon2_params().map(|it| it.cost) == self.wanted.cost;
+            let has_cost = header.argon2_params().map(|it| it.cost) == self.wanted.slots.cost;
             let likeness = u8::from(self.is_as_wanted(header)) + u8::from(has_cost);
             if self.sample.as_ref().is_none_or(|sample| sample.likeness < likeness) {
                 self.sample =
@@ -129,7 +206,7 @@ impl Mirror {
         let mut types: Vec<u8> =
             header.slot_types().map(|it| it.map_or(0, |it| it.number)).collect();
         types.sort_unstable();
-        types == self.wanted.slot_types && header.layout.is_signed == self.wanted.is_signed
+        types == self.wanted.slots.types && header.layout.is_signed == self.wanted.is_signed
     }
 
     /// Notes a name whose input has been renamed to another case, where the mirror ignores case.
@@ -173,7 +250,7 @@ fn open(path: &Path) -> Option<Buffered> {
     Some(Sequential(BufReader::with_capacity(2048, os::open_without_waiting(path, 0).ok()??)))
 }
 
-/// Asks the disk for the headers that [`Mirror::keeps`] will read, which would otherwise wait for
+/// Asks the disk for the headers that [`Mirror::judge`] will read, which would otherwise wait for
 /// them one at a time. Each output comes with its input's time.
 pub(super) fn read_ahead(outputs: Vec<(PathBuf, SystemTime)>) {
     const FEWEST_WORTH_A_THREAD: usize = 256;

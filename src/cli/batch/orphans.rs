@@ -184,7 +184,7 @@ fn other_files(mirror: &Path, outputs: &HashSet<Location>, tally: &Tally<'_>) ->
                 }
             }
             Step::Unreadable(path, _) => warn(&path),
-            Step::Excluded(_) | Step::Vanished(_) | Step::Restless => {}
+            Step::Excluded(_) | Step::Vanished(_) | Step::Displaced(_) | Step::Restless => {}
         }
     }
     files

@@ -56,10 +56,10 @@ impl Batch<'_> {
         mut report: Report,
     ) -> Result<Done> {
         let name = &output.target.name;
-        if output.has_filled_holes() {
+        let Some(mut change) = output.finish()? else { return Ok(Done::Processed(report, None)) };
+        if change.has_filled_holes() {
             report.warnings.push(format!("{name} cannot have holes, so its zeros take up space"));
         }
-        let Some(mut change) = output.finish()? else { return Ok(Done::Processed(report, None)) };
         if self.preserves() {
             let mode = os::mode_without_acl(input.place.argument(), input.stat.mode);
             let preserved =

@@ -6,7 +6,7 @@ use crate::cli::context::Context;
 use crate::cli::exec::Producer;
 use crate::cli::files::{Content, Input, Target};
 use crate::cli::os::END_OF_INPUT;
-use crate::cli::report::{About, Failure, Result, Slots, Status, count};
+use crate::cli::report::{About, Failure, Name, Result, Slots, Status, count};
 use crate::cli::secrets::{Chosen, NewSecrets, check_not_own_key};
 use crate::file::{self, Layer, Options};
 use crate::keys::Recipients;
@@ -27,9 +27,9 @@ pub(crate) fn encrypt(args: &Encrypt, context: &Context<'_>) -> Result<Status> {
     };
     let mut batch = Batch::new(inputs, outputs, content, context);
     if args.update {
-        let (slot_types, cost) = new_secrets.slot_types(&sources)?;
+        let slots = new_secrets.wanted_slots(&sources)?;
         batch.mirror = Some(Mirror::new(
-            Wanted { slot_types, is_signed: sealing.sign.is_some(), layer, cost },
+            Wanted { slots, is_signed: sealing.sign.is_some(), layer, backend: context.backend },
             if args.delete {
                 Deletion::UpTo(args.max_delete.unwrap_or(usize::MAX))
             } else {
@@ -47,11 +47,13 @@ pub(crate) fn encrypt(args: &Encrypt, context: &Context<'_>) -> Result<Status> {
     let is_needed = !jobs.is_empty() && !outputs.dry_run;
     let mut chosen = (is_needed || !will_prompt).then(|| new_secrets.ask(&sources)).transpose()?;
     chosen.iter_mut().try_for_each(|chosen| try_on_old_outputs(chosen, &batch, context))?;
-    let (recipients, signer) = match chosen {
+    let (mut recipients, signer) = match chosen {
         _ if outputs.dry_run => return batch.dry_run(&jobs, "encrypted"),
         Some(chosen) if is_needed => (chosen.recipients()?, chosen.signer),
         _ => return Ok(batch.finish("encrypted")),
     };
+    // A mirror shows its names anyway, and its next run must see whom each output is for.
+    recipients.are_marked = args.update;
 
     let (cipher, chunk_size) = (args.cipher.unwrap_or_default(), args.chunk_size);
     let (console, backend) = (context.console, context.backend);
@@ -105,11 +107,16 @@ pub(crate) fn encrypt(args: &Encrypt, context: &Context<'_>) -> Result<Status> {
 
 /// A mistyped secret would leave the files of a mirror, or of a resumed batch, under two.
 fn try_on_old_outputs(chosen: &mut Chosen, batch: &Batch<'_>, context: &Context<'_>) -> Result<()> {
-    if let Some(sample) =
-        batch.mirror.as_ref().and_then(|it| it.sample.as_ref()).filter(|_| !batch.outputs.force)
-        && let Some(secret) = chosen.try_on(&sample.header, context.backend)
-    {
-        return Err(Failure::new(&sample.name, Failure::SplitMirror(secret)));
+    if let Some(mirror) = batch.mirror.as_ref().filter(|_| !batch.outputs.force) {
+        for sample in mirror.sample.iter().chain(&mirror.kept_by_salt) {
+            if let Some(secret) = chosen.try_on(&sample.header, context.backend) {
+                return Err(Failure::new(&sample.name, Failure::SplitMirror(secret)));
+            }
+        }
+        if mirror.has_untried_salts {
+            let notice = "it was tried on only some outputs, since they have many salts; one run with --force gives them one";
+            context.console.notice(&Name::Words("the passphrase"), notice);
+        }
     }
     let Some(kept) = &batch.kept_output else { return Ok(()) };
     let warning = match kept.peek() {

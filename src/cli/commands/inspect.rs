@@ -8,20 +8,24 @@ use crate::cli::context::Context;
 use crate::cli::files::{Input, Target, print};
 use crate::cli::place::Place;
 use crate::cli::report::{
-    About, Console, Failure, OTHER_TEXT, Result, Slots, Status, count, json_line,
+    About, Console, Failure, OTHER_TEXT, Result, Slots, Status, count, escape, json_line,
 };
+use crate::cli::secrets::{NamedKey, Sources, read_named};
 use crate::cli::walk::InputKind;
 use crate::file::{self, Layer, Locked};
 use crate::format::{Header, Strictness};
+use crate::kdf::DEFAULT_LIMIT;
 use crate::keys::{PASSPHRASE, SlotType};
 use crate::size::Size;
 
 pub(crate) fn inspect(args: &Inspect, context: &Context<'_>) -> Result<Status> {
     args.inputs.check(Some(INSPECT_EXAMPLES))?;
+    let mut sources = Sources::new(context, DEFAULT_LIMIT, args.inputs.use_stdin());
+    let known = read_named(&args.recipients_file, &mut sources)?;
     let tally = Tally::new(&args.inputs, context);
-    let listing = Listing::new(&args.inputs, InputKind::Ciphertext, &Default::default(), &tally)?;
+    let listing = Listing::new(&args.inputs, InputKind::Ciphertext, &sources.files, &tally)?;
     let stdout = Target::stdout()?;
-    if stdout.is_among(&listing.files()) {
+    if stdout.is_among(&listing.files()) || stdout.is_among(&sources.files) {
         return Err(Failure::new(&stdout.name, Failure::OutputIsInput));
     }
     let mut has_shown_any = false;
@@ -30,9 +34,9 @@ pub(crate) fn inspect(args: &Inspect, context: &Context<'_>) -> Result<Status> {
             Err(failure) => tally.fail(&failure),
             Ok(claims) => {
                 print(if args.json {
-                    claims.json(&entry.place)
+                    claims.json(&entry.place, &known)
                 } else {
-                    claims.text(&entry.place)
+                    claims.text(&entry.place, &known)
                 })?;
                 has_shown_any = true;
                 match claims.plaintext_len() {
@@ -76,7 +80,35 @@ impl Claims {
         self.header.layout.plaintext_len(self.frames_len)
     }
 
-    fn text(&self, place: &Place) -> String {
+    fn marked_for<'k>(&self, known: &'k [NamedKey]) -> Vec<&'k NamedKey> {
+        let marks = self.header.marks();
+        known.iter().filter(|key| marks.iter().any(|mark| mark.is_for(&key.id))).collect()
+    }
+
+    /// A line for each known key that it is marked for, and then one for all its other slots.
+    fn describe_marks(&self, known: &[NamedKey]) -> String {
+        /// A post-quantum key is far too long to show.
+        const MOST_OF_A_KEY: usize = 80;
+        let mut lines = Vec::new();
+        for key in self.marked_for(known) {
+            lines.push(match &key.comment {
+                Some(comment) => escape(comment.as_ref()),
+                None if key.text.len() > MOST_OF_A_KEY => {
+                    format!("{:.MOST_OF_A_KEY$}...", key.text)
+                }
+                None => key.text.clone(),
+            });
+        }
+        let marked = self.header.marks().len();
+        let (others, unmarked) =
+            (marked.saturating_sub(lines.len()), self.header.slot_types().count() - marked);
+        let none = if lines.is_empty() { "none of these keys; " } else { "" };
+        lines
+            .push(format!("({none}{} for other keys, {unmarked} unmarked)", count(others, "slot")));
+        lines.join(&format!("\n{:14}", ""))
+    }
+
+    fn text(&self, place: &Place, known: &[NamedKey]) -> String {
         let Self { header, .. } = self;
         let exactly = |len: u64| match len {
             ..1024 => count(len as usize, "byte"),
@@ -92,6 +124,7 @@ impl Claims {
             ("cipher", Some(header.layout.cipher.to_string())),
             ("chunk size", Some(Size(header.layout.chunk_len() as u64).to_string())),
             ("slots", Some(Slots::of(header.slot_types()).to_string())),
+            ("marked for", (!known.is_empty()).then(|| self.describe_marks(known))),
             ("parity", self.parity().map(|percent| format!("{percent}%"))),
             ("Argon2id", cost),
             ("ciphertext", Some(exactly(header.bytes().len() as u64 + self.frames_len))),
@@ -101,7 +134,7 @@ impl Claims {
         format!("{}\n{}", place.name(), rows.into_iter().filter_map(line).collect::<String>())
     }
 
-    fn json(&self, place: &Place) -> String {
+    fn json(&self, place: &Place, known: &[NamedKey]) -> String {
         let slot = |known: Option<&SlotType>| match self.header.argon2_params() {
             Some(params) if known == Some(&PASSPHRASE) => json!({
                 "type": "passphrase",
@@ -111,18 +144,21 @@ impl Claims {
             }),
             _ => json!({"type": known.map_or("unknown", |it| it.name)}),
         };
-        let object = json!({
-                   "file": place.argument().to_string_lossy(),
-                   "version": self.header.version(),
-                   "cipher": self.header.layout.cipher.name(),
-                   "chunk_size": self.header.layout.chunk_len(),
-                   "signed": self.header.layout.is_signed,
-                   "armored": self.layer == Layer::Armor,
-        "parity": self.parity(),
-                   "plaintext_size": self.plaintext_len(),
-                   "slots": self.header.slot_types().map(slot).collect::<Vec<_>>(),
-                   "authenticated": false,
-               });
+        let mut object = json!({
+            "file": place.argument().to_string_lossy(),
+            "version": self.header.version(),
+            "cipher": self.header.layout.cipher.name(),
+            "chunk_size": self.header.layout.chunk_len(),
+            "signed": self.header.layout.is_signed,
+            "armored": self.layer == Layer::Armor,
+            "parity": self.parity(),
+            "plaintext_size": self.plaintext_len(),
+            "slots": self.header.slot_types().map(slot).collect::<Vec<_>>(),
+            "authenticated": false,
+        });
+        if !known.is_empty() {
+            object["marked_for"] = self.marked_for(known).iter().map(|key| &*key.text).collect();
+        }
         json_line(&object)
     }
 }

@@ -129,8 +129,10 @@ impl Rekeying<'_> {
         let now = Slots::of(self.recipients.as_slice().iter().map(|it| Some(it.slot_type())));
         let mut opened = match self.opener.unlock(name, locked) {
             Err(failure)
-                if matches!(failure.cause(), Failure::WrongSecret(_) | Failure::NoKey)
-                    && self.is_rekeyed(name, &header, now.total()).about(name)? =>
+                if matches!(
+                    failure.cause(),
+                    Failure::WrongSecret(_) | Failure::NoSlotForPlugin(_) | Failure::NoKey
+                ) && self.is_rekeyed(name, &header, now.total()).about(name)? =>
             {
                 return Ok(Done::Skipped(Skip::AlreadyRekeyed));
             }
@@ -158,7 +160,9 @@ impl Rekeying<'_> {
             threads: threads.for_cpus(),
             ..Options::default()
         };
-        let rekeyed = opened.rekey(&mut output, &self.recipients, &options, threads.driver());
+        let mut recipients = self.recipients.clone();
+        recipients.are_marked = !header.marks().is_empty();
+        let rekeyed = opened.rekey(&mut output, &recipients, &options, threads.driver());
         let plaintext_len = rekeyed.about(name)?;
         let mut report = Report::new(plaintext_len, header.layout.cipher);
         if let Some(health) = opened.frames.health().filter(|it| it.lost > 0) {

@@ -64,6 +64,10 @@ impl Change {
         self.output.len()
     }
 
+    pub(crate) fn has_filled_holes(&self) -> bool {
+        self.output.has_filled_holes
+    }
+
     /// Sends the output to another name in the same directory.
     pub(crate) fn redirect(&mut self, path: &Path, existing: Existing) {
         self.output.set_file_name(path.file_name().unwrap_or_default());

@@ -38,7 +38,8 @@ pub(crate) struct PendingFile {
     /// How far space may be reserved.
     reservable: u64,
     is_sparse: bool,
-    has_holes: bool,
+    /// Where the hole starts that nothing has been written after yet.
+    open_hole: Option<u64>,
     /// Whether zeros had to be written where a hole was wanted.
     pub has_filled_holes: bool,
     written: u64,
@@ -84,7 +85,7 @@ impl PendingFile {
             durability,
             reservable,
             is_sparse: false,
-            has_holes: false,
+            open_hole: None,
             has_filled_holes: false,
             written: 0,
             reserved: 0,
@@ -107,26 +108,43 @@ impl PendingFile {
     }
 
     fn leave_hole(&mut self, len: u64) -> io::Result<()> {
-        use io::ErrorKind::{NotSeekable, Unsupported};
         self.reservable = 0;
-        match self.file.seek(io::SeekFrom::Start(self.written + len)) {
-            Ok(_) => self.has_holes = true,
-            Err(error) if matches!(error.kind(), NotSeekable | Unsupported) => {
-                self.has_filled_holes = true;
-                let mut zeros = io::BufReader::with_capacity(LONGEST_RUN, io::repeat(0).take(len));
-                io::copy(&mut zeros, &mut self.file)?;
+        if !self.has_filled_holes {
+            match self.file.seek(io::SeekFrom::Start(self.written + len)) {
+                Err(error) if is_refused_seek(&error) => self.has_filled_holes = true,
+                sought => return sought.map(|_| _ = self.open_hole.get_or_insert(self.written)),
             }
-            Err(error) => return Err(error),
         }
-        Ok(())
+        self.write_zeros(len)
+    }
+
+    fn write_zeros(&mut self, len: u64) -> io::Result<()> {
+        let mut zeros = io::BufReader::with_capacity(LONGEST_RUN, io::repeat(0).take(len));
+        io::copy(&mut zeros, &mut self.file).map(drop)
+    }
+
+    /// rclone's mount lets a seek pass, and refuses only the write that follows it.
+    fn write_after_any_hole(&mut self, parts: &[IoSlice<'_>]) -> io::Result<usize> {
+        let len = match (self.file.write_vectored(parts), self.open_hole) {
+            (Err(error), Some(start)) if is_refused_seek(&error) => {
+                self.has_filled_holes = true;
+                self.file.seek(io::SeekFrom::Start(start))?;
+                self.write_zeros(self.written - start)?;
+                self.file.write_vectored(parts)?
+            }
+            (written, _) => written?,
+        };
+        self.open_hole = None;
+        Ok(len)
     }
 
     /// Ends the writing, and reports the errors that a file system holds back until then.
-    pub(crate) fn finish(&self) -> io::Result<()> {
-        if self.has_holes && self.file.metadata()?.len() < self.written {
+    pub(crate) fn finish(&mut self) -> io::Result<()> {
+        if self.open_hole.is_some() {
             // It ends in a hole. Not every file system can lengthen a file without a write.
-            (&self.file).seek_relative(-1)?;
-            (&self.file).write_all(&[0])?;
+            self.written = self.file.seek(io::SeekFrom::Start(self.written - 1))?;
+            self.is_sparse = false;
+            self.write_all(&[0])?;
         }
         if self.reserved > self.written {
             // This only gives back spare space. The length is right already.
@@ -221,7 +239,7 @@ impl PendingFile {
         if is_hole {
             self.leave_hole(len as u64).map(|()| len)
         } else {
-            self.file.write(&bytes[..len])
+            self.write_after_any_hole(&[IoSlice::new(&bytes[..len])])
         }
     }
 
@@ -233,6 +251,10 @@ impl PendingFile {
             }
         }
     }
+}
+
+fn is_refused_seek(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotSeekable | io::ErrorKind::Unsupported)
 }
 
 impl Write for PendingFile {
@@ -247,9 +269,10 @@ impl Write for PendingFile {
                 self.write_sparsely(&first[..first.len().min(LONGEST_RUN)])?
             }
             [one] if one.len() > LONGEST_RUN => {
-                self.file.write_vectored(&[IoSlice::new(&one[..LONGEST_RUN])])?
+                self.write_after_any_hole(&[IoSlice::new(&one[..LONGEST_RUN])])?
             }
-            _ => self.file.write_vectored(parts)?,
+            _ if parts.iter().all(|part| part.is_empty()) => 0,
+            _ => self.write_after_any_hole(parts)?,
         };
         self.written += len as u64;
         let whole_steps = self.written - self.written % WRITEBACK_STEP;

@@ -116,10 +116,6 @@ impl<'a> Output<'a> {
         os::stat_file(&pending.file).ok()?.id
     }
 
-    pub(crate) fn has_filled_holes(&self) -> bool {
-        matches!(&self.sink, Sink::File(pending) if pending.has_filled_holes)
-    }
-
     /// Returns what could not be copied, in words.
     pub(crate) fn copy_access(&self, original: &File) -> Result<Vec<String>> {
         let Sink::File(pending) = &self.sink else { return Ok(Vec::new()) };
@@ -140,7 +136,7 @@ impl<'a> Output<'a> {
         let Self { target, policy, sink } = self;
         let is_on_disk = matches!(target.kind(), Some(Kind::Regular | Kind::Block));
         match sink {
-            Sink::File(pending) => {
+            Sink::File(mut pending) => {
                 pending.finish().map_err(Error::write).about(&target.name)?;
                 let existing = target.replaceable(policy.force);
                 return Ok(target.path().map(|path| Change::new(pending, path, existing)));

@@ -108,10 +108,20 @@ impl Acl {
         self.permissions_of(Grantee::Mask).map_or(mode, |mask| mode & !GROUP_BITS | mask << 3)
     }
 
-    /// The mode of a file that loses this list. Its group must not inherit the mask.
+    /// The mode of a file that loses this list. Its group must not inherit the mask, and someone who
+    /// was named must gain nothing by becoming one of the others.
     pub(crate) fn mode_without(&self, mode: u32) -> u32 {
         let group = self.permissions_of(Grantee::OwningGroup).unwrap_or(0);
-        self.mode_with(mode) & (!GROUP_BITS | group << 3)
+        let mask = self.permissions_of(Grantee::Mask).unwrap_or(7);
+        let mut mode = self.mode_with(mode) & (!GROUP_BITS | group << 3);
+        for rule in self
+            .0
+            .iter()
+            .filter(|rule| matches!(rule.grantee, Grantee::User(_) | Grantee::Group(_)))
+        {
+            mode &= !0o007 | u32::from(rule.permissions) & mask;
+        }
+        mode
     }
 
     /// The same list under the mode 0700. Setting the true mode later makes it whole again.
@@ -129,7 +139,7 @@ impl Acl {
 
 /// The mode for a copy that has no access list, if the file at `path` has the mode `mode`.
 pub(crate) fn mode_without_acl(path: &Path, mode: u32) -> u32 {
-    if mode & GROUP_BITS == 0 {
+    if mode & 0o077 == 0 {
         return mode;
     }
     match super::attribute_at(path, AclKind::Access.attribute()) {

@@ -4,7 +4,6 @@ use std::env::{self, consts::EXE_SUFFIX};
 use std::io::{self, Read, Write};
 use std::process::Stdio;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::sync::{Mutex, MutexGuard};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -16,7 +15,6 @@ use crate::cli::program::{Program, Withheld};
 use crate::cli::report::{Failure, Name, PluginFault, Result};
 use crate::keys::plugin::PluginKey;
 use crate::keys::stanza::{self, Fault, Stanza};
-use crate::mutex::lock;
 
 const MOST_IN_COMMAND: usize = 128 << 10;
 /// Our answers to this many fit in a pipe, so one that never reads them cannot make us wait.
@@ -40,30 +38,29 @@ pub(super) struct Connection {
     received: Zeroizing<Vec<u8>>,
     filled: usize,
     stderr: Receiver<Vec<u8>>,
-    /// Plugins run one at a time, since they share the terminal, and perhaps a token.
-    _turn: MutexGuard<'static, ()>,
+}
+
+pub(super) fn name_of(key: &PluginKey) -> Name {
+    Name::of(format!("age-plugin-{}", key.plugin).as_ref())
 }
 
 impl Connection {
     /// Starts the key's plugin, and gives it the key.
     pub(super) fn open(key: &PluginKey, state_machine: &str, withheld: &Withheld) -> Result<Self> {
-        static TURN: Mutex<()> = Mutex::new(());
-        let file_name = format!("age-plugin-{}", key.plugin);
-        let name = Name::of(file_name.as_ref());
+        let name = name_of(key);
         // A relative entry would let a downloaded folder supply the program.
         let path = env::split_paths(&env::var_os("PATH").unwrap_or_default())
-            .map(|directory| directory.join(format!("{file_name}{EXE_SUFFIX}")))
+            .map(|directory| directory.join(format!("{name}{EXE_SUFFIX}")))
             .find(|path| path.is_absolute() && os::is_executable(path))
             .ok_or_else(|| Failure::new(&name, Failure::Plugin(PluginFault::Missing)))?;
 
         let mut command = withheld.command(path.as_os_str());
         command.arg(format!("--age-plugin={state_machine}"));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let _turn = lock(&TURN);
         let mut program = Program::start(name, command, withheld)?;
         let stderr = keep_start_of(program.child.stderr.take().expect("it is piped"));
         let received = Zeroizing::new(vec![0; MOST_IN_COMMAND]);
-        let mut connection = Self { program, received, filled: 0, stderr, _turn };
+        let mut connection = Self { program, received, filled: 0, stderr };
         connection.send(
             &[if key.is_identity { "add-identity" } else { "add-recipient" }, &key.text],
             &[],
@@ -104,16 +101,18 @@ impl Connection {
         for _ in 0..MOST_COMMANDS {
             let Stanza { words, body } = self.receive()?;
             let words: Vec<&str> = words.iter().map(String::as_str).collect();
+            // A plugin may go on to its next slot after an error, and ask for the PIN again.
+            if first_fault.is_some() && words[0] == "request-secret" {
+                self.send(&["fail"], &[]);
+                continue;
+            }
             match (words[0], dialog::answer(&self.program.name, &words, &body)) {
                 ("done", _) if lacked_terminal && !has_results => {
                     return Err(PluginFault::NoTerminal);
                 }
                 ("done", _) => return Ok(()),
                 ("error", _) => {
-                    let reported = match words.get(1) {
-                        Some(&"stanza") => PluginFault::RejectedSlot(displayable(&body)),
-                        _ => PluginFault::Reported(displayable(&body)),
-                    };
+                    let reported = PluginFault::Reported(displayable(&body));
                     first_fault.get_or_insert(if lacked_terminal {
                         PluginFault::NoTerminal
                     } else {

@@ -2,8 +2,9 @@
 
 mod connection;
 mod dialog;
+mod tag;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Mutex;
 
 use zeroize::Zeroizing;
@@ -17,13 +18,49 @@ use crate::keys::stanza::{self, Stanza};
 use crate::keys::{Identity, SlotType};
 use crate::mutex::lock;
 use connection::{Answer, Connection};
+use tag::TaggedKey;
 
-/// Has the plugin wrap a fresh seed for `key`.
+/// Each stanza may cost a token an operation. This is two for each slot that a header can have.
+const MOST_STANZAS: usize = 512;
+
+/// Runs one plugin at a time, since they share the terminal, and perhaps a token. One that has failed
+/// is never run again, or a wrong PIN would be tried until the token locks. The protocol cannot tell
+/// that from any other error.
+fn run<T>(key: &PluginKey, converse: impl FnOnce() -> Result<T>) -> Result<T, Error> {
+    static FAILURES: Mutex<BTreeMap<String, Error>> = Mutex::new(BTreeMap::new());
+    let mut failures = lock(&FAILURES);
+    if let Some(failure) = failures.get(&key.plugin) {
+        return Err(failure.clone());
+    }
+    converse().map_err(|failure| {
+        failures.entry(key.plugin.clone()).or_insert(failure.into_error()).clone()
+    })
+}
+
+/// Refuses a key whose bytes we can judge, and that is not sound.
+pub(super) fn check(key: &PluginKey) -> Result<(), Error> {
+    TaggedKey::parse(key).map(drop)
+}
+
+/// Wraps a fresh seed for `key`.
 pub(super) fn wrap(key: &PluginKey, withheld: &Withheld) -> Result<PluginSlot> {
     let mut seed = Zeroizing::new([0; SEED_LEN]);
     kdf::fill_random(&mut *seed)?;
+    let (stanzas, labels) = match TaggedKey::parse(key)? {
+        Some(tagged) => tagged.wrap(&*seed)?,
+        None => run(key, || ask_to_wrap(key, &*seed, withheld))?,
+    };
+    Ok(PluginSlot { stanzas, secret: slot_secret(&seed), labels, key_id: key.key_id() })
+}
+
+/// Returns the plugin's stanzas, and its labels in order.
+fn ask_to_wrap(
+    key: &PluginKey,
+    seed: &[u8],
+    withheld: &Withheld,
+) -> Result<(Vec<u8>, Vec<String>)> {
     let mut plugin = Connection::open(key, "recipient-v1", withheld)?;
-    plugin.send(&["wrap-file-key"], &*seed);
+    plugin.send(&["wrap-file-key"], seed);
     plugin.send(&["extension-labels"], &[]);
 
     let (mut stanzas, mut labels) = (Vec::new(), None);
@@ -46,7 +83,7 @@ pub(super) fn wrap(key: &PluginKey, withheld: &Withheld) -> Result<PluginSlot> {
     let mut labels = labels.unwrap_or_default();
     labels.sort_unstable();
     labels.dedup();
-    Ok(PluginSlot { stanzas, secret: slot_secret(&seed), labels })
+    Ok((stanzas, labels))
 }
 
 /// What a plugin has made of a slot.
@@ -55,15 +92,8 @@ type Unwrapped = Result<Option<Secret>, Error>;
 pub(super) struct PluginIdentity {
     key: PluginKey,
     withheld: Withheld,
-    memory: Mutex<Memory>,
-}
-
-#[derive(Default)]
-struct Memory {
     /// By the slot's exact stanzas.
-    slots: HashMap<Vec<u8>, Unwrapped>,
-    /// After this the plugin is not run again, or a wrong PIN could be tried until the token locks.
-    failure: Option<Error>,
+    memory: Mutex<HashMap<Vec<u8>, Unwrapped>>,
 }
 
 impl PluginIdentity {
@@ -104,22 +134,21 @@ impl Identity for PluginIdentity {
 
     /// One run of the plugin sees all of a file's slots. Other threads wait for what it finds.
     fn preview(&self, slots: &[&[u8]]) {
-        let Memory { slots: remembered, failure } = &mut *lock(&self.memory);
+        let remembered = &mut *lock(&self.memory);
         let new: Vec<&[u8]> =
             slots.iter().copied().filter(|it| !remembered.contains_key(*it)).collect();
         if new.is_empty() {
             return;
         }
         let mut secrets = vec![None; new.len()];
-        let ending = failure.clone().map_or(Ok(()), Err).and_then(|()| {
-            self.unwrap(&new, &mut secrets).map_err(|fault| {
-                let is_general =
-                    !matches!(fault.cause(), Failure::Plugin(PluginFault::RejectedSlot(_)));
-                let error = fault.into_error();
-                *failure = is_general.then(|| error.clone());
-                error
-            })
-        });
+        let stanzas: usize =
+            new.iter().filter_map(|slot| Stanza::split_all(slot)).map(|all| all.len()).sum();
+        let ending = if stanzas > MOST_STANZAS {
+            let fault = Failure::Plugin(PluginFault::TooManyStanzas(MOST_STANZAS));
+            Err(Failure::new(&connection::name_of(&self.key), fault).into_error())
+        } else {
+            run(&self.key, || self.unwrap(&new, &mut secrets))
+        };
         for (slot, secret) in new.into_iter().zip(secrets) {
             let unwrapped =
                 if secret.is_some() { Ok(secret) } else { ending.clone().map(|()| None) };
@@ -128,6 +157,6 @@ impl Identity for PluginIdentity {
     }
 
     fn slot_secret(&self, parameters: &[u8]) -> Unwrapped {
-        lock(&self.memory).slots.get(parameters).cloned().unwrap_or(Ok(None))
+        lock(&self.memory).get(parameters).cloned().unwrap_or(Ok(None))
     }
 }

@@ -73,6 +73,9 @@ pub(crate) enum Failure {
 
     #[error("wrong passphrase or key")]
     WrongSecret(Slots),
+    /// A plugin was given, and the file has slots of age's plain keys.
+    #[error("wrong passphrase or key")]
+    NoSlotForPlugin(Slots),
     /// Names the invisible character that a wrong passphrase holds.
     #[error("{0}; the passphrase holds {1}")]
     WithInvisible(Box<Failure>, &'static str),
@@ -216,6 +219,8 @@ pub(crate) enum Failure {
     NoWayThrough(Name),
     #[error("is a hard link to {0}, which this run has not unpacked")]
     LinkToOther(Name),
+    #[error("is a hard link to {0}, which was skipped and has other contents")]
+    LinkToSkipped(Name),
     #[error("cannot set its mode or time: {}", os_message(.0))]
     Preserve(io::Error),
     #[error("cannot rename: {}", os_message(.0))]
@@ -238,8 +243,8 @@ pub(crate) enum PluginFault {
     Babbled(&'static str),
     #[error("the plugin failed: {0}")]
     Reported(String),
-    #[error("the plugin cannot use a slot of this file: {0}")]
-    RejectedSlot(String),
+    #[error("the file has over {0} stanzas for plugins, so none was sent to this one")]
+    TooManyStanzas(usize),
     #[error("the plugin has a question, and there is no terminal to ask on")]
     NoTerminal,
 }
@@ -296,7 +301,7 @@ impl Failure {
             | MirrorHoldsSource | NoArchiveName | Overlap(_)
             | WouldLoseSignature
             | Plugin(PluginFault::NoTerminal) => Status::Usage,
-            WrongSecret(_) | SplitMirror(_) | WrongKeyPassphrase | WrongOldPassphrase => Status::WrongSecret,
+            WrongSecret(_) | NoSlotForPlugin(_) | SplitMirror(_) | WrongKeyPassphrase | WrongOldPassphrase => Status::WrongSecret,
             NotIntact(_) | ImpossibleLength | BeyondSalvage(_) | NothingSalvaged
             | BeyondRepair(_) | Archive(_) => Status::Damaged,
             Repairable(_) => Status::Repairable,

@@ -94,6 +94,7 @@ fn program_hint(failure: &Failure, options: &SecretOptions) -> Option<String> {
             "most file systems take 255 bytes in a name, and .aegis adds 6; shorten it, name the output with -o, or use `aegis-enc pack`"
         }
         NotInArchive => "`aegis-enc list` shows the names",
+        LinkToSkipped(_) => "unpack this path alone, to get the archive's contents under it",
         LinkToOther(_) => "unpack that file along with it",
         WithInvisible(..) => "pasting from a web page or document can add those; type it again",
         Library(error) | Argument(error) => return library_hint(error, options),
@@ -113,6 +114,10 @@ fn program_hint(failure: &Failure, options: &SecretOptions) -> Option<String> {
             &format!("this CPU has {}", names.join(", "))
         }
         WrongSecret(slots) => &format!("it has slots for {slots}"),
+        NoSlotForPlugin(slots) => &format!(
+            "it has slots for {slots}. A plugin cannot open what was encrypted to a plain age1 or age1pq1 key, \
+            even if it holds that key: open it with another secret, and encrypt with -k and the plugin's identity"
+        ),
         NotIntact(_) | ImpossibleLength | BeyondRepair(_) => SALVAGE,
         NoParity => "`aegis-enc verify` checks it, and `aegis-enc rekey --parity 5` adds parity",
         InputIsDirectory => {
@@ -167,6 +172,7 @@ fn library_hint(error: &Error, options: &SecretOptions) -> Option<String> {
         KeyInOtherFormat(KeyFormat::Pem) => {
             "`ssh-keygen -p -f FILE` converts it in place, so work on a copy"
         }
+        KeyOldCipher => "`ssh-keygen -p -Z aes256-ctr -f FILE` converts it in place",
         KeyInOtherFormat(KeyFormat::PemPublic) => "`ssh-keygen -i -m PKCS8 -f FILE` converts it",
         KeyInOtherFormat(KeyFormat::Rfc4716) => "`ssh-keygen -i -f FILE` converts it",
         KeyInOtherFormat(KeyFormat::Putty) => {

@@ -20,7 +20,8 @@ const MOST_IN_REPLY: u32 = 256 << 10;
 /// A key that the agent holds.
 pub(super) struct AgentKey {
     blob: Vec<u8>,
-    flags: u32,
+    /// The length of the modulus, if it is an RSA key.
+    rsa_len: Option<usize>,
 }
 
 impl AgentKey {
@@ -30,7 +31,8 @@ impl AgentKey {
         let mut reply = Decoder::from_bytes(&reply).map_err(garbled)?;
         for _ in 0..u32::decode(&mut reply).map_err(garbled)? {
             if Vec::<u8>::decode(&mut reply).map_err(garbled)? == blob {
-                return Ok(Self { blob, flags: if key.data.is_rsa() { RSA_SHA2_512 } else { 0 } });
+                let rsa_len = key.data.rsa().map(|rsa| rsa.key_size().div_ceil(8) as usize);
+                return Ok(Self { blob, rsa_len });
             }
             let _comment = reply.drain_prefixed().map_err(garbled)?;
         }
@@ -38,11 +40,16 @@ impl AgentKey {
     }
 
     fn request_signature(&self, message: &[u8]) -> Result<Signature> {
-        let request =
-            [with_length(&self.blob), with_length(message), self.flags.to_be_bytes().into()];
+        let flags = if self.rsa_len.is_some() { RSA_SHA2_512 } else { 0 };
+        let request = [with_length(&self.blob), with_length(message), flags.to_be_bytes().into()];
         let reply = ask(SIGN, &request.concat())?.ok_or(Failure::AgentRefused)?;
         let signature = Decoder::from_bytes(&reply).and_then(|mut it| Vec::<u8>::decode(&mut it));
-        signature.map_err(garbled)?.as_slice().try_into().map_err(|_| Error::SigningFailed.into())
+        let signature =
+            Signature::try_from(&signature.map_err(garbled)?[..]).or(Err(Error::SigningFailed))?;
+        // gpg-agent drops an RSA signature's leading zeros, which OpenSSH too puts back.
+        let missing = self.rsa_len.unwrap_or(0).saturating_sub(signature.as_bytes().len());
+        let padded = [&vec![0; missing], signature.as_bytes()].concat();
+        Ok(Signature::new(signature.algorithm(), padded).or(Err(Error::SigningFailed))?)
     }
 }
 

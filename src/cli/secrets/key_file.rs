@@ -16,8 +16,8 @@ use crate::file::{self, OnDamage, Serial, WHOLE};
 use crate::format::{MAGIC, Strictness};
 use crate::keys::plugin::PluginKey;
 use crate::keys::{
-    Keyring, Passphrase, Recipient, SSH_BEGIN, SecretKey, SshPrivate, VerifyingKey, decode_text,
-    parse_key_file,
+    Keyring, Passphrase, Recipient, Recipients, SYMMETRIC, SecretKey, SshPrivate, VerifyingKey,
+    decode_text, parse_key_file, private_blocks,
 };
 use crate::source::Sequential;
 
@@ -86,12 +86,27 @@ impl Keys {
         self.plain.iter().map(|key| key.0.recipient()).chain(protected)
     }
 
+    pub(super) fn symmetric(&self) -> Vec<SecretKey> {
+        distinct_symmetric(&self.plain)
+    }
+
     pub(super) fn into_keyring(self, sources: &Sources<'_>) -> Keyring {
         let plugin = |key| Arc::new(PluginIdentity::new(key, &sources.withheld)) as _;
         let protected = self.protected_ssh.into_iter().map(|key| key as _);
         let delegates = protected.chain(self.plugins.into_iter().map(plugin)).collect();
         Keyring { keys: self.plain, delegates, kdf_limit: sources.kdf_limit, ..Keyring::default() }
     }
+}
+
+/// A key that is given twice gets only one slot.
+pub(super) fn distinct_symmetric(keys: &[SecretKey]) -> Vec<SecretKey> {
+    let (mut seen, mut distinct) = (Recipients::default(), Vec::new());
+    for key in keys.iter().filter(|key| key.0.slot_type() == &SYMMETRIC) {
+        if !seen.contains(&*key.0.recipient()) && seen.add(key.0.recipient()).is_ok() {
+            distinct.push(key.clone());
+        }
+    }
+    distinct
 }
 
 #[derive(Default)]
@@ -157,7 +172,9 @@ impl KeyFiles {
 pub(super) fn may_be_encrypted(bytes: &[u8]) -> bool {
     bytes.starts_with(&MAGIC)
         || decode_text(bytes).is_some_and(|text| {
-            text.contains("-----BEGIN") && text.contains("AEGIS") && !text.contains(SSH_BEGIN)
+            text.contains("-----BEGIN")
+                && text.contains("AEGIS")
+                && private_blocks(&text).is_empty()
         })
 }
 

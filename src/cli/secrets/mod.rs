@@ -5,6 +5,7 @@
 //! file turns out to need them.
 
 mod agent;
+mod allowed_signers;
 mod key_file;
 mod new_secrets;
 mod opener;
@@ -17,7 +18,8 @@ mod sources;
 mod spaces;
 
 pub(super) use key_file::KeyFiles;
-pub(super) use new_secrets::{Chosen, NewSecrets, Purpose, Request};
+pub(super) use new_secrets::{Chosen, NewSecrets, Purpose, Request, WantedSlots};
 pub(super) use opener::{OldSecrets, Opener};
 pub(super) use own_key::{check_not_own_key, own_keys_in};
+pub(super) use public_keys::{NamedKey, read_named};
 pub(super) use sources::Sources;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::key_file::KeyFiles;
+use super::key_file::{KeyFiles, distinct_symmetric};
 use super::prompt::Prompt;
 use super::public_keys::{Addressee, read_lists};
 use super::signing::Signing;
@@ -20,7 +20,9 @@ use crate::file;
 use crate::format::Header;
 use crate::kdf::{Cost, Params};
 use crate::keys::plugin::{PLUGIN, PluginKey};
-use crate::keys::{Keyring, MAX_SLOTS, PASSPHRASE, Recipients, SecretKey, SigningKey};
+use crate::keys::{
+    KeyId, Keyring, MAX_SLOTS, PASSPHRASE, Recipients, SYMMETRIC, SecretKey, SigningKey,
+};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Purpose {
@@ -56,6 +58,17 @@ pub(crate) struct Request<'a> {
     pub recipient_files: &'a [PathBuf],
     pub cost: &'a KdfCost,
     pub signing_key: Option<&'a Path>,
+}
+
+/// The slots that new files will have.
+pub(crate) struct WantedSlots {
+    /// The numbers of their types, sorted.
+    pub types: Vec<u8>,
+    /// Those of the keys that can be marked.
+    pub public_keys: Vec<KeyId>,
+    pub symmetric_keys: Vec<SecretKey>,
+    /// The passphrase's, if there is one.
+    pub cost: Option<Cost>,
 }
 
 /// The secrets as the options give them, before any prompt.
@@ -137,16 +150,24 @@ impl NewSecrets {
             || self.signing.as_ref().is_some_and(|it| it.will_prompt(sources))
     }
 
-    /// The numbers of a new file's slot types, sorted, and its Argon2 cost. To know them, it may
-    /// have to ask for a key file's passphrase.
-    pub(crate) fn slot_types(&mut self, sources: &Sources<'_>) -> Result<(Vec<u8>, Option<Cost>)> {
+    /// What a new file's slots will be. To know, it may have to ask for a key file's passphrase.
+    pub(crate) fn wanted_slots(&mut self, sources: &Sources<'_>) -> Result<WantedSlots> {
         self.unlock_keys(sources)?;
-        let has_passphrase = !matches!(self.passphrase, Phrase::Absent);
-        let keys = self.recipients.as_slice().iter().map(|it| it.slot_type().number);
-        let keys = keys.chain(self.plugins.iter().map(|_| PLUGIN.number));
-        let mut types: Vec<u8> = keys.chain(has_passphrase.then_some(PASSPHRASE.number)).collect();
+        let (has_passphrase, keys) =
+            (!matches!(self.passphrase, Phrase::Absent), self.recipients.as_slice());
+        let mut types: Vec<u8> = keys.iter().map(|key| key.slot_type().number).collect();
+        types.extend(self.plugins.iter().map(|_| PLUGIN.number));
+        types.extend(has_passphrase.then_some(PASSPHRASE.number));
         types.sort_unstable();
-        Ok((types, has_passphrase.then_some(self.cost)))
+        let built_in = keys.iter().filter_map(|key| key.key_id());
+        Ok(WantedSlots {
+            types,
+            public_keys: built_in
+                .chain(self.plugins.iter().filter_map(PluginKey::key_id))
+                .collect(),
+            symmetric_keys: self.key_files.unlock(sources)?.symmetric(),
+            cost: has_passphrase.then_some(self.cost),
+        })
     }
 
     fn unlock_keys(&mut self, sources: &Sources<'_>) -> Result<()> {
@@ -245,12 +266,23 @@ impl Chosen {
         let has_slot_for =
             |key: &SecretKey| header.slot_types().any(|it| it == Some(key.0.slot_type()));
         let params = header.argon2_params();
-        self.shared_params =
-            params.filter(|it| by_passphrase == Some(true) && it.cost == self.cost);
+        let fitting = params.filter(|it| by_passphrase == Some(true) && it.cost == self.cost);
+        self.shared_params = self.shared_params.or(fitting);
+        // A symmetric key that does not open it has been swapped in, if a slot of its type is left over.
+        let symmetric = distinct_symmetric(keys);
+        let opening = symmetric
+            .iter()
+            .filter(|key| {
+                opens(Keyring { keys: vec![(*key).clone()], ..Keyring::default() }) != Some(false)
+            })
+            .count();
+        let symmetric_slots = header.slot_types().filter(|slot| *slot == Some(&SYMMETRIC)).count();
+        let is_swapped = opening < symmetric.len() && opening < symmetric_slots;
         if by_passphrase == Some(false) && (params.is_some() || by_key != Some(true)) {
             Some("passphrase")
-        } else if by_key == Some(false)
-            && (keys.iter().any(has_slot_for) || by_passphrase != Some(true))
+        } else if is_swapped
+            || by_key == Some(false)
+                && (keys.iter().any(has_slot_for) || by_passphrase != Some(true))
         {
             Some("key")
         } else {

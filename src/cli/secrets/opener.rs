@@ -3,6 +3,7 @@
 use std::mem;
 use std::sync::Mutex;
 
+use super::allowed_signers::parse_signer;
 use super::key_file::KeyFiles;
 use super::prompt::{Answer, Prompt};
 use super::public_keys::read_lists;
@@ -14,7 +15,8 @@ use crate::cli::report::{About, Failure, Name, Result, Slots, Verbosity, escape}
 use crate::error::Error;
 use crate::file::{self, Locked, Opened};
 use crate::format::Header;
-use crate::keys::{Keyring, Passphrase, Signers, VerifyingKey};
+use crate::keys::plugin::PLUGIN;
+use crate::keys::{Keyring, POST_QUANTUM_PAIR, Passphrase, Signers, VerifyingKey, X25519_PAIR};
 use crate::mutex::lock;
 use crate::source::Source;
 
@@ -35,7 +37,7 @@ impl OldSecrets {
         let key_files = KeyFiles::read(&args.key, sources)?;
         let passphrase =
             if none_given { Phrase::ToAsk } else { sources.passphrase(args.passphrase())? };
-        let keys = read_lists(&trust.signer, VerifyingKey::parse, sources)?;
+        let keys = read_lists(&trust.signer, parse_signer, sources)?;
         Ok(Self {
             key_files,
             passphrase,
@@ -164,7 +166,18 @@ impl Opener<'_> {
             None if self.none_given && self.keyring.passphrase.is_none() => Failure::NoKey,
             _ => {
                 let tried = cost.and(self.keyring.passphrase.as_ref());
-                explain_refusal(Failure::WrongSecret(Slots::of(header.slot_types())), tried)
+                let has_plugin =
+                    self.keyring.delegates.iter().any(|key| key.slot_type() == &PLUGIN);
+                let has_age_slot = header
+                    .slot_types()
+                    .flatten()
+                    .any(|slot| [&X25519_PAIR, &POST_QUANTUM_PAIR].contains(&slot));
+                let failure = if has_plugin && has_age_slot {
+                    Failure::NoSlotForPlugin
+                } else {
+                    Failure::WrongSecret
+                };
+                explain_refusal(failure(Slots::of(header.slot_types())), tried)
             }
         }
     }

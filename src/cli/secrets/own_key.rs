@@ -11,7 +11,7 @@ use crate::file;
 use crate::format::Strictness;
 use crate::keys::plugin::{PLUGIN, PluginKey};
 use crate::keys::{
-    MAX_TEXT_LEN, Recipient, Recipients, SSH_BEGIN, SSH_END, SecretKey, SshPrivate, decode_text,
+    MAX_TEXT_LEN, Recipient, Recipients, SecretKey, SshPrivate, decode_keys, private_blocks,
 };
 use crate::source::Sequential;
 
@@ -27,7 +27,7 @@ pub(crate) fn check_not_own_key(
         return Ok(());
     }
     let contents = read()?;
-    let text = decode_text(&contents).unwrap_or_default();
+    let text = decode_keys(&contents).unwrap_or_default();
     // Only a plugin could say whether one of its identities is the recipient's.
     let has_plugin = recipients.as_slice().iter().any(|it| it.slot_type() == &PLUGIN);
     let is_identity = |word| PluginKey::identity(word).is_some_and(|it| it.is_ok());
@@ -45,7 +45,7 @@ pub(crate) fn own_keys_in(text: &str, recipients: &Recipients) -> Vec<Arc<dyn Re
     // The key may stand among other text, as in a note or a script.
     let words = text.split(|it: char| !it.is_ascii_alphanumeric() && it != '-');
     let keys = words.filter(|it| it.len() > 64).filter_map(|it| SecretKey::parse(it).ok());
-    let blocks = text.split_inclusive(SSH_END).filter_map(|it| Some(&it[it.rfind(SSH_BEGIN)?..]));
+    let blocks = private_blocks(text).into_iter();
     let ssh_keys =
         blocks.filter_map(|it| Some(SshPrivate::parse(it)?.ok()?.public_key().ok()?.recipient));
     keys.map(|key| key.0.recipient())

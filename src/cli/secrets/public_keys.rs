@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::sources::Sources;
+use crate::cli::plugin;
 use crate::cli::report::{About, Failure, Name, Result};
 use crate::error::Error;
 use crate::keys::plugin::PluginKey;
-use crate::keys::{PublicKey, parse_key_list, parse_pasted};
+use crate::keys::{KeyId, PublicKey, decode_keys, parse_key_list, parse_pasted};
 
 /// A public key that files can be written for.
 pub(super) enum Addressee {
@@ -17,7 +18,7 @@ pub(super) enum Addressee {
 impl Addressee {
     pub(super) fn parse(text: &str) -> Result<Self, Error> {
         match PluginKey::recipient(text) {
-            Some(plugin) => plugin.map(Self::Plugin),
+            Some(key) => key.and_then(|key| plugin::check(&key).map(|()| Self::Plugin(key))),
             None => PublicKey::parse(text).map(Self::BuiltIn),
         }
     }
@@ -41,11 +42,70 @@ pub(super) fn read_lists<K>(
     let mut all = Vec::new();
     for path in paths {
         let (name, bytes) = sources.read(path)?;
-        let (keys, unsuited) = parse_key_list(&bytes, parse).about(&name)?;
-        for error in unsuited {
-            sources.context.console.warn(&name, format_args!("skipped {error}"));
-        }
-        all.extend(keys);
+        all.extend(parse_list(&name, &bytes, parse, sources)?);
     }
     Ok(all)
+}
+
+fn parse_list<K>(
+    name: &Name,
+    bytes: &[u8],
+    parse: fn(&str) -> Result<K, Error>,
+    sources: &Sources<'_>,
+) -> Result<Vec<K>> {
+    let (keys, unsuited) = parse_key_list(bytes, parse).about(name)?;
+    for error in unsuited {
+        sources.context.console.warn(name, format_args!("skipped {error}"));
+    }
+    Ok(keys)
+}
+
+/// A public key of a list, with what the list calls it.
+pub(crate) struct NamedKey {
+    pub id: KeyId,
+    pub text: String,
+    /// The comment after it, or else the one on the line before.
+    pub comment: Option<String>,
+}
+
+/// Each key once, in the order of the files.
+pub(crate) fn read_named(paths: &[PathBuf], sources: &mut Sources<'_>) -> Result<Vec<NamedKey>> {
+    let mut named: Vec<NamedKey> = Vec::new();
+    for path in paths {
+        let (name, bytes) = sources.read(path)?;
+        parse_list(&name, &bytes, Addressee::parse, sources)?;
+        let (text, mut heading) = (decode_keys(&bytes).unwrap_or_default(), None);
+        for line in text.lines().flat_map(|line| line.split('\r')) {
+            let line = line.trim_start_matches('\u{feff}').trim();
+            if line.starts_with('#') {
+                heading = Some(line.trim_start_matches('#').trim());
+            } else if let Some(key) = NamedKey::parse(line, heading.take())
+                && named.iter().all(|known| known.id != key.id)
+            {
+                named.push(key);
+            }
+        }
+    }
+    Ok(named)
+}
+
+impl NamedKey {
+    fn parse(line: &str, heading: Option<&str>) -> Option<Self> {
+        // An SSH key's line may hold a `#` of its own, so the whole line is tried first.
+        let (key, remark) = match Addressee::parse(line) {
+            Ok(key) => (key, ""),
+            Err(_) => {
+                let (key, remark) = line.split_once('#')?;
+                (Addressee::parse(key.trim()).ok()?, remark.trim())
+            }
+        };
+        let (id, text) = match key {
+            Addressee::BuiltIn(key) => (key.recipient.key_id()?, key.to_string()),
+            Addressee::Plugin(key) => (key.key_id()?, key.text.to_string()),
+        };
+        let comments = [text.splitn(3, ' ').nth(2), Some(remark), heading];
+        let comment =
+            comments.into_iter().flatten().find(|comment| !comment.is_empty()).map(String::from);
+        Some(Self { id, text, comment })
+    }
 }

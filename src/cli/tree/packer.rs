@@ -15,7 +15,7 @@ use crate::cli::os::{self, Accounts, Acl, AclKind, FileId, Kind, Node, Stat};
 use crate::cli::report::{Failure, Name, Result, escape};
 use crate::cli::secrets::own_keys_in;
 use crate::error::{Error, os_message};
-use crate::keys::Recipients;
+use crate::keys::{Recipients, decode_keys};
 use crate::source::{self, Span};
 
 /// A key file is smaller than this.
@@ -226,8 +226,8 @@ fn extents(file: &File, node: &Node) -> Vec<Range<u64>> {
 }
 
 fn holds_key(contents: &[u8], recipients: &Recipients) -> bool {
-    [&b"-SECRET-KEY-"[..], b"OPENSSH PRIVATE KEY"]
+    [&b"-SECRET-KEY-"[..], b" PRIVATE KEY-----"]
         .iter()
         .any(|mark| memmem::find(contents, mark).is_some())
-        && str::from_utf8(contents).is_ok_and(|text| !own_keys_in(text, recipients).is_empty())
+        && decode_keys(contents).is_some_and(|text| !own_keys_in(&text, recipients).is_empty())
 }

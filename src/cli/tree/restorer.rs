@@ -396,11 +396,12 @@ impl<'a> Restorer<'a> {
     }
 
     /// Makes a directory unfinished again if it keeps us out only by the mode that the archive gave
-    /// it. Returns whether it did. The group's bits may have been cut for a lost access list.
+    /// it. Returns whether it did. The other bits may have been cut for a lost access list.
     fn reopen(&self, spot: &Spot, old: &Stat, entry: &Entry) -> bool {
         self.rules.is_rerun()
             && old.mode & 0o700 != 0o700
-            && old.mode & 0o707 == entry.mode & 0o707
+            && old.mode & 0o700 == entry.mode & 0o700
+            && old.mode & 0o007 & !entry.mode == 0
             && !spot.parent.may_work_in(&spot.name)
             && spot.parent.set_mode_of(&spot.name, UNFINISHED).is_ok()
     }
@@ -464,9 +465,11 @@ impl<'a> Restorer<'a> {
 
     fn link_target(&mut self, entry: &Entry) -> Result<Spot> {
         match safe_names(&entry.link).and_then(|names| self.destination.find(&names, false)) {
-            Ok(Some(target)) if self.what_became_of(target.key) == Some(Made::Named) => {
-                Ok(target.spot)
-            }
+            Ok(Some(target)) => match self.what_became_of(target.key) {
+                Some(Made::Named) => Ok(target.spot),
+                Some(Made::Skipped) => Err(Failure::LinkToSkipped(Name::stored(&entry.link))),
+                _ => Err(Failure::LinkToOther(Name::stored(&entry.link))),
+            },
             _ => Err(Failure::LinkToOther(Name::stored(&entry.link))),
         }
     }

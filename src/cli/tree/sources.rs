@@ -108,6 +108,7 @@ impl Survey<'_> {
             path: root.given.clone(),
             depth: 0,
             node: root.node,
+            is_replacement: false,
         };
         let mut contents = None;
         let taken = self.take(&top, root, visit, || {
@@ -129,7 +130,7 @@ impl Survey<'_> {
                 Step::Found(found) => {
                     match self.take(&found, root, visit, || walk.enter(&found))? {
                         Ok(()) => {}
-                        Err(error) if has_gone(&error) => walk.lose(&found.name, found.path),
+                        Err(error) if has_gone(&error) => walk.lose(*found),
                         Err(error) => self.cannot_open(&found.path, error),
                     }
                 }
@@ -137,6 +138,9 @@ impl Survey<'_> {
                 Step::Unreadable(path, error) => self.cannot_open(&path, error),
                 Step::Vanished(path) => {
                     self.warn(&path, "left out: it was removed or renamed during the walk")
+                }
+                Step::Displaced(path) => {
+                    self.warn(&path, "left out what took its place after it was packed")
                 }
                 Step::Restless => self.tally.warn_restless(&root.given),
             }

@@ -50,7 +50,7 @@ pub(crate) fn is_empty_source(
     while let Some(step) = walk.next() {
         let found = match step {
             Step::Found(found) => found,
-            Step::Unreadable(..) => return false,
+            Step::Unreadable(..) | Step::Displaced(_) => return false,
             Step::Excluded(_) | Step::Vanished(_) | Step::Restless => continue,
         };
         let stat = found.node.stat;

@@ -1,7 +1,7 @@
 //! Each directory comes before its contents, and those in the order of their names' bytes.
 //!
 //! A tree changes while it is walked, and what moves from ahead of the walk to behind it would be
-//! missed. So afterwards each directory that has changed is listed again, and its new names follow.
+//! missed. So afterwards each directory that has changed is listed again, and what is new in it follows.
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
@@ -12,7 +12,7 @@ use std::time::{Duration, SystemTime};
 
 use super::exclude::{CACHE_TAG, Excludes, InputKind};
 use super::trail::Trail;
-use crate::cli::os::{Directory, Kind, Node, Stat};
+use crate::cli::os::{self, Directory, Kind, Node, Stat};
 
 /// A busy directory always has something new, so the walk must give up at some point.
 const MOST_PASSES: usize = 5;
@@ -30,6 +30,8 @@ pub(crate) struct Found {
     /// How many names `relative` has.
     pub depth: usize,
     pub node: Node,
+    /// Whether another file was found under this name before, and this one was moved over it.
+    pub is_replacement: bool,
 }
 
 pub(crate) enum Step {
@@ -39,8 +41,20 @@ pub(crate) enum Step {
     Unreadable(PathBuf, io::Error),
     /// It was listed, but was gone when its turn came, and has not come back.
     Vanished(PathBuf),
+    /// A directory has taken the place of a file that was found, or the reverse.
+    Displaced(PathBuf),
     /// Each pass has found new names, so there may be more.
     Restless,
+}
+
+/// What is remembered of one name. Hashes keep it small, since there is one for each in the tree.
+#[derive(Clone, Copy)]
+struct Seen {
+    name: u64,
+    /// `None` if it was excluded, or could not be looked at.
+    kind: Option<Kind>,
+    id: u32,
+    size_and_time: u32,
 }
 
 /// What is remembered of a directory that has been listed.
@@ -48,8 +62,8 @@ struct Listed {
     name: OsString,
     /// As it was just before. `None` if that cannot show whether it has changed since.
     stat: Option<Stat>,
-    /// The hashes of the names that have had their turn, sorted.
-    names: Vec<u64>,
+    /// What has had its turn. It is sorted by name whenever the directory is listed.
+    seen: Vec<Seen>,
     /// The numbers of the directories in it that were entered.
     children: Vec<usize>,
 }
@@ -57,6 +71,8 @@ struct Listed {
 /// A directory that the walk is in. Both lists are taken from their ends.
 struct Level {
     number: usize,
+    /// How many of its `seen` are from earlier passes.
+    earlier: usize,
     is_cache: bool,
     names: Vec<OsString>,
     /// The directories in it that an earlier pass has listed.
@@ -72,6 +88,7 @@ pub(crate) struct Walk<'a> {
     /// The first is the top.
     listed: Vec<Listed>,
     hasher: RandomState,
+    started: SystemTime,
     passes: usize,
     has_found_new: bool,
     vanished: BTreeSet<PathBuf>,
@@ -93,6 +110,7 @@ impl<'a> Walk<'a> {
             levels: Vec::new(),
             listed: Vec::new(),
             hasher: RandomState::new(),
+            started: SystemTime::now(),
             passes: 1,
             has_found_new: false,
             vanished: BTreeSet::new(),
@@ -118,13 +136,16 @@ impl<'a> Walk<'a> {
 
     /// Takes note that what was just found has gone, or become something else. It gets another turn
     /// if a later pass finds its name.
-    pub(crate) fn lose(&mut self, name: &Path, path: PathBuf) {
+    pub(crate) fn lose(&mut self, found: Found) {
+        if let Some(level) = self.levels.last().filter(|_| !found.is_replacement) {
+            self.listed[level.number].seen.pop();
+        }
+        self.note_vanished(found.path);
+    }
+
+    fn note_vanished(&mut self, path: PathBuf) {
         if let Some(level) = self.levels.last() {
-            let listed = &mut self.listed[level.number];
-            if let Ok(index) = listed.names.binary_search(&self.hasher.hash_one(name.as_os_str())) {
-                listed.names.remove(index);
-            }
-            listed.stat = None;
+            self.listed[level.number].stat = None;
         }
         self.vanished.insert(path);
     }
@@ -134,7 +155,7 @@ impl<'a> Walk<'a> {
         self.listed.push(Listed {
             name: name.into(),
             stat: None,
-            names: Vec::new(),
+            seen: Vec::new(),
             children: Vec::new(),
         });
         self.start_level(directory, number).map(|()| number)
@@ -147,15 +168,13 @@ impl<'a> Walk<'a> {
         if !listed.stat.is_some_and(|was| was.is_unchanged(&stat)) {
             let is_settled = has_settled(&stat);
             names = directory.names()?;
-            names.retain(|name| listed.names.binary_search(&self.hasher.hash_one(name)).is_err());
             names.sort_unstable_by(|one, other| other.cmp(one));
-            listed.names.extend(names.iter().map(|name| self.hasher.hash_one(name)));
-            listed.names.sort_unstable();
+            listed.seen.sort_unstable_by_key(|seen| seen.name);
             listed.stat = is_settled.then_some(stat);
         }
         let to_revisit = listed.children.iter().rev().copied().collect();
         let is_cache = !names.is_empty() && self.excludes.is_cache(directory, self.kind);
-        self.levels.push(Level { number, is_cache, names, to_revisit });
+        self.levels.push(Level { number, earlier: listed.seen.len(), is_cache, names, to_revisit });
         Ok(())
     }
 
@@ -169,25 +188,66 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn look_at(&mut self, name: PathBuf, is_in_cache: bool) -> Option<Step> {
+    /// Takes the next name of the directory that the walk is in. `None` if it has nothing new.
+    fn look_at(&mut self, name: PathBuf) -> Option<Step> {
+        let &Level { number, earlier, is_cache, .. } = self.levels.last()?;
         let relative = self.trail.path().join(&name);
         let path = self.root.join(&relative);
         let looked = self.trail.here().and_then(|parent| Ok((parent.look(&name)?, parent)));
-        let is_directory = looked.as_ref().is_ok_and(|(node, _)| node.stat.kind == Kind::Directory);
+        let stat = looked.as_ref().ok().map(|(node, _)| node.stat);
+        let is_directory = stat.is_some_and(|stat| stat.kind == Kind::Directory);
         let is_cached =
-            is_in_cache && !name.as_os_str().as_encoded_bytes().starts_with(CACHE_TAG.as_bytes());
-        if is_cached || self.excludes.matches(&relative, is_directory, self.kind) {
+            is_cache && !name.as_os_str().as_encoded_bytes().starts_with(CACHE_TAG.as_bytes());
+        let is_excluded = is_cached || self.excludes.matches(&relative, is_directory, self.kind);
+        let now = Seen {
+            name: self.hasher.hash_one(&name),
+            kind: stat.filter(|_| !is_excluded).map(|stat| stat.kind),
+            id: self.hasher.hash_one(stat.map(|stat| stat.id)) as u32,
+            size_and_time: self.hasher.hash_one(stat.map(|stat| (stat.len, stat.modified))) as u32,
+        };
+
+        let seen = &mut self.listed[number].seen;
+        let before = seen[..earlier].binary_search_by_key(&now.name, |seen| seen.name).ok();
+        if let Some(index) = before {
+            let was = std::mem::replace(&mut seen[index], now);
+            if (was.kind == Some(Kind::Directory)) != is_directory
+                && was.kind.is_some()
+                && now.kind.is_some()
+            {
+                return Some(Step::Displaced(path));
+            }
+            // What was written after the start is only a later version, and no walk can have them all.
+            let is_older = stat?.modified.is_some_and(|time| time < self.started);
+            // FAT and FUSE give a file a new number once it has left the cache.
+            let is_other = was.id != now.id
+                && (was.size_and_time != now.size_and_time || os::keeps_inode_numbers(&path));
+            if is_excluded || is_directory || !is_older || !is_other {
+                return None;
+            }
+        } else if is_excluded || !looked.as_ref().is_err_and(has_gone) {
+            seen.push(now);
+        }
+
+        if is_excluded {
             return Some(Step::Excluded(path));
         }
         self.has_found_new = true;
         match looked {
             Ok((node, parent)) => {
                 self.vanished.remove(&path);
-                let depth = self.trail.depth() + 1;
-                Some(Step::Found(Box::new(Found { parent, name, relative, path, depth, node })))
+                let (depth, is_replacement) = (self.trail.depth() + 1, before.is_some());
+                Some(Step::Found(Box::new(Found {
+                    parent,
+                    name,
+                    relative,
+                    path,
+                    depth,
+                    node,
+                    is_replacement,
+                })))
             }
             Err(error) if has_gone(&error) => {
-                self.lose(&name, path);
+                self.note_vanished(path);
                 None
             }
             Err(error) => Some(Step::Unreadable(path, error)),
@@ -201,8 +261,7 @@ impl Iterator for Walk<'_> {
     fn next(&mut self) -> Option<Step> {
         while let Some(level) = self.levels.last_mut() {
             if let Some(name) = level.names.pop() {
-                let is_in_cache = level.is_cache;
-                if let Some(step) = self.look_at(name.into(), is_in_cache) {
+                if let Some(step) = self.look_at(name.into()) {
                     return Some(step);
                 }
             } else if let Some(number) = level.to_revisit.pop() {

@@ -4,7 +4,7 @@
 
 use base64ct::{Base64, Encoding};
 
-use super::private::SSH_BEGIN;
+use super::private::private_blocks;
 use super::public::check_type;
 use crate::error::{Error, Result, Role};
 use crate::keys::bech32_text::prefix_len;
@@ -97,7 +97,7 @@ fn type_start(word: &str, next: &str) -> Option<usize> {
 /// Whether a public or private key stands anywhere in `text`.
 pub(crate) fn is_within(text: &str) -> bool {
     let mut pairs = text.split_whitespace().zip(text.split_whitespace().skip(1));
-    text.contains(SSH_BEGIN) || pairs.any(|(word, next)| type_start(word, next).is_some())
+    !private_blocks(text).is_empty() || pairs.any(|(word, next)| type_start(word, next).is_some())
 }
 
 /// Whether a key follows one of a comment's `words` with no space between.

@@ -7,7 +7,8 @@ mod signer;
 pub(crate) mod sshsig;
 
 pub(super) use line::{Line, has_run_on, is_within};
-pub(crate) use private::{SSH_BEGIN, SSH_END, SshPrivate};
+pub(super) use private::end_line_for;
+pub(crate) use private::{SshPrivate, private_blocks};
 pub(super) use public::parse_recipient;
 pub(crate) use public::strict_ed25519;
 #[cfg(feature = "cli")]

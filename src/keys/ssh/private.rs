@@ -1,22 +1,74 @@
-//! An OpenSSH private key, which shows its public half even while it is protected.
+//! An SSH private key, which shows its public half even while it is protected.
 
 use std::sync::Arc;
 
+use ::rsa::PrivateKey as RsaKey;
+use ::rsa::pkcs1::DecodeRsaPrivateKey;
+use ::rsa::pkcs8::DecodePrivateKey;
 use base64ct::{Base64, Encoding};
-use ssh_key::private::KeypairData;
+use ssh_key::encoding::{Decode, Decoder};
+use ssh_key::private::{KeypairData, RsaKeypair};
 use ssh_key::{LineEnding, Signature};
 use zeroize::Zeroizing;
 
 use super::public::recipient;
 use super::signer::{Signer, SigningKey, VerifyingKey};
-use crate::error::{Error, Result};
+use crate::error::{Error, KeyFormat, Result};
 use crate::kdf::{Secret, scrubbed};
 use crate::keys::key::{Key, foreign};
 use crate::keys::{Identity, Pair, Passphrase, PublicKey, Recipient, SecretKey, SlotType};
 use crate::keys::{X25519, rsa};
 
-pub(crate) const SSH_BEGIN: &str = "-----BEGIN OPENSSH PRIVATE KEY-----";
-pub(crate) const SSH_END: &str = "-----END OPENSSH PRIVATE KEY-----";
+/// A way to store a private key as Base64 between two lines.
+struct Form {
+    begin: &'static str,
+    end: &'static str,
+    decode: fn(&[u8]) -> Result<ssh_key::PrivateKey>,
+}
+
+const FORMS: [Form; 3] = [
+    Form {
+        begin: "-----BEGIN OPENSSH PRIVATE KEY-----",
+        end: "-----END OPENSSH PRIVATE KEY-----",
+        decode: |bytes| ssh_key::PrivateKey::from_bytes(bytes).or(Err(Error::KeyUndecodable)),
+    },
+    Form {
+        begin: "-----BEGIN RSA PRIVATE KEY-----",
+        end: "-----END RSA PRIVATE KEY-----",
+        decode: |bytes| from_rsa(RsaKey::from_pkcs1_der(bytes).or(Err(Error::KeyUndecodable))?),
+    },
+    Form {
+        begin: "-----BEGIN PRIVATE KEY-----",
+        end: "-----END PRIVATE KEY-----",
+        // PKCS#8 holds keys of other types too.
+        decode: |bytes| from_rsa(RsaKey::from_pkcs8_der(bytes).or(Err(NEEDS_CONVERTING))?),
+    },
+];
+const NEEDS_CONVERTING: Error = Error::KeyInOtherFormat(KeyFormat::Pem);
+
+fn from_rsa(key: RsaKey) -> Result<ssh_key::PrivateKey> {
+    RsaKeypair::try_from(key).map(Into::into).or(Err(Error::KeyUndecodable))
+}
+
+fn form_of(text: &str) -> Option<&'static Form> {
+    FORMS.iter().find(|form| text.trim_start().starts_with(form.begin))
+}
+
+/// The line that ends a private key, if `line` starts one.
+pub(crate) fn end_line_for(line: &str) -> Option<&'static str> {
+    form_of(line).map(|form| form.end)
+}
+
+/// The private keys that stand anywhere in `text`, whole or not.
+pub(crate) fn private_blocks(text: &str) -> Vec<&str> {
+    let mut blocks = Vec::new();
+    for form in &FORMS {
+        for piece in text.split_inclusive(form.end) {
+            blocks.extend(piece.rfind(form.begin).map(|start| &piece[start..]));
+        }
+    }
+    blocks
+}
 
 #[derive(Clone)]
 pub(crate) struct SshPrivate(Arc<ssh_key::PrivateKey>);
@@ -24,11 +76,13 @@ pub(crate) struct SshPrivate(Arc<ssh_key::PrivateKey>);
 impl SshPrivate {
     /// `None` unless `text` starts as such a key. White space in it counts for nothing.
     pub(crate) fn parse(text: &str) -> Option<Result<Self>> {
-        let rest = text.trim_start().strip_prefix(SSH_BEGIN)?;
-        Some(match rest.split_once(SSH_END) {
+        let form = form_of(text)?;
+        let rest = &text.trim_start()[form.begin.len()..];
+        Some(match rest.split_once(form.end) {
             _ if rest.contains("\\n") => Err(Error::KeyLinesEscaped),
+            _ if rest.contains("Proc-Type:") => Err(NEEDS_CONVERTING),
             Some((_, after)) if !after.trim().is_empty() => Err(Error::KeyAmongText),
-            Some((body, _)) => scrubbed(|| Self::decode(body)).ok_or(Error::KeyUndecodable),
+            Some((body, _)) => scrubbed(|| Self::decode(body, form)),
             None => Err(Error::KeyUndecodable),
         })
     }
@@ -38,13 +92,19 @@ impl SshPrivate {
         Self::parse(text).unwrap_or_else(|| Err(foreign(text).unwrap_or(Error::NotSshKey)))
     }
 
-    fn decode(body: &str) -> Option<Self> {
+    fn decode(body: &str, form: &Form) -> Result<Self> {
         let mut base64 = Zeroizing::new(Vec::with_capacity(body.len()));
-        body.split_whitespace().for_each(|word| base64.extend(word.bytes()));
-        let bytes = Base64::decode_in_place(&mut base64).ok()?;
-        let key = ssh_key::PrivateKey::from_bytes(bytes).ok()?;
+        for word in body.split_whitespace() {
+            base64.extend(word.bytes());
+        }
+        let key =
+            (form.decode)(Base64::decode_in_place(&mut base64).or(Err(Error::KeyUndecodable))?)?;
         // The crate is built without this cipher, and would call every passphrase wrong.
-        (key.cipher().as_str() != "3des-cbc").then(|| Self(Arc::new(key)))
+        if key.cipher().as_str() == "3des-cbc" {
+            Err(Error::KeyOldCipher)
+        } else {
+            Ok(Self(Arc::new(key)))
+        }
     }
 
     pub(crate) fn is_protected(&self) -> bool {
@@ -52,7 +112,8 @@ impl SshPrivate {
     }
 
     pub(crate) fn unlock(&self, passphrase: &Passphrase) -> Result<Self> {
-        let decrypt = |spelling| scrubbed(|| self.0.decrypt(spelling).map(Arc::new)).ok();
+        let decrypt =
+            |spelling: &str| scrubbed(|| decrypt(&self.0, spelling.as_bytes()).map(Arc::new)).ok();
         passphrase.spellings().find_map(decrypt).map(Self).ok_or(Error::WrongSecret)
     }
 
@@ -98,6 +159,23 @@ impl SshPrivate {
         }
         Ok(SigningKey { public, signer: Arc::new(self.clone()) })
     }
+}
+
+/// PuTTY may pad a key with a whole block, which OpenSSH takes and the crate refuses.
+fn decrypt(key: &ssh_key::PrivateKey, passphrase: &[u8]) -> ssh_key::Result<ssh_key::PrivateKey> {
+    match key.decrypt(passphrase) {
+        Err(ssh_key::Error::Encoding(_)) if !key.cipher().has_tag() => {}
+        decrypted => return decrypted,
+    }
+    let (secret, iv) = key.kdf().derive_key_and_iv(key.cipher(), passphrase)?;
+    let mut bytes = Zeroizing::new(key.key_data().encrypted().unwrap_or_default().to_vec());
+    key.cipher().decrypt(&secret, &iv, &mut bytes, None)?;
+    let mut fields = Decoder::from_bytes(&bytes)?;
+    let _check_numbers = u64::decode(&mut fields)?;
+    let pair = KeypairData::decode(&mut fields)?;
+    let decrypted = ssh_key::PrivateKey::new(pair, Vec::<u8>::decode(&mut fields)?)?;
+    let is_same = decrypted.public_key().key_data() == key.public_key().key_data();
+    if is_same { Ok(decrypted) } else { Err(ssh_key::Error::PublicKey) }
 }
 
 impl Signer for SshPrivate {

@@ -9,7 +9,7 @@ use super::public::strict_ed25519;
 use super::signer::{SigningKey, VerifyingKey};
 use crate::error::{Error, Result};
 
-const NAMESPACE: &str = "aegis-enc";
+pub(crate) const NAMESPACE: &str = "aegis-enc";
 const HASH: HashAlg = HashAlg::Sha512;
 
 fn signed_data(message: &[u8]) -> Vec<u8> {

@@ -56,12 +56,14 @@ fn what_is_moved_meanwhile_is_packed_under_its_new_name() {
         ("mv t/sub t/renamed", "t/renamed/run"),
         ("mv t/sub t/early", "t/early/sub/run"),
         ("mv t/sub/run t/early", "t/early/run"),
+        ("mv t/sub/run t/early/file", "t/early/file"),
+        ("mv t/early t/old; mv t/sub/run t/sub/file; mv t/sub t/early", "t/early/file"),
         ("mkdir t/a-new; mv t/sub/run t/a-new", "t/a-new/run"),
     ] {
         let Some(sandbox) = with_large_file() else { return };
         pack_during(&sandbox, change).ok();
-        sandbox.run(&format!("unpack -k k -c a {moved}")).ok().prints("#!/bin/sh\n");
-        sandbox.sh("cat a | aegis-enc unpack -k k -C out -").ok().silently();
+        sandbox.sh("cat a | aegis-enc unpack -k k -C out -").ok();
+        assert_eq!(sandbox.read(&format!("out/{moved}")), b"#!/bin/sh\n", "{change}");
     }
 }
 

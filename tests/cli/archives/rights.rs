@@ -66,6 +66,8 @@ fn wherever_a_list_is_dropped_the_group_gets_only_what_it_had() {
         .sh(&format!("setfacl --set {NARROW} a; aegis-enc decrypt -k k --preserve a -o plain"))
         .ok();
     assert_eq!([sandbox.mode("kept"), sandbox.mode("plain")], [0o600; 2]);
+    sandbox.sh("chmod 644 pw; setfacl -m u:65534:- pw; aegis-enc encrypt -k k --preserve pw").ok();
+    assert_eq!(sandbox.mode("pw.aegis"), 0o640);
     for _ in 0..2 {
         sandbox.run("encrypt -k k --update t/narrow -o mirror").ok();
         assert_eq!(sandbox.mode("mirror"), 0o600);

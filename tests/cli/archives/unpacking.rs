@@ -18,7 +18,9 @@ fn skip_existing_keeps_what_is_there_and_says_if_that_differs() {
 
     sandbox.sh("rm out/t/notes.txt out/t/sub/twin; echo mine > out/t/notes.txt").ok();
     let run = sandbox.run("unpack --skip-existing -k k a -C out").exits(1);
-    run.says("notes.txt: warning: skipped, though").says("twin: is a hard link");
+    run.says("notes.txt: warning: skipped, though").says("unpack this path alone");
+    sandbox.run("unpack --skip-existing -k k a -C out t/sub/twin").ok();
+    assert_eq!(sandbox.read("out/t/sub/twin"), b"notes\n");
     assert_eq!(sandbox.read("out/t/notes.txt"), b"mine\n");
     sandbox.refuses("unpack --skip-existing --force -k k a", 2, "--force");
 }
@@ -159,6 +161,7 @@ fn a_file_is_kept_whatever_of_its_details_cannot_be_set() {
         ("utimensat:error=EPERM", "cannot set its time"),
         ("fchmod:error=EPERM", "cannot set its mode"),
         ("lseek:error=ESPIPE", "makes no holes"),
+        ("writev:error=ESPIPE:when=1", "makes no holes"),
         ("fchown,fchownat:error=EPERM", "cannot set its owner"),
     ] {
         let unpack = format!(

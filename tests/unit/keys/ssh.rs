@@ -53,7 +53,7 @@ fn a_private_key_that_cannot_serve_says_why() {
         (text("protected"), Error::KeyProtected),
         (text("p256"), Error::KeyUnsuited("an ECDSA key", Role::Recipient)),
         (text("ed25519.pub"), Error::KeyIsPublic),
-        ("-----BEGIN RSA PRIVATE KEY-----\nAA".into(), Error::KeyInOtherFormat(KeyFormat::Pem)),
+        ("-----BEGIN EC PRIVATE KEY-----\nAA".into(), Error::KeyInOtherFormat(KeyFormat::Pem)),
     ] {
         assert_eq!(cause(&file, SecretKey::parse), expected, "{file}");
     }

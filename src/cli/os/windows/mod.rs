@@ -7,15 +7,20 @@ mod paths;
 mod process;
 mod raw;
 
+use std::env;
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, IoSliceMut};
-use std::os::windows::fs::FileExt;
+use std::os::windows::fs::{FileExt, OpenOptionsExt};
 use std::os::windows::io::{AsHandle, OwnedHandle};
 use std::path::Path;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use super::stat::FileId;
+use windows_sys::Win32::Foundation::ERROR_PIPE_BUSY;
+use windows_sys::Win32::Storage::FileSystem::SECURITY_IDENTIFICATION;
+
+use super::stat::{FileId, Kind};
 pub(crate) use console::{END_OF_INPUT, SavedTerminal, Terminal, read, write};
 pub(crate) use details::{
     Accounts, attribute, attribute_at, attribute_names, is_root, next_data, remove_attribute,
@@ -31,7 +36,26 @@ pub(crate) use process::{
 };
 
 pub(crate) fn connect_to_agent() -> io::Result<File> {
-    File::options().read(true).write(true).open(r"\\.\pipe\openssh-ssh-agent")
+    const PATIENCE: Duration = Duration::from_secs(10);
+    // Git Bash sets the variable to a regular file, which only its own programs understand.
+    let is_pipe = |name: &OsString| stat(name.as_ref()).is_ok_and(|found| found.kind == Kind::Fifo);
+    let pipe = env::var_os("SSH_AUTH_SOCK")
+        .filter(is_pipe)
+        .unwrap_or(r"\\.\pipe\openssh-ssh-agent".into());
+    let (mut options, started) = (File::options(), Instant::now());
+    // Whoever has made the pipe may learn who we are, but not act as us.
+    options.read(true).write(true).security_qos_flags(SECURITY_IDENTIFICATION);
+    loop {
+        match options.open(&pipe) {
+            Err(error)
+                if error.raw_os_error() == Some(ERROR_PIPE_BUSY as i32)
+                    && started.elapsed() < PATIENCE =>
+            {
+                thread::sleep(Duration::from_millis(10));
+            }
+            opened => return opened,
+        }
+    }
 }
 
 pub(crate) fn is_executable(path: &Path) -> bool {

@@ -1,0 +1,97 @@
+//! The stanzas of age's tagged recipients, `age1tag1` and `age1tagpq1` (C2SP `age`).
+//!
+//! A token's plugin opens these, but no plugin is installed to write them, since age does that itself.
+
+use base64ct::{Base64Unpadded, Encoding};
+use hkdf::Hkdf;
+use hpke::aead::ChaCha20Poly1305;
+use hpke::kdf::HkdfSha256;
+use hpke::kem::{DhP256HkdfSha256, MlKem768P256};
+use hpke::{Deserializable, Kem, OpModeS, Serializable};
+use p256::elliptic_curve::sec1::ToSec1Point;
+use sha2::{Digest, Sha256};
+
+use crate::error::{Error, Result};
+use crate::kdf::scrubbed;
+use crate::keys::plugin::PluginKey;
+use crate::keys::{POST_QUANTUM_LABEL, stanza};
+
+const COMPRESSED_POINT_LEN: usize = 33;
+const ML_KEM_KEY_LEN: usize = 1184;
+
+pub(super) struct TaggedKey {
+    kem_key: KemKey,
+    /// The P-256 point as the key's text has it, which the tag is made from.
+    point: Vec<u8>,
+}
+
+enum KemKey {
+    Classic(Box<<DhP256HkdfSha256 as Kem>::PublicKey>),
+    PostQuantum(Box<<MlKem768P256 as Kem>::PublicKey>),
+}
+
+impl TaggedKey {
+    /// `None` for a key of any other kind.
+    pub(super) fn parse(key: &PluginKey) -> Result<Option<Self>> {
+        if key.is_identity {
+            Ok(None)
+        } else if key.plugin == "tag" {
+            let mut point = vec![0; COMPRESSED_POINT_LEN];
+            key.decode(&mut point)?;
+            let whole = p256::PublicKey::from_sec1_bytes(&point)
+                .or(Err(Error::KeyUnsound))?
+                .to_sec1_point(false);
+            let kem_key =
+                Deserializable::from_bytes(whole.as_bytes()).or(Err(Error::KeyUnsound))?;
+            Ok(Some(Self { kem_key: KemKey::Classic(Box::new(kem_key)), point }))
+        } else if key.plugin == "tagpq" {
+            let mut bytes = vec![0; <MlKem768P256 as Kem>::PublicKey::size()];
+            key.decode(&mut bytes)?;
+            let kem_key = Deserializable::from_bytes(&bytes).or(Err(Error::KeyUnsound))?;
+            Ok(Some(Self {
+                kem_key: KemKey::PostQuantum(Box::new(kem_key)),
+                point: bytes.split_off(ML_KEM_KEY_LEN),
+            }))
+        } else {
+            Ok(None)
+        }
+    }
+
+    /// Returns the stanza that wraps `seed`, and the key's labels.
+    pub(super) fn wrap(&self, seed: &[u8]) -> Result<(Vec<u8>, Vec<String>)> {
+        Ok(match &self.kem_key {
+            KemKey::Classic(key) => {
+                (self.stanza::<DhP256HkdfSha256>(key, "p256tag", seed)?, Vec::new())
+            }
+            KemKey::PostQuantum(key) => (
+                self.stanza::<MlKem768P256>(key, "mlkem768p256tag", seed)?,
+                vec![POST_QUANTUM_LABEL.into()],
+            ),
+        })
+    }
+
+    fn stanza<K: Kem>(
+        &self,
+        key: &K::PublicKey,
+        stanza_type: &str,
+        seed: &[u8],
+    ) -> Result<Vec<u8>> {
+        let label = format!("age-encryption.org/{stanza_type}");
+        let sealed = scrubbed(|| {
+            hpke::single_shot_seal::<ChaCha20Poly1305, HkdfSha256, K>(
+                &OpModeS::Base,
+                key,
+                label.as_bytes(),
+                seed,
+                &[],
+            )
+        });
+        let (enc, body) = sealed.or(Err(Error::KeyUnsound))?;
+        let enc = enc.to_bytes();
+        // The tag lets a plugin find its own stanza without asking for a PIN or a touch.
+        let tagged = [&enc[..], &Sha256::digest(&self.point)[..4]].concat();
+        let (tag, _) = Hkdf::<Sha256>::extract(Some(label.as_bytes()), &tagged);
+        let [tag, enc] = [&tag[..4], &enc[..]].map(Base64Unpadded::encode_string);
+        Ok(stanza::encode(&[stanza_type, &tag, &enc], &body).to_vec())
+    }
+}

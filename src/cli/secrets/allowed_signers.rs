@@ -1,0 +1,117 @@
+//! A line of OpenSSH's `allowed_signers` file: principals, perhaps options, and then a public key.
+
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+
+use crate::error::{Error, Result, Role};
+use crate::keys::{VerifyingKey, sshsig};
+
+/// Takes such a line, or one of a `.pub` or `authorized_keys` file.
+pub(super) fn parse_signer(line: &str) -> Result<VerifyingKey> {
+    let not_plain = match VerifyingKey::parse(line) {
+        Ok(key) => return Ok(key),
+        Err(error @ Error::KeyUnsuited(..))
+            if line.to_ascii_lowercase().contains("cert-authority") =>
+        {
+            return Err(error);
+        }
+        Err(error) => error,
+    };
+    let words = split_unquoted(line, char::is_whitespace);
+    let key_start =
+        words.iter().position(|word| word.starts_with("AAAA")).and_then(|at| at.checked_sub(1));
+    let (principals, options, key) = match key_start.map(|start| words.split_at(start)) {
+        Some(([principals], key)) => (principals, "", key),
+        Some(([principals, options], key)) => (principals, *options, key),
+        _ => return Err(not_plain),
+    };
+    // A marker such as `@revoked`, an option, or a key that has run on must not pass for a name.
+    let is_name = !principals.starts_with('@')
+        && !principals.contains('=')
+        && !principals.starts_with("age1");
+    if !is_name || !principals.contains(|letter: char| letter.is_alphanumeric() || letter == '*') {
+        return Err(not_plain);
+    }
+    // The principals take the place of the comment, which is how the signer is named.
+    VerifyingKey::parse(&key.join(" "))?;
+    let key = VerifyingKey::parse(&format!("{} {} {}", key[0], key[1], unquoted(principals)))?;
+    for option in split_unquoted(options, |letter| letter == ',') {
+        check_option(option)?;
+    }
+    Ok(key)
+}
+
+/// A signature does not say when it was made, so the dates are compared with the present.
+fn check_option(option: &str) -> Result<()> {
+    let (name, value) = option.split_once('=').unwrap_or((option, ""));
+    let value = unquoted(value);
+    let what = match &*name.to_ascii_lowercase() {
+        "cert-authority" => "a cert-authority line",
+        "namespaces" if !lists(value, sshsig::NAMESPACE) => {
+            "a key for other namespaces than aegis-enc"
+        }
+        "valid-after" if Timestamp::now() < parse_time(value)? => "a key that is not valid yet",
+        "valid-before" if Timestamp::now() > parse_time(value)? => "a key that has expired",
+        "namespaces" | "valid-after" | "valid-before" => return Ok(()),
+        _ => "a key with an unknown option",
+    };
+    Err(Error::KeyUnsuited(what, Role::Signer))
+}
+
+/// Takes `YYYYMMDD`, perhaps `HHMM`, perhaps `SS`, and then `Z` unless it is local time.
+fn parse_time(text: &str) -> Result<Timestamp> {
+    const MALFORMED: Error = Error::KeyUnsuited("a key with a malformed date", Role::Signer);
+    let upper = text.to_ascii_uppercase();
+    let (digits, zone) = match upper.strip_suffix('Z').or(upper.strip_suffix("UTC")) {
+        Some(digits) => (digits, TimeZone::UTC),
+        None => (&*upper, TimeZone::system()),
+    };
+    if ![8, 12, 14].contains(&digits.len()) {
+        return Err(MALFORMED);
+    }
+    let time = DateTime::strptime("%Y%m%d%H%M%S", format!("{digits:0<14}")).or(Err(MALFORMED))?;
+    // Only the last day of the year 9999 is out of range.
+    Ok(zone.to_timestamp(time).unwrap_or(Timestamp::MAX))
+}
+
+/// Whether a list of patterns has one that matches `name`, and no negated one that does.
+fn lists(patterns: &str, name: &str) -> bool {
+    let is_denied =
+        |pattern: &str| pattern.strip_prefix('!').is_some_and(|rest| matches(rest, name));
+    patterns.split(',').any(|pattern| matches(pattern, name)) && !patterns.split(',').any(is_denied)
+}
+
+/// `*` stands for any text, and `?` for one byte.
+fn matches(pattern: &str, name: &str) -> bool {
+    // Element `len` says whether the pattern so far matches the first `len` bytes of the name.
+    let mut reaches: Vec<bool> = (0..=name.len()).map(|len| len == 0).collect();
+    for symbol in pattern.bytes() {
+        let before = reaches.clone();
+        for (len, reached) in reaches.iter_mut().enumerate() {
+            *reached = match symbol {
+                b'*' => before[..=len].contains(&true),
+                _ => {
+                    len > 0
+                        && before[len - 1]
+                        && (symbol == b'?' || symbol == name.as_bytes()[len - 1])
+                }
+            };
+        }
+    }
+    reaches[name.len()]
+}
+
+/// The pieces that are not empty. A separator between double quotes does not count.
+fn split_unquoted(text: &str, is_separator: fn(char) -> bool) -> Vec<&str> {
+    let mut is_quoted = false;
+    let splits = |letter: char| {
+        is_quoted ^= letter == '"';
+        !is_quoted && is_separator(letter)
+    };
+    text.split(splits).filter(|piece| !piece.is_empty()).collect()
+}
+
+fn unquoted(text: &str) -> &str {
+    text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(text)
+}
