@@ -18,29 +18,43 @@
 //! Frames are processed on the calling thread, in constant memory. Turn off the default feature
 //! `cli` to leave out the program's dependencies.
 
-mod api;
+// The program uses some of what the library alone does not. The default build finds what is truly unused.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
 #[cfg(feature = "cli")]
 mod archive;
-mod cipher;
 #[cfg(feature = "cli")]
 mod cli;
+#[cfg(feature = "cli")]
+mod disk;
+#[cfg(feature = "cli")]
+mod failure;
+#[cfg(feature = "cli")]
+mod folder;
+#[cfg(feature = "cli")]
+mod os;
+
+mod api;
+mod cipher;
 mod error;
 mod file;
 mod format;
-#[cfg(fuzzing)]
-pub mod fuzzing;
-#[cfg(all(test, not(fuzzing)))]
-mod fuzzing;
 mod kdf;
 mod keys;
 mod layer;
 mod mutex;
-#[cfg(any(feature = "cli", test))]
+mod name;
+mod plural;
 mod selftest;
 mod size;
 mod source;
 mod stream;
+mod threads;
 
+#[cfg(fuzzing)]
+pub mod fuzzing;
+#[cfg(all(test, not(fuzzing)))]
+mod fuzzing;
 #[cfg(test)]
 #[path = "../tests/unit/mod.rs"]
 mod tests;

@@ -16,7 +16,6 @@ pub(crate) trait Source {
 
     /// Whether all of it must be decoded in order. That is most of the work then, and passing the
     /// decoder's state between cores costs more than a second thread gains.
-    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "the library starts no threads"))]
     fn is_for_one_thread(&self) -> bool {
         false
     }
@@ -141,7 +140,6 @@ impl<'a> Span<'a> {
     }
 
     /// Bytes that are read as a file is, for timing and fuzzing that path.
-    #[cfg(any(feature = "cli", test, fuzzing))]
     pub(crate) fn of(bytes: &'a &[u8]) -> Self {
         Self::new(bytes, 0..bytes.len() as u64)
     }

@@ -95,7 +95,7 @@ fn read_openssh(contents: &[u8], passphrase: Option<&Passphrase>) -> error::Resu
     match (&parse_key_file(contents, SshPrivate::parse_alone)?[..], passphrase) {
         ([key], Some(passphrase)) if key.is_protected() => key.unlock(passphrase),
         ([key], _) => Ok(key.clone()),
-        _ => Err(error::Error::KeysTogether),
+        _ => Err(error::Error::Key(error::KeyError::Together)),
     }
 }
 

@@ -7,13 +7,14 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use super::files::{Direct, Input};
-use super::os;
-use super::place::Place;
 use super::program::Program;
-use super::report::{Failure, Name, Progress, Result};
 use super::secrets::Sources;
+use crate::cli::report::Progress;
+use crate::disk::{Direct, Input, Place};
 use crate::error::Error;
+use crate::failure::{About, Failure, ProgramFault, Result};
+use crate::name::Name;
+use crate::os;
 use crate::source::Source;
 
 /// `words` is the program and its arguments. `connect` gives it its end of the pipe.
@@ -24,9 +25,10 @@ fn start(
 ) -> Result<Program> {
     let mut command = sources.withheld.command(&words[0]);
     connect(command.args(&words[1..]));
-    let program = Program::start(Name::of(words[0].as_ref()), command, &sources.withheld);
+    let name = Name::of(words[0].as_ref());
+    let program = Program::start(name.clone(), command, &sources.withheld);
     os::forbid_core_dumps();
-    program
+    program.map_err(ProgramFault::Start).about(&name)
 }
 
 /// A program's standard output, which ends only once the program has exited 0.
@@ -44,7 +46,7 @@ impl<'a> Producer<'a> {
         sources: &Sources<'_>,
         progress: &'a Progress,
     ) -> Result<Self> {
-        let (reader, writer) = os::pipe().map_err(Failure::Start)?;
+        let (reader, writer) = os::pipe().map_err(ProgramFault::Start)?;
         let input = Input::new(place, reader, progress)?;
         Ok(Self { program: start(words, sources, |it| it.stdout(writer))?, input, failure: None })
     }
@@ -79,7 +81,7 @@ pub(super) struct Consumer {
 
 impl Consumer {
     pub(super) fn start(words: &[OsString], sources: &Sources<'_>) -> Result<Self> {
-        let (reader, writer) = os::pipe().map_err(Failure::Start)?;
+        let (reader, writer) = os::pipe().map_err(ProgramFault::Start)?;
         let pipe = Direct::new(Arc::new(writer));
         Ok(Self { program: start(words, sources, |it| it.stdin(reader))?, pipe })
     }
@@ -104,7 +106,7 @@ impl Consumer {
 
     /// The failure for a program that has closed its input early.
     pub(super) fn stopped_reading(&mut self) -> Failure {
-        let unread = Failure::new(&self.program.name, Failure::InputUnread);
+        let unread = Failure::new(&self.program.name, ProgramFault::InputUnread);
         self.program.succeeds().err().unwrap_or(unread)
     }
 }

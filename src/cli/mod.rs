@@ -1,27 +1,22 @@
 //! The program: parse, run, report. Only this module knows paths, terminals and the environment.
 
-mod args;
-mod batch;
+mod archives;
+pub(crate) mod args;
 mod commands;
-mod commit;
-mod context;
+pub(crate) mod context;
 mod exec;
-mod files;
-mod location;
-mod os;
-mod place;
 mod plugin;
 mod program;
-mod report;
-mod secrets;
-mod tree;
-mod walk;
+pub(crate) mod report;
+pub(crate) mod secrets;
 
 use std::process::ExitCode;
 
+use crate::failure::{Failure, Result};
+use crate::os;
 use args::{Cli, Command};
 use context::Context;
-use report::{Console, Failure, Status, Verbosity};
+use report::{Console, Status, Verbosity};
 
 pub(crate) fn main() -> ExitCode {
     os::prepare_process();

@@ -1,14 +1,16 @@
 //! Running another program, one at a time, and keeping our secrets from it.
 
 use std::ffi::{OsStr, OsString};
+use std::io;
 use std::process::{Child, Command, Stdio};
 
-use super::os;
-use super::report::{About, Failure, Name, Result};
+use crate::failure::{About, Failure, ProgramFault, Result};
+use crate::name::Name;
+use crate::os;
 
 /// The descriptors and variables that held secrets, which no program may inherit.
 #[derive(Clone, Default)]
-pub(super) struct Withheld {
+pub(crate) struct Withheld {
     pub descriptors: Vec<i32>,
     pub variables: Vec<OsString>,
 }
@@ -32,18 +34,18 @@ pub(super) struct Program {
 }
 
 impl Program {
-    pub(super) fn start(name: Name, mut command: Command, withheld: &Withheld) -> Result<Self> {
+    pub(super) fn start(name: Name, mut command: Command, withheld: &Withheld) -> io::Result<Self> {
         let descriptors = withheld.descriptors.iter().copied().filter(|it| *it > 2).collect();
-        let child = os::spawn(&mut command, descriptors).map_err(Failure::Start).about(&name)?;
+        let child = os::spawn(&mut command, descriptors)?;
         Ok(Self { name, child })
     }
 
     pub(super) fn succeeds(&mut self) -> Result<()> {
-        let status = self.child.wait().map_err(Failure::Start).about(&self.name)?;
+        let status = self.child.wait().map_err(ProgramFault::Start).about(&self.name)?;
         if status.success() {
             Ok(())
         } else {
-            Err(Failure::new(&self.name, Failure::Program(status)))
+            Err(Failure::new(&self.name, ProgramFault::Failed(status)))
         }
     }
 

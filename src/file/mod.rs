@@ -10,15 +10,11 @@ mod create;
 mod open;
 
 pub(crate) use create::{Created, Options, Writer, create};
-#[cfg(feature = "cli")]
 pub(crate) use open::{Locked, try_keyring};
 pub(crate) use open::{Opened, Reader, open};
 
-#[cfg(feature = "cli")]
 pub(crate) use crate::layer::Health;
-#[cfg(any(feature = "cli", test))]
 pub(crate) use crate::layer::repair;
 pub(crate) use crate::layer::{Layer, Percent};
 pub(crate) use crate::stream::{OnDamage, Serial, WHOLE};
-#[cfg(feature = "cli")]
 pub(crate) use crate::stream::{Parallel, frames_in_buffer};

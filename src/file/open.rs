@@ -61,7 +61,6 @@ impl<S: Source> Opened<S> {
         sink.flush().map_err(Error::write).map(|()| outcome)
     }
 
-    #[cfg(feature = "cli")]
     pub(crate) fn layout(&self) -> crate::format::Layout {
         self.unlocked.payload.layout
     }
@@ -73,7 +72,6 @@ impl<S: Source> Opened<S> {
     /// Writes a file with the same plaintext, cipher, chunk size and surrounding text, for
     /// other recipients. Returns the plaintext's length. Each frame is opened and sealed again in one
     /// buffer.
-    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the program rekeys"))]
     pub(crate) fn rekey<W: Write>(
         &mut self,
         mut sink: W,
@@ -102,7 +100,6 @@ impl<S: Source> Opened<S> {
 }
 
 /// Says whether `keyring` would unlock a file with this header, and who has signed that.
-#[cfg(feature = "cli")]
 pub(crate) fn try_keyring(
     header: &Header,
     keyring: &Keyring,

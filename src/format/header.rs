@@ -6,7 +6,7 @@ use super::mark::Mark;
 use super::payload::Layout;
 use super::slot::Slot;
 use crate::cipher::tags_match;
-use crate::error::{Error, Lookalike, Result};
+use crate::error::{Error, HeaderError, Lookalike, Newer, RecipientsError, Result};
 use crate::kdf::Params;
 use crate::keys::{MAX_SLOTS, PASSPHRASE, SlotType};
 use crate::source::{self, Source};
@@ -26,7 +26,6 @@ const MAC_LEN: usize = 32;
 const CHECKSUM_LEN: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "the library is always strict"))]
 pub(crate) enum Strictness {
     Strict,
     /// Pass over damage to the outer layer, so that its cost in plaintext can be listed.
@@ -51,7 +50,7 @@ impl Header {
     pub(super) fn start(layout: Layout, slots: &[Slot]) -> Result<Vec<u8>> {
         let slots: Vec<u8> = slots.iter().flat_map(Slot::to_bytes).collect();
         if slots.len() > MAX_SLOTS_LEN {
-            return Err(Error::SlotsTooLong);
+            return Err(RecipientsError::SlotsTooLong.into());
         }
         let version = if layout.is_signed { SIGNED } else { UNSIGNED };
         Ok([&MAGIC[..], &[version], &layout.to_bytes(), &with_length(&slots)].concat())
@@ -78,20 +77,20 @@ impl Header {
             bytes[..MAGIC.len()].copy_from_slice(&MAGIC);
             let may_be_ours =
                 strictness == Strictness::Salvage && read_rest(source, &mut bytes).is_ok();
-            let mended =
-                may_be_ours.then(|| Self::parse(bytes, strictness, Some(Error::HeaderMagic)));
+            let mended = may_be_ours
+                .then(|| Self::parse(bytes, strictness, Some(Error::Header(HeaderError::Magic))));
             return mended.and_then(Result::ok).ok_or(Error::Foreign(Lookalike::Unknown));
         }
         let damage = match (stated, read_rest(source, &mut bytes)) {
             (_, Ok(true)) if stated == bytes[VERSION_AT] => {
                 return Self::parse(bytes, strictness, None);
             }
-            (_, Ok(true)) => Error::HeaderVersion,
-            (UNSIGNED | SIGNED, Ok(false)) => Error::HeaderChecksum,
+            (_, Ok(true)) => Error::Header(HeaderError::Version),
+            (UNSIGNED | SIGNED, Ok(false)) => Error::Header(HeaderError::Checksum),
             (UNSIGNED | SIGNED, Err(error)) | (_, Err(error @ Error::Read(_))) => {
                 return Err(error);
             }
-            _ => return Err(Error::NewerVersion(stated)),
+            _ => return Err(Newer::Version(stated).into()),
         };
         match strictness {
             Strictness::Strict | Strictness::Survey => Err(damage),
@@ -110,17 +109,17 @@ impl Header {
         let mut rest = &bytes[SLOTS_AT..slots_end(&bytes)];
         let mut slots = Vec::new();
         while !rest.is_empty() && slots.len() < MAX_SLOTS {
-            let mut slot = Slot::split_off(&mut rest).ok_or(Error::HeaderSlotLength)?;
+            let mut slot = Slot::split_off(&mut rest).ok_or(HeaderError::SlotLength)?;
             // In a damaged header, a bad slot only counts as one of an unknown type.
             slot.recognise().or_else(|error| passed_over.as_ref().map(drop).ok_or(error))?;
             slots.push(slot);
         }
         if slots.is_empty() || !rest.is_empty() {
-            return Err(Error::HeaderSlotCount);
+            return Err(HeaderError::SlotCount.into());
         }
         let header = Self { bytes, layout, slots, strictness, passed_over };
         if header.slot_types().filter(|it| *it == Some(&PASSPHRASE)).count() > 1 {
-            return Err(Error::HeaderSecondPassphrase);
+            return Err(HeaderError::SecondPassphrase.into());
         }
         Ok(header)
     }
@@ -160,7 +159,6 @@ impl Header {
     }
 }
 
-#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the program shows these"))]
 impl Header {
     pub(crate) fn version(&self) -> u8 {
         self.bytes[VERSION_AT]
@@ -185,7 +183,7 @@ fn read_rest(source: &mut dyn Source, bytes: &mut Vec<u8>) -> Result<bool> {
     read_more(source, bytes, SLOTS_AT - bytes.len())?;
     let slots_len = length_at(bytes, SLOTS_LEN_AT);
     if slots_len > MAX_SLOTS_LEN {
-        return Err(Error::HeaderSlotsTooLong);
+        return Err(HeaderError::SlotsTooLong.into());
     }
     read_more(source, bytes, slots_len + MAC_LEN + CHECKSUM_LEN)?;
     let holds = checksum_holds(bytes);
@@ -195,7 +193,7 @@ fn read_rest(source: &mut dyn Source, bytes: &mut Vec<u8>) -> Result<bool> {
             bytes[VERSION_AT] = SIGNED;
             read_more(source, bytes, LENGTH_LEN + record_len).map(|()| checksum_holds(bytes))
         }
-        _ if stated == SIGNED => Err(Error::HeaderRecordTooLong),
+        _ if stated == SIGNED => Err(Error::Header(HeaderError::RecordTooLong)),
         _ => Ok(false),
     }
 }
@@ -218,5 +216,5 @@ fn with_length(bytes: &[u8]) -> Vec<u8> {
 }
 
 fn read_more(source: &mut dyn Source, bytes: &mut Vec<u8>, len: usize) -> Result<()> {
-    if source::append(source, bytes, len)? { Ok(()) } else { Err(Error::HeaderCut) }
+    if source::append(source, bytes, len)? { Ok(()) } else { Err(Error::Header(HeaderError::Cut)) }
 }

@@ -4,7 +4,7 @@ use zeroize::Zeroizing;
 
 use super::signature::{FrameKey, SIGNATURE_LEN};
 use crate::cipher::{Aead, Backend, Cipher, Message, Padded};
-use crate::error::{Error, Result};
+use crate::error::{Error, HeaderError, Newer, Result};
 use crate::kdf::{self, Label, Secret};
 
 const MAX_FRAMES: u64 = 1 << 38;
@@ -68,8 +68,8 @@ impl Layout {
     pub(super) fn from_bytes([number, exponent]: [u8; 2], is_signed: bool) -> Result<Self> {
         let cipher = Cipher::ALL.into_iter().find(|cipher| cipher_number(*cipher) == number);
         Ok(Self {
-            cipher: cipher.ok_or(Error::NewerCipher(number))?,
-            chunk_size: ChunkSize::from_exponent(exponent).ok_or(Error::HeaderChunkSize)?,
+            cipher: cipher.ok_or(Newer::Cipher(number))?,
+            chunk_size: ChunkSize::from_exponent(exponent).ok_or(HeaderError::ChunkSize)?,
             is_signed,
         })
     }
@@ -100,7 +100,6 @@ impl Layout {
     }
 
     /// What `payload_len` bytes of frames would hold. `None` if no whole file has that length.
-    #[cfg(any(feature = "cli", test))]
     pub(crate) fn plaintext_len(self, payload_len: u64) -> Option<u64> {
         let frame_len = self.frame_len() as u64;
         let last_chunk = (payload_len % frame_len).checked_sub(self.overhead() as u64)?;

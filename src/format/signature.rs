@@ -5,7 +5,7 @@ use ed25519_dalek::{Signature, Signer};
 
 use super::slot::OneTimeKey;
 use crate::cipher::Backend;
-use crate::error::{Error, Result};
+use crate::error::{HeaderError, Result};
 use crate::kdf::{Label, Secret};
 use crate::keys::{SigningKey, VerifyingKey, sshsig, strict_ed25519};
 
@@ -41,13 +41,13 @@ impl FrameKey {
         file_key: &Secret,
         backend: Backend,
     ) -> Result<(Self, VerifyingKey)> {
-        let (record, tag) = sealed.split_last_chunk().ok_or(Error::HeaderSignature)?;
+        let (record, tag) = sealed.split_last_chunk().ok_or(HeaderError::Signature)?;
         let mut record = record.to_vec();
         let is_authentic = record_key(file_key, backend).open(&mut record, tag);
         let (public, blob) =
-            record.split_first_chunk().filter(|_| is_authentic).ok_or(Error::HeaderSignature)?;
+            record.split_first_chunk().filter(|_| is_authentic).ok_or(HeaderError::Signature)?;
         let signer = sshsig::verify(blob, &[start, public].concat())?;
-        Ok((Self::Public(strict_ed25519(public).ok_or(Error::HeaderSignature)?.into()), signer))
+        Ok((Self::Public(strict_ed25519(public).ok_or(HeaderError::Signature)?.into()), signer))
     }
 
     /// Fills in the signature that ends `body`. False if this is only the public half.

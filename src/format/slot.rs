@@ -4,7 +4,7 @@ use std::slice;
 
 use super::mark::Mark;
 use crate::cipher::{Aead, Backend, Cipher, Message, Padded, TagLen};
-use crate::error::{Error, Result};
+use crate::error::{HeaderError, Result};
 use crate::kdf::{self, Label, Secret};
 use crate::keys::{Recipient, SLOT_TYPES, SlotType};
 
@@ -106,7 +106,7 @@ impl Slot {
     pub(super) fn recognise(&mut self) -> Result<()> {
         if let Some(slot_type) = SLOT_TYPES.iter().find(|it| it.number == self.number) {
             if self.body.len() < WRAPPED_LEN {
-                return Err(Error::HeaderSlotLength);
+                return Err(HeaderError::SlotLength.into());
             }
             (slot_type.check_parameters)(self.parameters())?;
             self.slot_type = Some(slot_type);

@@ -8,11 +8,10 @@ use super::payload::{Layout, Payload};
 use super::signature::FrameKey;
 use super::slot::{Slot, Wrapping};
 use crate::cipher::Backend;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, HeaderError, Newer, Result};
 use crate::kdf::{self, Label, Secret, scrubbed};
 use crate::keys::{Identity, Keyring, Recipients, SigningKey, SlotType, VerifyingKey};
 
-#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the program reports these"))]
 pub(crate) struct Unlocked {
     pub payload: Payload,
     pub opened_by: &'static SlotType,
@@ -66,8 +65,8 @@ impl Header {
             });
             let may_do_without = self.strictness == Strictness::Salvage && signers.keys.is_empty();
             let (frame_key, signer) = match signed.transpose() {
-                Err(Error::HeaderSignature) if may_do_without => {
-                    passed_over.get_or_insert(Error::HeaderSignature);
+                Err(Error::Header(HeaderError::Signature)) if may_do_without => {
+                    passed_over.get_or_insert(Error::Header(HeaderError::Signature));
                     (None, None)
                 }
                 signed => signed?.unzip(),
@@ -84,12 +83,12 @@ impl Header {
         if mac_holds(&self.layout) && self.states(self.layout) {
             Ok((self.layout, self.passed_over.clone()))
         } else if self.strictness != Strictness::Salvage {
-            Err(Error::HeaderMac)
+            Err(Error::Header(HeaderError::Mac))
         } else if let Some(layout) = Layout::all(self.layout.is_signed).find(mac_holds) {
-            Ok((layout, Some(Error::HeaderLayout)))
+            Ok((layout, Some(Error::Header(HeaderError::Layout))))
         } else {
             // The damage lies elsewhere. If the layout is wrong as well, no frame will open.
-            Ok((self.layout, self.passed_over.clone().or(Some(Error::HeaderMac))))
+            Ok((self.layout, self.passed_over.clone().or(Some(Error::Header(HeaderError::Mac)))))
         }
     }
 
@@ -99,7 +98,7 @@ impl Header {
         backend: Backend,
     ) -> Result<(Secret, &'static SlotType)> {
         if self.slot_types().all(|it| it.is_none()) {
-            return Err(Error::NewerSlots);
+            return Err(Newer::Slots.into());
         }
         let all_types: Vec<u8> = self.slots.iter().map(|slot| slot.number).collect();
         let (wrapping, mut first_error) = (Wrapping { all_types: &all_types, backend }, None);

@@ -3,7 +3,7 @@
 use twox_hash::XxHash3_64;
 
 use super::read_rest;
-use crate::error::Error;
+use crate::error::{Error, ParityError};
 use crate::file;
 use crate::format::Strictness;
 use crate::layer::repair;
@@ -24,7 +24,7 @@ fn is_repaired(stored: &[u8]) -> bool {
     );
     let mut copy = Vec::new();
     let health = match repair(&mut Sequential(stored), Some(&mut copy), 1) {
-        Err(Error::ParityLost) => None,
+        Err(Error::Parity(ParityError::Lost)) => None,
         other => other.unwrap(),
     };
     if !health.is_some_and(|it| it.is_repairable()) {

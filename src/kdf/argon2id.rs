@@ -8,7 +8,7 @@ use argon2::{Algorithm, Argon2, Block, Version};
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
 use super::secret::{Secret, fill_random, scrubbed};
-use crate::error::{Error, Result};
+use crate::error::{Error, HeaderError, Result};
 use crate::mutex::lock;
 use crate::size::Size;
 
@@ -45,7 +45,6 @@ impl Cost {
         self.passes
     }
 
-    #[cfg(feature = "cli")]
     pub(crate) fn lanes(self) -> u8 {
         self.lanes
     }
@@ -77,11 +76,11 @@ impl Params {
     /// Reads the parameters of a passphrase slot.
     pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let &[m0, m1, m2, m3, passes, lanes, ref salt @ ..] = bytes else {
-            return Err(Error::HeaderSlotLength);
+            return Err(HeaderError::SlotLength.into());
         };
-        let salt = salt.try_into().map_err(|_| Error::HeaderSlotLength)?;
+        let salt = salt.try_into().map_err(|_| HeaderError::SlotLength)?;
         let cost = Cost::new(u32::from_be_bytes([m0, m1, m2, m3]), passes, lanes);
-        Ok(Self { cost: cost.ok_or(Error::HeaderCost)?, salt })
+        Ok(Self { cost: cost.ok_or(HeaderError::Cost)?, salt })
     }
 
     pub(crate) fn to_bytes(self) -> Vec<u8> {

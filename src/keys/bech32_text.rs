@@ -6,7 +6,7 @@ use bech32::primitives::decode::CheckedHrpstring;
 use bech32::{Bech32, Checksum, Hrp};
 use zeroize::Zeroizing;
 
-use crate::error::{Error, Result};
+use crate::error::{KeyError, Result};
 use crate::kdf::{Secret, scrubbed};
 
 /// BIP 173's checksum, with no limit on the length.
@@ -33,12 +33,12 @@ pub(super) fn prefix_len(text: &str) -> Option<usize> {
 }
 
 pub(super) fn decode(text: &str, prefix: &str, bytes: &mut [u8]) -> Result<()> {
-    let valid = CheckedHrpstring::new::<LongBech32>(text).map_err(|_| Error::KeyMistyped)?;
+    let valid = CheckedHrpstring::new::<LongBech32>(text).map_err(|_| KeyError::Mistyped)?;
     if valid.hrp() != Hrp::parse_unchecked(prefix)
         || valid.byte_iter().len() != bytes.len()
         || valid.validate_segwit_padding().is_err()
     {
-        return Err(Error::KeyMistyped);
+        return Err(KeyError::Mistyped.into());
     }
     bytes.iter_mut().zip(valid.byte_iter()).for_each(|(byte, decoded)| *byte = decoded);
     Ok(())

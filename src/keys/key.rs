@@ -7,7 +7,7 @@ use zeroize::Zeroizing;
 
 use super::bech32_text::starts_with;
 use super::{Identity, Recipient, SLOT_TYPES, ssh};
-use crate::error::{Error, KeyFormat, Result};
+use crate::error::{Error, KeyError, KeyFormat, Result};
 use crate::kdf::Secret;
 
 /// An identity that can stand in a key file.
@@ -45,8 +45,8 @@ fn parse_public(text: &str) -> Option<Result<PublicKey>> {
 /// Says what `text` is, now that it is not the kind of key that was wanted.
 fn misplaced(text: &str, otherwise: Error) -> Error {
     match () {
-        () if parse_secret(text).is_some() => Error::KeyIsSecret,
-        () if parse_public(text).is_some() => Error::KeyIsPublic,
+        () if parse_secret(text).is_some() => Error::Key(KeyError::IsSecret),
+        () if parse_public(text).is_some() => Error::Key(KeyError::IsPublic),
         () => foreign(text).unwrap_or(otherwise),
     }
 }
@@ -55,11 +55,15 @@ fn misplaced(text: &str, otherwise: Error) -> Error {
 pub(super) fn foreign(text: &str) -> Option<Error> {
     let is_pem = |end: &str| text.starts_with("-----BEGIN ") && text.contains(end);
     Some(match () {
-        () if starts_with(text, "-----BEGIN PGP") => Error::KeyIsForeign("a PGP key"),
-        () if starts_with(text, "PuTTY-") => Error::KeyInOtherFormat(KeyFormat::Putty),
-        () if starts_with(text, "---- BEGIN SSH2 ") => Error::KeyInOtherFormat(KeyFormat::Rfc4716),
-        () if is_pem(" PRIVATE KEY-----") => Error::KeyInOtherFormat(KeyFormat::Pem),
-        () if is_pem(" PUBLIC KEY-----") => Error::KeyInOtherFormat(KeyFormat::PemPublic),
+        () if starts_with(text, "-----BEGIN PGP") => Error::Key(KeyError::IsForeign("a PGP key")),
+        () if starts_with(text, "PuTTY-") => Error::Key(KeyError::InOtherFormat(KeyFormat::Putty)),
+        () if starts_with(text, "---- BEGIN SSH2 ") => {
+            Error::Key(KeyError::InOtherFormat(KeyFormat::Rfc4716))
+        }
+        () if is_pem(" PRIVATE KEY-----") => Error::Key(KeyError::InOtherFormat(KeyFormat::Pem)),
+        () if is_pem(" PUBLIC KEY-----") => {
+            Error::Key(KeyError::InOtherFormat(KeyFormat::PemPublic))
+        }
         () => return None,
     })
 }
@@ -74,7 +78,7 @@ impl SecretKey {
     }
 
     pub(crate) fn parse(text: &str) -> Result<Self> {
-        parse_secret(text).unwrap_or_else(|| Err(misplaced(text, Error::NotSecretKey)))
+        parse_secret(text).unwrap_or_else(|| Err(misplaced(text, Error::Key(KeyError::NotSecret))))
     }
 
     /// The public half, or `None` for a symmetric key.
@@ -85,7 +89,7 @@ impl SecretKey {
 
 impl PublicKey {
     pub(crate) fn parse(text: &str) -> Result<Self> {
-        parse_public(text).unwrap_or_else(|| Err(misplaced(text, Error::NotPublicKey)))
+        parse_public(text).unwrap_or_else(|| Err(misplaced(text, Error::Key(KeyError::NotPublic))))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Files of keys, and the ways in which pasting spoils them.
 
 use super::{ssh, text};
-use crate::error::{Error, Result};
+use crate::error::{Error, KeyError, Result};
 
 type Parse<K> = fn(&str) -> Result<K>;
 
@@ -14,10 +14,11 @@ pub(crate) fn parse_key_file<K>(bytes: &[u8], parse: Parse<K>) -> Result<Vec<K>>
 /// The same for a list such as `authorized_keys`. As long as one key is left, those of a type that
 /// cannot serve are passed over, and their errors are returned too.
 pub(crate) fn parse_key_list<K>(bytes: &[u8], parse: Parse<K>) -> Result<(Vec<K>, Vec<Error>)> {
-    let text = text::decode_keys(bytes).ok_or(Error::KeyFileNotText)?;
-    let (mut keys, mut unsuited, mut when_empty) = (Vec::new(), Vec::new(), Error::KeyFileEmpty);
+    let text = text::decode_keys(bytes).ok_or(KeyError::FileNotText)?;
+    let (mut keys, mut unsuited, mut when_empty) =
+        (Vec::new(), Vec::new(), Error::Key(KeyError::FileEmpty));
     for (number, entry) in entries(&text) {
-        let on_this_line = |error: Error| Error::KeyFileLine(number, error.into());
+        let on_this_line = |error: Error| Error::Key(KeyError::FileLine(number, error.into()));
         // An SSH key's comment needs no mark, and its options may hold one.
         let (key, comment) = match ssh::Line::split(entry) {
             Some(line) => (entry, line.comment),
@@ -25,12 +26,12 @@ pub(crate) fn parse_key_list<K>(bytes: &[u8], parse: Parse<K>) -> Result<(Vec<K>
         };
         let has_key = !key.trim().is_empty();
         match has_key.then(|| parse_pasted(key, parse)).transpose() {
-            Err(error @ Error::KeyUnsuited(..)) => unsuited.push(on_this_line(error)),
+            Err(error @ Error::Key(KeyError::Unsuited(..))) => unsuited.push(on_this_line(error)),
             parsed => keys.extend(parsed.map_err(on_this_line)?),
         }
         check_comment(comment, has_key, parse).map_err(on_this_line)?;
         if keys.is_empty() && comment.split_whitespace().skip(1).any(|it| is_key(it, parse)) {
-            when_empty = Error::KeyFileFlattened;
+            when_empty = Error::Key(KeyError::FileFlattened);
         }
     }
     if keys.is_empty() {
@@ -69,23 +70,27 @@ pub(crate) fn parse_pasted<K>(text: &str, parse: Parse<K>) -> Result<K> {
         let pieces = words.flat_map(|word| word.split("\\n")).map(|it| it.trim_end_matches("\\r"));
         let keys = pieces.filter(|it| it.len() > 40 && (parse(it).is_ok() || is_assignment(it)));
         // An SSH key is more than one word, and `ssh` names what is wrong with one that it knows.
-        let is_unknown =
-            matches!(error, Error::NotPublicKey | Error::NotSecretKey | Error::NotSshKey);
+        let is_unknown = matches!(
+            error,
+            Error::Key(KeyError::NotPublic)
+                | Error::Key(KeyError::NotSecret)
+                | Error::Key(KeyError::NotSsh)
+        );
         match keys.take(2).count() + usize::from(is_unknown && ssh::is_within(text)) {
             0 => error,
-            _ if error == Error::KeysTogether => error,
-            1 if error == Error::NotSshKey
+            _ if error == Error::Key(KeyError::Together) => error,
+            1 if error == Error::Key(KeyError::NotSsh)
                 && !text.trim_start().starts_with(|it| QUOTES.contains(it)) =>
             {
-                Error::KeyAmongText
+                Error::Key(KeyError::AmongText)
             }
-            _ if text.contains("\\n") => Error::KeyLinesEscaped,
-            2.. => Error::KeysTogether,
+            _ if text.contains("\\n") => Error::Key(KeyError::LinesEscaped),
+            2.. => Error::Key(KeyError::Together),
             _ if text.trim_end_matches(|it| it == '=' || QUOTES.contains(it)).contains('=') => {
-                Error::KeyAssigned
+                Error::Key(KeyError::Assigned)
             }
-            _ if text.contains(|it| QUOTES.contains(it)) => Error::KeyInQuotes,
-            _ => Error::KeyAmongText,
+            _ if text.contains(|it| QUOTES.contains(it)) => Error::Key(KeyError::InQuotes),
+            _ => Error::Key(KeyError::AmongText),
         }
     })
 }
@@ -95,13 +100,13 @@ pub(crate) fn parse_pasted<K>(text: &str, parse: Parse<K>) -> Result<K> {
 fn check_comment<K>(comment: &str, follows_key: bool, parse: Parse<K>) -> Result<()> {
     let words: Vec<&str> = comment.split_whitespace().collect();
     if ssh::has_run_on(&words) {
-        return Err(Error::KeyInComment);
+        return Err(KeyError::InComment.into());
     }
     for (index, word) in words.iter().enumerate() {
         if word.contains("\\n")
             && word.split("\\n").any(|it| is_key(it.trim_end_matches("\\r"), parse))
         {
-            return Err(Error::KeyLinesEscaped);
+            return Err(KeyError::LinesEscaped.into());
         }
         let text = word.trim_start_matches('#');
         let text = text.strip_prefix("key:").unwrap_or(text);
@@ -111,7 +116,7 @@ fn check_comment<K>(comment: &str, follows_key: bool, parse: Parse<K>) -> Result
         let has_run_on = starts.any(|start| text.get(start..).is_some_and(|it| is_key(it, parse)));
         let has_own_comment = words.get(index + 1).is_some_and(|next| next.starts_with('#'));
         if has_run_on || follows_key && index > 0 && has_own_comment && is_key(text, parse) {
-            return Err(Error::KeyInComment);
+            return Err(KeyError::InComment.into());
         }
     }
     Ok(())

@@ -21,26 +21,21 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 
 pub use key::{PublicKey, SecretKey};
 pub(crate) use key_file::parse_key_file;
-#[cfg(any(feature = "cli", test))]
 pub(crate) use key_file::parse_key_list;
-#[cfg(feature = "cli")]
 pub(crate) use key_file::parse_pasted;
 pub(crate) use keyring::Keyring;
 pub(crate) use pair::{POST_QUANTUM_PAIR, Pair, PostQuantum, X25519, X25519_PAIR};
 pub(crate) use passphrase::PASSPHRASE;
 pub use passphrase::Passphrase;
 pub(crate) use recipients::{MAX_SLOTS, Recipients};
-#[cfg(feature = "cli")]
 pub(crate) use ssh::{Signer, private_blocks};
 pub(crate) use ssh::{Signers, SshPrivate, sshsig, strict_ed25519};
 pub use ssh::{SigningKey, VerifyingKey};
 pub(crate) use symmetric::{SYMMETRIC, Symmetric};
-#[cfg(any(feature = "cli", test))]
 pub(crate) use text::MAX_TEXT_LEN;
-#[cfg(feature = "cli")]
 pub(crate) use text::{decode as decode_text, decode_keys};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, HeaderError, Result};
 use crate::kdf::Secret;
 
 /// Post-quantum keys come first, because their text starts as that of X25519 keys does.
@@ -99,7 +94,6 @@ pub(crate) trait Identity: Send + Sync + UnwindSafe + RefUnwindSafe {
 type Parser<K> = fn(&str) -> Option<Result<K>>;
 
 /// What the rest of the code knows about one kind of secret.
-#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the program shows `noun`"))]
 pub(crate) struct SlotType {
     /// Its number in a header.
     pub number: u8,
@@ -122,5 +116,5 @@ impl PartialEq for SlotType {
 }
 
 fn expect_len(parameters: &[u8], len: usize) -> Result<()> {
-    if parameters.len() == len { Ok(()) } else { Err(Error::HeaderSlotLength) }
+    if parameters.len() == len { Ok(()) } else { Err(Error::Header(HeaderError::SlotLength)) }
 }

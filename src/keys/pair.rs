@@ -12,7 +12,7 @@ use zeroize::Zeroizing;
 use super::bech32_text::{self, decode_secret, encode_secret, prefix_len, starts_with};
 use super::key::{Key, PublicKey, SecretKey};
 use super::{Identity, POST_QUANTUM_LABEL, Recipient, SlotType, expect_len};
-use crate::error::{Error, Result};
+use crate::error::{Error, KeyError, Result};
 use crate::kdf::{Secret, scrubbed};
 
 pub(super) const INFO: &[u8] = b"aegis-enc v1";
@@ -136,7 +136,7 @@ impl<K: PairKem> Public<K> {
         if !bytes.last_chunk().is_some_and(is_sound_point)
             || K::PublicKey::from_bytes(&bytes).is_err()
         {
-            return Err(Error::KeyUnsound);
+            return Err(KeyError::Unsound.into());
         }
         Ok(Self(bytes, PhantomData).into_key())
     }
@@ -171,7 +171,7 @@ impl<K: PairKem> Recipient for Public<K> {
             let mut secret = Secret::zeroed();
             context.export(&[], secret.bytes_mut()).map(|()| (enc.to_bytes().to_vec(), secret))
         };
-        encapsulate().map_err(|_| Error::KeyUnsound)
+        encapsulate().map_err(|_| Error::Key(KeyError::Unsound))
     }
 
     fn identifier(&self) -> &[u8] {

@@ -12,7 +12,7 @@ use super::bech32_text::prefix_len;
 use super::key::SecretKey;
 use super::text::MAX_TEXT_LEN;
 use super::{Identity, Recipient, SlotType};
-use crate::error::{Error, Result};
+use crate::error::{Error, KeyError, PassphraseError, Result};
 use crate::kdf::{Params, Secret, scrubbed};
 use crate::mutex::lock;
 use crate::size::Size;
@@ -44,14 +44,14 @@ struct Shared {
 impl Passphrase {
     pub(crate) fn parse(text: &str) -> Result<Self> {
         if text.is_empty() {
-            return Err(Error::PassphraseEmpty);
+            return Err(PassphraseError::Empty.into());
         } else if text.len() > 2 * MAX_TEXT_LEN {
             // The limit is twice a file's, because UTF-16 can grow when it is decoded.
-            return Err(Error::PassphraseTooLong);
+            return Err(PassphraseError::TooLong.into());
         } else if is_bech32_key(text.trim()) {
-            return Err(Error::PassphraseIsKey);
+            return Err(PassphraseError::IsKey.into());
         } else if text.contains(char::is_control) {
-            return Err(Error::PassphraseControl);
+            return Err(PassphraseError::Control.into());
         }
         // NFC at most triples the length, and growing would leave a copy behind.
         let mut normal = Zeroizing::new(String::with_capacity(3 * text.len()));
@@ -65,13 +65,12 @@ impl Passphrase {
         })))
     }
 
-    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the program reads files"))]
     pub(crate) fn parse_file(bytes: &[u8]) -> Result<Self> {
-        let text = super::text::decode(bytes).ok_or(Error::PassphraseEncoding)?;
+        let text = super::text::decode(bytes).ok_or(PassphraseError::Encoding)?;
         // Keys are looked for first. Otherwise a key file would get the advice to keep only its
         // first line, which is a comment.
         if text.lines().any(|line| is_bech32_key(line.trim())) {
-            return Err(Error::PassphraseIsKey);
+            return Err(PassphraseError::IsKey.into());
         }
         let lines = text.lines().map(|line| line.trim_end_matches('\r'));
         let mut lines: Vec<&str> = lines.filter(|line| !line.is_empty()).collect();
@@ -79,14 +78,13 @@ impl Passphrase {
             lines.retain(|line| !line.trim().is_empty());
         }
         match lines[..] {
-            [] => Err(Error::PassphraseEmpty),
+            [] => Err(Error::Passphrase(PassphraseError::Empty)),
             [line] => Self::parse(line),
-            _ => Err(Error::PassphraseLines),
+            _ => Err(Error::Passphrase(PassphraseError::Lines)),
         }
     }
 
     /// A variable is read as a file is. Version 0.1 kept a byte order mark at its start.
-    #[cfg(feature = "cli")]
     pub(crate) fn parse_variable(bytes: &[u8]) -> Result<Self> {
         let mut passphrase = Self::parse_file(bytes)?;
         let with_mark = str::from_utf8(bytes).ok().filter(|text| text.starts_with('\u{feff}'));
@@ -104,7 +102,7 @@ impl Passphrase {
     pub(crate) fn check_stable(&self) -> Result<()> {
         let is_private_use = |character| matches!(character, '\u{e000}'..='\u{f8ff}' | '\u{f0000}'..='\u{ffffd}' | '\u{100000}'..='\u{10fffd}');
         let stable = self.0.text.chars().all(|c| is_public_assigned(c) || is_private_use(c));
-        if stable { Ok(()) } else { Err(Error::PassphraseUnassigned) }
+        if stable { Ok(()) } else { Err(Error::Passphrase(PassphraseError::Unassigned)) }
     }
 
     pub(crate) fn text(&self) -> &str {
@@ -138,7 +136,10 @@ impl Passphrase {
 fn is_bech32_key(text: &str) -> bool {
     prefix_len(text).is_some()
         && super::plugin::PluginKey::recipient(text).is_none()
-        && matches!(SecretKey::parse(text), Ok(_) | Err(Error::KeyIsPublic | Error::KeyMistyped))
+        && matches!(
+            SecretKey::parse(text),
+            Ok(_) | Err(Error::Key(KeyError::IsPublic) | Error::Key(KeyError::Mistyped))
+        )
 }
 
 /// What Argon2 has made of a passphrase.

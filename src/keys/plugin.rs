@@ -1,13 +1,12 @@
 //! Keys that an age plugin handles. A slot holds the stanzas in which the plugin has wrapped 16
 //! random bytes. Only the program runs plugins.
-#![cfg_attr(not(feature = "cli"), allow(dead_code, reason = "the library runs no plugin"))]
 
 use zeroize::Zeroizing;
 
 use super::bech32_text::{self, prefix_len, starts_with};
 use super::stanza::Stanza;
 use super::{KeyId, Recipient, SlotType};
-use crate::error::{Error, Result};
+use crate::error::{Error, HeaderError, KeyError, Result};
 use crate::kdf::{self, Secret, scrubbed};
 
 /// What a plugin takes for a file key.
@@ -19,9 +18,15 @@ pub(crate) static PLUGIN: SlotType = SlotType {
     name: "plugin",
     noun: "plugin key",
     is_public: true,
-    check_parameters: |it| Stanza::split_all(it).map(drop).ok_or(Error::HeaderStanzas),
-    parse_secret: |text| Some(PluginKey::identity(text)?.and(Err(Error::KeyNeedsPlugin))),
-    parse_public: |text| Some(PluginKey::recipient(text)?.and(Err(Error::KeyNeedsPlugin))),
+    check_parameters: |it| {
+        Stanza::split_all(it).map(drop).ok_or(Error::Header(HeaderError::Stanzas))
+    },
+    parse_secret: |text| {
+        Some(PluginKey::identity(text)?.and(Err(Error::Key(KeyError::NeedsPlugin))))
+    },
+    parse_public: |text| {
+        Some(PluginKey::recipient(text)?.and(Err(Error::Key(KeyError::NeedsPlugin))))
+    },
 };
 
 pub(crate) fn slot_secret(seed: &[u8; SEED_LEN]) -> Secret {
@@ -70,7 +75,7 @@ impl PluginKey {
         let key = Self { plugin: name.to_lowercase(), text: text.into(), is_identity };
         let is_allowed = |it: char| it.is_ascii_alphanumeric() || "._+-".contains(it);
         let is_sound = !name.is_empty() && name.chars().all(is_allowed);
-        if is_sound { Ok(key) } else { Err(Error::KeyMistyped) }
+        if is_sound { Ok(key) } else { Err(Error::Key(KeyError::Mistyped)) }
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use subtle::ConstantTimeEq;
 
 use super::{PASSPHRASE, POST_QUANTUM_LABEL, Recipient};
-use crate::error::{Error, Result};
+use crate::error::{Error, RecipientsError, Result};
 
 pub(crate) const MAX_SLOTS: usize = 256;
 
@@ -26,10 +26,14 @@ impl Recipients {
         for old in &self.all {
             let types = [old.slot_type(), new.slot_type()];
             if types == [&PASSPHRASE; 2] {
-                return Err(Error::SecondPassphrase);
+                return Err(RecipientsError::SecondPassphrase.into());
             } else if types.iter().all(|it| it.is_public) && old.labels() != new.labels() {
                 let [old, new] = [old, &new].map(|it| it.labels().contains(&POST_QUANTUM_LABEL));
-                return Err(if old == new { Error::MixedLabels } else { Error::MixedKeys });
+                return Err(if old == new {
+                    Error::Recipients(RecipientsError::MixedLabels)
+                } else {
+                    Error::Recipients(RecipientsError::MixedKeys)
+                });
             }
         }
         self.check_room()?;
@@ -43,7 +47,11 @@ impl Recipients {
     }
 
     pub(crate) fn check_room(&self) -> Result<()> {
-        if self.all.len() < MAX_SLOTS { Ok(()) } else { Err(Error::TooManySecrets) }
+        if self.all.len() < MAX_SLOTS {
+            Ok(())
+        } else {
+            Err(Error::Recipients(RecipientsError::TooMany))
+        }
     }
 
     pub(crate) fn as_slice(&self) -> &[Arc<dyn Recipient>] {

@@ -12,7 +12,7 @@ use zeroize::Zeroizing;
 
 use super::pair::INFO;
 use super::{Identity, Recipient, SlotType};
-use crate::error::{Error, Result, Role};
+use crate::error::{Error, HeaderError, KeyError, Result, Role};
 use crate::kdf::Secret;
 
 const BITS: RangeInclusive<u32> = 2048..=8192;
@@ -24,7 +24,7 @@ pub(super) static RSA: SlotType = SlotType {
     is_public: true,
     check_parameters: |parameters| match BITS.contains(&(8 * parameters.len() as u32)) {
         true => Ok(()),
-        false => Err(Error::HeaderSlotLength),
+        false => Err(Error::Header(HeaderError::SlotLength)),
     },
     // Their text is OpenSSH's, which `ssh` reads.
     parse_secret: |_| None,
@@ -32,7 +32,7 @@ pub(super) static RSA: SlotType = SlotType {
 };
 
 pub(super) fn check_size(key: &RsaPublicKey, role: Role) -> Result<()> {
-    let unsuited = Error::KeyUnsuited("an RSA key outside 2,048 to 8,192 bits", role);
+    let unsuited = Error::Key(KeyError::Unsuited("an RSA key outside 2,048 to 8,192 bits", role));
     if BITS.contains(&key.key_size()) { Ok(()) } else { Err(unsuited) }
 }
 
@@ -48,8 +48,8 @@ pub(super) struct Public {
 impl Public {
     pub(super) fn new(key: &RsaPublicKey) -> Result<Self> {
         check_size(key, Role::Recipient)?;
-        let encoded = key.encode_vec().map_err(|_| Error::KeyMistyped)?;
-        Ok(Self { key: key.try_into().map_err(|_| Error::KeyMistyped)?, encoded })
+        let encoded = key.encode_vec().map_err(|_| KeyError::Mistyped)?;
+        Ok(Self { key: key.try_into().map_err(|_| KeyError::Mistyped)?, encoded })
     }
 }
 
@@ -61,7 +61,7 @@ impl Recipient for Public {
     fn new_slot(&self) -> Result<(Vec<u8>, Secret)> {
         let secret = Secret::random()?;
         let encrypted = self.key.encrypt(&mut SysRng, padding(), secret.bytes());
-        Ok((encrypted.map_err(|_| Error::KeyUnsound)?, secret))
+        Ok((encrypted.map_err(|_| KeyError::Unsound)?, secret))
     }
 
     fn identifier(&self) -> &[u8] {
@@ -73,7 +73,7 @@ pub(super) struct Private(rsa::PrivateKey);
 
 impl Private {
     pub(super) fn new(key: &RsaKeypair) -> Result<Self> {
-        key.try_into().map(Self).map_err(|_| Error::KeyMistyped)
+        key.try_into().map(Self).map_err(|_| Error::Key(KeyError::Mistyped))
     }
 }
 

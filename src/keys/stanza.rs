@@ -9,7 +9,6 @@ const ARROW: &[u8] = b"-> ";
 const LINE_LEN: usize = 64;
 const LINE_BYTES: usize = LINE_LEN / 4 * 3;
 
-#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "the library only checks them"))]
 pub(crate) struct Stanza {
     /// There is at least one.
     pub words: Vec<String>,
@@ -62,7 +61,6 @@ impl Stanza {
     }
 }
 
-#[cfg(any(feature = "cli", test, fuzzing))]
 pub(crate) fn encode(words: &[&str], body: &[u8]) -> Zeroizing<Vec<u8>> {
     // The room is made all at once, because growing would leave a copy behind.
     let room = words.iter().map(|word| word.len() + 1).sum::<usize>() + 2 * body.len() + 8;

@@ -2,7 +2,7 @@
 
 use encoding_rs::UTF_8;
 
-use crate::error::{Error, Lookalike};
+use crate::error::{Error, HeaderError, Lookalike};
 use crate::format::MAGIC;
 
 /// `start` is a file's first bytes.
@@ -17,7 +17,7 @@ pub(super) fn identify(start: &[u8], otherwise: Lookalike) -> Error {
     let has_our_name = after_first.starts_with("AEGIS\r") || after_first.starts_with("AEGIS\n");
     Error::Foreign(match start {
         [] => Lookalike::Empty,
-        _ if MAGIC.starts_with(start) => return Error::HeaderCut,
+        _ if MAGIC.starts_with(start) => return Error::Header(HeaderError::Cut),
         _ if starts(&["Salted__", "U2FsdGVkX1"]) => Lookalike::OpenSsl,
         _ if starts(&["-----BEGIN PGP "]) => Lookalike::OpenPgp,
         // These packets start an encrypted message. Each is followed by its length and version.

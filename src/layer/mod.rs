@@ -12,12 +12,11 @@ use std::io::{self, IoSlice, IoSliceMut, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
-#[cfg(any(feature = "cli", test, fuzzing))]
 pub(crate) use parity::repair;
 pub(crate) use parity::{Health, Percent};
 use taped::Taped;
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Newer, ParityError, Result};
 use crate::format::{Header, MAGIC, Strictness};
 use crate::source::{self, Seeking, Source, Span, View};
 
@@ -37,10 +36,6 @@ pub(crate) enum Layer {
 }
 
 /// Takes a layer off. Each method is given the bytes as they are stored.
-#[cfg_attr(
-    not(feature = "cli"),
-    allow(dead_code, reason = "the program asks more than the library")
-)]
 trait Decoder: Send + Sync {
     fn read(&mut self, stored: &mut dyn Source, buffers: &mut [IoSliceMut<'_>]) -> Result<usize>;
 
@@ -93,7 +88,6 @@ trait Encoder: Send + Sync + UnwindSafe + RefUnwindSafe {
 }
 
 /// A file's header and frames, whatever layer they are stored in.
-#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the program shows the layer"))]
 pub(crate) struct Peeled<S> {
     pub stored: S,
     pub layer: Layer,
@@ -125,22 +119,26 @@ impl<S: Source> Peeled<S> {
         };
         let (layer, decoder) = match (parity::find(&mut stored, start, strictness), error) {
             (Ok(Some(found)), _) => found,
-            (Ok(None), Error::NewerVersion(parity::VERSION)) => return Err(Error::ParityLost),
-            (Err(error), Error::NewerVersion(parity::VERSION)) | (_, error) => return Err(error),
+            (Ok(None), Error::Newer(Newer::Version(parity::VERSION))) => {
+                return Err(ParityError::Lost.into());
+            }
+            (Err(error), Error::Newer(Newer::Version(parity::VERSION))) | (_, error) => {
+                return Err(error);
+            }
         };
         let mut peeled = Self { stored, layer, decoder, lookalike: None };
         let header = Header::read(&mut peeled, strictness);
         if let Some(len) = peeled.health().and_then(|health| health.overwritten)
             && strictness != Strictness::Salvage
         {
-            return Err(Error::ParityOverwritten(len));
+            return Err(ParityError::Overwritten(len).into());
         }
         match header {
             Err(error)
                 if peeled.health().is_some_and(|it| it.worst.0 > it.worst.1)
                     && error.kind() != ErrorKind::Io =>
             {
-                Err(Error::ParityHeaderLost)
+                Err(Error::Parity(ParityError::HeaderLost))
             }
             header => Ok((peeled, header?)),
         }
@@ -176,7 +174,6 @@ impl<S: Source> Peeled<S> {
     }
 }
 
-#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the program asks"))]
 impl<S: Source> Peeled<S> {
     pub(crate) fn passed_over(&self) -> Option<Error> {
         self.decoder.passed_over()

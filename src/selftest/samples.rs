@@ -1,7 +1,7 @@
 //! The checks of the file format, on files that a separate implementation wrote.
 
 use crate::cipher::Backend;
-use crate::error::{Damage, Error, Result};
+use crate::error::{Damage, Error, HeaderError, Result};
 use crate::file::{self, OnDamage, Opened, Options, Serial, WHOLE};
 use crate::format::Strictness;
 use crate::keys::{Keyring, Passphrase, Recipients, SecretKey, SshPrivate, parse_key_file};
@@ -59,7 +59,7 @@ pub(super) fn damage_is_rejected(backend: Backend) -> bool {
             Damage::Truncated { frame: 1, byte: 4096 }.into(),
             sample!("last-frame-missing.aegis"),
         )
-        && is(Error::HeaderChecksum, sample!("header-damaged.aegis"))
+        && is(Error::Header(HeaderError::Checksum), sample!("header-damaged.aegis"))
         && is(Error::WrongSecret, sample!("other-key.aegis"))
 }
 
@@ -78,7 +78,7 @@ pub(super) fn signatures_are_made_and_checked(backend: Backend) -> bool {
         Ok(open(&own)? == plaintext
             && open(sample!("v2/signed-ed25519.aegis"))? == plaintext
             && open(sample!("v2/forged-frame.aegis")) == Err(second_frame())
-            && open(sample!("v2/forged-slots.aegis")) == Err(Error::HeaderSignature)
+            && open(sample!("v2/forged-slots.aegis")) == Err(Error::Header(HeaderError::Signature))
             && matches!(open(sample!("v2/signed-p256.aegis")), Err(Error::OtherSigner(_)))
             && open(sample!("symmetric.aegis")) == Err(Error::Unsigned))
     };

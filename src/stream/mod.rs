@@ -13,10 +13,8 @@ mod transform;
 mod turn;
 mod writer;
 
-#[cfg(feature = "cli")]
 pub(crate) use buffer::frames_in_buffer;
 pub(crate) use outlet::Outcome;
-#[cfg(any(feature = "cli", test))]
 pub(crate) use pipeline::Parallel;
 pub(crate) use pipeline::{Driver, Serial};
 pub(crate) use reader::FrameReader;

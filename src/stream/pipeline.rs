@@ -6,7 +6,6 @@ use std::io::{self, IoSliceMut, Write};
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
-use std::thread;
 
 use super::buffer::{Ending, FrameBuffer, frames_in_buffer};
 use super::feed::Feed;
@@ -16,6 +15,7 @@ use super::turn::Turn;
 use crate::error::{Error, Result};
 use crate::mutex::lock;
 use crate::source::{self, Source, Span};
+use crate::threads::with_helpers;
 
 /// Which threads run the pipeline. Only other threads need the source and writer to be `Send`.
 pub(crate) trait Driver<S, W> {
@@ -34,7 +34,6 @@ impl<S: Source, W: Write> Driver<S, W> for Serial {
 }
 
 /// Up to this many threads, the calling one included.
-#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "the library starts no threads"))]
 pub(crate) struct Parallel(pub usize);
 
 impl<S: Source + Send, W: Write + Send> Driver<S, W> for Parallel {
@@ -55,15 +54,14 @@ impl<S: Source + Send, W: Write + Send> Driver<S, W> for Parallel {
         pipeline
             .work(&mut buffer, pipeline.turn.next_frame() + SOLO_LEN.div_ceil(chunk_len) as u64);
         let threads = threads.min(MEMORY_BUDGET / (buffer.capacity() * chunk_len));
-        thread::scope(|scope| {
-            for _ in (1..threads).take_while(|_| !pipeline.turn.is_stopped()) {
-                let help =
-                    || pipeline.new_buffer().map(|mut own| pipeline.work(&mut own, u64::MAX));
-                // Without memory or threads for helpers, the work is only slower.
-                let _ = thread::Builder::new().spawn_scoped(scope, help);
+        let helpers = if pipeline.turn.is_stopped() { 0 } else { threads.saturating_sub(1) };
+        let help = || {
+            // Without memory for a helper, the work is only slower.
+            if let Ok(mut own) = pipeline.new_buffer() {
+                pipeline.work(&mut own, u64::MAX);
             }
-            pipeline.work(&mut buffer, u64::MAX);
-        });
+        };
+        with_helpers(helpers, help, || pipeline.work(&mut buffer, u64::MAX));
         pipeline.finish()
     }
 }
@@ -207,7 +205,7 @@ struct StopOnPanic<'a>(&'a Turn);
 
 impl Drop for StopOnPanic<'_> {
     fn drop(&mut self) {
-        if thread::panicking() {
+        if std::thread::panicking() {
             self.0.stop();
         }
     }

@@ -55,7 +55,6 @@ impl<S: Source> FrameReader<S> {
     }
 
     /// After a read has failed at a damaged frame, moves on to the next. False if there is none.
-    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the program salvages"))]
     pub(crate) fn pass_damage(&mut self) -> bool {
         let Some(Error::Damaged(Damage::Frames { frames, bytes })) = &self.failure else {
             return false;
@@ -67,7 +66,6 @@ impl<S: Source> FrameReader<S> {
         is_next
     }
 
-    #[cfg(feature = "cli")]
     pub(crate) fn source(&self) -> &S {
         &self.frames.source
     }
@@ -104,7 +102,6 @@ impl<S: Source> FrameReader<S> {
 }
 
 impl<S: Source + Seek> FrameReader<S> {
-    #[cfg(feature = "cli")]
     pub(crate) fn can_seek(&mut self) -> bool {
         self.frames.source.stream_position().is_ok()
     }

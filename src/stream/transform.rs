@@ -11,7 +11,6 @@ use crate::format::{Layout, Payload};
 pub(crate) const WHOLE: Range<u64> = 0..u64::MAX;
 
 #[derive(Clone, Copy)]
-#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the program salvages"))]
 pub(crate) enum OnDamage<'a> {
     Stop,
     /// Tell of each damaged range, and go on with zeros in its place.

@@ -10,7 +10,7 @@ use super::fixtures::{
     CHUNK, Sealed, as_people_save, damage, open, try_open, with_byte_order_marks,
 };
 use super::random::Random;
-use crate::error::{Error, Lookalike};
+use crate::error::{ArmorError, Error, Lookalike};
 use crate::layer::{Layer, Wrapped};
 
 const BEGIN: &str = "-----BEGIN AEGIS ENCRYPTED FILE-----";
@@ -87,7 +87,7 @@ fn endless_white_space_is_refused_wherever_it_starts() {
         // Until a header is found, the first 16 MiB are kept, to be searched for parity.
         let most = if start == text.len() { CONSTANT_MEMORY } else { 32 << 20 };
         let (_, result) = with_no_block_over(most, || try_open(input, &keyring));
-        assert!(matches!(damage(result), Error::ArmorEndlessSpace(_)));
+        assert!(matches!(damage(result), Error::Armor(ArmorError::EndlessSpace(_))));
         assert!(spaces.limit() > 0);
     }
 }
@@ -101,21 +101,21 @@ fn bad_base64_is_refused_with_its_line_and_character() {
     let (third, last) = (lines[2], lines[5]);
     assert_eq!((lines.len(), last.len(), &last[6..]), (7, 8, "=="));
     for (line, replacement, expected) in [
-        (1, format!("> {BEGIN}\n> "), Error::ArmorQuoted(2)),
-        (1, format!("{BEGIN}\nComment: hello"), Error::ArmorNotBase64(2, ':')),
-        (3, format!("{}_", &third[..63]), Error::ArmorNotBase64(3, '_')),
-        (3, format!("{}-", &third[..63]), Error::ArmorNotBase64(3, '-')),
-        (3, format!("{}\u{141}", &third[..63]), Error::ArmorNotBase64(3, '\u{141}')),
-        (3, format!("{}AA==\nZ", &third[..60]), Error::ArmorNotBase64(4, 'Z')),
-        (6, format!("{}B==", &last[..5]), Error::ArmorNotBase64(6, 'B')),
-        (6, format!("{}=A", &last[..6]), Error::ArmorNotBase64(6, 'A')),
-        (6, format!("{}===", &last[..5]), Error::ArmorNotBase64(6, '=')),
-        (6, format!("{last}="), Error::ArmorNotBase64(6, '=')),
-        (6, format!("{}A", &last[..5]), Error::ArmorNotBase64(6, 'A')),
-        (7, "-----END AGE ENCRYPTED FILE-----".into(), Error::ArmorBadEnd(7)),
-        (7, String::new(), Error::ArmorCut(7)),
-        (7, format!("{END}\n{}", "x".repeat(65_540)), Error::ArmorTrailingText(8)),
-        (7, format!("{END}\n{text}"), Error::ArmorSecondBlock(8)),
+        (1, format!("> {BEGIN}\n> "), Error::Armor(ArmorError::Quoted(2))),
+        (1, format!("{BEGIN}\nComment: hello"), Error::Armor(ArmorError::NotBase64(2, ':'))),
+        (3, format!("{}_", &third[..63]), Error::Armor(ArmorError::NotBase64(3, '_'))),
+        (3, format!("{}-", &third[..63]), Error::Armor(ArmorError::NotBase64(3, '-'))),
+        (3, format!("{}\u{141}", &third[..63]), Error::Armor(ArmorError::NotBase64(3, '\u{141}'))),
+        (3, format!("{}AA==\nZ", &third[..60]), Error::Armor(ArmorError::NotBase64(4, 'Z'))),
+        (6, format!("{}B==", &last[..5]), Error::Armor(ArmorError::NotBase64(6, 'B'))),
+        (6, format!("{}=A", &last[..6]), Error::Armor(ArmorError::NotBase64(6, 'A'))),
+        (6, format!("{}===", &last[..5]), Error::Armor(ArmorError::NotBase64(6, '='))),
+        (6, format!("{last}="), Error::Armor(ArmorError::NotBase64(6, '='))),
+        (6, format!("{}A", &last[..5]), Error::Armor(ArmorError::NotBase64(6, 'A'))),
+        (7, "-----END AGE ENCRYPTED FILE-----".into(), Error::Armor(ArmorError::BadEnd(7))),
+        (7, String::new(), Error::Armor(ArmorError::Cut(7))),
+        (7, format!("{END}\n{}", "x".repeat(65_540)), Error::Armor(ArmorError::TrailingText(8))),
+        (7, format!("{END}\n{text}"), Error::Armor(ArmorError::SecondBlock(8))),
     ] {
         let mut lines = lines.clone();
         lines[line - 1] = &replacement;
@@ -172,7 +172,7 @@ fn frames_before_a_flaw_are_released() {
     text[position] = b'!';
     let line = text[..position].split(|byte| *byte == b'\n').count();
     let (released, result) = try_open(&text[..], &keyring);
-    assert_eq!(damage(result), Error::ArmorNotBase64(line as u64, '!'));
+    assert_eq!(damage(result), Error::Armor(ArmorError::NotBase64(line as u64, '!')));
     assert_eq!(released, sealed.plaintext[..2 * CHUNK]);
 }
 

@@ -8,9 +8,9 @@ use clap::{Args, ValueHint, value_parser};
 use super::excludes::excludes;
 use super::options::{SECRETS, Sealing, Secrets, Threads, Trust};
 use super::values::percent;
-use crate::cli::report::Result;
-use crate::cli::walk::Excludes;
+use crate::failure::Result;
 use crate::file::Percent;
+use crate::folder::Excludes;
 
 const OUTPUT: &str = "Output";
 

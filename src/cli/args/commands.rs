@@ -12,7 +12,7 @@ use super::options::{
 };
 use super::values::{KeyType, backend, chunk_size, cipher, message_size, percent, percent_or_none};
 use crate::cipher::{BackendKind, Cipher};
-use crate::cli::report::{Failure, Result};
+use crate::failure::{Failure, Result, UsageFault};
 use crate::file::{Layer, Percent};
 use crate::format::ChunkSize;
 use crate::size::Size;
@@ -88,7 +88,7 @@ impl Cli {
     /// The parser misses this conflict when the command stands between the two.
     pub(crate) fn check(&self) -> Result<()> {
         if self.quiet && self.verbose {
-            Err(Failure::Conflict("--quiet", "--verbose"))
+            Err(Failure::Usage(UsageFault::Conflict("--quiet", "--verbose")))
         } else {
             Ok(())
         }

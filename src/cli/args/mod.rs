@@ -9,10 +9,10 @@ mod parse;
 mod suggest;
 mod values;
 
-pub(super) use archives::{ArchiveInput, List, Pack, Unpack};
-pub(super) use commands::{Bench, Cli, Command, Decrypt, Encrypt, Inspect, Keygen, Pubkey};
-pub(super) use commands::{DECRYPT_EXAMPLES, ENCRYPT_EXAMPLES, INSPECT_EXAMPLES, VERIFY_EXAMPLES};
-pub(super) use commands::{PUBKEY_EXAMPLES, REPAIR_EXAMPLES, Rekey, Repair, Verify};
-pub(super) use options::{Inputs, KdfCost, Outputs, Sealing, Secrets, Threads, Trust};
-pub(super) use parse::{follows_passphrase_flag, parse};
-pub(super) use values::{KeyType, PassphraseSource};
+pub(crate) use archives::{ArchiveInput, List, Pack, Unpack};
+pub(crate) use commands::{Bench, Cli, Command, Decrypt, Encrypt, Inspect, Keygen, Pubkey};
+pub(crate) use commands::{DECRYPT_EXAMPLES, ENCRYPT_EXAMPLES, INSPECT_EXAMPLES, VERIFY_EXAMPLES};
+pub(crate) use commands::{PUBKEY_EXAMPLES, REPAIR_EXAMPLES, Rekey, Repair, Verify};
+pub(crate) use options::{Inputs, KdfCost, Outputs, Sealing, Secrets, Threads, Trust};
+pub(crate) use parse::{follows_passphrase_flag, parse};
+pub(crate) use values::{KeyType, PassphraseSource};

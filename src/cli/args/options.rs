@@ -11,12 +11,12 @@ use clap::{Args, ValueHint, value_parser};
 
 use super::excludes::excludes;
 use super::values::PassphraseSource;
-use crate::cli::os;
-use crate::cli::place::Place;
-use crate::cli::report::{Failure, Result};
-use crate::cli::walk::Excludes;
+use crate::disk::Place;
+use crate::failure::{Failure, Result, UsageFault};
 use crate::file::Parallel;
+use crate::folder::Excludes;
 use crate::kdf::Cost;
+use crate::os;
 use crate::size::Size;
 
 pub(super) const KDF_LIMIT: &str = "2GiB";
@@ -73,9 +73,11 @@ impl Inputs {
             Some(examples)
                 if self.files.is_empty() && self.use_stdin() && io::stdin().is_terminal() =>
             {
-                Err(Failure::NoInput { examples })
+                Err(Failure::Usage(UsageFault::NoInput { examples }))
             }
-            _ if self.places().filter(Place::is_stdin).count() > 1 => Err(Failure::StdinTwice),
+            _ if self.places().filter(Place::is_stdin).count() > 1 => {
+                Err(Failure::Usage(UsageFault::StdinTwice))
+            }
             _ => Ok(()),
         }
     }
@@ -211,11 +213,11 @@ pub(crate) struct KdfCost {
 impl KdfCost {
     pub(crate) fn chosen(&self, has_passphrase: bool) -> Result<Cost> {
         if !has_passphrase && (self.kdf_memory.is_some() || self.kdf_passes.is_some()) {
-            return Err(Failure::Needs("--kdf-memory or --kdf-passes", "a passphrase"));
+            return Err(UsageFault::Needs("--kdf-memory or --kdf-passes", "a passphrase").into());
         }
         let memory = self.kdf_memory.unwrap_or(Cost::DEFAULT.memory());
         let passes = self.kdf_passes.unwrap_or(Cost::DEFAULT.passes());
-        Cost::to_write(memory, passes).ok_or(Failure::KdfMemory)
+        Cost::to_write(memory, passes).ok_or(Failure::Usage(UsageFault::KdfMemory))
     }
 }
 

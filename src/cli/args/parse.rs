@@ -14,9 +14,11 @@ use clap::{CommandFactory, FromArgMatches};
 use super::commands::{Cli, Command};
 use super::overview::parser;
 use super::suggest::suggest_command;
-use crate::cli::os;
-use crate::cli::report::{Status, escape, write_stderr};
+use crate::cli::report::{Status, write_stderr};
+use crate::failure::Result;
 use crate::keys::SecretKey;
+use crate::name::escape;
+use crate::os;
 
 /// The error is what to exit with: all that there was to say has been said.
 pub(crate) fn parse() -> Result<Cli, Status> {

@@ -7,6 +7,7 @@ use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::cipher::{BackendKind, Cipher};
+use crate::failure::Result;
 use crate::file::{Layer, Percent};
 use crate::format::ChunkSize;
 use crate::size::Size;

@@ -4,8 +4,9 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 
 use crate::cli::args::Cli;
-use crate::cli::files::print;
-use crate::cli::report::{Result, Status};
+use crate::cli::report::Status;
+use crate::disk::print;
+use crate::failure::Result;
 
 pub(crate) fn completions(shell: Shell) -> Result<Status> {
     // The script goes into memory first, because the generator panics on a failed write.

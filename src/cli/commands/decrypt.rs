@@ -4,14 +4,15 @@ use std::io;
 use std::ops::Range;
 
 use crate::cli::args::{DECRYPT_EXAMPLES, Decrypt};
-use crate::cli::batch::{Batch, Done, Report};
 use crate::cli::context::Context;
 use crate::cli::exec::Consumer;
-use crate::cli::files::Content;
-use crate::cli::report::{About, Failure, OTHER_TEXT, Result, Status};
+use crate::cli::report::{OTHER_TEXT, Status};
 use crate::cli::secrets::{OldSecrets, Sources};
-use crate::error::{Error, ErrorKind};
+use crate::disk::Content;
+use crate::error::{Error, ErrorKind, HeaderError};
+use crate::failure::{About, Failure, Result, UsageFault, Verdict};
 use crate::file::{self, OnDamage};
+use crate::folder::{Batch, Done, Report};
 use crate::format::Strictness;
 use crate::source::Source;
 
@@ -47,9 +48,9 @@ pub(crate) fn decrypt(args: &Decrypt, context: &Context<'_>) -> Result<Status> {
                 Failure::Library(error)
                     if args.salvage
                         && error.kind() == ErrorKind::Damaged
-                        && *error != Error::HeaderSignature =>
+                        && *error != Error::Header(HeaderError::Signature) =>
                 {
-                    Failure::new(name, Failure::BeyondSalvage(error.clone()))
+                    Failure::new(name, Verdict::BeyondSalvage(error.clone()))
                 }
                 _ => it,
             })?;
@@ -65,7 +66,7 @@ pub(crate) fn decrypt(args: &Decrypt, context: &Context<'_>) -> Result<Status> {
         let is_layer_damaged = opened.frames.passed_over().map(warn).is_some();
 
         if outcome.damaged && outcome.zeroed_len == outcome.plaintext_len {
-            return Err(Failure::new(name, Failure::NothingSalvaged));
+            return Err(Failure::new(name, Verdict::NothingSalvaged));
         }
 
         let mut report = Report::new(outcome.plaintext_len, opened.layout().cipher);
@@ -139,12 +140,20 @@ fn check_usage(args: &Decrypt) -> Result<()> {
         _ => None,
     };
     match (partial, outputs.given()) {
-        _ if !args.exec.is_empty() && inputs.are_several() => Err(Failure::OneInputOnly("--exec")),
+        _ if !args.exec.is_empty() && inputs.are_several() => {
+            Err(Failure::Usage(UsageFault::OneInputOnly("--exec")))
+        }
         _ if !args.exec.is_empty() => Ok(()),
-        (Some(option), _) if inputs.are_several() => Err(Failure::OneInputOnly(option)),
+        (Some(option), _) if inputs.are_several() => {
+            Err(Failure::Usage(UsageFault::OneInputOnly(option)))
+        }
         // Part of a file must not be taken for the whole, under the whole's name.
-        (Some(option), None) if !inputs.use_stdin() => Err(Failure::Needs(option, "-o PATH or -c")),
-        (_, Some(path)) if inputs.are_several() && path != "-" => Err(Failure::OneInputOnly("-o")),
+        (Some(option), None) if !inputs.use_stdin() => {
+            Err(Failure::Usage(UsageFault::Needs(option, "-o PATH or -c")))
+        }
+        (_, Some(path)) if inputs.are_several() && path != "-" => {
+            Err(Failure::Usage(UsageFault::OneInputOnly("-o")))
+        }
         _ => Ok(()),
     }
 }

@@ -1,15 +1,18 @@
 //! `aegis-enc encrypt`.
 
 use crate::cli::args::{ENCRYPT_EXAMPLES, Encrypt};
-use crate::cli::batch::{Batch, Deletion, Mirror, Report, Wanted};
 use crate::cli::context::Context;
 use crate::cli::exec::Producer;
-use crate::cli::files::{Content, Input, Target};
-use crate::cli::os::END_OF_INPUT;
-use crate::cli::report::{About, Failure, Name, Result, Slots, Status, count};
+use crate::cli::report::Status;
 use crate::cli::secrets::{Chosen, NewSecrets, check_not_own_key};
+use crate::disk::{Content, Input, Target};
+use crate::failure::{About, Failure, Result, SecretFault, Slots, UsageFault};
 use crate::file::{self, Layer, Options};
+use crate::folder::{Batch, Deletion, Mirror, Report, Wanted};
 use crate::keys::Recipients;
+use crate::name::Name;
+use crate::os::END_OF_INPUT;
+use crate::plural::count;
 use crate::source::Source;
 
 pub(crate) fn encrypt(args: &Encrypt, context: &Context<'_>) -> Result<Status> {
@@ -17,7 +20,7 @@ pub(crate) fn encrypt(args: &Encrypt, context: &Context<'_>) -> Result<Status> {
     let is_typed_on_purpose = args.armor || outputs.output.is_some();
     inputs.check(Some(ENCRYPT_EXAMPLES).filter(|_| !is_typed_on_purpose))?;
     if inputs.are_several() && outputs.given().is_some() {
-        return Err(Failure::OneInputOnly("-o or -c"));
+        return Err(UsageFault::OneInputOnly("-o or -c").into());
     }
     let (mut new_secrets, sources) = NewSecrets::for_sealing(sealing, inputs.use_stdin(), context)?;
 
@@ -110,7 +113,7 @@ fn try_on_old_outputs(chosen: &mut Chosen, batch: &Batch<'_>, context: &Context<
     if let Some(mirror) = batch.mirror.as_ref().filter(|_| !batch.outputs.force) {
         for sample in mirror.sample.iter().chain(&mirror.kept_by_salt) {
             if let Some(secret) = chosen.try_on(&sample.header, context.backend) {
-                return Err(Failure::new(&sample.name, Failure::SplitMirror(secret)));
+                return Err(Failure::new(&sample.name, SecretFault::SplitMirror(secret)));
             }
         }
         if mirror.has_untried_salts {

@@ -3,19 +3,18 @@
 use serde_json::json;
 
 use crate::cli::args::{INSPECT_EXAMPLES, Inspect};
-use crate::cli::batch::{Listing, Tally};
 use crate::cli::context::Context;
-use crate::cli::files::{Input, Target, print};
-use crate::cli::place::Place;
-use crate::cli::report::{
-    About, Console, Failure, OTHER_TEXT, Result, Slots, Status, count, escape, json_line,
-};
+use crate::cli::report::{Console, OTHER_TEXT, Status, json_line};
 use crate::cli::secrets::{NamedKey, Sources, read_named};
-use crate::cli::walk::InputKind;
+use crate::disk::{Input, Place, Target, print};
+use crate::failure::{About, Failure, PlanFault, Result, Slots, Verdict};
 use crate::file::{self, Layer, Locked};
+use crate::folder::{InputKind, Listing, Tally};
 use crate::format::{Header, Strictness};
 use crate::kdf::DEFAULT_LIMIT;
 use crate::keys::{PASSPHRASE, SlotType};
+use crate::name::escape;
+use crate::plural::count;
 use crate::size::Size;
 
 pub(crate) fn inspect(args: &Inspect, context: &Context<'_>) -> Result<Status> {
@@ -26,7 +25,7 @@ pub(crate) fn inspect(args: &Inspect, context: &Context<'_>) -> Result<Status> {
     let listing = Listing::new(&args.inputs, InputKind::Ciphertext, &sources.files, &tally)?;
     let stdout = Target::stdout()?;
     if stdout.is_among(&listing.files()) || stdout.is_among(&sources.files) {
-        return Err(Failure::new(&stdout.name, Failure::OutputIsInput));
+        return Err(Failure::new(&stdout.name, PlanFault::OutputIsInput));
     }
     let mut has_shown_any = false;
     for entry in listing.entries {
@@ -42,7 +41,7 @@ pub(crate) fn inspect(args: &Inspect, context: &Context<'_>) -> Result<Status> {
                 match claims.plaintext_len() {
                     Some(len) => tally.count_one(len, Status::Done),
                     None => {
-                        tally.fail(&Failure::new(&entry.place.name(), Failure::ImpossibleLength))
+                        tally.fail(&Failure::new(&entry.place.name(), Verdict::ImpossibleLength))
                     }
                 }
             }

@@ -6,16 +6,16 @@ use std::path::Path;
 use zeroize::Zeroizing;
 
 use crate::cli::args::{KeyType, Keygen, Outputs, PassphraseSource};
-use crate::cli::commit::Committer;
 use crate::cli::context::Context;
-use crate::cli::files::{Content, Output, Policy, Route, Target};
-use crate::cli::os::{self, Kind};
-use crate::cli::report::{About, Failure, Result, Status, Verbosity, write_stderr};
+use crate::cli::report::{Status, Verbosity, write_stderr};
 use crate::cli::secrets::{NewSecrets, Purpose, Request, Sources};
+use crate::disk::{Committer, Content, Output, Policy, Route, Target};
 use crate::error::Error;
+use crate::failure::{About, Failure, PlanFault, Result, SecretFault, UsageFault};
 use crate::file::{self, Layer, Options, Serial};
 use crate::kdf::Secret;
 use crate::keys::{Pair, PostQuantum, SecretKey, Symmetric, X25519};
+use crate::os::{self, Kind};
 use crate::source::Sequential;
 
 pub(crate) fn keygen(args: &Keygen, context: &Context<'_>) -> Result<Status> {
@@ -23,7 +23,9 @@ pub(crate) fn keygen(args: &Keygen, context: &Context<'_>) -> Result<Status> {
     let passphrase = PassphraseSource::of(args.passphrase, file, variable);
     args.cost.chosen(passphrase.is_some())?;
     if passphrase.is_some() && args.kind == KeyType::Passphrase {
-        return Err(Failure::Conflict("--type passphrase", "a passphrase that protects it"));
+        return Err(
+            UsageFault::Conflict("--type passphrase", "a passphrase that protects it").into()
+        );
     }
     let request = passphrase.map(|_| Request {
         purpose: Purpose::ProtectKey,
@@ -39,9 +41,9 @@ pub(crate) fn keygen(args: &Keygen, context: &Context<'_>) -> Result<Status> {
 
     let target = Target::given(args.output.as_deref().unwrap_or(Path::new("-")))?;
     match (&target.route, target.existing) {
-        (Route::File(_), Some(_)) => Err(Failure::KeyExists),
-        (_, Some(stat)) if stat.kind == Kind::Block => Err(Failure::KeyExists),
-        _ if target.is_among(&sources.files) => Err(Failure::HoldsSecret),
+        (Route::File(_), Some(_)) => Err(Failure::Secret(SecretFault::KeyExists)),
+        (_, Some(stat)) if stat.kind == Kind::Block => Err(Failure::Secret(SecretFault::KeyExists)),
+        _ if target.is_among(&sources.files) => Err(Failure::Plan(PlanFault::HoldsSecret)),
         _ => Ok(()),
     }
     .about(&target.name)?;

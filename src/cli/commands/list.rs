@@ -5,10 +5,12 @@ use jiff::tz::TimeZone;
 use serde_json::json;
 
 use crate::archive::{Entry, EntryKind};
+use crate::cli::archives::OpenArchive;
 use crate::cli::args::List;
 use crate::cli::context::Context;
-use crate::cli::report::{Result, Status, Verbosity, escape_bytes, json_line};
-use crate::cli::tree::OpenArchive;
+use crate::cli::report::{Status, Verbosity, json_line};
+use crate::failure::Result;
+use crate::name::escape_bytes;
 
 pub(crate) fn list(args: &List, context: &Context<'_>) -> Result<Status> {
     let zone = (context.console.verbosity == Verbosity::Verbose).then(TimeZone::system);

@@ -4,18 +4,16 @@ use std::path::{Path, PathBuf};
 
 use crate::archive;
 use crate::cli::args::{Inputs, Outputs, Pack, PassphraseSource};
-use crate::cli::batch::Tally;
-use crate::cli::commit::Committer;
 use crate::cli::context::Context;
-use crate::cli::files::{Content, Output, Policy, Target, print};
-use crate::cli::location::Location;
-use crate::cli::os::{FileId, Kind};
-use crate::cli::place::Place;
-use crate::cli::report::{Failure, Name, Result, Status, Work, entries, escape_bytes};
+use crate::cli::report::{Status, Work};
 use crate::cli::secrets::{NewSecrets, Sources};
-use crate::cli::tree::{Packer, Root, Survey};
-use crate::cli::walk::SUFFIX;
+use crate::disk::{Committer, Content, Location, Output, Place, Policy, Target, print};
+use crate::failure::{DiskFault, Failure, PackFault, PlanFault, Result, UsageFault};
 use crate::file::{self, Layer, Options};
+use crate::folder::{Packer, Root, SUFFIX, Survey, Tally};
+use crate::name::{Name, escape_bytes};
+use crate::os::{FileId, Kind};
+use crate::plural::entries;
 
 pub(crate) fn pack(args: &Pack, context: &Context<'_>) -> Result<Status> {
     let Pack { output, stdout, force, no_sync, .. } = args;
@@ -84,17 +82,17 @@ pub(crate) fn pack(args: &Pack, context: &Context<'_>) -> Result<Status> {
     };
     let packed = { write }().map_err(|failure| Failure::new(&target.name, failure))?;
     for root in with_contents.into_iter().filter(|root| survey.is_gone(root)) {
-        tally.fail(&Failure::new(&Name::of(&root.given), Failure::SourceGone));
+        tally.fail(&Failure::new(&Name::of(&root.given), PackFault::SourceGone));
     }
 
     let (mut change, mut name) = (output.finish()?, target.name.clone());
     if let Some(change) = change.as_mut().filter(|_| tally.has_failed()) {
         // An archive that lacks something must never replace a whole one.
-        let partial = partial.ok_or_else(|| Failure::new(&name, Failure::NoArchiveName))?;
+        let partial = partial.ok_or_else(|| Failure::new(&name, UsageFault::NoArchiveName))?;
         partial.check_existing(policy.force)?;
         // Nobody named this file, so --force does not speak for it.
         if partial.holds_plain_data()? {
-            return Err(Failure::new(&partial.name, Failure::InTheWay));
+            return Err(Failure::new(&partial.name, DiskFault::InTheWay));
         }
         change.redirect(partial.path().unwrap_or(Path::new("")), partial.replaceable(policy.force));
         name = partial.name;
@@ -111,10 +109,10 @@ pub(crate) fn pack(args: &Pack, context: &Context<'_>) -> Result<Status> {
 
 fn default_name(paths: &[PathBuf]) -> Result<PathBuf> {
     let [path] = paths else {
-        return Err(Failure::Needs("packing several paths", "-o PATH or -c"));
+        return Err(UsageFault::Needs("packing several paths", "-o PATH or -c").into());
     };
     let name =
-        path.file_name().ok_or_else(|| Failure::new(&Name::of(path), Failure::NoArchiveName))?;
+        path.file_name().ok_or_else(|| Failure::new(&Name::of(path), UsageFault::NoArchiveName))?;
     Ok(path.with_file_name(
         [name, ".tar.zst".as_ref(), SUFFIX.as_ref()].into_iter().collect::<std::ffi::OsString>(),
     ))
@@ -126,13 +124,13 @@ fn check_target(target: &Target, roots: &[Root], sources: &Sources<'_>, args: &P
             && target.location.path().starts_with(Location::behind(&root.given).path())
     };
     let failure = if target.is_among(&sources.files) {
-        Failure::HoldsSecret
+        Failure::Plan(PlanFault::HoldsSecret)
     } else if roots.iter().any(|root| target.is_file(&root.node.stat)) {
-        Failure::OutputIsInput
+        Failure::Plan(PlanFault::OutputIsInput)
     } else if target.is_terminal() && !args.force && !args.dry_run {
-        Failure::BinaryToTerminal
+        Failure::Usage(UsageFault::BinaryToTerminal)
     } else if roots.iter().any(holds_target) && target.holds_plain_data()? {
-        Failure::PlainInSource
+        Failure::Pack(PackFault::PlainInSource)
     } else {
         return target.check_existing(args.force);
     };
@@ -155,7 +153,7 @@ fn check_sources<'r>(
         old => old.is_some_and(|old| old.kind == Kind::Block),
     };
     if with_contents.is_empty() && would_replace {
-        return Err(Failure::new(&target.name, Failure::EmptySource));
+        return Err(Failure::new(&target.name, PackFault::EmptySource));
     }
     let of_kind = |kind: Kind| {
         roots.iter().filter(move |root| root.node.stat.kind == kind).map(|root| &*root.given)

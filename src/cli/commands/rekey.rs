@@ -3,26 +3,29 @@
 use zeroize::Zeroizing;
 
 use crate::cli::args::{Outputs, PassphraseSource, Rekey, Threads};
-use crate::cli::batch::{Batch, Done, Job, Report, Skip};
 use crate::cli::context::Context;
-use crate::cli::files::{Content, Target};
-use crate::cli::report::{About, Failure, Findings, Name, Result, Slots, Status, Verbosity, count};
+use crate::cli::report::{Status, Verbosity};
 use crate::cli::secrets::{
     NewSecrets, OldSecrets, Opener, Purpose, Request, Sources, check_not_own_key,
 };
+use crate::disk::{Content, Target};
 use crate::error::ErrorKind;
+use crate::failure::{About, Failure, Findings, Result, SecretFault, Slots, UsageFault};
 use crate::file::{self, Layer, OnDamage, Options, Serial, WHOLE};
+use crate::folder::{Batch, Done, Job, Report, Skip};
 use crate::format::{Header, Strictness};
 use crate::keys::{Keyring, Recipients, SigningKey};
+use crate::name::Name;
+use crate::plural::count;
 use crate::source::{Sequential, Source};
 
 pub(crate) fn rekey(args: &Rekey, context: &Context<'_>) -> Result<Status> {
     let Rekey { inputs, secrets, .. } = args;
     if inputs.use_stdin() {
-        return Err(Failure::Conflict("rekey", "standard input"));
+        return Err(UsageFault::Conflict("rekey", "standard input").into());
     }
     if args.sign.is_some() && args.trust.signer.is_empty() && !args.trust_unsigned {
-        return Err(Failure::Needs("rekey --sign", "--signer FILE, or --trust-unsigned"));
+        return Err(UsageFault::Needs("rekey --sign", "--signer FILE, or --trust-unsigned").into());
     }
     let (file, variable) =
         (args.new_passphrase_file.as_deref(), args.new_passphrase_env.as_deref());
@@ -52,7 +55,7 @@ pub(crate) fn rekey(args: &Rekey, context: &Context<'_>) -> Result<Status> {
     }
     let opener = old_secrets.complete("Old passphrase", &headers.unwrap_or_default(), &sources)?;
     if opener.was_rejected && new_secrets.will_prompt(&sources) {
-        return Err(Failure::WrongOldPassphrase);
+        return Err(SecretFault::WrongOldPassphrase.into());
     }
     let chosen = new_secrets.ask(&sources).map_err(Failure::of_new_secret)?;
     let (recipients, signer) = (chosen.recipients()?, chosen.signer);
@@ -100,10 +103,11 @@ impl Rekeying<'_> {
     fn check_may_replace_signature(&self) -> Result<()> {
         let Rekey { sign, trust, drop_signature, .. } = self.args;
         match sign {
-            None if !drop_signature => Err(Failure::WouldLoseSignature),
-            Some(_) if trust.signer.is_empty() => {
-                Err(Failure::Needs("signing a file that is already signed", "--signer FILE"))
-            }
+            None if !drop_signature => Err(Failure::Usage(UsageFault::WouldLoseSignature)),
+            Some(_) if trust.signer.is_empty() => Err(Failure::Usage(UsageFault::Needs(
+                "signing a file that is already signed",
+                "--signer FILE",
+            ))),
             _ => Ok(()),
         }
     }
@@ -120,7 +124,7 @@ impl Rekeying<'_> {
         let (header, was) = (locked.header.clone(), locked.frames.stored.stat);
         let layer = match (locked.frames.layer, self.args.parity) {
             (Layer::Armor, Some(Layer::Parity(_))) => {
-                return Err(Failure::new(name, Failure::Conflict("--parity", "armor")));
+                return Err(Failure::new(name, UsageFault::Conflict("--parity", "armor")));
             }
             (old @ Layer::Armor, _) | (old, None) => old,
             (_, Some(new)) => new,
@@ -131,7 +135,9 @@ impl Rekeying<'_> {
             Err(failure)
                 if matches!(
                     failure.cause(),
-                    Failure::WrongSecret(_) | Failure::NoSlotForPlugin(_) | Failure::NoKey
+                    Failure::Secret(SecretFault::Wrong(..))
+                        | Failure::Secret(SecretFault::NoSlotForPlugin(_))
+                        | Failure::Usage(UsageFault::NoKey)
                 ) && self.is_rekeyed(name, &header, now.total()).about(name)? =>
             {
                 return Ok(Done::Skipped(Skip::AlreadyRekeyed));

@@ -1,14 +1,13 @@
 //! `aegis-enc repair`.
 
 use crate::cli::args::{Outputs, REPAIR_EXAMPLES, Repair, Threads};
-use crate::cli::batch::{Batch, Done, Report};
 use crate::cli::context::Context;
-use crate::cli::files::{Content, Input};
-use crate::cli::location::FileSet;
-use crate::cli::place::Place;
-use crate::cli::report::{About, Failure, Findings, Result, Status};
-use crate::error::Error;
+use crate::cli::report::Status;
+use crate::disk::{Content, FileSet, Input, Place};
+use crate::error::{Error, ParityError};
+use crate::failure::{About, DiskFault, Failure, Findings, Result, UsageFault, Verdict};
 use crate::file::{self, Health};
+use crate::folder::{Batch, Done, Report};
 use crate::format::Strictness;
 
 pub(crate) fn repair(args: &Repair, context: &Context<'_>) -> Result<Status> {
@@ -27,12 +26,12 @@ pub(crate) fn repair(args: &Repair, context: &Context<'_>) -> Result<Status> {
         )? {
             (input, health @ Health { lost: 0, .. }) => intact(&input, health),
             (input, health) => {
-                Err(Failure::new(&input.name, Failure::Repairable(Findings(health))))
+                Err(Failure::new(&input.name, Verdict::Repairable(Findings(health))))
             }
         });
         return Ok(batch.finish("intact"));
     } else if args.inputs.use_stdin() {
-        return Err(Failure::Conflict("repair", "standard input, except with --check"));
+        return Err(UsageFault::Conflict("repair", "standard input, except with --check").into());
     }
 
     let jobs = batch.decide_in_place(&FileSet::default())?;
@@ -47,7 +46,7 @@ pub(crate) fn repair(args: &Repair, context: &Context<'_>) -> Result<Status> {
         input.restart().about(&name)?;
         let health =
             file::repair(&mut input, Some(&mut output), threads.for_cpus()).about(&name)?;
-        let health = repairable(health.ok_or(Failure::Changed).about(&name)?).about(&name)?;
+        let health = repairable(health.ok_or(DiskFault::Changed).about(&name)?).about(&name)?;
         let mut report = Report::new(input.stat.len, None);
         report
             .notices
@@ -76,11 +75,17 @@ fn examine<'a>(
 /// The header tells a file without parity from one that is not ours, or has lost all of it.
 fn why_no_parity(mut input: Input<'_>) -> Failure {
     match input.restart().map(|()| file::open(input, Strictness::Strict)) {
-        Ok(Err(error @ (Error::Foreign(_) | Error::ParityLost | Error::Read(_)))) => error.into(),
-        _ => Failure::NoParity,
+        Ok(Err(
+            error @ (Error::Foreign(_) | Error::Parity(ParityError::Lost) | Error::Read(_)),
+        )) => error.into(),
+        _ => Failure::Verdict(Verdict::NoParity),
     }
 }
 
 fn repairable(health: Health) -> Result<Health> {
-    if health.is_repairable() { Ok(health) } else { Err(Failure::BeyondRepair(Findings(health))) }
+    if health.is_repairable() {
+        Ok(health)
+    } else {
+        Err(Failure::Verdict(Verdict::BeyondRepair(Findings(health))))
+    }
 }

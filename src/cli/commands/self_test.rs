@@ -3,8 +3,10 @@
 use serde_json::json;
 
 use crate::cli::context::Context;
-use crate::cli::files::print;
-use crate::cli::report::{Failure, Result, Status, Verbosity, count};
+use crate::cli::report::{Status, Verbosity};
+use crate::disk::print;
+use crate::failure::{Failure, Result};
+use crate::plural::count;
 use crate::selftest::{self, Check};
 
 pub(crate) fn self_test(as_json: bool, context: &Context<'_>) -> Result<Status> {

@@ -4,19 +4,21 @@ use std::collections::HashSet;
 use std::io::{self, Read, Write};
 
 use crate::archive::{EntryKind, Event, Parents, Purpose, Stopped, components};
+use crate::cli::archives::OpenArchive;
 use crate::cli::args::{Outputs, Unpack};
-use crate::cli::commit::Durability;
 use crate::cli::context::Context;
-use crate::cli::files::{Content, Output, Policy, Target};
-use crate::cli::location::FileSet;
-use crate::cli::os;
-use crate::cli::report::{Failure, Name, Result, Status, count, entries};
-use crate::cli::tree::{OnExisting, OpenArchive, Restorer, Rules, relay};
+use crate::cli::report::Status;
+use crate::disk::{Content, Durability, FileSet, Output, Policy, Target};
 use crate::error::Error;
+use crate::failure::{DiskFault, Failure, RestoreFault, Result, UsageFault};
+use crate::folder::{OnExisting, Restorer, Rules, relay};
+use crate::name::Name;
+use crate::os;
+use crate::plural::{count, entries};
 
 pub(crate) fn unpack(args: &Unpack, context: &Context<'_>) -> Result<Status> {
     if args.same_owner && !os::is_root() {
-        return Err(Failure::Needs("--same-owner", "root"));
+        return Err(UsageFault::Needs("--same-owner", "root").into());
     }
     let purpose = if args.salvage { Purpose::Salvage } else { Purpose::Unpack };
     let on_existing = if args.force {
@@ -36,7 +38,7 @@ pub(crate) fn unpack(args: &Unpack, context: &Context<'_>) -> Result<Status> {
     if args.stdout {
         return print_contents(args, purpose, context);
     } else if args.dry_run && args.salvage {
-        return Err(Failure::Conflict("--dry-run", "--salvage"));
+        return Err(UsageFault::Conflict("--dry-run", "--salvage").into());
     } else if args.dry_run {
         return OpenArchive::print_lines(&args.input, context, |entry, files_in_use| {
             let path = rules(files_in_use).foresee(entry)?;
@@ -48,7 +50,7 @@ pub(crate) fn unpack(args: &Unpack, context: &Context<'_>) -> Result<Status> {
         && (on_existing == OnExisting::Refuse || !os::is_directory(directory))
     {
         os::check_nearest_writable(directory)
-            .map_err(|it| Failure::new(&Name::of(directory), Failure::Create(it)))?;
+            .map_err(|it| Failure::new(&Name::of(directory), DiskFault::Create(it)))?;
     }
     OpenArchive::with(&args.input, purpose, None, context, |archive, tally| {
         let (name, mut restorer) =
@@ -95,7 +97,7 @@ fn print_contents(args: &Unpack, purpose: Purpose, context: &Context<'_>) -> Res
                     if entry.kind == EntryKind::HardLink && !printed.contains(&key(&entry.link)) {
                         tally.fail(&Failure::new(
                             &Name::stored(&entry.path),
-                            Failure::LinkToOther(Name::stored(&entry.link)),
+                            Failure::Restore(RestoreFault::LinkToOther(Name::stored(&entry.link))),
                         ));
                     }
                     printed.insert(key(&entry.path));

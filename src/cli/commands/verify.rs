@@ -4,13 +4,14 @@ use std::io;
 use std::sync::Mutex;
 
 use crate::cli::args::{Outputs, VERIFY_EXAMPLES, Verify};
-use crate::cli::batch::{Batch, Done, Report};
 use crate::cli::context::Context;
-use crate::cli::files::{Content, Target};
-use crate::cli::report::{About, Failure, Findings, OTHER_TEXT, Result, Status};
+use crate::cli::report::{OTHER_TEXT, Status};
 use crate::cli::secrets::{OldSecrets, Sources};
+use crate::disk::{Content, Target};
 use crate::error::Error;
+use crate::failure::{About, Failure, Findings, PlanFault, Result, Verdict};
 use crate::file::{OnDamage, WHOLE};
+use crate::folder::{Batch, Done, Report};
 use crate::format::Strictness;
 use crate::mutex::lock;
 
@@ -29,7 +30,7 @@ pub(crate) fn verify(args: &Verify, context: &Context<'_>) -> Result<Status> {
     if let Some(stdout) = stdout.filter(|it| {
         it.is_among(&sources.files) || jobs.iter().any(|job| it.is_file(&job.entry.stat))
     }) {
-        return Err(Failure::new(&stdout.name, Failure::OutputIsInput));
+        return Err(Failure::new(&stdout.name, PlanFault::OutputIsInput));
     }
     let headers = old_secrets.may_prompt(&sources).then(|| batch.check_headers(&mut jobs));
     if jobs.is_empty() {
@@ -53,10 +54,10 @@ pub(crate) fn verify(args: &Verify, context: &Context<'_>) -> Result<Status> {
         let health = opened.frames.health().filter(|it| it.lost > 0);
         if opened.frames.passed_over().map(report).is_some() || outcome.damaged {
             context.console.tell_of_repairs(name, health);
-            return Err(Failure::new(name, Failure::NotIntact(lock(&ranges).clone())));
+            return Err(Failure::new(name, Verdict::NotIntact(lock(&ranges).clone())));
         } else if let Some(health) = health {
             let failure =
-                if health.is_repairable() { Failure::Repairable } else { Failure::BeyondRepair };
+                if health.is_repairable() { Verdict::Repairable } else { Verdict::BeyondRepair };
             return Err(Failure::new(name, failure(Findings(health))));
         }
         let mut report = Report::new(outcome.plaintext_len, opened.layout().cipher);

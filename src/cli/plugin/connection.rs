@@ -10,11 +10,12 @@ use std::time::{Duration, Instant};
 use zeroize::Zeroizing;
 
 use super::dialog::{self, Reply, displayable};
-use crate::cli::os;
 use crate::cli::program::{Program, Withheld};
-use crate::cli::report::{Failure, Name, PluginFault, Result};
+use crate::error::{Error, PluginError, Result};
 use crate::keys::plugin::PluginKey;
 use crate::keys::stanza::{self, Fault, Stanza};
+use crate::name::Name;
+use crate::os;
 
 const MOST_IN_COMMAND: usize = 128 << 10;
 /// Our answers to this many fit in a pipe, so one that never reads them cannot make us wait.
@@ -52,12 +53,13 @@ impl Connection {
         let path = env::split_paths(&env::var_os("PATH").unwrap_or_default())
             .map(|directory| directory.join(format!("{name}{EXE_SUFFIX}")))
             .find(|path| path.is_absolute() && os::is_executable(path))
-            .ok_or_else(|| Failure::new(&name, Failure::Plugin(PluginFault::Missing)))?;
+            .ok_or_else(|| Error::delegated(&name, PluginError::Missing))?;
 
         let mut command = withheld.command(path.as_os_str());
         command.arg(format!("--age-plugin={state_machine}"));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut program = Program::start(name, command, withheld)?;
+        let mut program = Program::start(name.clone(), command, withheld)
+            .map_err(|error| Error::delegated(&name, PluginError::Start(error.into())))?;
         let stderr = keep_start_of(program.child.stderr.take().expect("it is piped"));
         let received = Zeroizing::new(vec![0; MOST_IN_COMMAND]);
         let mut connection = Self { program, received, filled: 0, stderr };
@@ -75,8 +77,8 @@ impl Connection {
         }
     }
 
-    pub(super) fn fault(&self, fault: PluginFault) -> Failure {
-        Failure::new(&self.program.name, Failure::Plugin(fault))
+    pub(super) fn fault(&self, fault: PluginError) -> Error {
+        Error::delegated(&self.program.name, fault)
     }
 
     /// Ends our phase, and answers the plugin's commands until it is done. `handle` gets those that
@@ -95,8 +97,8 @@ impl Connection {
     fn answer_all(
         &mut self,
         mut handle: impl FnMut(&[&str], &[u8]) -> Answer,
-        first_fault: &mut Option<PluginFault>,
-    ) -> Result<(), PluginFault> {
+        first_fault: &mut Option<PluginError>,
+    ) -> Result<(), PluginError> {
         let (mut lacked_terminal, mut has_results) = (false, false);
         for _ in 0..MOST_COMMANDS {
             let Stanza { words, body } = self.receive()?;
@@ -108,13 +110,13 @@ impl Connection {
             }
             match (words[0], dialog::answer(&self.program.name, &words, &body)) {
                 ("done", _) if lacked_terminal && !has_results => {
-                    return Err(PluginFault::NoTerminal);
+                    return Err(PluginError::NoTerminal);
                 }
                 ("done", _) => return Ok(()),
                 ("error", _) => {
-                    let reported = PluginFault::Reported(displayable(&body));
+                    let reported = PluginError::Reported(displayable(&body));
                     first_fault.get_or_insert(if lacked_terminal {
-                        PluginFault::NoTerminal
+                        PluginError::NoTerminal
                     } else {
                         reported
                     });
@@ -131,14 +133,14 @@ impl Connection {
                         self.send(&["ok"], &[]);
                     }
                     Answer::Unknown => self.send(&["unsupported"], &[]),
-                    Answer::Bad(what) => return Err(PluginFault::Babbled(what)),
+                    Answer::Bad(what) => return Err(PluginError::Babbled(what)),
                 },
             }
         }
-        Err(PluginFault::Babbled("over 1,000 commands"))
+        Err(PluginError::Babbled("over 1,000 commands"))
     }
 
-    fn receive(&mut self) -> Result<Stanza, PluginFault> {
+    fn receive(&mut self) -> Result<Stanza, PluginError> {
         loop {
             let mut rest = &self.received[..self.filled];
             match Stanza::split_off(&mut rest) {
@@ -149,10 +151,10 @@ impl Connection {
                     return Ok(stanza);
                 }
                 Err(Fault::Malformed) => {
-                    return Err(PluginFault::Babbled("text that is no stanza"));
+                    return Err(PluginError::Babbled("text that is no stanza"));
                 }
                 Err(Fault::Incomplete) if self.filled == MOST_IN_COMMAND => {
-                    return Err(PluginFault::Babbled("a command of over 128 KiB"));
+                    return Err(PluginError::Babbled("a command of over 128 KiB"));
                 }
                 Err(Fault::Incomplete) => {}
             }
@@ -174,11 +176,11 @@ impl Connection {
         child.try_wait().ok()?
     }
 
-    fn why_ended(&mut self) -> PluginFault {
+    fn why_ended(&mut self) -> PluginError {
         let status = self.await_exit().map(|status| format!(", with {status}"));
         let said = displayable(self.stderr.recv_timeout(GRACE).unwrap_or_default().trim_ascii());
         let separator = if said.is_empty() { "" } else { ": " };
-        PluginFault::Ended(format!("{}{separator}{said}", status.unwrap_or_default()))
+        PluginError::Ended(format!("{}{separator}{said}", status.unwrap_or_default()))
     }
 }
 

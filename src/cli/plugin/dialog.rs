@@ -3,8 +3,9 @@
 use base64ct::{Base64Unpadded, Encoding};
 use zeroize::Zeroizing;
 
-use crate::cli::os::{Terminal, Typing};
-use crate::cli::report::{Name, escape, with_terminal, write_stderr};
+use crate::cli::report::{with_terminal, write_stderr};
+use crate::name::{Name, escape};
+use crate::os::{Terminal, Typing};
 
 const MOST_SHOWN: usize = 2000;
 

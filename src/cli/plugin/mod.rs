@@ -10,8 +10,7 @@ use std::sync::Mutex;
 use zeroize::Zeroizing;
 
 use super::program::Withheld;
-use super::report::{Failure, PluginFault, Result};
-use crate::error::Error;
+use crate::error::{Error, PluginError, Result};
 use crate::kdf::{self, Secret};
 use crate::keys::plugin::{MAX_STANZAS_LEN, PLUGIN, PluginKey, PluginSlot, SEED_LEN, slot_secret};
 use crate::keys::stanza::{self, Stanza};
@@ -32,9 +31,7 @@ fn run<T>(key: &PluginKey, converse: impl FnOnce() -> Result<T>) -> Result<T, Er
     if let Some(failure) = failures.get(&key.plugin) {
         return Err(failure.clone());
     }
-    converse().map_err(|failure| {
-        failures.entry(key.plugin.clone()).or_insert(failure.into_error()).clone()
-    })
+    converse().map_err(|failure| failures.entry(key.plugin.clone()).or_insert(failure).clone())
 }
 
 /// Refuses a key whose bytes we can judge, and that is not sound.
@@ -78,7 +75,7 @@ fn ask_to_wrap(
         _ => Answer::Unknown,
     })?;
     if stanzas.is_empty() {
-        return Err(plugin.fault(PluginFault::Babbled("no stanza")));
+        return Err(plugin.fault(PluginError::Babbled("no stanza")));
     }
     let mut labels = labels.unwrap_or_default();
     labels.sort_unstable();
@@ -144,8 +141,10 @@ impl Identity for PluginIdentity {
         let stanzas: usize =
             new.iter().filter_map(|slot| Stanza::split_all(slot)).map(|all| all.len()).sum();
         let ending = if stanzas > MOST_STANZAS {
-            let fault = Failure::Plugin(PluginFault::TooManyStanzas(MOST_STANZAS));
-            Err(Failure::new(&connection::name_of(&self.key), fault).into_error())
+            Err(Error::delegated(
+                &connection::name_of(&self.key),
+                PluginError::TooManyStanzas(MOST_STANZAS),
+            ))
         } else {
             run(&self.key, || self.unwrap(&new, &mut secrets))
         };

@@ -11,7 +11,7 @@ use hpke::{Deserializable, Kem, OpModeS, Serializable};
 use p256::elliptic_curve::sec1::ToSec1Point;
 use sha2::{Digest, Sha256};
 
-use crate::error::{Error, Result};
+use crate::error::{KeyError, Result};
 use crate::kdf::scrubbed;
 use crate::keys::plugin::PluginKey;
 use crate::keys::{POST_QUANTUM_LABEL, stanza};
@@ -39,15 +39,15 @@ impl TaggedKey {
             let mut point = vec![0; COMPRESSED_POINT_LEN];
             key.decode(&mut point)?;
             let whole = p256::PublicKey::from_sec1_bytes(&point)
-                .or(Err(Error::KeyUnsound))?
+                .or(Err(KeyError::Unsound))?
                 .to_sec1_point(false);
             let kem_key =
-                Deserializable::from_bytes(whole.as_bytes()).or(Err(Error::KeyUnsound))?;
+                Deserializable::from_bytes(whole.as_bytes()).or(Err(KeyError::Unsound))?;
             Ok(Some(Self { kem_key: KemKey::Classic(Box::new(kem_key)), point }))
         } else if key.plugin == "tagpq" {
             let mut bytes = vec![0; <MlKem768P256 as Kem>::PublicKey::size()];
             key.decode(&mut bytes)?;
-            let kem_key = Deserializable::from_bytes(&bytes).or(Err(Error::KeyUnsound))?;
+            let kem_key = Deserializable::from_bytes(&bytes).or(Err(KeyError::Unsound))?;
             Ok(Some(Self {
                 kem_key: KemKey::PostQuantum(Box::new(kem_key)),
                 point: bytes.split_off(ML_KEM_KEY_LEN),
@@ -86,7 +86,7 @@ impl TaggedKey {
                 &[],
             )
         });
-        let (enc, body) = sealed.or(Err(Error::KeyUnsound))?;
+        let (enc, body) = sealed.or(Err(KeyError::Unsound))?;
         let enc = enc.to_bytes();
         // The tag lets a plugin find its own stanza without asking for a PIN or a touch.
         let tagged = [&enc[..], &Sha256::digest(&self.point)[..4]].concat();

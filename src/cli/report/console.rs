@@ -4,16 +4,15 @@ use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::failure::Failure;
-use super::hints::hint;
-use super::name::Name;
-use super::parity::{Findings, repair_hint};
+use super::hints::{hint, repair_hint};
 use super::progress::{Progress, with_terminal};
 use super::redact::hide_secret_keys;
 use super::status::Status;
-use crate::cli::os;
 use crate::error::Error;
+use crate::failure::{Failure, Findings};
 use crate::file::Health;
+use crate::name::Name;
+use crate::os;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Verbosity {
@@ -47,7 +46,7 @@ impl Console {
         }
         let hint = hint(failure).map(|hint| format!("\nhint: {hint}")).unwrap_or_default();
         self.say(format_args!("{failure}{hint}"));
-        failure.status()
+        Status::of(failure)
     }
 
     /// Tells of damage, which even `--quiet` does not hide.

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::console::write_stderr;
-use crate::cli::os;
 use crate::mutex::lock;
+use crate::os;
 
 const PATIENCE: Duration = Duration::from_millis(500);
 

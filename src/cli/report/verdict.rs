@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::failure::Failure;
-use super::name::{Name, json_line};
 use super::redact::hide_secret_keys;
+use crate::cli::report::json_line;
 use crate::error::Damage;
+use crate::failure::{Failure, Verdict};
+use crate::name::Name;
 
 pub(crate) fn verdict_json(name: &Name, failure: Option<&Failure>) -> String {
     let range = |damage: &Damage| match damage {
@@ -18,7 +19,7 @@ pub(crate) fn verdict_json(name: &Name, failure: Option<&Failure>) -> String {
         }
     };
     let damaged: Vec<Value> = match failure {
-        Some(Failure::NotIntact(damage)) => damage.iter().map(range).collect(),
+        Some(Failure::Verdict(Verdict::NotIntact(damage))) => damage.iter().map(range).collect(),
         _ => Vec::new(),
     };
     let file = hide_secret_keys(&name.path().map_or("-".into(), |path| path.to_string_lossy()));

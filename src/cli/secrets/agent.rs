@@ -5,10 +5,9 @@ use std::io::{self, Read, Write};
 use ssh_key::Signature;
 use ssh_key::encoding::{self, Decode, Decoder, Encode};
 
-use crate::cli::os;
-use crate::cli::report::{Failure, Result};
-use crate::error::Error;
+use crate::error::{AgentError, Error, KeyError, Result};
 use crate::keys::{Signer, VerifyingKey};
+use crate::os;
 
 const LIST: u8 = 11;
 const SIGN: u8 = 13;
@@ -27,7 +26,7 @@ pub(super) struct AgentKey {
 impl AgentKey {
     pub(super) fn find(key: &VerifyingKey) -> Result<Self> {
         let blob = key.data.encode_vec().map_err(garbled)?;
-        let reply = ask(LIST, &[])?.ok_or(Failure::NotInAgent)?;
+        let reply = ask(LIST, &[])?.ok_or(AgentError::LacksKey)?;
         let mut reply = Decoder::from_bytes(&reply).map_err(garbled)?;
         for _ in 0..u32::decode(&mut reply).map_err(garbled)? {
             if Vec::<u8>::decode(&mut reply).map_err(garbled)? == blob {
@@ -36,26 +35,22 @@ impl AgentKey {
             }
             let _comment = reply.drain_prefixed().map_err(garbled)?;
         }
-        Err(Failure::NotInAgent)
-    }
-
-    fn request_signature(&self, message: &[u8]) -> Result<Signature> {
-        let flags = if self.rsa_len.is_some() { RSA_SHA2_512 } else { 0 };
-        let request = [with_length(&self.blob), with_length(message), flags.to_be_bytes().into()];
-        let reply = ask(SIGN, &request.concat())?.ok_or(Failure::AgentRefused)?;
-        let signature = Decoder::from_bytes(&reply).and_then(|mut it| Vec::<u8>::decode(&mut it));
-        let signature =
-            Signature::try_from(&signature.map_err(garbled)?[..]).or(Err(Error::SigningFailed))?;
-        // gpg-agent drops an RSA signature's leading zeros, which OpenSSH too puts back.
-        let missing = self.rsa_len.unwrap_or(0).saturating_sub(signature.as_bytes().len());
-        let padded = [&vec![0; missing], signature.as_bytes()].concat();
-        Ok(Signature::new(signature.algorithm(), padded).or(Err(Error::SigningFailed))?)
+        Err(AgentError::LacksKey.into())
     }
 }
 
 impl Signer for AgentKey {
-    fn sign(&self, message: &[u8]) -> Result<Signature, Error> {
-        self.request_signature(message).map_err(Failure::into_error)
+    fn sign(&self, message: &[u8]) -> Result<Signature> {
+        let flags = if self.rsa_len.is_some() { RSA_SHA2_512 } else { 0 };
+        let request = [with_length(&self.blob), with_length(message), flags.to_be_bytes().into()];
+        let reply = ask(SIGN, &request.concat())?.ok_or(AgentError::Refused)?;
+        let signature = Decoder::from_bytes(&reply).and_then(|mut it| Vec::<u8>::decode(&mut it));
+        let signature = Signature::try_from(&signature.map_err(garbled)?[..])
+            .or(Err(KeyError::SigningFailed))?;
+        // gpg-agent drops an RSA signature's leading zeros, which OpenSSH too puts back.
+        let missing = self.rsa_len.unwrap_or(0).saturating_sub(signature.as_bytes().len());
+        let padded = [&vec![0; missing], signature.as_bytes()].concat();
+        Ok(Signature::new(signature.algorithm(), padded).or(Err(KeyError::SigningFailed))?)
     }
 }
 
@@ -70,13 +65,16 @@ fn ask(kind: u8, request: &[u8]) -> Result<Option<Vec<u8>>> {
         agent.read_exact(&mut reply).map(|()| reply)
     };
     // The number of each answer follows that of its request.
-    Ok(exchange().map_err(Failure::Agent)?.strip_prefix(&[kind + 1]).map(Vec::from))
+    Ok(exchange()
+        .map_err(|error| AgentError::Unreachable(error.into()))?
+        .strip_prefix(&[kind + 1])
+        .map(Vec::from))
 }
 
 fn with_length(bytes: &[u8]) -> Vec<u8> {
     [&(bytes.len() as u32).to_be_bytes(), bytes].concat()
 }
 
-fn garbled(_: encoding::Error) -> Failure {
-    Failure::Agent(io::Error::other("its reply is malformed"))
+fn garbled(_: encoding::Error) -> Error {
+    AgentError::Unreachable(io::Error::other("its reply is malformed").into()).into()
 }

@@ -4,14 +4,14 @@ use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
-use crate::error::{Error, Result, Role};
+use crate::error::{Error, KeyError, Result, Role};
 use crate::keys::{VerifyingKey, sshsig};
 
 /// Takes such a line, or one of a `.pub` or `authorized_keys` file.
 pub(super) fn parse_signer(line: &str) -> Result<VerifyingKey> {
     let not_plain = match VerifyingKey::parse(line) {
         Ok(key) => return Ok(key),
-        Err(error @ Error::KeyUnsuited(..))
+        Err(error @ Error::Key(KeyError::Unsuited(..)))
             if line.to_ascii_lowercase().contains("cert-authority") =>
         {
             return Err(error);
@@ -56,12 +56,13 @@ fn check_option(option: &str) -> Result<()> {
         "namespaces" | "valid-after" | "valid-before" => return Ok(()),
         _ => "a key with an unknown option",
     };
-    Err(Error::KeyUnsuited(what, Role::Signer))
+    Err(Error::Key(KeyError::Unsuited(what, Role::Signer)))
 }
 
 /// Takes `YYYYMMDD`, perhaps `HHMM`, perhaps `SS`, and then `Z` unless it is local time.
 fn parse_time(text: &str) -> Result<Timestamp> {
-    const MALFORMED: Error = Error::KeyUnsuited("a key with a malformed date", Role::Signer);
+    const MALFORMED: Error =
+        Error::Key(KeyError::Unsuited("a key with a malformed date", Role::Signer));
     let upper = text.to_ascii_uppercase();
     let (digits, zone) = match upper.strip_suffix('Z').or(upper.strip_suffix("UTC")) {
         Some(digits) => (digits, TimeZone::UTC),

@@ -8,10 +8,11 @@ use zeroize::Zeroizing;
 use super::prompt::{Answer, Prompt};
 use super::protected_ssh::ProtectedSsh;
 use super::sources::{Phrase, Sources};
-use super::spaces::explain_refusal;
+use super::spaces::invisible_in;
 use crate::cli::plugin::PluginIdentity;
-use crate::cli::report::{About, Failure, Name, OTHER_TEXT, Result};
-use crate::error::{Error, ErrorKind};
+use crate::cli::report::OTHER_TEXT;
+use crate::error::{Error, ErrorKind, KeyError, PromptError};
+use crate::failure::{About, Failure, Result, SecretFault};
 use crate::file::{self, OnDamage, Serial, WHOLE};
 use crate::format::{MAGIC, Strictness};
 use crate::keys::plugin::PluginKey;
@@ -19,6 +20,7 @@ use crate::keys::{
     Keyring, Passphrase, Recipient, Recipients, SYMMETRIC, SecretKey, SshPrivate, VerifyingKey,
     decode_text, parse_key_file, private_blocks,
 };
+use crate::name::Name;
 use crate::source::Sequential;
 
 pub(super) const PASSPHRASE_OPTIONS: &str = "--key-passphrase-file or --key-passphrase-env";
@@ -36,7 +38,9 @@ impl Entry {
     fn parse(text: &str) -> Result<Self, Error> {
         match (PluginKey::identity(text), SecretKey::parse(text)) {
             (Some(plugin), _) => plugin.map(Self::Plugin),
-            (_, Err(Error::KeyProtected)) => SshPrivate::parse_alone(text).map(Self::ProtectedSsh),
+            (_, Err(Error::Key(KeyError::Protected))) => {
+                SshPrivate::parse_alone(text).map(Self::ProtectedSsh)
+            }
             (_, key) => key.map(Self::Plain),
         }
     }
@@ -183,12 +187,12 @@ impl Protected {
     fn parse(name: &Name, bytes: &[u8], not_plain: Error, sources: &Sources<'_>) -> Result<Self> {
         let mut locked = match file::open(Sequential(bytes), Strictness::Strict) {
             Err(Error::Foreign(_)) => return Err(not_plain.into()),
-            locked => locked.map_err(Failure::ProtectedKey)?,
+            locked => locked.map_err(SecretFault::ProtectedKey)?,
         };
-        let params = locked.header.argon2_params().ok_or(Failure::KeyFileNeedsKey)?;
+        let params = locked.header.argon2_params().ok_or(SecretFault::KeyFileNeedsKey)?;
         params.cost.check(sources.kdf_limit)?;
         // Reading it through finds broken armor before the prompt.
-        locked.frames.count_rest().map_err(Failure::ProtectedKey)?;
+        locked.frames.count_rest().map_err(SecretFault::ProtectedKey)?;
         if locked.frames.surroundings().is_some() {
             sources.context.console.notice(name, OTHER_TEXT);
         }
@@ -219,9 +223,11 @@ impl Protected {
         {
             Ok(_) => Ok(parse_key_file(&text, Entry::parse)?),
             Err(Error::WrongSecret) => {
-                Err(explain_refusal(Failure::WrongKeyPassphrase, Some(&passphrase)))
+                Err(Error::from(PromptError::WrongForKey(invisible_in(&passphrase))).into())
             }
-            Err(error) if error.kind() == ErrorKind::Damaged => Err(Failure::ProtectedKey(error)),
+            Err(error) if error.kind() == ErrorKind::Damaged => {
+                Err(Failure::Secret(SecretFault::ProtectedKey(error)))
+            }
             Err(error) => Err(error.into()),
         }
     }

@@ -17,9 +17,9 @@ mod signing;
 mod sources;
 mod spaces;
 
-pub(super) use key_file::KeyFiles;
-pub(super) use new_secrets::{Chosen, NewSecrets, Purpose, Request, WantedSlots};
-pub(super) use opener::{OldSecrets, Opener};
-pub(super) use own_key::{check_not_own_key, own_keys_in};
-pub(super) use public_keys::{NamedKey, read_named};
-pub(super) use sources::Sources;
+pub(crate) use key_file::KeyFiles;
+pub(crate) use new_secrets::{Chosen, NewSecrets, Purpose, Request, WantedSlots};
+pub(crate) use opener::{OldSecrets, Opener};
+pub(crate) use own_key::{check_not_own_key, own_keys_in};
+pub(crate) use public_keys::{NamedKey, read_named};
+pub(crate) use sources::Sources;

@@ -14,8 +14,8 @@ use crate::cli::args::{KdfCost, PassphraseSource, Sealing};
 use crate::cli::context::Context;
 use crate::cli::plugin;
 use crate::cli::program::Withheld;
-use crate::cli::report::{Failure, Name, Result};
-use crate::error::Error;
+use crate::error::{Error, RecipientsError};
+use crate::failure::{Result, UsageFault};
 use crate::file;
 use crate::format::Header;
 use crate::kdf::{Cost, Params};
@@ -23,6 +23,7 @@ use crate::keys::plugin::{PLUGIN, PluginKey};
 use crate::keys::{
     KeyId, Keyring, MAX_SLOTS, PASSPHRASE, Recipients, SYMMETRIC, SecretKey, SigningKey,
 };
+use crate::name::Name;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Purpose {
@@ -121,7 +122,7 @@ impl NewSecrets {
         for addressee in addressees {
             match addressee {
                 Addressee::BuiltIn(key) => {
-                    recipients.add(key.recipient).map_err(Failure::Argument)?
+                    recipients.add(key.recipient).map_err(UsageFault::Argument)?
                 }
                 Addressee::Plugin(key) => add_plugin(&mut plugins, key)?,
             }
@@ -172,7 +173,9 @@ impl NewSecrets {
 
     fn unlock_keys(&mut self, sources: &Sources<'_>) -> Result<()> {
         let keys = self.key_files.unlock(sources)?;
-        keys.recipients().try_for_each(|it| self.recipients.add(it)).map_err(Failure::Argument)?;
+        keys.recipients()
+            .try_for_each(|it| self.recipients.add(it))
+            .map_err(UsageFault::Argument)?;
         keys.plugins.iter().try_for_each(|key| add_plugin(&mut self.plugins, key.clone()))
     }
 
@@ -186,7 +189,7 @@ impl NewSecrets {
             Phrase::Absent => None,
             Phrase::Known(passphrase) => Some(passphrase),
             Phrase::ToAsk => {
-                recipients.check_room().map_err(Failure::Argument)?;
+                recipients.check_room().map_err(UsageFault::Argument)?;
                 let (label, options) = purpose.words();
                 Some(Prompt::open(options)?.ask_new(label)?)
             }
@@ -228,14 +231,14 @@ impl Chosen {
         for key in &self.plugins {
             recipients
                 .add(Arc::new(plugin::wrap(key, &self.withheld)?))
-                .map_err(Failure::Argument)?;
+                .map_err(UsageFault::Argument)?;
         }
         if let Some(passphrase) = &self.keyring.passphrase {
             let params =
                 self.shared_params.map_or_else(|| Params::with_fresh_salt(self.cost), Ok)?;
             recipients
                 .add(passphrase.recipient(params, self.keyring.kdf_limit)?)
-                .map_err(Failure::Argument)?;
+                .map_err(UsageFault::Argument)?;
         }
         Ok(recipients)
     }
@@ -294,7 +297,7 @@ impl Chosen {
 fn add_plugin(plugins: &mut Vec<PluginKey>, key: PluginKey) -> Result<()> {
     match plugins.contains(&key) {
         false if plugins.len() == MAX_SLOTS => {
-            return Err(Failure::Argument(Error::TooManySecrets));
+            return Err(UsageFault::Argument(Error::Recipients(RecipientsError::TooMany)).into());
         }
         false => plugins.push(key),
         true => {}

@@ -8,16 +8,18 @@ use super::key_file::KeyFiles;
 use super::prompt::{Answer, Prompt};
 use super::public_keys::read_lists;
 use super::sources::{Phrase, Sources};
-use super::spaces::explain_refusal;
+use super::spaces::invisible_in;
 use crate::cli::args::{Secrets, Trust};
 use crate::cli::context::Context;
-use crate::cli::report::{About, Failure, Name, Result, Slots, Verbosity, escape};
+use crate::cli::report::Verbosity;
 use crate::error::Error;
+use crate::failure::{About, Failure, Result, SecretFault, Slots, UsageFault};
 use crate::file::{self, Locked, Opened};
 use crate::format::Header;
 use crate::keys::plugin::PLUGIN;
 use crate::keys::{Keyring, POST_QUANTUM_PAIR, Passphrase, Signers, VerifyingKey, X25519_PAIR};
 use crate::mutex::lock;
+use crate::name::{Name, escape};
 use crate::source::Source;
 
 /// A typed passphrase is called wrong after failing on this many salts, since each takes a while.
@@ -93,7 +95,7 @@ impl Opener<'_> {
             header.argon2_params().is_some_and(|it| it.cost.check(self.keyring.kdf_limit).is_ok())
                 && matches!(
                     file::try_keyring(header, &self.keyring, backend),
-                    Err(Error::WrongSecret | Error::Delegate(_))
+                    Err(Error::WrongSecret | Error::Delegate(..))
                 )
         };
         let locked: Vec<&Header> = headers.iter().filter(needs_it).take(SALTS_TO_TRY).collect();
@@ -163,7 +165,9 @@ impl Opener<'_> {
         match cost {
             // The cost is over the limit, so we did not ask for the passphrase.
             Some(Err(over_limit)) if self.takes_passphrase => over_limit.into(),
-            None if self.none_given && self.keyring.passphrase.is_none() => Failure::NoKey,
+            None if self.none_given && self.keyring.passphrase.is_none() => {
+                Failure::Usage(UsageFault::NoKey)
+            }
             _ => {
                 let tried = cost.and(self.keyring.passphrase.as_ref());
                 let has_plugin =
@@ -172,12 +176,13 @@ impl Opener<'_> {
                     .slot_types()
                     .flatten()
                     .any(|slot| [&X25519_PAIR, &POST_QUANTUM_PAIR].contains(&slot));
-                let failure = if has_plugin && has_age_slot {
-                    Failure::NoSlotForPlugin
+                let (slots, invisible) =
+                    (Slots::of(header.slot_types()), tried.and_then(invisible_in));
+                if has_plugin && has_age_slot && invisible.is_none() {
+                    SecretFault::NoSlotForPlugin(slots).into()
                 } else {
-                    Failure::WrongSecret
-                };
-                explain_refusal(failure(Slots::of(header.slot_types())), tried)
+                    SecretFault::Wrong(slots, invisible).into()
+                }
             }
         }
     }

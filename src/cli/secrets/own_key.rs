@@ -5,8 +5,8 @@ use std::sync::Arc;
 use zeroize::Zeroizing;
 
 use super::key_file::may_be_encrypted;
-use crate::cli::report::{Failure, Result};
 use crate::error::{Error, Lookalike};
+use crate::failure::{Failure, Result, SecretFault};
 use crate::file;
 use crate::format::Strictness;
 use crate::keys::plugin::{PLUGIN, PluginKey};
@@ -32,9 +32,9 @@ pub(crate) fn check_not_own_key(
     let has_plugin = recipients.as_slice().iter().any(|it| it.slot_type() == &PLUGIN);
     let is_identity = |word| PluginKey::identity(word).is_some_and(|it| it.is_ok());
     if own_keys_in(&text, recipients).iter().any(|it| it.slot_type().is_public) {
-        Err(Failure::OwnKey)
+        Err(Failure::Secret(SecretFault::OwnKey))
     } else if is_protected(&contents) || has_plugin && text.split_whitespace().any(is_identity) {
-        Err(Failure::PerhapsOwnKey)
+        Err(Failure::Secret(SecretFault::PerhapsOwnKey))
     } else {
         Ok(())
     }

@@ -3,10 +3,9 @@
 use subtle::ConstantTimeEq;
 
 use super::spaces::{has_outer_space, invisible_in};
-use crate::cli::os::{Terminal, Typing};
-use crate::cli::report::{Failure, Result};
-use crate::error::Error;
+use crate::error::{Error, PassphraseError, PromptError, Result};
 use crate::keys::Passphrase;
+use crate::os::{Terminal, Typing};
 
 const TRIES: usize = 3;
 const SHORTEST_ADVISED: usize = 12;
@@ -22,7 +21,7 @@ pub(super) enum Answer {
 impl Prompt {
     /// `options` are what to give instead, if there is no terminal.
     pub(super) fn open(options: &'static str) -> Result<Self> {
-        Terminal::take().map(Self).map_err(|_| Failure::NoTerminal { options })
+        Terminal::take().map(Self).map_err(|_| PromptError::NoTerminal { options }.into())
     }
 
     /// Asks twice, since a typing mistake would lock the data for good.
@@ -39,7 +38,7 @@ impl Prompt {
             Ok(again) if again.text().as_bytes().ct_eq(passphrase.text().as_bytes()).into() => {
                 Ok(passphrase)
             }
-            Ok(_) | Err(Failure::Library(_)) => Err(Failure::Mismatch),
+            Ok(_) | Err(Error::Passphrase(_)) => Err(PromptError::Mismatch.into()),
             Err(failure) => Err(failure),
         }
     }
@@ -61,7 +60,7 @@ impl Prompt {
                         cause.unwrap_or_default()
                     ))?;
                 }
-                Err(Failure::Library(error)) if tries_left > 0 => {
+                Err(Error::Passphrase(error)) if tries_left > 0 => {
                     self.show(&format!("Try again: {error}.\n"))?;
                 }
                 last => return last.map(Answer::Rejected),
@@ -70,11 +69,15 @@ impl Prompt {
     }
 
     fn ask(&self, label: &str) -> Result<Passphrase> {
-        let typed = self.0.ask(&format!("{label}: "), Typing::Hidden).map_err(Failure::Prompt)?;
-        Ok(Passphrase::parse(str::from_utf8(&typed).map_err(|_| Error::PassphraseEncoding)?)?)
+        let typed = self.0.ask(&format!("{label}: "), Typing::Hidden).map_err(unread)?;
+        Passphrase::parse(str::from_utf8(&typed).map_err(|_| PassphraseError::Encoding)?)
     }
 
     fn show(&self, text: &str) -> Result<()> {
-        self.0.show(text).map_err(Failure::Prompt)
+        self.0.show(text).map_err(unread)
     }
+}
+
+fn unread(error: std::io::Error) -> Error {
+    PromptError::Unread(error.into()).into()
 }

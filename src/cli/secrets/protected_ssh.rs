@@ -5,12 +5,14 @@ use std::sync::{Arc, Mutex};
 
 use super::key_file::PASSPHRASE_OPTIONS;
 use super::prompt::{Answer, Prompt};
-use super::spaces::explain_refusal;
-use crate::cli::report::{About, Failure, Name, Result, with_terminal};
-use crate::error::Error;
+use super::spaces::invisible_in;
+use crate::cli::report::with_terminal;
+use crate::error::{Error, PromptError};
+use crate::failure::{About, Result};
 use crate::kdf::Secret;
 use crate::keys::{Identity, Passphrase, PublicKey, SecretKey, SlotType, SshPrivate};
 use crate::mutex::lock;
+use crate::name::Name;
 
 /// Asks once for each key, however many files and options need it.
 #[derive(Default)]
@@ -26,11 +28,11 @@ impl SshUnlocker {
     }
 
     pub(super) fn unlock(&self, name: &Name, key: &SshPrivate) -> Result<SshPrivate, Error> {
-        let unlock = || self.try_now(name, key).about(name).map_err(Failure::into_error);
+        let unlock = || self.try_now(name, key).map_err(|cause| Error::delegated(name, cause));
         lock(&self.tried).entry(key.verifying_key()?.fingerprint()).or_insert_with(unlock).clone()
     }
 
-    fn try_now(&self, name: &Name, key: &SshPrivate) -> Result<SshPrivate> {
+    fn try_now(&self, name: &Name, key: &SshPrivate) -> Result<SshPrivate, Error> {
         let mut unlocked = None;
         let mut is_right = |passphrase: &Passphrase| {
             unlocked = key.unlock(passphrase).ok();
@@ -45,7 +47,7 @@ impl SshUnlocker {
             let (Answer::Accepted(typed) | Answer::Rejected(typed)) = with_terminal(ask)?;
             typed
         };
-        unlocked.ok_or_else(|| explain_refusal(Failure::WrongKeyPassphrase, Some(&tried)))
+        unlocked.ok_or_else(|| PromptError::WrongForKey(invisible_in(&tried)).into())
     }
 }
 

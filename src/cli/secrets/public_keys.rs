@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use super::sources::Sources;
 use crate::cli::plugin;
-use crate::cli::report::{About, Failure, Name, Result};
 use crate::error::Error;
+use crate::failure::{About, Failure, Result, UsageFault};
 use crate::keys::plugin::PluginKey;
 use crate::keys::{KeyId, PublicKey, decode_keys, parse_key_list, parse_pasted};
+use crate::name::Name;
 
 /// A public key that files can be written for.
 pub(super) enum Addressee {
@@ -25,9 +26,9 @@ impl Addressee {
 
     pub(super) fn from_argument(text: &str) -> Result<Self> {
         let parsed = parse_pasted(text, Self::parse).map_err(|error| match error {
-            _ if Path::new(text).is_dir() => Failure::RecipientIsDirectory,
-            _ if Path::new(text).exists() => Failure::RecipientIsFile,
-            error => Failure::Argument(error),
+            _ if Path::new(text).is_dir() => Failure::Usage(UsageFault::RecipientIsDirectory),
+            _ if Path::new(text).exists() => Failure::Usage(UsageFault::RecipientIsFile),
+            error => Failure::Usage(UsageFault::Argument(error)),
         });
         parsed.about(&Name::Words("recipient"))
     }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use super::agent::AgentKey;
 use super::sources::{Phrase, Sources};
-use crate::cli::report::{About, Name, Result};
-use crate::error::Error;
+use crate::error::{Error, KeyError};
+use crate::failure::{About, Result};
 use crate::keys::{SigningKey, SshPrivate, VerifyingKey, parse_key_file};
+use crate::name::Name;
 
 pub(super) enum Signing {
     Ready(SigningKey),
@@ -18,7 +19,8 @@ impl Signing {
     pub(super) fn read(path: &Path, sources: &mut Sources<'_>) -> Result<Self> {
         let (name, bytes) = sources.read(path)?;
         let keys = parse_key_file(&bytes, parse_either_half).about(&name)?;
-        let [(public, private)] = keys.try_into().or(Err(Error::KeysTogether)).about(&name)?;
+        let [(public, private)] =
+            keys.try_into().or(Err(Error::Key(KeyError::Together))).about(&name)?;
         let from_agent = || -> Result<Self> {
             let signer = Arc::new(AgentKey::find(&public)?);
             Ok(Self::Ready(SigningKey { public: public.clone(), signer }))

@@ -11,14 +11,14 @@ use super::protected_ssh::SshUnlocker;
 use super::spaces::has_outer_space;
 use crate::cli::args::{Inputs, PassphraseSource, Secrets};
 use crate::cli::context::Context;
-use crate::cli::files::Input;
-use crate::cli::location::FileSet;
-use crate::cli::os::Kind;
-use crate::cli::place::Place;
 use crate::cli::program::Withheld;
-use crate::cli::report::{About, Failure, Name, Result, Verbosity, hide_secret_keys};
+use crate::cli::report::{Verbosity, hide_secret_keys};
+use crate::disk::{FileSet, Input, Place};
 use crate::error::Lookalike;
+use crate::failure::{About, Failure, Result, SecretFault, UsageFault};
 use crate::keys::{MAX_TEXT_LEN, Passphrase, PublicKey, SecretKey};
+use crate::name::Name;
+use crate::os::Kind;
 use crate::size::Size;
 use crate::source;
 
@@ -72,7 +72,7 @@ impl<'a> Sources<'a> {
         has_key_files: bool,
     ) -> Result<Self> {
         if source.is_some() && !has_key_files {
-            return Err(Failure::Needs("a key file's passphrase", "--key or --sign"));
+            return Err(UsageFault::Needs("a key file's passphrase", "--key or --sign").into());
         }
         self.key_passphrase = self.passphrase(source)?;
         if let Phrase::Known(passphrase) = &self.key_passphrase {
@@ -84,14 +84,18 @@ impl<'a> Sources<'a> {
     pub(super) fn read(&mut self, path: &Path) -> Result<(Name, Zeroizing<Vec<u8>>)> {
         let place = Place::new(path);
         if place.drains_stdin() && std::mem::replace(&mut self.is_stdin_taken, true) {
-            return Err(Failure::StdinTwice);
+            return Err(UsageFault::StdinTwice.into());
         }
         self.withheld.descriptors.extend(place.drains_stdin().then_some(0));
         if let Place::Descriptor(descriptor, _) = place {
             self.withheld.descriptors.push(descriptor);
         }
         let mut input = Input::open(&place, &self.context.console.progress).map_err(|failure| {
-            if path.to_str().is_some_and(is_key_text) { Failure::KeyAsPath } else { failure }
+            if path.to_str().is_some_and(is_key_text) {
+                Failure::Secret(SecretFault::KeyAsPath)
+            } else {
+                failure
+            }
         })?;
         self.files.insert(place.location(), &input.stat);
 
@@ -102,11 +106,11 @@ impl<'a> Sources<'a> {
             if !source::append(&mut input, &mut bytes, len).about(&input.name)? {
                 break;
             } else if bytes.len() > MAX_TEXT_LEN {
-                return Err(Failure::new(&input.name, Failure::SecretTooLarge));
+                return Err(Failure::new(&input.name, SecretFault::TooLarge));
             }
         }
         if Lookalike::of_age(&bytes).is_some() {
-            return Err(Failure::new(&input.name, Failure::AgeProtected));
+            return Err(Failure::new(&input.name, SecretFault::AgeProtected));
         }
         Ok((input.name.clone(), bytes))
     }
@@ -125,7 +129,7 @@ impl<'a> Sources<'a> {
             }
             Some(PassphraseSource::Variable(variable)) => {
                 // An unknown name is not repeated: it may be the passphrase itself.
-                let value = env::var_os(variable).ok_or(Failure::Unset)?;
+                let value = env::var_os(variable).ok_or(SecretFault::Unset)?;
                 self.withheld.variables.push(variable.into());
                 let value = Zeroizing::new(value.into_encoded_bytes());
                 (Name::of(variable.as_ref()), Passphrase::parse_variable(&value))

@@ -1,6 +1,5 @@
 //! The spaces in a passphrase that its owner may not know of.
 
-use crate::cli::report::Failure;
 use crate::keys::Passphrase;
 
 pub(super) fn has_outer_space(passphrase: &Passphrase) -> bool {
@@ -14,12 +13,4 @@ pub(super) fn invisible_in(passphrase: &Passphrase) -> Option<&'static str> {
         '\u{200b}'..='\u{200d}' | '\u{2060}' | '\u{feff}' => Some("a zero-width space"),
         _ => None,
     })
-}
-
-/// Adds that likely cause to the refusal of `passphrase`.
-pub(super) fn explain_refusal(failure: Failure, passphrase: Option<&Passphrase>) -> Failure {
-    match passphrase.and_then(invisible_in) {
-        Some(invisible) => Failure::WithInvisible(failure.into(), invisible),
-        None => failure,
-    }
 }

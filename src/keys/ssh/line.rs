@@ -6,7 +6,7 @@ use base64ct::{Base64, Encoding};
 
 use super::private::private_blocks;
 use super::public::check_type;
-use crate::error::{Error, Result, Role};
+use crate::error::{Error, KeyError, Result, Role};
 use crate::keys::bech32_text::prefix_len;
 
 const TYPE_STARTS: [&str; 4] = ["sk-ssh-", "sk-ecdsa-", "ssh-", "ecdsa-sha2-"];
@@ -36,21 +36,25 @@ impl<'a> Line<'a> {
 
     pub(super) fn key(&self, role: Role) -> Result<ssh_key::PublicKey> {
         if self.base64.contains("\\n") || self.comment.contains("\\n") && is_within(self.comment) {
-            return Err(Error::KeyLinesEscaped);
+            return Err(KeyError::LinesEscaped.into());
         }
         // Joining files that lack their last line end puts a key in another's comment.
         if is_within(self.comment) || self.comment.split_whitespace().any(is_age_key) {
-            return Err(Error::KeysTogether);
+            return Err(KeyError::Together.into());
         } else if self.base64.is_empty() {
-            return Err(Error::KeyMistyped);
+            return Err(KeyError::Mistyped.into());
         } else if self.is_authority {
-            return Err(Error::KeyUnsuited("a cert-authority line", role));
+            return Err(KeyError::Unsuited("a cert-authority line", role).into());
         }
         check_type(self.key_type, role)?;
-        let bytes = Base64::decode_vec(self.base64).map_err(|_| Error::KeyMistyped)?;
-        let mut key = ssh_key::PublicKey::from_bytes(&bytes).map_err(|_| Error::KeyMistyped)?;
+        let bytes = Base64::decode_vec(self.base64).map_err(|_| KeyError::Mistyped)?;
+        let mut key = ssh_key::PublicKey::from_bytes(&bytes).map_err(|_| KeyError::Mistyped)?;
         key.set_comment(self.comment);
-        if key.algorithm().as_str() == self.key_type { Ok(key) } else { Err(Error::KeyMistyped) }
+        if key.algorithm().as_str() == self.key_type {
+            Ok(key)
+        } else {
+            Err(Error::Key(KeyError::Mistyped))
+        }
     }
 }
 

@@ -13,11 +13,12 @@ use zeroize::Zeroizing;
 
 use super::public::recipient;
 use super::signer::{Signer, SigningKey, VerifyingKey};
-use crate::error::{Error, KeyFormat, Result};
+use crate::error::{Error, KeyError, KeyFormat, Result};
 use crate::kdf::{Secret, scrubbed};
 use crate::keys::key::{Key, foreign};
-use crate::keys::{Identity, Pair, Passphrase, PublicKey, Recipient, SecretKey, SlotType};
-use crate::keys::{X25519, rsa};
+use crate::keys::{
+    Identity, Pair, Passphrase, PublicKey, Recipient, SecretKey, SlotType, X25519, rsa,
+};
 
 /// A way to store a private key as Base64 between two lines.
 struct Form {
@@ -30,12 +31,14 @@ const FORMS: [Form; 3] = [
     Form {
         begin: "-----BEGIN OPENSSH PRIVATE KEY-----",
         end: "-----END OPENSSH PRIVATE KEY-----",
-        decode: |bytes| ssh_key::PrivateKey::from_bytes(bytes).or(Err(Error::KeyUndecodable)),
+        decode: |bytes| {
+            ssh_key::PrivateKey::from_bytes(bytes).or(Err(Error::Key(KeyError::Undecodable)))
+        },
     },
     Form {
         begin: "-----BEGIN RSA PRIVATE KEY-----",
         end: "-----END RSA PRIVATE KEY-----",
-        decode: |bytes| from_rsa(RsaKey::from_pkcs1_der(bytes).or(Err(Error::KeyUndecodable))?),
+        decode: |bytes| from_rsa(RsaKey::from_pkcs1_der(bytes).or(Err(KeyError::Undecodable))?),
     },
     Form {
         begin: "-----BEGIN PRIVATE KEY-----",
@@ -44,10 +47,10 @@ const FORMS: [Form; 3] = [
         decode: |bytes| from_rsa(RsaKey::from_pkcs8_der(bytes).or(Err(NEEDS_CONVERTING))?),
     },
 ];
-const NEEDS_CONVERTING: Error = Error::KeyInOtherFormat(KeyFormat::Pem);
+const NEEDS_CONVERTING: Error = Error::Key(KeyError::InOtherFormat(KeyFormat::Pem));
 
 fn from_rsa(key: RsaKey) -> Result<ssh_key::PrivateKey> {
-    RsaKeypair::try_from(key).map(Into::into).or(Err(Error::KeyUndecodable))
+    RsaKeypair::try_from(key).map(Into::into).or(Err(Error::Key(KeyError::Undecodable)))
 }
 
 fn form_of(text: &str) -> Option<&'static Form> {
@@ -79,17 +82,18 @@ impl SshPrivate {
         let form = form_of(text)?;
         let rest = &text.trim_start()[form.begin.len()..];
         Some(match rest.split_once(form.end) {
-            _ if rest.contains("\\n") => Err(Error::KeyLinesEscaped),
+            _ if rest.contains("\\n") => Err(Error::Key(KeyError::LinesEscaped)),
             _ if rest.contains("Proc-Type:") => Err(NEEDS_CONVERTING),
-            Some((_, after)) if !after.trim().is_empty() => Err(Error::KeyAmongText),
+            Some((_, after)) if !after.trim().is_empty() => Err(Error::Key(KeyError::AmongText)),
             Some((body, _)) => scrubbed(|| Self::decode(body, form)),
-            None => Err(Error::KeyUndecodable),
+            None => Err(Error::Key(KeyError::Undecodable)),
         })
     }
 
     /// The same, where no other kind of key would do.
     pub(crate) fn parse_alone(text: &str) -> Result<Self> {
-        Self::parse(text).unwrap_or_else(|| Err(foreign(text).unwrap_or(Error::NotSshKey)))
+        Self::parse(text)
+            .unwrap_or_else(|| Err(foreign(text).unwrap_or(Error::Key(KeyError::NotSsh))))
     }
 
     fn decode(body: &str, form: &Form) -> Result<Self> {
@@ -98,10 +102,10 @@ impl SshPrivate {
             base64.extend(word.bytes());
         }
         let key =
-            (form.decode)(Base64::decode_in_place(&mut base64).or(Err(Error::KeyUndecodable))?)?;
+            (form.decode)(Base64::decode_in_place(&mut base64).or(Err(KeyError::Undecodable))?)?;
         // The crate is built without this cipher, and would call every passphrase wrong.
         if key.cipher().as_str() == "3des-cbc" {
-            Err(Error::KeyOldCipher)
+            Err(Error::Key(KeyError::OldCipher))
         } else {
             Ok(Self(Arc::new(key)))
         }
@@ -126,7 +130,6 @@ impl SshPrivate {
     }
 
     /// False if the slot's length alone shows that it is for another key.
-    #[cfg(feature = "cli")]
     pub(crate) fn may_open(&self, parameters: &[u8]) -> bool {
         let modulus = self.0.public_key().key_data().rsa();
         modulus.is_none_or(|it| it.key_size().div_ceil(8) as usize == parameters.len())
@@ -142,12 +145,12 @@ impl SshPrivate {
                 }));
                 // Files are written for the public half, so it must be this secret's.
                 if pair.public_key().as_ref() != Some(&public) {
-                    return Err(Error::KeyMistyped);
+                    return Err(KeyError::Mistyped.into());
                 }
                 Box::new(pair)
             }
             KeypairData::Rsa(key) => Box::new(scrubbed(|| rsa::Private::new(key))?),
-            _ => return Err(Error::KeyProtected),
+            _ => return Err(KeyError::Protected.into()),
         };
         Ok(SecretKey(Arc::new(Receiving { source: self.clone(), identity, public })))
     }
@@ -155,7 +158,7 @@ impl SshPrivate {
     pub(crate) fn signing_key(&self) -> Result<SigningKey> {
         let public = self.verifying_key()?;
         if self.is_protected() {
-            return Err(Error::KeyProtected);
+            return Err(KeyError::Protected.into());
         }
         Ok(SigningKey { public, signer: Arc::new(self.clone()) })
     }
@@ -180,7 +183,8 @@ fn decrypt(key: &ssh_key::PrivateKey, passphrase: &[u8]) -> ssh_key::Result<ssh_
 
 impl Signer for SshPrivate {
     fn sign(&self, message: &[u8]) -> Result<Signature> {
-        ed25519_dalek::Signer::try_sign(&*self.0, message).map_err(|_| Error::SigningFailed)
+        ed25519_dalek::Signer::try_sign(&*self.0, message)
+            .map_err(|_| Error::Key(KeyError::SigningFailed))
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ssh_key::public::KeyData;
 
 use super::line::Line;
-use crate::error::{Error, Result, Role};
+use crate::error::{Error, KeyError, Result, Role};
 use crate::keys::pair::x25519_recipient;
 use crate::keys::{PublicKey, rsa};
 
@@ -19,7 +19,7 @@ pub(super) fn check_type(key_type: &str, role: Role) -> Result<()> {
         _ if key_type.starts_with("ecdsa-") => "an ECDSA key",
         _ => "an SSH key of an old or unknown type",
     };
-    Err(Error::KeyUnsuited(what, role))
+    Err(Error::Key(KeyError::Unsuited(what, role)))
 }
 
 /// Refuses a point that is invalid, of small order or not in its one canonical form.
@@ -36,10 +36,10 @@ pub(super) fn recipient(key: &ssh_key::PublicKey) -> Result<PublicKey> {
     check_type(key.algorithm().as_str(), Role::Recipient)?;
     let recipient = match key.key_data() {
         KeyData::Ed25519(point) => {
-            let point = strict_ed25519(point.as_ref()).ok_or(Error::KeyUnsound)?;
+            let point = strict_ed25519(point.as_ref()).ok_or(KeyError::Unsound)?;
             x25519_recipient(point.to_montgomery().to_bytes())
         }
-        other => Arc::new(rsa::Public::new(other.rsa().ok_or(Error::KeyMistyped)?)?),
+        other => Arc::new(rsa::Public::new(other.rsa().ok_or(KeyError::Mistyped)?)?),
     };
     Ok(PublicKey { text: to_line(key)?, recipient })
 }
@@ -48,5 +48,5 @@ pub(super) fn recipient(key: &ssh_key::PublicKey) -> Result<PublicKey> {
 pub(super) fn to_line(key: &ssh_key::PublicKey) -> Result<String> {
     let comment = key.comment().as_str().ok().filter(|it| !it.contains(char::is_control));
     let shown = ssh_key::PublicKey::new(key.key_data().clone(), comment.unwrap_or_default());
-    shown.to_openssh().map_err(|_| Error::KeyMistyped)
+    shown.to_openssh().map_err(|_| Error::Key(KeyError::Mistyped))
 }

@@ -10,7 +10,7 @@ use ssh_key::{HashAlg, Signature};
 use super::line::Line;
 use super::private::SshPrivate;
 use super::public::{check_type, strict_ed25519, to_line};
-use crate::error::{Error, Result, Role};
+use crate::error::{Error, KeyError, Result, Role};
 use crate::keys::key::foreign;
 use crate::keys::rsa;
 
@@ -39,7 +39,7 @@ impl VerifyingKey {
         check_type(key.algorithm().as_str(), Role::Signer)?;
         match key.key_data() {
             KeyData::Ed25519(point) => {
-                _ = strict_ed25519(point.as_ref()).ok_or(Error::KeyUnsound)?
+                _ = strict_ed25519(point.as_ref()).ok_or(KeyError::Unsound)?
             }
             KeyData::Rsa(key) => rsa::check_size(key, Role::Signer)?,
             _ => {}
@@ -50,8 +50,8 @@ impl VerifyingKey {
     pub(crate) fn parse(text: &str) -> Result<Self> {
         match Line::split(text) {
             Some(line) => Self::new(&line.key(Role::Signer)?),
-            None if SshPrivate::parse(text).is_some() => Err(Error::KeyIsSecret),
-            None => Err(foreign(text).unwrap_or(Error::NotSshKey)),
+            None if SshPrivate::parse(text).is_some() => Err(Error::Key(KeyError::IsSecret)),
+            None => Err(foreign(text).unwrap_or(Error::Key(KeyError::NotSsh))),
         }
     }
 
@@ -60,7 +60,6 @@ impl VerifyingKey {
         self.data.fingerprint(HashAlg::Sha256).to_string()
     }
 
-    #[cfg(feature = "cli")]
     pub(crate) fn comment(&self) -> Option<&str> {
         self.line.splitn(3, ' ').nth(2)
     }

@@ -7,7 +7,7 @@ use ssh_key::{Algorithm, HashAlg, SshSig};
 
 use super::public::strict_ed25519;
 use super::signer::{SigningKey, VerifyingKey};
-use crate::error::{Error, Result};
+use crate::error::{Error, HeaderError, KeyError, Newer, Result};
 
 pub(crate) const NAMESPACE: &str = "aegis-enc";
 const HASH: HashAlg = HashAlg::Sha512;
@@ -22,24 +22,24 @@ pub(crate) fn sign(key: &SigningKey, message: &[u8]) -> Result<Vec<u8>> {
     let signature = key.signer.sign(&signed_data(message))?;
     let sshsig = SshSig::new(key.public.data.clone(), NAMESPACE, HASH, signature).ok();
     let blob = sshsig.and_then(|it| it.encode_vec().ok());
-    blob.filter(|blob| verify(blob, message).is_ok()).ok_or(Error::SigningFailed)
+    blob.filter(|blob| verify(blob, message).is_ok()).ok_or(Error::Key(KeyError::SigningFailed))
 }
 
 /// Returns the key that has signed `message`.
 pub(crate) fn verify(blob: &[u8], message: &[u8]) -> Result<VerifyingKey> {
     let sshsig = decode(blob).map_err(|error| match error {
         ssh_key::Error::AlgorithmUnknown | ssh_key::Error::Encoding(encoding::Error::Label(_)) => {
-            Error::NewerSignature
+            Error::Newer(Newer::Signature)
         }
-        _ => Error::HeaderSignature,
+        _ => Error::Header(HeaderError::Signature),
     })?;
     let signer = match VerifyingKey::new(&sshsig.public_key().clone().into()) {
-        Err(Error::KeyUnsuited(..)) => return Err(Error::NewerSignature),
-        signer => signer.map_err(|_| Error::HeaderSignature)?,
+        Err(Error::Key(KeyError::Unsuited(..))) => return Err(Newer::Signature.into()),
+        signer => signer.map_err(|_| HeaderError::Signature)?,
     };
     // RSA with no hash named is RSA with SHA-1.
     if sshsig.hash_alg() != HASH || sshsig.algorithm() == (Algorithm::Rsa { hash: None }) {
-        return Err(Error::NewerSignature);
+        return Err(Newer::Signature.into());
     }
     let (data, signature) = (signed_data(message), sshsig.signature());
     let holds = match &signer.data {
@@ -52,7 +52,7 @@ pub(crate) fn verify(blob: &[u8], message: &[u8]) -> Result<VerifyingKey> {
     let is_ours = sshsig.version() == SshSig::VERSION
         && sshsig.namespace() == NAMESPACE
         && sshsig.reserved().is_empty();
-    if holds && is_ours { Ok(signer) } else { Err(Error::HeaderSignature) }
+    if holds && is_ours { Ok(signer) } else { Err(Error::Header(HeaderError::Signature)) }
 }
 
 fn decode(blob: &[u8]) -> ssh_key::Result<SshSig> {

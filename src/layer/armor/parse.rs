@@ -1,7 +1,7 @@
 //! Finding armor in text as people save, mail and paste it.
 
 use super::{BASE64, BEGIN, END, LINE_LEN};
-use crate::error::{Error, Lookalike, Result};
+use crate::error::{ArmorError, Error, Lookalike, Result};
 use crate::layer::Surroundings;
 
 /// More white space in a row than this is taken to be endless.
@@ -95,11 +95,13 @@ impl Parser {
                 if self.recent.len() > 5
                     && without_spaces(BEGIN).zip(&self.recent).all(|(a, b)| a == b) =>
             {
-                Err(Error::ArmorCut(self.line()))
+                Err(Error::Armor(ArmorError::Cut(self.line())))
             }
             Part::Before => Err(Error::Foreign(Lookalike::Unknown)),
             // The last group may still complete a frame, and the cut is reported in any case.
-            Part::Body => self.end_body().or(Ok(())).and(Err(Error::ArmorCut(self.line()))),
+            Part::Body => {
+                self.end_body().or(Ok(())).and(Err(Error::Armor(ArmorError::Cut(self.line()))))
+            }
             Part::After => Ok(()),
         }
     }
@@ -114,7 +116,9 @@ impl Parser {
         self.line_ends +=
             u64::from(character == '\r' || character == '\n' && self.previous != '\r');
         match self.part {
-            _ if self.space_len > MAX_SPACE => Err(Error::ArmorEndlessSpace(self.line())),
+            _ if self.space_len > MAX_SPACE => {
+                Err(Error::Armor(ArmorError::EndlessSpace(self.line())))
+            }
             Part::Body if is_space => Ok(()),
             Part::Body => self.step_in_body(character),
             Part::Before | Part::After => self.step_outside(character, is_space),
@@ -130,7 +134,7 @@ impl Parser {
         match (is_before, is_full && !is_space) {
             (true, _) if character == '\0' => return Err(Error::Foreign(Lookalike::Unknown)),
             (true, true) => return Err(Error::Foreign(Lookalike::LongText)),
-            (false, true) => return Err(Error::ArmorTrailingText(line)),
+            (false, true) => return Err(ArmorError::TrailingText(line).into()),
             // Blank lines at the very start are no text, however many there are.
             _ if is_full || is_space && is_before && text.is_empty() => return Ok(()),
             _ => text.push(character),
@@ -144,7 +148,7 @@ impl Parser {
         if !without_spaces(BEGIN).eq(&self.recent) {
             return Ok(());
         } else if !is_before {
-            return Err(Error::ArmorSecondBlock(line));
+            return Err(ArmorError::SecondBlock(line).into());
         }
         let mut visible = text.char_indices().rev().filter(|(_, it)| !it.is_whitespace());
         text.truncate(visible.nth(marker_len - 1).map_or(0, |(start, _)| start));
@@ -164,11 +168,11 @@ impl Parser {
         match std::mem::take(&mut self.recent).len() {
             0 => {}
             1 => self.spoilt_digit('-', self.marker_line)?,
-            _ => return Err(Error::ArmorBadEnd(self.line())),
+            _ => return Err(ArmorError::BadEnd(self.line()).into()),
         }
         let is_padded = self.base64.ends_with(b"=");
         match byte {
-            b'>' if self.last_digit_line == 0 => return Err(Error::ArmorQuoted(self.line())),
+            b'>' if self.last_digit_line == 0 => return Err(ArmorError::Quoted(self.line()).into()),
             b'=' if self.base64.len() % 4 >= 2 => self.base64.push(byte),
             _ if is_digit(byte) && !is_padded => self.base64.push(byte),
             _ => self.spoilt_digit(character, self.line())?,
@@ -179,7 +183,7 @@ impl Parser {
 
     /// Any digit in the place of a wrong character keeps the later frames where they belong.
     fn spoilt_digit(&mut self, character: char, line: u64) -> Result<()> {
-        let damage = Error::ArmorNotBase64(line, character);
+        let damage = Error::Armor(ArmorError::NotBase64(line, character));
         if !self.is_lenient {
             return Err(damage);
         }
@@ -193,7 +197,7 @@ impl Parser {
         self.decode(self.base64.len().saturating_sub(1) / 4 * 4);
         let last_digit =
             self.base64.iter().rfind(|it| **it != b'=').map_or('-', |it| char::from(*it));
-        let not_canonical = Error::ArmorNotBase64(self.last_digit_line, last_digit);
+        let not_canonical = Error::Armor(ArmorError::NotBase64(self.last_digit_line, last_digit));
         self.output.extend(BASE64.decode_to_vec(&self.base64).or(Err(not_canonical))?);
         (self.part, self.recent, self.base64) = (Part::After, Vec::new(), Vec::new());
         Ok(())

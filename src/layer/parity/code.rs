@@ -5,7 +5,6 @@
 
 use std::ops::Range;
 use std::sync::Mutex;
-use std::thread;
 
 use reed_solomon_simd::Error;
 use reed_solomon_simd::engine::DefaultEngine;
@@ -14,6 +13,7 @@ use reed_solomon_simd::rate::{HighRateDecoder, HighRateEncoder, RateDecoder, Rat
 
 use super::block::{Block, PAYLOAD, PAYLOAD_LEN, Stripe};
 use crate::mutex::lock;
+use crate::threads::with_helpers;
 
 /// This divides a payload, and is a multiple of the code's groups of 64 bytes.
 const WIDTH: usize = 192;
@@ -99,11 +99,6 @@ pub(super) fn stamp(stripe: Stripe, blocks: &mut [Block], threads: usize) {
 /// Runs `work` on as many threads as `blocks` are worth, this one included.
 fn on_threads(threads: usize, blocks: usize, work: impl Fn() + Sync) {
     const BLOCKS_WORTH_A_THREAD: usize = 256;
-    thread::scope(|scope| {
-        for _ in 1..threads.min(MOST_THREADS).min(blocks / BLOCKS_WORTH_A_THREAD) {
-            // Without threads, the work is only slower.
-            let _ = thread::Builder::new().spawn_scoped(scope, &work);
-        }
-        work();
-    });
+    let threads = threads.min(MOST_THREADS).min(blocks / BLOCKS_WORTH_A_THREAD);
+    with_helpers(threads.saturating_sub(1), &work, &work);
 }

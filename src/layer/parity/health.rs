@@ -1,7 +1,7 @@
 //! What has been found wrong with a file's blocks.
 
 use super::block::{BLOCK_LEN, Stripe};
-use crate::error::Error;
+use crate::error::{Error, ParityError};
 
 /// What one stripe has lost.
 #[derive(Clone, Copy)]
@@ -45,16 +45,14 @@ impl Health {
 
     /// The damage that costs none of the data, and that only salvage goes past.
     pub(super) fn beyond_repair(&self) -> Option<Error> {
-        let appendage = self.has_appendage.then_some(Error::ParityAppended);
-        self.overwritten.map(Error::ParityOverwritten).or(appendage)
+        let appendage = self.has_appendage.then_some(ParityError::Appended);
+        self.overwritten.map(ParityError::Overwritten).or(appendage).map(Error::Parity)
     }
 
-    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the program shows it"))]
     pub(crate) fn lost_len(&self) -> u64 {
         self.lost * BLOCK_LEN as u64
     }
 
-    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the program asks"))]
     pub(crate) fn is_repairable(&self) -> bool {
         self.worst.0 <= self.worst.1 && !self.has_appendage
     }

@@ -8,7 +8,6 @@ mod code;
 mod encode;
 mod health;
 mod random;
-#[cfg(any(feature = "cli", test, fuzzing))]
 mod repair;
 mod stream;
 mod window;
@@ -17,7 +16,6 @@ pub(crate) use block::Percent;
 pub(super) use block::VERSION;
 pub(super) use encode::ParityEncoder;
 pub(crate) use health::Health;
-#[cfg(any(feature = "cli", test, fuzzing))]
 pub(crate) use repair::repair;
 pub(super) use window::MOST_LOST_AT_START;
 

@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use super::block::{BLOCK_LEN, FULL_LEN, FileTag, PAYLOAD_LEN, Stripe};
 use super::health::{Health, Losses};
 use super::window::Window;
-use crate::error::{Error, Result};
+use crate::error::{Error, ParityError, Result};
 use crate::format::Strictness;
 use crate::layer::Decoder;
 use crate::mutex::lock;
@@ -36,7 +36,7 @@ impl Shape {
             window.fill(stored, step)?;
             (last, step) = (window.claims(0).rfind(|claim| claim.file == file), BLOCKS_AT_A_TIME);
         }
-        let last = last.ok_or(Error::ParityLost)?;
+        let last = last.ok_or(ParityError::Lost)?;
         Ok(Self { last, stored_len: len - last.first_block() * BLOCK_LEN as u64 })
     }
 
@@ -212,7 +212,7 @@ impl Decoder for RandomDecoder {
                 if stripe.holds(index, block) {
                     lost -= 1;
                 } else if stripe.is_contradicted_by(index, block) {
-                    return Err(Error::ParityContradiction);
+                    return Err(ParityError::Contradiction.into());
                 }
             }
             mended.count(stripe, Losses::of(lost));

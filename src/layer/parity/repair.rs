@@ -7,7 +7,7 @@ use super::code;
 use super::health::{Health, Losses};
 use super::stream::Stripes;
 use super::window::Window;
-use crate::error::{Error, Result};
+use crate::error::{Error, ParityError, Result};
 use crate::format::{Header, Strictness};
 use crate::layer::Peeled;
 use crate::source::{Sequential, Source};
@@ -23,7 +23,7 @@ pub(crate) fn repair(
 ) -> Result<Option<Health>> {
     let mut window = Window::new(stored, Vec::new());
     let Some(file) = window.elect(stored)? else {
-        return window.first_word().map_or(Ok(None), |_| Err(Error::ParityLost));
+        return window.first_word().map_or(Ok(None), |_| Err(Error::Parity(ParityError::Lost)));
     };
     window.fill(stored, BLOCKS_OF_A_HEADER)?;
     // Without a key, nothing shows where a file that has no parity ends, or that it is not whole.
@@ -32,12 +32,12 @@ pub(crate) fn repair(
         .and_then(|mut start| Header::read(&mut start, Strictness::Strict))
         .is_ok()
     {
-        return Err(Error::ParityBehindOther);
+        return Err(ParityError::BehindOther.into());
     }
     let mut stripes = Stripes::new(window, file, threads);
     while let Some((stripe, Losses { lost, overwritten, .. })) = stripes.next(stored)? {
         if let Some(len) = overwritten {
-            return Err(Error::ParityOverwritten(len));
+            return Err(ParityError::Overwritten(len).into());
         }
         if (1..=stripe.parity_blocks()).contains(&lost)
             && !rebuild(stripe, &mut stripes.window, threads)?

@@ -7,7 +7,7 @@ use super::block::{BLOCK_LEN, FileTag, Stripe};
 use super::health::{Health, Losses};
 use super::random::Shape;
 use super::window::Window;
-use crate::error::{Error, Result};
+use crate::error::{Error, ParityError, Result};
 use crate::format::Strictness;
 use crate::layer::Decoder;
 use crate::source::Source;
@@ -144,7 +144,9 @@ impl Decoder for StreamDecoder {
     }
 
     fn passed_over(&self) -> Option<Error> {
-        self.is_guess.then_some(Error::ParityLost).or(self.stripes.health.beyond_repair())
+        self.is_guess
+            .then_some(Error::Parity(ParityError::Lost))
+            .or(self.stripes.health.beyond_repair())
     }
 
     fn health(&self) -> Option<Health> {

@@ -9,7 +9,7 @@ use super::block::{
 };
 use super::code;
 use super::health::Losses;
-use crate::error::{Error, Result};
+use crate::error::{Error, ParityError, Result};
 use crate::size::Size;
 use crate::source::{self, Source};
 
@@ -167,7 +167,7 @@ impl Window {
         let lost = sound.iter().filter(|it| !**it).count();
         for (index, (block, is_sound)) in self.blocks().iter().zip(&sound).enumerate() {
             if !is_sound && stripe.is_contradicted_by(index, block) {
-                return Err(Error::ParityContradiction);
+                return Err(ParityError::Contradiction.into());
             }
         }
         let unsound = self.blocks().iter().zip(&sound).filter(|(_, is_sound)| !**is_sound);

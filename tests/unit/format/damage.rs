@@ -1,7 +1,7 @@
 //! Any change to a file is damage, found in its place, with only a correct prefix released.
 
 use crate::cipher::Cipher;
-use crate::error::{Error, Lookalike};
+use crate::error::{Error, HeaderError, Lookalike};
 use crate::keys::Keyring;
 use crate::tests::fixtures::{
     CHUNK, FRAME, KeyKind, Sealed, TAG, bad_frames, bad_last_frame, cut_at, damage, keyring,
@@ -68,7 +68,7 @@ fn every_truncation_is_damage() {
         for len in 0..file.len() {
             let expected = match len.checked_sub(sealed.header.bytes().len()) {
                 None if len == 0 => (Error::Foreign(Lookalike::Empty), 0),
-                None => (Error::HeaderCut, 0),
+                None => (Error::Header(HeaderError::Cut), 0),
                 Some(frames_len) => (cut_at(frames_len), frames_len / FRAME * CHUNK),
             };
             assert_eq!(refusal(&file[..len], &sealed, &keyring), expected, "cut to {len}");

@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use super::forge::{Forgery, PASSPHRASE, POST_QUANTUM, SYMMETRIC, UNKNOWN, X25519};
 use crate::cipher::Backend;
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind, HeaderError, Newer};
 use crate::format::{Header, Strictness};
 use crate::keys::{Keyring, Passphrase};
 use crate::size::Size;
@@ -56,7 +56,7 @@ fn an_unknown_version_needs_a_newer_reader_whatever_follows_it() {
     for version in [0, 3, 255] {
         let like_ours = file.changed(|file| file.version = version);
         for file in [&like_ours, &like_ours[..9], &[&like_ours[..9], &[0xff; 500]].concat()] {
-            assert_eq!(unsupported(file, &keyring), Error::NewerVersion(version));
+            assert_eq!(unsupported(file, &keyring), Error::Newer(Newer::Version(version)));
         }
     }
 }
@@ -66,7 +66,7 @@ fn an_unknown_cipher_needs_a_newer_reader() {
     let (file, keyring) = symmetric_file();
     for number in (0..=255).filter(|number| !matches!(number, 1 | 32..=37)) {
         let file = file.changed(|file| file.cipher = number);
-        assert_eq!(unsupported(&file, &keyring), Error::NewerCipher(number));
+        assert_eq!(unsupported(&file, &keyring), Error::Newer(Newer::Cipher(number)));
     }
 }
 
@@ -75,7 +75,7 @@ fn a_file_with_only_unknown_slots_needs_a_newer_reader() {
     let (file, keyring) = symmetric_file();
     for kind in [0, 7, 255] {
         let file = file.changed(|file| file.slots[0].0 = kind);
-        assert_eq!(unsupported(&file, &keyring), Error::NewerSlots);
+        assert_eq!(unsupported(&file, &keyring), Error::Newer(Newer::Slots));
     }
 }
 
@@ -84,7 +84,7 @@ fn the_mac_covers_the_cipher_and_the_chunk_size() {
     let (file, keyring) = symmetric_file();
     for file in [file.changed(|file| file.cipher = 33), file.changed(|file| file.exponent = 24)] {
         let result = with_no_block_over(SMALL, || open(&file, &keyring));
-        assert_eq!(damage(result), Error::HeaderMac);
+        assert_eq!(damage(result), Error::Header(HeaderError::Mac));
     }
 }
 
@@ -92,7 +92,8 @@ fn the_mac_covers_the_cipher_and_the_chunk_size() {
 fn the_chunk_exponent_is_from_12_to_24() {
     let (file, _) = symmetric_file();
     for exponent in 0..=255 {
-        let expected = (!(12..=24).contains(&exponent)).then_some(Error::HeaderChunkSize);
+        let expected =
+            (!(12..=24).contains(&exponent)).then_some(Error::Header(HeaderError::ChunkSize));
         assert_eq!(flaw(&file.changed(|file| file.exponent = exponent)), expected);
     }
 }
@@ -105,7 +106,7 @@ fn slots_that_claim_too_much_are_refused_with_no_room_made_for_them() {
         let (start, mut rest) =
             ([&file[..11], &claim.to_be_bytes()].concat(), io::repeat(0).take(99));
         let (_, result) = with_no_block_over(SMALL, || try_open(start.chain(&mut rest), &keyring));
-        assert_eq!(damage(result), Error::HeaderSlotsTooLong);
+        assert_eq!(damage(result), Error::Header(HeaderError::SlotsTooLong));
     }
 }
 
@@ -121,7 +122,11 @@ fn there_are_from_1_to_256_slots() {
     let (file, _) = symmetric_file();
     for (count, allowed) in [(0, false), (1, true), (256, true), (257, false), (100_000, false)] {
         let file = file.changed(|file| file.slots.resize(count, (UNKNOWN, Vec::new())));
-        assert_eq!(flaw(&file), (!allowed).then_some(Error::HeaderSlotCount), "{count}");
+        assert_eq!(
+            flaw(&file),
+            (!allowed).then_some(Error::Header(HeaderError::SlotCount)),
+            "{count}"
+        );
     }
 }
 
@@ -130,7 +135,7 @@ fn slots_fill_their_length_exactly() {
     let (file, _) = symmetric_file();
     for stray in [&[UNKNOWN][..], &[UNKNOWN, 0], &[UNKNOWN, 0, 1], &[UNKNOWN, 0xff, 0xff, 0]] {
         let file = file.changed(|file| file.stray_bytes = stray.to_vec());
-        assert_eq!(flaw(&file), Some(Error::HeaderSlotLength), "{stray:?}");
+        assert_eq!(flaw(&file), Some(Error::Header(HeaderError::SlotLength)), "{stray:?}");
     }
 }
 
@@ -140,7 +145,11 @@ fn a_known_slot_has_one_length() {
     for (kind, right) in [(PASSPHRASE, 118), (SYMMETRIC, 96), (X25519, 128), (POST_QUANTUM, 1216)] {
         for len in 0..1300 {
             let file = file.changed(|file| file.slots.push((kind, vec![1; len])));
-            assert_eq!(flaw(&file), (len != right).then_some(Error::HeaderSlotLength), "{kind}");
+            assert_eq!(
+                flaw(&file),
+                (len != right).then_some(Error::Header(HeaderError::SlotLength)),
+                "{kind}"
+            );
         }
     }
 }
@@ -149,7 +158,7 @@ fn a_known_slot_has_one_length() {
 fn a_second_passphrase_slot_is_damage() {
     let (file, _) = passphrase_file();
     let file = file.changed(|file| file.slots.extend_from_within(..));
-    assert_eq!(flaw(&file), Some(Error::HeaderSecondPassphrase));
+    assert_eq!(flaw(&file), Some(Error::Header(HeaderError::SecondPassphrase)));
 }
 
 #[test]
@@ -157,7 +166,7 @@ fn an_impossible_argon2_cost_is_damage_and_the_least_possible_runs() {
     let (file, keyring) = passphrase_file();
     for (memory, passes, lanes) in [(32, 0, 4), (32, 1, 0), (31, 1, 4), (0, 1, 1), (2039, 1, 255)] {
         let file = file.changed(|file| set_cost(file, memory, passes, lanes));
-        assert_eq!(flaw(&file), Some(Error::HeaderCost));
+        assert_eq!(flaw(&file), Some(Error::Header(HeaderError::Cost)));
     }
     for (memory, passes, lanes) in [(8, 1, 1), (9, 255, 1), (2040, 1, 255)] {
         let file = file.changed(|file| set_cost(file, memory, passes, lanes));
@@ -196,7 +205,7 @@ fn a_flipped_bit_in_the_cost_orders_no_work() {
     // Adds 1 GiB, which the limit would allow.
     file[19] ^= 0x10;
     let result = with_no_block_over(SMALL, || open(&file, &keyring));
-    assert_eq!(damage(result), Error::HeaderChecksum);
+    assert_eq!(damage(result), Error::Header(HeaderError::Checksum));
 }
 
 #[test]
@@ -216,16 +225,19 @@ fn salvage_passes_over_any_damage_that_leaves_one_slot_whole() {
     let (other_slot, own_slot, mac_and_checksum) = (18..114, 117..213, 213..261);
     for position in other_slot.chain(mac_and_checksum) {
         let unlocked = salvage(&flipped(position)).unwrap();
-        assert_eq!(unlocked.passed_over, Some(Error::HeaderChecksum));
+        assert_eq!(unlocked.passed_over, Some(Error::Header(HeaderError::Checksum)));
         let mut opened = Vec::new();
         run_serial(&decrypt_all(&unlocked.payload), &mut &sealed.frames[..], &mut opened).unwrap();
         assert_eq!(opened, sealed.plaintext);
     }
     for position in own_slot {
-        assert_eq!(damage(salvage(&flipped(position))), Error::HeaderChecksum);
+        assert_eq!(damage(salvage(&flipped(position))), Error::Header(HeaderError::Checksum));
     }
     let wrong_mac = Forgery::of(&file).changed(|file| file.renew_mac([0; 32]));
-    assert_eq!(salvage(&wrong_mac).unwrap().passed_over, Some(Error::HeaderMac));
-    assert_eq!(salvage(&flipped(8)).unwrap().passed_over, Some(Error::HeaderVersion));
+    assert_eq!(salvage(&wrong_mac).unwrap().passed_over, Some(Error::Header(HeaderError::Mac)));
+    assert_eq!(
+        salvage(&flipped(8)).unwrap().passed_over,
+        Some(Error::Header(HeaderError::Version))
+    );
     assert_eq!(salvage(&file).unwrap().passed_over, None);
 }

@@ -8,7 +8,7 @@ use sha2::Sha256;
 
 use super::forge::{Forgery, SYMMETRIC, UNKNOWN, hkdf};
 use crate::cipher::{Backend, Cipher};
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind, HeaderError, Newer};
 use crate::file::{self, OnDamage, Serial, WHOLE};
 use crate::format::{Layout, Strictness};
 use crate::keys::{Keyring, SecretKey, sshsig};
@@ -170,7 +170,7 @@ fn frames_signed_by_another_frame_key_are_refused() {
     });
     assert_eq!(fellow.refusal(&file, 1), bad_frames(1, 1));
     let file = fellow.with_record(|it| it[..32].copy_from_slice(own.verifying_key().as_bytes()));
-    assert_eq!(fellow.refusal(&file, 0), Error::HeaderSignature);
+    assert_eq!(fellow.refusal(&file, 0), Error::Header(HeaderError::Signature));
 }
 
 #[test]
@@ -186,7 +186,7 @@ fn new_slots_or_another_layout_under_the_old_record_are_refused() {
     let relaid =
         [fellow.with_header(|it| it.exponent += 1), fellow.with_header(|it| it.cipher = 33)];
     for file in [SYMMETRIC, UNKNOWN].map(add_slot).into_iter().chain(relaid) {
-        assert_eq!(fellow.refusal(&file, 0), Error::HeaderSignature);
+        assert_eq!(fellow.refusal(&file, 0), Error::Header(HeaderError::Signature));
     }
 }
 
@@ -213,7 +213,7 @@ fn a_frame_key_of_small_order_is_refused_even_if_its_signer_vouches_for_it() {
         let message = [&fellow.forgery.before_record()[..], record].concat();
         record.extend(sshsig::sign(&signing_key("ed25519"), &message).unwrap());
     });
-    assert_eq!(fellow.refusal(&file, 0), Error::HeaderSignature);
+    assert_eq!(fellow.refusal(&file, 0), Error::Header(HeaderError::Signature));
 }
 
 #[test]
@@ -232,7 +232,10 @@ fn a_signature_with_the_group_order_added_is_refused() {
         fellow.refusal(&fellow.with_bodies(|it| add_order(&mut it[2])), 2),
         bad_frames(2, 2)
     );
-    assert_eq!(fellow.refusal(&fellow.with_record(add_order), 0), Error::HeaderSignature);
+    assert_eq!(
+        fellow.refusal(&fellow.with_record(add_order), 0),
+        Error::Header(HeaderError::Signature)
+    );
 }
 
 #[test]
@@ -243,12 +246,21 @@ fn every_change_or_cut_of_the_record_is_refused() {
         {
             let (released, result) = try_open(&file[..], &keyring(&fellow.key));
             assert!(released.is_empty());
-            assert!(matches!(result, Err(Error::HeaderSignature | Error::NewerSignature)), "{at}");
+            assert!(
+                matches!(
+                    result,
+                    Err(Error::Header(HeaderError::Signature) | Error::Newer(Newer::Signature))
+                ),
+                "{at}"
+            );
         }
     }
-    assert_eq!(fellow.refusal(&fellow.with_record(|it| it.push(0)), 0), Error::HeaderSignature);
+    assert_eq!(
+        fellow.refusal(&fellow.with_record(|it| it.push(0)), 0),
+        Error::Header(HeaderError::Signature)
+    );
     let huge = fellow.with_header(|it| it.record = Some(vec![0; (1 << 14) + 1]));
-    assert_eq!(fellow.refusal(&huge, 0), Error::HeaderRecordTooLong);
+    assert_eq!(fellow.refusal(&huge, 0), Error::Header(HeaderError::RecordTooLong));
 }
 
 #[test]
@@ -267,7 +279,7 @@ fn any_damaged_byte_of_the_header_is_damage() {
         }
     }
     let newer = fellow.with_header(|it| it.version = 3);
-    assert_eq!(fellow.refusal(&newer, 0), Error::NewerVersion(3));
+    assert_eq!(fellow.refusal(&newer, 0), Error::Newer(Newer::Version(3)));
 }
 
 #[test]
@@ -288,7 +300,8 @@ fn salvage_mends_a_signed_header_and_goes_past_its_record_unless_a_signer_is_req
             Ok(opened.unlocked.signer.is_some())
         };
         assert_eq!(salvage(&keyring(&fellow.key)), Ok(at != in_record));
-        let expected = if at == in_record { Err(Error::HeaderSignature) } else { Ok(true) };
+        let expected =
+            if at == in_record { Err(Error::Header(HeaderError::Signature)) } else { Ok(true) };
         assert_eq!(salvage(&fellow.reader), expected);
     }
 }

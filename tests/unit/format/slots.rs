@@ -2,7 +2,7 @@
 
 use super::forge::{Forgery, SYMMETRIC, UNKNOWN};
 use crate::cipher::Backend;
-use crate::error::Error;
+use crate::error::{Error, HeaderError, RecipientsError};
 use crate::keys::{Keyring, Passphrase, Recipients};
 use crate::size::Size;
 use crate::stream::Transform;
@@ -117,7 +117,7 @@ fn a_slot_with_another_file_key_fails_the_mac_and_ends_the_search() {
     });
     assert_eq!(open(&two_faced, &keyring(&keys[1])).unwrap(), sealed.plaintext);
     let both = Keyring { keys: keys.to_vec(), ..Keyring::default() };
-    assert_eq!(damage(open(&two_faced, &both)), Error::HeaderMac);
+    assert_eq!(damage(open(&two_faced, &both)), Error::Header(HeaderError::Mac));
 }
 
 #[test]
@@ -174,13 +174,22 @@ fn a_set_of_recipients_is_one_that_a_header_can_hold() {
         set.add(key.0.recipient()).unwrap();
     }
     assert_eq!(set.as_slice().len(), 2);
-    assert_eq!(set.add(post_quantum.0.recipient()), Err(Error::MixedKeys));
+    assert_eq!(
+        set.add(post_quantum.0.recipient()),
+        Err(Error::Recipients(RecipientsError::MixedKeys))
+    );
     set.add(cheap_recipient(&passphrase())).unwrap();
-    assert_eq!(set.add(cheap_recipient(&passphrase())), Err(Error::SecondPassphrase));
+    assert_eq!(
+        set.add(cheap_recipient(&passphrase())),
+        Err(Error::Recipients(RecipientsError::SecondPassphrase))
+    );
 
     let more: Vec<_> = (3..256).map(|_| new_key(KeyKind::Symmetric)).collect();
     more.iter().for_each(|key| set.add(key.0.recipient()).unwrap());
-    assert_eq!(set.add(new_key(KeyKind::Symmetric).0.recipient()), Err(Error::TooManySecrets));
+    assert_eq!(
+        set.add(new_key(KeyKind::Symmetric).0.recipient()),
+        Err(Error::Recipients(RecipientsError::TooMany))
+    );
     let sealed = Sealed::for_recipients(set.as_slice(), 9);
     assert_eq!(open(&sealed.file(), &keyring(more.last().unwrap())).unwrap(), sealed.plaintext);
 }

@@ -1,7 +1,7 @@
 //! Files of keys.
 
 use super::{public_texts, secret_texts};
-use crate::error::Error;
+use crate::error::{Error, KeyError};
 use crate::keys::{PublicKey, SecretKey, parse_key_file};
 use crate::tests::fixtures::{as_people_save, with_byte_order_marks};
 use crate::tests::random::Random;
@@ -43,13 +43,16 @@ fn files_with_byte_order_marks_can_be_joined() {
 fn one_bad_line_refuses_the_file_and_is_named() {
     let [key, ..] = secret_texts().map(|(_, text)| text);
     for (line, expected) in [
-        (&key[..40], Error::KeyMistyped),
-        (&format!("{key} {key}"), Error::KeysTogether),
-        (public_texts()[0], Error::KeyIsPublic),
-        ("hunter2", Error::NotSecretKey),
+        (&key[..40], Error::Key(KeyError::Mistyped)),
+        (&format!("{key} {key}"), Error::Key(KeyError::Together)),
+        (public_texts()[0], Error::Key(KeyError::IsPublic)),
+        ("hunter2", Error::Key(KeyError::NotSecret)),
     ] {
         for saved in with_byte_order_marks(&format!("# one\r\n\r\n{key}\r\n{line}\r\n{key}")) {
-            assert_eq!(secret_keys(saved), Err(Error::KeyFileLine(4, expected.clone().into())));
+            assert_eq!(
+                secret_keys(saved),
+                Err(Error::Key(KeyError::FileLine(4, expected.clone().into())))
+            );
         }
     }
 }
@@ -57,7 +60,7 @@ fn one_bad_line_refuses_the_file_and_is_named() {
 #[test]
 fn a_file_with_no_key_is_refused() {
     for text in ["", "\n", "\u{feff}", " \r\n# only a comment\n"] {
-        assert_eq!(secret_keys(text), Err(Error::KeyFileEmpty));
+        assert_eq!(secret_keys(text), Err(Error::Key(KeyError::FileEmpty)));
     }
 }
 
@@ -66,7 +69,7 @@ fn raw_bytes_and_other_encodings_are_refused() {
     let [key, ..] = secret_texts().map(|(_, text)| text);
     let [_, utf16, _] = with_byte_order_marks(&key);
     for bytes in [&Random(1).bytes(32)[..], &[0; 32], &utf16[2..], &utf16[..utf16.len() - 1]] {
-        assert_eq!(secret_keys(bytes), Err(Error::KeyFileNotText));
+        assert_eq!(secret_keys(bytes), Err(Error::Key(KeyError::FileNotText)));
     }
 }
 
@@ -82,7 +85,8 @@ fn a_key_that_a_comment_has_swallowed_is_refused() {
             format!("# 2021{key}"),
             format!("{key} # one {key} # two"),
         ] {
-            let expected = Error::KeyFileLine(2, Error::KeyInComment.into());
+            let expected =
+                Error::Key(KeyError::FileLine(2, Error::Key(KeyError::InComment).into()));
             assert_eq!(read(format!("{key}\n{swallowed}\n")), Err(expected));
         }
         for on_purpose in [
@@ -107,22 +111,22 @@ fn whatever_pasting_adds_to_a_key_is_named() {
     let [a, b, _] = secret_texts().map(|(_, text)| text);
     for key in [&a, &b, &"4b".repeat(32), "AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8="] {
         for (pasted, cause) in [
-            ("\"@\"", Error::KeyInQuotes),
-            ("\u{201c}@\u{201d}", Error::KeyInQuotes),
-            ("KEY=@", Error::KeyAssigned),
-            ("export KEY='@'", Error::KeyAssigned),
-            ("@,@", Error::KeysTogether),
-            ("@\\n", Error::KeyLinesEscaped),
-            ("my key: @", Error::KeyAmongText),
+            ("\"@\"", Error::Key(KeyError::InQuotes)),
+            ("\u{201c}@\u{201d}", Error::Key(KeyError::InQuotes)),
+            ("KEY=@", Error::Key(KeyError::Assigned)),
+            ("export KEY='@'", Error::Key(KeyError::Assigned)),
+            ("@,@", Error::Key(KeyError::Together)),
+            ("@\\n", Error::Key(KeyError::LinesEscaped)),
+            ("my key: @", Error::Key(KeyError::AmongText)),
         ] {
-            let expected = Error::KeyFileLine(1, cause.into());
+            let expected = Error::Key(KeyError::FileLine(1, cause.into()));
             assert_eq!(secret_keys(pasted.replace('@', key)), Err(expected), "{pasted}");
         }
     }
     let file = format!("# public key: {}\n{b}\n", public_texts()[0]);
-    assert_eq!(secret_keys(file.replace('\n', " ")), Err(Error::KeyFileFlattened));
+    assert_eq!(secret_keys(file.replace('\n', " ")), Err(Error::Key(KeyError::FileFlattened)));
     for escaped in ["\\n", "\\r\\n"] {
-        let expected = Error::KeyFileLine(1, Error::KeyLinesEscaped.into());
+        let expected = Error::Key(KeyError::FileLine(1, Error::Key(KeyError::LinesEscaped).into()));
         assert_eq!(secret_keys(file.replace('\n', escaped)), Err(expected));
     }
 }

@@ -3,7 +3,7 @@
 use bech32::{Bech32, Bech32m, Hrp};
 
 use super::{public_texts, secret_texts};
-use crate::error::{Error, KeyFormat};
+use crate::error::{Error, KeyError, KeyFormat};
 use crate::fuzzing::with_bech32_mended;
 use crate::keys::{PublicKey, SecretKey};
 use crate::tests::fixtures::{keyring, new_key};
@@ -46,13 +46,13 @@ fn keys_are_read_in_either_case_and_written_in_one() {
             let key = SecretKey::parse(typed).unwrap();
             assert_eq!((key.0.slot_type().name, &*key.0.text()), (kind.name(), &text));
         }
-        assert_eq!(secret_error(&text.replacen('A', "a", 1)), Some(Error::KeyMistyped));
+        assert_eq!(secret_error(&text.replacen('A', "a", 1)), Some(Error::Key(KeyError::Mistyped)));
     }
     for text in public_texts() {
         for typed in [text, &text.to_uppercase()] {
             assert_eq!(PublicKey::parse(typed).unwrap().to_string(), text);
         }
-        assert_eq!(public_error(&text.replacen('a', "A", 1)), Some(Error::KeyMistyped));
+        assert_eq!(public_error(&text.replacen('a', "A", 1)), Some(Error::Key(KeyError::Mistyped)));
     }
 }
 
@@ -90,18 +90,18 @@ fn hex_or_base64_that_is_not_exactly_32_bytes_is_no_key() {
         &BASE64.replace("8=", "9="),
         "correct horse battery staple 123",
     ] {
-        assert_eq!(secret_error(text), Some(Error::NotSecretKey), "{text}");
+        assert_eq!(secret_error(text), Some(Error::Key(KeyError::NotSecret)), "{text}");
     }
 }
 
 #[test]
 fn every_slip_in_a_key_is_caught() {
     for slip in secret_texts().iter().flat_map(|(_, text)| slips(text, 1)) {
-        assert_eq!(secret_error(&slip), Some(Error::KeyMistyped), "{slip}");
+        assert_eq!(secret_error(&slip), Some(Error::Key(KeyError::Mistyped)), "{slip}");
     }
     let [x25519, post_quantum] = public_texts();
     for slip in [slips(x25519, 1), slips(post_quantum, 61)].concat() {
-        assert_eq!(public_error(&slip), Some(Error::KeyMistyped), "{slip}");
+        assert_eq!(public_error(&slip), Some(Error::Key(KeyError::Mistyped)), "{slip}");
     }
 }
 
@@ -119,24 +119,27 @@ fn a_good_checksum_does_not_excuse_the_wrong_length_prefix_or_padding() {
         bech32::encode::<Bech32m>(prefix, &[0; 32]).unwrap(),
         with_bech32_mended(&format!("{}pqqqqqq", &sound[..last_digit])).unwrap(),
     ] {
-        assert_eq!(secret_error(&text), Some(Error::KeyMistyped), "{text}");
+        assert_eq!(secret_error(&text), Some(Error::Key(KeyError::Mistyped)), "{text}");
     }
 }
 
 #[test]
 fn a_key_of_the_wrong_kind_is_named() {
     for text in secret_texts().iter().map(|(_, text)| text.as_str()).chain([HEX, BASE64]) {
-        assert_eq!(public_error(text), Some(Error::KeyIsSecret));
+        assert_eq!(public_error(text), Some(Error::Key(KeyError::IsSecret)));
     }
     for text in public_texts() {
-        assert_eq!(secret_error(text), Some(Error::KeyIsPublic));
+        assert_eq!(secret_error(text), Some(Error::Key(KeyError::IsPublic)));
     }
     let plugin = bech32::encode::<Bech32>(Hrp::parse("age1yubikey").unwrap(), &[2; 33]).unwrap();
-    assert_eq!(PublicKey::parse(&plugin), Err(Error::KeyNeedsPlugin));
+    assert_eq!(PublicKey::parse(&plugin), Err(Error::Key(KeyError::NeedsPlugin)));
     for (text, expected) in [
-        ("PuTTY-User-Key-File-3: ssh-ed25519", Error::KeyInOtherFormat(KeyFormat::Putty)),
-        ("-----BEGIN PGP PUBLIC KEY BLOCK-----", Error::KeyIsForeign("a PGP key")),
-        ("-----BEGIN PGP PRIVATE KEY BLOCK-----", Error::KeyIsForeign("a PGP key")),
+        (
+            "PuTTY-User-Key-File-3: ssh-ed25519",
+            Error::Key(KeyError::InOtherFormat(KeyFormat::Putty)),
+        ),
+        ("-----BEGIN PGP PUBLIC KEY BLOCK-----", Error::Key(KeyError::IsForeign("a PGP key"))),
+        ("-----BEGIN PGP PRIVATE KEY BLOCK-----", Error::Key(KeyError::IsForeign("a PGP key"))),
     ] {
         assert_eq!(
             [secret_error(text), public_error(text)],
@@ -144,7 +147,7 @@ fn a_key_of_the_wrong_kind_is_named() {
             "{text}"
         );
     }
-    assert_eq!(public_error("friend.pub"), Some(Error::NotPublicKey));
+    assert_eq!(public_error("friend.pub"), Some(Error::Key(KeyError::NotPublic)));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use bech32::{Bech32, ByteIterExt, Fe32, Fe32IterExt, Hrp};
 
 use super::{public_texts, secret_texts};
-use crate::error::Error;
+use crate::error::{Error, KeyError};
 use crate::keys::{PublicKey, SecretKey};
 
 /// The points of order 1, 2, 4 and 8 on Curve25519 and its twist, and the two that also have an
@@ -54,7 +54,10 @@ fn public_halves_are_the_ones_that_age_derives() {
 fn a_public_key_of_low_order_is_refused() {
     for text in public_texts() {
         for point in low_order_points() {
-            assert_eq!(parse_changed(text, |key| set_point(key, point)), Err(Error::KeyUnsound));
+            assert_eq!(
+                parse_changed(text, |key| set_point(key, point)),
+                Err(Error::Key(KeyError::Unsound))
+            );
         }
     }
 }
@@ -68,12 +71,12 @@ fn a_public_key_that_is_not_reduced_is_refused() {
     for text in public_texts() {
         assert!(parse_changed(text, |key| set_point(key, nine)).is_ok());
         let unreduced = parse_changed(text, |key| set_point(key, nine_plus_prime));
-        assert_eq!(unreduced, Err(Error::KeyUnsound));
+        assert_eq!(unreduced, Err(Error::Key(KeyError::Unsound)));
         let top_bit = parse_changed(text, |key| *key.last_mut().unwrap() |= 0x80);
-        assert_eq!(top_bit, Err(Error::KeyUnsound));
+        assert_eq!(top_bit, Err(Error::Key(KeyError::Unsound)));
     }
     let large_coefficient = parse_changed(public_texts()[1], |key| key[..2].fill(0xff));
-    assert_eq!(large_coefficient, Err(Error::KeyUnsound));
+    assert_eq!(large_coefficient, Err(Error::Key(KeyError::Unsound)));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Every way of entering a passphrase gives the same bytes, or a refusal with its cause.
 
 use super::{public_texts, secret_texts};
-use crate::error::Error;
+use crate::error::{Error, PassphraseError};
 use crate::kdf::{Cost, DEFAULT_LIMIT, Params};
 use crate::keys::{MAX_TEXT_LEN, Passphrase};
 use crate::size::Size;
@@ -41,16 +41,16 @@ fn blank_lines_may_hold_white_space() {
 
 #[test]
 fn nothing_is_refused() {
-    assert_eq!(typed(""), Err(Error::PassphraseEmpty));
+    assert_eq!(typed(""), Err(Error::Passphrase(PassphraseError::Empty)));
     for file in as_people_save("\n") {
-        assert_eq!(saved(file), Err(Error::PassphraseEmpty));
+        assert_eq!(saved(file), Err(Error::Passphrase(PassphraseError::Empty)));
     }
 }
 
 #[test]
 fn several_lines_are_refused() {
     for file in [as_people_save("word\nuser: me\n"), as_people_save("a\n\na\n")].concat() {
-        assert_eq!(saved(file), Err(Error::PassphraseLines));
+        assert_eq!(saved(file), Err(Error::Passphrase(PassphraseError::Lines)));
     }
 }
 
@@ -58,11 +58,11 @@ fn several_lines_are_refused() {
 fn control_characters_are_refused() {
     for control in ['\t', '\r', '\x08', '\x1b', '\x7f', '\u{85}'] {
         let text = format!("one{control}two");
-        assert_eq!(typed(&text), Err(Error::PassphraseControl));
-        assert_eq!(saved(text), Err(Error::PassphraseControl));
+        assert_eq!(typed(&text), Err(Error::Passphrase(PassphraseError::Control)));
+        assert_eq!(saved(text), Err(Error::Passphrase(PassphraseError::Control)));
     }
-    assert_eq!(typed("word\n"), Err(Error::PassphraseControl));
-    assert_eq!(typed("word\0"), Err(Error::PassphraseControl));
+    assert_eq!(typed("word\n"), Err(Error::Passphrase(PassphraseError::Control)));
+    assert_eq!(typed("word\0"), Err(Error::Passphrase(PassphraseError::Control)));
 }
 
 #[test]
@@ -75,16 +75,16 @@ fn other_encodings_are_refused() {
         ("UTF-32LE", b"\xff\xfe\0\0a\0\0\0"),
         ("UTF-32BE", b"\0\0\xfe\xff\0\0\0a"),
     ] {
-        assert_eq!(saved(file), Err(Error::PassphraseEncoding), "{name}");
+        assert_eq!(saved(file), Err(Error::Passphrase(PassphraseError::Encoding)), "{name}");
     }
 }
 
 #[test]
 fn a_key_is_refused_and_a_phrase_that_starts_like_one_is_not() {
     for key in secret_texts().iter().map(|(_, text)| text.as_str()).chain(public_texts()) {
-        assert_eq!(typed(key), Err(Error::PassphraseIsKey));
+        assert_eq!(typed(key), Err(Error::Passphrase(PassphraseError::IsKey)));
         for file in as_people_save(&format!("# a comment\n {key}\n")) {
-            assert_eq!(saved(file), Err(Error::PassphraseIsKey));
+            assert_eq!(saved(file), Err(Error::Passphrase(PassphraseError::IsKey)));
         }
     }
     assert_eq!(typed("age18 at last").unwrap(), b"age18 at last");
@@ -96,14 +96,14 @@ fn the_largest_file_is_read_even_if_it_grows_when_decoded() {
     let [_, utf16, _] = with_byte_order_marks(&text);
     assert_eq!(utf16.len(), 1 << 20);
     assert!(saved(utf16).unwrap() == text.as_bytes());
-    assert_eq!(typed(&text.repeat(2)).err(), Some(Error::PassphraseTooLong));
+    assert_eq!(typed(&text.repeat(2)).err(), Some(Error::Passphrase(PassphraseError::TooLong)));
 }
 
 #[test]
 fn an_unassigned_code_point_can_be_read_but_not_written() {
     let stable = |text| Passphrase::parse(text).unwrap().check_stable();
     for text in ["a\u{378}", "\u{50000}"] {
-        assert_eq!(stable(text), Err(Error::PassphraseUnassigned));
+        assert_eq!(stable(text), Err(Error::Passphrase(PassphraseError::Unassigned)));
     }
     for text in ["Zoë \u{1f511}", "\u{f8ff}", "\u{10fffd}"] {
         assert_eq!(stable(text), Ok(()));

@@ -2,7 +2,7 @@
 
 use base64ct::{Base64, Encoding};
 
-use crate::error::{Error, KeyFormat, Role};
+use crate::error::{Error, KeyError, KeyFormat, Role};
 use crate::keys::{PublicKey, SecretKey, VerifyingKey, parse_key_file, parse_key_list};
 use crate::tests::fixtures::{Sealed, as_people_save, keyring, open, sample};
 
@@ -16,7 +16,7 @@ fn public(name: &str) -> PublicKey {
 
 fn cause<K>(file: &str, parse: fn(&str) -> Result<K, Error>) -> Error {
     match parse_key_file(file.as_bytes(), parse) {
-        Err(Error::KeyFileLine(_, cause)) => *cause,
+        Err(Error::Key(KeyError::FileLine(_, cause))) => *cause,
         Err(other) => other,
         Ok(_) => panic!("this was accepted: {file}"),
     }
@@ -46,19 +46,22 @@ fn a_private_key_is_the_same_however_it_was_saved_or_pasted() {
 fn a_private_key_that_cannot_serve_says_why() {
     let clean = text("ed25519");
     for (file, expected) in [
-        (clean.replace('\n', "\\n"), Error::KeyLinesEscaped),
-        (clean[..200].into(), Error::KeyUndecodable),
-        (format!("KEY=\"{clean}\""), Error::KeyAssigned),
-        (format!("\"{clean}\""), Error::KeyInQuotes),
-        (text("protected"), Error::KeyProtected),
-        (text("p256"), Error::KeyUnsuited("an ECDSA key", Role::Recipient)),
-        (text("ed25519.pub"), Error::KeyIsPublic),
-        ("-----BEGIN EC PRIVATE KEY-----\nAA".into(), Error::KeyInOtherFormat(KeyFormat::Pem)),
+        (clean.replace('\n', "\\n"), Error::Key(KeyError::LinesEscaped)),
+        (clean[..200].into(), Error::Key(KeyError::Undecodable)),
+        (format!("KEY=\"{clean}\""), Error::Key(KeyError::Assigned)),
+        (format!("\"{clean}\""), Error::Key(KeyError::InQuotes)),
+        (text("protected"), Error::Key(KeyError::Protected)),
+        (text("p256"), Error::Key(KeyError::Unsuited("an ECDSA key", Role::Recipient))),
+        (text("ed25519.pub"), Error::Key(KeyError::IsPublic)),
+        (
+            "-----BEGIN EC PRIVATE KEY-----\nAA".into(),
+            Error::Key(KeyError::InOtherFormat(KeyFormat::Pem)),
+        ),
     ] {
         assert_eq!(cause(&file, SecretKey::parse), expected, "{file}");
     }
-    assert_eq!(cause(&clean, PublicKey::parse), Error::KeyIsSecret);
-    assert_eq!(cause(&clean, VerifyingKey::parse), Error::KeyIsSecret);
+    assert_eq!(cause(&clean, PublicKey::parse), Error::Key(KeyError::IsSecret));
+    assert_eq!(cause(&clean, VerifyingKey::parse), Error::Key(KeyError::IsSecret));
 }
 
 #[test]
@@ -87,16 +90,16 @@ fn no_public_key_is_lost_in_anothers_line() {
     let (ssh, rsa) = (text("ed25519.pub"), text("rsa.pub"));
     let (ssh, age) = (ssh.trim(), super::public_texts()[0]);
     for (file, expected) in [
-        (format!("{ssh}{rsa}"), Error::KeysTogether),
-        (format!("{ssh} {rsa}"), Error::KeysTogether),
-        (format!("{ssh} {age}"), Error::KeysTogether),
-        (format!("{age} {ssh}"), Error::KeyAmongText),
-        (format!("{ssh}{age}"), Error::KeyInComment),
-        (format!("{ssh}\n# Bob{rsa}"), Error::KeyInComment),
-        (format!("{ssh}\\n{rsa}"), Error::KeyLinesEscaped),
-        (format!("revoked {ssh}"), Error::KeyAmongText),
-        (format!("'{ssh}'"), Error::KeyInQuotes),
-        (format!("{}\n{}", &rsa[..70], &rsa[70..]), Error::KeyMistyped),
+        (format!("{ssh}{rsa}"), Error::Key(KeyError::Together)),
+        (format!("{ssh} {rsa}"), Error::Key(KeyError::Together)),
+        (format!("{ssh} {age}"), Error::Key(KeyError::Together)),
+        (format!("{age} {ssh}"), Error::Key(KeyError::AmongText)),
+        (format!("{ssh}{age}"), Error::Key(KeyError::InComment)),
+        (format!("{ssh}\n# Bob{rsa}"), Error::Key(KeyError::InComment)),
+        (format!("{ssh}\\n{rsa}"), Error::Key(KeyError::LinesEscaped)),
+        (format!("revoked {ssh}"), Error::Key(KeyError::AmongText)),
+        (format!("'{ssh}'"), Error::Key(KeyError::InQuotes)),
+        (format!("{}\n{}", &rsa[..70], &rsa[70..]), Error::Key(KeyError::Mistyped)),
     ] {
         assert_eq!(cause(&file, PublicKey::parse), expected, "{file}");
     }

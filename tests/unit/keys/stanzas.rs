@@ -2,7 +2,7 @@
 
 use bech32::{Bech32, Hrp};
 
-use crate::error::Error;
+use crate::error::{Error, KeyError};
 use crate::keys::plugin::PluginKey;
 use crate::keys::stanza::{Fault, Stanza, encode};
 use crate::tests::fixtures::plaintext;
@@ -50,10 +50,16 @@ fn a_key_names_a_program_and_never_a_path() {
     assert_eq!(name(PluginKey::recipient(&upper)), Some(Ok("fido2-hmac".into())));
     assert_eq!(name(PluginKey::identity(&text("age-plugin-a.b+_-"))), Some(Ok("a.b+_".into())));
     for prefix in ["age1../x", "age1a\\b", "age1"] {
-        assert_eq!(name(PluginKey::recipient(&text(prefix))), Some(Err(Error::KeyMistyped)));
+        assert_eq!(
+            name(PluginKey::recipient(&text(prefix))),
+            Some(Err(Error::Key(KeyError::Mistyped)))
+        );
     }
     for prefix in ["age-plugin-/x-", "age-plugin--", "age-plugin-", "age-plugin-x"] {
-        assert_eq!(name(PluginKey::identity(&text(prefix))), Some(Err(Error::KeyMistyped)));
+        assert_eq!(
+            name(PluginKey::identity(&text(prefix))),
+            Some(Err(Error::Key(KeyError::Mistyped)))
+        );
     }
     assert!(["age", "age1pq"].iter().all(|it| PluginKey::recipient(&text(it)).is_none()));
 }

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use super::{ONE_THREAD, THREADED_LEN, Way, every_way};
 use crate::cipher::Backend;
-use crate::error::Error;
+use crate::error::{ArmorError, Error};
 use crate::file;
 use crate::format::Strictness;
 use crate::source::Sequential;
@@ -123,5 +123,5 @@ fn cut_armor_keeps_its_full_frames() {
     let mut written = Vec::new();
     assert!(opened.copy_to(&mut written, WHOLE, on_damage, Serial).unwrap().damaged);
     assert_eq!(written, sealed.plaintext[..2 * CHUNK]);
-    assert!(matches!(opened.frames.passed_over(), Some(Error::ArmorCut(_))));
+    assert!(matches!(opened.frames.passed_over(), Some(Error::Armor(ArmorError::Cut(_)))));
 }

@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 
 use super::measure::{fresh_key, medians};
 use crate::cli::args::Threads;
-use crate::cli::commit::{Durability, PendingFile};
-use crate::cli::files::Input;
-use crate::cli::os;
-use crate::cli::place::Place;
-use crate::cli::report::{About, Failure, Name, Progress, Result};
+use crate::cli::report::Progress;
+use crate::disk::{Durability, Input, PendingFile, Place};
 use crate::error::Error;
+use crate::failure::{About, DiskFault, Failure, Result};
 use crate::file::{self, OnDamage, Options, WHOLE};
 use crate::format::Strictness;
+use crate::name::Name;
+use crate::os;
 
 const PIECE_LEN: usize = 1 << 20;
 const MOST_LEN: u64 = 512 << 20;
@@ -57,7 +57,7 @@ struct Disk<'a>(&'a Path);
 
 impl Disk<'_> {
     fn create(&self, likely_len: Option<u64>) -> Result<PendingFile> {
-        let file = tempfile::tempfile_in(self.0).map_err(Failure::Create)?;
+        let file = tempfile::tempfile_in(self.0).map_err(DiskFault::Create)?;
         Ok(PendingFile::scratch(file, Durability::Synced, likely_len))
     }
 
@@ -65,18 +65,19 @@ impl Disk<'_> {
     fn noise(&self) -> Result<(PendingFile, u64)> {
         let (mut file, mut piece, mut len) = (self.create(None)?, vec![0; PIECE_LEN], 0);
         // Three such files exist at once, and other programs must still find room.
-        let most = MOST_LEN.min(os::free_space(self.0).map_err(Failure::Open)? / 8);
+        let most = MOST_LEN.min(os::free_space(self.0).map_err(DiskFault::Open)? / 8);
         let started = Instant::now();
         while len == 0 || len < most && started.elapsed() < TIME_TO_FILL {
-            getrandom::fill(&mut piece).map_err(|error| Failure::Create(error.into()))?;
+            getrandom::fill(&mut piece).map_err(|error| DiskFault::Create(error.into()))?;
             file.write_all(&piece).map_err(Error::write)?;
             len += PIECE_LEN as u64;
             // Syncing as the file doubles keeps the cache from hiding a slow disk.
             if len.is_power_of_two() {
-                os::sync_file(&file.file).map_err(Failure::Sync)?;
+                os::sync_file(&file.file).map_err(DiskFault::Sync)?;
             }
         }
-        os::sync_file(&file.file).map_err(Failure::Sync).map(|()| (file, len))
+        os::sync_file(&file.file).map_err(DiskFault::Sync)?;
+        Ok((file, len))
     }
 
     /// Has `work` read `source` from the disk, and write a new file to it.
@@ -86,7 +87,7 @@ impl Disk<'_> {
         work: impl FnOnce(Input<'_>, &mut PendingFile) -> Result<T, Error>,
     ) -> Result<(PendingFile, Duration)> {
         static UNSHOWN: Progress = Progress::new(false);
-        let mut file = source.file.try_clone().map_err(Failure::Open)?;
+        let mut file = source.file.try_clone().map_err(DiskFault::Open)?;
         file.rewind().map_err(Error::read)?;
         os::drop_from_cache(&file);
         let input = Input::new(&Place::Path(self.0.into()), file, &UNSHOWN)?;
@@ -95,7 +96,7 @@ impl Disk<'_> {
         let mut output = self.create(Some(input.stat.len))?;
         work(input, &mut output)?;
         output.finish().map_err(Error::write)?;
-        os::sync_file(&output.file).map_err(Failure::Sync)?;
+        os::sync_file(&output.file).map_err(DiskFault::Sync)?;
         Ok((output, started.elapsed()))
     }
 }

@@ -7,8 +7,8 @@ use serde_json::json;
 use super::disk::DiskSpeeds;
 use super::measure::{Case, Direction, Figure, Shape};
 use crate::cipher::{Backend, Cipher};
-use crate::cli::report::count;
 use crate::kdf::Cost;
+use crate::plural::count;
 use crate::size::Size;
 
 const BAR_WIDTH: f64 = 22.0;

@@ -1,0 +1,179 @@
+//! One finished file, and the checks under which it gets its name and its input is removed.
+//!
+//! A run replaces or removes only the version of a file that it has seen. If two runs overlap,
+//! the one that finds another version fails, and keeps its input.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::lock::NameLock;
+use super::pending::PendingFile;
+use crate::cli::report::Console;
+use crate::disk::parent_of;
+use crate::failure::{About, DiskFault, Failure, Result};
+use crate::name::Name;
+use crate::os::{self, Directory, Stat};
+
+pub(crate) struct Change {
+    pub(super) output: PendingFile,
+    /// The output as the user would name it.
+    pub(super) path: PathBuf,
+    pub existing: Existing,
+    /// The input, if it is to be removed once the output is on disk.
+    pub removes: Option<Original>,
+    /// Whether the output holds a stream that cannot be read again, and is safe to leave about.
+    pub is_only_copy: bool,
+    pub(super) was_linked_early: bool,
+    /// The output, as it was just after it got its name.
+    named: Option<(Stat, SystemTime)>,
+}
+
+/// What may be at the output's name.
+pub(crate) enum Existing {
+    Nothing,
+    /// An old output, as it was seen at this time, before the input was read.
+    Output(Stat, SystemTime),
+    /// The input itself, as it was when it was opened.
+    Input(Stat),
+}
+
+/// An input, as it was when it was opened.
+pub(crate) struct Original {
+    pub path: PathBuf,
+    pub stat: Stat,
+}
+
+impl Change {
+    pub(crate) fn new(output: PendingFile, path: &Path, existing: Existing) -> Self {
+        let path = path.into();
+        Self {
+            output,
+            path,
+            existing,
+            removes: None,
+            is_only_copy: false,
+            was_linked_early: false,
+            named: None,
+        }
+    }
+
+    pub(crate) fn name(&self) -> Name {
+        Name::of(&self.path)
+    }
+
+    pub(crate) fn len(&self) -> u64 {
+        self.output.len()
+    }
+
+    pub(crate) fn has_filled_holes(&self) -> bool {
+        self.output.has_filled_holes
+    }
+
+    /// Sends the output to another name in the same directory.
+    pub(crate) fn redirect(&mut self, path: &Path, existing: Existing) {
+        self.output.set_file_name(path.file_name().unwrap_or_default());
+        (self.path, self.existing) = (path.into(), existing);
+    }
+
+    /// Gives the output a modification time, and the permission bits of `mode`.
+    /// A failure is no reason to throw the contents away, so the caller only warns of it.
+    pub(crate) fn preserve(&self, time: Option<SystemTime>, mode: Option<u32>) -> Result<()> {
+        let file = &self.output.file;
+        let mode_set = mode.map_or(Ok(()), |mode| os::set_permission_bits(file, mode));
+        let time_set = time.map_or(Ok(()), |time| os::set_modified(file, time));
+        mode_set
+            .and(time_set)
+            .map_err(|error| self.about_output(Failure::Disk(DiskFault::Preserve(error))))
+    }
+
+    pub(super) fn about_output(&self, failure: impl Into<Failure>) -> Failure {
+        Failure::new(&self.name(), failure)
+    }
+
+    /// Only a rename can replace a file, and an unnamed file must be linked before it is renamed.
+    pub(super) fn link_if_replacing(&mut self) -> Result<()> {
+        if self.output.is_unnamed() && !matches!(self.existing, Existing::Nothing) {
+            let linked = self.output.name_temporarily();
+            linked.map_err(|error| self.about_output(Failure::Disk(DiskFault::Create(error))))?;
+            self.was_linked_early = true;
+        }
+        Ok(())
+    }
+
+    pub(super) fn take_name(&mut self, console: &Console) -> Result<()> {
+        // A link replaces nothing, so it needs the lock only if `--rm` is to rely on it.
+        let is_harmless = self.output.is_unnamed() && self.removes.is_none();
+        let lock = (!is_harmless).then(|| NameLock::wait_for(&[&self.path], console)).transpose();
+        let named = lock.map_err(|error| DiskFault::Create(error).into()).and_then(|_lock| {
+            self.check_and_name()?;
+            if self.removes.is_some() {
+                self.named =
+                    os::current_stat(&self.path).ok().flatten().map(|it| (it, SystemTime::now()));
+            }
+            Ok(())
+        });
+        named.map_err(|failure| match failure {
+            Failure::Disk(DiskFault::Appeared | DiskFault::Overtaken) if self.is_only_copy => {
+                self.set_aside(failure)
+            }
+            failure => self.about_output(failure),
+        })
+    }
+
+    fn check_and_name(&mut self) -> Result<()> {
+        let now = || self.output.stat_at_name().map_err(DiskFault::Create);
+        let replaces = match &self.existing {
+            Existing::Nothing => false,
+            Existing::Input(was) if now()?.is_some_and(|now| was.is_unchanged(&now)) => true,
+            Existing::Input(_) => return Err(DiskFault::Changed.into()),
+            Existing::Output(was, seen) => match now()? {
+                Some(now) if !was.has_same_contents(&now, *seen, &self.path) => {
+                    return Err(DiskFault::Overtaken.into());
+                }
+                now => now.is_some(),
+            },
+        };
+        let named = if replaces { self.output.name_over_old() } else { self.output.name_new() };
+        named.map_err(|error| match error.kind() {
+            io::ErrorKind::AlreadyExists => Failure::Disk(DiskFault::Appeared),
+            _ => Failure::Disk(DiskFault::Create(error)),
+        })
+    }
+
+    /// Neither of two streams can be known to be the newer, so both are kept.
+    fn set_aside(&mut self, failure: Failure) -> Failure {
+        let mut keep = || -> io::Result<PathBuf> {
+            let name = format!("conflict-{:08x}.aegis", getrandom::u32()?);
+            let aside = self.path.with_file_name(&name);
+            self.output.set_file_name(name.as_ref());
+            self.output.name_new()?;
+            // The run fails in any case, and the message must say where the file is.
+            let _ = os::sync_file(&self.output.file).and(os::sync_directory(parent_of(&aside)));
+            Ok(aside)
+        };
+        let failure =
+            keep().map_or(failure, |aside| Failure::Disk(DiskFault::SetAside(Name::of(&aside))));
+        self.about_output(failure)
+    }
+
+    /// The input goes only while it is as it was read, and the output is still ours.
+    pub(super) fn remove_input(&self, console: &Console) -> Result<()> {
+        let Some(Original { path, stat }) = &self.removes else { return Ok(()) };
+        let remove = || {
+            let _lock =
+                NameLock::wait_for(&[path, &self.path], console).map_err(DiskFault::Remove)?;
+            let input = os::current_stat(path).map_err(DiskFault::Remove)?;
+            if !input.is_some_and(|now| stat.is_unchanged(&now)) {
+                return Err(DiskFault::Changed);
+            }
+            match (self.named, os::current_stat(&self.path).map_err(DiskFault::Remove)?) {
+                (Some((was, seen)), Some(now)) if was.has_same_contents(&now, seen, &self.path) => {
+                    Directory::default().remove_file(path).map_err(DiskFault::Remove)
+                }
+                _ => Err(DiskFault::OutputGone),
+            }
+        };
+        remove().about(&Name::of(path))
+    }
+}

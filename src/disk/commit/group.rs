@@ -1,0 +1,187 @@
+//! The steps of a commit, in the order that survives a kill or a power cut at any point.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
+use std::sync::Mutex;
+
+use super::change::Change;
+use super::unsynced::{FileSystems, Unsynced, copy_of, is_directory_now};
+use crate::cli::report::Console;
+use crate::disk::parent_of;
+use crate::error::Error;
+use crate::failure::{DiskFault, Failure, Result};
+use crate::mutex::lock;
+use crate::os;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Durability {
+    Synced,
+    Unsynced,
+}
+
+impl Durability {
+    pub(crate) fn unless(no_sync: bool) -> Self {
+        if no_sync { Self::Unsynced } else { Self::Synced }
+    }
+}
+
+/// One command's commits. They are durable only after [`Self::finish`].
+pub(crate) struct Committer<'a> {
+    durability: Durability,
+    unsynced: Mutex<Unsynced>,
+    pub(super) console: &'a Console,
+}
+
+impl<'a> Committer<'a> {
+    pub(crate) fn new(durability: Durability, console: &'a Console) -> Self {
+        Self { durability, unsynced: Mutex::default(), console }
+    }
+
+    pub(crate) fn create_directory(&self, path: &Path, mode: u32) -> Result<()> {
+        if is_directory_now(path) {
+            Ok(())
+        } else {
+            lock(&self.unsynced).create_directory(path, mode)
+        }
+    }
+
+    pub(crate) fn note_changed(&self, directory: &Path) {
+        self.note([directory].into_iter(), FileSystems::new());
+    }
+
+    fn note<'p>(&self, directories: impl Iterator<Item = &'p Path>, file_systems: FileSystems) {
+        if self.durability == Durability::Synced {
+            lock(&self.unsynced).note(directories, file_systems);
+        }
+    }
+
+    /// Returns a result for each change. One that fails drops out, and the rest go on.
+    pub(crate) fn commit(&self, changes: Vec<Change>) -> Vec<Result<()>> {
+        let mut group = Group::new(changes, self.durability);
+
+        // 1. The contents are on disk before any name leads to them.
+        group.sync(|_, _| true, sync_of_contents_failed);
+        // 2. Without a journal, ext4 loses a file whose link count was not synced. A file that
+        //    replaces another is linked and synced first, so that the old one is safe until then.
+        group.each(Change::link_if_replacing);
+        group.sync(|change, _| change.was_linked_early, sync_of_contents_failed);
+        // 3. Each file gets its name, if what is there now may go. Its link count is synced now,
+        //    or else later with the rest of its file system.
+        group.each(|change| change.take_name(self.console));
+        if os::SYNCS_AFTER_NAMING {
+            group.sync(
+                |change, device| !change.was_linked_early && device.is_none(),
+                |error| DiskFault::Sync(error).into(),
+            );
+        }
+        let named = group.members.iter().filter_map(|member| member.change.as_ref().ok());
+        let directories = named.map(|change| parent_of(&change.path));
+        self.note(directories, std::mem::take(&mut group.file_systems));
+        // 4. An input goes only once the whole path to its output is on disk.
+        group.each(|change| match change.removes {
+            Some(_) => self.finish().and_then(|()| change.remove_input(self.console)),
+            None => Ok(()),
+        });
+        group.members.into_iter().map(|member| member.change.map(drop)).collect()
+    }
+
+    /// Commits a command's only output, if that is a named file, and makes it durable.
+    pub(crate) fn commit_alone(self, change: Option<Change>) -> Result<()> {
+        self.commit(change.into_iter().collect()).into_iter().try_for_each(|it| it)?;
+        self.finish()
+    }
+
+    /// Syncs the names that have been given. The lock is held throughout, so that no caller
+    /// returns while another still syncs for it.
+    pub(crate) fn finish(&self) -> Result<()> {
+        if self.durability == Durability::Synced { lock(&self.unsynced).sync() } else { Ok(()) }
+    }
+}
+
+/// Whether files made in `directory` share one wait for the disk if they are committed together.
+pub(crate) fn gains_by_grouping(directory: &Path) -> bool {
+    let nearest = directory.ancestors().find_map(|it| os::open_directory(it).ok());
+    nearest.is_some_and(|it| os::can_sync_whole_file_system(&it))
+}
+
+/// Some file systems find that they are full only at a sync. That is a failed write.
+fn sync_of_contents_failed(error: io::Error) -> Failure {
+    match error.kind() {
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Error::write(error).into(),
+        _ => Failure::Disk(DiskFault::Sync(error)),
+    }
+}
+
+struct Group {
+    members: Vec<Member>,
+    file_systems: FileSystems,
+    durability: Durability,
+}
+
+struct Member {
+    change: Result<Change>,
+    /// Set if the file is synced along with its whole file system.
+    device: Option<u64>,
+}
+
+impl Group {
+    fn new(changes: Vec<Change>, durability: Durability) -> Self {
+        let (mut file_systems, mut devices) = (FileSystems::new(), vec![None; changes.len()]);
+        // The file that was opened first hears of the failed writes of all the others.
+        let mut by_age: Vec<_> = changes.iter().map(|it| &it.output).zip(&mut devices).collect();
+        by_age.sort_by_key(|(output, _)| output.opened);
+        for (output, slot) in by_age.into_iter().filter(|_| changes.len() > 1) {
+            let device = os::stat_file(&output.file).ok().and_then(|stat| stat.device());
+            if let Some(device) = device.filter(|it| !file_systems.contains_key(it))
+                && os::can_sync_whole_file_system(&output.file)
+            {
+                file_systems.extend(output.file.try_clone().map(|file| (device, file)));
+            }
+            *slot = device.filter(|it| file_systems.contains_key(it));
+        }
+        let members = changes.into_iter().zip(devices);
+        let members =
+            members.map(|(change, device)| Member { change: Ok(change), device }).collect();
+        Self { members, file_systems, durability }
+    }
+
+    fn each(&mut self, step: impl Fn(&mut Change) -> Result<()>) {
+        self.members.iter_mut().for_each(|member| member.apply(&step));
+    }
+
+    fn sync(
+        &mut self,
+        is_chosen: fn(&Change, Option<u64>) -> bool,
+        failure: fn(io::Error) -> Failure,
+    ) {
+        let mut results = BTreeMap::new();
+        for member in self.members.iter_mut().filter(|_| self.durability == Durability::Synced) {
+            let device = member.device;
+            member.apply(|change| {
+                let synced = match device {
+                    _ if !is_chosen(change, device) => Ok(()),
+                    None => os::sync_file(&change.output.file),
+                    Some(device) => {
+                        let sync = || os::sync_whole_file_system(&self.file_systems[&device]);
+                        results
+                            .entry(device)
+                            .or_insert_with(sync)
+                            .as_ref()
+                            .copied()
+                            .map_err(copy_of)
+                    }
+                };
+                synced.map_err(|error| change.about_output(failure(error)))
+            });
+        }
+    }
+}
+
+impl Member {
+    fn apply(&mut self, step: impl FnOnce(&mut Change) -> Result<()>) {
+        if let Ok(Err(failure)) = self.change.as_mut().map(step) {
+            self.change = Err(failure);
+        }
+    }
+}

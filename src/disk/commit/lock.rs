@@ -1,0 +1,65 @@
+//! Keeps our other runs away from a name between checking it and changing it.
+//!
+//! The lock is on one byte of the name's directory, chosen by the name. So it needs no lock file,
+//! ends with its process, outlasts a rename, and is apart from `flock FILE` and `flock DIR`.
+
+use std::fs::File;
+use std::path::Path;
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use sha2::{Digest, Sha256};
+
+use crate::cli::report::Console;
+use crate::disk::{Location, fold, parent_of};
+use crate::name::Name;
+use crate::os;
+
+/// A lock is held for a few system calls, so a longer wait means that its holder has been stopped.
+const LONG_WAIT: Duration = Duration::from_secs(2);
+
+/// Dropping it lets go.
+pub(super) struct NameLock {
+    _held: Vec<File>,
+}
+
+impl NameLock {
+    /// Takes all of the names or none, so that no two runs can wait for each other.
+    pub(super) fn wait_for(paths: &[&Path], console: &Console) -> io::Result<Self> {
+        let names: Vec<Location> = paths.iter().map(|path| Location::of(path)).collect();
+        let (started, mut untold) = (Instant::now(), paths.last());
+        loop {
+            if let Some(lock) = Self::try_take(&names)? {
+                return Ok(lock);
+            }
+            if let Some(path) = untold.take_if(|_| started.elapsed() > LONG_WAIT) {
+                console.notice(&Name::of(path), "waiting for another run that is changing it");
+            }
+            // Two runs can each see the other and give way. Random pauses let one go first.
+            let longest = started.elapsed().clamp(Duration::from_millis(1), LONG_WAIT / 20);
+            thread::sleep(longest.mul_f64(f64::from(getrandom::u32()?) / f64::from(u32::MAX)));
+        }
+    }
+
+    fn try_take(names: &[Location]) -> io::Result<Option<Self>> {
+        let (mut held, mut claims) = (Vec::new(), Vec::new());
+        for path in names.iter().map(Location::path) {
+            let directory = match os::open_directory(parent_of(path)) {
+                Ok(directory) => directory,
+                Err(error) if os::is_out_of_descriptors(&error) => return Err(error),
+                // A drop box cannot be opened. The checks still run, only without the lock.
+                Err(_) => continue,
+            };
+            let hash = Sha256::digest(fold(path.file_name().unwrap_or_default()));
+            let byte = i32::from_be_bytes([hash[0] & 0x3f, hash[1], hash[2], hash[3]]);
+            // A second claim on a byte that we hold would wait for ourselves.
+            let claim = (os::stat_file(&directory).ok().and_then(|stat| stat.id), byte);
+            if !claims.contains(&claim) {
+                let Some(lock) = os::try_lock_byte(directory, byte) else { return Ok(None) };
+                held.push(lock);
+                claims.push(claim);
+            }
+        }
+        Ok(Some(Self { _held: held }))
+    }
+}

@@ -1,0 +1,103 @@
+//! The changes that write no new file.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::group::Committer;
+use super::lock::NameLock;
+use super::temporary::TemporaryName;
+use crate::disk::parent_of;
+use crate::failure::{About, DiskFault, Result};
+use crate::name::Name;
+use crate::os::{self, Directory, Stat};
+
+/// A name in an open directory.
+#[derive(Clone)]
+pub(crate) struct Spot {
+    pub parent: Directory,
+    pub name: PathBuf,
+    /// As the user would name it.
+    pub path: PathBuf,
+}
+
+impl Spot {
+    pub(crate) fn at(path: &Path) -> Self {
+        Self { parent: Directory::default(), name: path.into(), path: path.into() }
+    }
+
+    pub(crate) fn current_stat(&self) -> io::Result<Option<Stat>> {
+        os::current_stat_in(&self.parent, &self.name)
+    }
+}
+
+impl Committer<'_> {
+    /// Removes a file if it is as it was at the time `seen`, and `is_unwanted` still holds. Returns
+    /// whether it did.
+    pub(crate) fn remove(
+        &self,
+        spot: &Spot,
+        was: Stat,
+        seen: SystemTime,
+        is_unwanted: impl FnOnce() -> bool,
+    ) -> Result<bool> {
+        let remove = || {
+            let _lock = NameLock::wait_for(&[&spot.path], self.console)?;
+            let now = spot.current_stat()?;
+            if now.is_some_and(|now| was.has_same_contents(&now, seen, &spot.path)) && is_unwanted()
+            {
+                spot.parent.remove_file(&spot.name).map(|()| true)
+            } else {
+                Ok(false)
+            }
+        };
+        self.note_changed(parent_of(&spot.path));
+        remove().map_err(DiskFault::Remove).about(&Name::of(&spot.path))
+    }
+
+    /// Has `create` make a link in the spot's directory, under the name that it is given. If that
+    /// replaces `old`, the spot holds one or the other at every moment.
+    pub(crate) fn link(
+        &self,
+        spot: &Spot,
+        old: Option<(Stat, SystemTime)>,
+        create: impl FnOnce(&Path) -> io::Result<()>,
+    ) -> Result<()> {
+        self.note_changed(parent_of(&spot.path));
+        let Some((was, seen)) = old else {
+            return Ok(create(&spot.name).map_err(DiskFault::Create)?);
+        };
+        let _lock = NameLock::wait_for(&[&spot.path], self.console).map_err(DiskFault::Create)?;
+        let now = spot.current_stat().map_err(DiskFault::Create)?;
+        if now.is_some_and(|now| !was.has_same_contents(&now, seen, &spot.path)) {
+            return Err(DiskFault::Overtaken.into());
+        }
+        let linked = TemporaryName::beside(&spot.parent, &spot.name, create);
+        let ((), mut name) = linked.map_err(DiskFault::Create)?;
+        Ok(name.rename_over(&spot.name).map_err(DiskFault::Create)?)
+    }
+
+    /// Removes a directory if it is empty, and returns whether it did.
+    pub(crate) fn remove_if_empty(&self, directory: &Path) -> bool {
+        self.note_changed(parent_of(directory));
+        Directory::default().remove_directory(directory).is_ok()
+    }
+
+    /// Makes the file system store a name as `path` spells it, where it takes both for the same.
+    ///
+    /// Some take a direct rename for nothing to do, or for a file that replaces itself. So this
+    /// goes through a third name. If it is killed there, the next run mends the mirror.
+    pub(crate) fn respell(&self, path: &Path, stored: &Path) -> Result<()> {
+        let respell = || -> io::Result<()> {
+            let _lock = NameLock::wait_for(&[path], self.console)?;
+            let between = path.with_file_name(format!("renamed-{:016x}.aegis", getrandom::u64()?));
+            Directory::default().rename(stored, &between)?;
+            Directory::default().rename(&between, path)
+        };
+        self.note_changed(parent_of(path));
+        match respell() {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            respelled => respelled.map_err(DiskFault::Rename).about(&Name::of(path)),
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! An open input of any kind, as the engine reads it.
+
+use std::fs::File;
+use std::io::{self, IoSliceMut, IsTerminal, Seek, SeekFrom};
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::SystemTime;
+
+use zeroize::Zeroizing;
+
+use super::direct::LONG_STREAM;
+use crate::cli::report::Progress;
+use crate::disk::Place;
+use crate::error::Error;
+use crate::failure::{About, DiskFault, Result};
+use crate::file::{self, Locked};
+use crate::format::Strictness;
+use crate::name::Name;
+use crate::os::{self, Kind, Stat};
+use crate::source::{self, ReadAt, Source, Span};
+
+pub(crate) struct Input<'a> {
+    pub place: Place,
+    pub name: Name,
+    /// As it was when opened.
+    pub stat: Stat,
+    pub file: File,
+    progress: &'a Progress,
+    /// When `stat` was taken.
+    pub seen: SystemTime,
+    start: u64,
+    position: u64,
+    /// Where it claims to end, if it can seek. Only a read says where it does.
+    end: Option<u64>,
+    /// The furthest that `read_at` has reached.
+    furthest: AtomicU64,
+    /// A terminal gives more after an end of input, which must not be taken for the same stream.
+    has_ended: bool,
+}
+
+impl<'a> Input<'a> {
+    pub(crate) fn open(place: &Place, progress: &'a Progress) -> Result<Self> {
+        Self::new(place, place.open().map_err(DiskFault::Open).about(&place.name())?, progress)
+    }
+
+    pub(crate) fn new(place: &Place, mut file: File, progress: &'a Progress) -> Result<Self> {
+        let name = place.name();
+        let stat = os::stat_file(&file).map_err(DiskFault::Open).about(&name)?;
+        let span =
+            seekable_range(&mut file, &stat, matches!(place, Place::Path(_) | Place::File { .. }));
+        let (position, end) = span.map_or((0, None), |span| (span.start, Some(span.end)));
+        let (furthest, seen) = (AtomicU64::new(0), SystemTime::now());
+        let place = place.clone();
+        let input = Self {
+            place,
+            name,
+            stat,
+            file,
+            progress,
+            seen,
+            start: position,
+            position,
+            end,
+            furthest,
+            has_ended: false,
+        };
+        if end.is_some_and(|end| end > LONG_STREAM) {
+            os::expect_reads_in_order(&input.file);
+        }
+        if input.is_terminal() {
+            progress.mute();
+        }
+        Ok(input)
+    }
+
+    pub(crate) fn can_rewind(&self) -> bool {
+        self.end.is_some()
+    }
+
+    /// Goes back to where it stood when it was opened.
+    pub(crate) fn restart(&mut self) -> Result<(), Error> {
+        self.position = self.file.seek(SeekFrom::Start(self.start)).map_err(Error::read)?;
+        (self.furthest, self.has_ended) = (AtomicU64::new(0), false);
+        Ok(())
+    }
+
+    pub(crate) fn is_terminal(&self) -> bool {
+        self.stat.kind == Kind::Other && self.file.is_terminal()
+    }
+
+    /// Reads the header of a file that is only looked at, and is no part of the progress shown.
+    pub(crate) fn peek(place: &Place) -> Result<Locked<Input<'static>>> {
+        static UNSHOWN: Progress = Progress::new(false);
+        file::open(Input::open(place, &UNSHOWN)?, Strictness::Strict).about(&place.name())
+    }
+
+    /// The contents of a small regular file, read without moving on in it.
+    pub(crate) fn read_whole(&self) -> Result<Zeroizing<Vec<u8>>, Error> {
+        let mut bytes = Zeroizing::new(Vec::with_capacity(self.stat.len as usize));
+        let mut span = Span::new(&self.file, 0..self.stat.len);
+        source::append(&mut span, &mut bytes, self.stat.len as usize).map(|_| bytes)
+    }
+
+    /// Whether it has changed since it was opened.
+    pub(crate) fn was_modified(&self) -> bool {
+        self.stat.kind == Kind::Regular
+            && !os::stat_file(&self.file).is_ok_and(|now| self.stat.is_unchanged(&now))
+    }
+}
+
+fn seekable_range(file: &mut File, stat: &Stat, is_at_start: bool) -> Option<Range<u64>> {
+    match stat.kind {
+        Kind::Regular if is_at_start => Some(0..stat.len),
+        Kind::Regular => Some(file.stream_position().ok()?..stat.len),
+        Kind::Block => {
+            let start = file.stream_position().ok()?;
+            // macOS gives a disk no length, so there it is read as a stream.
+            let end = file.seek(SeekFrom::End(0)).ok().filter(|end| *end > 0)?;
+            Some(file.seek(SeekFrom::Start(start)).ok()?..end)
+        }
+        _ => None,
+    }
+}
+
+impl Source for Input<'_> {
+    fn read(&mut self, buffers: &mut [IoSliceMut<'_>]) -> Result<usize, Error> {
+        if self.has_ended || buffers.iter().all(|buffer| buffer.is_empty()) {
+            return Ok(0);
+        }
+        let len = loop {
+            match os::read(&self.file, buffers) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    os::wait_readable(&self.file);
+                }
+                result => break result.map_err(Error::read)?,
+            }
+        };
+        let read = self.position..self.position + len as u64;
+        if self.stat.kind == Kind::Fifo && read.contains(&LONG_STREAM) {
+            os::enlarge_pipe(&self.file);
+        }
+        (self.position, self.has_ended) = (read.end, len == 0);
+        self.progress.advance(len as u64);
+        Ok(len)
+    }
+
+    fn is_ready(&self) -> bool {
+        self.end.is_some() || os::is_readable_now(&self.file)
+    }
+
+    fn likely_len(&self) -> Option<u64> {
+        self.end?.checked_sub(self.position).filter(|len| *len > 0 || self.position > 0)
+    }
+
+    /// A small file is read in order, because it may be one under /proc whose size is made up.
+    fn span(&self) -> Option<Span<'_>> {
+        let len = self.likely_len().filter(|len| *len > LONG_STREAM)?;
+        Some(Span::new(self, self.position..self.position + len))
+    }
+
+    fn extent(&mut self) -> Option<Range<u64>> {
+        Some(self.position..self.end?)
+    }
+
+    fn jump(&mut self, offset: u64) -> Result<(), Error> {
+        self.seek(SeekFrom::Start(offset)).map(drop).map_err(Error::read)
+    }
+}
+
+impl Seek for Input<'_> {
+    fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
+        self.end.ok_or(io::ErrorKind::NotSeekable)?;
+        (self.position, self.has_ended) = (self.file.seek(target)?, false);
+        Ok(self.position)
+    }
+}
+
+impl ReadAt for File {
+    fn read_at(&self, buffers: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize> {
+        os::read_at(self, buffers, offset)
+    }
+}
+
+impl ReadAt for Input<'_> {
+    fn read_at(&self, buffers: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize> {
+        let len = os::read_at(&self.file, buffers, offset)?;
+        self.furthest.fetch_max(offset + len as u64, Ordering::Relaxed);
+        self.progress.advance(len as u64);
+        Ok(len)
+    }
+}
+
+/// Whoever shares the descriptor goes on from where we stopped, as after any other reader.
+impl Drop for Input<'_> {
+    fn drop(&mut self) {
+        if let furthest @ 1.. = *self.furthest.get_mut() {
+            let _ = self.file.seek(SeekFrom::Start(furthest));
+        }
+    }
+}

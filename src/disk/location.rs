@@ -1,0 +1,196 @@
+//! Telling whether two paths lead to one place, on file systems that ignore case too.
+//!
+//! Inode numbers are not enough. A file that is yet to be made has none, and FUSE gives each
+//! spelling of a name its own.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::sync::{LazyLock, Mutex, MutexGuard};
+
+use unicode_normalization::UnicodeNormalization;
+
+use crate::mutex::lock;
+use crate::os::{self, Directory, FileId, Kind, Stat};
+
+pub(crate) fn parent_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// A path with no links among its directories, and each name spelled as the file system stores it.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Location(PathBuf);
+
+impl Location {
+    /// Of the name `path`, even if that is a link or does not exist.
+    pub(crate) fn of(path: &Path) -> Self {
+        let (mut known, name) = (known(), path.file_name().unwrap_or_default());
+        let directory = known.resolve(parent_of(path));
+        Self(known.join_stored(directory, name))
+    }
+
+    /// The same for a name that is known not to exist, or that was read from its directory.
+    pub(crate) fn as_spelled(path: &Path) -> Self {
+        Self(known().resolve(parent_of(path)).join(path.file_name().unwrap_or_default()))
+    }
+
+    /// Of the file that `path` leads to.
+    pub(crate) fn behind(path: &Path) -> Self {
+        os::real_path(path).map_or_else(|_| Self::of(path), |real| Self::of(&real))
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.0
+    }
+}
+
+/// Files that are recognised under any of their names.
+#[derive(Clone, Default)]
+pub(crate) struct FileSet {
+    ids: HashSet<FileId>,
+    locations: HashSet<Location>,
+    /// The last name of each location, folded.
+    names: HashSet<String>,
+}
+
+impl FileSet {
+    pub(crate) fn insert(&mut self, location: Location, stat: &Stat) {
+        // A terminal or socket has no number, and writing to one does not disturb reading it.
+        if let Some(id) = stat.id {
+            self.ids.insert(id);
+            self.names.insert(fold(location.0.file_name().unwrap_or_default()));
+            self.locations.insert(location);
+        }
+    }
+
+    pub(crate) fn contains(&self, location: &Location, stat: &Stat) -> bool {
+        stat.id.is_some_and(|id| self.ids.contains(&id) || self.locations.contains(location))
+    }
+
+    /// The same for a path, whose location is worked out only if its last name could match.
+    pub(crate) fn contains_path(&self, path: &Path, stat: &Stat) -> bool {
+        let Some(id) = stat.id else { return false };
+        self.ids.contains(&id)
+            || self.names.contains(&fold(path.file_name().unwrap_or_default()))
+                && self.locations.contains(&Location::of(path))
+    }
+}
+
+/// A name as a file system that ignores case and the form of accents compares it.
+pub(crate) fn fold(name: &OsStr) -> String {
+    let mut folded = String::with_capacity(name.len());
+    for chunk in name.as_encoded_bytes().utf8_chunks() {
+        if chunk.valid().is_ascii() {
+            folded.extend(chunk.valid().chars().map(|letter| letter.to_ascii_uppercase()));
+        } else {
+            folded.extend(chunk.valid().nfc().map(|letter| map_one(letter, char::to_uppercase)));
+        }
+        // No name holds a zero, so names in a legacy encoding stay apart from all others.
+        folded.extend(chunk.invalid().iter().flat_map(|byte| ['\0', char::from(*byte)]));
+    }
+    folded
+}
+
+/// File systems map one letter to one, so that "ß" is not "SS".
+fn map_one<I: ExactSizeIterator<Item = char>>(letter: char, map: fn(char) -> I) -> char {
+    let mut mapped = map(letter);
+    if mapped.len() == 1 { mapped.next().unwrap_or(letter) } else { letter }
+}
+
+/// The name with one letter in the other case. ASCII goes first, since everyone agrees on it.
+fn respell(name: &OsStr) -> Option<String> {
+    let name = name.to_str()?;
+    let other = |it: char| match it.is_lowercase() {
+        true => map_one(it, char::to_uppercase),
+        false => map_one(it, char::to_lowercase),
+    };
+    let letter = name.chars().filter(|it| other(*it) != *it).min()?;
+    Some(name.replace(letter, other(letter).encode_utf8(&mut [0; 4])))
+}
+
+/// What this run has learnt about directories, so that each is examined once.
+#[derive(Default)]
+struct Known {
+    resolved: HashMap<OsString, PathBuf>,
+    spellings: HashMap<OsString, Spellings>,
+}
+
+enum Spellings {
+    CaseMatters,
+    /// The directory's entries, by their folded names.
+    Stored(HashMap<String, Vec<OsString>>),
+}
+
+fn known() -> MutexGuard<'static, Known> {
+    static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(Mutex::default);
+    lock(&KNOWN)
+}
+
+impl Known {
+    fn resolve(&mut self, directory: &Path) -> PathBuf {
+        /// The system's own resolving costs the square of the depth, and takes no long path.
+        const LONGEST_RESOLVED_AT_ONCE: usize = 255;
+        let mut steps = Vec::new();
+        let mut above = directory;
+        while above.as_os_str().len() > LONGEST_RESOLVED_AT_ONCE
+            && !self.resolved.contains_key(above.as_os_str())
+            && let Some(name) = above.file_name()
+            && os::kind_at(above) != Some(Kind::Symlink)
+        {
+            steps.push((above, name));
+            above = parent_of(above);
+        }
+        let mut resolved = self.resolve_at_once(above);
+        for (step, name) in steps.into_iter().rev() {
+            resolved = self.join_stored(resolved, name);
+            self.resolved.insert(step.into(), resolved.clone());
+        }
+        resolved
+    }
+
+    fn resolve_at_once(&mut self, directory: &Path) -> PathBuf {
+        if let Some(resolved) = self.resolved.get(directory.as_os_str()) {
+            return resolved.clone();
+        }
+        // This fails for what does not exist yet, and under an ancestor that we may not search.
+        let real = directory.canonicalize().unwrap_or_else(|_| directory.into());
+        let resolved = match real.file_name() {
+            Some(name) => {
+                let parent = self.resolve(parent_of(&real));
+                self.join_stored(parent, name)
+            }
+            None => real,
+        };
+        self.resolved.insert(directory.into(), resolved.clone());
+        resolved
+    }
+
+    fn join_stored(&mut self, directory: PathBuf, name: &OsStr) -> PathBuf {
+        let exists = |name: &OsStr| os::stat_link(&directory.join(name)).ok();
+        if !self.spellings.contains_key(directory.as_os_str())
+            && let Some(other) = respell(name).filter(|_| exists(name).is_some())
+        {
+            // A directory may be huge, so it is read only if a second spelling is found in it.
+            let spellings =
+                exists(other.as_ref()).map_or(Spellings::CaseMatters, |_| list(&directory));
+            self.spellings.insert(directory.clone().into(), spellings);
+        }
+        let Some(Spellings::Stored(entries)) = self.spellings.get(directory.as_os_str()) else {
+            return directory.join(name);
+        };
+        let stored = match entries.get(&fold(name)) {
+            Some(alike) if alike.iter().any(|it| it == name) => None,
+            Some(alike) => alike.first().filter(|_| exists(name).is_some()),
+            None => None,
+        };
+        directory.join(stored.map_or(name, OsString::as_os_str))
+    }
+}
+
+fn list(directory: &Path) -> Spellings {
+    let mut entries: HashMap<String, Vec<OsString>> = HashMap::new();
+    for name in Directory::open_path(directory).and_then(|open| open.names()).unwrap_or_default() {
+        entries.entry(fold(&name)).or_default().push(name);
+    }
+    Spellings::Stored(entries)
+}

@@ -1,0 +1,19 @@
+//! Single files: reading an input, and writing an output that appears whole or not at all.
+
+mod commit;
+mod direct;
+mod input;
+mod location;
+mod output;
+mod place;
+mod target;
+mod text_guard;
+
+pub(crate) use commit::{Change, Committer, Durability, Existing, Original, PendingFile, Spot};
+pub(crate) use commit::{gains_by_grouping, is_abandoned, is_made_by_us, is_temporary};
+pub(crate) use direct::{Direct, print};
+pub(crate) use input::Input;
+pub(crate) use location::{FileSet, Location, fold, parent_of};
+pub(crate) use output::{Content, Output, Policy};
+pub(crate) use place::Place;
+pub(crate) use target::{Route, Target};

@@ -1,0 +1,186 @@
+//! An open output of any kind. Dropping it without a commit leaves no named file.
+
+use std::fs::File;
+use std::io::{self, IoSlice, IsTerminal, Write};
+use std::sync::Arc;
+
+use super::direct::Direct;
+use super::target::{Route, Target};
+use super::text_guard::TextGuard;
+use crate::cli::args::Outputs;
+use crate::disk::{Change, Durability, PendingFile};
+use crate::error::Error;
+use crate::failure::{About, DiskFault, Failure, Result};
+use crate::name::Name;
+use crate::os::{self, Directory, Kind};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Content {
+    Ciphertext,
+    Armor,
+    /// This includes keys.
+    Plaintext,
+    /// Ciphertext that stays private until it has the access rights of the file that it replaces.
+    Replacement,
+}
+
+impl Content {
+    /// The mode of a new file, before the umask is applied.
+    fn file_mode(self) -> u32 {
+        if matches!(self, Self::Plaintext | Self::Replacement) { 0o600 } else { 0o666 }
+    }
+
+    pub(crate) fn directory_mode(self) -> u32 {
+        if self == Self::Plaintext { 0o700 } else { 0o777 }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Policy {
+    pub content: Content,
+    pub durability: Durability,
+    pub force: bool,
+    pub is_sparse: bool,
+}
+
+impl Policy {
+    pub(crate) fn new(content: Content, outputs: &Outputs) -> Self {
+        Self {
+            content,
+            durability: Durability::unless(outputs.no_sync),
+            force: outputs.force,
+            is_sparse: false,
+        }
+    }
+}
+
+pub(crate) struct Output<'a> {
+    pub target: &'a Target,
+    policy: Policy,
+    sink: Sink,
+}
+
+enum Sink {
+    File(PendingFile),
+    Direct(Direct),
+    Text(Direct, TextGuard),
+    /// Shown at the end, so that it does not mingle with what is being typed.
+    Held(Direct, Vec<u8>),
+}
+
+impl<'a> Output<'a> {
+    pub(crate) fn open(
+        target: &'a Target,
+        policy: Policy,
+        likely_len: Option<u64>,
+    ) -> Result<Self> {
+        let direct = |file: Arc<File>| {
+            if file.is_terminal() && policy.content == Content::Plaintext && !policy.force {
+                Sink::Text(Direct::new(file), TextGuard::default())
+            } else {
+                Sink::Direct(Direct::new(file))
+            }
+        };
+        let sink = match &target.route {
+            Route::File(path) => {
+                let mode = policy.content.file_mode();
+                let mut file = PendingFile::new(
+                    &Directory::default(),
+                    path,
+                    mode,
+                    policy.durability,
+                    likely_len,
+                );
+                file.iter_mut().filter(|_| policy.is_sparse).for_each(PendingFile::make_sparse);
+                file.map(Sink::File).map_err(DiskFault::Create)
+            }
+            Route::Device(path) => {
+                let file = File::options().write(true).open(path);
+                file.map(Arc::new).map_err(DiskFault::Open).map(direct)
+            }
+            Route::Descriptor(file) => Ok(direct(Arc::clone(file))),
+        };
+        Ok(Self { target, policy, sink: sink.about(&target.name)? })
+    }
+
+    pub(crate) fn hold_if_terminal(&mut self) {
+        if let Sink::Direct(direct) = &self.sink
+            && direct.file.is_terminal()
+        {
+            self.sink = Sink::Held(Direct::new(Arc::clone(&direct.file)), Vec::new());
+        }
+    }
+
+    /// That of a named output, which may have a temporary name meanwhile.
+    pub(crate) fn file_id(&self) -> Option<os::FileId> {
+        let Sink::File(pending) = &self.sink else { return None };
+        os::stat_file(&pending.file).ok()?.id
+    }
+
+    /// Returns what could not be copied, in words.
+    pub(crate) fn copy_access(&self, original: &File) -> Result<Vec<String>> {
+        let Sink::File(pending) = &self.sink else { return Ok(Vec::new()) };
+        os::copy_access(original, &pending.file).map_err(DiskFault::Access).about(&self.target.name)
+    }
+
+    /// Names the file that an error concerns: this output, or else `input`.
+    pub(crate) fn blame(&self, error: Error, input: &Name) -> Failure {
+        match (&self.sink, error) {
+            (Sink::Text(_, guard), _) if guard.has_refused => {
+                Failure::new(input, DiskFault::NotText)
+            }
+            (_, error @ Error::Write(_)) => Failure::new(&self.target.name, error),
+            (_, error) => Failure::new(input, error),
+        }
+    }
+
+    /// Ends the writing. A named file is returned to be committed, and any other output is done.
+    pub(crate) fn finish(self) -> Result<Option<Change>> {
+        let Self { target, policy, sink } = self;
+        let is_on_disk = matches!(target.kind(), Some(Kind::Regular | Kind::Block));
+        match sink {
+            Sink::File(mut pending) => {
+                pending.finish().map_err(Error::write).about(&target.name)?;
+                let existing = target.replaceable(policy.force);
+                return Ok(target.path().map(|path| Change::new(pending, path, existing)));
+            }
+            Sink::Held(mut direct, held) => {
+                direct.write_all(&held).map_err(Error::write).about(&target.name)?;
+            }
+            Sink::Direct(direct) if is_on_disk => {
+                os::check_close(&direct.file).map_err(Error::write).about(&target.name)?;
+                if policy.durability == Durability::Synced {
+                    os::sync_file(&direct.file).map_err(DiskFault::Sync).about(&target.name)?;
+                }
+            }
+            Sink::Direct(_) | Sink::Text(..) => {}
+        }
+        Ok(None)
+    }
+}
+
+impl Write for Output<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.write_vectored(&[IoSlice::new(bytes)])
+    }
+
+    fn write_vectored(&mut self, parts: &[IoSlice<'_>]) -> io::Result<usize> {
+        match &mut self.sink {
+            Sink::File(file) => file.write_vectored(parts),
+            Sink::Direct(direct) => direct.write_vectored(parts),
+            Sink::Held(_, held) => held.write_vectored(parts),
+            Sink::Text(direct, guard) => {
+                let Some(part) = parts.iter().find(|part| !part.is_empty()) else { return Ok(0) };
+                if !guard.admits(part) {
+                    guard.has_refused = true;
+                    return Err(io::ErrorKind::InvalidData.into());
+                }
+                direct.write_all(part).map(|()| part.len())
+            }
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,198 @@
+//! Where an output is to go, decided before anything is written.
+
+use std::fs::{self, File};
+use std::io::{self, IsTerminal, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use super::input::Input;
+use crate::disk::{Existing, FileSet, Location, Place, parent_of};
+use crate::failure::{About, DiskFault, Failure, Result};
+use crate::file::Locked;
+use crate::format::MAGIC;
+use crate::name::Name;
+use crate::os::{self, Kind, Stat, missing_is_none};
+
+#[derive(Clone)]
+pub(crate) struct Target {
+    pub name: Name,
+    pub route: Route,
+    pub location: Location,
+    /// What was there at the time `seen`.
+    pub existing: Option<Stat>,
+    seen: SystemTime,
+}
+
+#[derive(Clone)]
+pub(crate) enum Route {
+    /// Appears whole or not at all.
+    File(PathBuf),
+    /// A block device or FIFO, which is opened only to be written.
+    Device(PathBuf),
+    Descriptor(Arc<File>),
+}
+
+impl Target {
+    fn new(name: Name, route: Route, location: Location, existing: Option<Stat>) -> Self {
+        Self { name, route, location, existing, seen: SystemTime::now() }
+    }
+
+    pub(crate) fn stdout() -> Result<Self> {
+        let name = Name::Words("standard output");
+        Self::descriptor(1, name.clone()).map_err(DiskFault::Open).about(&name)
+    }
+
+    fn descriptor(number: i32, name: Name) -> io::Result<Self> {
+        let file = os::inherit(number)?;
+        let existing = Some(os::stat_file(&file)?);
+        let location = Location::behind(format!("/dev/fd/{number}").as_ref());
+        Ok(Self::new(name, Route::Descriptor(Arc::new(file)), location, existing))
+    }
+
+    /// A path that the user spelled out: the only kind that is followed through links.
+    pub(crate) fn given(argument: &Path) -> Result<Self> {
+        if argument.as_os_str() == "-" {
+            return Self::stdout();
+        }
+        let name = Name::of(argument);
+        let target = Self::follow(argument, &name).map_err(DiskFault::Create).about(&name)?;
+        if let Route::File(path) = &target.route {
+            let name_ends_it = |last: &std::ffi::OsStr| {
+                path.as_os_str().as_encoded_bytes().ends_with(last.as_encoded_bytes())
+            };
+            if target.kind() == Some(Kind::Directory) || !path.file_name().is_some_and(name_ends_it)
+            {
+                return Err(Failure::new(&name, DiskFault::OutputIsDirectory));
+            }
+            os::check_writable(parent_of(path)).map_err(DiskFault::Create).about(&name)?;
+        }
+        Ok(target)
+    }
+
+    /// Follows links one at a time, because any of them may lead to a descriptor or to nothing yet.
+    fn follow(argument: &Path, name: &Name) -> io::Result<Self> {
+        // The system follows the path first, because it refuses loops, and links that other users
+        // have planted in a directory like /tmp.
+        let is_descriptor = os::descriptor_named(argument).is_some();
+        let end = if is_descriptor { None } else { missing_is_none(os::stat(argument))? };
+        let mut path = argument.to_owned();
+        loop {
+            if let Some(number) = os::descriptor_named(&path) {
+                return Self::descriptor(number, name.clone());
+            }
+            let (existing, location) = look_at(&path)?;
+            let (route, existing) = match (existing.map(|it| it.kind), end.map(|it| it.kind)) {
+                (Some(Kind::Symlink), _) => {
+                    path = parent_of(&path).join(fs::read_link(&path)?);
+                    continue;
+                }
+                (_, Some(Kind::Block | Kind::Fifo)) => (Route::Device(argument.into()), end),
+                // A character device is opened now, because only that shows if it is a terminal.
+                (_, Some(Kind::Other)) => {
+                    (Route::Descriptor(Arc::new(os::open_character_device(argument)?)), end)
+                }
+                _ => (Route::File(path), existing),
+            };
+            return Ok(Self::new(name.clone(), route, location, existing));
+        }
+    }
+
+    /// A path that we made from an input's.
+    pub(crate) fn derived(path: PathBuf) -> Result<Self> {
+        let name = Name::of(&path);
+        let (existing, location) = look_at(&path).map_err(DiskFault::Create).about(&name)?;
+        Ok(Self::new(name, Route::File(path), location, existing))
+    }
+
+    /// The place of an input that is to be replaced.
+    pub(crate) fn in_place(path: &Path, input: Stat) -> Self {
+        Self::new(Name::of(path), Route::File(path.into()), Location::of(path), Some(input))
+    }
+
+    /// Reads the header of the regular file that is there now, if there is one.
+    pub(crate) fn peek(&self) -> Option<Result<Locked<Input<'static>>>> {
+        let stat = self.existing.filter(|it| it.kind == Kind::Regular)?;
+        Some(Input::peek(&Place::File { path: self.path()?.into(), depth: 0, id: stat.id }))
+    }
+
+    /// Whether what is there now is a file with contents that are not one of our encrypted files.
+    pub(crate) fn holds_plain_data(&self) -> Result<bool> {
+        let Some(stat) = self.existing.filter(|stat| stat.kind == Kind::Regular && stat.len > 0)
+        else {
+            return Ok(false);
+        };
+        let path = self.path().unwrap_or(self.location.path());
+        let place = Place::File { path: path.into(), depth: 0, id: stat.id };
+        let mut start = Vec::new();
+        let read =
+            place.open().and_then(|file| file.take(MAGIC.len() as u64).read_to_end(&mut start));
+        read.map_err(DiskFault::Open).about(&self.name)?;
+        // A file of ours may be damaged, which is all the more reason to replace it.
+        if start == MAGIC {
+            return Ok(false);
+        }
+        let Ok(Locked { mut frames, .. }) = Input::peek(&place) else { return Ok(true) };
+        // Notes or a mail can have armor in their midst, and the rest of them would be lost.
+        Ok(frames.count_rest().is_err() || frames.surroundings().is_some())
+    }
+
+    /// Looks past a network or FUSE file system's cache at a file that is to be replaced.
+    pub(crate) fn refreshed(mut self) -> Self {
+        if let Some(path) = self.path().filter(|_| self.kind() == Some(Kind::Regular)) {
+            self.existing = os::current_stat(path).ok().flatten().or(self.existing);
+        }
+        self
+    }
+
+    /// Opens the regular file that is there now, and not through a link that has taken its place.
+    pub(crate) fn open_existing(&self) -> io::Result<File> {
+        let path = Path::new(".").join(self.path().ok_or(io::ErrorKind::NotFound)?);
+        Place::File { path, depth: 1, id: self.existing.and_then(|stat| stat.id) }.open()
+    }
+
+    pub(crate) fn is_file(&self, other: &Stat) -> bool {
+        self.existing.is_some_and(|stat| stat.id.is_some() && stat.id == other.id)
+    }
+
+    pub(crate) fn is_among(&self, files: &FileSet) -> bool {
+        self.existing.is_some_and(|stat| files.contains(&self.location, &stat))
+    }
+
+    pub(crate) fn check_existing(&self, force: bool) -> Result<()> {
+        let failure = match (&self.route, self.kind()) {
+            (Route::File(_), Some(Kind::Regular)) if !force => Failure::Disk(DiskFault::Exists),
+            (Route::File(_), Some(kind)) if kind != Kind::Regular => {
+                Failure::Disk(DiskFault::InTheWay)
+            }
+            (Route::Device(_), Some(Kind::Block)) if !force => {
+                Failure::Disk(DiskFault::BlockDevice)
+            }
+            _ => return Ok(()),
+        };
+        Err(Failure::new(&self.name, failure))
+    }
+
+    /// Only what was there when the run decided may be replaced.
+    pub(crate) fn replaceable(&self, force: bool) -> Existing {
+        let old = self.existing.filter(|_| force);
+        old.map_or(Existing::Nothing, |stat| Existing::Output(stat, self.seen))
+    }
+
+    pub(crate) fn kind(&self) -> Option<Kind> {
+        self.existing.map(|stat| stat.kind)
+    }
+
+    pub(crate) fn path(&self) -> Option<&Path> {
+        if let Route::File(path) = &self.route { Some(path) } else { None }
+    }
+
+    pub(crate) fn is_terminal(&self) -> bool {
+        matches!(&self.route, Route::Descriptor(file) if file.is_terminal())
+    }
+}
+
+fn look_at(path: &Path) -> io::Result<(Option<Stat>, Location)> {
+    let existing = missing_is_none(os::stat_link(path))?;
+    Ok((existing, if existing.is_some() { Location::of(path) } else { Location::as_spelled(path) }))
+}

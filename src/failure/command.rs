@@ -1,0 +1,127 @@
+//! The failures that concern arguments, secrets, programs and verdicts.
+
+use std::io;
+
+use crate::cipher::BackendKind;
+use crate::error::{Damage, Error, holding, os_message};
+use crate::failure::{Findings, Slots};
+use crate::name::Name;
+
+/// The command line asks for something that cannot be done.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum UsageFault {
+    /// The library has refused something that was typed on the command line.
+    #[error("{0}")]
+    Argument(Error),
+    #[error("{0} cannot be used with {1}")]
+    Conflict(&'static str, &'static str),
+    #[error("{0} needs {1}")]
+    Needs(&'static str, &'static str),
+    #[error("no file given, and standard input is a terminal")]
+    NoInput { examples: &'static str },
+    #[error("standard input can be used for only one thing")]
+    StdinTwice,
+    #[error("{0} takes one input, and there are several")]
+    OneInputOnly(&'static str),
+    #[error("it has no passphrase, and no key was given")]
+    NoKey,
+    #[error("that is a file, and a public key is needed")]
+    RecipientIsFile,
+    #[error("that is a directory, and a public key is needed")]
+    RecipientIsDirectory,
+    #[error("--exclude: {0}")]
+    Pattern(Box<ignore::Error>),
+    #[error("too large for a file of patterns, which has at most 1 MiB")]
+    PatternsTooLarge,
+    #[error("a file of patterns must be UTF-8, or UTF-16 with a byte order mark")]
+    PatternsNotText,
+    #[error("--kdf-memory must be at least 32 KiB, and under 4 TiB")]
+    KdfMemory,
+    #[error("AEGIS_ENC_BACKEND is not the name of a back end")]
+    UnknownBackend,
+    #[error("this CPU lacks the back end {}", .0.name())]
+    MissingBackend(BackendKind),
+    #[error("cannot name the archive of this")]
+    NoArchiveName,
+    #[error("it is signed, and a signature covers the slots that rekeying replaces")]
+    WouldLoseSignature,
+    #[error("cannot name the output, because this name is not of the form NAME.aegis")]
+    NoSuffix,
+    #[error("cannot name the output of a device, pipe or descriptor")]
+    NoOutputName,
+    #[error("ciphertext is binary, and this is a terminal")]
+    BinaryToTerminal,
+    #[error("is a source or holds one, so --delete could remove files that are no copies")]
+    MirrorHoldsSource,
+    #[error("would have the same name in the archive as {0}, or as something in it")]
+    Overlap(Name),
+}
+
+/// A secret cannot be read, does not fit, or would be lost.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum SecretFault {
+    /// It may name an invisible character that the passphrase holds.
+    #[error("wrong passphrase or key{}", holding(.1))]
+    Wrong(Slots, Option<&'static str>),
+    /// A plugin was given, and the file has slots of age's plain keys.
+    #[error("wrong passphrase or key")]
+    NoSlotForPlugin(Slots),
+    #[error("wrong old passphrase, so nothing was rekeyed")]
+    WrongOldPassphrase,
+    #[error("the {0} given does not open this existing output, so nothing was changed")]
+    SplitMirror(&'static str),
+    #[error("no environment variable has the name given")]
+    Unset,
+    #[error("too large for a key or passphrase file, which has at most 1 MiB")]
+    TooLarge,
+    #[error("a key was given in place of a file's name")]
+    KeyAsPath,
+    #[error("not a usable key file: {0}")]
+    ProtectedKey(Error),
+    #[error("not a key file: it is encrypted, and not to a passphrase")]
+    KeyFileNeedsKey,
+    #[error("it holds only symmetric keys, which have no public half")]
+    NoPublicKey,
+    #[error("the word after the passphrase option is not a file, and is not shown")]
+    PassphraseAsArgument,
+    #[error("it is encrypted by age, which aegis-enc cannot read")]
+    AgeProtected,
+    #[error("it holds only a plugin's identities, whose public halves only the plugin can tell")]
+    OnlyPluginKeys,
+    #[error("already exists, and a key is never written over anything")]
+    KeyExists,
+    #[error("holds the secret key that its output would need, and would be locked inside itself")]
+    OwnKey,
+    #[error("may be the protected key that its output would need, so it was left alone")]
+    PerhapsOwnKey,
+}
+
+/// The program of `--exec` has let us down.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ProgramFault {
+    #[error("cannot run: {}", os_message(.0))]
+    Start(io::Error),
+    #[error("failed, with {0}")]
+    Failed(std::process::ExitStatus),
+    #[error("exited without reading all of its input")]
+    InputUnread,
+}
+
+/// What reading a file has found wrong with it.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Verdict {
+    #[error("{0}, and no slot opens: the secret is wrong, or its slot is lost")]
+    BeyondSalvage(Error),
+    #[error("failed verification: it has damage")]
+    NotIntact(Vec<Damage>),
+    #[error("{0}; parity can repair all of it, exactly")]
+    Repairable(Findings),
+    #[error("beyond repair: {0}")]
+    BeyondRepair(Findings),
+    #[error("it has no parity")]
+    NoParity,
+    #[error("truncated or extended: no whole file has this length")]
+    ImpossibleLength,
+    #[error("nothing could be salvaged")]
+    NothingSalvaged,
+}

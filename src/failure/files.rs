@@ -1,0 +1,104 @@
+//! The failures of work on files and folders.
+
+use std::io;
+
+use crate::error::{Error, os_message};
+use crate::name::Name;
+
+/// One file cannot be opened, written or given its name.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum DiskFault {
+    #[error("cannot open: {}", os_message(.0))]
+    Open(io::Error),
+    #[error("cannot create: {}", os_message(.0))]
+    Create(io::Error),
+    #[error("cannot sync to disk: {}", os_message(.0))]
+    Sync(io::Error),
+    #[error("cannot remove: {}", os_message(.0))]
+    Remove(io::Error),
+    #[error("cannot rename: {}", os_message(.0))]
+    Rename(io::Error),
+    #[error("cannot give its access rights to the new file: {}", os_message(.0))]
+    Access(io::Error),
+    #[error("cannot set its mode or time: {}", os_message(.0))]
+    Preserve(io::Error),
+    #[error("is a directory")]
+    OutputIsDirectory,
+    #[error("already exists")]
+    Exists,
+    #[error(
+        "already exists: it appeared during this run, or this file system takes another output's name for the same"
+    )]
+    Appeared,
+    #[error("is a block device, whose contents would be lost")]
+    BlockDevice,
+    #[error("is in the way: it is a link, or not the kind of file that belongs here")]
+    InTheWay,
+    #[error("changed while it was being read, so it was kept")]
+    Changed,
+    #[error("was written by something else during this run, so it was not replaced")]
+    Overtaken,
+    #[error("was written by something else during this run, so this run's output is in {0}")]
+    SetAside(Name),
+    #[error("its output was replaced or removed by something else, so it was kept")]
+    OutputGone,
+    #[error("the plaintext is not text, and this is a terminal")]
+    NotText,
+}
+
+/// A batch refuses an input or its output, because something would be lost.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum PlanFault {
+    #[error("is a directory")]
+    InputIsDirectory,
+    #[error("would be the output of two inputs, one of them {0}")]
+    Collision(Name),
+    #[error("is taken by {0}, which this file system treats as the same name")]
+    OtherSpelling(Name),
+    #[error("is given twice")]
+    GivenTwice,
+    #[error("is an input too, and would be lost")]
+    OutputIsInput,
+    #[error("holds a key or passphrase that is in use, and would be lost")]
+    HoldsSecret,
+    #[error("is a link or special file, so it cannot be removed or replaced")]
+    NotRegular,
+    #[error("already exists, and is not an encrypted file")]
+    PlainOutput,
+    #[error("was not decrypted, because the folder {0} needs the same name")]
+    FolderHasName(Name),
+    #[error("--delete removes nothing: it would remove {0}, and --max-delete is {1}")]
+    TooManyRemovals(usize, usize),
+}
+
+/// Something cannot go into an archive.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum PackFault {
+    #[error("was kept, because there is nothing to pack in its place")]
+    EmptySource,
+    #[error("was removed or emptied while it was being packed")]
+    SourceGone,
+    #[error("is in a folder that is being packed, and is not an encrypted file")]
+    PlainInSource,
+    #[error("{0}; the rest of it is zeros in the archive")]
+    Unfinished(Error),
+    #[error("its name is over 32 KiB or 1,024 levels, or its attributes are over 8 MiB")]
+    TooLarge,
+}
+
+/// Something cannot come out of an archive.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum RestoreFault {
+    #[error("is not in the archive")]
+    NotInArchive,
+    #[error("was not unpacked: its name could lead out of the directory, or is no name here")]
+    UnsafeName,
+    #[error("was not unpacked: {0} is a link or a file, where a directory is needed")]
+    NoWayThrough(Name),
+    #[error("is a symbolic link to a folder, where the archive has a folder of its own")]
+    LinkedFolder,
+    #[error("is a hard link to {0}, which this run has not unpacked")]
+    LinkToOther(Name),
+    #[error("is a hard link to {0}, which was skipped and has other contents")]
+    LinkToSkipped(Name),
+}

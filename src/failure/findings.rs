@@ -1,0 +1,29 @@
+//! What parity has found, in words.
+
+use std::fmt;
+
+use crate::file::Health;
+use crate::plural::count;
+use crate::size::Size;
+
+/// How much is damaged, and how near that is to the limit.
+#[derive(Debug)]
+pub(crate) struct Findings(pub Health);
+
+impl fmt::Display for Findings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Health { lost, strays, worst: (worst, limit), has_appendage, .. } = self.0;
+        match (lost, has_appendage) {
+            (0, false) => return write!(f, "intact; a stripe can lose {limit} blocks of 4 KiB"),
+            (0, true) => return f.write_str("something has been appended to it"),
+            (_, true) => f.write_str("something has been appended to it, and ")?,
+            (_, false) => {}
+        }
+        let (blocks, size) = (count(lost as usize, "block"), Size(self.0.lost_len()));
+        write!(f, "{blocks} ({size}) damaged")?;
+        if strays > 0 {
+            write!(f, ", {strays} of them overwritten from elsewhere in this file or by another")?;
+        }
+        write!(f, "; the worst stripe has lost {worst}, and its limit is {limit}")
+    }
+}

@@ -1,0 +1,111 @@
+//! Everything that can end a command or one file of it, by subject.
+
+mod command;
+mod files;
+mod findings;
+mod slots;
+
+use std::io;
+
+pub(crate) use command::{ProgramFault, SecretFault, UsageFault, Verdict};
+pub(crate) use files::{DiskFault, PackFault, PlanFault, RestoreFault};
+pub(crate) use findings::Findings;
+pub(crate) use slots::Slots;
+
+use crate::archive;
+use crate::error::Error;
+use crate::name::Name;
+use crate::os;
+
+pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    #[error(transparent)]
+    Library(#[from] Error),
+    #[error(transparent)]
+    Archive(archive::Error),
+    #[error(transparent)]
+    Usage(#[from] UsageFault),
+    #[error(transparent)]
+    Secret(#[from] SecretFault),
+    #[error(transparent)]
+    Program(#[from] ProgramFault),
+    #[error(transparent)]
+    Verdict(#[from] Verdict),
+    #[error(transparent)]
+    Disk(#[from] DiskFault),
+    #[error(transparent)]
+    Plan(#[from] PlanFault),
+    #[error(transparent)]
+    Pack(#[from] PackFault),
+    #[error(transparent)]
+    Restore(#[from] RestoreFault),
+    #[error("there were warnings, and --strict was given")]
+    Warned,
+    #[error("the self-test failed")]
+    SelfTest,
+
+    /// Says which file another failure concerns.
+    #[error("{0}: {1}")]
+    About(Name, Box<Failure>),
+    /// Makes another failure's hint name `rekey`'s `--new-*` options.
+    #[error("{0}")]
+    OfNewSecret(Box<Failure>),
+    /// Makes another failure's hint fit `list` and `unpack`.
+    #[error("{0}")]
+    OfArchive(Box<Failure>),
+}
+
+impl From<archive::Error> for Failure {
+    fn from(error: archive::Error) -> Self {
+        if let archive::Error::Plaintext(error) = error {
+            error.into()
+        } else {
+            Self::Archive(error)
+        }
+    }
+}
+
+impl Failure {
+    pub(crate) fn new(subject: &Name, failure: impl Into<Self>) -> Self {
+        Self::About(subject.clone(), Box::new(failure.into()))
+    }
+
+    pub(crate) fn of_new_secret(self) -> Self {
+        Self::OfNewSecret(Box::new(self))
+    }
+
+    /// The failure itself, without what it concerns.
+    pub(crate) fn cause(&self) -> &Self {
+        match self {
+            Self::About(_, inner) | Self::OfNewSecret(inner) | Self::OfArchive(inner) => {
+                inner.cause()
+            }
+            _ => self,
+        }
+    }
+
+    /// Whether the job may succeed if less runs beside it. Nothing has been changed yet.
+    pub(crate) fn is_shortage(&self) -> bool {
+        use io::ErrorKind::{OutOfMemory, QuotaExceeded, StorageFull};
+        let error: &io::Error = match self.cause() {
+            Self::Disk(DiskFault::Open(error) | DiskFault::Create(error)) => error,
+            Self::Library(Error::Write(error)) => error,
+            cause => return matches!(cause, Self::Library(Error::Memory { .. })),
+        };
+        matches!(error.kind(), OutOfMemory | QuotaExceeded | StorageFull)
+            || os::is_out_of_descriptors(error)
+    }
+}
+
+pub(crate) trait About<T> {
+    /// Says which file an error concerns.
+    fn about(self, subject: &Name) -> Result<T>;
+}
+
+impl<T, F: Into<Failure>> About<T> for Result<T, F> {
+    fn about(self, subject: &Name) -> Result<T> {
+        self.map_err(|failure| Failure::new(subject, failure))
+    }
+}

@@ -1,0 +1,79 @@
+//! Names in an encrypted tree that a restore could not keep apart.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::Batch;
+use crate::disk::{Content, fold, parent_of};
+use crate::folder::walk::{Excludes, InputKind, SUFFIX, Step, Walk, has_suffix};
+use crate::name::Name;
+use crate::os::{self, Directory, Kind};
+
+impl Batch<'_> {
+    /// To be called once the outputs are as this run leaves them.
+    pub(super) fn warn_of_clashes(&self) {
+        if self.policy.content == Content::Plaintext {
+            return;
+        }
+        let console = self.tally.context.console;
+        let walked = self.directories.iter().skip(1);
+        let beside_directories = walked.clone().map(|path| path.with_added_extension(&SUFFIX[1..]));
+        let mut files: Vec<_> =
+            beside_directories.chain(self.new_outputs.iter().cloned()).collect();
+        files.retain(|file| clashes_with_folder(file));
+        files.sort_unstable();
+        files.dedup();
+        for file in files {
+            let folder = Name::of(&file.with_extension(""));
+            console.warn(
+                &Name::of(&file),
+                format_args!(
+                    "a restore cannot give both this file and the folder {folder}\n\
+                    hint: remove the one that is out of date, as --update --delete does"
+                ),
+            );
+        }
+
+        let mut spellings: HashMap<String, &Path> = HashMap::new();
+        for directory in walked {
+            let first = *spellings.entry(fold(directory.as_os_str())).or_insert(directory);
+            if first.parent() == directory.parent() && !are_apart(first, directory) {
+                let warning = format_args!(
+                    "this file system takes it for {}, so a restore gives one folder for both",
+                    Name::of(first)
+                );
+                console.warn(&Name::of(directory), warning);
+            }
+        }
+    }
+}
+
+/// Whether `file` is an output that would be decrypted to where a folder with outputs is.
+fn clashes_with_folder(file: &Path) -> bool {
+    let (folder, nothing) = (file.with_extension(""), Excludes::default());
+    if os::kind_at(&folder) != Some(Kind::Directory) || os::kind_at(file) != Some(Kind::Regular) {
+        return false;
+    }
+    let Ok(mut walk) = Walk::of(&folder, &nothing, InputKind::Ciphertext) else { return false };
+    while let Some(step) = walk.next() {
+        if let Step::Found(found) = step {
+            match found.node.stat.kind {
+                Kind::Directory => _ = walk.enter(&found),
+                Kind::Regular if has_suffix(&found.name) => return true,
+                _ => {}
+            }
+        }
+    }
+    false
+}
+
+/// Whether two names in one directory are the same, or else are both stored.
+fn are_apart(one: &Path, other: &Path) -> bool {
+    if one == other || !os::is_directory(one) || !os::is_directory(other) {
+        return true;
+    }
+    let Ok(names) = Directory::open_path(parent_of(one)).and_then(|parent| parent.names()) else {
+        return true;
+    };
+    [one, other].iter().all(|path| names.iter().any(|name| path.file_name() == Some(name)))
+}

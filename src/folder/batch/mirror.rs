@@ -1,0 +1,281 @@
+//! `--update`: telling which outputs are current, and keeping them so.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::BufReader;
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::{Duration, SystemTime};
+
+use super::listing::Entry;
+use super::orphans::Orphans;
+use crate::cipher::Backend;
+use crate::cli::secrets::WantedSlots;
+use crate::disk::{Committer, Input, Target, fold};
+use crate::failure::{About, DiskFault, Result};
+use crate::file::{self, Layer, Locked};
+use crate::format::{Header, Strictness};
+use crate::keys::Keyring;
+use crate::name::Name;
+use crate::os::{self, Kind};
+use crate::source::{Seeking, Sequential};
+
+/// What the outputs are to be like.
+pub(crate) struct Wanted {
+    pub slots: WantedSlots,
+    pub is_signed: bool,
+    pub layer: Layer,
+    pub backend: Backend,
+}
+
+/// How an output compares with its input, and with what is wanted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Freshness {
+    Current,
+    /// It is current as far as can be seen, but has no marks to show whom it is for.
+    Unchecked,
+    Stale,
+}
+
+/// Each salt costs a run of Argon2 to try the passphrase on.
+const MOST_SALTS_TRIED: usize = 8;
+
+/// An existing output, to try the secrets on.
+pub(crate) struct Sample {
+    pub name: Name,
+    pub header: Header,
+    /// How much it is like the outputs that are wanted. The likest is kept.
+    likeness: u8,
+}
+
+/// What becomes of outputs whose input is gone.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Deletion {
+    Never,
+    /// If there are more than this, all of them stay.
+    UpTo(usize),
+}
+
+pub(crate) struct Mirror {
+    wanted: Wanted,
+    pub(super) deletion: Deletion,
+    pub sample: Option<Sample>,
+    /// For each Argon2 salt, one of the outputs that stay.
+    pub kept_by_salt: Vec<Sample>,
+    /// Whether there were more salts than that.
+    pub has_untried_salts: bool,
+    /// An output that is marked for other keys than those given.
+    pub(super) for_other_keys: Option<Name>,
+    /// The current outputs whose input has another mode by now, with that mode.
+    modes: Vec<(Target, u32)>,
+    /// The outputs and directories that are stored under another spelling, with that spelling.
+    spellings: Vec<(PathBuf, PathBuf)>,
+    pub(super) orphans: Orphans,
+}
+
+impl Mirror {
+    pub(crate) fn new(wanted: Wanted, deletion: Deletion) -> Self {
+        Self {
+            wanted,
+            deletion,
+            sample: None,
+            kept_by_salt: Vec::new(),
+            has_untried_salts: false,
+            for_other_keys: None,
+            modes: Vec::new(),
+            spellings: Vec::new(),
+            orphans: Orphans::default(),
+        }
+    }
+
+    /// Compares an output with its input. If it is to stay, notes what must still be copied.
+    pub(super) fn judge(&mut self, entry: &Entry, target: &Target) -> Freshness {
+        let (Some(path), Some(output)) = (target.path(), target.existing) else {
+            return Freshness::Stale;
+        };
+        let is_dated = entry.stat.modified.is_some_and(|time| output.is_dated(time));
+        // Even an output that is out of date can show that the keys have changed.
+        let has_nothing_to_show =
+            self.has_best_sample() && self.wanted.slots.public_keys.is_empty();
+        if output.kind != Kind::Regular || !is_dated && has_nothing_to_show {
+            return Freshness::Stale;
+        }
+        let Some(mut file) = open(path) else { return Freshness::Stale };
+        let Some(mut locked) = self.read(path, &mut file) else { return Freshness::Stale };
+        let by_keys = self.compare_keys(path, &locked.header);
+        if !is_dated
+            || by_keys == Freshness::Stale
+            || !self.is_as_wanted(&locked.header)
+            || locked.frames.layer != self.wanted.layer
+            || locked.frames.health().is_some_and(|health| health.lost > 0)
+        {
+            return Freshness::Stale;
+        }
+        let frames_len = match locked.frames.layer {
+            Layer::Binary => output.len.checked_sub(locked.header.bytes().len() as u64),
+            _ => locked.frames.count_rest().ok(),
+        };
+        if frames_len.and_then(|len| locked.header.layout.plaintext_len(len))
+            != Some(entry.stat.len)
+        {
+            return Freshness::Stale;
+        }
+        let mode = os::mode_without_acl(entry.place.argument(), entry.stat.mode) & 0o777;
+        if output.mode != mode {
+            self.modes.push((target.clone(), mode));
+        }
+        self.note_salt(path, locked.header);
+        by_keys
+    }
+
+    /// Tries each symmetric key, which costs next to nothing, and compares the marks.
+    fn compare_keys(&mut self, path: &Path, header: &Header) -> Freshness {
+        let Wanted { slots, backend, .. } = &self.wanted;
+        let (mut marks, mut is_exact) = (header.marks(), true);
+        let is_marked = !marks.is_empty();
+        for key in &slots.public_keys {
+            match marks.iter().position(|mark| mark.is_for(key)) {
+                Some(index) => _ = marks.remove(index),
+                None => is_exact = false,
+            }
+        }
+        if is_marked && !(is_exact && marks.is_empty()) {
+            self.for_other_keys.get_or_insert_with(|| Name::of(path));
+            return Freshness::Stale;
+        }
+        for key in &slots.symmetric_keys {
+            let keyring = Keyring { keys: vec![key.clone()], ..Keyring::default() };
+            if file::try_keyring(header, &keyring, *backend).is_err() {
+                return Freshness::Stale;
+            }
+        }
+        if is_exact { Freshness::Current } else { Freshness::Unchecked }
+    }
+
+    fn note_salt(&mut self, path: &Path, header: Header) {
+        let Some(params) = header.argon2_params() else { return };
+        if self.kept_by_salt.iter().any(|kept| kept.header.argon2_params() == Some(params)) {
+            return;
+        }
+        if self.kept_by_salt.len() == MOST_SALTS_TRIED {
+            self.has_untried_salts = true;
+        } else {
+            self.kept_by_salt.push(Sample { name: Name::of(path), header, likeness: 0 });
+        }
+    }
+
+    /// Forgets the modes that were to be copied to outputs which will be written again after all.
+    pub(super) fn forget_modes(&mut self, is_rewritten: impl Fn(&Target) -> bool) {
+        self.modes.retain(|(target, _)| !is_rewritten(target));
+    }
+
+    /// Reads the header of an existing output, which may become the sample.
+    fn read<'f>(
+        &mut self,
+        path: &Path,
+        file: &'f mut Buffered,
+    ) -> Option<Locked<Seeking<'f, Buffered>>> {
+        let locked = file::open(Seeking(file), Strictness::Strict).ok()?;
+        if !self.has_best_sample() {
+            let header = &locked.header;
+            let has_cost = header.argon2_params().map(|it| it.cost) == self.wanted.slots.cost;
+            let likeness = u8::from(self.is_as_wanted(header)) + u8::from(has_cost);
+            if self.sample.as_ref().is_none_or(|sample| sample.likeness < likeness) {
+                self.sample =
+                    Some(Sample { name: Name::of(path), header: header.clone(), likeness });
+            }
+        }
+        Some(locked)
+    }
+
+    /// Takes the sample from the mirror's other files, if no input has an output.
+    pub(super) fn sample_orphans(&mut self) {
+        if self.sample.is_none() {
+            let orphans = self.orphans.files.iter().map(|(path, ..)| path);
+            let others: Vec<PathBuf> = orphans.chain(&self.orphans.spared).cloned().collect();
+            others.iter().find_map(|path| self.read(path, &mut open(path)?).map(drop));
+        }
+    }
+
+    fn has_best_sample(&self) -> bool {
+        self.sample.as_ref().is_some_and(|sample| sample.likeness == 2)
+    }
+
+    fn is_as_wanted(&self, header: &Header) -> bool {
+        let mut types: Vec<u8> =
+            header.slot_types().map(|it| it.map_or(0, |it| it.number)).collect();
+        types.sort_unstable();
+        types == self.wanted.slots.types && header.layout.is_signed == self.wanted.is_signed
+    }
+
+    /// Notes a name whose input has been renamed to another case, where the mirror ignores case.
+    pub(super) fn note_spelling(&mut self, target: &Target) {
+        let stored = target.location.path();
+        if let Some(name) = target.path().and_then(Path::file_name)
+            && stored.file_name().is_some_and(|it| is_other_spelling(name, it))
+            && target.existing.is_some()
+        {
+            self.spellings.push((stored.with_file_name(name), stored.into()));
+        }
+    }
+
+    /// The target as it is spelled on disk, until [`Self::touch_up`] renames it. FUSE has a cache for
+    /// each spelling, so after a write through another, readers could still get the old bytes.
+    pub(super) fn as_stored(&mut self, target: Target) -> Result<Target> {
+        self.note_spelling(&target);
+        let (path, stored) = (target.path().unwrap_or(Path::new("")), target.location.path());
+        let mut names = path.iter().rev().zip(stored.iter().rev());
+        let differs = names.any(|(name, stored)| is_other_spelling(name, stored));
+        if differs { Target::derived(stored.into()) } else { Ok(target) }
+    }
+
+    /// Copies the changes that need no new file.
+    pub(super) fn touch_up(&self, committer: &Committer<'_>) -> Vec<Result<()>> {
+        let set_mode = |(target, mode): &(Target, u32)| {
+            let set = target.open_existing().and_then(|file| os::set_permission_bits(&file, *mode));
+            set.map_err(DiskFault::Preserve).about(&target.name)
+        };
+        // Directories were noted first and from the top down, so they are renamed last.
+        let respelled =
+            self.spellings.iter().rev().map(|(path, stored)| committer.respell(path, stored));
+        self.modes.iter().map(set_mode).chain(respelled).filter(Result::is_err).collect()
+    }
+}
+
+type Buffered = Sequential<BufReader<File>>;
+
+fn open(path: &Path) -> Option<Buffered> {
+    // One read takes in the whole of a usual header.
+    Some(Sequential(BufReader::with_capacity(2048, os::open_without_waiting(path, 0).ok()??)))
+}
+
+/// Asks the disk for the headers that [`Mirror::judge`] will read, which would otherwise wait for
+/// them one at a time. Each output comes with its input's time.
+pub(super) fn read_ahead(outputs: Vec<(PathBuf, SystemTime)>) {
+    const FEWEST_WORTH_A_THREAD: usize = 256;
+    let ask = |(path, time): (PathBuf, SystemTime)| {
+        if os::stat_link(&path).is_ok_and(|it| it.kind == Kind::Regular && it.is_dated(time))
+            && let Ok(Some(file)) = os::open_without_waiting(&path, 0)
+        {
+            os::start_reading(&file);
+        }
+    };
+    if outputs.len() >= FEWEST_WORTH_A_THREAD {
+        let _ = thread::Builder::new().spawn(move || outputs.into_iter().for_each(ask));
+    }
+}
+
+fn is_other_spelling(name: &OsStr, other: &OsStr) -> bool {
+    name != other && fold(name) == fold(other)
+}
+
+/// The time that an output gets. Under `--update`, a time that is too recent is not trusted,
+/// because an edit within the same tick of the clock would leave it as it is.
+pub(super) fn time_to_preserve(input: &Input<'_>, is_update: bool) -> Option<SystemTime> {
+    const LONGEST_TICK: Duration = Duration::from_secs(2);
+    /// No rounding bridges this, and a restored file still has nearly its true date.
+    const MISMATCH: Duration = Duration::new(5, 1);
+    let time = input.stat.modified?;
+    let is_too_recent = is_update && os::distance(time, input.seen) < LONGEST_TICK;
+    if is_too_recent || input.was_modified() { time.checked_sub(MISMATCH) } else { Some(time) }
+}

@@ -1,0 +1,211 @@
+//! `--delete`: finding and removing the encrypted files whose input is gone.
+//!
+//! Whatever is in doubt stays. A file goes only if every source that could have written it is
+//! known to lack its input, both when the run decides and at the moment of removal.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::listing::Root;
+use super::tally::Tally;
+use crate::disk::{Committer, FileSet, Location, Spot, fold};
+use crate::failure::{Failure, Result, UsageFault};
+use crate::folder::walk::{Excludes, InputKind, SUFFIX, Step, Walk, has_gone, has_suffix};
+use crate::name::Name;
+use crate::os::{self, Kind, Stat};
+
+#[derive(Default)]
+pub(super) struct Orphans {
+    /// Each output directory that belongs to sources, with those sources.
+    mirrors: BTreeMap<PathBuf, Vec<Root>>,
+    excludes: Excludes,
+    /// The files, as they were at the time beside each.
+    pub files: Vec<(PathBuf, Stat, SystemTime)>,
+    /// The other encrypted files that this run does not write, such as those that are excluded.
+    pub spared: Vec<PathBuf>,
+}
+
+impl Orphans {
+    pub(super) fn new(top: &Path, roots: Vec<Root>, excludes: Excludes) -> Self {
+        let mut mirrors: BTreeMap<PathBuf, Vec<Root>> = BTreeMap::new();
+        for root in roots {
+            mirrors.entry(top.join(&root.name)).or_default().push(root);
+        }
+        Self { mirrors, excludes, ..Self::default() }
+    }
+
+    /// In a source, a file named *.aegis may be the only copy of what was once beside it.
+    pub(super) fn check_apart(&self, top: &Path, arguments: &[PathBuf]) -> Result<()> {
+        let is_among = |path: &Path, files: &FileSet| {
+            os::stat(path).is_ok_and(|stat| files.contains(&Location::behind(path), &stat))
+        };
+        if is_among(top, &places(arguments.iter().map(PathBuf::as_path))) {
+            return Err(Failure::new(&Name::of(top), UsageFault::MirrorHoldsSource));
+        }
+        let roots = self.mirrors.values().flatten();
+        let sources: Vec<Location> = roots.map(|root| Location::behind(&root.path)).collect();
+        let holders: BTreeSet<&Path> =
+            sources.iter().flat_map(|source| source.path().ancestors()).collect();
+        let holders = places(holders.into_iter());
+        match self.mirrors.keys().find(|mirror| is_among(mirror, &holders)) {
+            Some(mirror) => Err(Failure::new(&Name::of(mirror), UsageFault::MirrorHoldsSource)),
+            None => Ok(()),
+        }
+    }
+
+    /// `outputs` are the places of this run's outputs, and `in_use` its inputs and secrets.
+    pub(super) fn find(
+        &mut self,
+        outputs: &HashSet<Location>,
+        in_use: [&FileSet; 2],
+        tally: &Tally<'_>,
+    ) {
+        // A mirror inside another is covered by that one's walk.
+        let is_inner = |mirror: &Path| {
+            mirror.ancestors().skip(1).any(|above| self.mirrors.contains_key(above))
+        };
+        let outermost =
+            self.mirrors.keys().filter(|mirror| !is_inner(mirror) && os::is_directory(mirror));
+        let (mut files, mut spared) = (Vec::new(), Vec::new());
+        for path in outermost.flat_map(|mirror| other_files(mirror, outputs, tally)) {
+            if let (Ok(Some(stat)), seen) = (os::current_stat(&path), SystemTime::now())
+                && stat.kind == Kind::Regular
+                && !in_use.iter().any(|files| files.contains_path(&path, &stat))
+            {
+                if self.has_no_input(&path) {
+                    files.push((path, stat, seen));
+                } else if has_suffix(&path) {
+                    spared.push(path);
+                }
+            }
+        }
+        (self.files, self.spared) = (files, spared);
+    }
+
+    /// Each source that `path` could be an output of, with the path below that source.
+    fn counterparts<'a>(&'a self, path: &'a Path) -> Vec<(&'a Root, &'a Path)> {
+        let mut counterparts = Vec::new();
+        for (mirror, roots) in
+            path.ancestors().filter_map(|above| self.mirrors.get_key_value(above))
+        {
+            if let Ok(rest) = path.strip_prefix(mirror) {
+                counterparts.extend(roots.iter().map(|root| (root, rest)));
+            }
+        }
+        counterparts
+    }
+
+    fn has_no_input(&self, output: &Path) -> bool {
+        let stem = output.file_stem().filter(|_| output.extension() == Some(SUFFIX[1..].as_ref()));
+        let Some(stem) = stem.filter(|it| *it != "." && *it != "..") else { return false };
+        let is_gone = |(root, rest): (&Root, &Path)| {
+            // An empty source is more likely a disk that is not mounted.
+            let encrypted = rest.with_added_extension(&SUFFIX[1..]);
+            !root.is_empty
+                && !self.excludes.matches_on_the_way(
+                    &encrypted,
+                    false,
+                    InputKind::Ciphertext,
+                    Path::new(""),
+                )
+                && !self.excludes.is_in_cache(&root.path, rest)
+                && os::is_directory(&root.path)
+                && is_no_input(&root.path, rest)
+        };
+        self.counterparts(&output.with_file_name(stem)).into_iter().all(is_gone)
+    }
+
+    /// Removes the files, and then the directories that this has emptied and no source has.
+    pub(super) fn remove(&self, committer: &Committer<'_>, tally: &Tally<'_>) {
+        let mut directories = BTreeSet::<&Path>::new();
+        for (path, stat, seen) in &self.files {
+            match committer.remove(&Spot::at(path), *stat, *seen, || self.has_no_input(path)) {
+                Ok(true) => {
+                    tally.count_removed();
+                    tally.tell(&Name::of(path), "removed: its input is gone");
+                    if self.counterparts(path).iter().any(|(root, rest)| {
+                        os::kind_at(&root.path.join(rest)) == Some(Kind::Regular)
+                    }) {
+                        let warning = "removed; the source's file of this name is not mirrored";
+                        tally.context.console.warn(&Name::of(path), warning);
+                    }
+                    directories.extend(path.parent());
+                }
+                Ok(false) => {}
+                Err(failure) => tally.fail(&failure),
+            }
+        }
+        while let Some(directory) = directories.pop_last() {
+            let is_wanted = |(root, rest): (&Root, &Path)| {
+                os::is_directory(&root.path.join(rest)) && !is_respelled(&root.path, rest)
+            };
+            if !self.counterparts(directory).into_iter().any(is_wanted)
+                && committer.remove_if_empty(directory)
+            {
+                directories.extend(directory.parent());
+            }
+        }
+    }
+}
+
+fn places<'a>(paths: impl Iterator<Item = &'a Path>) -> FileSet {
+    let mut places = FileSet::default();
+    for path in paths {
+        if let Ok(stat) = os::stat(path) {
+            places.insert(Location::behind(path), &stat);
+        }
+    }
+    places
+}
+
+/// The regular files under `mirror` that are not among `outputs`.
+fn other_files(mirror: &Path, outputs: &HashSet<Location>, tally: &Tally<'_>) -> Vec<PathBuf> {
+    // What cannot be read, such as lost+found, is only not tidied.
+    let warn = |path: &Path| {
+        tally.context.console.warn(&Name::of(path), "cannot be read, so nothing in it is removed");
+    };
+    let (nothing, mut files) = (Excludes::default(), Vec::new());
+    let Ok(mut walk) = Walk::of(mirror, &nothing, InputKind::Ciphertext) else {
+        warn(mirror);
+        return files;
+    };
+    while let Some(step) = walk.next() {
+        match step {
+            Step::Found(found) if found.node.stat.kind == Kind::Directory => {
+                if walk.enter(&found).is_err_and(|error| !has_gone(&error)) {
+                    warn(&found.path);
+                }
+            }
+            Step::Found(found) => {
+                tally.warn_if_leftover(&found.path);
+                if !outputs.contains(&Location::as_spelled(&found.path)) {
+                    files.push(found.path);
+                }
+            }
+            Step::Unreadable(path, _) => warn(&path),
+            Step::Excluded(_) | Step::Vanished(_) | Step::Displaced(_) | Step::Restless => {}
+        }
+    }
+    files
+}
+
+/// Whether `root` surely has no file at `rest`. A link or special file there counts as one, and so
+/// does a link on the way, which may lead to a disk that is unplugged.
+fn is_no_input(root: &Path, rest: &Path) -> bool {
+    let is_link = |step: &Path| os::kind_at(&root.join(step)) == Some(Kind::Symlink);
+    if rest.ancestors().any(|step| !step.as_os_str().is_empty() && is_link(step)) {
+        return false;
+    }
+    match os::stat_link(&root.join(rest)) {
+        Ok(stat) => stat.kind == Kind::Directory || is_respelled(root, rest),
+        Err(error) => has_gone(&error),
+    }
+}
+
+/// Whether `rest` leads to something only because the source ignores case.
+fn is_respelled(root: &Path, rest: &Path) -> bool {
+    let stored = Location::of(&root.join(rest));
+    let mut names = rest.iter().rev().zip(stored.path().iter().rev());
+    !stored.path().ends_with(rest) && names.all(|(name, stored)| fold(name) == fold(stored))
+}

@@ -1,0 +1,7 @@
+//! Putting trees into an archive.
+
+mod packer;
+mod sources;
+
+pub(crate) use packer::Packer;
+pub(crate) use sources::{Root, Survey};

@@ -1,0 +1,204 @@
+//! What `pack` is given, and which of the things in it belong in the archive.
+
+use std::fmt::Display;
+use std::path::{Component, Path, PathBuf};
+use std::{fs, io};
+
+use crate::cli::report::Verbosity;
+use crate::disk::is_temporary;
+use crate::failure::{About, DiskFault, Failure, Result, UsageFault};
+use crate::folder::Tally;
+use crate::folder::walk::{Excludes, Found, InputKind, Step, Walk, has_gone, is_empty_source};
+use crate::name::Name;
+use crate::os::{self, Directory, FileId, Kind, Node};
+
+/// A path that was given.
+pub(crate) struct Root {
+    pub given: PathBuf,
+    real: PathBuf,
+    /// Its name in the archive.
+    stored: Vec<u8>,
+    pub node: Node,
+}
+
+impl Root {
+    pub(crate) fn all(paths: &[PathBuf]) -> Result<Vec<Self>> {
+        let mut roots = Vec::new();
+        for given in paths {
+            // An archive of nothing but a link is no backup, so a lone one is followed.
+            let root = Self::new(given, paths.len() == 1);
+            roots.push(root.map_err(DiskFault::Open).about(&Name::of(given))?);
+        }
+        let mut sorted: Vec<(Vec<&[u8]>, &Self)> = roots
+            .iter()
+            .map(|root| (crate::archive::components(&root.stored).collect(), root))
+            .collect();
+        sorted.sort_by(|one, other| one.0.cmp(&other.0));
+        match sorted.windows(2).find(|pair| pair[1].0.starts_with(&pair[0].0)) {
+            Some([(_, outer), (_, inner)]) => Err(Failure::new(
+                &Name::of(&inner.given),
+                UsageFault::Overlap(Name::of(&outer.given)),
+            )),
+            _ => Ok(roots),
+        }
+    }
+
+    fn new(given: &Path, follows: bool) -> io::Result<Self> {
+        let real =
+            if follows && given.is_symlink() { fs::canonicalize(given)? } else { given.into() };
+        let node = Directory::default().look(&real)?;
+        Ok(Self { given: given.into(), real, stored: stored_name(given), node })
+    }
+
+    /// The name in the archive of something that is `relative` to this.
+    fn stored_name_of(&self, relative: &Path) -> Vec<u8> {
+        let top = Some(&self.stored[..]).filter(|top| *top != b".");
+        let names: Vec<&[u8]> =
+            top.into_iter().chain(relative.iter().map(|name| name.as_encoded_bytes())).collect();
+        if names.is_empty() { b".".into() } else { names.join(&b'/') }
+    }
+}
+
+/// As in tar, a name loses its leading `/`, and all up to its last `..`.
+fn stored_name(path: &Path) -> Vec<u8> {
+    let kept = path.components().rev().map_while(|component| match component {
+        Component::Normal(name) => Some(name.as_encoded_bytes()),
+        _ => None,
+    });
+    let mut names: Vec<&[u8]> = kept.collect();
+    names.reverse();
+    if names.is_empty() { b".".into() } else { names.join(&b'/') }
+}
+
+/// Something that belongs in the archive.
+pub(crate) struct Member<'a> {
+    pub found: &'a Found,
+    pub stored: Vec<u8>,
+    /// The directory itself, if it is one that could be opened.
+    pub directory: Option<Directory>,
+}
+
+/// Takes a member. The outer error ends the walk, and the inner one says that it could not be opened.
+type Visit<'a> = &'a mut dyn FnMut(Member<'_>) -> Result<io::Result<()>>;
+
+pub(crate) struct Survey<'a> {
+    pub excludes: Excludes,
+    pub stays_on_file_system: bool,
+    /// The archive, under each name that it has or may get.
+    pub outputs: Vec<FileId>,
+    pub tally: &'a Tally<'a>,
+}
+
+impl Survey<'_> {
+    /// Whether `root` is a directory with nothing worth packing, as a missing disk's mount point is.
+    pub(crate) fn is_empty(&self, root: &Root) -> bool {
+        let device = root.node.stat.device().filter(|_| self.stays_on_file_system);
+        root.node.stat.kind == Kind::Directory
+            && is_empty_source(&root.real, &self.excludes, &self.outputs, device)
+    }
+
+    /// Whether a source that was not empty at the start has been removed or emptied since.
+    pub(crate) fn is_gone(&self, root: &Root) -> bool {
+        os::kind_at(&root.real) != Some(root.node.stat.kind) || self.is_empty(root)
+    }
+
+    /// Gives each member to `visit`, and tallies what is left out.
+    pub(crate) fn run(&self, root: &Root, visit: Visit<'_>) -> Result<()> {
+        let top = Found {
+            parent: Directory::default(),
+            name: root.real.clone(),
+            relative: PathBuf::new(),
+            path: root.given.clone(),
+            depth: 0,
+            node: root.node,
+            is_replacement: false,
+        };
+        let mut contents = None;
+        let taken = self.take(&top, root, visit, || {
+            let directory = top.parent.enter(&top.name)?;
+            contents = Some(Walk::new(
+                directory.clone(),
+                &top.path,
+                &self.excludes,
+                InputKind::Plaintext,
+            )?);
+            Ok(directory)
+        })?;
+        if let Err(error) = taken {
+            self.cannot_open(&top.path, error);
+        }
+        let Some(mut walk) = contents else { return Ok(()) };
+        while let Some(step) = walk.next() {
+            match step {
+                Step::Found(found) => {
+                    match self.take(&found, root, visit, || walk.enter(&found))? {
+                        Ok(()) => {}
+                        Err(error) if has_gone(&error) => walk.lose(*found),
+                        Err(error) => self.cannot_open(&found.path, error),
+                    }
+                }
+                Step::Excluded(path) => self.mention(&path, "skipped: it is excluded"),
+                Step::Unreadable(path, error) => self.cannot_open(&path, error),
+                Step::Vanished(path) => {
+                    self.warn(&path, "left out: it was removed or renamed during the walk")
+                }
+                Step::Displaced(path) => {
+                    self.warn(&path, "left out what took its place after it was packed")
+                }
+                Step::Restless => self.tally.warn_restless(&root.given),
+            }
+        }
+        Ok(())
+    }
+
+    /// Visits one thing, unless it is left out. `enter` makes a directory's contents come next.
+    fn take(
+        &self,
+        found: &Found,
+        root: &Root,
+        visit: Visit<'_>,
+        enter: impl FnOnce() -> io::Result<Directory>,
+    ) -> Result<io::Result<()>> {
+        let (stat, path) = (found.node.stat, &found.path);
+        let member =
+            |directory| Member { found, stored: root.stored_name_of(&found.relative), directory };
+        match stat.kind {
+            Kind::Regular if stat.id.is_some_and(|id| self.outputs.contains(&id)) => {
+                self.mention(path, "skipped: it is the archive");
+            }
+            Kind::Regular if is_temporary(found.name.as_os_str()) => {
+                self.warn(path, "left out: it is named as our temporary files are");
+            }
+            Kind::Regular | Kind::Symlink => return visit(member(None)),
+            Kind::Directory
+                if self.stays_on_file_system && stat.device() != root.node.stat.device() =>
+            {
+                self.mention(path, "its contents are skipped: it is another file system");
+                return visit(member(None));
+            }
+            Kind::Directory => {
+                return match enter() {
+                    Ok(directory) => visit(member(Some(directory))),
+                    Err(error) if has_gone(&error) => Ok(Err(error)),
+                    Err(error) => visit(member(None)).map(|_| Err(error)),
+                };
+            }
+            _ => self.warn(path, "left out: it is a socket, device or FIFO"),
+        }
+        Ok(Ok(()))
+    }
+
+    fn cannot_open(&self, path: &Path, error: io::Error) {
+        self.tally.fail(&Failure::new(&Name::of(path), DiskFault::Open(error)));
+    }
+
+    pub(crate) fn warn(&self, path: &Path, warning: impl Display) {
+        self.tally.context.console.warn(&Name::of(path), warning);
+    }
+
+    pub(super) fn mention(&self, path: &Path, what: &str) {
+        if self.tally.context.console.verbosity == Verbosity::Verbose {
+            self.tally.tell(&Name::of(path), what);
+        }
+    }
+}

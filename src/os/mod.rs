@@ -1,0 +1,92 @@
+//! What differs between operating systems.
+
+mod acl;
+mod stat;
+mod undo;
+
+#[cfg(unix)]
+#[path = "unix/mod.rs"]
+mod system;
+#[cfg(windows)]
+#[path = "windows/mod.rs"]
+mod system;
+
+#[cfg(target_os = "linux")]
+#[path = "linux.rs"]
+mod extras;
+#[cfg(not(target_os = "linux"))]
+#[path = "not_linux.rs"]
+mod extras;
+
+use std::fs::{File, FileTimes};
+use std::io;
+use std::path::Path;
+use std::time::SystemTime;
+
+pub(crate) use acl::{Acl, AclKind, Grantee, Rule, mode_without_acl};
+pub(crate) use extras::{
+    can_sync_whole_file_system, create_unnamed, drop_from_cache, enlarge_pipe,
+    expect_reads_in_order, gains_by_reserving, keeps_inode_numbers, link_unnamed,
+    make_room_for_descriptors, refresh_stat, reserve, start_reading, start_writeback,
+    sync_whole_file_system,
+};
+pub(crate) use stat::{
+    FileId, Kind, Node, Stat, current_stat, distance, is_directory, kind_at, missing_is_none,
+    system_time,
+};
+pub(crate) use system::{
+    Accounts, Directory, END_OF_INPUT, RawPath, Terminal, attribute, attribute_at, attribute_names,
+    check_close, check_writable, connect_to_agent, copy_access, descriptor_named,
+    end_by_closed_pipe, expand_wildcards, file_name, forbid_core_dumps, free_space, inherit,
+    is_executable, is_link_refused, is_out_of_descriptors, is_readable_now, is_root, is_running,
+    memory_limit, next_data, open_character_device, open_directory, open_without_waiting, pipe,
+    prepare_process, read, read_at, real_path, remove_attribute, set_attribute, set_mode,
+    set_owner, set_permission_bits, spare_descriptors, spawn, stat, stat_file, stat_link,
+    sync_directory, sync_file, try_lock_byte, unread_in_pipe, wait_readable, wait_writable, write,
+};
+pub(crate) use undo::with_undo_list;
+
+/// Whether a file is synced again once it has its name. Without a journal, ext4 loses a file whose
+/// link count was not synced, and Windows cannot sync a directory. On macOS it would only be slow.
+pub(crate) const SYNCS_AFTER_NAMING: bool = cfg!(any(target_os = "linux", windows));
+
+/// The attribute that gives a program some of root's powers on Linux.
+pub(crate) const CAPABILITIES: &str = "security.capability";
+
+/// Whether a terminal shows what is typed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Typing {
+    Hidden,
+    Shown,
+}
+
+pub(crate) fn set_modified(file: &File, time: SystemTime) -> io::Result<()> {
+    // Some FUSE file systems silently ignore a request that sets only one of the two times.
+    file.set_times(FileTimes::new().set_accessed(SystemTime::now()).set_modified(time))
+}
+
+/// What is in a directory now, and not what a cache remembers. A link is not followed.
+pub(crate) fn current_stat_in(directory: &Directory, path: &Path) -> io::Result<Option<Stat>> {
+    if directory.is_working() {
+        current_stat(path)
+    } else {
+        missing_is_none(directory.look(path).map(|node| node.stat))
+    }
+}
+
+/// Whether files can be made in `directory`, once it has been made itself.
+pub(crate) fn check_nearest_writable(directory: &Path) -> io::Result<()> {
+    let nearest = directory.ancestors().find(|path| stat(path).is_ok()).unwrap_or(Path::new("."));
+    check_writable(&nearest.join("."))
+}
+
+impl Directory {
+    /// Opens a directory that the user has named, and so follows a link to it.
+    pub(crate) fn open_path(path: &Path) -> io::Result<Self> {
+        Self::default().enter(&path.join("."))
+    }
+
+    pub(crate) fn stat(&self) -> io::Result<Stat> {
+        stat_file(&*self.file()?)
+    }
+}

@@ -1,0 +1,107 @@
+//! Starting a program as the user's shell would have, and ending it with all that it has started.
+//!
+//! It stays in our process group, so that it can use the terminal. So its descendants cannot be
+//! signalled as a group, and are looked up in /proc.
+
+use std::io::{self, PipeWriter, Read};
+use std::process::{self, Child, Command};
+use std::{fs, thread};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::raw;
+use super::signals::inherited;
+use super::terminal::SavedTerminal;
+use crate::os::undo::with_undo_list;
+
+/// A program that is running.
+pub(crate) struct Spawned {
+    program: i32,
+    /// The children that we had before, such as those of a shell that became us by `exec`.
+    strangers: Vec<i32>,
+    terminal: Option<SavedTerminal>,
+    waker: PipeWriter,
+}
+
+/// The program does not get `secret_descriptors`. It is killed if a signal ends us.
+pub(crate) fn spawn(command: &mut Command, secret_descriptors: Vec<i32>) -> io::Result<Child> {
+    // Its orphans then become our children, and can still be found.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
+    raw::keep_statuses_of_children();
+    raw::before_exec(command, inherited(), secret_descriptors);
+
+    // A signal handler cannot read /proc, so it wakes this thread, which ends the run.
+    let (mut woken, waker) = io::pipe()?;
+    thread::Builder::new()
+        .spawn(move || woken.read_exact(&mut [0]).map(|()| with_undo_list(|_| ())))?;
+    let (strangers, terminal) =
+        (children_of(&[process::id() as i32]), SavedTerminal::of_foreground());
+    let child = with_undo_list(|list| {
+        let child = command.spawn()?;
+        list.child = Some(Spawned { program: child.id() as i32, strangers, terminal, waker });
+        Ok(child)
+    });
+    #[cfg(target_os = "linux")]
+    if let Ok(program) = child.as_ref().map(Pid::from_child) {
+        let _ = thread::Builder::new().spawn(move || kill_all_if_it_fails(program));
+    }
+    child
+}
+
+/// What a failed program leaves running could otherwise hold our pipe open for ever.
+#[cfg(target_os = "linux")]
+fn kill_all_if_it_fails(program: Pid) {
+    use rustix::process::{WaitId, WaitIdOptions, waitid};
+    // The status stays there for whoever reports it.
+    let wait = || waitid(WaitId::Pid(program), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
+    if let Ok(Some(status)) = rustix::io::retry_on_intr(wait)
+        && status.exit_status() != Some(0)
+    {
+        // By now another program may have taken its place.
+        let is_ours = |it: &mut Spawned| it.program == program.as_raw_nonzero().get();
+        with_undo_list(|list| list.child.take_if(is_ours).map(|spawned| spawned.kill()));
+    }
+}
+
+impl Spawned {
+    /// This is all that a signal handler may do about it.
+    pub(crate) fn wake_its_killer(&self) {
+        let _ = rustix::io::write(&self.waker, &[0]);
+    }
+
+    /// Once this returns, none of them will run again, unless we may not signal it.
+    pub(crate) fn kill(&self) {
+        let send = |process: i32, signal| Pid::from_raw(process).map(|it| kill_process(it, signal));
+        // All are stopped before any is killed. Otherwise the death of one could give the next in
+        // a pipeline a clean end of input, or a parent time to start another.
+        let mut family = vec![process::id() as i32];
+        if cfg!(not(target_os = "linux")) {
+            family.push(self.program);
+        }
+        loop {
+            let mut found = children_of(&family);
+            found.retain(|it| !family.contains(it) && !self.strangers.contains(it));
+            if found.is_empty() {
+                break;
+            }
+            found.iter().for_each(|process| _ = send(*process, Signal::STOP));
+            family.extend(found);
+        }
+        // Children go first, because the system wakes a stopped group that has lost its parent.
+        family[1..].iter().rev().for_each(|process| _ = send(*process, Signal::KILL));
+        // The program may have been at a prompt of its own, with echo off.
+        self.terminal.iter().for_each(SavedTerminal::restore_if_changed);
+    }
+}
+
+fn children_of(parents: &[i32]) -> Vec<i32> {
+    let child = |entry: io::Result<fs::DirEntry>| {
+        let process: i32 = entry.ok()?.file_name().to_str()?.parse().ok()?;
+        let stat = fs::read(format!("/proc/{process}/stat")).ok()?;
+        // The state and the parent follow the program's name, which may hold any character.
+        let after_name = str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?;
+        parents.contains(&after_name.split_whitespace().nth(1)?.parse().ok()?).then_some(process)
+    };
+    fs::read_dir("/proc").into_iter().flatten().filter_map(child).collect()
+}

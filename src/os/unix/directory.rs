@@ -1,0 +1,211 @@
+//! An open directory. Working in one cannot be led elsewhere by a link that appears on its path.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use rustix::fs::{
+    self, Access, AtFlags, CWD, FileType, Gid, Mode, OFlags, RenameFlags, Timespec, Timestamps, Uid,
+};
+use rustix::io::Errno;
+
+use crate::archive::Time;
+use crate::os::stat::{FileId, Kind, Node, Stat, system_time};
+
+/// The longest path that a system call takes.
+const LONGEST_PATH: usize = libc::PATH_MAX as usize - 1;
+
+/// No method follows a link at the last name of its path, and each takes a path of any length.
+/// The default is the working directory.
+#[derive(Clone, Default)]
+pub(crate) struct Directory(Option<Arc<File>>);
+
+/// One name of an archive's path, unless this system would take it for something else.
+pub(crate) fn file_name(name: &[u8]) -> Option<&OsStr> {
+    (name != b".." && !name.contains(&0)).then(|| OsStr::from_bytes(name))
+}
+
+pub(super) fn is_too_long(path: &Path) -> bool {
+    path.as_os_str().len() > LONGEST_PATH
+}
+
+impl AsFd for Directory {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_ref().map_or(CWD, |file| file.as_fd())
+    }
+}
+
+impl Directory {
+    /// Goes along `path` until the rest of it is short enough for a system call.
+    pub(crate) fn reach<'p>(&self, mut path: &'p Path) -> io::Result<(Self, &'p Path)> {
+        let mut directory = self.clone();
+        while is_too_long(path) {
+            let bytes = path.as_os_str().as_bytes();
+            let Some(slash @ 1..) = memchr::memrchr(b'/', &bytes[..LONGEST_PATH]) else { break };
+            let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+            let next = fs::openat(&directory, &bytes[..slash], flags, Mode::empty())?;
+            directory = Self(Some(Arc::new(next.into())));
+            let name = bytes[slash..].iter().position(|byte| *byte != b'/');
+            path = OsStr::from_bytes(name.map_or(b".", |at| &bytes[slash + at..])).as_ref();
+        }
+        Ok((directory, path))
+    }
+
+    /// Unlike the other methods, this follows a link unless `flags` forbid that.
+    pub(crate) fn open_with(&self, path: &Path, flags: OFlags, mode: u32) -> io::Result<File> {
+        let (directory, path) = self.reach(path)?;
+        let open = || {
+            fs::openat(&directory, path, flags | OFlags::CLOEXEC, Mode::from_raw_mode(mode as _))
+        };
+        Ok(rustix::io::retry_on_intr(open)?.into())
+    }
+
+    fn open(&self, path: &Path, flags: OFlags, mode: u32) -> io::Result<File> {
+        self.open_with(path, flags | OFlags::NOFOLLOW | OFlags::NOCTTY, mode)
+    }
+
+    /// A link fails as `NotADirectory`.
+    pub(crate) fn enter(&self, path: &Path) -> io::Result<Self> {
+        match self.open(path, OFlags::RDONLY | OFlags::DIRECTORY, 0) {
+            Err(error) if Errno::from_io_error(&error) == Some(Errno::LOOP) => {
+                Err(Errno::NOTDIR.into())
+            }
+            file => Ok(Self(Some(Arc::new(file?)))),
+        }
+    }
+
+    /// The directory itself, for its attributes, mode and time.
+    pub(crate) fn file(&self) -> io::Result<Arc<File>> {
+        self.0.clone().map_or_else(|| File::open(".").map(Arc::new), Ok)
+    }
+
+    pub(crate) fn names(&self) -> io::Result<Vec<OsString>> {
+        let mut names = Vec::new();
+        for entry in fs::Dir::read_from(self)? {
+            let entry = entry?;
+            let name = OsStr::from_bytes(entry.file_name().to_bytes());
+            names.extend((name != "." && name != "..").then(|| name.into()));
+        }
+        Ok(names)
+    }
+
+    pub(crate) fn look(&self, path: &Path) -> io::Result<Node> {
+        self.look_with(path, AtFlags::SYMLINK_NOFOLLOW)
+    }
+
+    pub(super) fn look_with(&self, path: &Path, flags: AtFlags) -> io::Result<Node> {
+        let (directory, path) = self.reach(path)?;
+        Ok(describe(fs::statat(directory, path, flags)?))
+    }
+
+    /// Whether we may list the directory at `path`, and make files in it.
+    pub(crate) fn may_work_in(&self, path: &Path) -> bool {
+        let access = Access::READ_OK | Access::WRITE_OK | Access::EXEC_OK;
+        self.reach(path).is_ok_and(|(directory, path)| {
+            fs::accessat(directory, path, access, AtFlags::EACCESS) != Err(Errno::ACCESS)
+        })
+    }
+
+    /// It does not wait if a FIFO has taken the file's place.
+    pub(crate) fn open_file(&self, path: &Path) -> io::Result<(File, Node)> {
+        let file = self.open(path, OFlags::RDONLY | OFlags::NONBLOCK, 0)?;
+        let node = describe(fs::fstat(&file)?);
+        Ok((file, node))
+    }
+
+    pub(crate) fn read_link(&self, path: &Path) -> io::Result<Vec<u8>> {
+        let (directory, path) = self.reach(path)?;
+        Ok(fs::readlinkat(directory, path, Vec::new())?.into_bytes())
+    }
+
+    pub(crate) fn create_file(&self, path: &Path, mode: u32) -> io::Result<File> {
+        self.open(path, OFlags::RDWR | OFlags::CREATE | OFlags::EXCL, mode)
+    }
+
+    pub(crate) fn create_directory(&self, path: &Path, mode: u32) -> io::Result<()> {
+        let (directory, path) = self.reach(path)?;
+        Ok(fs::mkdirat(directory, path, Mode::from_raw_mode(mode as _))?)
+    }
+
+    pub(crate) fn create_symlink(&self, path: &Path, target: &[u8]) -> io::Result<()> {
+        let (directory, path) = self.reach(path)?;
+        Ok(fs::symlinkat(target, directory, path)?)
+    }
+
+    pub(crate) fn set_link_owner(&self, path: &Path, uid: u32, gid: u32) -> io::Result<()> {
+        let (directory, path) = self.reach(path)?;
+        let (uid, gid) = (Uid::from_raw_unchecked(uid), Gid::from_raw_unchecked(gid));
+        Ok(fs::chownat(directory, path, Some(uid), Some(gid), AtFlags::SYMLINK_NOFOLLOW)?)
+    }
+
+    pub(crate) fn set_link_time(&self, path: &Path, time: Time) -> io::Result<()> {
+        let (directory, path) = self.reach(path)?;
+        let time = Timespec { tv_sec: time.seconds, tv_nsec: time.nanoseconds.into() };
+        let times = Timestamps { last_access: time, last_modification: time };
+        Ok(fs::utimensat(directory, path, &times, AtFlags::SYMLINK_NOFOLLOW)?)
+    }
+
+    /// Sets the mode of something that may be closed to us, and so cannot be opened first.
+    pub(crate) fn set_mode_of(&self, path: &Path, mode: u32) -> io::Result<()> {
+        let (directory, path) = self.reach(path)?;
+        super::raw::set_mode_without_following(directory.as_fd(), path, mode)
+    }
+
+    pub(crate) fn hard_link(&self, from: &Path, directory: &Self, to: &Path) -> io::Result<()> {
+        let (from, to) = (self.reach(from)?, directory.reach(to)?);
+        Ok(fs::linkat(from.0, from.1, to.0, to.1, AtFlags::empty())?)
+    }
+
+    pub(crate) fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        let (from, to) = (self.reach(from)?, self.reach(to)?);
+        Ok(fs::renameat(from.0, from.1, to.0, to.1)?)
+    }
+
+    /// Many file systems lack this, and answer with some other error than `AlreadyExists`.
+    pub(crate) fn rename_without_replacing(&self, from: &Path, to: &Path) -> io::Result<()> {
+        let (from, to) = (self.reach(from)?, self.reach(to)?);
+        Ok(fs::renameat_with(from.0, from.1, to.0, to.1, RenameFlags::NOREPLACE)?)
+    }
+
+    pub(crate) fn remove_file(&self, path: &Path) -> io::Result<()> {
+        let (directory, path) = self.reach(path)?;
+        Ok(fs::unlinkat(directory, path, AtFlags::empty())?)
+    }
+
+    pub(crate) fn remove_directory(&self, path: &Path) -> io::Result<()> {
+        let (directory, path) = self.reach(path)?;
+        Ok(fs::unlinkat(directory, path, AtFlags::REMOVEDIR)?)
+    }
+
+    pub(crate) fn is_working(&self) -> bool {
+        self.0.is_none()
+    }
+}
+
+#[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
+fn describe(raw: fs::Stat) -> Node {
+    let kind = match FileType::from_raw_mode(raw.st_mode) {
+        FileType::RegularFile => Kind::Regular,
+        FileType::Directory => Kind::Directory,
+        FileType::Symlink => Kind::Symlink,
+        FileType::Fifo => Kind::Fifo,
+        FileType::BlockDevice => Kind::Block,
+        _ => Kind::Other,
+    };
+    let modified = Time { seconds: raw.st_mtime as i64, nanoseconds: raw.st_mtime_nsec as u32 };
+    let stat = Stat {
+        kind,
+        id: Some(FileId(raw.st_dev as u64, raw.st_ino as u64)),
+        len: raw.st_size as u64,
+        links: raw.st_nlink as u64,
+        mode: raw.st_mode as u32 & 0o7777,
+        modified: system_time(modified),
+        changed: (raw.st_ctime as i64, raw.st_ctime_nsec as i64),
+    };
+    let may_have_holes = (raw.st_blocks as u64).saturating_mul(512) < stat.len;
+    Node { stat, mode: stat.mode, modified, uid: raw.st_uid, gid: raw.st_gid, may_have_holes }
+}
