@@ -15,14 +15,17 @@
 //! ```
 //!
 //! [`Writer`] and [`Reader`] do the same piece by piece, and [`Cipher`] gives the raw ciphers.
-//! Frames are processed on the calling thread, in constant memory. Turn off the default feature
-//! `cli` to leave out the program's dependencies.
+//! [`Facts`] reads a header with no secret, and a [`Report`] says who signed a file and what was
+//! damaged. Frames are processed in constant memory, and on the calling thread unless a method takes
+//! a number of threads. Turn off the default feature `cli` to leave out the program's dependencies.
 
 // The program uses some of what the library alone does not. The default build finds what is truly unused.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 #[cfg(feature = "cli")]
 mod archive;
+#[cfg(feature = "cli")]
+mod bench;
 #[cfg(feature = "cli")]
 mod cli;
 #[cfg(feature = "cli")]
@@ -59,7 +62,7 @@ mod fuzzing;
 #[path = "../tests/unit/mod.rs"]
 mod tests;
 
-pub use api::{Decryptor, Encryptor, Error, Reader, Writer};
+pub use api::{Decryptor, Encryptor, Error, Facts, Reader, Report, Writer};
 pub use cipher::Cipher;
 pub use error::ErrorKind;
 pub use keys::{Passphrase, PublicKey, SecretKey, SigningKey, VerifyingKey};

@@ -35,7 +35,7 @@ impl FromStr for Size {
     }
 }
 
-/// Exact if that takes no fraction, else to one decimal.
+/// A size is shown exactly if that takes no fraction, and otherwise to one decimal.
 impl fmt::Display for Size {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let power = self.0.max(1).ilog2() / 10;

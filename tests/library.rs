@@ -6,6 +6,8 @@ mod ciphers;
 mod files;
 #[path = "library/reader.rs"]
 mod reader;
+#[path = "library/reports.rs"]
+mod reports;
 #[path = "library/writer.rs"]
 mod writer;
 

@@ -2,38 +2,48 @@
 
 use std::fmt;
 use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
+use std::sync::Mutex;
 
+use super::eager::Eager;
 use super::error::Error;
+use super::report::Report;
 use crate::cipher::Backend;
-use crate::file::{self, OnDamage, Opened, Serial, WHOLE};
+use crate::error;
+use crate::file::{self, Locked, OnDamage, Opened, Parallel, Serial, WHOLE};
 use crate::format::Strictness;
 use crate::keys::{Keyring, Passphrase, SecretKey, VerifyingKey};
+use crate::mutex::lock;
 use crate::size::Size;
-use crate::source::Sequential;
+use crate::source::{Sequential, Source};
 
 /// Decrypts files, be they binary, armored or with parity, with whichever of its secrets fits.
 ///
 /// Anyone can write a file to a public key. To know who wrote a file, require a
 /// [`signer`](Self::signer). To know that its writer held a secret, add no key pair.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 #[must_use]
-pub struct Decryptor(Keyring);
+pub struct Decryptor {
+    pub(crate) keyring: Keyring,
+    /// The back end, unless it is the best that the CPU has.
+    pub(crate) backend: Option<Backend>,
+}
 
 impl Decryptor {
-    /// One with no secret yet.
+    /// A decryptor with no secret yet.
     pub fn new() -> Self {
         Self::default()
     }
 
     /// Adds a key to try.
     pub fn key(mut self, key: &SecretKey) -> Self {
-        self.0.keys.push(key.clone());
+        self.keyring.keys.push(key.clone());
         self
     }
 
     /// Sets the passphrase to try if no key fits.
     pub fn passphrase(mut self, passphrase: &Passphrase) -> Self {
-        self.0.passphrase = Some(passphrase.clone());
+        self.keyring.passphrase = Some(passphrase.clone());
         self
     }
 
@@ -60,14 +70,14 @@ impl Decryptor {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn signer(mut self, key: &VerifyingKey) -> Self {
-        self.0.signers.keys.push(key.clone());
+        self.keyring.signers.keys.push(key.clone());
         self
     }
 
     /// Sets the most memory that a file may make Argon2 use, 2 GiB by default. Memory times
     /// passes may be 8 times that.
     pub fn kdf_limit(mut self, bytes: u64) -> Self {
-        self.0.kdf_limit = Size(bytes);
+        self.keyring.kdf_limit = Size(bytes);
         self
     }
 
@@ -75,18 +85,101 @@ impl Decryptor {
     ///
     /// Only verified bytes are written, so after an error `output` holds a correct prefix.
     pub fn decrypt(&self, input: impl Read, mut output: impl Write) -> Result<u64, Error> {
-        let outcome = self.open(input)?.copy_to(&mut output, WHOLE, OnDamage::Stop, Serial);
-        outcome.map(|outcome| outcome.plaintext_len).map_err(Error)
+        let mut opened = self.open(Sequential(input), Strictness::Strict)?;
+        let outcome = opened.copy_to(&mut output, WHOLE, OnDamage::Stop, Serial).map_err(Error)?;
+        Ok(outcome.plaintext_len)
+    }
+
+    /// The same on up to `threads` threads, the calling one included, and with a report.
+    ///
+    /// The input is read ahead, so an error may wait for a read that blocks.
+    pub fn decrypt_with_threads(
+        &self,
+        input: impl Read + Send,
+        mut output: impl Write + Send,
+        threads: usize,
+    ) -> Result<Report, Error> {
+        let reading = Reading { window: WHOLE, on_damage: OnDamage::Stop, threads };
+        reading.copy(&mut self.open(Eager(input), Strictness::Strict)?, &mut output).map_err(Error)
+    }
+
+    /// Checks all of `input` on up to `threads` threads, and keeps no plaintext.
+    ///
+    /// Damage after the header is no error here: the check goes on, and the report lists it.
+    ///
+    /// ```
+    /// use aegis_enc::{Decryptor, Encryptor, SecretKey};
+    ///
+    /// let key = SecretKey::generate_symmetric()?;
+    /// let mut sealed = Vec::new();
+    /// Encryptor::new().key(&key)?.encrypt(&[7; 200_000][..], &mut sealed)?;
+    /// sealed[70_000] ^= 1;
+    ///
+    /// let report = Decryptor::new().key(&key).survey(&sealed[..], 1)?;
+    /// assert!(!report.is_intact());
+    /// assert_eq!(report.damage()[0].damaged_range(), Some(65_536..131_072));
+    /// # Ok::<(), aegis_enc::Error>(())
+    /// ```
+    pub fn survey(&self, input: impl Read + Send, threads: usize) -> Result<Report, Error> {
+        let reading = Reading { window: WHOLE, on_damage: OnDamage::Report(&drop), threads };
+        reading
+            .copy(&mut self.open(Eager(input), Strictness::Survey)?, &mut io::sink())
+            .map_err(Error)
     }
 
     /// Reads and unlocks the header, and returns a reader of the plaintext.
     pub fn reader<R: Read>(&self, input: R) -> Result<Reader<R>, Error> {
-        self.open(input)?.reader().map(Reader).map_err(Error)
+        self.open(Sequential(input), Strictness::Strict)?.reader().map(Reader).map_err(Error)
     }
 
-    fn open<R: Read>(&self, input: R) -> Result<Opened<Sequential<R>>, Error> {
-        let locked = file::open(Sequential(input), Strictness::Strict).map_err(Error)?;
-        locked.unlock(&self.0, Backend::best()).map_err(Error)
+    fn open<S: Source>(&self, source: S, strictness: Strictness) -> Result<Opened<S>, Error> {
+        self.unlock(file::open(source, strictness).map_err(Error)?).map_err(Error)
+    }
+
+    pub(crate) fn unlock<S: Source>(&self, locked: Locked<S>) -> error::Result<Opened<S>> {
+        locked.unlock(&self.keyring, self.backend.unwrap_or_else(Backend::best))
+    }
+}
+
+impl fmt::Debug for Decryptor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Decryptor").field(&self.keyring).finish()
+    }
+}
+
+/// How to read a file that has been unlocked.
+pub(crate) struct Reading<'a> {
+    /// The plaintext that is wanted.
+    pub window: Range<u64>,
+    pub on_damage: OnDamage<'a>,
+    pub threads: usize,
+}
+
+impl Reading<'_> {
+    pub(crate) fn copy<S: Source + Send>(
+        &self,
+        opened: &mut Opened<S>,
+        output: &mut (impl Write + Send),
+    ) -> error::Result<Report> {
+        let found = Mutex::new(Vec::new());
+        let note = |damage: error::Error| {
+            lock(&found).push(damage.clone());
+            if let OnDamage::Report(tell) = self.on_damage {
+                tell(damage);
+            }
+        };
+        let on_damage = match self.on_damage {
+            OnDamage::Stop => OnDamage::Stop,
+            OnDamage::Report(_) => OnDamage::Report(&note),
+        };
+        let outcome =
+            opened.copy_to(output, self.window.clone(), on_damage, Parallel(self.threads))?;
+
+        let (file, mut damage) = (opened.report(), Vec::new());
+        damage.extend(file.header_damage.clone().map(Error));
+        damage.extend(lock(&found).drain(..).map(Error));
+        damage.extend(file.layer_damage.clone().map(Error));
+        Ok(Report { outcome, file, damage })
     }
 }
 
@@ -114,17 +207,17 @@ pub struct Reader<R>(file::Reader<Sequential<R>>);
 
 impl<R: Read> Read for Reader<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        Ok(self.0.read(buffer).map_err(Error)?)
+        Ok(self.0.frames.read(buffer).map_err(Error)?)
     }
 }
 
 impl<R: Read + Seek> Seek for Reader<R> {
     fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
-        Ok(self.0.seek(target).map_err(Error)?)
+        Ok(self.0.frames.seek(target).map_err(Error)?)
     }
 
     fn stream_position(&mut self) -> io::Result<u64> {
-        Ok(self.0.position)
+        Ok(self.0.frames.position)
     }
 }
 

@@ -4,14 +4,16 @@ use std::fmt;
 use std::io::{self, Read, Write};
 use std::sync::Arc;
 
+use super::eager::Eager;
 use super::error::Error;
 use crate::cipher::Cipher;
-use crate::file::{self, Created, Layer, Options, Percent, Serial};
+use crate::error;
+use crate::file::{self, Created, Layer, Options, Parallel, Percent, Serial};
 use crate::format::ChunkSize;
 use crate::kdf::{self, Cost, Params};
 use crate::keys::{Passphrase, PublicKey, Recipient, Recipients, SecretKey, SigningKey};
 use crate::size::Size;
-use crate::source::Sequential;
+use crate::source::{Sequential, Source};
 
 /// Encrypts any number of files for a set of secrets, **any one** of which opens them.
 ///
@@ -39,7 +41,7 @@ pub struct Encryptor {
 }
 
 impl Encryptor {
-    /// One with no secret yet, AEGIS-256X4, 64 KiB chunks and no armor.
+    /// An encryptor with no secret yet, AEGIS-256X4, 64 KiB chunks and no armor.
     pub fn new() -> Self {
         Self::default()
     }
@@ -131,24 +133,50 @@ impl Encryptor {
     /// Encrypts all of `input` to `output`, and returns the plaintext's length. After an error,
     /// what was written reads as truncated.
     pub fn encrypt(&self, input: impl Read, output: impl Write) -> Result<u64, Error> {
-        self.create(output)?.copy_from(&mut Sequential(input), Serial).map_err(Error)
+        let created = self.create(output, 1).map_err(Error)?;
+        created.copy_from(&mut Sequential(input), Serial).map_err(Error)
+    }
+
+    /// The same on up to `threads` threads, the calling one included.
+    ///
+    /// The input is read ahead, so an error may wait for a read that blocks.
+    pub fn encrypt_with_threads(
+        &self,
+        input: impl Read + Send,
+        output: impl Write + Send,
+        threads: usize,
+    ) -> Result<u64, Error> {
+        self.copy(&mut Eager(input), output, threads).map_err(Error)
     }
 
     /// Writes a header to `output`, and returns a writer for the plaintext.
     pub fn writer<W: Write>(&self, output: W) -> Result<Writer<W>, Error> {
-        self.create(output)?.writer().map(Writer).map_err(Error)
+        self.create(output, 1).and_then(Created::writer).map(Writer).map_err(Error)
     }
 
-    fn create<W: Write>(&self, output: W) -> Result<Created<W>, Error> {
+    pub(crate) fn with_options(recipients: Recipients, options: Options) -> Self {
+        Self { recipients, options, is_armored: false }
+    }
+
+    pub(crate) fn copy(
+        &self,
+        source: &mut (impl Source + Send),
+        output: impl Write + Send,
+        threads: usize,
+    ) -> error::Result<u64> {
+        self.create(output, threads)?.copy_from(source, Parallel(threads))
+    }
+
+    fn create<W: Write>(&self, output: W, threads: usize) -> error::Result<Created<W>> {
         let layer = match (self.is_armored, self.options.layer) {
             (true, Layer::Parity(_)) => {
-                return Err(Error::argument("a file cannot have both armor and parity"));
+                return Err(error::Error::Argument("a file cannot have both armor and parity"));
             }
             (true, _) => Layer::Armor,
             (false, layer) => layer,
         };
-        file::create(output, &self.recipients, &Options { layer, ..self.options.clone() })
-            .map_err(Error)
+        let options = Options { layer, threads: threads.max(1), ..self.options.clone() };
+        file::create(output, &self.recipients, &options)
     }
 
     fn add(mut self, recipient: Arc<dyn Recipient>) -> Result<Self, Error> {

@@ -1,16 +1,32 @@
 //! The public error.
 
 use std::io;
+use std::ops::Range;
 
-use crate::error::{self, ErrorKind};
+use crate::error::{self, Damage, ErrorKind};
 
 /// Why an operation failed. Its message never contains a secret.
 ///
 /// [`Reader`](crate::Reader) and [`Writer`](crate::Writer) pass it inside an [`io::Error`], from
-/// which [`io::Error::downcast`] recovers it.
-#[derive(Debug, thiserror::Error)]
-#[error(transparent)]
-pub struct Error(pub(super) error::Error);
+/// which [`io::Error::downcast`] recovers it. If reading or writing failed,
+/// [`source`](std::error::Error::source) is the [`io::Error`] that it failed with.
+#[derive(Debug)]
+pub struct Error(pub(crate) error::Error);
+
+impl std::fmt::Display for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        match &self.0 {
+            error::Error::Read(cause) | error::Error::Write(cause) => Some(&**cause),
+            _ => None,
+        }
+    }
+}
 
 impl Error {
     pub(super) fn argument(reason: &'static str) -> Self {
@@ -20,6 +36,16 @@ impl Error {
     /// What kind of failure this is.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind()
+    }
+
+    /// The offsets of the plaintext that damage has cost. If the file's end is lost, nothing says
+    /// how long it was, and the range ends at `u64::MAX`.
+    pub fn damaged_range(&self) -> Option<Range<u64>> {
+        let error::Error::Damaged(damage) = &self.0 else { return None };
+        Some(match damage {
+            Damage::Frames { bytes, .. } => *bytes.start()..bytes.end() + 1,
+            Damage::LastFrame { byte, .. } | Damage::Truncated { byte, .. } => *byte..u64::MAX,
+        })
     }
 }
 

@@ -19,7 +19,7 @@ const FRAME_LEN: usize = 4 << 20;
 /// Each frame under way takes twice its length in memory.
 const MOST_UNDER_WAY: usize = 16;
 
-/// One frame. It is used again for a later one, to save allocating.
+/// The work on one frame. A job is used again for a later frame, to save allocating.
 #[derive(Default)]
 struct Job {
     /// Only the first `filled` bytes count.
@@ -63,8 +63,15 @@ impl<W: Write> Compressing<W> {
     pub(super) fn new(output: file::Writer<W>, level: i32, threads: usize) -> Self {
         // The calling thread mostly reads and writes, so it does not count as one of several.
         let helpers = if threads > 1 { (threads + 1).min(MOST_UNDER_WAY) } else { 0 };
-        let (current, under_way, index) = Default::default();
-        Self { output, offset: 0, level, helpers, current, under_way, index }
+        Self {
+            output,
+            offset: 0,
+            level,
+            helpers,
+            current: Job::default(),
+            under_way: VecDeque::new(),
+            index: IndexWriter::default(),
+        }
     }
 
     pub(super) fn tar_offset(&self) -> u64 {

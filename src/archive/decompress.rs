@@ -85,7 +85,7 @@ impl<'a> TarStream<'a> {
         mut take: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
         while len > 0 {
-            let bytes = Some(self.fill()?).filter(|it| !it.is_empty()).ok_or(Error::Cut)?;
+            let bytes = Some(self.fill()?).filter(|bytes| !bytes.is_empty()).ok_or(Error::Cut)?;
             let taken = len.min(bytes.len() as u64) as usize;
             take(&bytes[..taken])?;
             self.consume(taken);
@@ -156,14 +156,15 @@ impl<'a> TarStream<'a> {
     /// `next_entry` is its tar offset, if the entry before it has told that.
     pub(super) fn recover(&mut self, next_entry: Option<u64>) -> Result<bool> {
         while self.input.pass_damage() {
-            let found = match (self.state, next_entry.filter(|it| *it >= self.input.position())) {
-                (State::Plain, None) => Ok(false),
-                (State::Plain, Some(offset)) => {
-                    self.offset = offset;
-                    self.input.skip_to(offset).map_err(Error::from)
-                }
-                _ => self.find_frame_with_entry(),
-            };
+            let found =
+                match (self.state, next_entry.filter(|offset| *offset >= self.input.position())) {
+                    (State::Plain, None) => Ok(false),
+                    (State::Plain, Some(offset)) => {
+                        self.offset = offset;
+                        self.input.skip_to(offset).map_err(Error::from)
+                    }
+                    _ => self.find_frame_with_entry(),
+                };
             if !found.as_ref().is_err_and(Error::is_lost_plaintext) {
                 return found;
             }
@@ -175,7 +176,8 @@ impl<'a> TarStream<'a> {
         loop {
             // The inside of a frame is not searched if its length is known, since a packed file
             // could have been made to look like a marker.
-            let end = |it: Marker| (it.offset + MARKER_LEN as u64).saturating_add(it.len);
+            let end =
+                |marker: Marker| (marker.offset + MARKER_LEN as u64).saturating_add(marker.len);
             self.input.skip_to(self.marker.map_or(0, end))?;
             let position = self.input.position();
             let bytes = self.input.peek(MARKER_LEN)?;

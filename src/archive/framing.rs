@@ -13,19 +13,19 @@ const NO_ENTRY: u64 = u64::MAX;
 
 /// The magic number and the length.
 pub(super) const SKIPPABLE_HEAD_LEN: usize = 8;
-/// Those, the tag, the kind and the offset.
+/// The magic number, the length, the tag, the kind and the offset.
 pub(super) const HEAD_LEN: usize = SKIPPABLE_HEAD_LEN + TAG.len() + 1 + 8;
 pub(super) const MARKER_LEN: usize = HEAD_LEN + 24;
 pub(super) const TRAILER_LEN: usize = HEAD_LEN + 8;
 
-/// It stands before each zstd frame.
+/// A marker stands before each zstd frame.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Marker {
     pub offset: u64,
     pub tar_offset: u64,
     /// The tar offset of the first entry that starts in the frame.
     pub first_entry: Option<u64>,
-    /// The zstd frame's.
+    /// The length of the zstd frame that follows.
     pub len: u64,
 }
 
@@ -48,7 +48,7 @@ impl Frame {
         match (kind, len) {
             _ if field(0)? != offset => None,
             (MARKER, MARKER_LEN) => {
-                let first_entry = Some(field(2)?).filter(|it| *it != NO_ENTRY);
+                let first_entry = Some(field(2)?).filter(|offset| *offset != NO_ENTRY);
                 Some(Self::Marker(Marker {
                     offset,
                     tar_offset: field(1)?,
@@ -62,14 +62,12 @@ impl Frame {
         }
     }
 
-    /// All of it, but for an index block's zstd frame.
+    /// The whole frame, but for an index block's zstd frame.
     pub(super) fn to_bytes(self, offset: u64) -> Vec<u8> {
         let (kind, len, fields) = match self {
-            Self::Marker(it) => (
-                MARKER,
-                MARKER_LEN,
-                vec![it.tar_offset, it.first_entry.unwrap_or(NO_ENTRY), it.len],
-            ),
+            Self::Marker(Marker { tar_offset, first_entry, len, .. }) => {
+                (MARKER, MARKER_LEN, vec![tar_offset, first_entry.unwrap_or(NO_ENTRY), len])
+            }
             Self::IndexBlock(len) => (INDEX_BLOCK, HEAD_LEN + len, Vec::new()),
             Self::Trailer { index_offset } => (TRAILER, TRAILER_LEN, vec![index_offset]),
         };

@@ -123,11 +123,18 @@ impl Index {
         else {
             return Ok(None);
         };
-        let (bytes, taken, frame, last_tar_offset) = Default::default();
-        Ok(Some(Self { next_block: index_offset, end, bytes, taken, frame, last_tar_offset }))
+
+        Ok(Some(Self {
+            next_block: index_offset,
+            end,
+            bytes: Vec::new(),
+            taken: 0,
+            frame: None,
+            last_tar_offset: None,
+        }))
     }
 
-    /// It leaves `input` where it was.
+    /// Reads the next record, and leaves `input` where it was.
     pub(super) fn next(&mut self, input: &mut Buffered<'_>) -> Result<Option<Record>> {
         use EntryKind::{Directory, File, HardLink, Symlink};
         loop {
@@ -143,14 +150,15 @@ impl Index {
                 Some([flag]) => {
                     let kind = [File, HardLink, Symlink, Directory]
                         .into_iter()
-                        .find(|it| *it as u8 == flag);
+                        .find(|kind| *kind as u8 == flag);
                     if let Some((entry, tar_offset)) =
                         take_entry(kind.ok_or(Error::Index)?, &mut rest)
                     {
                         rising(&mut self.last_tar_offset, tar_offset)?;
                         self.taken = self.bytes.len() - rest.len();
-                        let frame =
-                            self.frame.filter(|it| *it < self.end && !entry.has_overlong_name());
+                        let frame = self
+                            .frame
+                            .filter(|offset| *offset < self.end && !entry.has_overlong_name());
                         return Ok(Some(Record {
                             entry,
                             tar_offset,

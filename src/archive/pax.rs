@@ -43,10 +43,10 @@ pub(super) fn parse_time(text: &[u8]) -> Option<Time> {
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
     let seconds: i64 = whole.parse().ok()?;
     let nanoseconds: u32 = format!("{fraction:0<9.9}").parse().ok()?;
-    Some(match whole.starts_with('-') && nanoseconds > 0 {
-        true => Time { seconds: seconds.checked_sub(1)?, nanoseconds: BILLION - nanoseconds },
-        false => Time { seconds, nanoseconds },
-    })
+    if whole.starts_with('-') && nanoseconds > 0 {
+        return Some(Time { seconds: seconds.checked_sub(1)?, nanoseconds: BILLION - nanoseconds });
+    }
+    Some(Time { seconds, nanoseconds })
 }
 
 /// A key cannot hold `=`, so an attribute's name is escaped as in a URL.

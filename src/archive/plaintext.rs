@@ -25,23 +25,23 @@ pub(crate) trait Plaintext {
 
 impl<S: Source + Seek> Plaintext for file::Reader<S> {
     fn read(&mut self, buffer: &mut [u8]) -> Result<usize> {
-        self.read(buffer)
+        self.frames.read(buffer)
     }
 
     fn position(&self) -> u64 {
-        self.position
+        self.frames.position
     }
 
     fn can_seek(&mut self) -> bool {
-        self.can_seek()
+        self.frames.can_seek()
     }
 
     fn seek(&mut self, target: SeekFrom) -> Result<u64> {
-        self.seek(target)
+        self.frames.seek(target)
     }
 
     fn pass_damage(&mut self) -> bool {
-        self.pass_damage()
+        self.frames.pass_damage()
     }
 }
 

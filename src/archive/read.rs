@@ -95,7 +95,7 @@ impl Reader<'_, '_, '_> {
     }
 
     fn follow(&mut self, mut index: Index) -> Result<()> {
-        // Whether the stream must stand at the next entry, and the frame in which damage was met.
+        // Whether the stream must stand at the next entry, and the frame in which damage was traversal.
         let (mut is_in_step, mut spoiled) = (true, None);
         let reads_all = self.purpose != Purpose::List && self.selection.is_whole();
         while let Some(record) = index.next(&mut self.stream.input)? {
@@ -107,18 +107,17 @@ impl Reader<'_, '_, '_> {
             } else if self.purpose == Purpose::List {
                 (self.visit)(Event::Start(record.entry))?;
             } else {
-                is_in_step = spoiled != Some(record.frame)
-                    && match self
-                        .fetch(&record, is_in_step)
-                        .and_then(|it| self.hand_on(it, is_wanted))
-                    {
-                        Ok(()) => true,
-                        Err(error) => {
-                            self.note_damage(error)?;
-                            (spoiled, self.stream.marker) = (Some(record.frame), None);
-                            false
-                        }
-                    };
+                if spoiled == Some(record.frame) {
+                    is_in_step = false;
+                } else {
+                    let fetched = self.fetch(&record, is_in_step);
+                    is_in_step = true;
+                    if let Err(error) = fetched.and_then(|member| self.hand_on(member, is_wanted)) {
+                        self.note_damage(error)?;
+                        (is_in_step, spoiled, self.stream.marker) =
+                            (false, Some(record.frame), None);
+                    }
+                }
                 if is_wanted && !is_in_step {
                     (self.visit)(Event::Lost(self.selection.renamed(record.entry)))?;
                 }
@@ -149,8 +148,9 @@ impl Reader<'_, '_, '_> {
 
     /// Goes to the entry of `record`, and checks that the tar says the same of it.
     fn fetch(&mut self, record: &Record, is_in_step: bool) -> Result<Member> {
-        let is_in_frame =
-            |stream: &TarStream<'_>| stream.marker.is_some_and(|it| it.offset == record.frame);
+        let is_in_frame = |stream: &TarStream<'_>| {
+            stream.marker.is_some_and(|marker| marker.offset == record.frame)
+        };
         if record.tar_offset < self.stream.offset {
             return Err(Error::Disagreement);
         } else if !is_in_step {
@@ -163,7 +163,8 @@ impl Reader<'_, '_, '_> {
         if self.stream.offset != record.tar_offset || !is_in_frame(&self.stream) {
             return Err(Error::Disagreement);
         }
-        let agrees = |it: &Member| entry_record(&it.entry, 0) == entry_record(&record.entry, 0);
+        let agrees =
+            |member: &Member| entry_record(&member.entry, 0) == entry_record(&record.entry, 0);
         read_member(&mut self.stream)?.filter(agrees).ok_or(Error::Disagreement)
     }
 
@@ -189,13 +190,15 @@ impl Reader<'_, '_, '_> {
     }
 
     fn read_through(&mut self) -> Result<()> {
-        let mut met = Met::default();
-        while let Err(error) = self.read_entries(&mut met) {
+        let mut traversal = Traversal::default();
+        while let Err(error) = self.read_entries(&mut traversal) {
             self.note_damage(error)?;
-            let (entry, next_entry) = met.current.take().unzip();
-            entry.flatten().into_iter().try_for_each(|entry| (self.visit)(Event::Lost(entry)))?;
-            let goes_on = !met.has_ended && self.stream.recover(next_entry)?;
-            if !met.has_ended && (!goes_on || next_entry != Some(self.stream.offset)) {
+            if let Some(entry) = traversal.at_risk.take() {
+                (self.visit)(Event::Lost(entry))?;
+            }
+            let next_entry = traversal.next_entry.take();
+            let goes_on = !traversal.has_ended && self.stream.recover(next_entry)?;
+            if !traversal.has_ended && (!goes_on || next_entry != Some(self.stream.offset)) {
                 (self.visit)(Event::LostUnknown)?;
             }
             if !goes_on {
@@ -205,7 +208,8 @@ impl Reader<'_, '_, '_> {
         // An index that comes last cannot be checked before the entries, but must still agree.
         match &self.stream.index {
             Some((_, hash))
-                if self.last_damage.is_none() && hash.finalize() != met.records.finalize() =>
+                if self.last_damage.is_none()
+                    && hash.finalize() != traversal.records.finalize() =>
             {
                 Err(Error::Disagreement)
             }
@@ -213,29 +217,31 @@ impl Reader<'_, '_, '_> {
         }
     }
 
-    fn read_entries(&mut self, met: &mut Met) -> Result<()> {
+    fn read_entries(&mut self, traversal: &mut Traversal) -> Result<()> {
         loop {
             let is_at_end = self.stream.fill()?.is_empty();
-            let (offset, frame) = (self.stream.offset, self.stream.marker.map(|it| it.offset));
+            let (offset, frame) =
+                (self.stream.offset, self.stream.marker.map(|marker| marker.offset));
             // Our own archives always have their end, so only another writer's may lack it.
             if is_at_end && offset > 0 && frame.is_none() {
-                met.has_ended = true;
+                traversal.has_ended = true;
                 return Ok((self.visit)(Event::Oddity(Oddity::NoEnd))?);
             }
             let Some(member) = read_member(&mut self.stream)? else { break };
             if let Some(frame) = frame {
-                if met.frame.replace(frame) != Some(frame) {
-                    met.records.update(&frame_record(frame));
+                if traversal.frame.replace(frame) != Some(frame) {
+                    traversal.records.update(&frame_record(frame));
                 }
-                met.records.update(&entry_record(&member.entry, offset));
+                traversal.records.update(&entry_record(&member.entry, offset));
             }
             let is_wanted = self.selection.admits(&member.entry);
             let may_be_lost = is_wanted && self.purpose == Purpose::Salvage;
-            met.current = Some((may_be_lost.then(|| member.entry.clone()), member.end));
+            traversal.at_risk = may_be_lost.then(|| member.entry.clone());
+            traversal.next_entry = Some(member.end);
             self.hand_on(member, is_wanted)?;
-            met.current = None;
+            (traversal.at_risk, traversal.next_entry) = (None, None);
         }
-        met.has_ended = true;
+        traversal.has_ended = true;
         self.read_to_end()
     }
 
@@ -274,13 +280,15 @@ impl Reader<'_, '_, '_> {
     }
 }
 
-/// What has been met so far in a stream.
+/// How far the reading of a stream has come.
 #[derive(Default)]
-struct Met {
+struct Traversal {
     /// A hash of what the index must say.
     records: blake3::Hasher,
     frame: Option<u64>,
-    /// The entry that is being read, if it is wanted, and the tar offset of the next.
-    current: Option<(Option<Entry>, u64)>,
+    /// The entry that is being read, if salvage would have to report its loss.
+    at_risk: Option<Entry>,
+    /// The tar offset of the entry after the one that is being read.
+    next_entry: Option<u64>,
     has_ended: bool,
 }

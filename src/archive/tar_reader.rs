@@ -226,8 +226,8 @@ fn checksum_holds(header: &Header) -> bool {
 /// What a header says by itself. Some writers leave fields blank, and those count as zero.
 fn plain_entry(header: &Header) -> Entry {
     let id = |id: std::io::Result<u64>| id.ok().and_then(|id| id.try_into().ok()).unwrap_or(0);
-    let [user, group] =
-        [header.username_bytes(), header.groupname_bytes()].map(|it| it.unwrap_or_default().into());
+    let [user, group] = [header.username_bytes(), header.groupname_bytes()]
+        .map(|name| name.unwrap_or_default().into());
     Entry {
         path: header.path_bytes().into(),
         kind: match header.as_old().linkflag[0] {
@@ -272,7 +272,7 @@ fn apply(
         b"size" => *len = pax::number(value)?,
         b"GNU.sparse.name" => sparse.name = Some(value.into()),
         b"GNU.sparse.major" => {
-            sparse.has_map_in_data = pax::number(value).filter(|it| *it <= 1)? == 1
+            sparse.has_map_in_data = pax::number(value).filter(|major| *major <= 1)? == 1
         }
         b"GNU.sparse.size" | b"GNU.sparse.realsize" => sparse.size = Some(pax::number(value)?),
         b"GNU.sparse.offset" | b"GNU.sparse.numbytes" | b"GNU.sparse.map" => {
@@ -290,7 +290,7 @@ fn extents(numbers: &[u64], stored: u64, size: u64) -> Option<Vec<Range<u64>>> {
     let (pairs, []) = numbers.as_chunks() else { return None };
     let (mut extents, mut end, mut total) = (Vec::new(), 0, 0);
     for &[offset, len] in pairs {
-        end = offset.checked_add(len).filter(|it| offset >= end && *it <= size)?;
+        end = offset.checked_add(len).filter(|next| offset >= end && *next <= size)?;
         total += len;
         extents.push(offset..end);
     }

@@ -73,7 +73,7 @@ impl<W: Write> Writer<W> {
 /// All that comes before an entry's data. A pax header is added only for what ustar cannot say.
 fn headers(entry: &Entry, extents: &[Range<u64>]) -> Option<Vec<u8>> {
     let (mut header, mut records) = (Header::new_ustar(), Vec::new());
-    let data_len: u64 = extents.iter().map(|it| it.end - it.start).sum();
+    let data_len: u64 = extents.iter().map(|extent| extent.end - extent.start).sum();
     let map = if data_len < entry.size { sparse_map(extents, entry.size) } else { Vec::new() };
     put_names(entry, !map.is_empty(), &mut header, &mut records);
 
@@ -121,7 +121,8 @@ fn put_names(entry: &Entry, is_sparse: bool, header: &mut Header, records: &mut 
             .filter(|at| *at > 0 && path.len() - at <= fields.name.len() + 1)
         {
             Some(at) => {
-                _ = fill(&mut fields.prefix, &path[..at]) & fill(&mut fields.name, &path[at + 1..])
+                fill(&mut fields.prefix, &path[..at]);
+                fill(&mut fields.name, &path[at + 1..]);
             }
             None => long.push(("path", &path)),
         }
@@ -132,13 +133,17 @@ fn put_names(entry: &Entry, is_sparse: bool, header: &mut Header, records: &mut 
         ("uname", &mut fields.uname[..31], &entry.owner.user),
         ("gname", &mut fields.gname[..31], &entry.owner.group),
     ] {
-        long.extend((!fill(field, name)).then_some((key, &name[..])));
+        if !fill(field, name) {
+            long.push((key, name));
+        }
     }
     // bsdtar would otherwise refuse such a name, or compose its accents.
     if long.iter().any(|(_, name)| !str::from_utf8(name).is_ok_and(is_nfc)) {
         push_record(records, "hdrcharset", "BINARY");
     }
-    long.into_iter().for_each(|(key, name)| push_record(records, key, name));
+    for (key, name) in long {
+        push_record(records, key, name);
+    }
 }
 
 /// Copies as much of `name` as fits, and says whether all of it did.
@@ -161,7 +166,8 @@ fn pax_header(records: Vec<u8>) -> Vec<u8> {
 
 /// GNU's sparse format 1.0. An empty last extent gives the file its length.
 fn sparse_map(extents: &[Range<u64>], size: u64) -> Vec<u8> {
-    let lines = extents.iter().map(|it| format!("{}\n{}\n", it.start, it.end - it.start));
+    let lines =
+        extents.iter().map(|extent| format!("{}\n{}\n", extent.start, extent.end - extent.start));
     padded(format!("{}\n{}{size}\n0\n", extents.len() + 1, lines.collect::<String>()).into())
 }
 

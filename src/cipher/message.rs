@@ -1,4 +1,5 @@
-//! What a caller hands to a back end, and the tag check that stands between it and plaintext.
+//! What a caller hands to a back end, and the tag check that stands between the caller and
+//! plaintext.
 
 use subtle::ConstantTimeEq;
 
@@ -22,7 +23,7 @@ pub(crate) struct Message<'a> {
     pub nonce: Padded,
     pub associated_data: &'a [u8],
     pub data: &'a mut [u8],
-    /// Written by sealing, read by opening.
+    /// Sealing writes the tag, and opening reads it.
     pub tag: Padded,
     authentic: bool,
 }
@@ -37,8 +38,8 @@ impl<'a> Message<'a> {
         self.authentic
     }
 
-    /// Holds the cipher's one branch on secret data: the verdict, which is public. It is never
-    /// inlined, so that the valgrind check can allow that branch and no other.
+    /// Holds the cipher's one branch on secret data: the verdict, which is public. This function
+    /// is never inlined, so that the valgrind check can allow that branch and no other.
     #[inline(never)]
     pub(super) fn accept_or_erase(&mut self, computed: &Padded) {
         self.authentic = tags_match(&self.tag, computed);

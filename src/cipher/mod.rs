@@ -21,7 +21,7 @@ pub(crate) use variant::TagLen;
 
 /// A cipher with its key. A key and nonce must never seal two messages.
 ///
-/// It either borrows the key, or keeps a copy in a box, so that moving this leaves none behind.
+/// An `Aead` either borrows the key, or keeps it in a box, so that a move leaves no copy behind.
 pub(crate) struct Aead<K = Zeroizing<Box<[u8]>>> {
     cipher: Cipher,
     backend: Backend,

@@ -10,7 +10,7 @@ const C1: Block = 0xdb3d18556dc22ff12011314273b528dd_u128.to_be_bytes();
 
 /// The lanes of one vector's worth of AEGIS state.
 ///
-/// Inputs and keystream come in twos for the 128L family. The others use only the first.
+/// Inputs and keystream come in twos for the 128L family. The other ciphers use only the first.
 pub(super) trait State<V: Vector>: Copy {
     /// Blocks that each lane absorbs in one update.
     const INPUTS: usize;

@@ -8,7 +8,7 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Cipher {
-    /// AEGIS-128. It has only 16-byte tags, and no MAC.
+    /// AEGIS-128, which has only 16-byte tags, and no MAC.
     Aegis128,
     /// AEGIS-128L.
     Aegis128L,

@@ -31,13 +31,14 @@ pub(super) trait Vector: Copy + BitXor<Output = Self> + BitAnd<Output = Self> {
     fn splat(cpu: Self::Cpu, block: &Block) -> Self;
     /// Writes the first `LANES` blocks of `bytes`.
     fn store(self, bytes: &mut [u8]);
-    /// The same value, which the compiler must compute here and as written. Left alone, it
-    /// regroups XORs onto the critical path, and shuffles states until they spill from registers.
+    /// Returns `self`, which the compiler must compute here and as written. Left alone, the
+    /// compiler regroups XORs onto the critical path, and shuffles states until they spill from
+    /// registers.
     #[inline(always)]
     fn pinned(self) -> Self {
         self
     }
-    /// One AES encryption round of each block with its key. It takes a whole state so that the
-    /// bitsliced back end can fill its words.
+    /// One AES encryption round of each block with its key. The round takes a whole state so that
+    /// the bitsliced back end can fill its words.
     fn aes_round<const N: usize>(blocks: [Self; N], keys: [Self; N]) -> [Self; N];
 }

@@ -6,14 +6,15 @@ use std::mem;
 use std::path::{Path, PathBuf};
 
 use crate::archive::{self, Event, Oddity, Parents, Purpose, Selection, Stopped};
-use crate::cli::args::{ArchiveInput, Inputs, Outputs};
+use crate::cli::args::{ArchiveInput, Inputs};
 use crate::cli::context::Context;
-use crate::cli::report::{OTHER_TEXT, Status};
-use crate::cli::secrets::{OldSecrets, Sources};
-use crate::disk::{Content, FileSet, Input, Target, print};
-use crate::failure::{About, Failure, PlanFault, RestoreFault, Result, Verdict};
+use crate::cli::opening::{Opening, check_stdout, tell_of_reading};
+use crate::cli::report::Status;
+use crate::cli::tally::Tally;
+use crate::disk::{FileSet, Input, Target, print};
+use crate::failure::{About, Failure, RestoreFault, Result, Verdict};
 use crate::file::Reader;
-use crate::folder::{Batch, Excludes, InputKind, Tally};
+use crate::folder::{Excludes, InputKind, Plan, Sink};
 use crate::format::Strictness;
 use crate::name::Name;
 use crate::os;
@@ -25,7 +26,7 @@ pub(crate) struct OpenArchive<'a> {
     purpose: Purpose,
     excludes: Excludes,
     plaintext: Reader<Input<'a>>,
-    is_damaged: bool,
+
     pub name: Name,
     /// The archive's and the secrets' files, which nothing may replace.
     pub files_in_use: FileSet,
@@ -40,43 +41,30 @@ impl<'a> OpenArchive<'a> {
         context: &Context<'_>,
         work: impl FnOnce(OpenArchive<'_>, &Tally<'_>) -> Result<()>,
     ) -> Result<Status> {
-        let (inputs, outputs) = (&Inputs::one(&args.archive), &Outputs::default());
-        let excludes = args.excludes()?;
-        let mut sources = Sources::for_inputs(inputs, &args.secrets, context)?;
-        let secrets = OldSecrets::read(&args.secrets, &args.trust, &mut sources)?;
-        let mut batch = Batch::new(inputs, outputs, Content::Plaintext, context);
-        if purpose == Purpose::Salvage {
-            batch.strictness = Strictness::Salvage;
-        }
-        let mut jobs = batch.list(&sources.files)?;
-        let mut files_in_use = sources.files.clone();
-        jobs.iter()
-            .for_each(|job| files_in_use.insert(job.entry.place.location(), &job.entry.stat));
-        if let Some(stdout) = stdout.filter(|it| it.is_among(&files_in_use)) {
-            return Err(Failure::new(&stdout.name, PlanFault::OutputIsInput));
-        }
-        let headers = secrets.may_prompt(&sources).then(|| batch.check_headers(&mut jobs));
-        let Some(job) = jobs.first_mut() else { return Ok(batch.finish("read")) };
-        let opener = secrets.complete("Passphrase", &headers.unwrap_or_default(), &sources)?;
-
-        let name = job.entry.place.name();
-        let open = || {
-            let opened = opener.unlock(&name, batch.read_header(job)?)?;
-            let passed_over = opened.unlocked.passed_over.as_ref();
-            let is_damaged = passed_over.inspect(|it| context.console.damage(&name, it)).is_some();
-            Ok((opened.reader().about(&name)?, is_damaged))
-        };
-        let done = { open }().and_then(|(plaintext, is_damaged)| {
-            if stdout.is_some_and(Target::is_terminal) {
+        let (inputs, excludes) = (&Inputs::one(&args.archive), args.excludes()?);
+        let strictness =
+            if purpose == Purpose::Salvage { Strictness::Salvage } else { Strictness::Strict };
+        let opening = Opening::new(inputs, &args.secrets, &args.trust, strictness, context)?;
+        let tally = Tally::new(false, context);
+        let mut plan = Plan::read_only(&opening.given(inputs)?, &tally);
+        if let Some(stdout) = stdout {
+            check_stdout(stdout, &plan, &opening.sources)?;
+            if stdout.is_terminal() {
                 context.console.progress.mute();
             }
-            batch.expect_work(&jobs, u64::MAX);
-            let archive =
-                OpenArchive { args, purpose, excludes, plaintext, is_damaged, name, files_in_use };
-            work(archive, &batch.tally)
+        }
+        let Some(unlocker) = opening.ask(&mut plan)? else { return Ok(tally.finish("read")) };
+
+        let (total_len, job) = (plan.total_len(u64::MAX), &mut plan.jobs[0]);
+        let (name, mut files_in_use) = (job.entry.place.name(), unlocker.sources.files.clone());
+        files_in_use.insert(job.entry.place.location(), &job.entry.stat);
+        let done = unlocker.open(job).and_then(|opened| {
+            let plaintext = opened.reader().about(&name)?;
+            tally.expect_work(total_len);
+            work(OpenArchive { args, purpose, excludes, plaintext, name, files_in_use }, &tally)
         });
-        batch.tally.passes(done.map_err(|failure| Failure::OfArchive(failure.into())));
-        Ok(batch.finish("read"))
+        tally.passes(done.map_err(|failure| Failure::OfArchive(failure.into())));
+        Ok(tally.finish("read"))
     }
 
     /// Prints what `line` makes of each entry, which it is given along with the files in use.
@@ -107,7 +95,8 @@ impl<'a> OpenArchive<'a> {
         visit: &mut dyn FnMut(Event<'_>) -> Result<(), Stopped>,
     ) -> Result<()> {
         let (console, name) = (tally.context.console, &self.name);
-        let paths: Vec<&[u8]> = self.args.paths.iter().map(|it| it.as_encoded_bytes()).collect();
+        let paths: Vec<&[u8]> =
+            self.args.paths.iter().map(|path| path.as_encoded_bytes()).collect();
         let last_admitted = RefCell::new(PathBuf::new());
         let excludes = |path: &[u8], is_directory| {
             let names = archive::components(path)
@@ -126,12 +115,12 @@ impl<'a> OpenArchive<'a> {
         };
         let exclusion = self.excludes.has_patterns().then_some(&excludes as _);
         let mut selection = Selection::new(&paths, exclusion, parents);
-        let (mut has_any, mut lacks_names) = (false, false);
+        let (mut has_any, mut is_damaged, mut lacks_names) = (false, false, false);
         let read = archive::read(&mut self.plaintext, &mut selection, self.purpose, &mut |event| {
             match &event {
                 Event::End => has_any = true,
                 Event::Damage(damage) => {
-                    self.is_damaged = true;
+                    is_damaged = true;
                     console.damage(name, damage);
                 }
                 Event::Lost(entry) if entry.kind == archive::EntryKind::Directory => {}
@@ -148,31 +137,31 @@ impl<'a> OpenArchive<'a> {
             }
             visit(event)
         });
-        console.tell_of_repairs(name, self.plaintext.source().health());
-        match read {
-            Err(archive::Error::Stopped(_)) => return Ok(()),
-            read => read.about(name)?,
-        }
-        if let Some(damage) = self.plaintext.source().passed_over() {
-            if self.purpose != Purpose::Salvage {
-                return Err(Failure::new(name, damage));
+        let report = self.plaintext.report();
+        let read = match (read, &report.layer_damage) {
+            (Ok(()), Some(damage)) if self.purpose != Purpose::Salvage => {
+                Err(damage.clone().into())
             }
-            self.is_damaged = true;
-            console.damage(name, damage);
+            (read, _) => read,
+        };
+        if let Err(error) = read {
+            console.tell_of_repairs(name, report.parity);
+            let was_stopped = matches!(error, archive::Error::Stopped(_));
+            return if was_stopped { Ok(()) } else { Err(Failure::new(name, error)) };
         }
-        if self.plaintext.source().surroundings().is_some() {
-            console.notice(name, OTHER_TEXT);
-        }
+        is_damaged |= tell_of_reading(console, name, &report) == Status::Salvaged;
         for path in paths.iter().filter(|path| !selection.has_met(path)) {
-            match lacks_names {
-                true => console.damage(&Name::stored(path), "not found in what is left"),
-                false => tally.fail(&Failure::new(&Name::stored(path), RestoreFault::NotInArchive)),
+            let stored = Name::stored(path);
+            if lacks_names {
+                console.damage(&stored, "not found in what is left");
+            } else {
+                tally.fail(&Failure::new(&stored, RestoreFault::NotInArchive));
             }
         }
-        if self.is_damaged && !has_any {
+        if is_damaged && !has_any {
             return Err(Failure::new(name, Verdict::NothingSalvaged));
         }
-        tally.count_one(0, if self.is_damaged { Status::Salvaged } else { Status::Done });
+        tally.count_one(0, if is_damaged { Status::Salvaged } else { Status::Done });
         Ok(())
     }
 }

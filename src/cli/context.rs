@@ -20,7 +20,7 @@ impl<'a> Context<'a> {
             (None, Some(name)) => Some(
                 BackendKind::ALL
                     .into_iter()
-                    .find(|it| name.eq_ignore_ascii_case(it.name()))
+                    .find(|kind| name.eq_ignore_ascii_case(kind.name()))
                     .ok_or(UsageFault::UnknownBackend)?,
             ),
             (option, _) => option,

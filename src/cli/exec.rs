@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::program::Program;
 use super::secrets::Sources;
-use crate::cli::report::Progress;
+
 use crate::disk::{Direct, Input, Place};
 use crate::error::Error;
 use crate::failure::{About, Failure, ProgramFault, Result};
@@ -40,15 +40,14 @@ pub(super) struct Producer<'a> {
 }
 
 impl<'a> Producer<'a> {
-    pub(super) fn start(
-        words: &[OsString],
-        place: &Place,
-        sources: &Sources<'_>,
-        progress: &'a Progress,
-    ) -> Result<Self> {
+    pub(super) fn start(words: &[OsString], place: &Place, sources: &Sources<'a>) -> Result<Self> {
         let (reader, writer) = os::pipe().map_err(ProgramFault::Start)?;
-        let input = Input::new(place, reader, progress)?;
-        Ok(Self { program: start(words, sources, |it| it.stdout(writer))?, input, failure: None })
+        let input = Input::new(place, reader, sources.context.console)?;
+        Ok(Self {
+            program: start(words, sources, |command| command.stdout(writer))?,
+            input,
+            failure: None,
+        })
     }
 }
 
@@ -83,7 +82,7 @@ impl Consumer {
     pub(super) fn start(words: &[OsString], sources: &Sources<'_>) -> Result<Self> {
         let (reader, writer) = os::pipe().map_err(ProgramFault::Start)?;
         let pipe = Direct::new(Arc::new(writer));
-        Ok(Self { program: start(words, sources, |it| it.stdin(reader))?, pipe })
+        Ok(Self { program: start(words, sources, |command| command.stdin(reader))?, pipe })
     }
 
     /// Ends the input, and waits for the program.
@@ -92,7 +91,7 @@ impl Consumer {
         // no longer tell.
         let mut pause = Duration::from_micros(50);
         while let (1.., is_open) = os::unread_in_pipe(&self.pipe.file) {
-            let has_exited = self.program.child.try_wait().is_ok_and(|it| it.is_some());
+            let has_exited = self.program.child.try_wait().is_ok_and(|status| status.is_some());
             if (has_exited || !is_open) && os::unread_in_pipe(&self.pipe.file).0 > 0 {
                 return Err(self.stopped_reading());
             }

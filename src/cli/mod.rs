@@ -1,14 +1,16 @@
-//! The program: parse, run, report. Only this module knows paths, terminals and the environment.
+//! The program: parse, run, report. Only this module knows options, messages and the terminal.
 
 mod archives;
-pub(crate) mod args;
+mod args;
 mod commands;
-pub(crate) mod context;
+mod context;
 mod exec;
+mod opening;
 mod plugin;
 mod program;
-pub(crate) mod report;
-pub(crate) mod secrets;
+mod report;
+mod secrets;
+mod tally;
 
 use std::process::ExitCode;
 

@@ -18,7 +18,9 @@ pub(crate) struct Withheld {
 impl Withheld {
     pub(super) fn command(&self, program: &OsStr) -> Command {
         let mut command = Command::new(program);
-        self.variables.iter().for_each(|variable| _ = command.env_remove(variable));
+        for variable in &self.variables {
+            command.env_remove(variable);
+        }
         // If a secret came from standard input, the program could seek back and read it.
         if self.descriptors.contains(&0) {
             command.stdin(Stdio::null());
@@ -35,7 +37,8 @@ pub(super) struct Program {
 
 impl Program {
     pub(super) fn start(name: Name, mut command: Command, withheld: &Withheld) -> io::Result<Self> {
-        let descriptors = withheld.descriptors.iter().copied().filter(|it| *it > 2).collect();
+        let descriptors =
+            withheld.descriptors.iter().copied().filter(|number| *number > 2).collect();
         let child = os::spawn(&mut command, descriptors)?;
         Ok(Self { name, child })
     }
@@ -58,7 +61,7 @@ impl Program {
 impl Drop for Program {
     fn drop(&mut self) {
         os::with_undo_list(|list| list.child.take().map(|spawned| spawned.kill()));
-        // One that we may not kill, such as sudo's, would wait for its input for ever.
+        // A program that we may not kill, such as sudo's, would wait for its input for ever.
         if self.child.kill().is_ok() {
             let _ = self.child.wait();
         }

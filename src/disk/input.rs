@@ -9,8 +9,7 @@ use std::time::SystemTime;
 use zeroize::Zeroizing;
 
 use super::direct::LONG_STREAM;
-use crate::cli::report::Progress;
-use crate::disk::Place;
+use crate::disk::{Observer, Place, Unobserved};
 use crate::error::Error;
 use crate::failure::{About, DiskFault, Result};
 use crate::file::{self, Locked};
@@ -22,15 +21,15 @@ use crate::source::{self, ReadAt, Source, Span};
 pub(crate) struct Input<'a> {
     pub place: Place,
     pub name: Name,
-    /// As it was when opened.
+    /// The file as it was when it was opened.
     pub stat: Stat,
     pub file: File,
-    progress: &'a Progress,
+    observer: &'a dyn Observer,
     /// When `stat` was taken.
     pub seen: SystemTime,
     start: u64,
     position: u64,
-    /// Where it claims to end, if it can seek. Only a read says where it does.
+    /// Where the file claims to end, if it can seek. Only a read finds the true end.
     end: Option<u64>,
     /// The furthest that `read_at` has reached.
     furthest: AtomicU64,
@@ -39,11 +38,11 @@ pub(crate) struct Input<'a> {
 }
 
 impl<'a> Input<'a> {
-    pub(crate) fn open(place: &Place, progress: &'a Progress) -> Result<Self> {
-        Self::new(place, place.open().map_err(DiskFault::Open).about(&place.name())?, progress)
+    pub(crate) fn open(place: &Place, observer: &'a dyn Observer) -> Result<Self> {
+        Self::new(place, place.open().map_err(DiskFault::Open).about(&place.name())?, observer)
     }
 
-    pub(crate) fn new(place: &Place, mut file: File, progress: &'a Progress) -> Result<Self> {
+    pub(crate) fn new(place: &Place, mut file: File, observer: &'a dyn Observer) -> Result<Self> {
         let name = place.name();
         let stat = os::stat_file(&file).map_err(DiskFault::Open).about(&name)?;
         let span =
@@ -56,7 +55,7 @@ impl<'a> Input<'a> {
             name,
             stat,
             file,
-            progress,
+            observer,
             seen,
             start: position,
             position,
@@ -68,7 +67,7 @@ impl<'a> Input<'a> {
             os::expect_reads_in_order(&input.file);
         }
         if input.is_terminal() {
-            progress.mute();
+            observer.on_terminal();
         }
         Ok(input)
     }
@@ -77,7 +76,7 @@ impl<'a> Input<'a> {
         self.end.is_some()
     }
 
-    /// Goes back to where it stood when it was opened.
+    /// Goes back to where the file stood when it was opened.
     pub(crate) fn restart(&mut self) -> Result<(), Error> {
         self.position = self.file.seek(SeekFrom::Start(self.start)).map_err(Error::read)?;
         (self.furthest, self.has_ended) = (AtomicU64::new(0), false);
@@ -90,8 +89,7 @@ impl<'a> Input<'a> {
 
     /// Reads the header of a file that is only looked at, and is no part of the progress shown.
     pub(crate) fn peek(place: &Place) -> Result<Locked<Input<'static>>> {
-        static UNSHOWN: Progress = Progress::new(false);
-        file::open(Input::open(place, &UNSHOWN)?, Strictness::Strict).about(&place.name())
+        file::open(Input::open(place, &Unobserved)?, Strictness::Strict).about(&place.name())
     }
 
     /// The contents of a small regular file, read without moving on in it.
@@ -101,7 +99,7 @@ impl<'a> Input<'a> {
         source::append(&mut span, &mut bytes, self.stat.len as usize).map(|_| bytes)
     }
 
-    /// Whether it has changed since it was opened.
+    /// Whether the file has changed since it was opened.
     pub(crate) fn was_modified(&self) -> bool {
         self.stat.kind == Kind::Regular
             && !os::stat_file(&self.file).is_ok_and(|now| self.stat.is_unchanged(&now))
@@ -140,7 +138,7 @@ impl Source for Input<'_> {
             os::enlarge_pipe(&self.file);
         }
         (self.position, self.has_ended) = (read.end, len == 0);
-        self.progress.advance(len as u64);
+        self.observer.on_read(len as u64);
         Ok(len)
     }
 
@@ -185,7 +183,7 @@ impl ReadAt for Input<'_> {
     fn read_at(&self, buffers: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize> {
         let len = os::read_at(&self.file, buffers, offset)?;
         self.furthest.fetch_max(offset + len as u64, Ordering::Relaxed);
-        self.progress.advance(len as u64);
+        self.observer.on_read(len as u64);
         Ok(len)
     }
 }

@@ -22,19 +22,19 @@ pub(crate) fn parent_of(path: &Path) -> &Path {
 pub(crate) struct Location(PathBuf);
 
 impl Location {
-    /// Of the name `path`, even if that is a link or does not exist.
+    /// The location of the name `path`, even if that name is a link or does not exist.
     pub(crate) fn of(path: &Path) -> Self {
         let (mut known, name) = (known(), path.file_name().unwrap_or_default());
         let directory = known.resolve(parent_of(path));
         Self(known.join_stored(directory, name))
     }
 
-    /// The same for a name that is known not to exist, or that was read from its directory.
+    /// The location of a name that is known not to exist, or that was read from its directory.
     pub(crate) fn as_spelled(path: &Path) -> Self {
         Self(known().resolve(parent_of(path)).join(path.file_name().unwrap_or_default()))
     }
 
-    /// Of the file that `path` leads to.
+    /// The location of the file that `path` leads to.
     pub(crate) fn behind(path: &Path) -> Self {
         os::real_path(path).map_or_else(|_| Self::of(path), |real| Self::of(&real))
     }
@@ -67,7 +67,7 @@ impl FileSet {
         stat.id.is_some_and(|id| self.ids.contains(&id) || self.locations.contains(location))
     }
 
-    /// The same for a path, whose location is worked out only if its last name could match.
+    /// Like [`Self::contains`], but works out the location only if the last name could match.
     pub(crate) fn contains_path(&self, path: &Path, stat: &Stat) -> bool {
         let Some(id) = stat.id else { return false };
         self.ids.contains(&id)
@@ -100,11 +100,14 @@ fn map_one<I: ExactSizeIterator<Item = char>>(letter: char, map: fn(char) -> I) 
 /// The name with one letter in the other case. ASCII goes first, since everyone agrees on it.
 fn respell(name: &OsStr) -> Option<String> {
     let name = name.to_str()?;
-    let other = |it: char| match it.is_lowercase() {
-        true => map_one(it, char::to_uppercase),
-        false => map_one(it, char::to_lowercase),
+    let other = |letter: char| {
+        if letter.is_lowercase() {
+            map_one(letter, char::to_uppercase)
+        } else {
+            map_one(letter, char::to_lowercase)
+        }
     };
-    let letter = name.chars().filter(|it| other(*it) != *it).min()?;
+    let letter = name.chars().filter(|letter| other(*letter) != *letter).min()?;
     Some(name.replace(letter, other(letter).encode_utf8(&mut [0; 4])))
 }
 
@@ -152,7 +155,7 @@ impl Known {
         if let Some(resolved) = self.resolved.get(directory.as_os_str()) {
             return resolved.clone();
         }
-        // This fails for what does not exist yet, and under an ancestor that we may not search.
+        // Resolving fails for what does not exist yet, and under an ancestor we may not search.
         let real = directory.canonicalize().unwrap_or_else(|_| directory.into());
         let resolved = match real.file_name() {
             Some(name) => {
@@ -179,7 +182,7 @@ impl Known {
             return directory.join(name);
         };
         let stored = match entries.get(&fold(name)) {
-            Some(alike) if alike.iter().any(|it| it == name) => None,
+            Some(alike) if alike.iter().any(|entry| entry == name) => None,
             Some(alike) => alike.first().filter(|_| exists(name).is_some()),
             None => None,
         };

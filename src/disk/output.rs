@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::direct::Direct;
 use super::target::{Route, Target};
 use super::text_guard::TextGuard;
-use crate::cli::args::Outputs;
+
 use crate::disk::{Change, Durability, PendingFile};
 use crate::error::Error;
 use crate::failure::{About, DiskFault, Failure, Result};
@@ -18,7 +18,7 @@ use crate::os::{self, Directory, Kind};
 pub(crate) enum Content {
     Ciphertext,
     Armor,
-    /// This includes keys.
+    /// Keys count as plaintext too.
     Plaintext,
     /// Ciphertext that stays private until it has the access rights of the file that it replaces.
     Replacement,
@@ -44,13 +44,8 @@ pub(crate) struct Policy {
 }
 
 impl Policy {
-    pub(crate) fn new(content: Content, outputs: &Outputs) -> Self {
-        Self {
-            content,
-            durability: Durability::unless(outputs.no_sync),
-            force: outputs.force,
-            is_sparse: false,
-        }
+    pub(crate) fn new(content: Content, durability: Durability, force: bool) -> Self {
+        Self { content, durability, force, is_sparse: false }
     }
 }
 
@@ -91,7 +86,11 @@ impl<'a> Output<'a> {
                     policy.durability,
                     likely_len,
                 );
-                file.iter_mut().filter(|_| policy.is_sparse).for_each(PendingFile::make_sparse);
+                if policy.is_sparse
+                    && let Ok(file) = &mut file
+                {
+                    file.make_sparse();
+                }
                 file.map(Sink::File).map_err(DiskFault::Create)
             }
             Route::Device(path) => {
@@ -111,7 +110,7 @@ impl<'a> Output<'a> {
         }
     }
 
-    /// That of a named output, which may have a temporary name meanwhile.
+    /// The identity of a named output, which may have a temporary name meanwhile.
     pub(crate) fn file_id(&self) -> Option<os::FileId> {
         let Sink::File(pending) = &self.sink else { return None };
         os::stat_file(&pending.file).ok()?.id

@@ -11,7 +11,7 @@ use crate::os::{self, FileId, Kind, Stat};
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) enum Place {
     Stdin,
-    /// Such as /dev/fd/3.
+    /// An inherited descriptor, and the path that named it, such as /dev/fd/3.
     Descriptor(i32, PathBuf),
     Path(PathBuf),
     /// The standard output of this program, which `--exec` starts.
@@ -38,12 +38,12 @@ impl Place {
         matches!(self, Self::Stdin | Self::Descriptor(0, _))
     }
 
-    /// Whether reading this uses up standard input, as reading a copy made by `3<&0` does.
+    /// Whether reading this place uses up standard input, as reading a copy made by `3<&0` does.
     pub(crate) fn drains_stdin(&self) -> bool {
         let id = |place: &Self| place.stat().ok()?.id;
         self.is_stdin()
             || matches!(self, Self::Descriptor(..))
-                && id(self).is_some_and(|it| Some(it) == id(&Self::Stdin))
+                && id(self).is_some_and(|own| Some(own) == id(&Self::Stdin))
     }
 
     pub(crate) fn argument(&self) -> &Path {
@@ -65,7 +65,7 @@ impl Place {
             Self::Stdin => os::inherit(0),
             Self::Descriptor(descriptor, _) => os::inherit(*descriptor),
             Self::Path(path) => File::open(path),
-            // Only its kind matters, until the program starts with a pipe of its own.
+            // Only the file's kind matters, until the program starts with a pipe of its own.
             Self::Program(_) => os::pipe().map(|(reader, _)| reader),
             Self::File { path, depth, id } => open_regular(path, *depth, *id),
         }

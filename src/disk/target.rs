@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use super::input::Input;
 use crate::disk::{Existing, FileSet, Location, Place, parent_of};
-use crate::failure::{About, DiskFault, Failure, Result};
+use crate::failure::{About, DiskFault, Failure, PlanFault, Result};
 use crate::file::Locked;
 use crate::format::MAGIC;
 use crate::name::Name;
@@ -26,7 +26,7 @@ pub(crate) struct Target {
 
 #[derive(Clone)]
 pub(crate) enum Route {
-    /// Appears whole or not at all.
+    /// A regular file, which appears whole or not at all.
     File(PathBuf),
     /// A block device or FIFO, which is opened only to be written.
     Device(PathBuf),
@@ -82,18 +82,19 @@ impl Target {
                 return Self::descriptor(number, name.clone());
             }
             let (existing, location) = look_at(&path)?;
-            let (route, existing) = match (existing.map(|it| it.kind), end.map(|it| it.kind)) {
-                (Some(Kind::Symlink), _) => {
-                    path = parent_of(&path).join(fs::read_link(&path)?);
-                    continue;
-                }
-                (_, Some(Kind::Block | Kind::Fifo)) => (Route::Device(argument.into()), end),
-                // A character device is opened now, because only that shows if it is a terminal.
-                (_, Some(Kind::Other)) => {
-                    (Route::Descriptor(Arc::new(os::open_character_device(argument)?)), end)
-                }
-                _ => (Route::File(path), existing),
-            };
+            let (route, existing) =
+                match (existing.map(|stat| stat.kind), end.map(|stat| stat.kind)) {
+                    (Some(Kind::Symlink), _) => {
+                        path = parent_of(&path).join(fs::read_link(&path)?);
+                        continue;
+                    }
+                    (_, Some(Kind::Block | Kind::Fifo)) => (Route::Device(argument.into()), end),
+                    // A character device is opened now, because only that shows if it is a terminal.
+                    (_, Some(Kind::Other)) => {
+                        (Route::Descriptor(Arc::new(os::open_character_device(argument)?)), end)
+                    }
+                    _ => (Route::File(path), existing),
+                };
             return Ok(Self::new(name.clone(), route, location, existing));
         }
     }
@@ -112,7 +113,7 @@ impl Target {
 
     /// Reads the header of the regular file that is there now, if there is one.
     pub(crate) fn peek(&self) -> Option<Result<Locked<Input<'static>>>> {
-        let stat = self.existing.filter(|it| it.kind == Kind::Regular)?;
+        let stat = self.existing.filter(|stat| stat.kind == Kind::Regular)?;
         Some(Input::peek(&Place::File { path: self.path()?.into(), depth: 0, id: stat.id }))
     }
 
@@ -157,6 +158,15 @@ impl Target {
 
     pub(crate) fn is_among(&self, files: &FileSet) -> bool {
         self.existing.is_some_and(|stat| files.contains(&self.location, &stat))
+    }
+
+    /// Refuses to write into one of `files`, as a shell's `>>` may have arranged.
+    pub(crate) fn check_apart_from(&self, files: &FileSet) -> Result<()> {
+        if self.is_among(files) {
+            Err(Failure::new(&self.name, PlanFault::OutputIsInput))
+        } else {
+            Ok(())
+        }
     }
 
     pub(crate) fn check_existing(&self, force: bool) -> Result<()> {

@@ -9,7 +9,9 @@ pub(super) struct TextGuard {
 
 impl TextGuard {
     pub(super) fn admits(&mut self, mut bytes: &[u8]) -> bool {
-        while let (false, [next, rest @ ..]) = (self.unfinished.is_empty(), bytes) {
+        while !self.unfinished.is_empty()
+            && let [next, rest @ ..] = bytes
+        {
             let character = [&self.unfinished[..], &[*next]].concat();
             if !self.admits_from_boundary(&character) {
                 return false;

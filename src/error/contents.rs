@@ -130,10 +130,11 @@ pub(crate) enum Lookalike {
 impl Lookalike {
     /// Recognises an age file, binary or armored, by its start.
     pub(crate) fn of_age(start: &[u8]) -> Option<Self> {
-        // The second is the first in Base64.
+        // The second pattern is the first one in Base64, as armor has it.
         const SCRYPT: [&[u8]; 2] = [b"/v1\n-> scrypt ", b"L3YxCi0+IHNjcnlwd"];
         let start = start.strip_prefix(b"\xef\xbb\xbf").unwrap_or(start).trim_ascii_start();
-        let holds = |mark: &&[u8]| start.windows(mark.len()).take(128).any(|it| it == *mark);
+        let holds =
+            |mark: &&[u8]| start.windows(mark.len()).take(128).any(|window| window == *mark);
         (start.starts_with(b"age-encryption.org/") || start.starts_with(b"-----BEGIN AGE "))
             .then(|| if SCRYPT.iter().any(holds) { Self::AgePassphrase } else { Self::Age })
     }

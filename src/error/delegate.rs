@@ -11,7 +11,7 @@ pub(crate) enum PromptError {
     Unread(OsError),
     #[error("the passphrases do not match")]
     Mismatch,
-    /// It may name an invisible character that the passphrase holds.
+    /// The field may name an invisible character that the passphrase holds.
     #[error("wrong passphrase for this key file{}", holding(.0))]
     WrongForKey(Option<&'static str>),
 }

@@ -3,7 +3,7 @@
 use std::io;
 
 use crate::cipher::BackendKind;
-use crate::error::{Damage, Error, holding, os_message};
+use crate::error::{Error, holding, os_message};
 use crate::failure::{Findings, Slots};
 use crate::name::Name;
 
@@ -60,7 +60,7 @@ pub(crate) enum UsageFault {
 /// A secret cannot be read, does not fit, or would be lost.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum SecretFault {
-    /// It may name an invisible character that the passphrase holds.
+    /// The message may name an invisible character that the passphrase holds.
     #[error("wrong passphrase or key{}", holding(.1))]
     Wrong(Slots, Option<&'static str>),
     /// A plugin was given, and the file has slots of age's plain keys.
@@ -113,7 +113,7 @@ pub(crate) enum Verdict {
     #[error("{0}, and no slot opens: the secret is wrong, or its slot is lost")]
     BeyondSalvage(Error),
     #[error("failed verification: it has damage")]
-    NotIntact(Vec<Damage>),
+    NotIntact(Vec<std::ops::Range<u64>>),
     #[error("{0}; parity can repair all of it, exactly")]
     Repairable(Findings),
     #[error("beyond repair: {0}")]

@@ -11,7 +11,8 @@ pub(crate) struct Slots(Vec<&'static str>);
 impl Slots {
     /// `None` stands for a type that we do not know.
     pub(crate) fn of(types: impl Iterator<Item = Option<&'static SlotType>>) -> Self {
-        let mut nouns: Vec<_> = types.map(|it| it.map_or("unknown secret", |it| it.noun)).collect();
+        let mut nouns: Vec<_> =
+            types.map(|known| known.map_or("unknown secret", |slot| slot.noun)).collect();
         nouns.sort_unstable();
         Self(nouns)
     }

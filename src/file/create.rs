@@ -17,14 +17,20 @@ pub(crate) struct Options {
     pub signer: Option<SigningKey>,
     pub layer: Layer,
     pub backend: Backend,
-    /// How many the layer may use.
+    /// How many threads the work may use.
     pub threads: usize,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        let (cipher, chunk_size, signer, layer) = Default::default();
-        Self { cipher, chunk_size, signer, layer, backend: Backend::best(), threads: 1 }
+        Self {
+            cipher: Cipher::default(),
+            chunk_size: None,
+            signer: None,
+            layer: Layer::Binary,
+            backend: Backend::best(),
+            threads: 1,
+        }
     }
 }
 

@@ -3,18 +3,14 @@
 //! ```text
 //! create(sink, recipients, options) -> Created    which takes the plaintext
 //! open(source, strictness)          -> Locked     with a header that is not yet authentic
-//! Locked::unlock(keyring, backend)  -> Opened     which gives verified plaintext
+//! Locked::unlock(keyring, backend)  -> Opened     which gives verified plaintext, and a Report
 //! ```
 
 mod create;
 mod open;
 
 pub(crate) use create::{Created, Options, Writer, create};
-pub(crate) use open::{Locked, try_keyring};
-pub(crate) use open::{Opened, Reader, open};
+pub(crate) use open::{Locked, Opened, Reader, Report, open, try_keyring};
 
-pub(crate) use crate::layer::Health;
-pub(crate) use crate::layer::repair;
-pub(crate) use crate::layer::{Layer, Percent};
-pub(crate) use crate::stream::{OnDamage, Serial, WHOLE};
-pub(crate) use crate::stream::{Parallel, frames_in_buffer};
+pub(crate) use crate::layer::{Health, Layer, Percent, repair};
+pub(crate) use crate::stream::{OnDamage, Outcome, Parallel, Serial, WHOLE, frames_in_buffer};

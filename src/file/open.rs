@@ -6,40 +6,78 @@ use std::ops::Range;
 use super::create::{Options, create};
 use crate::cipher::Backend;
 use crate::error::{Error, Result};
-use crate::format::{Header, Strictness, Unlocked};
-use crate::keys::{Keyring, Recipients};
-use crate::layer::{Peeled, Wrapped};
+use crate::format::{Header, Layout, Payload, Strictness};
+use crate::keys::{Keyring, Recipients, SlotType, VerifyingKey};
+use crate::layer::{Health, Unwrapped, Wrapped};
 use crate::source::Source;
 use crate::stream::{Driver, FrameReader, OnDamage, Outcome, Transform, WHOLE};
 
-pub(crate) type Reader<S> = FrameReader<Peeled<S>>;
-
 /// Takes off the outer layer, and reads the header.
 pub(crate) fn open<S: Source>(source: S, strictness: Strictness) -> Result<Locked<S>> {
-    Peeled::open(source, strictness).map(|(frames, header)| Locked { header, frames })
+    Unwrapped::open(source, strictness).map(|(frames, header)| Locked { header, frames })
 }
 
 /// A file of which nothing is authentic yet.
 pub(crate) struct Locked<S> {
     pub header: Header,
-    pub frames: Peeled<S>,
+    pub frames: Unwrapped<S>,
 }
 
 impl<S: Source> Locked<S> {
     pub(crate) fn unlock(self, keyring: &Keyring, backend: Backend) -> Result<Opened<S>> {
+        let unlocked = self.header.unlock(keyring, backend)?;
+        let at_start = Report {
+            signer: unlocked.signer,
+            opened_by: unlocked.opened_by,
+            header_damage: unlocked.passed_over,
+            layer_damage: None,
+            parity: None,
+            has_other_text: false,
+        };
         Ok(Opened {
-            unlocked: self.header.unlock(keyring, backend)?,
+            payload: unlocked.payload,
             frames: self.frames,
             strictness: self.header.strictness,
+            at_start,
         })
+    }
+}
+
+/// Who has vouched for a file, and all that reading it has passed over so far, but for damaged frames.
+#[derive(Clone)]
+pub(crate) struct Report {
+    pub signer: Option<VerifyingKey>,
+    pub opened_by: &'static SlotType,
+    pub header_damage: Option<Error>,
+    /// The first damage to the armor or parity that cost no frame.
+    pub layer_damage: Option<Error>,
+    /// What parity has found, if the file has parity.
+    pub parity: Option<Health>,
+    /// Whether the armor has text around it, which is not authenticated.
+    pub has_other_text: bool,
+}
+
+impl Report {
+    /// What parity has found, if some block was lost.
+    pub(crate) fn losses(&self) -> Option<Health> {
+        self.parity.filter(|health| health.lost > 0)
+    }
+    fn with_findings_of<S: Source>(&self, frames: &Unwrapped<S>) -> Self {
+        Self {
+            layer_damage: frames.passed_over(),
+            parity: frames.health(),
+            has_other_text: frames.surroundings().is_some(),
+            ..self.clone()
+        }
     }
 }
 
 /// A file whose header has been checked.
 pub(crate) struct Opened<S> {
-    pub unlocked: Unlocked,
-    pub frames: Peeled<S>,
+    payload: Payload,
+    frames: Unwrapped<S>,
     strictness: Strictness,
+    at_start: Report,
 }
 
 impl<S: Source> Opened<S> {
@@ -50,10 +88,10 @@ impl<S: Source> Opened<S> {
         sink: &mut W,
         window: Range<u64>,
         on_damage: OnDamage<'_>,
-        driver: impl Driver<Peeled<S>, W>,
+        driver: impl Driver<Unwrapped<S>, W>,
     ) -> Result<Outcome> {
         let is_whole = window == WHOLE;
-        let transform = Transform::Decrypt { payload: &self.unlocked.payload, window, on_damage };
+        let transform = Transform::Decrypt { payload: &self.payload, window, on_damage };
         let outcome = driver.run(&transform, &mut self.frames, sink)?;
         if is_whole {
             self.frames.check_unread()?;
@@ -61,12 +99,31 @@ impl<S: Source> Opened<S> {
         sink.flush().map_err(Error::write).map(|()| outcome)
     }
 
-    pub(crate) fn layout(&self) -> crate::format::Layout {
-        self.unlocked.payload.layout
+    pub(crate) fn report(&self) -> Report {
+        self.at_start.with_findings_of(&self.frames)
+    }
+
+    pub(crate) fn layout(&self) -> Layout {
+        self.payload.layout
+    }
+
+    /// A guess at the length of the frames that are left.
+    pub(crate) fn likely_len(&self) -> Option<u64> {
+        self.frames.likely_len()
+    }
+
+    /// The file as it is stored.
+    pub(crate) fn stored(&self) -> &S {
+        &self.frames.stored
+    }
+
+    pub(crate) fn into_stored(self) -> S {
+        self.frames.stored
     }
 
     pub(crate) fn reader(self) -> Result<Reader<S>> {
-        FrameReader::new(self.frames, self.unlocked.payload, self.strictness)
+        let frames = FrameReader::new(self.frames, self.payload, self.strictness)?;
+        Ok(Reader { frames, at_start: self.at_start })
     }
 
     /// Writes a file with the same plaintext, cipher, chunk size and surrounding text, for
@@ -77,25 +134,37 @@ impl<S: Source> Opened<S> {
         mut sink: W,
         recipients: &Recipients,
         options: &Options,
-        driver: impl Driver<Peeled<S>, Wrapped<W>>,
+        driver: impl Driver<Unwrapped<S>, Wrapped<W>>,
     ) -> Result<u64> {
-        let old = &self.unlocked.payload;
+        let old = &self.payload;
         let options = &Options {
             cipher: old.layout.cipher,
             chunk_size: Some(old.layout.chunk_size),
             ..options.clone()
         };
-        let before = self.frames.surroundings().unwrap_or_default().before;
+        let before = self.frames.surroundings().map_or("", |text| &text.before);
         sink.write_all(before.as_bytes()).map_err(Error::write)?;
         let mut new = create(sink, recipients, options)?;
         let transform = Transform::Rekey { old, new: &new.payload };
         let outcome = driver.run(&transform, &mut self.frames, &mut new.frames)?;
         self.frames.check_unread()?;
         // The END line has been written with its line end.
-        let after = self.frames.surroundings().unwrap_or_default().after;
-        let after = after.strip_prefix("\r\n").or(after.strip_prefix('\n')).unwrap_or(&after);
+        let after = self.frames.surroundings().map_or("", |text| &text.after);
+        let after = after.strip_prefix("\r\n").or(after.strip_prefix('\n')).unwrap_or(after);
         new.frames.finish()?.write_all(after.as_bytes()).map_err(Error::write)?;
         Ok(outcome.plaintext_len)
+    }
+}
+
+/// Gives verified plaintext piece by piece.
+pub(crate) struct Reader<S> {
+    pub frames: FrameReader<Unwrapped<S>>,
+    at_start: Report,
+}
+
+impl<S: Source> Reader<S> {
+    pub(crate) fn report(&self) -> Report {
+        self.at_start.with_findings_of(self.frames.source())
     }
 }
 
@@ -104,6 +173,6 @@ pub(crate) fn try_keyring(
     header: &Header,
     keyring: &Keyring,
     backend: Backend,
-) -> Result<Option<crate::keys::VerifyingKey>> {
+) -> Result<Option<VerifyingKey>> {
     header.unlock(keyring, backend).map(|unlocked| unlocked.signer)
 }

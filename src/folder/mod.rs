@@ -1,12 +1,18 @@
 //! Many files at once: one walk, batches and mirrors, packing and restoring.
+//!
+//! This module knows no option, message or terminal. It takes plain values, and tells a [`Sink`]
+//! what happens.
 
 mod acl_text;
 mod batch;
+mod events;
 mod pack;
 mod restore;
 mod walk;
 
-pub(crate) use batch::{Batch, Deletion, Done, Job, Listing, Mirror, Report, Skip, Tally, Wanted};
-pub(crate) use pack::{Packer, Root, Survey};
+pub(crate) use batch::{Closed, Deletion, Derivation, Destination, Done, Given, Job, Mirror, Mode};
+pub(crate) use batch::{Outputs, Plan, Shortfall, Wanted, WantedSlots, Worker};
+pub(crate) use events::{BatchEvent, Loss, PackEvent, RestoreEvent, Sink, Skip, WalkEvent};
+pub(crate) use pack::{OwnSecrets, Packer, Root, Survey};
 pub(crate) use restore::{OnExisting, Restorer, Rules, relay};
 pub(crate) use walk::{Excludes, InputKind, SUFFIX};

@@ -56,7 +56,8 @@ impl Header {
         Ok([&MAGIC[..], &[version], &layout.to_bytes(), &with_length(&slots)].concat())
     }
 
-    /// Completes those. `mac` is given all the bytes before the MAC.
+    /// Completes the bytes from [`Self::start`] with any signer record, the MAC and the checksum.
+    /// `mac` is given all the bytes before the MAC.
     pub(super) fn assemble(
         mut bytes: Vec<u8>,
         record: Option<&[u8]>,
@@ -75,11 +76,13 @@ impl Header {
         let stated = bytes[VERSION_AT];
         if bytes[..MAGIC.len()] != MAGIC {
             bytes[..MAGIC.len()].copy_from_slice(&MAGIC);
-            let may_be_ours =
-                strictness == Strictness::Salvage && read_rest(source, &mut bytes).is_ok();
-            let mended = may_be_ours
-                .then(|| Self::parse(bytes, strictness, Some(Error::Header(HeaderError::Magic))));
-            return mended.and_then(Result::ok).ok_or(Error::Foreign(Lookalike::Unknown));
+            if strictness == Strictness::Salvage
+                && read_rest(source, &mut bytes).is_ok()
+                && let Ok(mended) = Self::parse(bytes, strictness, Some(HeaderError::Magic.into()))
+            {
+                return Ok(mended);
+            }
+            return Err(Error::Foreign(Lookalike::Unknown));
         }
         let damage = match (stated, read_rest(source, &mut bytes)) {
             (_, Ok(true)) if stated == bytes[VERSION_AT] => {
@@ -118,7 +121,7 @@ impl Header {
             return Err(HeaderError::SlotCount.into());
         }
         let header = Self { bytes, layout, slots, strictness, passed_over };
-        if header.slot_types().filter(|it| *it == Some(&PASSPHRASE)).count() > 1 {
+        if header.slot_types().filter(|slot_type| *slot_type == Some(&PASSPHRASE)).count() > 1 {
             return Err(HeaderError::SecondPassphrase.into());
         }
         Ok(header)
@@ -153,13 +156,11 @@ impl Header {
         self.bytes[LAYOUT_AT..SLOTS_LEN_AT] == layout.to_bytes()
     }
 
-    /// `None` stands for a type that we do not know.
+    /// The type of each slot. `None` stands for a type that we do not know.
     pub(crate) fn slot_types(&self) -> impl Iterator<Item = Option<&'static SlotType>> {
         self.slots.iter().map(|slot| slot.slot_type)
     }
-}
 
-impl Header {
     pub(crate) fn version(&self) -> u8 {
         self.bytes[VERSION_AT]
     }

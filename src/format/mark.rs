@@ -16,7 +16,7 @@ pub(crate) struct Mark {
 }
 
 impl Mark {
-    /// Keeps the start of `random`, and derives the rest from that.
+    /// Keeps the start of `random`, and derives the rest of the salt from that start and `key`.
     pub(super) fn new(random: [u8; 32], key: &KeyId) -> Self {
         let mut salt = with_flag(random);
         let info: [&[u8]; 3] = [b"aegis-enc v1 mark", &[key.slot_type], &key.bytes];
@@ -24,7 +24,7 @@ impl Mark {
         Self { slot_type: key.slot_type, salt }
     }
 
-    /// `None` for a salt that is all random, except once in 2^32.
+    /// The mark that `salt` holds, if any. A wholly random salt passes for a mark once in 2^32.
     pub(super) fn in_salt(slot_type: u8, salt: [u8; 32]) -> Option<Self> {
         (with_flag(salt) == salt).then_some(Self { slot_type, salt })
     }

@@ -9,4 +9,3 @@ mod unlock;
 
 pub(crate) use header::{Header, MAGIC, Strictness};
 pub(crate) use payload::{ChunkSize, Layout, Payload, Tag};
-pub(crate) use unlock::Unlocked;

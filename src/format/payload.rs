@@ -112,7 +112,7 @@ pub(crate) struct Payload {
     pub layout: Layout,
     aead: Aead,
     base_nonce: Secret,
-    /// A signed file lacks this only if salvage has gone past a damaged signer record.
+    /// A signed file lacks a frame key only if salvage has gone past a damaged signer record.
     frame_key: Option<FrameKey>,
 }
 
@@ -143,12 +143,14 @@ impl Payload {
             }
         }
         self.aead.seal(&mut messages);
-        tags.iter_mut().zip(&messages).for_each(|(tag, message)| *tag = message.tag);
+        for (tag, message) in tags.iter_mut().zip(&messages) {
+            *tag = message.tag;
+        }
         Ok(())
     }
 
-    /// Opens frames likewise. Returns the numbers of those whose tag or signature is wrong, and
-    /// zeroes them.
+    /// Opens neighbouring frames in place, from frame `first` on. Returns the numbers of the frames
+    /// whose tag or signature is wrong, and zeroes those frames.
     pub(crate) fn open(
         &self,
         first: u64,
@@ -189,7 +191,9 @@ impl Payload {
     fn nonce(&self, frame: u64) -> Padded {
         let mut nonce = *self.base_nonce.bytes();
         let low_bytes = &mut nonce[self.layout.cipher.key_len() - 8..];
-        low_bytes.iter_mut().zip(frame.to_be_bytes()).for_each(|(byte, index)| *byte ^= index);
+        for (byte, frame_byte) in low_bytes.iter_mut().zip(frame.to_be_bytes()) {
+            *byte ^= frame_byte;
+        }
         nonce
     }
 }

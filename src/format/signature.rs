@@ -34,7 +34,7 @@ impl FrameKey {
         Ok((Self::Secret(secret), record))
     }
 
-    /// Checks a sealed record. Returns its frame key, and the signer who vouches for that.
+    /// Checks a sealed record. Returns its frame key, and the signer who vouches for that key.
     pub(super) fn from_record(
         sealed: &[u8],
         start: &[u8],
@@ -50,7 +50,7 @@ impl FrameKey {
         Ok((Self::Public(strict_ed25519(public).ok_or(HeaderError::Signature)?.into()), signer))
     }
 
-    /// Fills in the signature that ends `body`. False if this is only the public half.
+    /// Fills in the signature that ends `body`. False if this key is only the public half.
     pub(super) fn sign(&self, frame: u64, body: &mut [u8]) -> bool {
         let (Self::Secret(key), Some((chunk, signature))) = (self, body.split_last_chunk_mut())
         else {

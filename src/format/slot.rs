@@ -22,7 +22,8 @@ pub(super) struct Slot {
 /// What the slots of one header have in common.
 #[derive(Clone, Copy)]
 pub(super) struct Wrapping<'a> {
-    /// The type of every slot. Each slot's key depends on these, so that none can be stripped.
+    /// The type of every slot. Each slot's key depends on all the types, so that no slot can be
+    /// stripped.
     pub all_types: &'a [u8],
     pub backend: Backend,
 }
@@ -104,7 +105,7 @@ impl Slot {
 
     /// Looks up the slot's type, and checks the slot against it.
     pub(super) fn recognise(&mut self) -> Result<()> {
-        if let Some(slot_type) = SLOT_TYPES.iter().find(|it| it.number == self.number) {
+        if let Some(slot_type) = SLOT_TYPES.iter().find(|known| known.number == self.number) {
             if self.body.len() < WRAPPED_LEN {
                 return Err(HeaderError::SlotLength.into());
             }

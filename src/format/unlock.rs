@@ -22,7 +22,7 @@ pub(crate) struct Unlocked {
 }
 
 impl Header {
-    /// Starts a file. Its key is fresh and never leaves this function, so no two files share one.
+    /// Starts a file. The file key is fresh and never leaves this function, so no two files share one.
     pub(crate) fn create(
         recipients: &Recipients,
         signer: Option<&SigningKey>,
@@ -36,14 +36,15 @@ impl Header {
         }
         scrubbed(|| {
             let file_key = Secret::random()?;
-            let all_types: Vec<u8> = recipients.iter().map(|it| it.slot_type().number).collect();
+            let all_types: Vec<u8> = recipients.iter().map(|key| key.slot_type().number).collect();
             let wrapping = Wrapping { all_types: &all_types, backend };
             let slots =
-                recipients.iter().map(|it| Slot::wrap(&file_key, &**it, is_marked, wrapping));
+                recipients.iter().map(|key| Slot::wrap(&file_key, &**key, is_marked, wrapping));
             let start = Self::start(layout, &slots.collect::<Result<Vec<_>>>()?)?;
-            let signed = signer.map(|it| FrameKey::create(it, &start, &file_key, backend));
+            let signed = signer.map(|signer| FrameKey::create(signer, &start, &file_key, backend));
             let (frame_key, record) = signed.transpose()?.unzip();
-            let header = Self::assemble(start, record.as_deref(), |it| compute_mac(&file_key, it))?;
+            let mac = |covered: &[u8]| compute_mac(&file_key, covered);
+            let header = Self::assemble(start, record.as_deref(), mac)?;
             Ok((header, Payload::derive(&file_key, layout, frame_key, backend)))
         })
     }
@@ -59,19 +60,21 @@ impl Header {
                 self.passed_over.clone().filter(|_| error.kind() != ErrorKind::Io).unwrap_or(error)
             })?;
             let (layout, mut passed_over) = self.check_mac(&file_key)?;
-            let signed = layout.is_signed.then(|| {
-                let (record, start) = self.record(layout);
-                FrameKey::from_record(record, &start, &file_key, backend)
-            });
             let may_do_without = self.strictness == Strictness::Salvage && signers.keys.is_empty();
-            let (frame_key, signer) = match signed.transpose() {
-                Err(Error::Header(HeaderError::Signature)) if may_do_without => {
-                    passed_over.get_or_insert(Error::Header(HeaderError::Signature));
-                    (None, None)
+            let (mut frame_key, mut signer) = (None, None);
+            if layout.is_signed {
+                let (record, start) = self.record(layout);
+                match FrameKey::from_record(record, &start, &file_key, backend) {
+                    Ok((key, signed_by)) => {
+                        signers.check(&signed_by)?;
+                        (frame_key, signer) = (Some(key), Some(signed_by));
+                    }
+                    Err(damage @ Error::Header(HeaderError::Signature)) if may_do_without => {
+                        passed_over.get_or_insert(damage);
+                    }
+                    Err(error) => return Err(error),
                 }
-                signed => signed?.unzip(),
-            };
-            signer.iter().try_for_each(|signer| signers.check(signer))?;
+            }
             let payload = Payload::derive(&file_key, layout, frame_key, backend);
             Ok(Unlocked { payload, opened_by, signer, passed_over })
         })
@@ -79,16 +82,17 @@ impl Header {
 
     /// Returns the true layout, and the damage that salvage has passed over.
     fn check_mac(&self, file_key: &Secret) -> Result<(Layout, Option<Error>)> {
-        let mac_holds = |it: &Layout| self.is_authentic(*it, |bytes| compute_mac(file_key, bytes));
+        let mac_holds =
+            |layout: &Layout| self.is_authentic(*layout, |bytes| compute_mac(file_key, bytes));
         if mac_holds(&self.layout) && self.states(self.layout) {
             Ok((self.layout, self.passed_over.clone()))
         } else if self.strictness != Strictness::Salvage {
-            Err(Error::Header(HeaderError::Mac))
+            Err(HeaderError::Mac.into())
         } else if let Some(layout) = Layout::all(self.layout.is_signed).find(mac_holds) {
-            Ok((layout, Some(Error::Header(HeaderError::Layout))))
+            Ok((layout, Some(HeaderError::Layout.into())))
         } else {
             // The damage lies elsewhere. If the layout is wrong as well, no frame will open.
-            Ok((self.layout, self.passed_over.clone().or(Some(Error::Header(HeaderError::Mac)))))
+            Ok((self.layout, self.passed_over.clone().or(Some(HeaderError::Mac.into()))))
         }
     }
 
@@ -97,20 +101,20 @@ impl Header {
         keyring: &Keyring,
         backend: Backend,
     ) -> Result<(Secret, &'static SlotType)> {
-        if self.slot_types().all(|it| it.is_none()) {
+        if self.slot_types().all(|slot_type| slot_type.is_none()) {
             return Err(Newer::Slots.into());
         }
         let all_types: Vec<u8> = self.slots.iter().map(|slot| slot.number).collect();
         let (wrapping, mut first_error) = (Wrapping { all_types: &all_types, backend }, None);
         let try_identity = |identity: &dyn Identity| {
-            let slots =
-                || self.slots.iter().filter(|it| it.slot_type == Some(identity.slot_type()));
+            let slot_type = identity.slot_type();
+            let slots = || self.slots.iter().filter(|slot| slot.slot_type == Some(slot_type));
             identity.preview(&slots().map(Slot::parameters).collect::<Vec<_>>());
             slots().find_map(|slot| {
                 let secret = identity.slot_secret(slot.parameters());
                 let secret =
                     secret.map_err(|error| _ = first_error.get_or_insert(error)).ok()??;
-                Some((slot.unwrap(&secret, wrapping)?, identity.slot_type()))
+                Some((slot.unwrap(&secret, wrapping)?, slot_type))
             })
         };
         keyring.find_map(try_identity).ok_or_else(|| first_error.unwrap_or(Error::WrongSecret))

@@ -10,7 +10,8 @@ use crate::error::{Damage, Error, Result};
 /// as a tar with its checksums mended, and as the records of an index.
 pub fn archive(data: &[u8]) -> bool {
     let mut tar = data.to_vec();
-    for block in tar.as_chunks_mut::<512>().0.iter_mut().filter(|it| it[257..262] == *b"ustar") {
+    let (blocks, _) = tar.as_chunks_mut::<512>();
+    for block in blocks.iter_mut().filter(|block| block[257..262] == *b"ustar") {
         let mut header = tar::Header::from_byte_slice(block).clone();
         header.set_cksum();
         *block = *header.as_bytes();
@@ -36,7 +37,9 @@ fn is_read_alike(bytes: &[u8]) -> bool {
     let (Ok(streamed), Ok(mut unpacked)) = (streamed, unpacked) else { return false };
     assert_eq!(streamed, unpacked);
     let mut listed = listed.unwrap();
-    listed.iter_mut().chain(&mut unpacked).for_each(|entry| entry.attributes.clear());
+    for entry in listed.iter_mut().chain(&mut unpacked) {
+        entry.attributes.clear();
+    }
     assert_eq!(listed, unpacked);
     true
 }
@@ -76,7 +79,7 @@ pub(crate) fn with_index(tar: &[u8], records: &[u8]) -> Vec<u8> {
     let mut push = |kind: u8, fields: &[u64], inside: &[u8], after: &[u8]| {
         let offset = bytes.len() as u64;
         let fields: Vec<u8> =
-            [offset].iter().chain(fields).flat_map(|it| it.to_be_bytes()).collect();
+            [offset].iter().chain(fields).flat_map(|field| field.to_be_bytes()).collect();
         let rest = [&b"AEGIS"[..], &[kind], &fields, inside].concat();
         bytes.extend(
             [&[0x5a, 0x2a, 0x4d, 0x18], &(rest.len() as u32).to_le_bytes()[..], &rest, after]
@@ -84,7 +87,7 @@ pub(crate) fn with_index(tar: &[u8], records: &[u8]) -> Vec<u8> {
         );
         offset
     };
-    let [frame, block] = [tar, records].map(|it| zstd::bulk::compress(it, 1).unwrap());
+    let [frame, block] = [tar, records].map(|bytes| zstd::bulk::compress(bytes, 1).unwrap());
     push(b'F', &[0, 0, frame.len() as u64], &[], &frame);
     let index_offset = push(b'I', &[], &block, &[]);
     push(b'T', &[index_offset], &[], &[]);

@@ -45,11 +45,9 @@ pub fn header(data: &[u8]) -> bool {
 /// Under the samples' secrets, nothing comes out but the samples' plaintext, or salvage's zeros.
 pub fn file(data: &[u8]) -> bool {
     let file = with_checksum_mended(data);
-    let locked = file::open(Sequential(&file[..]), Strictness::Salvage);
-    let Ok(mut file) = locked.and_then(|it| it.unlock(&sample_keyring(), Backend::best())) else {
-        return false;
-    };
-    let (payload, (frames, ending)) = (&file.unlocked.payload, read_rest(&mut file.frames));
+    let Ok(mut file) = file::open(Sequential(&file[..]), Strictness::Salvage) else { return false };
+    let Ok(unlocked) = file.header.unlock(&sample_keyring(), Backend::best()) else { return false };
+    let (payload, (frames, ending)) = (&unlocked.payload, read_rest(&mut file.frames));
     let expected: Vec<u8> = (0..251).cycle().take(frames.len()).collect();
 
     let mut opened = Vec::new();
@@ -73,7 +71,7 @@ pub fn file(data: &[u8]) -> bool {
     }
     check_range(payload, &frames, &expected, whole.is_ok().then_some(opened.len()));
     ending.and(whole).is_ok()
-        && file.unlocked.passed_over.is_none()
+        && unlocked.passed_over.is_none()
         && file.frames.passed_over().is_none()
 }
 
@@ -126,9 +124,9 @@ fn ssh_text(data: &[u8]) -> bool {
         assert_eq!(PublicKey::parse(&key.to_string()), Ok(key));
     }
     let signers = parse_key_file(data, VerifyingKey::parse).unwrap_or_default();
-    signers
-        .iter()
-        .for_each(|key| assert_eq!(VerifyingKey::parse(&key.to_string()).as_ref(), Ok(key)));
+    for key in &signers {
+        assert_eq!(VerifyingKey::parse(&key.to_string()).as_ref(), Ok(key));
+    }
     !signers.is_empty()
 }
 
@@ -197,7 +195,7 @@ fn unarmor(text: impl Read) -> Result<Option<Vec<u8>>> {
     let mut locked = file::open(Sequential(text), Strictness::Strict)?;
     let (frames, ending) = read_rest(&mut locked.frames);
     let is_bare_armor =
-        locked.frames.layer == Layer::Armor && locked.frames.surroundings().is_none();
+        locked.frames.layer() == Layer::Armor && locked.frames.surroundings().is_none();
     ending.map(|()| is_bare_armor.then(|| [locked.header.bytes(), &frames].concat()))
 }
 
@@ -226,7 +224,9 @@ pub(crate) fn with_checksum_mended(file: &[u8]) -> Vec<u8> {
             record.map_or(0, |len| (u32::from_be_bytes(*len) as usize).saturating_add(4));
         let checked_len = slots_end.saturating_add(record_len).saturating_add(32);
         if let Some((checked, rest)) = file.split_at_mut_checked(checked_len) {
-            rest.iter_mut().zip(&Sha256::digest(checked)[..16]).for_each(|(to, from)| *to = *from);
+            for (stored, right) in rest.iter_mut().zip(&Sha256::digest(checked)[..16]) {
+                *stored = *right;
+            }
         }
     }
     file
@@ -240,7 +240,7 @@ pub(crate) fn with_bech32_mended(text: &str) -> Option<String> {
     Some(digits.with_checksum::<Bech32>(&Hrp::parse(prefix).ok()?).chars().collect())
 }
 
-/// New each time, because a passphrase remembers every salt that it has met.
+/// The keyring is new each time, because a passphrase remembers every salt that it has met.
 pub(crate) fn sample_keyring() -> Keyring {
     let key_files = [
         &include_bytes!("../../tests/samples/symmetric.key")[..],

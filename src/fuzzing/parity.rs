@@ -19,18 +19,19 @@ pub fn parity(data: &[u8]) -> bool {
 
 fn is_repaired(stored: &[u8]) -> bool {
     let (from_file, from_pipe) = (contents(Span::of(&stored)), contents(Sequential(stored)));
-    assert!(
-        [&from_file, &from_pipe].iter().flat_map(|it| it.iter()).all(|it| it.len() <= stored.len())
-    );
+    for frames in [from_file, from_pipe].into_iter().flatten() {
+        assert!(frames.len() <= stored.len());
+    }
     let mut copy = Vec::new();
     let health = match repair(&mut Sequential(stored), Some(&mut copy), 1) {
         Err(Error::Parity(ParityError::Lost)) => None,
         other => other.unwrap(),
     };
-    if !health.is_some_and(|it| it.is_repairable()) {
+    if !health.is_some_and(|health| health.is_repairable()) {
         return false;
     }
-    assert_eq!(repair(&mut Span::of(&&copy[..]), None, 1).unwrap().map(|it| it.lost), Some(0));
+    let health_of_copy = repair(&mut Span::of(&&copy[..]), None, 1).unwrap();
+    assert_eq!(health_of_copy.map(|health| health.lost), Some(0));
     assert_eq!(contents(Span::of(&&copy[..])), contents(Sequential(&copy[..])));
     true
 }

@@ -32,7 +32,7 @@ impl Cost {
         possible.then_some(Self { memory_kib, passes, lanes })
     }
 
-    /// With the lanes that we always write. Memory is rounded up to whole KiB.
+    /// A cost with the number of lanes that we always write. Memory is rounded up to whole KiB.
     pub(crate) fn to_write(memory: Size, passes: u8) -> Option<Self> {
         Self::new(memory.0.div_ceil(1024).try_into().ok()?, passes, Self::DEFAULT.lanes)
     }
@@ -122,7 +122,7 @@ impl Params {
 /// Runs `work` on a pool of our own, because rayon's global one panics if threads cannot start.
 fn with_thread_pool<T>(work: impl FnOnce(&ThreadPool) -> T) -> Option<T> {
     thread_local! {
-        // A thread can join a pool only once, so this one is kept.
+        // A thread can join a pool only once, so this pool is kept.
         static ALONE: Option<ThreadPool> =
             ThreadPoolBuilder::new().num_threads(1).use_current_thread().build().ok();
     }

@@ -50,7 +50,7 @@ pub(crate) fn scrubbed<T>(work: impl FnOnce() -> T) -> T {
         work()
     }
     let result = in_own_frame(work);
-    // This covers ML-KEM, which uses the most stack.
+    // This size covers ML-KEM, which uses the most stack.
     zeroize_stack::<{ 128 << 10 }>();
     result
 }

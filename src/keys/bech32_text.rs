@@ -24,7 +24,8 @@ impl Checksum for LongBech32 {
 }
 
 pub(super) fn starts_with(text: &str, prefix: &str) -> bool {
-    text.as_bytes().get(..prefix.len()).is_some_and(|it| it.eq_ignore_ascii_case(prefix.as_bytes()))
+    let start = text.as_bytes().get(..prefix.len());
+    start.is_some_and(|start| start.eq_ignore_ascii_case(prefix.as_bytes()))
 }
 
 /// The length of the prefix of `text`, if its checksum holds.
@@ -40,7 +41,9 @@ pub(super) fn decode(text: &str, prefix: &str, bytes: &mut [u8]) -> Result<()> {
     {
         return Err(KeyError::Mistyped.into());
     }
-    bytes.iter_mut().zip(valid.byte_iter()).for_each(|(byte, decoded)| *byte = decoded);
+    for (byte, decoded) in bytes.iter_mut().zip(valid.byte_iter()) {
+        *byte = decoded;
+    }
     Ok(())
 }
 
@@ -50,9 +53,9 @@ pub(super) fn decode_secret(text: &str, prefix: &str) -> Result<Secret> {
 }
 
 pub(super) fn encode_secret(prefix: &str, secret: &Secret) -> Zeroizing<String> {
-    // The string has room for all of it, because growing would leave a copy behind.
-    let (mut text, prefix) =
-        (Zeroizing::new(String::with_capacity(128)), Hrp::parse_unchecked(prefix));
+    let prefix = Hrp::parse_unchecked(prefix);
+    // The string has room for the whole key, because growing would leave a copy behind.
+    let mut text = Zeroizing::new(String::with_capacity(128));
     scrubbed(|| {
         bech32::encode_upper_to_fmt::<LongBech32, String>(&mut text, prefix, secret.bytes())
     })

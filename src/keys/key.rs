@@ -20,8 +20,8 @@ pub(crate) trait Key: Identity {
     fn recipient(&self) -> Arc<dyn Recipient>;
 }
 
-/// A symmetric key, or the secret half of a key pair. It is wiped when its last clone is dropped,
-/// and `Debug` does not show it.
+/// A symmetric key, or the secret half of a key pair. The key is wiped when its last clone is
+/// dropped, and `Debug` does not show it.
 #[derive(Clone)]
 pub struct SecretKey(pub(crate) Arc<dyn Key>);
 
@@ -35,37 +35,41 @@ pub struct PublicKey {
 
 fn parse_secret(text: &str) -> Option<Result<SecretKey>> {
     let by_ssh = ssh::SshPrivate::parse(text).map(|key| key?.secret_key());
-    by_ssh.or_else(|| SLOT_TYPES.iter().find_map(|it| (it.parse_secret)(text)))
+    by_ssh.or_else(|| SLOT_TYPES.iter().find_map(|slot_type| (slot_type.parse_secret)(text)))
 }
 
 fn parse_public(text: &str) -> Option<Result<PublicKey>> {
-    ssh::parse_recipient(text).or_else(|| SLOT_TYPES.iter().find_map(|it| (it.parse_public)(text)))
+    let by_ssh = ssh::parse_recipient(text);
+    by_ssh.or_else(|| SLOT_TYPES.iter().find_map(|slot_type| (slot_type.parse_public)(text)))
 }
 
 /// Says what `text` is, now that it is not the kind of key that was wanted.
-fn misplaced(text: &str, otherwise: Error) -> Error {
-    match () {
-        () if parse_secret(text).is_some() => Error::Key(KeyError::IsSecret),
-        () if parse_public(text).is_some() => Error::Key(KeyError::IsPublic),
-        () => foreign(text).unwrap_or(otherwise),
+fn misplaced(text: &str, otherwise: KeyError) -> Error {
+    if parse_secret(text).is_some() {
+        KeyError::IsSecret.into()
+    } else if parse_public(text).is_some() {
+        KeyError::IsPublic.into()
+    } else {
+        foreign(text).unwrap_or(otherwise.into())
     }
 }
 
 /// Names the keys that we know by their first line, but cannot use.
 pub(super) fn foreign(text: &str) -> Option<Error> {
     let is_pem = |end: &str| text.starts_with("-----BEGIN ") && text.contains(end);
-    Some(match () {
-        () if starts_with(text, "-----BEGIN PGP") => Error::Key(KeyError::IsForeign("a PGP key")),
-        () if starts_with(text, "PuTTY-") => Error::Key(KeyError::InOtherFormat(KeyFormat::Putty)),
-        () if starts_with(text, "---- BEGIN SSH2 ") => {
-            Error::Key(KeyError::InOtherFormat(KeyFormat::Rfc4716))
-        }
-        () if is_pem(" PRIVATE KEY-----") => Error::Key(KeyError::InOtherFormat(KeyFormat::Pem)),
-        () if is_pem(" PUBLIC KEY-----") => {
-            Error::Key(KeyError::InOtherFormat(KeyFormat::PemPublic))
-        }
-        () => return None,
-    })
+    if starts_with(text, "-----BEGIN PGP") {
+        Some(KeyError::IsForeign("a PGP key").into())
+    } else if starts_with(text, "PuTTY-") {
+        Some(KeyError::InOtherFormat(KeyFormat::Putty).into())
+    } else if starts_with(text, "---- BEGIN SSH2 ") {
+        Some(KeyError::InOtherFormat(KeyFormat::Rfc4716).into())
+    } else if is_pem(" PRIVATE KEY-----") {
+        Some(KeyError::InOtherFormat(KeyFormat::Pem).into())
+    } else if is_pem(" PUBLIC KEY-----") {
+        Some(KeyError::InOtherFormat(KeyFormat::PemPublic).into())
+    } else {
+        None
+    }
 }
 
 impl SecretKey {
@@ -78,7 +82,7 @@ impl SecretKey {
     }
 
     pub(crate) fn parse(text: &str) -> Result<Self> {
-        parse_secret(text).unwrap_or_else(|| Err(misplaced(text, Error::Key(KeyError::NotSecret))))
+        parse_secret(text).unwrap_or_else(|| Err(misplaced(text, KeyError::NotSecret)))
     }
 
     /// The public half, or `None` for a symmetric key.
@@ -89,13 +93,13 @@ impl SecretKey {
 
 impl PublicKey {
     pub(crate) fn parse(text: &str) -> Result<Self> {
-        parse_public(text).unwrap_or_else(|| Err(misplaced(text, Error::Key(KeyError::NotPublic))))
+        parse_public(text).unwrap_or_else(|| Err(misplaced(text, KeyError::NotPublic)))
     }
 }
 
 impl PartialEq for PublicKey {
     fn eq(&self, other: &Self) -> bool {
-        let [ours, theirs] = [self, other].map(|it| &it.recipient);
+        let (ours, theirs) = (&self.recipient, &other.recipient);
         ours.slot_type() == theirs.slot_type() && ours.identifier() == theirs.identifier()
     }
 }

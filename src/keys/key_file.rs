@@ -11,31 +11,35 @@ pub(crate) fn parse_key_file<K>(bytes: &[u8], parse: Parse<K>) -> Result<Vec<K>>
     unsuited.into_iter().next().map_or(Ok(keys), Err)
 }
 
-/// The same for a list such as `authorized_keys`. As long as one key is left, those of a type that
-/// cannot serve are passed over, and their errors are returned too.
+/// Reads the keys of a list such as `authorized_keys`. As long as one key is left, keys of a type
+/// that cannot serve are passed over, and their errors are returned too.
 pub(crate) fn parse_key_list<K>(bytes: &[u8], parse: Parse<K>) -> Result<(Vec<K>, Vec<Error>)> {
     let text = text::decode_keys(bytes).ok_or(KeyError::FileNotText)?;
-    let (mut keys, mut unsuited, mut when_empty) =
-        (Vec::new(), Vec::new(), Error::Key(KeyError::FileEmpty));
+    let (mut keys, mut unsuited) = (Vec::new(), Vec::new());
+    let mut when_empty = KeyError::FileEmpty;
     for (number, entry) in entries(&text) {
         let on_this_line = |error: Error| Error::Key(KeyError::FileLine(number, error.into()));
-        // An SSH key's comment needs no mark, and its options may hold one.
+        // An SSH key's comment needs no `#`, and its options may hold one.
         let (key, comment) = match ssh::Line::split(entry) {
             Some(line) => (entry, line.comment),
             None => entry.split_once('#').unwrap_or((entry, "")),
         };
         let has_key = !key.trim().is_empty();
-        match has_key.then(|| parse_pasted(key, parse)).transpose() {
-            Err(error @ Error::Key(KeyError::Unsuited(..))) => unsuited.push(on_this_line(error)),
-            parsed => keys.extend(parsed.map_err(on_this_line)?),
+        if has_key {
+            match parse_pasted(key, parse) {
+                Err(error @ Error::Key(KeyError::Unsuited(..))) => {
+                    unsuited.push(on_this_line(error))
+                }
+                parsed => keys.push(parsed.map_err(on_this_line)?),
+            }
         }
         check_comment(comment, has_key, parse).map_err(on_this_line)?;
-        if keys.is_empty() && comment.split_whitespace().skip(1).any(|it| is_key(it, parse)) {
-            when_empty = Error::Key(KeyError::FileFlattened);
+        if keys.is_empty() && comment.split_whitespace().skip(1).any(|word| is_key(word, parse)) {
+            when_empty = KeyError::FileFlattened;
         }
     }
     if keys.is_empty() {
-        return Err(unsuited.into_iter().next().unwrap_or(when_empty));
+        return Err(unsuited.into_iter().next().unwrap_or(when_empty.into()));
     }
     Ok((keys, unsuited))
 }
@@ -61,38 +65,42 @@ fn entries(text: &str) -> impl Iterator<Item = (usize, &str)> {
 
 /// Reads one key. If `text` only contains keys, the error says what stands in their way.
 pub(crate) fn parse_pasted<K>(text: &str, parse: Parse<K>) -> Result<K> {
-    const QUOTES: &str = "\"'`\u{2018}\u{2019}\u{201c}\u{201d}";
     parse(text.trim()).map_err(|error| {
-        let words =
-            text.split(|it: char| it.is_whitespace() || QUOTES.contains(it) || ",;".contains(it));
+        let words = text.split(|c: char| c.is_whitespace() || is_quote(c) || ",;".contains(c));
         // Base64 ends in `=`, so a word is tried whole before it is taken for an assignment.
-        let is_assignment = |word: &str| word.split_once('=').is_some_and(|it| parse(it.1).is_ok());
-        let pieces = words.flat_map(|word| word.split("\\n")).map(|it| it.trim_end_matches("\\r"));
-        let keys = pieces.filter(|it| it.len() > 40 && (parse(it).is_ok() || is_assignment(it)));
+        let holds_key = |word: &str| {
+            parse(word).is_ok() || word.split_once('=').is_some_and(|(_, key)| parse(key).is_ok())
+        };
+        let keys = words.flat_map(escaped_lines).filter(|word| word.len() > 40 && holds_key(word));
         // An SSH key is more than one word, and `ssh` names what is wrong with one that it knows.
         let is_unknown = matches!(
             error,
-            Error::Key(KeyError::NotPublic)
-                | Error::Key(KeyError::NotSecret)
-                | Error::Key(KeyError::NotSsh)
+            Error::Key(KeyError::NotPublic | KeyError::NotSecret | KeyError::NotSsh)
         );
         match keys.take(2).count() + usize::from(is_unknown && ssh::is_within(text)) {
             0 => error,
-            _ if error == Error::Key(KeyError::Together) => error,
-            1 if error == Error::Key(KeyError::NotSsh)
-                && !text.trim_start().starts_with(|it| QUOTES.contains(it)) =>
-            {
-                Error::Key(KeyError::AmongText)
+            _ if error == KeyError::Together.into() => error,
+            1 if error == KeyError::NotSsh.into() && !text.trim_start().starts_with(is_quote) => {
+                KeyError::AmongText.into()
             }
-            _ if text.contains("\\n") => Error::Key(KeyError::LinesEscaped),
-            2.. => Error::Key(KeyError::Together),
-            _ if text.trim_end_matches(|it| it == '=' || QUOTES.contains(it)).contains('=') => {
-                Error::Key(KeyError::Assigned)
+            _ if text.contains("\\n") => KeyError::LinesEscaped.into(),
+            2.. => KeyError::Together.into(),
+            _ if text.trim_end_matches(|c| c == '=' || is_quote(c)).contains('=') => {
+                KeyError::Assigned.into()
             }
-            _ if text.contains(|it| QUOTES.contains(it)) => Error::Key(KeyError::InQuotes),
-            _ => Error::Key(KeyError::AmongText),
+            _ if text.contains(is_quote) => KeyError::InQuotes.into(),
+            _ => KeyError::AmongText.into(),
         }
     })
+}
+
+fn is_quote(character: char) -> bool {
+    "\"'`\u{2018}\u{2019}\u{201c}\u{201d}".contains(character)
+}
+
+/// The lines of `text`, where line ends have been written out as `\n` or `\r\n`.
+fn escaped_lines(text: &str) -> impl Iterator<Item = &str> {
+    text.split("\\n").map(|line| line.trim_end_matches("\\r"))
 }
 
 /// Refuses a comment that has swallowed a key by accident. A key that is a word of its own was
@@ -103,17 +111,15 @@ fn check_comment<K>(comment: &str, follows_key: bool, parse: Parse<K>) -> Result
         return Err(KeyError::InComment.into());
     }
     for (index, word) in words.iter().enumerate() {
-        if word.contains("\\n")
-            && word.split("\\n").any(|it| is_key(it.trim_end_matches("\\r"), parse))
-        {
+        if word.contains("\\n") && escaped_lines(word).any(|line| is_key(line, parse)) {
             return Err(KeyError::LinesEscaped.into());
         }
         let text = word.trim_start_matches('#');
         let text = text.strip_prefix("key:").unwrap_or(text);
         // Bech32 has no `1` after the one that ends its short prefix.
         let prefix_end = text.rfind('1').unwrap_or(0);
-        let mut starts = prefix_end.saturating_sub(20).max(1)..prefix_end;
-        let has_run_on = starts.any(|start| text.get(start..).is_some_and(|it| is_key(it, parse)));
+        let starts = prefix_end.saturating_sub(20).max(1)..prefix_end;
+        let has_run_on = starts.filter_map(|at| text.get(at..)).any(|tail| is_key(tail, parse));
         let has_own_comment = words.get(index + 1).is_some_and(|next| next.starts_with('#'));
         if has_run_on || follows_key && index > 0 && has_own_comment && is_key(text, parse) {
             return Err(KeyError::InComment.into());

@@ -21,8 +21,13 @@ pub(crate) struct Keyring {
 
 impl Default for Keyring {
     fn default() -> Self {
-        let (keys, delegates, passphrase, signers) = Default::default();
-        Self { keys, delegates, passphrase, kdf_limit: DEFAULT_LIMIT, signers }
+        Self {
+            keys: Vec::new(),
+            delegates: Vec::new(),
+            passphrase: None,
+            kdf_limit: DEFAULT_LIMIT,
+            signers: Signers::default(),
+        }
     }
 }
 
@@ -35,10 +40,10 @@ impl Keyring {
     ) -> Option<T> {
         let mut keys: Vec<&dyn Identity> = self.keys.iter().map(|key| &*key.0 as _).collect();
         keys.sort_by_key(|key| key.slot_type().is_public);
-        keys.extend(self.delegates.iter().map(|it| &**it));
+        keys.extend(self.delegates.iter().map(|delegate| &**delegate));
         let mut readings = self.passphrase.iter().flat_map(Passphrase::readings);
         let by_key = keys.into_iter().find_map(&mut attempt);
-        by_key.or_else(|| readings.find_map(|it| attempt(&Limited(it, self.kdf_limit))))
+        by_key.or_else(|| readings.find_map(|reading| attempt(&Limited(reading, self.kdf_limit))))
     }
 }
 

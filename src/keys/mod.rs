@@ -20,20 +20,16 @@ mod text;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
 pub use key::{PublicKey, SecretKey};
-pub(crate) use key_file::parse_key_file;
-pub(crate) use key_file::parse_key_list;
-pub(crate) use key_file::parse_pasted;
+pub(crate) use key_file::{parse_key_file, parse_key_list, parse_pasted};
 pub(crate) use keyring::Keyring;
 pub(crate) use pair::{POST_QUANTUM_PAIR, Pair, PostQuantum, X25519, X25519_PAIR};
 pub(crate) use passphrase::PASSPHRASE;
 pub use passphrase::Passphrase;
 pub(crate) use recipients::{MAX_SLOTS, Recipients};
-pub(crate) use ssh::{Signer, private_blocks};
-pub(crate) use ssh::{Signers, SshPrivate, sshsig, strict_ed25519};
+pub(crate) use ssh::{Signer, Signers, SshPrivate, private_blocks, sshsig, strict_ed25519};
 pub use ssh::{SigningKey, VerifyingKey};
 pub(crate) use symmetric::{SYMMETRIC, Symmetric};
-pub(crate) use text::MAX_TEXT_LEN;
-pub(crate) use text::{decode as decode_text, decode_keys};
+pub(crate) use text::{MAX_TEXT_LEN, decode as decode_text, decode_keys};
 
 use crate::error::{Error, HeaderError, Result};
 use crate::kdf::Secret;
@@ -45,18 +41,18 @@ pub(crate) static SLOT_TYPES: [&SlotType; 6] =
 /// The label of the keys that a quantum computer is not known to break.
 pub(crate) const POST_QUANTUM_LABEL: &str = "postquantum";
 
-/// Something that a file can be written for. It is held by public types, whose users may rely on
-/// the marker traits.
+/// Something that a file can be written for. Public types hold recipients, and their users may rely
+/// on the marker traits.
 pub(crate) trait Recipient: Send + Sync + UnwindSafe + RefUnwindSafe {
     fn slot_type(&self) -> &'static SlotType;
 
     /// The public parameters of a new slot, and the secret that will wrap its file key.
     fn new_slot(&self) -> Result<(Vec<u8>, Secret)>;
 
-    /// Bytes that tell two recipients of one type apart. They may be secret.
+    /// Bytes that tell two recipients of one type apart. These bytes may be secret.
     fn identifier(&self) -> &[u8];
 
-    /// What a mark names it by, if it has a public key.
+    /// What a mark names this recipient by, if the recipient has a public key.
     fn key_id(&self) -> Option<KeyId> {
         let slot_type = self.slot_type();
         slot_type
@@ -65,7 +61,7 @@ pub(crate) trait Recipient: Send + Sync + UnwindSafe + RefUnwindSafe {
     }
 
     /// The public keys of one file must all have the same labels, so that none weakens the rest.
-    /// They are sorted.
+    /// The labels are sorted.
     fn labels(&self) -> Vec<&str> {
         Vec::new()
     }
@@ -82,11 +78,12 @@ pub(crate) struct KeyId {
 pub(crate) trait Identity: Send + Sync + UnwindSafe + RefUnwindSafe {
     fn slot_type(&self) -> &'static SlotType;
 
-    /// Shows it the parameters of all the slots that it is about to be asked for, one by one.
+    /// Shows this identity the parameters of all the slots that it is about to be asked for, one by
+    /// one.
     fn preview(&self, _slots: &[&[u8]]) {}
 
-    /// The secret that this makes of a slot of its type, if any. Only the slot's tag can say
-    /// whether it is the right one. An error is reported only if nothing else opens the file.
+    /// The secret that this identity makes of a slot of its type, if any. Only the slot's tag can
+    /// say whether the secret is right. An error is reported only if nothing else opens the file.
     fn slot_secret(&self, parameters: &[u8]) -> Result<Option<Secret>>;
 }
 
@@ -95,11 +92,11 @@ type Parser<K> = fn(&str) -> Option<Result<K>>;
 
 /// What the rest of the code knows about one kind of secret.
 pub(crate) struct SlotType {
-    /// Its number in a header.
+    /// The number that stands for this type in a header.
     pub number: u8,
-    /// Its name in JSON.
+    /// The name of this type in JSON.
     pub name: &'static str,
-    /// What messages call it.
+    /// What messages call a secret of this type.
     pub noun: &'static str,
     /// Whether anyone can write such a slot, so that it proves no sender.
     pub is_public: bool,

@@ -21,7 +21,7 @@ pub(crate) static X25519_PAIR: SlotType = slot_type::<X25519>(3, "x25519", "X255
 pub(crate) static POST_QUANTUM_PAIR: SlotType =
     slot_type::<PostQuantum>(4, "pq", "post-quantum key");
 
-/// What differs between the two kinds.
+/// What differs between the two kinds of key pair.
 pub(crate) trait PairKem: Kem + 'static {
     const SLOT_TYPE: &'static SlotType;
     const SECRET_PREFIX: &str;
@@ -36,7 +36,7 @@ impl PairKem for X25519 {
     const LABELS: &[&str] = &[];
 }
 
-/// This is ML-KEM-768 with X25519, also called X-Wing.
+/// The post-quantum KEM is ML-KEM-768 with X25519, also called X-Wing.
 impl PairKem for PostQuantum {
     const SLOT_TYPE: &'static SlotType = &POST_QUANTUM_PAIR;
     const SECRET_PREFIX: &str = "AGE-SECRET-KEY-PQ-";
@@ -64,7 +64,7 @@ const fn slot_type<K: PairKem>(number: u8, name: &'static str, noun: &'static st
     }
 }
 
-/// The secret half.
+/// The secret half of a key pair.
 pub(crate) struct Pair<K>(Secret, PhantomData<fn() -> K>);
 
 impl<K> From<Secret> for Pair<K> {
@@ -125,7 +125,7 @@ pub(super) fn x25519_recipient(point: [u8; 32]) -> Arc<dyn Recipient> {
     Arc::new(Public::<X25519>(point.into(), PhantomData))
 }
 
-/// The public half.
+/// The public half of a key pair.
 struct Public<K>(Vec<u8>, PhantomData<fn() -> K>);
 
 impl<K: PairKem> Public<K> {

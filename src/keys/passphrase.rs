@@ -27,7 +27,7 @@ pub(crate) static PASSPHRASE: SlotType = SlotType {
     parse_public: |_| None,
 };
 
-/// A passphrase. It is wiped when its last clone is dropped, and `Debug` does not show it.
+/// A passphrase, which is wiped when its last clone is dropped. `Debug` does not show it.
 #[derive(Clone)]
 pub struct Passphrase(Arc<Shared>);
 
@@ -35,7 +35,8 @@ struct Shared {
     text: Zeroizing<String>,
     /// The text before it was normalised.
     as_given: Zeroizing<String>,
-    /// What an earlier release made of the same input, if that differs. It only opens files.
+    /// What an earlier release made of the same input, if that differs. The former passphrase only
+    /// opens files.
     formerly: Option<Passphrase>,
     /// Files written by one command share a salt, so Argon2 need run only once for them.
     derived: Mutex<HashMap<Params, Secret>>,
@@ -55,7 +56,7 @@ impl Passphrase {
         }
         // NFC at most triples the length, and growing would leave a copy behind.
         let mut normal = Zeroizing::new(String::with_capacity(3 * text.len()));
-        scrubbed(|| text.nfc().for_each(|character| normal.push(character)));
+        scrubbed(|| normal.extend(text.nfc()));
         let as_given = Zeroizing::new(text.into());
         Ok(Self(Arc::new(Shared {
             text: normal,
@@ -78,9 +79,9 @@ impl Passphrase {
             lines.retain(|line| !line.trim().is_empty());
         }
         match lines[..] {
-            [] => Err(Error::Passphrase(PassphraseError::Empty)),
+            [] => Err(PassphraseError::Empty.into()),
             [line] => Self::parse(line),
-            _ => Err(Error::Passphrase(PassphraseError::Lines)),
+            _ => Err(PassphraseError::Lines.into()),
         }
     }
 
@@ -102,7 +103,7 @@ impl Passphrase {
     pub(crate) fn check_stable(&self) -> Result<()> {
         let is_private_use = |character| matches!(character, '\u{e000}'..='\u{f8ff}' | '\u{f0000}'..='\u{ffffd}' | '\u{100000}'..='\u{10fffd}');
         let stable = self.0.text.chars().all(|c| is_public_assigned(c) || is_private_use(c));
-        if stable { Ok(()) } else { Err(Error::Passphrase(PassphraseError::Unassigned)) }
+        if stable { Ok(()) } else { Err(PassphraseError::Unassigned.into()) }
     }
 
     pub(crate) fn text(&self) -> &str {
@@ -138,7 +139,7 @@ fn is_bech32_key(text: &str) -> bool {
         && super::plugin::PluginKey::recipient(text).is_none()
         && matches!(
             SecretKey::parse(text),
-            Ok(_) | Err(Error::Key(KeyError::IsPublic) | Error::Key(KeyError::Mistyped))
+            Ok(_) | Err(Error::Key(KeyError::IsPublic | KeyError::Mistyped))
         )
 }
 

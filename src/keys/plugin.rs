@@ -6,7 +6,7 @@ use zeroize::Zeroizing;
 use super::bech32_text::{self, prefix_len, starts_with};
 use super::stanza::Stanza;
 use super::{KeyId, Recipient, SlotType};
-use crate::error::{Error, HeaderError, KeyError, Result};
+use crate::error::{HeaderError, KeyError, Result};
 use crate::kdf::{self, Secret, scrubbed};
 
 /// What a plugin takes for a file key.
@@ -18,15 +18,11 @@ pub(crate) static PLUGIN: SlotType = SlotType {
     name: "plugin",
     noun: "plugin key",
     is_public: true,
-    check_parameters: |it| {
-        Stanza::split_all(it).map(drop).ok_or(Error::Header(HeaderError::Stanzas))
+    check_parameters: |parameters| {
+        Stanza::split_all(parameters).map(drop).ok_or(HeaderError::Stanzas.into())
     },
-    parse_secret: |text| {
-        Some(PluginKey::identity(text)?.and(Err(Error::Key(KeyError::NeedsPlugin))))
-    },
-    parse_public: |text| {
-        Some(PluginKey::recipient(text)?.and(Err(Error::Key(KeyError::NeedsPlugin))))
-    },
+    parse_secret: |text| Some(PluginKey::identity(text)?.and(Err(KeyError::NeedsPlugin.into()))),
+    parse_public: |text| Some(PluginKey::recipient(text)?.and(Err(KeyError::NeedsPlugin.into()))),
 };
 
 pub(crate) fn slot_secret(seed: &[u8; SEED_LEN]) -> Secret {
@@ -73,9 +69,9 @@ impl PluginKey {
 
     fn new(name: &str, text: String, is_identity: bool) -> Result<Self> {
         let key = Self { plugin: name.to_lowercase(), text: text.into(), is_identity };
-        let is_allowed = |it: char| it.is_ascii_alphanumeric() || "._+-".contains(it);
+        let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._+-".contains(c);
         let is_sound = !name.is_empty() && name.chars().all(is_allowed);
-        if is_sound { Ok(key) } else { Err(Error::Key(KeyError::Mistyped)) }
+        if is_sound { Ok(key) } else { Err(KeyError::Mistyped.into()) }
     }
 }
 
@@ -83,7 +79,7 @@ impl PluginKey {
 pub(crate) struct PluginSlot {
     pub stanzas: Vec<u8>,
     pub secret: Secret,
-    /// These are sorted.
+    /// The labels that the plugin gave its key, sorted.
     pub labels: Vec<String>,
     pub key_id: Option<KeyId>,
 }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use subtle::ConstantTimeEq;
 
 use super::{PASSPHRASE, POST_QUANTUM_LABEL, Recipient};
-use crate::error::{Error, RecipientsError, Result};
+use crate::error::{RecipientsError, Result};
 
 pub(crate) const MAX_SLOTS: usize = 256;
 
-/// A set that one header can hold.
+/// A set of recipients that one header can hold.
 #[derive(Clone, Default)]
 pub(crate) struct Recipients {
     all: Vec<Arc<dyn Recipient>>,
@@ -24,16 +24,15 @@ impl Recipients {
             return Ok(());
         }
         for old in &self.all {
-            let types = [old.slot_type(), new.slot_type()];
-            if types == [&PASSPHRASE; 2] {
+            let (old_type, new_type) = (old.slot_type(), new.slot_type());
+            if old_type == &PASSPHRASE && new_type == &PASSPHRASE {
                 return Err(RecipientsError::SecondPassphrase.into());
-            } else if types.iter().all(|it| it.is_public) && old.labels() != new.labels() {
-                let [old, new] = [old, &new].map(|it| it.labels().contains(&POST_QUANTUM_LABEL));
-                return Err(if old == new {
-                    Error::Recipients(RecipientsError::MixedLabels)
-                } else {
-                    Error::Recipients(RecipientsError::MixedKeys)
-                });
+            } else if old_type.is_public && new_type.is_public && old.labels() != new.labels() {
+                let [old, new] = [old, &new].map(|key| key.labels().contains(&POST_QUANTUM_LABEL));
+                if old == new {
+                    return Err(RecipientsError::MixedLabels.into());
+                }
+                return Err(RecipientsError::MixedKeys.into());
             }
         }
         self.check_room()?;
@@ -42,16 +41,12 @@ impl Recipients {
     }
 
     pub(crate) fn contains(&self, recipient: &dyn Recipient) -> bool {
-        let mut alike = self.all.iter().filter(|it| it.slot_type() == recipient.slot_type());
-        alike.any(|it| it.identifier().ct_eq(recipient.identifier()).into())
+        let mut alike = self.all.iter().filter(|old| old.slot_type() == recipient.slot_type());
+        alike.any(|old| old.identifier().ct_eq(recipient.identifier()).into())
     }
 
     pub(crate) fn check_room(&self) -> Result<()> {
-        if self.all.len() < MAX_SLOTS {
-            Ok(())
-        } else {
-            Err(Error::Recipients(RecipientsError::TooMany))
-        }
+        if self.all.len() < MAX_SLOTS { Ok(()) } else { Err(RecipientsError::TooMany.into()) }
     }
 
     pub(crate) fn as_slice(&self) -> &[Arc<dyn Recipient>] {

@@ -22,11 +22,11 @@ pub(super) static RSA: SlotType = SlotType {
     name: "rsa",
     noun: "RSA key",
     is_public: true,
-    check_parameters: |parameters| match BITS.contains(&(8 * parameters.len() as u32)) {
-        true => Ok(()),
-        false => Err(Error::Header(HeaderError::SlotLength)),
+    check_parameters: |parameters| {
+        let bits = 8 * parameters.len() as u32;
+        if BITS.contains(&bits) { Ok(()) } else { Err(HeaderError::SlotLength.into()) }
     },
-    // Their text is OpenSSH's, which `ssh` reads.
+    // The text of RSA keys is OpenSSH's, which `ssh` reads.
     parse_secret: |_| None,
     parse_public: |_| None,
 };

@@ -1,5 +1,5 @@
-//! age's stanza: a line of words, and a body in Base64. Plugins speak in these, and a plugin's slot
-//! holds them.
+//! age's stanza: a line of words, and a body in Base64. Plugins speak in stanzas, and a plugin's
+//! slot holds them.
 
 use base64ct::{Base64Unpadded, Encoding};
 use zeroize::Zeroizing;
@@ -10,7 +10,7 @@ const LINE_LEN: usize = 64;
 const LINE_BYTES: usize = LINE_LEN / 4 * 3;
 
 pub(crate) struct Stanza {
-    /// There is at least one.
+    /// A stanza has at least one word.
     pub words: Vec<String>,
     pub body: Zeroizing<Vec<u8>>,
 }
@@ -22,19 +22,21 @@ pub(crate) enum Fault {
 }
 
 impl Stanza {
-    /// Takes one from the start of `bytes`, which stay as they are after a fault.
+    /// Takes one stanza from the start of `bytes`, which stay as they are after a fault.
     pub(crate) fn split_off(bytes: &mut &[u8]) -> Result<Self, Fault> {
         let cut_short = if ARROW.starts_with(bytes) { Fault::Incomplete } else { Fault::Malformed };
         let rest = bytes.strip_prefix(ARROW).ok_or(cut_short)?;
         let mut lines = rest.split_inclusive(|byte| *byte == b'\n');
-        let mut next_line = || lines.next().and_then(|it| it.strip_suffix(b"\n"));
+        let mut next_line = || lines.next().and_then(|line| line.strip_suffix(b"\n"));
 
         let first = next_line().ok_or(Fault::Incomplete)?;
-        let word = |word: &[u8]| match !word.is_empty() && word.iter().all(u8::is_ascii_graphic) {
-            true => Ok(String::from_utf8_lossy(word).into()),
-            false => Err(Fault::Malformed),
-        };
-        let words = first.split(|byte| *byte == b' ').map(word).collect::<Result<_, _>>()?;
+        let mut words = Vec::new();
+        for word in first.split(|byte| *byte == b' ') {
+            if word.is_empty() || !word.iter().all(u8::is_ascii_graphic) {
+                return Err(Fault::Malformed);
+            }
+            words.push(String::from_utf8_lossy(word).into());
+        }
 
         let mut encoded: Vec<&[u8]> = Vec::new();
         while encoded.last().is_none_or(|line| line.len() == LINE_LEN) {
@@ -66,7 +68,9 @@ pub(crate) fn encode(words: &[&str], body: &[u8]) -> Zeroizing<Vec<u8>> {
     let room = words.iter().map(|word| word.len() + 1).sum::<usize>() + 2 * body.len() + 8;
     let mut bytes = Zeroizing::new(Vec::with_capacity(room));
     bytes.extend(b"->");
-    words.iter().for_each(|word| bytes.extend(b" ".iter().chain(word.as_bytes())));
+    for word in words {
+        bytes.extend(b" ".iter().chain(word.as_bytes()));
+    }
     bytes.push(b'\n');
     let (full, last) = body.as_chunks::<LINE_BYTES>();
     let mut line = Zeroizing::new([0; LINE_LEN]);

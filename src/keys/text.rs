@@ -13,19 +13,18 @@ pub(crate) fn decode(bytes: &[u8]) -> Option<Zeroizing<String>> {
     let room = decoder.max_utf8_buffer_length_without_replacement(bytes.len())?;
     let mut text = Zeroizing::new(String::with_capacity(room));
     let (result, _) = decoder.decode_to_string_without_replacement(bytes, &mut text, true);
-    // No key or passphrase holds a zero, so this is UTF-32, or UTF-16 with no mark.
+    // No key or passphrase holds a zero, so text with one is UTF-32, or UTF-16 with no mark.
     (result == DecoderResult::InputEmpty && !text.contains('\0')).then_some(text)
 }
 
-/// The same for a file of keys. Keys are ASCII, so it does not matter if an old editor has saved
-/// the comments in a code page. Those are read as Latin-1.
+/// Decodes a file of keys, as [`decode`] does. Keys are ASCII, so it does not matter if an old
+/// editor has saved the comments in a code page. Such comments are read as Latin-1.
 pub(crate) fn decode_keys(bytes: &[u8]) -> Option<Zeroizing<String>> {
     decode(bytes).or_else(|| {
         let is_text = |byte: &u8| !byte.is_ascii_control() || byte.is_ascii_whitespace();
         let mut text = Zeroizing::new(String::with_capacity(2 * bytes.len()));
-        text.extend(
-            bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes).iter().copied().map(char::from),
-        );
+        let unmarked = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
+        text.extend(unmarked.iter().copied().map(char::from));
         // Raw bytes can pass for text by chance, but hardly with a word as long as a key.
         let has_long_word =
             bytes.split(|byte| !byte.is_ascii_graphic()).any(|word| word.len() > 40);

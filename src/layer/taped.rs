@@ -22,7 +22,7 @@ impl<'a> Taped<'a> {
     }
 }
 
-impl Source for &mut Taped<'_> {
+impl Source for Taped<'_> {
     fn read(&mut self, buffers: &mut [IoSliceMut<'_>]) -> Result<usize> {
         let (len, limit) = (self.source.read(buffers)?, self.limit);
         self.tape.take_if(|tape| tape.len() + len > limit);
@@ -33,5 +33,11 @@ impl Source for &mut Taped<'_> {
             }
         }
         Ok(len)
+    }
+}
+
+impl Source for &mut Taped<'_> {
+    fn read(&mut self, buffers: &mut [IoSliceMut<'_>]) -> Result<usize> {
+        Taped::read(self, buffers)
     }
 }

@@ -26,7 +26,7 @@ impl AclKind {
     }
 }
 
-/// These are in the order that the kernel requires.
+/// The variants are in the order that the kernel requires.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Grantee {
     Owner,
@@ -95,7 +95,7 @@ impl Acl {
         self.0.iter().find(|rule| rule.grantee == grantee).map(|rule| rule.permissions.into())
     }
 
-    /// Whether it says more than a mode can.
+    /// Whether the list says more than a mode can.
     pub(crate) fn is_extended(&self) -> bool {
         let is_in_mode = |rule: &Rule| {
             matches!(rule.grantee, Grantee::Owner | Grantee::OwningGroup | Grantee::Others)
@@ -114,17 +114,15 @@ impl Acl {
         let group = self.permissions_of(Grantee::OwningGroup).unwrap_or(0);
         let mask = self.permissions_of(Grantee::Mask).unwrap_or(7);
         let mut mode = self.mode_with(mode) & (!GROUP_BITS | group << 3);
-        for rule in self
-            .0
-            .iter()
-            .filter(|rule| matches!(rule.grantee, Grantee::User(_) | Grantee::Group(_)))
-        {
-            mode &= !0o007 | u32::from(rule.permissions) & mask;
+        for rule in &self.0 {
+            if matches!(rule.grantee, Grantee::User(_) | Grantee::Group(_)) {
+                mode &= !0o007 | u32::from(rule.permissions) & mask;
+            }
         }
         mode
     }
 
-    /// The same list under the mode 0700. Setting the true mode later makes it whole again.
+    /// This list as the mode 0700 would leave it. Setting the true mode later restores the list.
     pub(crate) fn kept_private(mut self) -> Self {
         for rule in &mut self.0 {
             match rule.grantee {

@@ -1,4 +1,4 @@
-//! What only Linux offers. Each is optional: `not_linux.rs` does without.
+//! What only Linux offers. Each feature is optional: `not_linux.rs` does without.
 
 use std::fs::File;
 use std::io;
@@ -7,7 +7,7 @@ use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use rustix::fs::{AtFlags, CWD, FallocateFlags, OFlags, StatxFlags};
+use rustix::fs::{Advice, AtFlags, CWD, FallocateFlags, OFlags, StatxFlags};
 use rustix::io::Errno;
 
 use super::Directory;
@@ -21,10 +21,10 @@ pub(crate) fn create_unnamed(directory: &Directory, path: &Path, mode: u32) -> O
     directory.open_with(path, OFlags::TMPFILE | OFlags::RDWR, mode).ok()
 }
 
-/// Gives an unnamed file a name. It never replaces anything.
+/// Gives an unnamed file a name, and never replaces anything.
 pub(crate) fn link_unnamed(file: &File, directory: &Directory, path: &Path) -> io::Result<()> {
     let (directory, path) = directory.reach(path)?;
-    // This is quicker, but before Linux 6.10 only root may do it.
+    // Linking by descriptor is quicker, but before Linux 6.10 only root may do it.
     match rustix::fs::linkat(file, "", &directory, path, AtFlags::EMPTY_PATH) {
         Err(Errno::NOENT | Errno::PERM | Errno::INVAL) => {}
         linked => return Ok(linked?),
@@ -43,15 +43,15 @@ const XFS: u32 = 0x5846_5342;
 const BTRFS: u32 = 0x9123_683e;
 
 fn is_on(file_systems: &[u32], file: &File) -> bool {
-    rustix::fs::fstatfs(file).is_ok_and(|it| file_systems.contains(&(it.f_type as u32)))
+    rustix::fs::fstatfs(file).is_ok_and(|found| file_systems.contains(&(found.f_type as u32)))
 }
 
 /// Whether a file at `path` is known to keep its number for as long as it exists.
 pub(crate) fn keeps_inode_numbers(path: &Path) -> bool {
-    rustix::fs::statfs(path).is_ok_and(|it| [EXT4, XFS, BTRFS].contains(&(it.f_type as u32)))
+    rustix::fs::statfs(path).is_ok_and(|found| [EXT4, XFS, BTRFS].contains(&(found.f_type as u32)))
 }
 
-/// Elsewhere it can do harm: btrfs stops compressing, and FUSE may write out zeros.
+/// On other file systems reserving can do harm: btrfs stops compressing, and FUSE may write zeros.
 pub(crate) fn gains_by_reserving(file: &File) -> bool {
     is_on(&[EXT4, XFS], file)
 }
@@ -81,38 +81,37 @@ pub(crate) fn sync_whole_file_system(file: &File) -> io::Result<()> {
 }
 
 /// Makes the next `stat` of `path` ask a network or FUSE server, whose answers are cached.
-/// It fails only if the server no longer has the file, which the cache is slower to forget.
+/// The call fails only if the server no longer has the file, which the cache is slower to forget.
 pub(crate) fn refresh_stat(path: &Path) -> io::Result<()> {
     let flags = AtFlags::STATX_FORCE_SYNC | AtFlags::SYMLINK_NOFOLLOW;
     let (directory, path) = Directory::default().reach(path)?;
     match rustix::fs::statx(directory, path, flags, StatxFlags::BASIC_STATS) {
-        Err(error @ rustix::io::Errno::NOENT) => Err(error.into()),
+        Err(error @ Errno::NOENT) => Err(error.into()),
         _ => Ok(()),
     }
 }
 
 /// Starts reading a file's first page from the disk, and does not wait for it.
 pub(crate) fn start_reading(file: &File) {
-    let _ =
-        rustix::fs::fadvise(file, 0, std::num::NonZero::new(4096), rustix::fs::Advice::WillNeed);
+    let _ = rustix::fs::fadvise(file, 0, std::num::NonZero::new(4096), Advice::WillNeed);
 }
 
 /// Threads read a file slightly out of order, and the kernel would then read too little ahead.
 pub(crate) fn expect_reads_in_order(file: &File) {
-    let _ = rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::Sequential);
+    let _ = rustix::fs::fadvise(file, 0, None, Advice::Sequential);
 }
 
 /// Makes the next read of a synced file go to the disk.
 pub(crate) fn drop_from_cache(file: &File) {
-    let _ = rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed);
+    let _ = rustix::fs::fadvise(file, 0, None, Advice::DontNeed);
 }
 
-/// Starts writing to the disk, so that the final sync has less to wait for. That reports any error.
+/// Starts writing to the disk, so that the final sync, which reports any error, waits less.
 pub(crate) fn start_writeback(file: &File, bytes: Range<u64>) {
     super::system::raw::sync_file_range(file, bytes.start, bytes.end - bytes.start);
 }
 
-/// This may fail, since the pipe counts against the user's quota, and then the pipe stays small.
+/// Enlarging may fail, since a pipe counts against the user's quota. The pipe then stays small.
 pub(crate) fn enlarge_pipe(pipe: &File) {
     const LEN: usize = 1 << 20;
     if rustix::pipe::fcntl_getpipe_size(pipe).is_ok_and(|len| len < LEN) {

@@ -2,6 +2,7 @@
 
 mod acl;
 mod stat;
+mod threads;
 mod undo;
 
 #[cfg(unix)]
@@ -44,6 +45,7 @@ pub(crate) use system::{
     set_owner, set_permission_bits, spare_descriptors, spawn, stat, stat_file, stat_link,
     sync_directory, sync_file, try_lock_byte, unread_in_pipe, wait_readable, wait_writable, write,
 };
+pub(crate) use threads::Threads;
 pub(crate) use undo::with_undo_list;
 
 /// Whether a file is synced again once it has its name. Without a journal, ext4 loses a file whose

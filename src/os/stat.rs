@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use crate::archive::Time;
 
-/// The same for every name of one file.
+/// The identity of a file, which all of its names share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct FileId(pub u64, pub u64);
 
@@ -47,7 +47,7 @@ pub(crate) struct Node {
     pub may_have_holes: bool,
 }
 
-/// `None` if this system cannot count that far.
+/// Returns `None` if this system's clock cannot count that far.
 pub(crate) fn system_time(Time { seconds, nanoseconds }: Time) -> Option<SystemTime> {
     let (epoch, whole) = (SystemTime::UNIX_EPOCH, Duration::from_secs(seconds.unsigned_abs()));
     let time = if seconds < 0 { epoch.checked_sub(whole) } else { epoch.checked_add(whole) };
@@ -55,7 +55,7 @@ pub(crate) fn system_time(Time { seconds, nanoseconds }: Time) -> Option<SystemT
 }
 
 impl Stat {
-    /// The number of its file system.
+    /// The number of the file system that holds the file.
     pub(crate) fn device(&self) -> Option<u64> {
         self.id.map(|FileId(device, _)| device)
     }
@@ -68,7 +68,7 @@ impl Stat {
         self == later
     }
 
-    /// Whether its modification time is `time`, as nearly as its file system can store that.
+    /// Whether the file was modified at `time`, as nearly as its file system can store that.
     ///
     /// A round modification time alone shows no rounding, since we may have set it. The ctime,
     /// which only the file system sets, must be as round.
@@ -78,19 +78,19 @@ impl Stat {
         let fraction = distance(own, SystemTime::UNIX_EPOCH).subsec_nanos();
         let is_tick =
             |tick: &u32| fraction.is_multiple_of(*tick) && self.changed.1 % i64::from(*tick) == 0;
-        distance(own, time)
-            < match TICKS.into_iter().find(is_tick) {
-                // FAT keeps only even seconds.
-                Some(1_000_000_000) => Duration::from_secs(2),
-                tick => Duration::from_nanos(tick.unwrap_or(1).into()),
-            }
+        let tolerance = match TICKS.into_iter().find(is_tick) {
+            // FAT keeps only even seconds.
+            Some(1_000_000_000) => Duration::from_secs(2),
+            tick => Duration::from_nanos(tick.unwrap_or(1).into()),
+        };
+        distance(own, time) < tolerance
     }
 
     /// A time with no fraction may have been rounded down, by up to 2 seconds on FAT.
     pub(crate) fn is_newer_than(&self, other: &Self) -> bool {
         let (Some(ours), Some(theirs)) = (self.modified, other.modified) else { return false };
-        let is_round =
-            theirs.duration_since(SystemTime::UNIX_EPOCH).is_ok_and(|it| it.subsec_nanos() == 0);
+        let since_epoch = theirs.duration_since(SystemTime::UNIX_EPOCH);
+        let is_round = since_epoch.is_ok_and(|time| time.subsec_nanos() == 0);
         ours.duration_since(theirs)
             .is_ok_and(|ahead| ahead > Duration::from_secs(if is_round { 2 } else { 0 }))
     }

@@ -57,7 +57,7 @@ pub(super) fn end(signal: i32) -> ! {
     with_undo_list(|list| undo_and_die(list, signal))
 }
 
-/// The same for handlers. It returns only if it has left the job to some thread.
+/// Ends the program from a signal handler. Returns only if the job was left to some thread.
 #[cfg(unix)]
 pub(super) extern "C" fn handle(signal: i32) {
     PENDING_SIGNAL.store(signal, SeqCst);

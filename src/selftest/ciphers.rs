@@ -7,9 +7,9 @@ use sha2::{Digest, Sha256};
 use super::answers::Answers;
 use crate::cipher::{Aead, Backend, Cipher, Message, TagLen, padded};
 
-/// Odd, so that frames run both interleaved and alone.
+/// The count is odd, so that frames run both interleaved and alone.
 pub(crate) const FRAME_COUNT: u8 = 5;
-/// Several tiles and a partial update.
+/// A frame takes several tiles and a partial update.
 const FRAME_LEN: usize = 9001;
 
 /// The key, nonce and plaintext of one frame of those that are sealed together.

@@ -2,7 +2,7 @@
 
 use crate::cipher::Backend;
 use crate::error::{Damage, Error, HeaderError, Result};
-use crate::file::{self, OnDamage, Opened, Options, Serial, WHOLE};
+use crate::file::{self, OnDamage, Options, Serial, WHOLE};
 use crate::format::Strictness;
 use crate::keys::{Keyring, Passphrase, Recipients, SecretKey, SshPrivate, parse_key_file};
 use crate::source::Sequential;
@@ -14,7 +14,7 @@ macro_rules! sample {
     };
 }
 
-/// Two full frames and a short one each.
+/// Each of these files has two full frames and a short one.
 static CIPHER_FILES: [&[u8]; 7] = [
     sample!("aegis-128.aegis"),
     sample!("aegis-128l.aegis"),
@@ -68,13 +68,15 @@ pub(super) fn signatures_are_made_and_checked(backend: Backend) -> bool {
         let signer = parse_key_file(SSH_KEY, SshPrivate::parse_alone)?[0].signing_key()?;
         let (mut keyring, mut recipients) = (with_key(SYMMETRIC_KEY), Recipients::default());
         keyring.signers.keys.push(signer.public.clone());
-        keyring.keys.iter().try_for_each(|key| recipients.add(key.0.recipient()))?;
+        for key in &keyring.keys {
+            recipients.add(key.0.recipient())?;
+        }
 
         let (plaintext, mut own) = (plaintext(CIPHER_PLAINTEXT_LEN), Vec::new());
         let options = Options { signer: Some(signer), backend, ..Options::default() };
         file::create(&mut own, &recipients, &options)?
             .copy_from(&mut Sequential(&plaintext[..]), Serial)?;
-        let open = |file: &[u8]| decrypt(file, &keyring, backend).map(|(_, plaintext)| plaintext);
+        let open = |file: &[u8]| decrypt(file, &keyring, backend);
         Ok(open(&own)? == plaintext
             && open(sample!("v2/signed-ed25519.aegis"))? == plaintext
             && open(sample!("v2/forged-frame.aegis")) == Err(second_frame())
@@ -91,7 +93,7 @@ pub(super) fn parity_repairs(backend: Backend) -> bool {
     file::repair(&mut Sequential(&damaged[..]), Some(&mut repaired), 1).is_ok()
         && repaired == sample!("parity/intact.aegis")
         && decrypt(damaged, &with_key(SYMMETRIC_KEY), backend)
-            .is_ok_and(|it| it.1 == plaintext(CIPHER_PLAINTEXT_LEN))
+            .is_ok_and(|decrypted| decrypted == plaintext(CIPHER_PLAINTEXT_LEN))
 }
 
 fn second_frame() -> Error {
@@ -111,24 +113,19 @@ fn with_key(key_file: &[u8]) -> Keyring {
 /// Opens the file, and seals its plaintext to the same frames again.
 fn round_trips(file: &[u8], keyring: &Keyring, plaintext_len: usize, backend: Backend) -> bool {
     let plaintext = plaintext(plaintext_len);
-    decrypt(file, keyring, backend).is_ok_and(|(opened, decrypted)| {
-        let (seal_again, mut frames) = (Transform::Encrypt(&opened.unlocked.payload), Vec::new());
-        let sealed = Serial.run(&seal_again, &mut Sequential(&plaintext[..]), &mut frames);
-        decrypted == plaintext
-            && sealed.is_ok()
-            && frames.len() > plaintext_len
-            && file.ends_with(&frames)
-    })
+    let seal_again = || -> Result<Vec<u8>> {
+        let header = file::open(Sequential(file), Strictness::Strict)?.header;
+        let (payload, mut frames) = (header.unlock(keyring, backend)?.payload, Vec::new());
+        Serial.run(&Transform::Encrypt(&payload), &mut Sequential(&plaintext[..]), &mut frames)?;
+        Ok(frames)
+    };
+    decrypt(file, keyring, backend).is_ok_and(|decrypted| decrypted == plaintext)
+        && seal_again().is_ok_and(|frames| frames.len() > plaintext_len && file.ends_with(&frames))
 }
 
-type InMemory<'a> = Opened<Sequential<&'a [u8]>>;
-
-fn decrypt<'a>(
-    file: &'a [u8],
-    keyring: &Keyring,
-    backend: Backend,
-) -> Result<(InMemory<'a>, Vec<u8>)> {
+fn decrypt(file: &[u8], keyring: &Keyring, backend: Backend) -> Result<Vec<u8>> {
     let mut opened = file::open(Sequential(file), Strictness::Strict)?.unlock(keyring, backend)?;
     let mut plaintext = Vec::new();
-    opened.copy_to(&mut plaintext, WHOLE, OnDamage::Stop, Serial).map(|_| (opened, plaintext))
+    opened.copy_to(&mut plaintext, WHOLE, OnDamage::Stop, Serial)?;
+    Ok(plaintext)
 }

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::format::{Layout, Payload, Tag};
 use crate::size::Size;
 
-/// This is large enough to make system calls rare, and half of a common L2 cache.
+/// A buffer is large enough to make system calls rare, and half of a common L2 cache.
 const PREFERRED_LEN: usize = 512 << 10;
 const MOST_FRAMES: usize = 128;
 const CACHE_LINE: usize = 64;
@@ -156,9 +156,9 @@ impl FrameBuffer {
             let end = self.full_frames * self.layout.frame_len() + len;
             let mut tag = [0; 32];
             let inputs = self.inputs(form, end - tag_len..end);
-            tag.iter_mut()
-                .zip(inputs.iter().flat_map(|part| part.iter()))
-                .for_each(|(to, from)| *to = *from);
+            for (to, from) in tag.iter_mut().zip(inputs.iter().flat_map(|part| part.iter())) {
+                *to = *from;
+            }
             self.tags[self.full_frames] = tag;
         }
     }

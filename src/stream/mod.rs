@@ -15,8 +15,7 @@ mod writer;
 
 pub(crate) use buffer::frames_in_buffer;
 pub(crate) use outlet::Outcome;
-pub(crate) use pipeline::Parallel;
-pub(crate) use pipeline::{Driver, Serial};
+pub(crate) use pipeline::{Driver, Parallel, Serial};
 pub(crate) use reader::FrameReader;
 pub(crate) use transform::{OnDamage, Transform, WHOLE};
 pub(crate) use writer::FrameWriter;

@@ -133,10 +133,8 @@ impl<'a, S: Source + ?Sized, W: Write + ?Sized> Pipeline<'a, S, W> {
         let _guard = StopOnPanic(&self.turn);
         while self.turn.next_frame() < pause_at {
             let filled = self.fill_from_bulk(buffer).or_else(|| self.fill_from_tail(buffer));
-            let Some(verdict) = filled.map(|it| it.and_then(|()| self.transform.apply(buffer)))
-            else {
-                break;
-            };
+            let Some(filled) = filled else { break };
+            let verdict = filled.and_then(|()| self.transform.apply(buffer));
             let goes_on = verdict.is_ok() && buffer.ending == Ending::More;
             if !self.turn.wait_for(buffer.first) {
                 break;
@@ -154,7 +152,7 @@ impl<'a, S: Source + ?Sized, W: Write + ?Sized> Pipeline<'a, S, W> {
     fn fill_from_bulk(&self, buffer: &mut FrameBuffer) -> Option<Result<()>> {
         let ((span, frames), capacity) = (self.bulk.as_ref()?, buffer.capacity() as u64);
         let first = self.next_in_bulk.fetch_add(capacity, Ordering::Relaxed);
-        let count = frames.end.checked_sub(first).filter(|it| *it > 0)?.min(capacity) as usize;
+        let count = frames.end.checked_sub(first).filter(|left| *left > 0)?.min(capacity) as usize;
         (buffer.first, buffer.full_frames, buffer.ending) = (first, count, Ending::More);
 
         let form = self.transform.input_form();

@@ -108,8 +108,10 @@ impl<'a> Transform<'a> {
             within(bytes.start.max(window.start))..within(bytes.end.min(window.end))
         };
         let chunk_len = buffer.layout.chunk_len() as u64;
-        let zeroed_len =
-            damaged.iter().map(|it| released(it * chunk_len..(it + 1) * chunk_len).len()).sum();
+        let zeroed_len = damaged
+            .iter()
+            .map(|frame| released(frame * chunk_len..(frame + 1) * chunk_len).len())
+            .sum();
         Ok(Verdict {
             release: Release::plaintext(released(WHOLE)),
             damage: describe(buffer, &damaged),

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use crate::mutex::lock;
 
-/// This is past every frame, so that all waiting ends.
+/// This number is past every frame, so that all waiting ends.
 const STOPPED: u64 = u64::MAX;
 /// A turn usually comes within one buffer's write, sooner than a sleeping thread could be woken.
 const SPIN: Duration = Duration::from_micros(300);

@@ -1,4 +1,4 @@
-//! x86-64 with AES-NI. It asks for no AVX, which some of these CPUs lack.
+//! x86-64 with AES-NI. This back end asks for no AVX, which some of these CPUs lack.
 
 use std::arch::x86_64::*;
 

@@ -8,7 +8,7 @@ pub(super) type Planes = [Pair; 4];
 const FIRST_PLANE_OF_PAIR: [usize; 4] = [0, 4, 2, 6];
 
 /// A bit's address is two bits that pick a pair, one that picks a half, and six that pick a
-/// position in that. This swaps one of the first kind with one of the last.
+/// position in the half. This function swaps a bit that picks a pair with one that picks a position.
 #[inline(always)]
 fn swap_address_bits<const PAIR_BIT: usize, const POSITION_BIT: usize>(pairs: &mut Planes) {
     let distance = 1 << POSITION_BIT;
@@ -128,7 +128,7 @@ fn sub_bytes(&[x7, x6, x5, x4, x3, x2, x1, x0]: &[Pair; 8]) -> [Pair; 8] {
     let z12 = t43 & y13;  let z13 = t40 & y5;   let z14 = t29 & y2;   let z15 = t42 & y9;
     let z16 = t45 & y14;  let z17 = t41 & y8;
 
-    // A linear layer takes it back, and applies the S-box's affine map.
+    // A linear layer takes the byte back, and applies the S-box's affine map.
     let t46 = z15 ^ z16;  let t47 = z10 ^ z11;  let t48 = z5 ^ z13;   let t49 = z9 ^ z10;
     let t50 = z2 ^ z12;   let t51 = z2 ^ z5;    let t52 = z7 ^ z8;    let t53 = z0 ^ z3;
     let t54 = z6 ^ z7;    let t55 = z16 ^ z17;  let t56 = z12 ^ t48;  let t57 = t50 ^ t53;

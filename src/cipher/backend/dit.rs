@@ -4,7 +4,7 @@ use std::arch::{asm, is_aarch64_feature_detected};
 
 const DIT: u64 = 1 << 24;
 
-/// The thread is in that mode until this is dropped, because the mode slows other code.
+/// The thread is in DIT mode until this guard is dropped, because the mode slows other code.
 pub(super) struct DataIndependentTiming(());
 
 impl DataIndependentTiming {
@@ -37,7 +37,7 @@ fn is_on() -> Option<bool> {
 /// # Safety
 /// The CPU must have DIT.
 unsafe fn write(value: u64) {
-    // SAFETY: it changes only timing. Without `nomem`, no load of a secret is moved across it.
+    // SAFETY: the write changes only timing. Without `nomem`, no load of a secret is moved across it.
     unsafe { asm!("msr s3_3_c4_c2_5, {}", in(reg) value, options(nostack, preserves_flags)) };
 }
 

@@ -60,7 +60,7 @@ pub(crate) enum BackendKind {
 }
 
 impl BackendKind {
-    /// Fastest first.
+    /// Every back end, fastest first.
     pub(crate) const ALL: [Self; 5] =
         [Self::Vaes512, Self::Vaes256, Self::AesNi, Self::Armv8, Self::Portable];
 
@@ -111,7 +111,7 @@ impl Backend {
         Some(Self(proof))
     }
 
-    /// Fastest first.
+    /// The back ends that this CPU has, fastest first.
     pub(crate) fn available() -> impl Iterator<Item = Self> {
         BackendKind::ALL.into_iter().filter_map(Self::detect)
     }

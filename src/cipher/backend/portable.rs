@@ -1,4 +1,4 @@
-//! Any CPU. The state stays bitsliced; only input and output are converted.
+//! The back end for any CPU. The state stays bitsliced; only input and output are converted.
 
 use std::ops::{BitAnd, BitXor};
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueHint, value_parser};
 
 use super::excludes::excludes;
-use super::options::{SECRETS, Sealing, Secrets, Threads, Trust};
+use super::options::{SECRETS, Sealing, Secrets, ThreadCount, Trust};
 use super::values::percent;
 use crate::failure::Result;
 use crate::file::Percent;
@@ -35,7 +35,7 @@ pub(crate) struct Pack {
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(i32).range(1..=22))]
     pub level: i32,
     #[command(flatten)]
-    pub threads: Threads,
+    pub threads: ThreadCount,
     #[command(flatten)]
     pub sealing: Sealing,
     /// Write to PATH; - is standard output
@@ -104,7 +104,7 @@ pub(crate) struct Unpack {
     #[arg(long)]
     pub salvage: bool,
     #[command(flatten)]
-    pub threads: Threads,
+    pub threads: ThreadCount,
     #[command(flatten)]
     pub input: ArchiveInput,
     /// Unpack into DIR [default: here]

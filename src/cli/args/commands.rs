@@ -8,7 +8,8 @@ use clap_complete::Shell;
 
 use super::archives::{List, Pack, Unpack};
 use super::options::{
-    Inputs, KDF_LIMIT, KdfCost, KeyPassphrase, Outputs, SECRETS, Sealing, Secrets, Threads, Trust,
+    Inputs, KDF_LIMIT, KdfCost, KeyPassphrase, Outputs, SECRETS, Sealing, Secrets, ThreadCount,
+    Trust,
 };
 use super::values::{KeyType, backend, chunk_size, cipher, message_size, percent, percent_or_none};
 use crate::cipher::{BackendKind, Cipher};
@@ -187,7 +188,7 @@ pub(crate) struct Encrypt {
     #[arg(long, value_name = "SIZE", value_parser = chunk_size, hide_short_help = true)]
     pub chunk_size: Option<ChunkSize>,
     #[command(flatten)]
-    pub threads: Threads,
+    pub threads: ThreadCount,
     #[command(flatten)]
     pub sealing: Sealing,
     #[command(flatten)]
@@ -229,7 +230,7 @@ pub(crate) struct Decrypt {
     #[command(flatten)]
     pub inputs: Inputs,
     #[command(flatten)]
-    pub threads: Threads,
+    pub threads: ThreadCount,
     #[command(flatten)]
     pub secrets: Secrets,
     #[command(flatten, next_help_heading = SECRETS)]
@@ -262,7 +263,7 @@ pub(crate) struct Verify {
     #[command(flatten)]
     pub inputs: Inputs,
     #[command(flatten)]
-    pub threads: Threads,
+    pub threads: ThreadCount,
     #[command(flatten)]
     pub secrets: Secrets,
     #[command(flatten, next_help_heading = SECRETS)]
@@ -295,7 +296,7 @@ pub(crate) struct Repair {
     #[arg(long, conflicts_with = "check", hide_short_help = true)]
     pub no_sync: bool,
     #[command(flatten)]
-    pub threads: Threads,
+    pub threads: ThreadCount,
 }
 
 const SIGNATURES: &str = "Signatures";
@@ -316,7 +317,7 @@ pub(crate) struct Rekey {
     #[arg(long, value_name = "PERCENT", value_parser = percent_or_none, hide_short_help = true)]
     pub parity: Option<Layer>,
     #[command(flatten)]
-    pub threads: Threads,
+    pub threads: ThreadCount,
     #[command(flatten)]
     pub secrets: Secrets,
     /// Ask for a passphrase, even with keys
@@ -408,5 +409,5 @@ pub(crate) struct Bench {
     #[arg(long, value_name = "SIZE", value_parser = message_size)]
     pub size: Vec<usize>,
     #[command(flatten)]
-    pub threads: Threads,
+    pub threads: ThreadCount,
 }

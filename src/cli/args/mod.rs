@@ -13,6 +13,6 @@ pub(crate) use archives::{ArchiveInput, List, Pack, Unpack};
 pub(crate) use commands::{Bench, Cli, Command, Decrypt, Encrypt, Inspect, Keygen, Pubkey};
 pub(crate) use commands::{DECRYPT_EXAMPLES, ENCRYPT_EXAMPLES, INSPECT_EXAMPLES, VERIFY_EXAMPLES};
 pub(crate) use commands::{PUBKEY_EXAMPLES, REPAIR_EXAMPLES, Rekey, Repair, Verify};
-pub(crate) use options::{Inputs, KdfCost, Outputs, Sealing, Secrets, Threads, Trust};
-pub(crate) use parse::{follows_passphrase_flag, parse};
+pub(crate) use options::{Inputs, KdfCost, Sealing, Secrets, Trust};
+pub(crate) use parse::parse;
 pub(crate) use values::{KeyType, PassphraseSource};

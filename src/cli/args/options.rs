@@ -2,21 +2,18 @@
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
-use std::num::NonZero;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
-use std::thread;
 
 use clap::{Args, ValueHint, value_parser};
 
 use super::excludes::excludes;
+use super::parse::words_after_passphrase_flags;
 use super::values::PassphraseSource;
-use crate::disk::Place;
+use crate::disk::{Content, Durability, FileSet, Place, Policy};
 use crate::failure::{Failure, Result, UsageFault};
-use crate::file::Parallel;
-use crate::folder::Excludes;
+use crate::folder::{Derivation, Destination, Given};
 use crate::kdf::Cost;
-use crate::os;
+use crate::os::Threads;
 use crate::size::Size;
 
 pub(super) const KDF_LIMIT: &str = "2GiB";
@@ -49,11 +46,18 @@ impl Inputs {
         Self { files: vec![file.into()], ..Self::default() }
     }
 
-    pub(crate) fn excludes(&self) -> Result<Excludes> {
-        excludes(&self.exclude, &self.exclude_from, self.exclude_caches)
+    /// What a batch is to be made from. No walk takes `secret_files` for inputs.
+    pub(crate) fn given(&self, secret_files: &FileSet) -> Result<Given> {
+        Ok(Given {
+            places: self.places().collect(),
+            is_recursive: self.recursive,
+            excludes: excludes(&self.exclude, &self.exclude_from, self.exclude_caches)?,
+            secret_files: secret_files.clone(),
+            perhaps_passphrases: words_after_passphrase_flags(),
+        })
     }
 
-    pub(crate) fn places(&self) -> impl Iterator<Item = Place> {
+    fn places(&self) -> impl Iterator<Item = Place> {
         let named = self.files.iter().map(|argument| Place::new(argument));
         let unnamed = self.program.clone().map_or(Place::Stdin, Place::Program);
         named.chain(self.files.is_empty().then_some(unnamed))
@@ -83,7 +87,7 @@ impl Inputs {
     }
 }
 
-#[derive(Args, Default)]
+#[derive(Args)]
 #[command(next_help_heading = "Output")]
 pub(crate) struct Outputs {
     /// Write to PATH; - is standard output
@@ -119,6 +123,26 @@ impl Outputs {
     /// The one output, if `-o` or `-c` names it.
     pub(crate) fn given(&self) -> Option<&Path> {
         self.output.as_deref().or(self.stdout.then_some(Path::new("-")))
+    }
+
+    pub(crate) fn destination(&self) -> Destination {
+        match (self.given(), &self.output_dir) {
+            (Some(path), _) => Destination::Given(path.into()),
+            (None, Some(directory)) => Destination::Under(directory.clone()),
+            (None, None) => Destination::Beside,
+        }
+    }
+
+    pub(crate) fn derivation(&self) -> Derivation {
+        Derivation {
+            skips_existing: self.skip_existing,
+            removes_inputs: self.rm,
+            preserves: self.preserve,
+        }
+    }
+
+    pub(crate) fn policy(&self, content: Content) -> Policy {
+        Policy::new(content, Durability::unless(self.no_sync), self.force)
     }
 }
 
@@ -223,36 +247,14 @@ impl KdfCost {
 
 #[derive(Args, Clone, Copy)]
 #[command(next_help_heading = None)]
-pub(crate) struct Threads {
+pub(crate) struct ThreadCount {
     /// Threads to use [default: by the CPUs]
     #[arg(short = 'j', long = "threads", value_name = "N", value_parser = value_parser!(u32).range(1..))]
-    pub chosen: Option<u32>,
+    chosen: Option<u32>,
 }
 
-impl Threads {
-    pub(crate) const ONE: Self = Self { chosen: Some(1) };
-    /// With more threads than this, memory bandwidth and the ordered writes are the limit.
-    const MOST_BY_DEFAULT: usize = 8;
-
-    /// The number chosen, or else `default`, as far as a limit on memory leaves room for them.
-    pub(crate) fn or(self, default: usize) -> usize {
-        /// glibc reserves up to 128 MiB of addresses for each thread's heap. Once addresses have
-        /// run out, any small allocation aborts the program.
-        const ADDRESSES_FOR_A_THREAD: u64 = 160 << 20;
-        static MOST: LazyLock<u64> =
-            LazyLock::new(|| os::memory_limit().unwrap_or(u64::MAX) / ADDRESSES_FOR_A_THREAD);
-        self.chosen.map_or(default as u64, u64::from).min(*MOST).max(1) as usize
-    }
-
-    /// What runs the frames of one file.
-    pub(crate) fn driver(self) -> Parallel {
-        Parallel(self.for_cpus())
-    }
-
-    /// How many to use for work that keeps a CPU busy.
-    pub(crate) fn for_cpus(self) -> usize {
-        static CPUS: LazyLock<usize> =
-            LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
-        self.or(self.chosen.map_or_else(|| CPUS.min(Self::MOST_BY_DEFAULT), |it| it as usize))
+impl ThreadCount {
+    pub(crate) fn get(self) -> Threads {
+        Threads { chosen: self.chosen }
     }
 }

@@ -23,8 +23,8 @@ use crate::os;
 /// The error is what to exit with: all that there was to say has been said.
 pub(crate) fn parse() -> Result<Cli, Status> {
     let args: Vec<OsString> = env::args_os().collect();
-    let mut parsed =
-        parser().try_get_matches_from(&args).and_then(|mut it| Cli::from_arg_matches_mut(&mut it));
+    let matches = parser().try_get_matches_from(&args);
+    let mut parsed = matches.and_then(|mut matches| Cli::from_arg_matches_mut(&mut matches));
     if let Ok(Cli { command: Command::Encrypt(args), .. }) = &mut parsed {
         args.inputs.program = args.exec.first().map(Into::into);
     }
@@ -49,9 +49,13 @@ pub(crate) fn parse() -> Result<Cli, Status> {
 
 fn complaint(error: &clap::Error, args: &[OsString]) -> String {
     let cli = Cli::command();
-    let command = args.iter().find_map(|arg| cli.find_subcommand(arg)).map(|it| it.get_name());
-    let part =
-        |kind| error.get(kind).map(|it| shown(it.to_string().as_ref())).filter(|it| !it.is_empty());
+    let command = args.iter().find_map(|arg| cli.find_subcommand(arg)).map(clap::Command::get_name);
+    let part = |kind| {
+        error
+            .get(kind)
+            .map(|value| shown(value.to_string().as_ref()))
+            .filter(|text| !text.is_empty())
+    };
     let [argument, value] = [InvalidArg, InvalidValue].map(|kind| part(kind).unwrap_or_default());
     let cause = match error.kind() {
         ErrorKind::UnknownArgument => format!("unexpected argument '{argument}' found"),
@@ -74,31 +78,38 @@ fn complaint(error: &clap::Error, args: &[OsString]) -> String {
         kind => kind.to_string(),
     };
     let similar = [SuggestedSubcommand, SuggestedArg, SuggestedValue].into_iter().find_map(part);
-    let hint = (command.is_none().then(|| suggest_command(args)).flatten())
-        .or((argument == "-r").then(|| "to walk a directory, spell out --recursive".into()))
-        .or(similar.map(|similar| format!("did you mean '{similar}'?")))
-        .unwrap_or(format!(
-            "see `aegis-enc {}--help`",
-            command.map_or("".into(), |it| format!("{it} "))
-        ));
+    let hint = if command.is_none()
+        && let Some(suggestion) = suggest_command(args)
+    {
+        suggestion
+    } else if argument == "-r" {
+        "to walk a directory, spell out --recursive".into()
+    } else if let Some(similar) = similar {
+        format!("did you mean '{similar}'?")
+    } else if let Some(command) = command {
+        format!("see `aegis-enc {command} --help`")
+    } else {
+        "see `aegis-enc --help`".into()
+    };
     format!("aegis-enc: {cause}\nhint: {hint}\n")
 }
 
-/// Whether `word` may be a passphrase, from someone who thought that `-p` takes one.
-pub(crate) fn follows_passphrase_flag(word: &OsStr) -> bool {
+/// The words that may be passphrases, from someone who thought that `-p` takes one.
+pub(super) fn words_after_passphrase_flags() -> Vec<OsString> {
     let is_flag = |arg: &str| match arg.strip_prefix('-') {
         Some(long) if long.starts_with('-') => ["-passphrase", "-new-passphrase"].contains(&long),
-        letters => letters.is_some_and(|it| it.ends_with('p')),
+        letters => letters.is_some_and(|letters| letters.ends_with('p')),
     };
-    let mut pairs = env::args_os().zip(env::args_os().skip(1));
-    pairs.any(|(flag, next)| next == word && flag.to_str().is_some_and(is_flag))
+    let pairs = env::args_os().zip(env::args_os().skip(1));
+    pairs.filter(|(flag, _)| flag.to_str().is_some_and(is_flag)).map(|(_, next)| next).collect()
 }
 
 /// An argument as a message may repeat it.
 pub(super) fn shown(argument: &OsStr) -> String {
     let is_option = argument.as_encoded_bytes().starts_with(b"-");
-    let may_be_passphrase =
-        follows_passphrase_flag(argument) && !is_option && !Path::new(argument).exists();
+    let may_be_passphrase = words_after_passphrase_flags().contains(&argument.into())
+        && !is_option
+        && !Path::new(argument).exists();
     let is_key = argument.to_str().is_some_and(|text| SecretKey::parse(text).is_ok());
     if is_key || may_be_passphrase { "[hidden]".into() } else { escape(argument) }
 }

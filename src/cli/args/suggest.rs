@@ -18,7 +18,7 @@ pub(super) fn suggest_command(args: &[OsString]) -> Option<String> {
     let is_any = |arg: &OsString, flags: &[&str]| flags.iter().any(|flag| arg == flag);
     let (decrypt, encrypt) = (["-d", "--decrypt"], ["-e", "--encrypt"]);
     let kept: Vec<&OsString> =
-        args.iter().filter(|it| !is_any(it, &decrypt) && !is_any(it, &encrypt)).collect();
+        args.iter().filter(|arg| !is_any(arg, &decrypt) && !is_any(arg, &encrypt)).collect();
     let parse = |command: &str| {
         let start = ["aegis-enc", command].map(OsString::from);
         match Cli::try_parse_from(start.iter().chain(kept.iter().copied())).ok()?.command {
@@ -41,8 +41,8 @@ pub(super) fn suggest_command(args: &[OsString]) -> Option<String> {
             "the command comes first, and `aegis-enc {command} --help` lists its options"
         ));
     };
-    let walk =
-        if !inputs.recursive && file.is_some_and(|it| it.is_dir()) { " --recursive" } else { "" };
+    let needs_walk = !inputs.recursive && file.is_some_and(|file| file.is_dir());
+    let walk = if needs_walk { " --recursive" } else { "" };
     let words = kept.iter().map(|arg| shown(arg)).filter(|word| word != "[hidden]");
     let words: String = words.map(|word| format!(" {}", shell_quoted(&word))).collect();
     Some(format!("did you mean `aegis-enc {command}{walk}{words}`?"))
@@ -51,7 +51,7 @@ pub(super) fn suggest_command(args: &[OsString]) -> Option<String> {
 fn looks_encrypted(path: &Path) -> bool {
     let mut start = [0; 20];
     let mut read = || File::open(path)?.read_exact(&mut start);
-    path.extension().is_some_and(|it| it.eq_ignore_ascii_case("aegis"))
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("aegis"))
         || path.is_file()
             && read().is_ok()
             && (start.starts_with(&MAGIC) || Lookalike::of_age(&start).is_some())

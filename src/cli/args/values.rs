@@ -20,7 +20,7 @@ pub(crate) enum PassphraseSource<'a> {
 }
 
 impl<'a> PassphraseSource<'a> {
-    /// The parser lets at most one of the three through.
+    /// The parser lets at most one of the three options through.
     pub(crate) fn of(
         prompt: bool,
         file: Option<&'a Path>,
@@ -36,7 +36,10 @@ fn one_of<T: Copy + Send + Sync + 'static, const N: usize>(
     name: fn(T) -> &'static str,
 ) -> impl TypedValueParser<Value = T> {
     PossibleValuesParser::new(values.map(name)).try_map(move |typed| {
-        values.into_iter().find(|it| name(*it).eq_ignore_ascii_case(&typed)).ok_or("unknown name")
+        values
+            .into_iter()
+            .find(|value| name(*value).eq_ignore_ascii_case(&typed))
+            .ok_or("unknown name")
     })
 }
 
@@ -72,12 +75,10 @@ pub(super) fn percent(text: &str) -> Result<Percent, &'static str> {
 
 /// The layer that `rekey --parity` asks for.
 pub(super) fn percent_or_none(text: &str) -> Result<Layer, &'static str> {
-    match text.eq_ignore_ascii_case("none") {
-        true => Ok(Layer::Binary),
-        false => percent(text)
-            .map(Layer::Parity)
-            .or(Err("expected a whole percentage from 1 to 50, or none")),
+    if text.eq_ignore_ascii_case("none") {
+        return Ok(Layer::Binary);
     }
+    percent(text).map(Layer::Parity).or(Err("expected a whole percentage from 1 to 50, or none"))
 }
 
 pub(super) fn message_size(text: &str) -> Result<usize, &'static str> {

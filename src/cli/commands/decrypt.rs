@@ -3,132 +3,125 @@
 use std::io;
 use std::ops::Range;
 
+use crate::api::Reading;
 use crate::cli::args::{DECRYPT_EXAMPLES, Decrypt};
 use crate::cli::context::Context;
 use crate::cli::exec::Consumer;
-use crate::cli::report::{OTHER_TEXT, Status};
-use crate::cli::secrets::{OldSecrets, Sources};
-use crate::disk::Content;
-use crate::error::{Error, ErrorKind, HeaderError};
+use crate::cli::opening::{Opening, Unlocker, tell_of_reading};
+use crate::cli::report::Status;
+use crate::cli::tally::{Report, Tally};
+use crate::disk::{Content, Policy, Target};
+use crate::error::Error;
 use crate::failure::{About, Failure, Result, UsageFault, Verdict};
 use crate::file::{self, OnDamage};
-use crate::folder::{Batch, Done, Report};
+use crate::folder::{Done, Job, Mode, Outputs, Plan};
 use crate::format::Strictness;
-use crate::source::Source;
 
 pub(crate) fn decrypt(args: &Decrypt, context: &Context<'_>) -> Result<Status> {
-    let Decrypt { inputs, outputs, secrets, .. } = args;
+    let Decrypt { inputs, outputs, .. } = args;
     check_usage(args)?;
-    let mut sources = Sources::for_inputs(inputs, secrets, context)?;
-    let old_secrets = OldSecrets::read(secrets, &args.trust, &mut sources)?;
+    let strictness = if args.salvage { Strictness::Salvage } else { Strictness::Strict };
+    let opening = Opening::new(inputs, &args.secrets, &args.trust, strictness, context)?;
+    let (tally, given) = (Tally::new(inputs.are_several(), context), opening.given(inputs)?);
 
-    let mut batch = Batch::new(inputs, outputs, Content::Plaintext, context);
-    batch.strictness = if args.salvage { Strictness::Salvage } else { Strictness::Strict };
-    batch.policy.is_sparse = args.sparse;
-    let (start, len) = (args.offset.map_or(0, |it| it.0), args.length.map_or(u64::MAX, |it| it.0));
-    let end = start.saturating_add(len);
     if !args.exec.is_empty() {
-        return feed_program(args, batch, old_secrets, &sources, start..end);
+        let mut plan = Plan::read_only(&given, &tally);
+        if let Some(unlocker) = opening.ask(&mut plan)? {
+            // The program may have things of its own to say on the terminal.
+            context.console.progress.mute();
+            tally.run(plan, args.threads.get(), &|job, _, threads| {
+                to_program(args, &unlocker, job, threads)
+            });
+        }
+        return Ok(tally.finish("decrypted"));
     }
-    let mut jobs = batch.decide(&sources.files)?;
+
+    let policy = Policy { is_sparse: args.sparse, ..outputs.policy(Content::Plaintext) };
+    let mode = Mode::Derive(outputs.derivation());
+    let mut plan = Plan::to_outputs(&given, outputs.destination(), mode, policy, &tally)?;
     if outputs.dry_run {
-        return batch.dry_run(&jobs, "decrypted");
+        return tally.dry_run(&plan, "decrypted");
     }
-    let headers = old_secrets.may_prompt(&sources).then(|| batch.check_headers(&mut jobs));
-    if jobs.is_empty() {
-        return Ok(batch.finish("decrypted"));
-    }
-    let opener = old_secrets.complete("Passphrase", &headers.unwrap_or_default(), &sources)?;
-
-    batch.expect_work(&jobs, len);
-    batch.run(jobs, args.threads, &|job, threads| {
-        let name = &job.entry.place.name();
-        let mut opened =
-            opener.unlock(name, batch.read_header(job)?).map_err(|it| match it.cause() {
-                Failure::Library(error)
-                    if args.salvage
-                        && error.kind() == ErrorKind::Damaged
-                        && *error != Error::Header(HeaderError::Signature) =>
-                {
-                    Failure::new(name, Verdict::BeyondSalvage(error.clone()))
-                }
-                _ => it,
-            })?;
-
-        let warn = |damage: Error| context.console.damage(name, damage);
-        let is_header_damaged = opened.unlocked.passed_over.clone().map(warn).is_some();
-        let on_damage = if args.salvage { OnDamage::Report(&warn) } else { OnDamage::Stop };
-        let likely_len = opened.frames.likely_len().map(|len| len.min(end).saturating_sub(start));
-        let mut output = batch.open(&job.target, likely_len)?;
-        let copied = opened.copy_to(&mut output, start..end, on_damage, threads.driver());
-        context.console.tell_of_repairs(name, opened.frames.health());
-        let outcome = copied.map_err(|error| output.blame(error, name))?;
-        let is_layer_damaged = opened.frames.passed_over().map(warn).is_some();
-
-        if outcome.damaged && outcome.zeroed_len == outcome.plaintext_len {
-            return Err(Failure::new(name, Verdict::NothingSalvaged));
-        }
-
-        let mut report = Report::new(outcome.plaintext_len, opened.layout().cipher);
-        if outcome.damaged || is_header_damaged || is_layer_damaged {
-            report.status = Status::Salvaged;
-        }
-        let summary = "salvaged the rest: bad frames are zeros, and a bad end is left out";
-        report.notices.extend(outcome.damaged.then(|| summary.into()));
-        report.notices.extend(opened.frames.surroundings().map(|_| OTHER_TEXT.into()));
-        batch.close(output, &opened.frames.stored, report)
+    let Some(unlocker) = opening.ask(&mut plan)? else {
+        return Ok(tally.finish_idle(plan, "decrypted"));
+    };
+    tally.expect_work(plan.total_len(args.length.map_or(u64::MAX, |length| length.0)));
+    tally.run(plan, args.threads.get(), &|job, outputs, threads| {
+        to_output(args, &unlocker, job, outputs, threads)
     });
-    Ok(batch.finish("decrypted"))
+    Ok(tally.finish("decrypted"))
 }
 
-fn feed_program(
-    args: &Decrypt,
-    batch: Batch<'_>,
-    secrets: OldSecrets,
-    sources: &Sources<'_>,
-    window: Range<u64>,
-) -> Result<Status> {
-    let mut jobs = batch.list(&sources.files)?;
-    let headers = secrets.may_prompt(sources).then(|| batch.check_headers(&mut jobs));
-    if jobs.is_empty() {
-        return Ok(batch.finish("decrypted"));
-    }
-    let opener = secrets.complete("Passphrase", &headers.unwrap_or_default(), sources)?;
-    // The program may have things of its own to say on the terminal.
-    sources.context.console.progress.mute();
+/// The plaintext that is wanted.
+fn window(args: &Decrypt) -> Range<u64> {
+    let start = args.offset.map_or(0, |offset| offset.0);
+    start..args.length.map_or(u64::MAX, |length| start.saturating_add(length.0))
+}
 
-    batch.run(jobs, args.threads, &|job, threads| {
-        let name = &job.entry.place.name();
-        let mut opened = opener.unlock(name, batch.read_header(job)?)?;
-        if opened.frames.stored.can_rewind() {
-            // The same descriptor is read again, so a file that replaces this one is not.
-            let verify_and_reopen = || {
-                opened.copy_to(
-                    &mut io::sink(),
-                    window.clone(),
-                    OnDamage::Stop,
-                    threads.driver(),
-                )?;
-                let mut input = opened.frames.stored;
-                input.restart()?;
-                file::open(input, Strictness::Strict)?
-                    .unlock(&opener.keyring, sources.context.backend)
-            };
-            opened = { verify_and_reopen }().about(name)?;
+fn to_output<'a>(
+    args: &Decrypt,
+    unlocker: &Unlocker<'a>,
+    job: &mut Job<'a, Target>,
+    outputs: &Outputs<'_>,
+    threads: usize,
+) -> Result<Done<Report>> {
+    let (console, name) = (unlocker.sources.context.console, &job.entry.place.name());
+    let (mut opened, window) = (unlocker.open(job)?, window(args));
+    let likely_len =
+        opened.likely_len().map(|len| len.min(window.end).saturating_sub(window.start));
+    let mut output = outputs.open(&job.target, likely_len)?;
+
+    let tell = |damage: Error| console.damage(name, damage);
+    let on_damage = if args.salvage { OnDamage::Report(&tell) } else { OnDamage::Stop };
+    let read =
+        Reading { window, on_damage, threads }.copy(&mut opened, &mut output).map_err(|error| {
+            console.tell_of_repairs(name, opened.report().parity);
+            output.blame(error, name)
+        })?;
+
+    let mut report = Report::new(read.plaintext_len(), opened.layout().cipher);
+    report.status = tell_of_reading(console, name, &read.file);
+    if read.outcome.damaged {
+        if read.outcome.zeroed_len == read.plaintext_len() {
+            return Err(Failure::new(name, Verdict::NothingSalvaged));
         }
-        let mut consumer = Consumer::start(&args.exec, sources)?;
-        let outcome =
-            match opened.copy_to(&mut consumer, window.clone(), OnDamage::Stop, threads.driver()) {
-                Err(Error::Write(_)) => return Err(consumer.stopped_reading()),
-                copied => copied.about(name)?,
-            };
-        sources.context.console.tell_of_repairs(name, opened.frames.health());
-        consumer.finish()?;
-        let mut report = Report::new(outcome.plaintext_len, opened.layout().cipher);
-        report.notices.extend(opened.frames.surroundings().map(|_| OTHER_TEXT.into()));
-        Ok(Done::Processed(report, None))
-    });
-    Ok(batch.finish("decrypted"))
+        report.status = Status::Salvaged;
+        report
+            .notices
+            .push("salvaged the rest: bad frames are zeros, and a bad end is left out".into());
+    }
+    report.close(outputs, output, opened.stored())
+}
+
+fn to_program<'a>(
+    args: &Decrypt,
+    unlocker: &Unlocker<'a>,
+    job: &mut Job<'a, ()>,
+    threads: usize,
+) -> Result<Done<Report>> {
+    let (name, mut opened) = (&job.entry.place.name(), unlocker.open(job)?);
+    let reading = Reading { window: window(args), on_damage: OnDamage::Stop, threads };
+    if opened.stored().can_rewind() {
+        // The whole file is checked before the program starts. The same descriptor is then read
+        // again, so a file that replaces this one is not.
+        reading.copy(&mut opened, &mut io::sink()).map(drop).about(name)?;
+        let mut input = opened.into_stored();
+        input.restart().about(name)?;
+        let locked = file::open(input, Strictness::Strict).about(name)?;
+        opened = unlocker.opener.decryptor.unlock(locked).about(name)?;
+    }
+
+    let mut consumer = Consumer::start(&args.exec, &unlocker.sources)?;
+    let read = match reading.copy(&mut opened, &mut consumer) {
+        Err(Error::Write(_)) => return Err(consumer.stopped_reading()),
+        read => read.about(name)?,
+    };
+    let status = tell_of_reading(unlocker.sources.context.console, name, &read.file);
+    consumer.finish()?;
+    Ok(Done::Processed(
+        Report { status, ..Report::new(read.plaintext_len(), opened.layout().cipher) },
+        None,
+    ))
 }
 
 fn check_usage(args: &Decrypt) -> Result<()> {

@@ -1,14 +1,16 @@
 //! `aegis-enc encrypt`.
 
+use crate::api::Encryptor;
 use crate::cli::args::{ENCRYPT_EXAMPLES, Encrypt};
 use crate::cli::context::Context;
 use crate::cli::exec::Producer;
 use crate::cli::report::Status;
-use crate::cli::secrets::{Chosen, NewSecrets, check_not_own_key};
+use crate::cli::secrets::{Chosen, NewSecrets, Sources, check_not_own_key};
+use crate::cli::tally::{Report, Tally};
 use crate::disk::{Content, Input, Target};
 use crate::failure::{About, Failure, Result, SecretFault, Slots, UsageFault};
-use crate::file::{self, Layer, Options};
-use crate::folder::{Batch, Deletion, Mirror, Report, Wanted};
+use crate::file::{Layer, Options};
+use crate::folder::{Deletion, Done, Job, Mirror, Mode, Outputs, Plan, Wanted};
 use crate::keys::Recipients;
 use crate::name::Name;
 use crate::os::END_OF_INPUT;
@@ -24,93 +26,129 @@ pub(crate) fn encrypt(args: &Encrypt, context: &Context<'_>) -> Result<Status> {
     }
     let (mut new_secrets, sources) = NewSecrets::for_sealing(sealing, inputs.use_stdin(), context)?;
 
-    let (content, layer) = match args.armor {
-        true => (Content::Armor, Layer::Armor),
-        false => (Content::Ciphertext, args.parity.map_or(Layer::Binary, Layer::Parity)),
-    };
-    let mut batch = Batch::new(inputs, outputs, content, context);
-    if args.update {
+    let layer =
+        if args.armor { Layer::Armor } else { args.parity.map_or(Layer::Binary, Layer::Parity) };
+    let mut policy = outputs.policy(if args.armor { Content::Armor } else { Content::Ciphertext });
+    // A mirror replaces its outputs without being told to.
+    policy.force |= args.update;
+    let mode = if args.update {
         let slots = new_secrets.wanted_slots(&sources)?;
-        batch.mirror = Some(Mirror::new(
-            Wanted { slots, is_signed: sealing.sign.is_some(), layer, backend: context.backend },
-            if args.delete {
-                Deletion::UpTo(args.max_delete.unwrap_or(usize::MAX))
-            } else {
-                Deletion::Never
-            },
-        ));
-        batch.policy.force = true;
-    }
-    let mut jobs = batch.decide(&sources.files)?;
+        let wanted =
+            Wanted { slots, is_signed: sealing.sign.is_some(), layer, backend: context.backend };
+        let most_removed = args.max_delete.unwrap_or(usize::MAX);
+        let deletion = if args.delete { Deletion::UpTo(most_removed) } else { Deletion::Never };
+        Mode::Mirror(Mirror::new(wanted, deletion, outputs.force).into())
+    } else {
+        Mode::Derive(outputs.derivation())
+    };
+    let (tally, given) = (Tally::new(inputs.are_several(), context), inputs.given(&sources.files)?);
+    let mut plan = Plan::to_outputs(&given, outputs.destination(), mode, policy, &tally)?;
+
     let will_prompt = new_secrets.will_prompt(&sources);
     if will_prompt {
-        batch.check_readable(&mut jobs);
+        plan.check_readable();
     }
     // Nobody is asked for a passphrase that would only be tried.
-    let is_needed = !jobs.is_empty() && !outputs.dry_run;
-    let mut chosen = (is_needed || !will_prompt).then(|| new_secrets.ask(&sources)).transpose()?;
-    chosen.iter_mut().try_for_each(|chosen| try_on_old_outputs(chosen, &batch, context))?;
-    let (mut recipients, signer) = match chosen {
-        _ if outputs.dry_run => return batch.dry_run(&jobs, "encrypted"),
-        Some(chosen) if is_needed => (chosen.recipients()?, chosen.signer),
-        _ => return Ok(batch.finish("encrypted")),
+    let (is_needed, mut chosen) = (!plan.jobs.is_empty() && !outputs.dry_run, None);
+    if is_needed || !will_prompt {
+        try_on_old_outputs(chosen.insert(new_secrets.ask(&sources)?), &plan.outputs, context)?;
+    }
+    let chosen = match chosen {
+        _ if outputs.dry_run => return tally.dry_run(&plan, "encrypted"),
+        Some(chosen) if is_needed => chosen,
+        _ => return Ok(tally.finish_idle(plan, "encrypted")),
     };
+
+    let mut recipients = chosen.recipients()?;
     // A mirror shows its names anyway, and its next run must see whom each output is for.
     recipients.are_marked = args.update;
-
-    let (cipher, chunk_size) = (args.cipher.unwrap_or_default(), args.chunk_size);
-    let (console, backend) = (context.console, context.backend);
-    batch.run(jobs, args.threads, &|job, threads| {
-        let options = &Options {
-            cipher,
-            chunk_size,
-            signer: signer.clone(),
-            layer,
-            backend,
-            threads: threads.for_cpus(),
-        };
-        let (place, name) = (&job.entry.place, &job.entry.place.name());
-        let report = |len| {
-            let is_empty_stream = len == 0 && !job.entry.is_regular_file();
-            let warnings = what_replacing_loses(&job.target, &recipients, is_empty_stream);
-            Report { warnings, ..Report::new(len, cipher) }
-        };
-        if !args.exec.is_empty() {
-            // The program may have things of its own to say on the terminal.
-            console.progress.mute();
-            let mut output = batch.open(&job.target, None)?;
-            let mut producer = Producer::start(&args.exec, place, &sources, &console.progress)?;
-            let len = file::create(&mut output, &recipients, options)
-                .and_then(|created| created.copy_from(&mut producer, threads.driver()))
-                .map_err(|error| {
-                    producer.failure.take().unwrap_or_else(|| output.blame(error, name))
-                })?;
-            return batch.close(output, &producer.input, report(len));
+    let options = Options {
+        cipher: args.cipher.unwrap_or_default(),
+        chunk_size: args.chunk_size,
+        signer: chosen.signer,
+        layer,
+        backend: context.backend,
+        ..Options::default()
+    };
+    let encryptor = Encryptor::with_options(recipients.clone(), options);
+    let work = Encryption { args, sources: &sources, recipients, encryptor };
+    tally.run(plan, args.threads.get(), &|job, outputs, threads| {
+        if args.exec.is_empty() {
+            work.of_input(job, outputs, threads)
+        } else {
+            work.of_program(job, outputs, threads)
         }
+    });
+    Ok(tally.finish("encrypted"))
+}
 
-        let mut input = Input::open(place, &console.progress)?;
-        if outputs.rm {
-            check_not_own_key(input.stat.len, &recipients, || input.read_whole()).about(name)?;
+struct Encryption<'a> {
+    args: &'a Encrypt,
+    sources: &'a Sources<'a>,
+    recipients: Recipients,
+    encryptor: Encryptor,
+}
+
+impl Encryption<'_> {
+    fn of_input(
+        &self,
+        job: &Job<'_, Target>,
+        outputs: &Outputs<'_>,
+        threads: usize,
+    ) -> Result<Done<Report>> {
+        let (console, name) = (self.sources.context.console, &job.entry.place.name());
+        let mut input = Input::open(&job.entry.place, console)?;
+        if outputs.mode.removes_inputs() {
+            check_not_own_key(input.stat.len, &self.recipients, || input.read_whole())
+                .about(name)?;
         }
-        let mut output = batch.open(&job.target, input.likely_len())?;
+        let mut output = outputs.open(&job.target, input.likely_len())?;
         if input.is_terminal() {
             output.hold_if_terminal();
             console.notice(name, format_args!("type the text, and end it with {END_OF_INPUT}"));
         }
-        let len = file::create(&mut output, &recipients, options)
-            .and_then(|created| created.copy_from(&mut input, threads.driver()))
-            .map_err(|error| output.blame(error, name))?;
+        let copied = self.encryptor.copy(&mut input, &mut output, threads);
+        let len = copied.map_err(|error| output.blame(error, name))?;
         if input.was_modified() {
             console.warn(name, "it changed while it was read; the output holds what was read");
         }
-        batch.close(output, &input, report(len))
-    });
-    Ok(batch.finish("encrypted"))
+        self.report(job, len).close(outputs, output, &input)
+    }
+
+    fn of_program(
+        &self,
+        job: &Job<'_, Target>,
+        outputs: &Outputs<'_>,
+        threads: usize,
+    ) -> Result<Done<Report>> {
+        // The program may have things of its own to say on the terminal.
+        self.sources.context.console.progress.mute();
+        let (place, mut output) = (&job.entry.place, outputs.open(&job.target, None)?);
+        let mut producer = Producer::start(&self.args.exec, place, self.sources)?;
+        match self.encryptor.copy(&mut producer, &mut output, threads) {
+            Ok(len) => self.report(job, len).close(outputs, output, &producer.input),
+            Err(error) => {
+                Err(producer.failure.take().unwrap_or_else(|| output.blame(error, &place.name())))
+            }
+        }
+    }
+
+    fn report(&self, job: &Job<'_, Target>, len: u64) -> Report {
+        let is_empty_stream = len == 0 && !job.entry.is_regular_file();
+        let warnings = what_replacing_loses(&job.target, &self.recipients, is_empty_stream);
+        Report { warnings, ..Report::new(len, self.args.cipher.unwrap_or_default()) }
+    }
 }
 
 /// A mistyped secret would leave the files of a mirror, or of a resumed batch, under two.
-fn try_on_old_outputs(chosen: &mut Chosen, batch: &Batch<'_>, context: &Context<'_>) -> Result<()> {
-    if let Some(mirror) = batch.mirror.as_ref().filter(|_| !batch.outputs.force) {
+fn try_on_old_outputs(
+    chosen: &mut Chosen,
+    outputs: &Outputs<'_>,
+    context: &Context<'_>,
+) -> Result<()> {
+    if let Some(mirror) = outputs.mode.mirror()
+        && !mirror.rewrites_all
+    {
         for sample in mirror.sample.iter().chain(&mirror.kept_by_salt) {
             if let Some(secret) = chosen.try_on(&sample.header, context.backend) {
                 return Err(Failure::new(&sample.name, SecretFault::SplitMirror(secret)));
@@ -121,7 +159,7 @@ fn try_on_old_outputs(chosen: &mut Chosen, batch: &Batch<'_>, context: &Context<
             context.console.notice(&Name::Words("the passphrase"), notice);
         }
     }
-    let Some(kept) = &batch.kept_output else { return Ok(()) };
+    let Some(kept) = &outputs.kept else { return Ok(()) };
     let warning = match kept.peek() {
         Some(Ok(old)) => chosen.try_on(&old.header, context.backend).map(|secret| {
             format!("the {secret} given does not open this output, which was skipped")
@@ -131,7 +169,9 @@ fn try_on_old_outputs(chosen: &mut Chosen, batch: &Batch<'_>, context: &Context<
         }
         None => None,
     };
-    warning.iter().for_each(|warning| context.console.warn(&kept.name, warning));
+    if let Some(warning) = warning {
+        context.console.warn(&kept.name, warning);
+    }
     Ok(())
 }
 

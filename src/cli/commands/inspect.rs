@@ -4,12 +4,14 @@ use serde_json::json;
 
 use crate::cli::args::{INSPECT_EXAMPLES, Inspect};
 use crate::cli::context::Context;
+use crate::cli::opening::check_stdout;
 use crate::cli::report::{Console, OTHER_TEXT, Status, json_line};
 use crate::cli::secrets::{NamedKey, Sources, read_named};
+use crate::cli::tally::Tally;
 use crate::disk::{Input, Place, Target, print};
-use crate::failure::{About, Failure, PlanFault, Result, Slots, Verdict};
+use crate::failure::{About, Failure, Result, Slots, Verdict};
 use crate::file::{self, Layer, Locked};
-use crate::folder::{InputKind, Listing, Tally};
+use crate::folder::{Job, Plan, Sink};
 use crate::format::{Header, Strictness};
 use crate::kdf::DEFAULT_LIMIT;
 use crate::keys::{PASSPHRASE, SlotType};
@@ -21,30 +23,25 @@ pub(crate) fn inspect(args: &Inspect, context: &Context<'_>) -> Result<Status> {
     args.inputs.check(Some(INSPECT_EXAMPLES))?;
     let mut sources = Sources::new(context, DEFAULT_LIMIT, args.inputs.use_stdin());
     let known = read_named(&args.recipients_file, &mut sources)?;
-    let tally = Tally::new(&args.inputs, context);
-    let listing = Listing::new(&args.inputs, InputKind::Ciphertext, &sources.files, &tally)?;
-    let stdout = Target::stdout()?;
-    if stdout.is_among(&listing.files()) || stdout.is_among(&sources.files) {
-        return Err(Failure::new(&stdout.name, PlanFault::OutputIsInput));
-    }
+    let tally = Tally::new(args.inputs.are_several(), context);
+    let plan = Plan::read_only(&args.inputs.given(&sources.files)?, &tally);
+    check_stdout(&Target::stdout()?, &plan, &sources)?;
+
     let mut has_shown_any = false;
-    for entry in listing.entries {
-        match Claims::read(&entry.place, context.console) {
-            Err(failure) => tally.fail(&failure),
-            Ok(claims) => {
-                print(if args.json {
-                    claims.json(&entry.place, &known)
-                } else {
-                    claims.text(&entry.place, &known)
-                })?;
-                has_shown_any = true;
-                match claims.plaintext_len() {
-                    Some(len) => tally.count_one(len, Status::Done),
-                    None => {
-                        tally.fail(&Failure::new(&entry.place.name(), Verdict::ImpossibleLength))
-                    }
-                }
+    for Job { entry, .. } in &plan.jobs {
+        let place = &entry.place;
+        let claims = match Claims::read(place, context.console) {
+            Ok(claims) => claims,
+            Err(failure) => {
+                tally.fail(&failure);
+                continue;
             }
+        };
+        print(if args.json { claims.json(place, &known) } else { claims.text(place, &known) })?;
+        has_shown_any = true;
+        match claims.plaintext_len() {
+            Some(len) => tally.count_one(len, Status::Done),
+            None => tally.fail(&Failure::new(&place.name(), Verdict::ImpossibleLength)),
         }
     }
     if has_shown_any && !args.json {
@@ -61,14 +58,14 @@ struct Claims {
 
 impl Claims {
     fn read(place: &Place, console: &Console) -> Result<Self> {
-        let locked = file::open(Input::open(place, &console.progress)?, Strictness::Strict);
+        let locked = file::open(Input::open(place, console)?, Strictness::Strict);
         let Locked { header, mut frames } = locked.about(&place.name())?;
         let frames_len = frames.count_rest().about(&place.name())?;
         console.tell_of_repairs(&place.name(), frames.health());
         if frames.surroundings().is_some() {
             console.notice(&place.name(), OTHER_TEXT);
         }
-        Ok(Self { header, layer: frames.layer, frames_len })
+        Ok(Self { header, layer: frames.layer(), frames_len })
     }
 
     fn parity(&self) -> Option<u8> {
@@ -141,7 +138,7 @@ impl Claims {
                 "kdf_passes": params.cost.passes(),
                 "kdf_lanes": params.cost.lanes(),
             }),
-            _ => json!({"type": known.map_or("unknown", |it| it.name)}),
+            _ => json!({"type": known.map_or("unknown", |slot| slot.name)}),
         };
         let mut object = json!({
             "file": place.argument().to_string_lossy(),

@@ -5,11 +5,11 @@ use std::path::Path;
 
 use zeroize::Zeroizing;
 
-use crate::cli::args::{KeyType, Keygen, Outputs, PassphraseSource};
+use crate::cli::args::{KeyType, Keygen, PassphraseSource};
 use crate::cli::context::Context;
 use crate::cli::report::{Status, Verbosity, write_stderr};
 use crate::cli::secrets::{NewSecrets, Purpose, Request, Sources};
-use crate::disk::{Committer, Content, Output, Policy, Route, Target};
+use crate::disk::{Committer, Content, Durability, Output, Policy, Route, Target};
 use crate::error::Error;
 use crate::failure::{About, Failure, PlanFault, Result, SecretFault, UsageFault};
 use crate::file::{self, Layer, Options, Serial};
@@ -61,7 +61,7 @@ pub(crate) fn keygen(args: &Keygen, context: &Context<'_>) -> Result<Status> {
     let secret = key.map_or_else(random_words, |key| Ok(key.0.text()))?;
     let text = Zeroizing::new([&comment, secret.as_str(), "\n"].concat());
 
-    let policy = Policy::new(Content::Plaintext, &Outputs::default());
+    let policy = Policy::new(Content::Plaintext, Durability::Synced, false);
     let mut output = Output::open(&target, policy, None)?;
     match recipients {
         Some(recipients) => {
@@ -98,9 +98,12 @@ pub(crate) fn keygen(args: &Keygen, context: &Context<'_>) -> Result<Status> {
     Ok(Status::Done)
 }
 
-/// Eight of BIP 39's 2,048 words, which is 88 bits.
+/// The English word list of BIP 39, by Marek Palatinus, Pavol Rusnak, Aaron Voisine and Sean Bowe.
+const WORDS: &str = include_str!("bip-39-english.txt");
+
+/// Eight of the list's 2,048 words, which is 88 bits.
 fn random_words() -> Result<Zeroizing<String>, Error> {
-    let (list, random) = (bip39::Language::English.word_list(), Secret::random()?);
+    let (list, random): (Vec<&str>, _) = (WORDS.lines().collect(), Secret::random()?);
     // The string has room for all of it, because growing would leave a copy behind.
     let mut words = Zeroizing::new(String::with_capacity(80));
     for pair in &random.bytes().as_chunks().0[..8] {

@@ -3,39 +3,32 @@
 use std::path::{Path, PathBuf};
 
 use crate::archive;
-use crate::cli::args::{Inputs, Outputs, Pack, PassphraseSource};
+use crate::cli::args::{Pack, PassphraseSource};
 use crate::cli::context::Context;
-use crate::cli::report::{Status, Work};
-use crate::cli::secrets::{NewSecrets, Sources};
-use crate::disk::{Committer, Content, Location, Output, Place, Policy, Target, print};
+use crate::cli::report::{Console, Status, Work};
+use crate::cli::secrets::{NewSecrets, Sources, holds_key};
+use crate::cli::tally::Tally;
+use crate::disk::{Committer, Content, Durability, Location, Output, Place, Policy, Target, print};
 use crate::failure::{DiskFault, Failure, PackFault, PlanFault, Result, UsageFault};
 use crate::file::{self, Layer, Options};
-use crate::folder::{Packer, Root, SUFFIX, Survey, Tally};
+use crate::folder::{OwnSecrets, Packer, Root, SUFFIX, Sink, Survey};
 use crate::name::{Name, escape_bytes};
 use crate::os::{FileId, Kind};
 use crate::plural::entries;
 
 pub(crate) fn pack(args: &Pack, context: &Context<'_>) -> Result<Status> {
-    let Pack { output, stdout, force, no_sync, .. } = args;
-    let outputs = Outputs {
-        output: output.clone(),
-        stdout: *stdout,
-        force: *force,
-        no_sync: *no_sync,
-        ..Outputs::default()
-    };
     let excludes = args.excludes()?;
     let (secrets, sources) = NewSecrets::for_sealing(&args.sealing, false, context)?;
     let roots = Root::all(&args.paths)?;
-    let target = match outputs.given() {
+    let target = match args.output.as_deref().or(args.stdout.then_some(Path::new("-"))) {
         Some(path) => Target::given(path)?,
         None => Target::derived(default_name(&args.paths)?)?.refreshed(),
     };
     check_target(&target, &roots, &sources, args)?;
     let partial =
-        target.path().and_then(|it| Target::derived(it.with_added_extension("partial")).ok());
+        target.path().and_then(|path| Target::derived(path.with_added_extension("partial")).ok());
 
-    let tally = &Tally::new(&Inputs::one(&args.paths[0]), context);
+    let tally = &Tally::new(false, context);
     let mut own = Vec::new();
     for output in [Some(&target), partial.as_ref()].into_iter().flatten() {
         // A plain file is not an earlier archive, and may have another name in a source.
@@ -44,8 +37,8 @@ pub(crate) fn pack(args: &Pack, context: &Context<'_>) -> Result<Status> {
         }
     }
     let mut survey =
-        Survey { excludes, stays_on_file_system: args.one_file_system, outputs: own, tally };
-    let with_contents = check_sources(&roots, &survey, &target)?;
+        Survey { excludes, stays_on_file_system: args.one_file_system, outputs: own, sink: tally };
+    let with_contents = check_sources(&roots, &survey, &target, context.console)?;
     if args.dry_run {
         let mut lines = String::new();
         for root in &roots {
@@ -59,11 +52,11 @@ pub(crate) fn pack(args: &Pack, context: &Context<'_>) -> Result<Status> {
     let chosen = secrets.ask(&sources)?;
     let recipients = chosen.recipients()?;
 
-    let policy = Policy::new(Content::Ciphertext, &outputs);
+    let policy = Policy::new(Content::Ciphertext, Durability::unless(args.no_sync), args.force);
     let mut output = Output::open(&target, policy, None)?;
     survey.outputs.extend(output.file_id());
     let (layer, threads) =
-        (args.parity.map_or(Layer::Binary, Layer::Parity), args.threads.for_cpus());
+        (args.parity.map_or(Layer::Binary, Layer::Parity), args.threads.get().for_cpus());
     let options = Options {
         signer: chosen.signer,
         layer,
@@ -75,7 +68,9 @@ pub(crate) fn pack(args: &Pack, context: &Context<'_>) -> Result<Status> {
     let write = || {
         let plaintext = file::create(&mut output, &recipients, &options)?.writer()?;
         let writer = archive::Writer::new(plaintext, args.level, threads);
-        let mut packer = Packer::new(writer, &survey, &recipients, secret_files(args));
+        let are_in = &|contents: &[u8]| holds_key(contents, &recipients);
+        let mut packer =
+            Packer::new(writer, &survey, OwnSecrets { files: secret_files(args), are_in });
         roots.iter().try_for_each(|root| packer.add(root))?;
         let packed = entries(packer.entries, packer.len);
         packer.finish().map(|_| packed)
@@ -98,11 +93,10 @@ pub(crate) fn pack(args: &Pack, context: &Context<'_>) -> Result<Status> {
         name = partial.name;
     }
     Committer::new(policy.durability, context.console).commit_alone(change)?;
-    match tally.has_failed() {
-        true => context
-            .console
-            .damage(&name, format_args!("wrote {packed}, but not all could be packed")),
-        false => tally.tell(&name, format_args!("wrote {packed}")),
+    if tally.has_failed() {
+        context.console.damage(&name, format_args!("wrote {packed}, but not all could be packed"));
+    } else {
+        tally.tell(&name, format_args!("wrote {packed}"));
     }
     Ok(tally.finish("packed"))
 }
@@ -142,11 +136,12 @@ fn check_sources<'r>(
     roots: &'r [Root],
     survey: &Survey<'_>,
     target: &Target,
+    console: &Console,
 ) -> Result<Vec<&'r Root>> {
     let (empty, with_contents): (Vec<_>, Vec<_>) =
         roots.iter().partition(|root| survey.is_empty(root));
     for root in empty {
-        survey.warn(&root.given, "no file to pack was found in it");
+        console.warn(&Name::of(&root.given), "no file to pack was found in it");
     }
     let would_replace = match target.existing {
         Some(old) if old.kind == Kind::Regular => target.path().is_some() && old.len > 0,
@@ -159,11 +154,9 @@ fn check_sources<'r>(
         roots.iter().filter(move |root| root.node.stat.kind == kind).map(|root| &*root.given)
     };
     for link in of_kind(Kind::Symlink) {
-        survey.warn(link, "only this symbolic link is packed, and not what it leads to\nhint: a / at the end of a folder's name follows it");
+        console.warn(&Name::of(link), "only this symbolic link is packed, and not what it leads to\nhint: a / at the end of a folder's name follows it");
     }
-    survey
-        .tally
-        .warn_of_misdirected(&survey.excludes, &of_kind(Kind::Directory).collect::<Vec<_>>());
+    survey.excludes.report_misdirected(&of_kind(Kind::Directory).collect::<Vec<_>>(), survey.sink);
     Ok(with_contents)
 }
 

@@ -2,22 +2,22 @@
 
 use zeroize::Zeroizing;
 
-use crate::cli::args::{Outputs, PassphraseSource, Rekey, Threads};
+use crate::cli::args::{PassphraseSource, Rekey};
 use crate::cli::context::Context;
+use crate::cli::opening::{Opening, Unlocker};
 use crate::cli::report::{Status, Verbosity};
-use crate::cli::secrets::{
-    NewSecrets, OldSecrets, Opener, Purpose, Request, Sources, check_not_own_key,
-};
-use crate::disk::{Content, Target};
-use crate::error::ErrorKind;
+use crate::cli::secrets::{NewSecrets, OldSecrets, Purpose, Request, Sources, check_not_own_key};
+use crate::cli::tally::{Report, Tally};
+use crate::disk::{Durability, Input, Target};
+use crate::error::{Error, ErrorKind};
 use crate::failure::{About, Failure, Findings, Result, SecretFault, Slots, UsageFault};
-use crate::file::{self, Layer, OnDamage, Options, Serial, WHOLE};
-use crate::folder::{Batch, Done, Job, Report, Skip};
+use crate::file::{self, Layer, OnDamage, Opened, Options, Parallel, Serial, WHOLE};
+use crate::folder::{Done, Job, Outputs, Plan, Skip};
 use crate::format::{Header, Strictness};
 use crate::keys::{Keyring, Recipients, SigningKey};
 use crate::name::Name;
 use crate::plural::count;
-use crate::source::{Sequential, Source};
+use crate::source::Sequential;
 
 pub(crate) fn rekey(args: &Rekey, context: &Context<'_>) -> Result<Status> {
     let Rekey { inputs, secrets, .. } = args;
@@ -45,42 +45,45 @@ pub(crate) fn rekey(args: &Rekey, context: &Context<'_>) -> Result<Status> {
     old_secrets.signers.also_unsigned = args.trust_unsigned;
     let new_secrets = NewSecrets::read(&request, &mut sources).map_err(Failure::of_new_secret)?;
 
-    let outputs = &Outputs { force: true, no_sync: args.no_sync, ..Outputs::default() };
-    let mut batch = Batch::new(inputs, outputs, Content::Replacement, context);
-    let mut jobs = batch.decide_in_place(&sources.files)?;
-    let may_prompt = old_secrets.may_prompt(&sources) || new_secrets.will_prompt(&sources);
-    let headers = may_prompt.then(|| batch.check_headers(&mut jobs));
-    if jobs.is_empty() {
-        return Ok(batch.finish("rekeyed"));
-    }
-    let opener = old_secrets.complete("Old passphrase", &headers.unwrap_or_default(), &sources)?;
-    if opener.was_rejected && new_secrets.will_prompt(&sources) {
+    let opening = Opening { sources, secrets: old_secrets, strictness: Strictness::Strict };
+    let tally = Tally::new(inputs.are_several(), context);
+    let mut plan =
+        Plan::in_place(&opening.given(inputs)?, Durability::unless(args.no_sync), &tally)?;
+    let will_prompt = new_secrets.will_prompt(&opening.sources);
+    let Some(unlocker) = opening.ask_as("Old passphrase", will_prompt, &mut plan)? else {
+        return Ok(tally.finish("rekeyed"));
+    };
+    if unlocker.opener.was_rejected && will_prompt {
         return Err(SecretFault::WrongOldPassphrase.into());
     }
-    let chosen = new_secrets.ask(&sources).map_err(Failure::of_new_secret)?;
+    let chosen = new_secrets.ask(&unlocker.sources).map_err(Failure::of_new_secret)?;
+
     let (recipients, signer) = (chosen.recipients()?, chosen.signer);
-    let new_keyring = Keyring { signers: opener.keyring.signers.clone(), ..chosen.keyring };
-    let rekeying = Rekeying { args, context, opener, recipients, signer, new_keyring };
-    batch.run(jobs, args.threads, &|job, threads| rekeying.run(&batch, job, threads));
+    let new_keyring =
+        Keyring { signers: unlocker.opener.decryptor.keyring.signers.clone(), ..chosen.keyring };
+    let rekeying = Rekeying { args, context, unlocker, recipients, signer, new_keyring };
+    tally.run(plan, args.threads.get(), &|job, outputs, threads| {
+        rekeying.run(job, outputs, threads)
+    });
     if inputs.are_several() && context.console.verbosity != Verbosity::Quiet {
-        let total = count(batch.tally.slots_removed(), "slot");
+        let total = count(tally.slots_removed(), "slot");
         context.console.say(format_args!("removed {total} in all"));
     }
-    Ok(batch.finish("rekeyed"))
+    Ok(tally.finish("rekeyed"))
 }
 
 struct Rekeying<'a> {
     args: &'a Rekey,
     context: &'a Context<'a>,
-    opener: Opener<'a>,
+    unlocker: Unlocker<'a>,
     recipients: Recipients,
     signer: Option<SigningKey>,
     new_keyring: Keyring,
 }
 
-impl Rekeying<'_> {
+impl<'a> Rekeying<'a> {
     /// Whether a new secret opens a file that the old ones do not. It must still pass `--signer`.
-    fn is_rekeyed(&self, name: &Name, header: &Header, slots_wanted: usize) -> Result<bool> {
+    fn is_rekeyed(&self, name: &Name, header: &Header) -> Result<bool> {
         let Context { console, backend, .. } = self.context;
         let signer = match file::try_keyring(header, &self.new_keyring, *backend) {
             Ok(signer) => signer,
@@ -90,7 +93,7 @@ impl Rekeying<'_> {
             Err(error) => return Err(error.into()),
         };
         let slots = Slots::of(header.slot_types());
-        if slots.total() != slots_wanted {
+        if slots.total() != self.recipients.as_slice().len() {
             let warning = "skipped, but its slots are not just the new secrets";
             console.warn(name, format_args!("{warning}: it has {slots}"));
         }
@@ -112,33 +115,24 @@ impl Rekeying<'_> {
         }
     }
 
-    fn run<'a>(
+    fn run(
         &self,
-        batch: &Batch<'a>,
         job: &mut Job<'a, Target>,
-        threads: Threads,
-    ) -> Result<Done> {
-        let backend = self.context.backend;
-        let name = &job.entry.place.name();
-        let locked = batch.read_header(job)?;
-        let (header, was) = (locked.header.clone(), locked.frames.stored.stat);
-        let layer = match (locked.frames.layer, self.args.parity) {
+        outputs: &Outputs<'_>,
+        threads: usize,
+    ) -> Result<Done<Report>> {
+        let (name, locked) = (&job.entry.place.name(), self.unlocker.read_header(job)?);
+        let header = locked.header.clone();
+        let layer = match (locked.frames.layer(), self.args.parity) {
             (Layer::Armor, Some(Layer::Parity(_))) => {
                 return Err(Failure::new(name, UsageFault::Conflict("--parity", "armor")));
             }
             (old @ Layer::Armor, _) | (old, None) => old,
             (_, Some(new)) => new,
         };
-        let gone = Slots::of(header.slot_types());
-        let now = Slots::of(self.recipients.as_slice().iter().map(|it| Some(it.slot_type())));
-        let mut opened = match self.opener.unlock(name, locked) {
+        let mut opened = match self.unlocker.unlock(locked) {
             Err(failure)
-                if matches!(
-                    failure.cause(),
-                    Failure::Secret(SecretFault::Wrong(..))
-                        | Failure::Secret(SecretFault::NoSlotForPlugin(_))
-                        | Failure::Usage(UsageFault::NoKey)
-                ) && self.is_rekeyed(name, &header, now.total()).about(name)? =>
+                if lacks_secret(&failure) && self.is_rekeyed(name, &header).about(name)? =>
             {
                 return Ok(Done::Skipped(Skip::AlreadyRekeyed));
             }
@@ -148,38 +142,44 @@ impl Rekeying<'_> {
             self.check_may_replace_signature().about(name)?;
         }
         if self.new_keyring.keys.is_empty() && self.new_keyring.passphrase.is_none() {
-            let plaintext = || {
-                let ciphertext = opened.frames.stored.read_whole()?;
-                let mut text = Zeroizing::new(Vec::with_capacity(ciphertext.len()));
-                let again = file::open(Sequential(&ciphertext[..]), Strictness::Strict)?;
-                let mut again = again.unlock(&self.opener.keyring, backend)?;
-                again.copy_to(&mut *text, WHOLE, OnDamage::Stop, Serial).map(|_| text)
-            };
-            check_not_own_key(was.len, &self.recipients, plaintext).about(name)?;
+            let input = opened.stored();
+            check_not_own_key(input.stat.len, &self.recipients, || self.plaintext_of(input))
+                .about(name)?;
         }
 
-        let mut output = batch.open(&job.target, opened.frames.likely_len())?;
-        let options = Options {
-            signer: self.signer.clone(),
-            layer,
-            backend,
-            threads: threads.for_cpus(),
-            ..Options::default()
-        };
+        let mut output = outputs.open(&job.target, opened.likely_len())?;
+        let (signer, backend) = (self.signer.clone(), self.context.backend);
+        let options = Options { signer, layer, backend, threads, ..Options::default() };
         let mut recipients = self.recipients.clone();
         recipients.are_marked = !header.marks().is_empty();
-        let rekeyed = opened.rekey(&mut output, &recipients, &options, threads.driver());
-        let plaintext_len = rekeyed.about(name)?;
-        let mut report = Report::new(plaintext_len, header.layout.cipher);
-        if let Some(health) = opened.frames.health().filter(|it| it.lost > 0) {
+        let len =
+            opened.rekey(&mut output, &recipients, &options, Parallel(threads)).about(name)?;
+        let report = self.report(&header, &opened, len);
+        Ok(report.with(outputs.replace(output, opened.stored(), self.args.preserve)?))
+    }
+
+    /// The plaintext of a file that is small enough to be a key file.
+    fn plaintext_of(&self, input: &Input<'_>) -> Result<Zeroizing<Vec<u8>>, Error> {
+        let ciphertext = input.read_whole()?;
+        let mut plaintext = Zeroizing::new(Vec::with_capacity(ciphertext.len()));
+        let locked = file::open(Sequential(&ciphertext[..]), Strictness::Strict)?;
+        let mut opened = self.unlocker.opener.decryptor.unlock(locked)?;
+        opened.copy_to(&mut *plaintext, WHOLE, OnDamage::Stop, Serial)?;
+        Ok(plaintext)
+    }
+
+    fn report(&self, header: &Header, opened: &Opened<Input<'_>>, plaintext_len: u64) -> Report {
+        let (read, mut report) =
+            (opened.report(), Report::new(plaintext_len, header.layout.cipher));
+        if let Some(health) = read.losses() {
             report
                 .warnings
                 .push(format!("{}; the new file has none of that damage", Findings(health)));
         }
-        report.notices.extend(
-            opened.frames.surroundings().map(|_| "kept the text around the armor as it was".into()),
-        );
-        if was.links > 1 {
+        if read.has_other_text {
+            report.notices.push("kept the text around the armor as it was".into());
+        }
+        if opened.stored().stat.links > 1 {
             report.warnings.push("its other hard links keep the old secrets".into());
         }
         match (header.layout.is_signed, &self.signer) {
@@ -189,12 +189,23 @@ impl Rekeying<'_> {
             }
             _ => {}
         }
+        let gone = Slots::of(header.slot_types());
+        let now = Slots::of(self.recipients.as_slice().iter().map(|key| Some(key.slot_type())));
         report.slots_removed = gone.total();
         // Among many files, only those that fewer secrets now open get a line of their own.
         if !self.args.inputs.are_several() || gone.total() > now.total() {
             let total = count(gone.total(), "slot");
             report.notices.push(format!("removed {total} ({gone}); it now has {now}"));
         }
-        batch.replace(output, &opened.frames.stored, self.args.preserve, report)
+        report
     }
+}
+
+/// Whether `failure` says only that none of the old secrets fits.
+fn lacks_secret(failure: &Failure) -> bool {
+    matches!(
+        failure.cause(),
+        Failure::Secret(SecretFault::Wrong(..) | SecretFault::NoSlotForPlugin(_))
+            | Failure::Usage(UsageFault::NoKey)
+    )
 }

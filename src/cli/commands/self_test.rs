@@ -13,7 +13,10 @@ pub(crate) fn self_test(as_json: bool, context: &Context<'_>) -> Result<Status> 
     let checks = selftest::run(&context.backends());
     let ok = checks.iter().all(|check| check.ok);
     if as_json {
-        let object = |Check { name, backend, ok }: &Check| json!({"name": name, "backend": backend.kind().name(), "ok": ok});
+        let object = |Check { name, backend, ok }: &Check| {
+            let backend = backend.kind().name();
+            json!({"name": name, "backend": backend, "ok": ok})
+        };
         let checks: Vec<_> = checks.iter().map(object).collect();
         print(format!("{}\n", json!({"ok": ok, "checks": checks})))?;
     } else {

@@ -5,13 +5,13 @@ use std::io::{self, Read, Write};
 
 use crate::archive::{EntryKind, Event, Parents, Purpose, Stopped, components};
 use crate::cli::archives::OpenArchive;
-use crate::cli::args::{Outputs, Unpack};
+use crate::cli::args::Unpack;
 use crate::cli::context::Context;
 use crate::cli::report::Status;
 use crate::disk::{Content, Durability, FileSet, Output, Policy, Target};
 use crate::error::Error;
 use crate::failure::{DiskFault, Failure, RestoreFault, Result, UsageFault};
-use crate::folder::{OnExisting, Restorer, Rules, relay};
+use crate::folder::{OnExisting, Restorer, Rules, Sink, relay};
 use crate::name::Name;
 use crate::os;
 use crate::plural::{count, entries};
@@ -50,13 +50,13 @@ pub(crate) fn unpack(args: &Unpack, context: &Context<'_>) -> Result<Status> {
         && (on_existing == OnExisting::Refuse || !os::is_directory(directory))
     {
         os::check_nearest_writable(directory)
-            .map_err(|it| Failure::new(&Name::of(directory), DiskFault::Create(it)))?;
+            .map_err(|error| Failure::new(&Name::of(directory), DiskFault::Create(error)))?;
     }
     OpenArchive::with(&args.input, purpose, None, context, |archive, tally| {
         let (name, mut restorer) =
             (archive.name.clone(), Restorer::new(rules(&archive.files_in_use), tally)?);
         let read = relay(
-            args.threads.for_cpus(),
+            args.threads.get().for_cpus(),
             |visit| archive.read(tally, Parents::Wanted, visit),
             &mut |event| restorer.handle(event),
         );
@@ -81,10 +81,10 @@ pub(crate) fn unpack(args: &Unpack, context: &Context<'_>) -> Result<Status> {
 }
 
 fn print_contents(args: &Unpack, purpose: Purpose, context: &Context<'_>) -> Result<Status> {
-    let outputs = Outputs { force: args.force, no_sync: args.no_sync, ..Outputs::default() };
+    let policy = Policy::new(Content::Plaintext, Durability::unless(args.no_sync), args.force);
     let target = Target::stdout()?;
     OpenArchive::with(&args.input, purpose, Some(&target), context, |archive, tally| {
-        let mut output = Output::open(&target, Policy::new(Content::Plaintext, &outputs), None)?;
+        let mut output = Output::open(&target, policy, None)?;
         let (name, mut size, mut written) = (archive.name.clone(), 0, 0);
         let mut printed = HashSet::new();
         archive.read(tally, Parents::Unwanted, &mut |event| {

@@ -1,68 +1,59 @@
 //! `aegis-enc verify`.
 
 use std::io;
-use std::sync::Mutex;
 
-use crate::cli::args::{Outputs, VERIFY_EXAMPLES, Verify};
+use crate::api::Reading;
+use crate::cli::args::{VERIFY_EXAMPLES, Verify};
 use crate::cli::context::Context;
-use crate::cli::report::{OTHER_TEXT, Status};
-use crate::cli::secrets::{OldSecrets, Sources};
-use crate::disk::{Content, Target};
+use crate::cli::opening::{Opening, Unlocker, check_stdout, tell_of_reading};
+use crate::cli::report::Status;
+use crate::cli::tally::{Report, Style, Tally};
+use crate::disk::Target;
 use crate::error::Error;
-use crate::failure::{About, Failure, Findings, PlanFault, Result, Verdict};
+use crate::failure::{About, Failure, Findings, Result, Verdict};
 use crate::file::{OnDamage, WHOLE};
-use crate::folder::{Batch, Done, Report};
+use crate::folder::{Done, Job, Plan};
 use crate::format::Strictness;
-use crate::mutex::lock;
 
 pub(crate) fn verify(args: &Verify, context: &Context<'_>) -> Result<Status> {
     let Verify { inputs, secrets, trust, threads, json } = args;
     inputs.check(Some(VERIFY_EXAMPLES))?;
-    let mut sources = Sources::for_inputs(inputs, secrets, context)?;
-    let old_secrets = OldSecrets::read(secrets, trust, &mut sources)?;
-
-    let no_outputs = &Outputs::default();
-    let mut batch = Batch::new(inputs, no_outputs, Content::Plaintext, context);
-    batch.strictness = Strictness::Survey;
-    batch.tally.prints_json = *json;
-    let mut jobs = batch.list(&sources.files)?;
-    let stdout = json.then(Target::stdout).transpose()?;
-    if let Some(stdout) = stdout.filter(|it| {
-        it.is_among(&sources.files) || jobs.iter().any(|job| it.is_file(&job.entry.stat))
-    }) {
-        return Err(Failure::new(&stdout.name, PlanFault::OutputIsInput));
+    let opening = Opening::new(inputs, secrets, trust, Strictness::Survey, context)?;
+    let tally =
+        Tally::with_style(Style { is_batch: inputs.are_several(), prints_json: *json }, context);
+    let mut plan = Plan::read_only(&opening.given(inputs)?, &tally);
+    if *json {
+        check_stdout(&Target::stdout()?, &plan, &opening.sources)?;
     }
-    let headers = old_secrets.may_prompt(&sources).then(|| batch.check_headers(&mut jobs));
-    if jobs.is_empty() {
-        return Ok(batch.finish("verified"));
+    if let Some(unlocker) = opening.ask(&mut plan)? {
+        tally.run(plan, threads.get(), &|job, _, threads| verify_one(&unlocker, job, threads));
     }
-    let opener = old_secrets.complete("Passphrase", &headers.unwrap_or_default(), &sources)?;
+    Ok(tally.finish("verified"))
+}
 
-    batch.run(jobs, *threads, &|job, threads| {
-        let name = &job.entry.place.name();
-        let mut opened = opener.unlock(name, batch.read_header(job)?)?;
-        let ranges = Mutex::new(Vec::new());
-        let report = |damage: Error| {
-            context.console.damage(name, &damage);
-            if let (Error::Damaged(range), true) = (damage, json) {
-                lock(&ranges).push(range);
-            }
-        };
-        let on_damage = OnDamage::Report(&report);
-        let outcome =
-            opened.copy_to(&mut io::sink(), WHOLE, on_damage, threads.driver()).about(name)?;
-        let health = opened.frames.health().filter(|it| it.lost > 0);
-        if opened.frames.passed_over().map(report).is_some() || outcome.damaged {
-            context.console.tell_of_repairs(name, health);
-            return Err(Failure::new(name, Verdict::NotIntact(lock(&ranges).clone())));
-        } else if let Some(health) = health {
-            let failure =
-                if health.is_repairable() { Verdict::Repairable } else { Verdict::BeyondRepair };
-            return Err(Failure::new(name, failure(Findings(health))));
-        }
-        let mut report = Report::new(outcome.plaintext_len, opened.layout().cipher);
-        report.notices.extend(opened.frames.surroundings().map(|_| OTHER_TEXT.into()));
-        Ok(Done::Processed(Report { outcome: "intact".into(), ..report }, None))
-    });
-    Ok(batch.finish("verified"))
+fn verify_one<'a>(
+    unlocker: &Unlocker<'a>,
+    job: &mut Job<'a, ()>,
+    threads: usize,
+) -> Result<Done<Report>> {
+    let (console, name) = (unlocker.sources.context.console, &job.entry.place.name());
+    let mut opened = unlocker.open(job)?;
+    let tell = |damage: Error| console.damage(name, damage);
+    let reading = Reading { window: WHOLE, on_damage: OnDamage::Report(&tell), threads };
+    let read = reading.copy(&mut opened, &mut io::sink()).about(name)?;
+
+    if read.damage().is_empty()
+        && let Some(health) = read.file.losses()
+    {
+        let verdict =
+            if health.is_repairable() { Verdict::Repairable } else { Verdict::BeyondRepair };
+        return Err(Failure::new(name, verdict(Findings(health))));
+    }
+    tell_of_reading(console, name, &read.file);
+    if !read.is_intact() {
+        let ranges = read.damage().iter().filter_map(|damage| damage.damaged_range());
+        return Err(Failure::new(name, Verdict::NotIntact(ranges.collect())));
+    }
+    let report = Report::new(read.plaintext_len(), opened.layout().cipher);
+    Ok(Done::Processed(Report { outcome: "intact".into(), ..report }, None))
 }

@@ -18,12 +18,12 @@ use crate::name::Name;
 use crate::os;
 
 const MOST_IN_COMMAND: usize = 128 << 10;
-/// Our answers to this many fit in a pipe, so one that never reads them cannot make us wait.
+/// Our answers to this many commands fit in a pipe, so a plugin that never reads cannot block us.
 const MOST_COMMANDS: usize = 1000;
 const MOST_OF_STDERR: u64 = 1000;
-/// How long it may be silent before we say whom we are waiting for.
+/// How long a plugin may be silent before we say whom we are waiting for.
 const PATIENCE: Duration = Duration::from_secs(5);
-/// How long it gets to exit once it has no more to say.
+/// How long a plugin gets to exit once it has no more to say.
 const GRACE: Duration = Duration::from_secs(2);
 
 /// What a state machine makes of a command.
@@ -35,7 +35,7 @@ pub(super) enum Answer {
 
 pub(super) struct Connection {
     program: Program,
-    /// What it has sent and we have not parsed is the first `filled` bytes.
+    /// The first `filled` bytes are what the plugin has sent and we have not parsed.
     received: Zeroizing<Vec<u8>>,
     filled: usize,
     stderr: Receiver<Vec<u8>>,
@@ -63,14 +63,12 @@ impl Connection {
         let stderr = keep_start_of(program.child.stderr.take().expect("it is piped"));
         let received = Zeroizing::new(vec![0; MOST_IN_COMMAND]);
         let mut connection = Self { program, received, filled: 0, stderr };
-        connection.send(
-            &[if key.is_identity { "add-identity" } else { "add-recipient" }, &key.text],
-            &[],
-        );
+        let add = if key.is_identity { "add-identity" } else { "add-recipient" };
+        connection.send(&[add, &key.text], &[]);
         Ok(connection)
     }
 
-    /// If it has stopped reading, what it sends next says more than the failed write would.
+    /// If the plugin has stopped reading, what it sends next says more than the failed write would.
     pub(super) fn send(&mut self, words: &[&str], body: &[u8]) {
         if let Some(stdin) = &mut self.program.child.stdin {
             let _ = patiently(&self.program.name, || stdin.write_all(&stanza::encode(words, body)));
@@ -115,11 +113,8 @@ impl Connection {
                 ("done", _) => return Ok(()),
                 ("error", _) => {
                     let reported = PluginError::Reported(displayable(&body));
-                    first_fault.get_or_insert(if lacked_terminal {
-                        PluginError::NoTerminal
-                    } else {
-                        reported
-                    });
+                    let fault = if lacked_terminal { PluginError::NoTerminal } else { reported };
+                    first_fault.get_or_insert(fault);
                     self.send(&["ok"], &[]);
                 }
                 (_, Some(Reply::Ok(words, body))) => self.send(words, &body),

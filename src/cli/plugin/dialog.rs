@@ -33,7 +33,7 @@ fn tell(text: &str) {
     with_terminal(|| show().unwrap_or_else(|_| write_stderr(text)));
 }
 
-/// `None` for any other command.
+/// Returns `None` for a command that is not addressed to a person.
 pub(super) fn answer(plugin: &Name, words: &[&str], body: &[u8]) -> Option<Reply> {
     let text = || format!("{plugin}: {}", displayable(body));
     let typed = |typing| {
@@ -54,12 +54,13 @@ pub(super) fn answer(plugin: &Name, words: &[&str], body: &[u8]) -> Option<Reply
 
 fn on_terminal(ask: impl FnOnce(&Terminal) -> Option<Reply>) -> Reply {
     with_terminal(|| {
-        Terminal::take().map_or(Reply::NoTerminal, |it| ask(&it).unwrap_or(Reply::Fail))
+        Terminal::take().map_or(Reply::NoTerminal, |terminal| ask(&terminal).unwrap_or(Reply::Fail))
     })
 }
 
 fn confirm(terminal: &Terminal, question: &str, choices: &[&str]) -> Option<Reply> {
-    let decode = |choice: &str| Base64Unpadded::decode_vec(choice).ok().map(|it| displayable(&it));
+    let decode =
+        |choice: &str| Base64Unpadded::decode_vec(choice).ok().map(|text| displayable(&text));
     let prompt = match choices {
         [yes] => format!("{question} [Enter: {}] ", decode(yes)?),
         [yes, no] => format!("{question} [y: {}, n: {}] ", decode(yes)?, decode(no)?),

@@ -22,9 +22,9 @@ use tag::TaggedKey;
 /// Each stanza may cost a token an operation. This is two for each slot that a header can have.
 const MOST_STANZAS: usize = 512;
 
-/// Runs one plugin at a time, since they share the terminal, and perhaps a token. One that has failed
-/// is never run again, or a wrong PIN would be tried until the token locks. The protocol cannot tell
-/// that from any other error.
+/// Runs one plugin at a time, since they share the terminal, and perhaps a token. A plugin that has
+/// failed is never run again, or a wrong PIN would be tried until the token locks. The protocol
+/// cannot tell a wrong PIN from any other error.
 fn run<T>(key: &PluginKey, converse: impl FnOnce() -> Result<T>) -> Result<T, Error> {
     static FAILURES: Mutex<BTreeMap<String, Error>> = Mutex::new(BTreeMap::new());
     let mut failures = lock(&FAILURES);
@@ -89,7 +89,7 @@ type Unwrapped = Result<Option<Secret>, Error>;
 pub(super) struct PluginIdentity {
     key: PluginKey,
     withheld: Withheld,
-    /// By the slot's exact stanzas.
+    /// The plugin's answer for each slot, by the slot's exact stanzas.
     memory: Mutex<HashMap<Vec<u8>, Unwrapped>>,
 }
 
@@ -113,7 +113,7 @@ impl PluginIdentity {
         plugin.converse(|words, body| {
             let ["file-key", arguments @ ..] = words else { return Answer::Unknown };
             let index = if let [index] = arguments { index.parse::<usize>().ok() } else { None };
-            match (index.and_then(|it| secrets.get_mut(it)), body.try_into()) {
+            match (index.and_then(|index| secrets.get_mut(index)), body.try_into()) {
                 (Some(secret @ None), Ok(seed)) => {
                     *secret = Some(slot_secret(seed));
                     Answer::Ok
@@ -133,7 +133,7 @@ impl Identity for PluginIdentity {
     fn preview(&self, slots: &[&[u8]]) {
         let remembered = &mut *lock(&self.memory);
         let new: Vec<&[u8]> =
-            slots.iter().copied().filter(|it| !remembered.contains_key(*it)).collect();
+            slots.iter().copied().filter(|slot| !remembered.contains_key(*slot)).collect();
         if new.is_empty() {
             return;
         }
@@ -141,10 +141,8 @@ impl Identity for PluginIdentity {
         let stanzas: usize =
             new.iter().filter_map(|slot| Stanza::split_all(slot)).map(|all| all.len()).sum();
         let ending = if stanzas > MOST_STANZAS {
-            Err(Error::delegated(
-                &connection::name_of(&self.key),
-                PluginError::TooManyStanzas(MOST_STANZAS),
-            ))
+            let name = connection::name_of(&self.key);
+            Err(Error::delegated(&name, PluginError::TooManyStanzas(MOST_STANZAS)))
         } else {
             run(&self.key, || self.unwrap(&new, &mut secrets))
         };

@@ -1,6 +1,6 @@
 //! The stanzas of age's tagged recipients, `age1tag1` and `age1tagpq1` (C2SP `age`).
 //!
-//! A token's plugin opens these, but no plugin is installed to write them, since age does that itself.
+//! A token's plugin opens these stanzas. No plugin writes them, since age does that itself.
 
 use base64ct::{Base64Unpadded, Encoding};
 use hkdf::Hkdf;
@@ -31,16 +31,15 @@ enum KemKey {
 }
 
 impl TaggedKey {
-    /// `None` for a key of any other kind.
+    /// Returns `None` for a key that is not a tagged recipient.
     pub(super) fn parse(key: &PluginKey) -> Result<Option<Self>> {
         if key.is_identity {
             Ok(None)
         } else if key.plugin == "tag" {
             let mut point = vec![0; COMPRESSED_POINT_LEN];
             key.decode(&mut point)?;
-            let whole = p256::PublicKey::from_sec1_bytes(&point)
-                .or(Err(KeyError::Unsound))?
-                .to_sec1_point(false);
+            let public = p256::PublicKey::from_sec1_bytes(&point).or(Err(KeyError::Unsound))?;
+            let whole = public.to_sec1_point(false);
             let kem_key =
                 Deserializable::from_bytes(whole.as_bytes()).or(Err(KeyError::Unsound))?;
             Ok(Some(Self { kem_key: KemKey::Classic(Box::new(kem_key)), point }))
@@ -48,10 +47,8 @@ impl TaggedKey {
             let mut bytes = vec![0; <MlKem768P256 as Kem>::PublicKey::size()];
             key.decode(&mut bytes)?;
             let kem_key = Deserializable::from_bytes(&bytes).or(Err(KeyError::Unsound))?;
-            Ok(Some(Self {
-                kem_key: KemKey::PostQuantum(Box::new(kem_key)),
-                point: bytes.split_off(ML_KEM_KEY_LEN),
-            }))
+            let point = bytes.split_off(ML_KEM_KEY_LEN);
+            Ok(Some(Self { kem_key: KemKey::PostQuantum(Box::new(kem_key)), point }))
         } else {
             Ok(None)
         }

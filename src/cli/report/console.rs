@@ -2,12 +2,14 @@
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::hints::{hint, repair_hint};
 use super::progress::{Progress, with_terminal};
 use super::redact::hide_secret_keys;
 use super::status::Status;
+use crate::disk::Observer;
 use crate::error::Error;
 use crate::failure::{Failure, Findings};
 use crate::file::Health;
@@ -60,21 +62,15 @@ impl Console {
         self.say(format_args!("{subject}: warning: {message}"));
     }
 
-    /// Tells what parity has met while a file was read, if anything.
+    /// Tells of the damage that parity has met while a file was read, if any.
     pub(crate) fn tell_of_repairs(&self, subject: &Name, health: Option<Health>) {
-        let Some(health) = health.filter(|it| it.lost > 0) else { return };
-        let (findings, hint) = (Findings(health), repair_hint(subject));
-        match health.is_repairable() {
-            true => self.warn(
-                subject,
-                format_args!(
-                    "{findings}; parity has repaired what was read, exactly\nhint: {hint}"
-                ),
-            ),
-            false => {
-                self.warn(subject, format_args!("{findings}; parity cannot repair all of that"))
-            }
-        }
+        let Some(health) = health.filter(|health| health.lost > 0) else { return };
+        let outcome = if health.is_repairable() {
+            format!("parity has repaired what was read, exactly\nhint: {}", repair_hint(subject))
+        } else {
+            "parity cannot repair all of that".into()
+        };
+        self.warn(subject, format_args!("{}; {outcome}", Findings(health)));
     }
 
     pub(crate) fn has_warned(&self) -> bool {
@@ -89,6 +85,20 @@ impl Console {
 
     pub(crate) fn say(&self, message: impl Display) {
         with_terminal(|| write_stderr(&format!("aegis-enc: {message}\n")));
+    }
+}
+
+impl Observer for Console {
+    fn on_read(&self, len: u64) {
+        self.progress.advance(len);
+    }
+
+    fn on_terminal(&self) {
+        self.progress.mute();
+    }
+
+    fn on_wait(&self, path: &Path) {
+        self.notice(&Name::of(path), "waiting for another run that is changing it");
     }
 }
 

@@ -9,7 +9,7 @@ mod status;
 mod verdict;
 
 pub(crate) use console::{Console, Verbosity, write_stderr};
-pub(crate) use progress::{Progress, Work, with_terminal};
+pub(crate) use progress::{Work, with_terminal};
 pub(crate) use quoting::{json_line, shell_quoted};
 pub(crate) use redact::hide_secret_keys;
 pub(crate) use status::Status;

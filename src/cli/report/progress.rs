@@ -1,4 +1,4 @@
-//! One progress bar for a whole command. It appears only once the work has proved long.
+//! One progress bar for a whole command. The bar appears only once the work has proved long.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock};
@@ -13,7 +13,7 @@ use crate::os;
 const PATIENCE: Duration = Duration::from_millis(500);
 
 static BAR: OnceLock<ProgressBar> = OnceLock::new();
-/// Held while something else has the terminal, so that the bar cannot appear meanwhile.
+/// This lock is held while something else has the terminal, so that the bar cannot appear.
 static TERMINAL: Mutex<()> = Mutex::new(());
 
 /// Keeps the bar, and every other thread's messages, out of the way of a message or a prompt.
@@ -51,7 +51,7 @@ impl Progress {
         }
     }
 
-    /// For when the data itself is typed or shown on the terminal.
+    /// Keeps the bar from appearing, for when the data itself is typed or shown on the terminal.
     pub(crate) fn mute(&self) {
         self.is_wanted.store(false, Ordering::Relaxed);
     }

@@ -1,10 +1,11 @@
 //! Keeping secret keys out of messages.
 
-/// For messages that quote an argument, which may be a secret key given by mistake.
+/// A message may quote an argument, which may be a secret key given by mistake.
 pub(crate) fn hide_secret_keys(message: &str) -> String {
-    let in_word: fn(char) -> bool = |it| it.is_ascii_alphanumeric() || "-._+".contains(it);
+    let in_word: fn(char) -> bool =
+        |letter| letter.is_ascii_alphanumeric() || "-._+".contains(letter);
     // A message has a name's line ends escaped, so a key of many lines fills the rest of one.
-    let in_line: fn(char) -> bool = |it| it != '\n';
+    let in_line: fn(char) -> bool = |letter| letter != '\n';
     let marks = [
         ("-secret-key-", in_word),
         ("age-plugin-", in_word),

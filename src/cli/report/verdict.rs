@@ -1,22 +1,20 @@
 //! The lines of `verify --json`.
 
+use std::ops::Range;
+
 use serde_json::{Value, json};
 
 use super::redact::hide_secret_keys;
 use crate::cli::report::json_line;
-use crate::error::Damage;
+
 use crate::failure::{Failure, Verdict};
 use crate::name::Name;
 
 pub(crate) fn verdict_json(name: &Name, failure: Option<&Failure>) -> String {
-    let range = |damage: &Damage| match damage {
-        Damage::Frames { bytes, .. } => {
-            json!({"offset": bytes.start(), "length": bytes.end() - bytes.start() + 1})
-        }
+    let range = |bytes: &Range<u64>| {
         // Without its last frame, nothing says how long the plaintext was.
-        Damage::LastFrame { byte, .. } | Damage::Truncated { byte, .. } => {
-            json!({"offset": byte, "length": null})
-        }
+        let length = (bytes.end != u64::MAX).then_some(bytes.end - bytes.start);
+        json!({"offset": bytes.start, "length": length})
     };
     let damaged: Vec<Value> = match failure {
         Some(Failure::Verdict(Verdict::NotIntact(damage))) => damage.iter().map(range).collect(),

@@ -13,13 +13,13 @@ const LIST: u8 = 11;
 const SIGN: u8 = 13;
 /// Without this flag, an RSA key would sign with SHA-1.
 const RSA_SHA2_512: u32 = 4;
-/// This is OpenSSH's own limit.
+/// OpenSSH puts the same limit on a reply.
 const MOST_IN_REPLY: u32 = 256 << 10;
 
 /// A key that the agent holds.
 pub(super) struct AgentKey {
     blob: Vec<u8>,
-    /// The length of the modulus, if it is an RSA key.
+    /// The length of the modulus, if the key is an RSA key.
     rsa_len: Option<usize>,
 }
 
@@ -44,7 +44,8 @@ impl Signer for AgentKey {
         let flags = if self.rsa_len.is_some() { RSA_SHA2_512 } else { 0 };
         let request = [with_length(&self.blob), with_length(message), flags.to_be_bytes().into()];
         let reply = ask(SIGN, &request.concat())?.ok_or(AgentError::Refused)?;
-        let signature = Decoder::from_bytes(&reply).and_then(|mut it| Vec::<u8>::decode(&mut it));
+        let signature =
+            Decoder::from_bytes(&reply).and_then(|mut body| Vec::<u8>::decode(&mut body));
         let signature = Signature::try_from(&signature.map_err(garbled)?[..])
             .or(Err(KeyError::SigningFailed))?;
         // gpg-agent drops an RSA signature's leading zeros, which OpenSSH too puts back.
@@ -64,11 +65,9 @@ fn ask(kind: u8, request: &[u8]) -> Result<Option<Vec<u8>>> {
         let mut reply = vec![0; len.ok_or(io::Error::other("its reply is too long"))? as usize];
         agent.read_exact(&mut reply).map(|()| reply)
     };
+    let reply = exchange().map_err(|error| AgentError::Unreachable(error.into()))?;
     // The number of each answer follows that of its request.
-    Ok(exchange()
-        .map_err(|error| AgentError::Unreachable(error.into()))?
-        .strip_prefix(&[kind + 1])
-        .map(Vec::from))
+    Ok(reply.strip_prefix(&[kind + 1]).map(Vec::from))
 }
 
 fn with_length(bytes: &[u8]) -> Vec<u8> {

@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use crate::error::{Error, KeyError, Result, Role};
 use crate::keys::{VerifyingKey, sshsig};
 
-/// Takes such a line, or one of a `.pub` or `authorized_keys` file.
+/// Takes a line of an `allowed_signers`, `.pub` or `authorized_keys` file.
 pub(super) fn parse_signer(line: &str) -> Result<VerifyingKey> {
     let not_plain = match VerifyingKey::parse(line) {
         Ok(key) => return Ok(key),
@@ -59,7 +59,7 @@ fn check_option(option: &str) -> Result<()> {
     Err(Error::Key(KeyError::Unsuited(what, Role::Signer)))
 }
 
-/// Takes `YYYYMMDD`, perhaps `HHMM`, perhaps `SS`, and then `Z` unless it is local time.
+/// Takes `YYYYMMDD`, perhaps `HHMM`, perhaps `SS`, and then `Z` unless the time is local.
 fn parse_time(text: &str) -> Result<Timestamp> {
     const MALFORMED: Error =
         Error::Key(KeyError::Unsuited("a key with a malformed date", Role::Signer));
@@ -92,18 +92,15 @@ fn matches(pattern: &str, name: &str) -> bool {
         for (len, reached) in reaches.iter_mut().enumerate() {
             *reached = match symbol {
                 b'*' => before[..=len].contains(&true),
-                _ => {
-                    len > 0
-                        && before[len - 1]
-                        && (symbol == b'?' || symbol == name.as_bytes()[len - 1])
-                }
+                _ if len == 0 => false,
+                _ => before[len - 1] && (symbol == b'?' || symbol == name.as_bytes()[len - 1]),
             };
         }
     }
     reaches[name.len()]
 }
 
-/// The pieces that are not empty. A separator between double quotes does not count.
+/// Splits `text`, and drops empty pieces. A separator between double quotes does not count.
 fn split_unquoted(text: &str, is_separator: fn(char) -> bool) -> Vec<&str> {
     let mut is_quoted = false;
     let splits = |letter: char| {

@@ -157,7 +157,7 @@ impl KeyFiles {
         !self.protected.is_empty() && !matches!(sources.key_passphrase, Phrase::Known(_))
     }
 
-    /// Whether opening a file with these may need a person, or a plugin.
+    /// Whether opening a file with these keys may need a person, or a plugin.
     pub(super) fn may_prompt(&self, sources: &Sources<'_>) -> bool {
         let Keys { protected_ssh, plugins, .. } = &self.keys;
         self.will_prompt(sources) || !protected_ssh.is_empty() || !plugins.is_empty()
@@ -191,7 +191,7 @@ impl Protected {
         };
         let params = locked.header.argon2_params().ok_or(SecretFault::KeyFileNeedsKey)?;
         params.cost.check(sources.kdf_limit)?;
-        // Reading it through finds broken armor before the prompt.
+        // Reading the file through finds broken armor before the prompt.
         locked.frames.count_rest().map_err(SecretFault::ProtectedKey)?;
         if locked.frames.surroundings().is_some() {
             sources.context.console.notice(name, OTHER_TEXT);
@@ -218,15 +218,15 @@ impl Protected {
         };
 
         let mut text = Zeroizing::new(Vec::with_capacity(self.ciphertext.len()));
-        match unlock(&passphrase)
-            .and_then(|mut it| it.copy_to(&mut *text, WHOLE, OnDamage::Stop, Serial))
-        {
+        let copied = unlock(&passphrase)
+            .and_then(|mut opened| opened.copy_to(&mut *text, WHOLE, OnDamage::Stop, Serial));
+        match copied {
             Ok(_) => Ok(parse_key_file(&text, Entry::parse)?),
             Err(Error::WrongSecret) => {
                 Err(Error::from(PromptError::WrongForKey(invisible_in(&passphrase))).into())
             }
             Err(error) if error.kind() == ErrorKind::Damaged => {
-                Err(Failure::Secret(SecretFault::ProtectedKey(error)))
+                Err(SecretFault::ProtectedKey(error).into())
             }
             Err(error) => Err(error.into()),
         }

@@ -18,8 +18,8 @@ mod sources;
 mod spaces;
 
 pub(crate) use key_file::KeyFiles;
-pub(crate) use new_secrets::{Chosen, NewSecrets, Purpose, Request, WantedSlots};
+pub(crate) use new_secrets::{Chosen, NewSecrets, Purpose, Request};
 pub(crate) use opener::{OldSecrets, Opener};
-pub(crate) use own_key::{check_not_own_key, own_keys_in};
+pub(crate) use own_key::{check_not_own_key, holds_key};
 pub(crate) use public_keys::{NamedKey, read_named};
 pub(crate) use sources::Sources;

@@ -17,12 +17,11 @@ use crate::cli::program::Withheld;
 use crate::error::{Error, RecipientsError};
 use crate::failure::{Result, UsageFault};
 use crate::file;
+use crate::folder::WantedSlots;
 use crate::format::Header;
 use crate::kdf::{Cost, Params};
 use crate::keys::plugin::{PLUGIN, PluginKey};
-use crate::keys::{
-    KeyId, Keyring, MAX_SLOTS, PASSPHRASE, Recipients, SYMMETRIC, SecretKey, SigningKey,
-};
+use crate::keys::{Keyring, MAX_SLOTS, PASSPHRASE, Recipients, SYMMETRIC, SecretKey, SigningKey};
 use crate::name::Name;
 
 #[derive(Clone, Copy)]
@@ -59,17 +58,6 @@ pub(crate) struct Request<'a> {
     pub recipient_files: &'a [PathBuf],
     pub cost: &'a KdfCost,
     pub signing_key: Option<&'a Path>,
-}
-
-/// The slots that new files will have.
-pub(crate) struct WantedSlots {
-    /// The numbers of their types, sorted.
-    pub types: Vec<u8>,
-    /// Those of the keys that can be marked.
-    pub public_keys: Vec<KeyId>,
-    pub symmetric_keys: Vec<SecretKey>,
-    /// The passphrase's, if there is one.
-    pub cost: Option<Cost>,
 }
 
 /// The secrets as the options give them, before any prompt.
@@ -148,7 +136,7 @@ impl NewSecrets {
     pub(crate) fn will_prompt(&self, sources: &Sources<'_>) -> bool {
         matches!(self.passphrase, Phrase::ToAsk)
             || self.key_files.will_prompt(sources)
-            || self.signing.as_ref().is_some_and(|it| it.will_prompt(sources))
+            || self.signing.as_ref().is_some_and(|signing| signing.will_prompt(sources))
     }
 
     /// What a new file's slots will be. To know, it may have to ask for a key file's passphrase.
@@ -173,10 +161,13 @@ impl NewSecrets {
 
     fn unlock_keys(&mut self, sources: &Sources<'_>) -> Result<()> {
         let keys = self.key_files.unlock(sources)?;
-        keys.recipients()
-            .try_for_each(|it| self.recipients.add(it))
-            .map_err(UsageFault::Argument)?;
-        keys.plugins.iter().try_for_each(|key| add_plugin(&mut self.plugins, key.clone()))
+        for recipient in keys.recipients() {
+            self.recipients.add(recipient).map_err(UsageFault::Argument)?;
+        }
+        for key in &keys.plugins {
+            add_plugin(&mut self.plugins, key.clone())?;
+        }
+        Ok(())
     }
 
     /// Prompts for whatever is still missing.
@@ -184,7 +175,7 @@ impl NewSecrets {
         self.unlock_keys(sources)?;
         let keyring = std::mem::take(self.key_files.unlock(sources)?).into_keyring(sources);
         let Self { purpose, recipients, plugins, signing, passphrase, cost, .. } = self;
-        let signer = signing.map(|it| it.unlock(sources)).transpose()?;
+        let signer = signing.map(|signing| signing.unlock(sources)).transpose()?;
         let passphrase = match passphrase {
             Phrase::Absent => None,
             Phrase::Known(passphrase) => Some(passphrase),
@@ -260,16 +251,18 @@ impl Chosen {
             // Damage or a high cost says nothing about the secret.
             tried => tried.ok().map(|_| true),
         };
-        let by_key = (!keys.is_empty())
-            .then(|| opens(Keyring { passphrase: None, ..self.keyring.clone() }))
-            .flatten();
-        let by_passphrase = passphrase
-            .as_ref()
-            .and_then(|_| opens(Keyring { keys: Vec::new(), ..self.keyring.clone() }));
+        let (mut by_key, mut by_passphrase) = (None, None);
+        if !keys.is_empty() {
+            by_key = opens(Keyring { passphrase: None, ..self.keyring.clone() });
+        }
+        if passphrase.is_some() {
+            by_passphrase = opens(Keyring { keys: Vec::new(), ..self.keyring.clone() });
+        }
         let has_slot_for =
-            |key: &SecretKey| header.slot_types().any(|it| it == Some(key.0.slot_type()));
+            |key: &SecretKey| header.slot_types().any(|slot| slot == Some(key.0.slot_type()));
         let params = header.argon2_params();
-        let fitting = params.filter(|it| by_passphrase == Some(true) && it.cost == self.cost);
+        let fitting =
+            params.filter(|params| by_passphrase == Some(true) && params.cost == self.cost);
         self.shared_params = self.shared_params.or(fitting);
         // A symmetric key that does not open it has been swapped in, if a slot of its type is left over.
         let symmetric = distinct_symmetric(keys);
@@ -295,12 +288,12 @@ impl Chosen {
 }
 
 fn add_plugin(plugins: &mut Vec<PluginKey>, key: PluginKey) -> Result<()> {
-    match plugins.contains(&key) {
-        false if plugins.len() == MAX_SLOTS => {
-            return Err(UsageFault::Argument(Error::Recipients(RecipientsError::TooMany)).into());
-        }
-        false => plugins.push(key),
-        true => {}
+    if plugins.contains(&key) {
+        return Ok(());
     }
+    if plugins.len() == MAX_SLOTS {
+        return Err(UsageFault::Argument(Error::Recipients(RecipientsError::TooMany)).into());
+    }
+    plugins.push(key);
     Ok(())
 }

@@ -9,6 +9,7 @@ use super::prompt::{Answer, Prompt};
 use super::public_keys::read_lists;
 use super::sources::{Phrase, Sources};
 use super::spaces::invisible_in;
+use crate::api::Decryptor;
 use crate::cli::args::{Secrets, Trust};
 use crate::cli::context::Context;
 use crate::cli::report::Verbosity;
@@ -62,7 +63,10 @@ impl OldSecrets {
         let keyring = mem::take(self.key_files.unlock(sources)?).into_keyring(sources);
         let mut opener = Opener {
             context: sources.context,
-            keyring: Keyring { signers: self.signers, ..keyring },
+            decryptor: Decryptor {
+                keyring: Keyring { signers: self.signers, ..keyring },
+                backend: Some(sources.context.backend),
+            },
             signers_named: Mutex::default(),
             takes_passphrase: !matches!(self.passphrase, Phrase::Absent),
             none_given: self.none_given,
@@ -70,7 +74,7 @@ impl OldSecrets {
         };
         match self.passphrase {
             Phrase::Absent => {}
-            Phrase::Known(passphrase) => opener.keyring.passphrase = Some(passphrase),
+            Phrase::Known(passphrase) => opener.decryptor.keyring.passphrase = Some(passphrase),
             Phrase::ToAsk => opener.ask(label, headers)?,
         }
         Ok(opener)
@@ -79,7 +83,7 @@ impl OldSecrets {
 
 pub(crate) struct Opener<'a> {
     context: Context<'a>,
-    pub keyring: Keyring,
+    pub decryptor: Decryptor,
     /// The required signers that the user has been told of.
     signers_named: Mutex<Vec<VerifyingKey>>,
     takes_passphrase: bool,
@@ -92,9 +96,11 @@ impl Opener<'_> {
     fn ask(&mut self, label: &str, headers: &[Header]) -> Result<()> {
         let backend = self.context.backend;
         let needs_it = |header: &&Header| {
-            header.argon2_params().is_some_and(|it| it.cost.check(self.keyring.kdf_limit).is_ok())
+            header
+                .argon2_params()
+                .is_some_and(|params| params.cost.check(self.decryptor.keyring.kdf_limit).is_ok())
                 && matches!(
-                    file::try_keyring(header, &self.keyring, backend),
+                    file::try_keyring(header, &self.decryptor.keyring, backend),
                     Err(Error::WrongSecret | Error::Delegate(..))
                 )
         };
@@ -103,44 +109,45 @@ impl Opener<'_> {
             return Ok(());
         }
         let is_right = |typed: &Passphrase| {
-            let (passphrase, kdf_limit) = (Some(typed.clone()), self.keyring.kdf_limit);
+            let (passphrase, kdf_limit) = (Some(typed.clone()), self.decryptor.keyring.kdf_limit);
             let keyring = Keyring { passphrase, kdf_limit, ..Keyring::default() };
-            let is_wrong =
-                |it: &&Header| file::try_keyring(it, &keyring, backend) == Err(Error::WrongSecret);
+            let is_wrong = |header: &&Header| {
+                file::try_keyring(header, &keyring, backend) == Err(Error::WrongSecret)
+            };
             !locked.iter().all(is_wrong)
         };
         let prompt = Prompt::open("--passphrase-file, --passphrase-env or --key")?;
         let answer = prompt.ask_until(label, is_right)?;
         self.was_rejected = matches!(answer, Answer::Rejected(_));
         let (Answer::Accepted(typed) | Answer::Rejected(typed)) = answer;
-        self.keyring.passphrase = Some(typed);
+        self.decryptor.keyring.passphrase = Some(typed);
         Ok(())
     }
 
     pub(crate) fn unlock<S: Source>(&self, name: &Name, locked: Locked<S>) -> Result<Opened<S>> {
         let header = locked.header.clone();
-        let opened =
-            locked.unlock(&self.keyring, self.context.backend).map_err(|error| match error {
-                Error::WrongSecret => self.why_locked(&header),
-                error => error.into(),
-            });
+        let opened = self.decryptor.unlock(locked).map_err(|error| match error {
+            Error::WrongSecret => self.why_locked(&header),
+            error => error.into(),
+        });
         let opened = opened.about(name)?;
         self.tell_of_sender(name, &opened);
         Ok(opened)
     }
 
     fn tell_of_sender<S: Source>(&self, name: &Name, opened: &Opened<S>) {
-        let (console, signer) = (self.context.console, opened.unlocked.signer.as_ref());
-        let known = self.keyring.signers.keys.iter().find(|key| Some(*key) == signer);
+        let (console, report) = (self.context.console, opened.report());
+        let signer = report.signer.as_ref();
+        let known = self.decryptor.keyring.signers.keys.iter().find(|key| Some(*key) == signer);
         if let Some(key) = known {
             let mut named = lock(&self.signers_named);
             // A person who watches a batch is told of each signer once.
             if console.verbosity == Verbosity::Verbose || console.is_watched && !named.contains(key)
             {
-                let comment = key.comment().map(|it| format!(" ({})", escape(it.as_ref())));
+                let comment = key.comment().map(|text| format!(" ({})", escape(text.as_ref())));
                 let (fingerprint, comment) = (key.fingerprint(), comment.unwrap_or_default());
                 console.notice(name, format_args!("signed by {fingerprint}{comment}"));
-                named.retain(|it| it != key);
+                named.retain(|other| other != key);
                 named.push(key.clone());
             }
             return;
@@ -152,8 +159,8 @@ impl Opener<'_> {
             console.damage(name, "going on by the tags alone, since no signature can be checked");
         }
         let has_shared_secret = self.takes_passphrase
-            || self.keyring.keys.iter().any(|key| !key.0.slot_type().is_public);
-        if has_shared_secret && opened.unlocked.opened_by.is_public {
+            || self.decryptor.keyring.keys.iter().any(|key| !key.0.slot_type().is_public);
+        if has_shared_secret && report.opened_by.is_public {
             let notice =
                 "a key pair opened it, which proves no sender: anyone could have written it";
             console.notice(name, notice);
@@ -161,17 +168,19 @@ impl Opener<'_> {
     }
 
     fn why_locked(&self, header: &Header) -> Failure {
-        let cost = header.argon2_params().map(|params| params.cost.check(self.keyring.kdf_limit));
+        let cost = header
+            .argon2_params()
+            .map(|params| params.cost.check(self.decryptor.keyring.kdf_limit));
         match cost {
             // The cost is over the limit, so we did not ask for the passphrase.
             Some(Err(over_limit)) if self.takes_passphrase => over_limit.into(),
-            None if self.none_given && self.keyring.passphrase.is_none() => {
+            None if self.none_given && self.decryptor.keyring.passphrase.is_none() => {
                 Failure::Usage(UsageFault::NoKey)
             }
             _ => {
-                let tried = cost.and(self.keyring.passphrase.as_ref());
+                let tried = cost.and(self.decryptor.keyring.passphrase.as_ref());
                 let has_plugin =
-                    self.keyring.delegates.iter().any(|key| key.slot_type() == &PLUGIN);
+                    self.decryptor.keyring.delegates.iter().any(|key| key.slot_type() == &PLUGIN);
                 let has_age_slot = header
                     .slot_types()
                     .flatten()

@@ -6,7 +6,7 @@ use zeroize::Zeroizing;
 
 use super::key_file::may_be_encrypted;
 use crate::error::{Error, Lookalike};
-use crate::failure::{Failure, Result, SecretFault};
+use crate::failure::{Result, SecretFault};
 use crate::file;
 use crate::format::Strictness;
 use crate::keys::plugin::{PLUGIN, PluginKey};
@@ -22,35 +22,35 @@ pub(crate) fn check_not_own_key(
     recipients: &Recipients,
     read: impl FnOnce() -> Result<Zeroizing<Vec<u8>>, Error>,
 ) -> Result<()> {
-    if len > MAX_TEXT_LEN as u64 || !recipients.as_slice().iter().any(|it| it.slot_type().is_public)
-    {
+    let is_public = |recipient: &Arc<dyn Recipient>| recipient.slot_type().is_public;
+    if len > MAX_TEXT_LEN as u64 || !recipients.as_slice().iter().any(is_public) {
         return Ok(());
     }
     let contents = read()?;
     let text = decode_keys(&contents).unwrap_or_default();
     // Only a plugin could say whether one of its identities is the recipient's.
-    let has_plugin = recipients.as_slice().iter().any(|it| it.slot_type() == &PLUGIN);
-    let is_identity = |word| PluginKey::identity(word).is_some_and(|it| it.is_ok());
-    if own_keys_in(&text, recipients).iter().any(|it| it.slot_type().is_public) {
-        Err(Failure::Secret(SecretFault::OwnKey))
+    let has_plugin = recipients.as_slice().iter().any(|recipient| recipient.slot_type() == &PLUGIN);
+    let is_identity = |word| PluginKey::identity(word).is_some_and(|key| key.is_ok());
+    if own_keys_in(&text, recipients).iter().any(is_public) {
+        Err(SecretFault::OwnKey.into())
     } else if is_protected(&contents) || has_plugin && text.split_whitespace().any(is_identity) {
-        Err(Failure::Secret(SecretFault::PerhapsOwnKey))
+        Err(SecretFault::PerhapsOwnKey.into())
     } else {
         Ok(())
     }
 }
 
 /// Those of `recipients` whose secret key `text` holds.
-pub(crate) fn own_keys_in(text: &str, recipients: &Recipients) -> Vec<Arc<dyn Recipient>> {
+fn own_keys_in(text: &str, recipients: &Recipients) -> Vec<Arc<dyn Recipient>> {
     // The key may stand among other text, as in a note or a script.
-    let words = text.split(|it: char| !it.is_ascii_alphanumeric() && it != '-');
-    let keys = words.filter(|it| it.len() > 64).filter_map(|it| SecretKey::parse(it).ok());
+    let words = text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-');
+    let keys = words.filter(|word| word.len() > 64).filter_map(|word| SecretKey::parse(word).ok());
     let blocks = private_blocks(text).into_iter();
-    let ssh_keys =
-        blocks.filter_map(|it| Some(SshPrivate::parse(it)?.ok()?.public_key().ok()?.recipient));
+    let ssh_keys = blocks
+        .filter_map(|block| Some(SshPrivate::parse(block)?.ok()?.public_key().ok()?.recipient));
     keys.map(|key| key.0.recipient())
         .chain(ssh_keys)
-        .filter(|it| recipients.contains(&**it))
+        .filter(|recipient| recipients.contains(&**recipient))
         .collect()
 }
 
@@ -58,6 +58,15 @@ pub(crate) fn own_keys_in(text: &str, recipients: &Recipients) -> Vec<Arc<dyn Re
 fn is_protected(contents: &[u8]) -> bool {
     Lookalike::of_age(contents) == Some(Lookalike::AgePassphrase)
         || may_be_encrypted(contents)
-            && file::open(Sequential(contents), Strictness::Survey)
-                .is_ok_and(|locked| locked.header.slot_types().flatten().any(|it| !it.is_public))
+            && file::open(Sequential(contents), Strictness::Survey).is_ok_and(|locked| {
+                locked.header.slot_types().flatten().any(|slot| !slot.is_public)
+            })
+}
+
+/// Whether `contents` hold the secret key of one of `recipients`.
+pub(crate) fn holds_key(contents: &[u8], recipients: &Recipients) -> bool {
+    [&b"-SECRET-KEY-"[..], b" PRIVATE KEY-----"]
+        .iter()
+        .any(|mark| memchr::memmem::find(contents, mark).is_some())
+        && decode_keys(contents).is_some_and(|text| !own_keys_in(&text, recipients).is_empty())
 }

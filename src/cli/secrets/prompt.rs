@@ -14,7 +14,7 @@ pub(super) struct Prompt(Terminal);
 
 pub(super) enum Answer {
     Accepted(Passphrase),
-    /// The last of several that were all wrong.
+    /// The last of several passphrases that were all wrong.
     Rejected(Passphrase),
 }
 
@@ -54,11 +54,9 @@ impl Prompt {
             match self.ask(label) {
                 Ok(passphrase) if is_right(&passphrase) => return Ok(Answer::Accepted(passphrase)),
                 Ok(wrong) if tries_left > 0 => {
-                    let cause = invisible_in(&wrong).map(|it| format!("; it holds {it}"));
-                    self.show(&format!(
-                        "Wrong passphrase{}. Try again.\n",
-                        cause.unwrap_or_default()
-                    ))?;
+                    let cause = invisible_in(&wrong).map(|space| format!("; it holds {space}"));
+                    let cause = cause.unwrap_or_default();
+                    self.show(&format!("Wrong passphrase{cause}. Try again.\n"))?;
                 }
                 Err(Error::Passphrase(error)) if tries_left > 0 => {
                     self.show(&format!("Try again: {error}.\n"))?;

@@ -18,7 +18,7 @@ use crate::name::Name;
 #[derive(Default)]
 pub(super) struct SshUnlocker {
     passphrase: Option<Passphrase>,
-    /// By fingerprint.
+    /// The result of unlocking each key, by the key's fingerprint.
     tried: Mutex<HashMap<String, Result<SshPrivate, Error>>>,
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::sources::Sources;
 use crate::cli::plugin;
 use crate::error::Error;
-use crate::failure::{About, Failure, Result, UsageFault};
+use crate::failure::{About, Result, UsageFault};
 use crate::keys::plugin::PluginKey;
 use crate::keys::{KeyId, PublicKey, decode_keys, parse_key_list, parse_pasted};
 use crate::name::Name;
@@ -26,9 +26,9 @@ impl Addressee {
 
     pub(super) fn from_argument(text: &str) -> Result<Self> {
         let parsed = parse_pasted(text, Self::parse).map_err(|error| match error {
-            _ if Path::new(text).is_dir() => Failure::Usage(UsageFault::RecipientIsDirectory),
-            _ if Path::new(text).exists() => Failure::Usage(UsageFault::RecipientIsFile),
-            error => Failure::Usage(UsageFault::Argument(error)),
+            _ if Path::new(text).is_dir() => UsageFault::RecipientIsDirectory,
+            _ if Path::new(text).exists() => UsageFault::RecipientIsFile,
+            error => UsageFault::Argument(error),
         });
         parsed.about(&Name::Words("recipient"))
     }
@@ -65,11 +65,11 @@ fn parse_list<K>(
 pub(crate) struct NamedKey {
     pub id: KeyId,
     pub text: String,
-    /// The comment after it, or else the one on the line before.
+    /// The comment after the key, or else the one on the line before.
     pub comment: Option<String>,
 }
 
-/// Each key once, in the order of the files.
+/// Returns each key once, in the order of the files.
 pub(crate) fn read_named(paths: &[PathBuf], sources: &mut Sources<'_>) -> Result<Vec<NamedKey>> {
     let mut named: Vec<NamedKey> = Vec::new();
     for path in paths {

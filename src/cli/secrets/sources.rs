@@ -90,7 +90,7 @@ impl<'a> Sources<'a> {
         if let Place::Descriptor(descriptor, _) = place {
             self.withheld.descriptors.push(descriptor);
         }
-        let mut input = Input::open(&place, &self.context.console.progress).map_err(|failure| {
+        let mut input = Input::open(&place, self.context.console).map_err(|failure| {
             if path.to_str().is_some_and(is_key_text) {
                 Failure::Secret(SecretFault::KeyAsPath)
             } else {

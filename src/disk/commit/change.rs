@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 use super::lock::NameLock;
 use super::pending::PendingFile;
-use crate::cli::report::Console;
+use crate::disk::Observer;
 use crate::disk::parent_of;
 use crate::failure::{About, DiskFault, Failure, Result};
 use crate::name::Name;
@@ -58,11 +58,11 @@ impl Change {
         }
     }
 
-    pub(crate) fn name(&self) -> Name {
+    fn name(&self) -> Name {
         Name::of(&self.path)
     }
 
-    pub(crate) fn len(&self) -> u64 {
+    pub(super) fn len(&self) -> u64 {
         self.output.len()
     }
 
@@ -78,13 +78,15 @@ impl Change {
 
     /// Gives the output a modification time, and the permission bits of `mode`.
     /// A failure is no reason to throw the contents away, so the caller only warns of it.
-    pub(crate) fn preserve(&self, time: Option<SystemTime>, mode: Option<u32>) -> Result<()> {
+    pub(crate) fn preserve(
+        &self,
+        time: Option<SystemTime>,
+        mode: Option<u32>,
+    ) -> Result<(), DiskFault> {
         let file = &self.output.file;
         let mode_set = mode.map_or(Ok(()), |mode| os::set_permission_bits(file, mode));
         let time_set = time.map_or(Ok(()), |time| os::set_modified(file, time));
-        mode_set
-            .and(time_set)
-            .map_err(|error| self.about_output(Failure::Disk(DiskFault::Preserve(error))))
+        mode_set.and(time_set).map_err(DiskFault::Preserve)
     }
 
     pub(super) fn about_output(&self, failure: impl Into<Failure>) -> Failure {
@@ -101,24 +103,28 @@ impl Change {
         Ok(())
     }
 
-    pub(super) fn take_name(&mut self, console: &Console) -> Result<()> {
+    pub(super) fn take_name(&mut self, observer: &dyn Observer) -> Result<()> {
         // A link replaces nothing, so it needs the lock only if `--rm` is to rely on it.
         let is_harmless = self.output.is_unnamed() && self.removes.is_none();
-        let lock = (!is_harmless).then(|| NameLock::wait_for(&[&self.path], console)).transpose();
-        let named = lock.map_err(|error| DiskFault::Create(error).into()).and_then(|_lock| {
-            self.check_and_name()?;
-            if self.removes.is_some() {
-                self.named =
-                    os::current_stat(&self.path).ok().flatten().map(|it| (it, SystemTime::now()));
-            }
-            Ok(())
-        });
+        let named =
+            if is_harmless { self.check_and_name() } else { self.name_under_lock(observer) };
         named.map_err(|failure| match failure {
             Failure::Disk(DiskFault::Appeared | DiskFault::Overtaken) if self.is_only_copy => {
                 self.set_aside(failure)
             }
             failure => self.about_output(failure),
         })
+    }
+
+    fn name_under_lock(&mut self, observer: &dyn Observer) -> Result<()> {
+        let _lock = NameLock::wait_for(&[&self.path], observer).map_err(DiskFault::Create)?;
+        self.check_and_name()?;
+        if self.removes.is_some()
+            && let Ok(Some(stat)) = os::current_stat(&self.path)
+        {
+            self.named = Some((stat, SystemTime::now()));
+        }
+        Ok(())
     }
 
     fn check_and_name(&mut self) -> Result<()> {
@@ -158,11 +164,11 @@ impl Change {
     }
 
     /// The input goes only while it is as it was read, and the output is still ours.
-    pub(super) fn remove_input(&self, console: &Console) -> Result<()> {
+    pub(super) fn remove_input(&self, observer: &dyn Observer) -> Result<()> {
         let Some(Original { path, stat }) = &self.removes else { return Ok(()) };
         let remove = || {
             let _lock =
-                NameLock::wait_for(&[path, &self.path], console).map_err(DiskFault::Remove)?;
+                NameLock::wait_for(&[path, &self.path], observer).map_err(DiskFault::Remove)?;
             let input = os::current_stat(path).map_err(DiskFault::Remove)?;
             if !input.is_some_and(|now| stat.is_unchanged(&now)) {
                 return Err(DiskFault::Changed);

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use super::change::Change;
 use super::unsynced::{FileSystems, Unsynced, copy_of, is_directory_now};
-use crate::cli::report::Console;
+use crate::disk::Observer;
 use crate::disk::parent_of;
 use crate::error::Error;
 use crate::failure::{DiskFault, Failure, Result};
@@ -30,12 +30,12 @@ impl Durability {
 pub(crate) struct Committer<'a> {
     durability: Durability,
     unsynced: Mutex<Unsynced>,
-    pub(super) console: &'a Console,
+    pub(super) observer: &'a dyn Observer,
 }
 
 impl<'a> Committer<'a> {
-    pub(crate) fn new(durability: Durability, console: &'a Console) -> Self {
-        Self { durability, unsynced: Mutex::default(), console }
+    pub(crate) fn new(durability: Durability, observer: &'a dyn Observer) -> Self {
+        Self { durability, unsynced: Mutex::default(), observer }
     }
 
     pub(crate) fn create_directory(&self, path: &Path, mode: u32) -> Result<()> {
@@ -57,7 +57,7 @@ impl<'a> Committer<'a> {
     }
 
     /// Returns a result for each change. One that fails drops out, and the rest go on.
-    pub(crate) fn commit(&self, changes: Vec<Change>) -> Vec<Result<()>> {
+    pub(super) fn commit(&self, changes: Vec<Change>) -> Vec<Result<()>> {
         let mut group = Group::new(changes, self.durability);
 
         // 1. The contents are on disk before any name leads to them.
@@ -68,7 +68,7 @@ impl<'a> Committer<'a> {
         group.sync(|change, _| change.was_linked_early, sync_of_contents_failed);
         // 3. Each file gets its name, if what is there now may go. Its link count is synced now,
         //    or else later with the rest of its file system.
-        group.each(|change| change.take_name(self.console));
+        group.each(|change| change.take_name(self.observer));
         if os::SYNCS_AFTER_NAMING {
             group.sync(
                 |change, device| !change.was_linked_early && device.is_none(),
@@ -80,7 +80,7 @@ impl<'a> Committer<'a> {
         self.note(directories, std::mem::take(&mut group.file_systems));
         // 4. An input goes only once the whole path to its output is on disk.
         group.each(|change| match change.removes {
-            Some(_) => self.finish().and_then(|()| change.remove_input(self.console)),
+            Some(_) => self.finish().and_then(|()| change.remove_input(self.observer)),
             None => Ok(()),
         });
         group.members.into_iter().map(|member| member.change.map(drop)).collect()
@@ -88,7 +88,9 @@ impl<'a> Committer<'a> {
 
     /// Commits a command's only output, if that is a named file, and makes it durable.
     pub(crate) fn commit_alone(self, change: Option<Change>) -> Result<()> {
-        self.commit(change.into_iter().collect()).into_iter().try_for_each(|it| it)?;
+        for result in self.commit(change.into_iter().collect()) {
+            result?;
+        }
         self.finish()
     }
 
@@ -101,8 +103,8 @@ impl<'a> Committer<'a> {
 
 /// Whether files made in `directory` share one wait for the disk if they are committed together.
 pub(crate) fn gains_by_grouping(directory: &Path) -> bool {
-    let nearest = directory.ancestors().find_map(|it| os::open_directory(it).ok());
-    nearest.is_some_and(|it| os::can_sync_whole_file_system(&it))
+    let nearest = directory.ancestors().find_map(|above| os::open_directory(above).ok());
+    nearest.is_some_and(|open| os::can_sync_whole_file_system(&open))
 }
 
 /// Some file systems find that they are full only at a sync. That is a failed write.
@@ -129,16 +131,17 @@ impl Group {
     fn new(changes: Vec<Change>, durability: Durability) -> Self {
         let (mut file_systems, mut devices) = (FileSystems::new(), vec![None; changes.len()]);
         // The file that was opened first hears of the failed writes of all the others.
-        let mut by_age: Vec<_> = changes.iter().map(|it| &it.output).zip(&mut devices).collect();
+        let mut by_age: Vec<_> =
+            changes.iter().map(|change| &change.output).zip(&mut devices).collect();
         by_age.sort_by_key(|(output, _)| output.opened);
         for (output, slot) in by_age.into_iter().filter(|_| changes.len() > 1) {
             let device = os::stat_file(&output.file).ok().and_then(|stat| stat.device());
-            if let Some(device) = device.filter(|it| !file_systems.contains_key(it))
+            if let Some(device) = device.filter(|device| !file_systems.contains_key(device))
                 && os::can_sync_whole_file_system(&output.file)
             {
                 file_systems.extend(output.file.try_clone().map(|file| (device, file)));
             }
-            *slot = device.filter(|it| file_systems.contains_key(it));
+            *slot = device.filter(|device| file_systems.contains_key(device));
         }
         let members = changes.into_iter().zip(devices);
         let members =
@@ -147,7 +150,9 @@ impl Group {
     }
 
     fn each(&mut self, step: impl Fn(&mut Change) -> Result<()>) {
-        self.members.iter_mut().for_each(|member| member.apply(&step));
+        for member in &mut self.members {
+            member.apply(&step);
+        }
     }
 
     fn sync(
@@ -155,8 +160,11 @@ impl Group {
         is_chosen: fn(&Change, Option<u64>) -> bool,
         failure: fn(io::Error) -> Failure,
     ) {
+        if self.durability == Durability::Unsynced {
+            return;
+        }
         let mut results = BTreeMap::new();
-        for member in self.members.iter_mut().filter(|_| self.durability == Durability::Synced) {
+        for member in &mut self.members {
             let device = member.device;
             member.apply(|change| {
                 let synced = match device {

@@ -10,9 +10,9 @@ use std::{io, thread};
 
 use sha2::{Digest, Sha256};
 
-use crate::cli::report::Console;
+use crate::disk::Observer;
 use crate::disk::{Location, fold, parent_of};
-use crate::name::Name;
+
 use crate::os;
 
 /// A lock is held for a few system calls, so a longer wait means that its holder has been stopped.
@@ -25,7 +25,7 @@ pub(super) struct NameLock {
 
 impl NameLock {
     /// Takes all of the names or none, so that no two runs can wait for each other.
-    pub(super) fn wait_for(paths: &[&Path], console: &Console) -> io::Result<Self> {
+    pub(super) fn wait_for(paths: &[&Path], observer: &dyn Observer) -> io::Result<Self> {
         let names: Vec<Location> = paths.iter().map(|path| Location::of(path)).collect();
         let (started, mut untold) = (Instant::now(), paths.last());
         loop {
@@ -33,7 +33,7 @@ impl NameLock {
                 return Ok(lock);
             }
             if let Some(path) = untold.take_if(|_| started.elapsed() > LONG_WAIT) {
-                console.notice(&Name::of(path), "waiting for another run that is changing it");
+                observer.on_wait(path);
             }
             // Two runs can each see the other and give way. Random pauses let one go first.
             let longest = started.elapsed().clamp(Duration::from_millis(1), LONG_WAIT / 20);

@@ -1,12 +1,13 @@
 //! The one way in which a named file is made, replaced or removed.
 //!
 //! A command writes a [`PendingFile`], and describes what is to become of it as a [`Change`].
-//! [`Committer::commit`] carries out a group of changes, of which one is the smallest case.
+//! A [`Queue`] gathers changes, and the [`Committer`] carries them out as a group.
 
 mod change;
 mod group;
 mod lock;
 mod pending;
+mod queue;
 mod temporary;
 mod tidy;
 mod unsynced;
@@ -14,5 +15,6 @@ mod unsynced;
 pub(crate) use change::{Change, Existing, Original};
 pub(crate) use group::{Committer, Durability, gains_by_grouping};
 pub(crate) use pending::PendingFile;
+pub(crate) use queue::Queue;
 pub(crate) use temporary::{is_abandoned, is_made_by_us, is_temporary};
 pub(crate) use tidy::Spot;

@@ -25,10 +25,10 @@ const WRITEBACK_STEP: u64 = 8 << 20;
 /// Set once the system has refused to link an unnamed file. Later files then start with a name.
 static ARE_LINKS_REFUSED: AtomicBool = AtomicBool::new(false);
 
-/// Dropping it leaves nothing behind, unless it has been given its name.
+/// Dropping a pending file leaves nothing behind, unless it has been given its name.
 pub(crate) struct PendingFile {
     pub file: File,
-    /// The name that it is to have is `path` in `directory`.
+    /// The name that the file is to have is `path` in `directory`.
     directory: Directory,
     path: PathBuf,
     /// `None` while the file has no name at all.
@@ -63,8 +63,9 @@ impl PendingFile {
         let (file, temporary) = match unnamed {
             Some(file) => (file, None),
             None => {
-                TemporaryName::beside(directory, path, |name| directory.create_file(name, mode))
-                    .map(|(file, name)| (file, Some(name)))?
+                let create = |name: &Path| directory.create_file(name, mode);
+                let (file, name) = TemporaryName::beside(directory, path, create)?;
+                (file, Some(name))
             }
         };
         let (directory, path) = (directory.clone(), path.into());
@@ -112,7 +113,11 @@ impl PendingFile {
         if !self.has_filled_holes {
             match self.file.seek(io::SeekFrom::Start(self.written + len)) {
                 Err(error) if is_refused_seek(&error) => self.has_filled_holes = true,
-                sought => return sought.map(|_| _ = self.open_hole.get_or_insert(self.written)),
+                Err(error) => return Err(error),
+                Ok(_) => {
+                    self.open_hole.get_or_insert(self.written);
+                    return Ok(());
+                }
             }
         }
         self.write_zeros(len)
@@ -141,13 +146,13 @@ impl PendingFile {
     /// Ends the writing, and reports the errors that a file system holds back until then.
     pub(crate) fn finish(&mut self) -> io::Result<()> {
         if self.open_hole.is_some() {
-            // It ends in a hole. Not every file system can lengthen a file without a write.
+            // The file ends in a hole. Not every file system can lengthen a file without a write.
             self.written = self.file.seek(io::SeekFrom::Start(self.written - 1))?;
             self.is_sparse = false;
             self.write_all(&[0])?;
         }
         if self.reserved > self.written {
-            // This only gives back spare space. The length is right already.
+            // Truncating only gives back spare space. The length is right already.
             let _ = self.file.set_len(self.written);
         }
         os::check_close(&self.file)
@@ -166,7 +171,7 @@ impl PendingFile {
         os::current_stat_in(&self.directory, &self.path)
     }
 
-    /// Changes the name that it is to have, within its directory.
+    /// Changes the name that the file is to have, within its directory.
     pub(super) fn set_file_name(&mut self, name: &OsStr) {
         self.path.set_file_name(name);
     }
@@ -214,7 +219,10 @@ impl PendingFile {
 
     pub(super) fn name_over_old(&mut self) -> io::Result<()> {
         self.name_temporarily()?;
-        self.temporary.iter_mut().try_for_each(|temporary| temporary.rename_over(&self.path))
+        if let Some(temporary) = &mut self.temporary {
+            temporary.rename_over(&self.path)?;
+        }
+        Ok(())
     }
 
     /// Fails with `AlreadyExists` rather than replace anything.

@@ -7,7 +7,7 @@ use std::{io, process};
 use crate::disk::parent_of;
 use crate::os::{self, Directory, RawPath};
 
-/// The writer's process number follows, and then a random number.
+/// The writer's process number follows this prefix, and then a random number.
 const PREFIX: &str = ".aegis-tmp-";
 
 pub(crate) fn is_temporary(name: &OsStr) -> bool {
@@ -18,7 +18,7 @@ pub(crate) fn is_temporary(name: &OsStr) -> bool {
 pub(crate) fn is_abandoned(name: &OsStr) -> bool {
     let writer = || name.to_str()?.strip_prefix(PREFIX)?.split_once('-')?.0.parse().ok();
     // We look before we write, so our own number was some earlier run's, as in a container.
-    is_temporary(name) && !writer().is_some_and(|it| it != process::id() && os::is_running(it))
+    is_temporary(name) && !writer().is_some_and(|id| id != process::id() && os::is_running(id))
 }
 
 /// Whether `name` is exactly as we would make it, and so surely is not the user's.
@@ -33,7 +33,8 @@ pub(crate) fn is_made_by_us(name: &OsStr) -> bool {
 
 /// A name that is removed on drop, or when a signal ends the program.
 ///
-/// The tempfile crate would make it absolute, which fails under an ancestor that we may not search.
+/// The tempfile crate would make the path absolute, which fails under an ancestor that we may not
+/// search.
 pub(super) struct TemporaryName {
     directory: Directory,
     path: PathBuf,

@@ -42,7 +42,7 @@ impl Committer<'_> {
         is_unwanted: impl FnOnce() -> bool,
     ) -> Result<bool> {
         let remove = || {
-            let _lock = NameLock::wait_for(&[&spot.path], self.console)?;
+            let _lock = NameLock::wait_for(&[&spot.path], self.observer)?;
             let now = spot.current_stat()?;
             if now.is_some_and(|now| was.has_same_contents(&now, seen, &spot.path)) && is_unwanted()
             {
@@ -67,7 +67,7 @@ impl Committer<'_> {
         let Some((was, seen)) = old else {
             return Ok(create(&spot.name).map_err(DiskFault::Create)?);
         };
-        let _lock = NameLock::wait_for(&[&spot.path], self.console).map_err(DiskFault::Create)?;
+        let _lock = NameLock::wait_for(&[&spot.path], self.observer).map_err(DiskFault::Create)?;
         let now = spot.current_stat().map_err(DiskFault::Create)?;
         if now.is_some_and(|now| !was.has_same_contents(&now, seen, &spot.path)) {
             return Err(DiskFault::Overtaken.into());
@@ -89,7 +89,7 @@ impl Committer<'_> {
     /// goes through a third name. If it is killed there, the next run mends the mirror.
     pub(crate) fn respell(&self, path: &Path, stored: &Path) -> Result<()> {
         let respell = || -> io::Result<()> {
-            let _lock = NameLock::wait_for(&[path], self.console)?;
+            let _lock = NameLock::wait_for(&[path], self.observer)?;
             let between = path.with_file_name(format!("renamed-{:016x}.aegis", getrandom::u64()?));
             Directory::default().rename(stored, &between)?;
             Directory::default().rename(&between, path)

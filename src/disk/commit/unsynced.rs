@@ -66,7 +66,7 @@ impl Unsynced {
         self.paths_len = 0;
         while let Some(directory) = self.directories.pop_last() {
             let device = match os::stat(&directory) {
-                // It has been removed or renamed since, which is a change to its parent.
+                // The directory was removed or renamed since, which is a change to its parent.
                 Err(error)
                     if error.kind() == io::ErrorKind::NotFound
                         && self.directories.contains(parent_of(&directory)) =>
@@ -75,12 +75,12 @@ impl Unsynced {
                 }
                 stat => stat.ok().and_then(|stat| stat.device()),
             };
-            let synced = match device.and_then(|it| self.file_systems.remove_entry(&it)) {
+            let synced = match device.and_then(|device| self.file_systems.remove_entry(&device)) {
                 Some((device, file)) => {
                     synced_devices.push(device);
                     os::sync_whole_file_system(&file)
                 }
-                None if device.is_some_and(|it| synced_devices.contains(&it)) => Ok(()),
+                None if device.is_some_and(|device| synced_devices.contains(&device)) => Ok(()),
                 None => os::sync_directory(&directory),
             };
             match synced {

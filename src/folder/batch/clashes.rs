@@ -1,49 +1,33 @@
 //! Names in an encrypted tree that a restore could not keep apart.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::Batch;
-use crate::disk::{Content, fold, parent_of};
+use crate::disk::{fold, parent_of};
 use crate::folder::walk::{Excludes, InputKind, SUFFIX, Step, Walk, has_suffix};
+use crate::folder::{BatchEvent, Sink};
 use crate::name::Name;
 use crate::os::{self, Directory, Kind};
 
-impl Batch<'_> {
-    /// To be called once the outputs are as this run leaves them.
-    pub(super) fn warn_of_clashes(&self) {
-        if self.policy.content == Content::Plaintext {
-            return;
-        }
-        let console = self.tally.context.console;
-        let walked = self.directories.iter().skip(1);
-        let beside_directories = walked.clone().map(|path| path.with_added_extension(&SUFFIX[1..]));
-        let mut files: Vec<_> =
-            beside_directories.chain(self.new_outputs.iter().cloned()).collect();
-        files.retain(|file| clashes_with_folder(file));
-        files.sort_unstable();
-        files.dedup();
-        for file in files {
-            let folder = Name::of(&file.with_extension(""));
-            console.warn(
-                &Name::of(&file),
-                format_args!(
-                    "a restore cannot give both this file and the folder {folder}\n\
-                    hint: remove the one that is out of date, as --update --delete does"
-                ),
-            );
-        }
+/// To be called once the outputs are as this run leaves them.
+pub(super) fn report_clashes(directories: &[PathBuf], new_files: &[PathBuf], sink: &dyn Sink) {
+    let beside_directories = directories.iter().map(|path| path.with_added_extension(&SUFFIX[1..]));
+    let mut files: Vec<_> = beside_directories.chain(new_files.iter().cloned()).collect();
+    files.retain(|file| clashes_with_folder(file));
+    files.sort_unstable();
+    files.dedup();
+    for file in files {
+        sink.on_batch(
+            &Name::of(&file),
+            BatchEvent::ClashesWith(Name::of(&file.with_extension(""))),
+        );
+    }
 
-        let mut spellings: HashMap<String, &Path> = HashMap::new();
-        for directory in walked {
-            let first = *spellings.entry(fold(directory.as_os_str())).or_insert(directory);
-            if first.parent() == directory.parent() && !are_apart(first, directory) {
-                let warning = format_args!(
-                    "this file system takes it for {}, so a restore gives one folder for both",
-                    Name::of(first)
-                );
-                console.warn(&Name::of(directory), warning);
-            }
+    let mut spellings: HashMap<String, &Path> = HashMap::new();
+    for directory in directories {
+        let first = *spellings.entry(fold(directory.as_os_str())).or_insert(directory);
+        if first.parent() == directory.parent() && !are_apart(first, directory) {
+            sink.on_batch(&Name::of(directory), BatchEvent::MergedWith(Name::of(first)));
         }
     }
 }

@@ -1,28 +1,46 @@
 //! The inputs, all listed before any is read.
 
 use std::collections::HashSet;
+use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf, is_separator};
 
-use super::tally::{Skip, Tally};
-use crate::cli::args::{Inputs, follows_passphrase_flag};
 use crate::disk::{FileSet, Place, is_temporary};
-use crate::failure::{DiskFault, Failure, PlanFault, Result, SecretFault};
+use crate::failure::{DiskFault, Failure, PlanFault, SecretFault};
 use crate::folder::walk::{
     Excludes, Found, InputKind, SUFFIX, Step, Walk, has_gone, has_suffix, is_clutter,
 };
+use crate::folder::{BatchEvent, Sink, Skip, WalkEvent};
 use crate::name::Name;
 use crate::os::{Kind, Stat};
+
+/// What the inputs of a batch are found from.
+pub(crate) struct Given {
+    pub places: Vec<Place>,
+    /// Whether a directory stands for the files in it.
+    pub is_recursive: bool,
+    pub excludes: Excludes,
+    /// The files of the secrets in use, which no walk takes and no output replaces.
+    pub secret_files: FileSet,
+    /// The words that no message may repeat, unless they name a file.
+    pub perhaps_passphrases: Vec<OsString>,
+}
+
+impl Given {
+    pub(super) fn are_several(&self) -> bool {
+        self.places.len() > 1 || self.is_recursive
+    }
+}
 
 pub(crate) struct Entry {
     pub place: Place,
     pub stat: Stat,
-    /// Its directory, as it would be under `--output-dir`.
+    /// The directory of the input, as it would be under `--output-dir`.
     pub(super) directory: PathBuf,
 }
 
 impl Entry {
-    /// Whether it can be opened again, and then starts at its start.
+    /// Whether the input can be opened again, and is then read from its start.
     pub(crate) fn is_regular_file(&self) -> bool {
         matches!(self.place, Place::File { .. })
     }
@@ -31,197 +49,183 @@ impl Entry {
 /// A directory that was given, and walked.
 pub(super) struct Root {
     pub path: PathBuf,
-    /// Its name under `--output-dir`, which is empty if it stands for its contents.
+    /// The name under `--output-dir`, which is empty if the directory stands for its contents.
     pub name: PathBuf,
-    /// Whether it has no input but clutter.
+    /// Whether the directory has no input but clutter.
     pub is_empty: bool,
     /// The files that were skipped because they are named as encrypted ones are.
     pub encrypted: Sampled,
 }
 
-/// How many files of some kind there are, and the first as an example.
-#[derive(Default)]
-pub(super) struct Sampled {
-    first: Option<Name>,
-    count: usize,
-}
+/// The first file of some kind, as an example, and how many there are.
+#[derive(Clone, Default)]
+pub(super) struct Sampled(pub Option<(Name, usize)>);
 
 impl Sampled {
     fn add(&mut self, path: &Path) {
-        self.first.get_or_insert_with(|| Name::of(path));
-        self.count += 1;
-    }
-
-    /// `one` and `several` say what kind they are.
-    pub(super) fn warn_skipped(&self, root: &Path, one: &str, several: &str, tally: &Tally<'_>) {
-        let warning = match (&self.first, self.count) {
-            (None, _) => return,
-            (Some(only), 1) => format!("skipped {only}, which is {one}"),
-            (Some(first), count) => {
-                format!("skipped {count} {several}, such as {first}; -v lists them")
-            }
-        };
-        tally.context.console.warn(&Name::of(root), warning);
+        self.0.get_or_insert_with(|| (Name::of(path), 0)).1 += 1;
     }
 }
 
 #[derive(Default)]
-pub(crate) struct Listing {
+pub(super) struct Listing {
     pub entries: Vec<Entry>,
-    /// Those that were walked, as they would be under `--output-dir`.
-    pub(super) directories: Vec<PathBuf>,
-    pub(super) roots: Vec<Root>,
-    pub(super) excludes: Excludes,
+    /// The directories that were walked, as they would be under `--output-dir`.
+    pub directories: Vec<PathBuf>,
+    pub roots: Vec<Root>,
     /// How many entries came before the first input that failed.
-    pub(super) first_gap: Option<usize>,
+    pub first_gap: Option<usize>,
 }
 
 impl Listing {
     /// A walk passes over `excluded`: the secrets' files and the output directory.
-    pub(crate) fn new(
-        inputs: &Inputs,
+    pub(super) fn new(
+        given: &Given,
         input_kind: InputKind,
         excluded: &FileSet,
-        tally: &Tally<'_>,
-    ) -> Result<Self> {
-        let (mut listing, excludes) = (Self::default(), inputs.excludes()?);
-        for place in inputs.places() {
-            match (place.stat(), &place) {
-                (Ok(stat @ Stat { kind: Kind::Directory, .. }), Place::Path(root))
-                    if inputs.recursive =>
-                {
-                    // A `*` may name the output directory by accident. A lone argument cannot.
-                    if inputs.files.len() > 1 && excluded.contains(&place.location(), &stat) {
-                        tally.skip(&place.name(), Skip::OutputDirectory);
-                    } else {
-                        listing.walk(root, input_kind, excluded, &excludes, tally);
-                    }
-                }
-                (Ok(Stat { kind: Kind::Directory, .. }), _) => {
-                    listing.fail(&place.name(), Failure::Plan(PlanFault::InputIsDirectory), tally);
-                }
-                (Ok(stat @ Stat { kind: Kind::Regular, id, .. }), Place::Path(path)) => {
-                    let place = Place::File { path: path.clone(), depth: 0, id };
-                    listing.entries.push(Entry { place, stat, directory: PathBuf::new() });
-                }
-                (Ok(stat), _) => {
-                    listing.entries.push(Entry { place, stat, directory: PathBuf::new() });
-                }
-                (Err(_), _) if follows_passphrase_flag(place.argument().as_os_str()) => {
-                    listing.fail(
-                        &Name::Words("cannot open"),
-                        Failure::Secret(SecretFault::PassphraseAsArgument),
-                        tally,
-                    );
-                }
-                (Err(error), _) => {
-                    listing.fail(&place.name(), Failure::Disk(DiskFault::Open(error)), tally)
-                }
-            }
+        sink: &dyn Sink,
+    ) -> Self {
+        let mut lister = Lister { listing: Self::default(), given, input_kind, excluded, sink };
+        for place in &given.places {
+            lister.add(place.clone());
         }
-        let roots: Vec<&Path> = listing.roots.iter().map(|root| &*root.path).collect();
-        tally.warn_of_misdirected(&excludes, &roots);
-        Ok(Self { excludes, ..listing })
+        let roots: Vec<&Path> = lister.listing.roots.iter().map(|root| &*root.path).collect();
+        given.excludes.report_misdirected(&roots, sink);
+        lister.listing
     }
 
-    pub(crate) fn files(&self) -> FileSet {
+    pub(super) fn files(&self) -> FileSet {
         let mut files = FileSet::default();
-        self.entries.iter().for_each(|entry| files.insert(entry.place.location(), &entry.stat));
+        for entry in &self.entries {
+            files.insert(entry.place.location(), &entry.stat);
+        }
         files
     }
+}
 
-    fn fail(&mut self, name: &Name, failure: Failure, tally: &Tally<'_>) {
-        self.first_gap.get_or_insert(self.entries.len());
-        tally.fail(&Failure::new(name, failure));
+struct Lister<'a> {
+    listing: Listing,
+    given: &'a Given,
+    input_kind: InputKind,
+    excluded: &'a FileSet,
+    sink: &'a dyn Sink,
+}
+
+impl Lister<'_> {
+    fn add(&mut self, mut place: Place) {
+        let stat = match place.stat() {
+            Ok(stat) => stat,
+            Err(_) if self.given.perhaps_passphrases.contains(&place.argument().into()) => {
+                return self.fail(&Name::Words("cannot open"), SecretFault::PassphraseAsArgument);
+            }
+            Err(error) => return self.fail(&place.name(), DiskFault::Open(error)),
+        };
+        match (stat.kind, &place) {
+            (Kind::Directory, Place::Path(root)) if self.given.is_recursive => {
+                // A `*` may name the output directory by accident. A lone argument cannot.
+                if self.given.places.len() > 1 && self.excluded.contains(&place.location(), &stat) {
+                    return self.skip(root, Skip::OutputDirectory);
+                }
+                return self.walk(root);
+            }
+            (Kind::Directory, _) => return self.fail(&place.name(), PlanFault::InputIsDirectory),
+            (Kind::Regular, Place::Path(path)) => {
+                place = Place::File { path: path.clone(), depth: 0, id: stat.id };
+            }
+            _ => {}
+        }
+        self.listing.entries.push(Entry { place, stat, directory: PathBuf::new() });
     }
 
-    fn walk(
-        &mut self,
-        root: &Path,
-        input_kind: InputKind,
-        excluded: &FileSet,
-        excludes: &Excludes,
-        tally: &Tally<'_>,
-    ) {
-        let top = own_name(root);
-        self.directories.push(top.into());
-        let mut walk = match Walk::of(root, excludes, input_kind) {
+    fn fail(&mut self, name: &Name, failure: impl Into<Failure>) {
+        self.listing.first_gap.get_or_insert(self.listing.entries.len());
+        self.sink.fail(&Failure::new(name, failure));
+    }
+
+    fn cannot_open(&mut self, path: &Path, error: io::Error) {
+        self.fail(&Name::of(path), DiskFault::Open(error));
+    }
+
+    fn skip(&self, path: &Path, reason: Skip) {
+        self.sink.on_batch(&Name::of(path), BatchEvent::Skipped(reason));
+    }
+
+    fn walk(&mut self, path: &Path) {
+        let top = own_name(path);
+        self.listing.directories.push(top.into());
+        let mut walk = match Walk::of(path, &self.given.excludes, self.input_kind) {
             Ok(walk) => walk,
-            Err(error) => {
-                return self.fail(&Name::of(root), Failure::Disk(DiskFault::Open(error)), tally);
-            }
+            Err(error) => return self.cannot_open(path, error),
         };
-        let (mut not_files, mut encrypted, mut is_empty) =
-            (Sampled::default(), Sampled::default(), true);
-        let (found_before, mut has_replacements) = (self.entries.len(), false);
-        while let Some(step) = walk.next() {
-            match step {
-                Step::Excluded(path) => tally.skip(&Name::of(&path), Skip::Excluded),
-                Step::Unreadable(path, error) => {
-                    self.fail(&Name::of(&path), Failure::Disk(DiskFault::Open(error)), tally)
+        let mut root = Root {
+            path: path.into(),
+            name: top.into(),
+            is_empty: true,
+            encrypted: Sampled::default(),
+        };
+        let (entries_before, mut has_replacements) = (self.listing.entries.len(), false);
+        let mut not_files = Sampled::default();
+        while let Some(found) = self.next_found(&mut walk, path) {
+            if let Some(reason) = reason_to_skip(&found, self.input_kind, self.excluded) {
+                self.sink.check_for_leftover(&found.path);
+                match reason {
+                    Skip::Symlink | Skip::Special => not_files.add(&found.path),
+                    Skip::HasSuffix => root.encrypted.add(&found.path),
+                    _ => {}
                 }
-                Step::Vanished(path) => {
-                    self.fail(
-                        &Name::of(&path),
-                        Failure::Disk(DiskFault::Open(io::ErrorKind::NotFound.into())),
-                        tally,
-                    );
+                self.skip(&found.path, reason);
+            } else if found.node.stat.kind == Kind::Directory {
+                match walk.enter(&found) {
+                    Ok(_) => self.listing.directories.push(top.join(&found.relative)),
+                    Err(error) if has_gone(&error) => walk.lose(found),
+                    Err(error) => self.cannot_open(&found.path, error),
                 }
-                Step::Displaced(path) => {
-                    self.fail(&Name::of(&path), Failure::Disk(DiskFault::Changed), tally)
-                }
-                Step::Restless => tally.warn_restless(root),
-                Step::Found(found) => match reason_to_skip(&found, input_kind, excluded) {
-                    Some(reason) => {
-                        tally.warn_if_leftover(&found.path);
-                        match reason {
-                            Skip::Symlink | Skip::Special => not_files.add(&found.path),
-                            Skip::HasSuffix => encrypted.add(&found.path),
-                            _ => {}
-                        }
-                        tally.skip(&Name::of(&found.path), reason);
-                    }
-                    None if found.node.stat.kind == Kind::Directory => match walk.enter(&found) {
-                        Ok(_) => self.directories.push(top.join(&found.relative)),
-                        Err(error) if has_gone(&error) => walk.lose(*found),
-                        Err(error) => self.fail(
-                            &Name::of(&found.path),
-                            Failure::Disk(DiskFault::Open(error)),
-                            tally,
-                        ),
-                    },
-                    None => {
-                        is_empty = is_empty && found.relative.iter().any(is_clutter);
-                        has_replacements |= found.is_replacement;
-                        let Found { path, depth, node, relative, .. } = *found;
-                        let directory = top.join(relative).parent().unwrap_or(top).into();
-                        let place = Place::File { path, depth, id: node.stat.id };
-                        self.entries.push(Entry { place, stat: node.stat, directory });
-                    }
-                },
+            } else {
+                root.is_empty = root.is_empty && found.relative.iter().any(is_clutter);
+                has_replacements |= found.is_replacement;
+                let Found { path, depth, node, relative, .. } = found;
+                let directory = top.join(relative).parent().unwrap_or(top).into();
+                let place = Place::File { path, depth, id: node.stat.id };
+                self.listing.entries.push(Entry { place, stat: node.stat, directory });
             }
         }
         if has_replacements {
-            // Of two entries for one path, the later is the file that is there.
-            let (mut found, mut paths) = (self.entries.split_off(found_before), HashSet::new());
-            found.reverse();
-            found.retain(|entry| paths.insert(entry.place.argument().to_owned()));
-            self.entries.extend(found.into_iter().rev());
+            self.drop_replaced(entries_before);
         }
-        not_files.warn_skipped(
-            root,
-            "a symbolic link or special file",
-            "symbolic links or special files",
-            tally,
-        );
-        self.roots.push(Root { path: root.into(), name: top.into(), is_empty, encrypted });
-        let warning = match (input_kind, self.entries.len() > found_before) {
-            (InputKind::Plaintext, false) => "no file to encrypt was found in it",
-            (InputKind::Plaintext, true) if is_empty => "it holds only what systems leave behind",
-            (InputKind::Ciphertext, false) => "no file named *.aegis was found in it",
-            _ => return,
-        };
-        tally.context.console.warn(&Name::of(root), warning);
+
+        let report = |event| self.sink.on_batch(&Name::of(path), event);
+        if let Some((first, count)) = not_files.0 {
+            report(BatchEvent::SkippedNonFiles { first, count });
+        }
+        match (self.input_kind, self.listing.entries.len() > entries_before) {
+            (InputKind::Plaintext, false) => report(BatchEvent::NoPlaintextFound),
+            (InputKind::Plaintext, true) if root.is_empty => report(BatchEvent::OnlyClutterFound),
+            (InputKind::Ciphertext, false) => report(BatchEvent::NoCiphertextFound),
+            _ => {}
+        }
+        self.listing.roots.push(root);
+    }
+
+    /// The next thing that is in the tree. Every other step on the way there is reported.
+    fn next_found(&mut self, walk: &mut Walk<'_>, root: &Path) -> Option<Found> {
+        loop {
+            match walk.next()? {
+                Step::Found(found) => return Some(*found),
+                Step::Excluded(path) => self.skip(&path, Skip::Excluded),
+                Step::Unreadable(path, error) => self.cannot_open(&path, error),
+                Step::Vanished(path) => self.cannot_open(&path, io::ErrorKind::NotFound.into()),
+                Step::Displaced(path) => self.fail(&Name::of(&path), DiskFault::Changed),
+                Step::Restless => self.sink.on_walk(root, WalkEvent::Restless),
+            }
+        }
+    }
+
+    /// Of two entries for one path, from `start` on, keeps the later, which is the file that is there.
+    fn drop_replaced(&mut self, start: usize) {
+        let (mut found, mut paths) = (self.listing.entries.split_off(start), HashSet::new());
+        found.reverse();
+        found.retain(|entry| paths.insert(entry.place.argument().to_owned()));
+        self.listing.entries.extend(found.into_iter().rev());
     }
 }
 

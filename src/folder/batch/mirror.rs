@@ -10,12 +10,14 @@ use std::time::{Duration, SystemTime};
 use super::listing::Entry;
 use super::orphans::Orphans;
 use crate::cipher::Backend;
-use crate::cli::secrets::WantedSlots;
+
 use crate::disk::{Committer, Input, Target, fold};
 use crate::failure::{About, DiskFault, Result};
 use crate::file::{self, Layer, Locked};
+use crate::folder::Sink;
 use crate::format::{Header, Strictness};
-use crate::keys::Keyring;
+use crate::kdf::Cost;
+use crate::keys::{KeyId, Keyring, SecretKey};
 use crate::name::Name;
 use crate::os::{self, Kind};
 use crate::source::{Seeking, Sequential};
@@ -28,11 +30,22 @@ pub(crate) struct Wanted {
     pub backend: Backend,
 }
 
+/// The slots that new files will have.
+pub(crate) struct WantedSlots {
+    /// The numbers of the slots' types, sorted.
+    pub types: Vec<u8>,
+    /// The keys that can be marked.
+    pub public_keys: Vec<KeyId>,
+    pub symmetric_keys: Vec<SecretKey>,
+    /// The cost of the passphrase, if there is one.
+    pub cost: Option<Cost>,
+}
+
 /// How an output compares with its input, and with what is wanted.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Freshness {
     Current,
-    /// It is current as far as can be seen, but has no marks to show whom it is for.
+    /// The output is current as far as can be seen, but has no marks to show whom it is for.
     Unchecked,
     Stale,
 }
@@ -44,7 +57,7 @@ const MOST_SALTS_TRIED: usize = 8;
 pub(crate) struct Sample {
     pub name: Name,
     pub header: Header,
-    /// How much it is like the outputs that are wanted. The likest is kept.
+    /// How much the output is like those that are wanted, from 0 to 2. The likest is kept.
     likeness: u8,
 }
 
@@ -59,10 +72,12 @@ pub(crate) enum Deletion {
 pub(crate) struct Mirror {
     wanted: Wanted,
     pub(super) deletion: Deletion,
+    /// Whether every output is written again, current or not.
+    pub rewrites_all: bool,
     pub sample: Option<Sample>,
     /// For each Argon2 salt, one of the outputs that stay.
     pub kept_by_salt: Vec<Sample>,
-    /// Whether there were more salts than that.
+    /// Whether there were too many salts to keep an output for each.
     pub has_untried_salts: bool,
     /// An output that is marked for other keys than those given.
     pub(super) for_other_keys: Option<Name>,
@@ -74,10 +89,11 @@ pub(crate) struct Mirror {
 }
 
 impl Mirror {
-    pub(crate) fn new(wanted: Wanted, deletion: Deletion) -> Self {
+    pub(crate) fn new(wanted: Wanted, deletion: Deletion, rewrites_all: bool) -> Self {
         Self {
             wanted,
             deletion,
+            rewrites_all,
             sample: None,
             kept_by_salt: Vec::new(),
             has_untried_salts: false,
@@ -106,12 +122,12 @@ impl Mirror {
         if !is_dated
             || by_keys == Freshness::Stale
             || !self.is_as_wanted(&locked.header)
-            || locked.frames.layer != self.wanted.layer
+            || locked.frames.layer() != self.wanted.layer
             || locked.frames.health().is_some_and(|health| health.lost > 0)
         {
             return Freshness::Stale;
         }
-        let frames_len = match locked.frames.layer {
+        let frames_len = match locked.frames.layer() {
             Layer::Binary => output.len.checked_sub(locked.header.bytes().len() as u64),
             _ => locked.frames.count_rest().ok(),
         };
@@ -178,7 +194,8 @@ impl Mirror {
         let locked = file::open(Seeking(file), Strictness::Strict).ok()?;
         if !self.has_best_sample() {
             let header = &locked.header;
-            let has_cost = header.argon2_params().map(|it| it.cost) == self.wanted.slots.cost;
+            let has_cost =
+                header.argon2_params().map(|params| params.cost) == self.wanted.slots.cost;
             let likeness = u8::from(self.is_as_wanted(header)) + u8::from(has_cost);
             if self.sample.as_ref().is_none_or(|sample| sample.likeness < likeness) {
                 self.sample =
@@ -203,7 +220,7 @@ impl Mirror {
 
     fn is_as_wanted(&self, header: &Header) -> bool {
         let mut types: Vec<u8> =
-            header.slot_types().map(|it| it.map_or(0, |it| it.number)).collect();
+            header.slot_types().map(|slot| slot.map_or(0, |known| known.number)).collect();
         types.sort_unstable();
         types == self.wanted.slots.types && header.layout.is_signed == self.wanted.is_signed
     }
@@ -212,7 +229,7 @@ impl Mirror {
     pub(super) fn note_spelling(&mut self, target: &Target) {
         let stored = target.location.path();
         if let Some(name) = target.path().and_then(Path::file_name)
-            && stored.file_name().is_some_and(|it| is_other_spelling(name, it))
+            && stored.file_name().is_some_and(|stored| is_other_spelling(name, stored))
             && target.existing.is_some()
         {
             self.spellings.push((stored.with_file_name(name), stored.into()));
@@ -230,15 +247,15 @@ impl Mirror {
     }
 
     /// Copies the changes that need no new file.
-    pub(super) fn touch_up(&self, committer: &Committer<'_>) -> Vec<Result<()>> {
-        let set_mode = |(target, mode): &(Target, u32)| {
+    pub(super) fn touch_up(&self, committer: &Committer<'_>, sink: &dyn Sink) {
+        for (target, mode) in &self.modes {
             let set = target.open_existing().and_then(|file| os::set_permission_bits(&file, *mode));
-            set.map_err(DiskFault::Preserve).about(&target.name)
-        };
+            sink.passes(set.map_err(DiskFault::Preserve).about(&target.name));
+        }
         // Directories were noted first and from the top down, so they are renamed last.
-        let respelled =
-            self.spellings.iter().rev().map(|(path, stored)| committer.respell(path, stored));
-        self.modes.iter().map(set_mode).chain(respelled).filter(Result::is_err).collect()
+        for (path, stored) in self.spellings.iter().rev() {
+            sink.passes(committer.respell(path, stored));
+        }
     }
 }
 
@@ -254,7 +271,7 @@ fn open(path: &Path) -> Option<Buffered> {
 pub(super) fn read_ahead(outputs: Vec<(PathBuf, SystemTime)>) {
     const FEWEST_WORTH_A_THREAD: usize = 256;
     let ask = |(path, time): (PathBuf, SystemTime)| {
-        if os::stat_link(&path).is_ok_and(|it| it.kind == Kind::Regular && it.is_dated(time))
+        if os::stat_link(&path).is_ok_and(|stat| stat.kind == Kind::Regular && stat.is_dated(time))
             && let Ok(Some(file)) = os::open_without_waiting(&path, 0)
         {
             os::start_reading(&file);

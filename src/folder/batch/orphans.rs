@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::listing::Root;
-use super::tally::Tally;
-use crate::disk::{Committer, FileSet, Location, Spot, fold};
+use crate::disk::{Committer, FileSet, Location, Place, Spot, fold};
 use crate::failure::{Failure, Result, UsageFault};
 use crate::folder::walk::{Excludes, InputKind, SUFFIX, Step, Walk, has_gone, has_suffix};
+use crate::folder::{BatchEvent, Sink};
 use crate::name::Name;
 use crate::os::{self, Kind, Stat};
 
@@ -36,11 +36,11 @@ impl Orphans {
     }
 
     /// In a source, a file named *.aegis may be the only copy of what was once beside it.
-    pub(super) fn check_apart(&self, top: &Path, arguments: &[PathBuf]) -> Result<()> {
+    pub(super) fn check_apart(&self, top: &Path, given: &[Place]) -> Result<()> {
         let is_among = |path: &Path, files: &FileSet| {
             os::stat(path).is_ok_and(|stat| files.contains(&Location::behind(path), &stat))
         };
-        if is_among(top, &places(arguments.iter().map(PathBuf::as_path))) {
+        if is_among(top, &places(given.iter().map(Place::argument))) {
             return Err(Failure::new(&Name::of(top), UsageFault::MirrorHoldsSource));
         }
         let roots = self.mirrors.values().flatten();
@@ -59,7 +59,7 @@ impl Orphans {
         &mut self,
         outputs: &HashSet<Location>,
         in_use: [&FileSet; 2],
-        tally: &Tally<'_>,
+        sink: &dyn Sink,
     ) {
         // A mirror inside another is covered by that one's walk.
         let is_inner = |mirror: &Path| {
@@ -68,7 +68,7 @@ impl Orphans {
         let outermost =
             self.mirrors.keys().filter(|mirror| !is_inner(mirror) && os::is_directory(mirror));
         let (mut files, mut spared) = (Vec::new(), Vec::new());
-        for path in outermost.flat_map(|mirror| other_files(mirror, outputs, tally)) {
+        for path in outermost.flat_map(|mirror| other_files(mirror, outputs, sink)) {
             if let (Ok(Some(stat)), seen) = (os::current_stat(&path), SystemTime::now())
                 && stat.kind == Kind::Regular
                 && !in_use.iter().any(|files| files.contains_path(&path, &stat))
@@ -98,7 +98,7 @@ impl Orphans {
 
     fn has_no_input(&self, output: &Path) -> bool {
         let stem = output.file_stem().filter(|_| output.extension() == Some(SUFFIX[1..].as_ref()));
-        let Some(stem) = stem.filter(|it| *it != "." && *it != "..") else { return false };
+        let Some(stem) = stem.filter(|stem| *stem != "." && *stem != "..") else { return false };
         let is_gone = |(root, rest): (&Root, &Path)| {
             // An empty source is more likely a disk that is not mounted.
             let encrypted = rest.with_added_extension(&SUFFIX[1..]);
@@ -117,23 +117,21 @@ impl Orphans {
     }
 
     /// Removes the files, and then the directories that this has emptied and no source has.
-    pub(super) fn remove(&self, committer: &Committer<'_>, tally: &Tally<'_>) {
+    pub(super) fn remove(&self, committer: &Committer<'_>, sink: &dyn Sink) {
         let mut directories = BTreeSet::<&Path>::new();
         for (path, stat, seen) in &self.files {
             match committer.remove(&Spot::at(path), *stat, *seen, || self.has_no_input(path)) {
                 Ok(true) => {
-                    tally.count_removed();
-                    tally.tell(&Name::of(path), "removed: its input is gone");
+                    sink.on_batch(&Name::of(path), BatchEvent::Removed);
                     if self.counterparts(path).iter().any(|(root, rest)| {
                         os::kind_at(&root.path.join(rest)) == Some(Kind::Regular)
                     }) {
-                        let warning = "removed; the source's file of this name is not mirrored";
-                        tally.context.console.warn(&Name::of(path), warning);
+                        sink.on_batch(&Name::of(path), BatchEvent::RemovedNamesake);
                     }
                     directories.extend(path.parent());
                 }
                 Ok(false) => {}
-                Err(failure) => tally.fail(&failure),
+                Err(failure) => sink.fail(&failure),
             }
         }
         while let Some(directory) = directories.pop_last() {
@@ -160,11 +158,9 @@ fn places<'a>(paths: impl Iterator<Item = &'a Path>) -> FileSet {
 }
 
 /// The regular files under `mirror` that are not among `outputs`.
-fn other_files(mirror: &Path, outputs: &HashSet<Location>, tally: &Tally<'_>) -> Vec<PathBuf> {
+fn other_files(mirror: &Path, outputs: &HashSet<Location>, sink: &dyn Sink) -> Vec<PathBuf> {
     // What cannot be read, such as lost+found, is only not tidied.
-    let warn = |path: &Path| {
-        tally.context.console.warn(&Name::of(path), "cannot be read, so nothing in it is removed");
-    };
+    let warn = |path: &Path| sink.on_batch(&Name::of(path), BatchEvent::NotTidied);
     let (nothing, mut files) = (Excludes::default(), Vec::new());
     let Ok(mut walk) = Walk::of(mirror, &nothing, InputKind::Ciphertext) else {
         warn(mirror);
@@ -178,7 +174,7 @@ fn other_files(mirror: &Path, outputs: &HashSet<Location>, tally: &Tally<'_>) ->
                 }
             }
             Step::Found(found) => {
-                tally.warn_if_leftover(&found.path);
+                sink.check_for_leftover(&found.path);
                 if !outputs.contains(&Location::as_spelled(&found.path)) {
                     files.push(found.path);
                 }

@@ -1,7 +1,6 @@
 //! How much of a batch is under way at once.
 
-use crate::cli::args::Threads;
-use crate::os;
+use crate::os::{self, Threads};
 
 /// Syncs that wait together share a journal commit, whatever the number of CPUs.
 const WORKERS_THAT_SYNC: usize = 32;
@@ -54,7 +53,7 @@ impl Width {
         Self { workers, group_len: if are_grouped { room.clamp(1, LONGEST_GROUP) } else { 1 } }
     }
 
-    /// The most that it holds open.
+    /// The most descriptors that are open at this width.
     pub(super) fn descriptors(self) -> usize {
         self.workers * (DESCRIPTORS_FOR_A_WORKER + self.group_len)
     }

@@ -3,5 +3,5 @@
 mod packer;
 mod sources;
 
-pub(crate) use packer::Packer;
+pub(crate) use packer::{OwnSecrets, Packer};
 pub(crate) use sources::{Root, Survey};

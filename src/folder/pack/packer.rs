@@ -6,16 +6,14 @@ use std::io::{self, IoSliceMut, Write};
 use std::ops::Range;
 use std::path::Path;
 
-use memchr::memmem;
-
 use super::sources::{Member, Root, Survey};
 use crate::archive::{self, Entry, EntryKind, MAX_EXTENTS};
-use crate::cli::secrets::own_keys_in;
-use crate::error::{Error, os_message};
+
+use crate::error::Error;
 use crate::failure::{Failure, PackFault, Result};
-use crate::folder::acl_text;
-use crate::keys::{Recipients, decode_keys};
-use crate::name::{Name, escape};
+use crate::folder::{PackEvent, acl_text};
+
+use crate::name::Name;
 use crate::os::{self, Accounts, Acl, AclKind, FileId, Kind, Node, Stat};
 use crate::source::{self, Span};
 
@@ -25,17 +23,23 @@ const MOST_SEARCHED_FOR_KEYS: usize = 32 << 10;
 /// A file that has been packed, and has hard links still to come.
 struct FirstName {
     stored: Box<[u8]>,
-    /// As it was before it was read.
+    /// The file as it was before it was read.
     stat: Stat,
     names_to_come: u64,
+}
+
+/// How to know a file that opens the archive, and so must be kept elsewhere too.
+pub(crate) struct OwnSecrets<'a> {
+    /// The files of the keys and passphrase in use.
+    pub files: Vec<FileId>,
+    /// Says whether a small file's contents hold a key that opens the archive.
+    pub are_in: &'a dyn Fn(&[u8]) -> bool,
 }
 
 pub(crate) struct Packer<'a, W> {
     writer: archive::Writer<W>,
     survey: &'a Survey<'a>,
-    recipients: &'a Recipients,
-    /// The files of the keys and passphrase in use.
-    secrets: Vec<FileId>,
+    secrets: OwnSecrets<'a>,
     accounts: Accounts,
     first_names: HashMap<FileId, Box<FirstName>>,
     pub entries: usize,
@@ -46,14 +50,13 @@ impl<'a, W: Write> Packer<'a, W> {
     pub(crate) fn new(
         writer: archive::Writer<W>,
         survey: &'a Survey<'a>,
-        recipients: &'a Recipients,
-        secrets: Vec<FileId>,
+        secrets: OwnSecrets<'a>,
     ) -> Self {
         let (accounts, first_names) = (Accounts::default(), HashMap::new());
-        Self { writer, survey, recipients, secrets, accounts, first_names, entries: 0, len: 0 }
+        Self { writer, survey, secrets, accounts, first_names, entries: 0, len: 0 }
     }
 
-    /// An error is the archive's. What concerns one file is tallied.
+    /// An error concerns the archive. What concerns one file goes to the sink.
     pub(crate) fn add(&mut self, root: &Root) -> Result<()> {
         self.survey.run(root, &mut |member| self.add_member(&member))
     }
@@ -116,10 +119,10 @@ impl<'a, W: Write> Packer<'a, W> {
     }
 
     fn add_file(&mut self, file: &File, node: &Node, member: &Member<'_>) -> Result<()> {
-        let (path, survey, recipients) = (&member.found.path, self.survey, self.recipients);
+        let (path, sink, holds_key) = (&member.found.path, self.survey.sink, self.secrets.are_in);
         let mut entry = Entry { size: node.stat.len, ..self.entry(&member.stored, node) };
         self.add_attributes(&mut entry, file, path);
-        let mut is_key = node.stat.id.is_some_and(|id| self.secrets.contains(&id));
+        let mut is_key = node.stat.id.is_some_and(|id| self.secrets.files.contains(&id));
         let mut failure = None;
         self.write(&entry, path, &node.stat, &extents(file, node), |buffer, offset| {
             let (len, mut rest) = (buffer.len(), Span::new(file, offset..entry.size));
@@ -130,17 +133,17 @@ impl<'a, W: Write> Packer<'a, W> {
                 buffer[(rest.bytes.start - offset) as usize..].fill(0);
                 failure.get_or_insert(filled.err().unwrap_or(Error::Shrank));
             }
-            survey.tally.context.console.progress.advance(len as u64);
-            is_key |= entry.size < MOST_SEARCHED_FOR_KEYS as u64 && holds_key(buffer, recipients);
+            sink.on_read(len as u64);
+            is_key |= entry.size < MOST_SEARCHED_FOR_KEYS as u64 && holds_key(buffer);
         })?;
 
         if let Some(error) = failure {
-            survey.tally.fail(&Failure::new(&Name::of(path), PackFault::Unfinished(error)));
+            sink.fail(&Failure::new(&Name::of(path), PackFault::Unfinished(error)));
         } else if !os::stat_file(file).is_ok_and(|now| node.stat.is_unchanged(&now)) {
-            survey.warn(path, "it changed while it was read; the archive holds what was read");
+            sink.on_pack(path, PackEvent::ChangedWhileRead);
         }
         if is_key {
-            survey.warn(path, "it opens this archive, and is packed in it; keep a copy elsewhere");
+            sink.on_pack(path, PackEvent::OpensTheArchive);
         }
         Ok(())
     }
@@ -154,7 +157,7 @@ impl<'a, W: Write> Packer<'a, W> {
         read: impl FnMut(&mut [u8], u64),
     ) -> Result<()> {
         if !self.writer.add(entry, extents, read)? {
-            self.survey.tally.fail(&Failure::new(&Name::of(path), PackFault::TooLarge));
+            self.survey.sink.fail(&Failure::new(&Name::of(path), PackFault::TooLarge));
             return Ok(());
         }
         if matches!(entry.kind, EntryKind::File | EntryKind::Symlink)
@@ -169,14 +172,13 @@ impl<'a, W: Write> Packer<'a, W> {
             self.first_names.insert(id, Box::new(first));
         }
         (self.entries, self.len) = (self.entries + 1, self.len.saturating_add(entry.size));
-        self.survey.mention(path, "packed");
+        self.survey.sink.on_pack(path, PackEvent::Packed);
         Ok(())
     }
 
     fn add_attributes(&self, entry: &mut Entry, file: &File, path: &Path) {
-        let warn = |what: &str| self.survey.warn(path, format_args!("left out {what}"));
-        let unreadable =
-            |error| warn(&format!("attributes that cannot be read: {}", os_message(&error)));
+        let report = |event| self.survey.sink.on_pack(path, event);
+        let unreadable = |error| report(PackEvent::UnreadableAttributes(error));
         let mut names = os::attribute_names(file).map_err(unreadable).unwrap_or_default();
         names.sort_unstable();
         for name in names {
@@ -197,10 +199,10 @@ impl<'a, W: Write> Packer<'a, W> {
                     None => {}
                 }
             } else if bytes.starts_with(b"system.") {
-                warn(&format!("its ACL ({})", escape(&name)));
+                report(PackEvent::LeftOutAcl(name));
             } else if name != "security.selinux" {
                 // The system gives every file that label, and will give the restored one its own.
-                warn(&format!("its attribute {}", escape(&name)));
+                report(PackEvent::LeftOutAttribute(name));
             }
         }
     }
@@ -224,11 +226,4 @@ fn extents(file: &File, node: &Node) -> Vec<Range<u64>> {
         extents.push(extent);
     }
     extents
-}
-
-fn holds_key(contents: &[u8], recipients: &Recipients) -> bool {
-    [&b"-SECRET-KEY-"[..], b" PRIVATE KEY-----"]
-        .iter()
-        .any(|mark| memmem::find(contents, mark).is_some())
-        && decode_keys(contents).is_some_and(|text| !own_keys_in(&text, recipients).is_empty())
 }

@@ -1,14 +1,12 @@
 //! What `pack` is given, and which of the things in it belong in the archive.
 
-use std::fmt::Display;
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
-use crate::cli::report::Verbosity;
 use crate::disk::is_temporary;
 use crate::failure::{About, DiskFault, Failure, Result, UsageFault};
-use crate::folder::Tally;
 use crate::folder::walk::{Excludes, Found, InputKind, Step, Walk, has_gone, is_empty_source};
+use crate::folder::{PackEvent, Sink, WalkEvent};
 use crate::name::Name;
 use crate::os::{self, Directory, FileId, Kind, Node};
 
@@ -16,7 +14,7 @@ use crate::os::{self, Directory, FileId, Kind, Node};
 pub(crate) struct Root {
     pub given: PathBuf,
     real: PathBuf,
-    /// Its name in the archive.
+    /// The name of the root in the archive.
     stored: Vec<u8>,
     pub node: Node,
 }
@@ -50,7 +48,7 @@ impl Root {
         Ok(Self { given: given.into(), real, stored: stored_name(given), node })
     }
 
-    /// The name in the archive of something that is `relative` to this.
+    /// The name in the archive of something that is `relative` to this root.
     fn stored_name_of(&self, relative: &Path) -> Vec<u8> {
         let top = Some(&self.stored[..]).filter(|top| *top != b".");
         let names: Vec<&[u8]> =
@@ -86,7 +84,7 @@ pub(crate) struct Survey<'a> {
     pub stays_on_file_system: bool,
     /// The archive, under each name that it has or may get.
     pub outputs: Vec<FileId>,
-    pub tally: &'a Tally<'a>,
+    pub sink: &'a dyn Sink,
 }
 
 impl Survey<'_> {
@@ -102,7 +100,7 @@ impl Survey<'_> {
         os::kind_at(&root.real) != Some(root.node.stat.kind) || self.is_empty(root)
     }
 
-    /// Gives each member to `visit`, and tallies what is left out.
+    /// Gives each member to `visit`, and reports what is left out.
     pub(crate) fn run(&self, root: &Root, visit: Visit<'_>) -> Result<()> {
         let top = Found {
             parent: Directory::default(),
@@ -137,15 +135,11 @@ impl Survey<'_> {
                         Err(error) => self.cannot_open(&found.path, error),
                     }
                 }
-                Step::Excluded(path) => self.mention(&path, "skipped: it is excluded"),
+                Step::Excluded(path) => self.sink.on_pack(&path, PackEvent::Excluded),
                 Step::Unreadable(path, error) => self.cannot_open(&path, error),
-                Step::Vanished(path) => {
-                    self.warn(&path, "left out: it was removed or renamed during the walk")
-                }
-                Step::Displaced(path) => {
-                    self.warn(&path, "left out what took its place after it was packed")
-                }
-                Step::Restless => self.tally.warn_restless(&root.given),
+                Step::Vanished(path) => self.sink.on_pack(&path, PackEvent::Vanished),
+                Step::Displaced(path) => self.sink.on_pack(&path, PackEvent::Displaced),
+                Step::Restless => self.sink.on_walk(&root.given, WalkEvent::Restless),
             }
         }
         Ok(())
@@ -164,16 +158,16 @@ impl Survey<'_> {
             |directory| Member { found, stored: root.stored_name_of(&found.relative), directory };
         match stat.kind {
             Kind::Regular if stat.id.is_some_and(|id| self.outputs.contains(&id)) => {
-                self.mention(path, "skipped: it is the archive");
+                self.sink.on_pack(path, PackEvent::IsTheArchive);
             }
             Kind::Regular if is_temporary(found.name.as_os_str()) => {
-                self.warn(path, "left out: it is named as our temporary files are");
+                self.sink.on_pack(path, PackEvent::Temporary);
             }
             Kind::Regular | Kind::Symlink => return visit(member(None)),
             Kind::Directory
                 if self.stays_on_file_system && stat.device() != root.node.stat.device() =>
             {
-                self.mention(path, "its contents are skipped: it is another file system");
+                self.sink.on_pack(path, PackEvent::OtherFileSystem);
                 return visit(member(None));
             }
             Kind::Directory => {
@@ -183,22 +177,12 @@ impl Survey<'_> {
                     Err(error) => visit(member(None)).map(|_| Err(error)),
                 };
             }
-            _ => self.warn(path, "left out: it is a socket, device or FIFO"),
+            _ => self.sink.on_pack(path, PackEvent::Special),
         }
         Ok(Ok(()))
     }
 
     fn cannot_open(&self, path: &Path, error: io::Error) {
-        self.tally.fail(&Failure::new(&Name::of(path), DiskFault::Open(error)));
-    }
-
-    pub(crate) fn warn(&self, path: &Path, warning: impl Display) {
-        self.tally.context.console.warn(&Name::of(path), warning);
-    }
-
-    pub(super) fn mention(&self, path: &Path, what: &str) {
-        if self.tally.context.console.verbosity == Verbosity::Verbose {
-            self.tally.tell(&Name::of(path), what);
-        }
+        self.sink.fail(&Failure::new(&Name::of(path), DiskFault::Open(error)));
     }
 }

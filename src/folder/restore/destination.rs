@@ -6,11 +6,12 @@ use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::details::{Details, Loss};
+use super::details::Details;
 use super::spellings::{Key, Spellings};
 use crate::archive::components;
 use crate::disk::{Spot, is_abandoned};
 use crate::failure::{DiskFault, Failure, RestoreFault, Result};
+use crate::folder::Loss;
 use crate::folder::walk::Trail;
 use crate::name::Name;
 use crate::os::{self, Directory};

@@ -7,21 +7,8 @@ use std::fs::File;
 use std::io;
 
 use crate::archive::{Entry, EntryKind, Time};
-use crate::folder::acl_text;
+use crate::folder::{Loss, acl_text};
 use crate::os::{self, Accounts, Acl, AclKind};
-
-/// Something that a restored file or directory lacks.
-pub(super) enum Loss {
-    Owner(io::Error),
-    Mode(io::Error),
-    Time(io::Error),
-    Acl(io::Error),
-    Attribute(Vec<u8>, io::Error),
-    /// An access list or capabilities, which are restored only along with the owner.
-    Rights,
-    /// An attribute that is never restored.
-    SystemAttribute,
-}
 
 pub(super) type OnLoss<'a> = &'a mut dyn FnMut(Loss);
 

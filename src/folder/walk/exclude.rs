@@ -6,7 +6,7 @@ use std::path::{Component, Path};
 use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder, Glob};
 
-use crate::failure::Result;
+use crate::folder::{Sink, WalkEvent};
 use crate::os::{self, Directory, Kind};
 
 pub(crate) const SUFFIX: &str = ".aegis";
@@ -30,7 +30,7 @@ pub(crate) fn has_suffix(path: &Path) -> bool {
 }
 
 /// Patterns as in a .gitignore file at the top of each directory that is walked.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Excludes {
     patterns: Vec<String>,
     sets: Vec<Gitignore>,
@@ -121,13 +121,9 @@ impl Excludes {
         self.leaves_out_caches && path.ancestors().skip(1).any(is_cache)
     }
 
-    /// Finds the patterns that can match nothing, because they start with the name or path of one of
-    /// `roots` and not below it. Each comes with that root, and with the pattern that was meant.
-    pub(crate) fn misdirected<'a>(
-        &'a self,
-        roots: &[&'a Path],
-    ) -> Vec<(&'a str, &'a Path, String)> {
-        let mut found = Vec::new();
+    /// Reports the patterns that can match nothing, because they start with the name or path of one
+    /// of `roots` and not below it.
+    pub(crate) fn report_misdirected(&self, roots: &[&Path], sink: &dyn Sink) {
         for pattern in self.patterns.iter().filter(|pattern| !pattern.starts_with('#')) {
             let (sign, glob) =
                 pattern.strip_prefix('!').map_or(("", &**pattern), |rest| ("!", rest));
@@ -142,10 +138,10 @@ impl Excludes {
                 if roots.iter().any(|root| os::kind_at(&root.join(name)).is_some()));
             if !can_match {
                 let slash = if glob.ends_with('/') { "/" } else { "" };
-                found.push((&**pattern, root, format!("{sign}/{}{slash}", rest.display())));
+                let meant = &format!("{sign}/{}{slash}", rest.display());
+                sink.on_walk(root, WalkEvent::Misdirected { pattern, meant });
             }
         }
-        found
     }
 }
 

@@ -6,7 +6,7 @@ use base64ct::{Base64, Encoding};
 
 use super::private::private_blocks;
 use super::public::check_type;
-use crate::error::{Error, KeyError, Result, Role};
+use crate::error::{KeyError, Result, Role};
 use crate::keys::bech32_text::prefix_len;
 
 const TYPE_STARTS: [&str; 4] = ["sk-ssh-", "sk-ecdsa-", "ssh-", "ecdsa-sha2-"];
@@ -24,13 +24,14 @@ pub(crate) struct Line<'a> {
 }
 
 impl<'a> Line<'a> {
-    /// `None` unless `text` starts with a key's type, or with options and then that.
+    /// `None` unless `text` starts with a key's type, or with options and then a key's type.
     pub(crate) fn split(text: &'a str) -> Option<Self> {
         let text = text.trim();
         let (options, rest) = if is_type(text) { (Vec::new(), text) } else { split_options(text)? };
         let (key_type, rest) = split_word(rest);
         let (base64, comment) = split_word(rest);
-        let is_authority = options.iter().any(|it| it.eq_ignore_ascii_case("cert-authority"));
+        let is_authority =
+            options.iter().any(|option| option.eq_ignore_ascii_case("cert-authority"));
         is_type(key_type).then_some(Self { is_authority, key_type, base64, comment })
     }
 
@@ -50,11 +51,10 @@ impl<'a> Line<'a> {
         let bytes = Base64::decode_vec(self.base64).map_err(|_| KeyError::Mistyped)?;
         let mut key = ssh_key::PublicKey::from_bytes(&bytes).map_err(|_| KeyError::Mistyped)?;
         key.set_comment(self.comment);
-        if key.algorithm().as_str() == self.key_type {
-            Ok(key)
-        } else {
-            Err(Error::Key(KeyError::Mistyped))
+        if key.algorithm().as_str() != self.key_type {
+            return Err(KeyError::Mistyped.into());
         }
+        Ok(key)
     }
 }
 
@@ -76,13 +76,14 @@ fn split_options(mut text: &str) -> Option<(Vec<&str>, &str)> {
     let mut names = Vec::new();
     loop {
         let (name, mut rest) =
-            text.split_at(text.find(|it: char| !it.is_ascii_alphanumeric() && it != '-')?);
-        // Any other word might be a key that would be lost, or mean that this one is revoked.
+            text.split_at(text.find(|c: char| !c.is_ascii_alphanumeric() && c != '-')?);
+        // Any other word might be a key that would be lost, or mean that this line's key is revoked.
         let lower = name.to_ascii_lowercase();
         OPTIONS.split(' ').find(|known| *known == lower.strip_prefix("no-").unwrap_or(&lower))?;
         names.push(name);
         if let Some(value) = rest.strip_prefix("=\"") {
-            let (end, _) = value.match_indices('"').find(|it| !value[..it.0].ends_with('\\'))?;
+            let (end, _) =
+                value.match_indices('"').find(|&(at, _)| !value[..at].ends_with('\\'))?;
             rest = &value[end + 1..];
         }
         match rest.strip_prefix(',') {
@@ -106,6 +107,7 @@ pub(crate) fn is_within(text: &str) -> bool {
 
 /// Whether a key follows one of a comment's `words` with no space between.
 pub(crate) fn has_run_on(words: &[&str]) -> bool {
-    let is_after_text = |word: &str, start: usize| !word[..start].trim_matches('#').is_empty();
-    words.windows(2).any(|it| type_start(it[0], it[1]).is_some_and(|at| is_after_text(it[0], at)))
+    let is_text = |before: &str| !before.trim_matches('#').is_empty();
+    let mut pairs = words.iter().zip(words.iter().skip(1));
+    pairs.any(|(word, next)| type_start(word, next).is_some_and(|at| is_text(&word[..at])))
 }

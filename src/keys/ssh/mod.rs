@@ -11,6 +11,5 @@ pub(super) use private::end_line_for;
 pub(crate) use private::{SshPrivate, private_blocks};
 pub(super) use public::parse_recipient;
 pub(crate) use public::strict_ed25519;
-pub(crate) use signer::Signer;
-pub(crate) use signer::Signers;
+pub(crate) use signer::{Signer, Signers};
 pub use signer::{SigningKey, VerifyingKey};

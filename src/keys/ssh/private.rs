@@ -31,14 +31,12 @@ const FORMS: [Form; 3] = [
     Form {
         begin: "-----BEGIN OPENSSH PRIVATE KEY-----",
         end: "-----END OPENSSH PRIVATE KEY-----",
-        decode: |bytes| {
-            ssh_key::PrivateKey::from_bytes(bytes).or(Err(Error::Key(KeyError::Undecodable)))
-        },
+        decode: |bytes| ssh_key::PrivateKey::from_bytes(bytes).or(Err(UNDECODABLE)),
     },
     Form {
         begin: "-----BEGIN RSA PRIVATE KEY-----",
         end: "-----END RSA PRIVATE KEY-----",
-        decode: |bytes| from_rsa(RsaKey::from_pkcs1_der(bytes).or(Err(KeyError::Undecodable))?),
+        decode: |bytes| from_rsa(RsaKey::from_pkcs1_der(bytes).or(Err(UNDECODABLE))?),
     },
     Form {
         begin: "-----BEGIN PRIVATE KEY-----",
@@ -47,10 +45,11 @@ const FORMS: [Form; 3] = [
         decode: |bytes| from_rsa(RsaKey::from_pkcs8_der(bytes).or(Err(NEEDS_CONVERTING))?),
     },
 ];
+const UNDECODABLE: Error = Error::Key(KeyError::Undecodable);
 const NEEDS_CONVERTING: Error = Error::Key(KeyError::InOtherFormat(KeyFormat::Pem));
 
 fn from_rsa(key: RsaKey) -> Result<ssh_key::PrivateKey> {
-    RsaKeypair::try_from(key).map(Into::into).or(Err(Error::Key(KeyError::Undecodable)))
+    RsaKeypair::try_from(key).map(Into::into).or(Err(UNDECODABLE))
 }
 
 fn form_of(text: &str) -> Option<&'static Form> {
@@ -77,23 +76,22 @@ pub(crate) fn private_blocks(text: &str) -> Vec<&str> {
 pub(crate) struct SshPrivate(Arc<ssh_key::PrivateKey>);
 
 impl SshPrivate {
-    /// `None` unless `text` starts as such a key. White space in it counts for nothing.
+    /// `None` unless `text` starts as an SSH private key. White space in the Base64 is ignored.
     pub(crate) fn parse(text: &str) -> Option<Result<Self>> {
         let form = form_of(text)?;
         let rest = &text.trim_start()[form.begin.len()..];
         Some(match rest.split_once(form.end) {
-            _ if rest.contains("\\n") => Err(Error::Key(KeyError::LinesEscaped)),
+            _ if rest.contains("\\n") => Err(KeyError::LinesEscaped.into()),
             _ if rest.contains("Proc-Type:") => Err(NEEDS_CONVERTING),
-            Some((_, after)) if !after.trim().is_empty() => Err(Error::Key(KeyError::AmongText)),
+            Some((_, after)) if !after.trim().is_empty() => Err(KeyError::AmongText.into()),
             Some((body, _)) => scrubbed(|| Self::decode(body, form)),
-            None => Err(Error::Key(KeyError::Undecodable)),
+            None => Err(UNDECODABLE),
         })
     }
 
-    /// The same, where no other kind of key would do.
+    /// Parses `text` where only an SSH private key will do, so that any other text is an error.
     pub(crate) fn parse_alone(text: &str) -> Result<Self> {
-        Self::parse(text)
-            .unwrap_or_else(|| Err(foreign(text).unwrap_or(Error::Key(KeyError::NotSsh))))
+        Self::parse(text).unwrap_or_else(|| Err(foreign(text).unwrap_or(KeyError::NotSsh.into())))
     }
 
     fn decode(body: &str, form: &Form) -> Result<Self> {
@@ -101,14 +99,13 @@ impl SshPrivate {
         for word in body.split_whitespace() {
             base64.extend(word.bytes());
         }
-        let key =
-            (form.decode)(Base64::decode_in_place(&mut base64).or(Err(KeyError::Undecodable))?)?;
+        let bytes = Base64::decode_in_place(&mut base64).or(Err(UNDECODABLE))?;
+        let key = (form.decode)(bytes)?;
         // The crate is built without this cipher, and would call every passphrase wrong.
         if key.cipher().as_str() == "3des-cbc" {
-            Err(Error::Key(KeyError::OldCipher))
-        } else {
-            Ok(Self(Arc::new(key)))
+            return Err(KeyError::OldCipher.into());
         }
+        Ok(Self(Arc::new(key)))
     }
 
     pub(crate) fn is_protected(&self) -> bool {
@@ -129,10 +126,10 @@ impl SshPrivate {
         VerifyingKey::new(self.0.public_key())
     }
 
-    /// False if the slot's length alone shows that it is for another key.
+    /// False if the slot's length alone shows that the slot is for another key.
     pub(crate) fn may_open(&self, parameters: &[u8]) -> bool {
-        let modulus = self.0.public_key().key_data().rsa();
-        modulus.is_none_or(|it| it.key_size().div_ceil(8) as usize == parameters.len())
+        let rsa_key = self.0.public_key().key_data().rsa();
+        rsa_key.is_none_or(|key| key.key_size().div_ceil(8) as usize == parameters.len())
     }
 
     pub(crate) fn secret_key(&self) -> Result<SecretKey> {
@@ -143,7 +140,7 @@ impl SshPrivate {
                     let key = ed25519_dalek::SigningKey::from_bytes(key.private.as_ref());
                     Secret::copied(&key.to_scalar_bytes())
                 }));
-                // Files are written for the public half, so it must be this secret's.
+                // Files are written for the public half, so that half must belong to this secret.
                 if pair.public_key().as_ref() != Some(&public) {
                     return Err(KeyError::Mistyped.into());
                 }
@@ -184,7 +181,7 @@ fn decrypt(key: &ssh_key::PrivateKey, passphrase: &[u8]) -> ssh_key::Result<ssh_
 impl Signer for SshPrivate {
     fn sign(&self, message: &[u8]) -> Result<Signature> {
         ed25519_dalek::Signer::try_sign(&*self.0, message)
-            .map_err(|_| Error::Key(KeyError::SigningFailed))
+            .map_err(|_| KeyError::SigningFailed.into())
     }
 }
 

@@ -46,7 +46,7 @@ pub(super) fn recipient(key: &ssh_key::PublicKey) -> Result<PublicKey> {
 
 /// A comment that could break the line, or steer a terminal, is left out.
 pub(super) fn to_line(key: &ssh_key::PublicKey) -> Result<String> {
-    let comment = key.comment().as_str().ok().filter(|it| !it.contains(char::is_control));
+    let comment = key.comment().as_str().ok().filter(|text| !text.contains(char::is_control));
     let shown = ssh_key::PublicKey::new(key.key_data().clone(), comment.unwrap_or_default());
     shown.to_openssh().map_err(|_| Error::Key(KeyError::Mistyped))
 }

@@ -19,8 +19,8 @@ pub(crate) trait Signer: Send + Sync + UnwindSafe + RefUnwindSafe {
     fn sign(&self, message: &[u8]) -> Result<Signature>;
 }
 
-/// An OpenSSH private key that signs files: Ed25519, ECDSA P-256 or P-384, or RSA. It is wiped
-/// when its last clone is dropped, and `Debug` shows only its public half.
+/// An OpenSSH private key that signs files: Ed25519, ECDSA P-256 or P-384, or RSA. The key is
+/// wiped when its last clone is dropped, and `Debug` shows only its public half.
 #[derive(Clone)]
 pub struct SigningKey {
     pub(crate) public: VerifyingKey,
@@ -83,7 +83,7 @@ impl Signers {
     }
 }
 
-/// Comments do not count.
+/// Keys that differ only in their comments are equal.
 impl PartialEq for VerifyingKey {
     fn eq(&self, other: &Self) -> bool {
         self.data == other.data

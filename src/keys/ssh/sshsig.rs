@@ -16,12 +16,12 @@ fn signed_data(message: &[u8]) -> Vec<u8> {
     SshSig::signed_data(NAMESPACE, HASH, message).expect("the namespace is not empty")
 }
 
-/// The result is verified, since a faulty signature can give an RSA key away, and an agent may
-/// answer anything.
+/// The signature is verified before it is returned, since a faulty one can give an RSA key away,
+/// and an agent may answer anything.
 pub(crate) fn sign(key: &SigningKey, message: &[u8]) -> Result<Vec<u8>> {
     let signature = key.signer.sign(&signed_data(message))?;
     let sshsig = SshSig::new(key.public.data.clone(), NAMESPACE, HASH, signature).ok();
-    let blob = sshsig.and_then(|it| it.encode_vec().ok());
+    let blob = sshsig.and_then(|sshsig| sshsig.encode_vec().ok());
     blob.filter(|blob| verify(blob, message).is_ok()).ok_or(Error::Key(KeyError::SigningFailed))
 }
 

@@ -7,7 +7,7 @@ use encoding_rs::UTF_8;
 use super::parse::Parser;
 use crate::error::{Error, Result};
 use crate::format::Strictness;
-use crate::layer::{Decoder, Surroundings};
+use crate::layer::Surroundings;
 use crate::source::{self, Source};
 
 const READ_LEN: usize = 64 << 10;
@@ -19,7 +19,7 @@ pub(crate) struct ArmorDecoder {
     parser: Parser,
     /// How much of the parser's output has been handed on.
     taken: usize,
-    /// This is set at the end of the input, and waits until all that came before is handed on.
+    /// How the input has ended. The result waits until all that came before is handed on.
     ended: Option<Result<()>>,
 }
 
@@ -36,7 +36,9 @@ impl ArmorDecoder {
         let mut decoder = Self { text_decoder: UTF_8.new_decoder(), parser, taken: 0, ended: None };
         decoder.parse(start);
         while !decoder.parser.has_begun() {
-            decoder.ended.take().transpose()?;
+            if let Some(ending) = decoder.ended.take() {
+                ending?;
+            }
             let more = decoder.read_more(stored)?;
             start.extend(more.iter().take(MOST_KEPT.saturating_sub(start.len())));
         }
@@ -61,11 +63,13 @@ impl ArmorDecoder {
             damage => Some(damage),
         };
     }
-}
 
-impl Decoder for ArmorDecoder {
     /// Unless it is lenient, it returns 0 only after the END line and the end of the input.
-    fn read(&mut self, stored: &mut dyn Source, buffers: &mut [IoSliceMut<'_>]) -> Result<usize> {
+    pub(crate) fn read(
+        &mut self,
+        stored: &mut dyn Source,
+        buffers: &mut [IoSliceMut<'_>],
+    ) -> Result<usize> {
         while self.taken == self.parser.output.len() {
             match self.ended.clone() {
                 // The frames' tags will tell whether all of them came before the damage.
@@ -86,11 +90,11 @@ impl Decoder for ArmorDecoder {
         Ok(len)
     }
 
-    fn passed_over(&self) -> Option<Error> {
+    pub(crate) fn passed_over(&self) -> Option<Error> {
         self.parser.passed_over.clone()
     }
 
-    fn surroundings(&self) -> Surroundings {
-        self.parser.surroundings.clone()
+    pub(crate) fn surroundings(&self) -> &Surroundings {
+        &self.parser.surroundings
     }
 }

@@ -3,7 +3,7 @@
 use std::io::{self, IoSlice, Write};
 
 use super::{BASE64, BEGIN, END, LINE_LEN};
-use crate::layer::Encoder;
+use crate::layer::wrapped::Encoder;
 
 const LINE_BYTES: usize = LINE_LEN / 4 * 3;
 /// This much is encoded at a time, so that it is cut into lines while it is in the L1 cache.

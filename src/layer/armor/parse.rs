@@ -188,15 +188,22 @@ impl Parser {
             return Err(damage);
         }
         self.passed_over.get_or_insert(damage);
-        self.base64.iter_mut().rev().take(2).filter(|it| **it == b'=').for_each(|it| *it = b'A');
-        self.base64.push(character.try_into().ok().filter(|it| is_digit(*it)).unwrap_or(b'A'));
+        for digit in self.base64.iter_mut().rev().take(2) {
+            if *digit == b'=' {
+                *digit = b'A';
+            }
+        }
+        self.base64.push(character.try_into().ok().filter(|byte| is_digit(*byte)).unwrap_or(b'A'));
         Ok(())
     }
 
     fn end_body(&mut self) -> Result<()> {
         self.decode(self.base64.len().saturating_sub(1) / 4 * 4);
-        let last_digit =
-            self.base64.iter().rfind(|it| **it != b'=').map_or('-', |it| char::from(*it));
+        let last_digit = self
+            .base64
+            .iter()
+            .rfind(|digit| **digit != b'=')
+            .map_or('-', |digit| char::from(*digit));
         let not_canonical = Error::Armor(ArmorError::NotBase64(self.last_digit_line, last_digit));
         self.output.extend(BASE64.decode_to_vec(&self.base64).or(Err(not_canonical))?);
         (self.part, self.recent, self.base64) = (Part::After, Vec::new(), Vec::new());

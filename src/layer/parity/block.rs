@@ -6,7 +6,7 @@ use twox_hash::XxHash3_64;
 
 use crate::format::MAGIC;
 
-/// This stands where a header has its version.
+/// A block has this byte where a header has its version.
 pub(crate) const VERSION: u8 = b'P';
 pub(super) const BLOCK_LEN: usize = 4096;
 const HEAD_LEN: usize = 56;
@@ -75,7 +75,7 @@ impl Stripe {
         self.data_blocks() + self.parity_blocks()
     }
 
-    /// The place of its first block among all the file's.
+    /// The number of the stripe's first block in the file.
     pub(super) fn first_block(self) -> u64 {
         self.number.saturating_mul(Self::full(self.file, 0).blocks() as u64)
     }
@@ -157,7 +157,7 @@ fn checksum(block: &Block) -> [u8; 8] {
     XxHash3_64::oneshot(&block[..PAYLOAD.end]).to_be_bytes()
 }
 
-/// Whether its checksum holds, whichever file and place it is for.
+/// Whether a block's checksum holds, whichever file and place it is for.
 pub(super) fn is_whole(block: &Block) -> bool {
     block[PAYLOAD.end..] == checksum(block)
 }

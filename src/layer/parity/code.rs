@@ -15,7 +15,7 @@ use super::block::{Block, PAYLOAD, PAYLOAD_LEN, Stripe};
 use crate::mutex::lock;
 use crate::threads::with_helpers;
 
-/// This divides a payload, and is a multiple of the code's groups of 64 bytes.
+/// The length divides a payload, and is a multiple of the code's groups of 64 bytes.
 const WIDTH: usize = 192;
 const COLUMNS: usize = PAYLOAD_LEN / WIDTH;
 /// Each takes up to 3 MiB for its column.
@@ -91,7 +91,9 @@ pub(super) fn stamp(stripe: Stripe, blocks: &mut [Block], threads: usize) {
     let next = || lock(&to_do).next();
     on_threads(threads, len, || {
         while let Some((number, run)) = next() {
-            (number * AT_A_TIME..).zip(run).for_each(|(index, block)| stripe.stamp(index, block));
+            for (index, block) in (number * AT_A_TIME..).zip(run) {
+                stripe.stamp(index, block);
+            }
         }
     });
 }

@@ -10,7 +10,7 @@ use super::block::{
 use super::code;
 use crate::error::Result;
 use crate::kdf::fill_random;
-use crate::layer::Encoder;
+use crate::layer::wrapped::Encoder;
 
 /// Every block says whether its stripe is the last. So a full stripe is held back until the next
 /// one is full too, or the file ends and the two are joined.

@@ -7,7 +7,7 @@ use crate::error::{Error, ParityError};
 #[derive(Clone, Copy)]
 pub(super) struct Losses {
     pub lost: usize,
-    /// Those of them that are sound blocks of another place or file.
+    /// The lost blocks that are sound blocks of another place or file.
     pub strays: usize,
     /// The length of another whole file that has taken the place of its start.
     pub overwritten: Option<u64>,
@@ -23,7 +23,7 @@ impl Losses {
 pub(crate) struct Health {
     /// The blocks that are damaged, missing or unreadable.
     pub lost: u64,
-    /// Those of them that are sound blocks of another place or file.
+    /// The lost blocks that are sound blocks of another place or file.
     pub strays: u64,
     /// For the stripe that is nearest its limit, how many it has lost and how many it can lose.
     pub worst: (usize, usize),
@@ -53,7 +53,12 @@ impl Health {
         self.lost * BLOCK_LEN as u64
     }
 
+    /// Whether some stripe has lost more than its parity makes up for.
+    pub(crate) fn is_over_limit(&self) -> bool {
+        self.worst.0 > self.worst.1
+    }
+
     pub(crate) fn is_repairable(&self) -> bool {
-        self.worst.0 <= self.worst.1 && !self.has_appendage
+        !self.is_over_limit() && !self.has_appendage
     }
 }

@@ -10,11 +10,10 @@ use super::health::{Health, Losses};
 use super::window::Window;
 use crate::error::{Error, ParityError, Result};
 use crate::format::Strictness;
-use crate::layer::Decoder;
 use crate::mutex::lock;
 use crate::source::{Source, View};
 
-/// These stay in a core's cache between their check and their copy.
+/// This many blocks stay in a core's cache between their check and their copy.
 const BLOCKS_AT_A_TIME: usize = 32;
 
 /// What a file's last sound block says of the whole.
@@ -75,7 +74,7 @@ struct Mended {
     /// The latest stripes that had damage. Two are kept, since threads cross from one to the next at
     /// different moments.
     stripes: Vec<(u64, Window)>,
-    /// The numbers of those whose losses `health` has counted.
+    /// The numbers of the stripes whose losses `health` has counted.
     counted: BTreeSet<u64>,
     health: Health,
 }
@@ -115,7 +114,9 @@ impl RandomDecoder {
         skipped: usize,
     ) -> Result<usize> {
         let mended = &mut *lock(&self.mended);
-        if let Some((_, window)) = mended.stripes.iter().find(|it| it.0 == stripe.number) {
+        if let Some((_, window)) =
+            mended.stripes.iter().find(|(number, _)| *number == stripe.number)
+        {
             return Ok(window.copy_out(data, buffers, skipped));
         }
         // A last stripe may take the memory of two.
@@ -159,7 +160,8 @@ impl View for RandomDecoder {
             let first = next / PAYLOAD_LEN;
             let blocks = first..end.div_ceil(PAYLOAD_LEN).min(first + BLOCKS_AT_A_TIME);
             // A failing disk is slow to give up on a sector, so it is not asked twice.
-            let is_known_bad = lock(&self.mended).stripes.iter().any(|it| it.0 == stripe.number);
+            let is_known_bad =
+                lock(&self.mended).stripes.iter().any(|(number, _)| *number == stripe.number);
             window.move_to(stripe.first_block() + first as u64);
             let is_sound = !is_known_bad
                 && window.fill(stored, blocks.len())?
@@ -168,42 +170,45 @@ impl View for RandomDecoder {
                     .zip(window.blocks())
                     .all(|(index, block)| stripe.holds(index, block));
             let skipped = first * PAYLOAD_LEN;
-            next += match is_sound {
-                true => window.copy_out(
-                    next - skipped..end.min(blocks.end * PAYLOAD_LEN) - skipped,
-                    buffers,
-                    next - start,
-                ),
-                false => self.read_mended(stored, stripe, next..end, buffers, next - start)?,
+            next += if is_sound {
+                let data = next - skipped..end.min(blocks.end * PAYLOAD_LEN) - skipped;
+                window.copy_out(data, buffers, next - start)
+            } else {
+                self.read_mended(stored, stripe, next..end, buffers, next - start)?
             };
         }
         Ok(end - start)
     }
 }
 
-impl Decoder for RandomDecoder {
-    fn read(&mut self, stored: &mut dyn Source, buffers: &mut [IoSliceMut<'_>]) -> Result<usize> {
+impl RandomDecoder {
+    pub(super) fn read(
+        &mut self,
+        stored: &mut dyn Source,
+        buffers: &mut [IoSliceMut<'_>],
+    ) -> Result<usize> {
         self.read_at(stored, buffers, self.position).inspect(|len| self.position += *len as u64)
     }
 
-    fn seek(&mut self, _stored: &mut dyn Source, target: SeekFrom) -> Result<u64> {
+    pub(super) fn seek(&mut self, target: SeekFrom) -> Result<u64> {
         self.shape.resolve(target, self.position).inspect(|position| self.position = *position)
     }
 
-    fn view(&self) -> Option<(&dyn View, Range<u64>)> {
-        Some((self, self.position.min(self.shape.len())..self.shape.len()))
+    /// The data that has not been read yet.
+    pub(super) fn rest(&self) -> Range<u64> {
+        self.position.min(self.shape.len())..self.shape.len()
     }
 
-    fn passed_over(&self) -> Option<Error> {
+    pub(super) fn passed_over(&self) -> Option<Error> {
         lock(&self.mended).health.beyond_repair()
     }
 
-    fn check_unread(&mut self, stored: &mut dyn Source) -> Result<()> {
+    pub(super) fn check_unread(&mut self, stored: &mut dyn Source) -> Result<()> {
         let (mended, mut window) = (&mut *lock(&self.mended), Window::within(self.extent.clone()));
-        for number in (0..=self.shape.last.number)
-            .filter(|it| !mended.counted.contains(it))
-            .collect::<Vec<_>>()
-        {
+        for number in 0..=self.shape.last.number {
+            if mended.counted.contains(&number) {
+                continue;
+            }
             let stripe = self.shape.stripe_at(number * FULL_LEN as u64);
             window.move_to(stripe.first_block() + stripe.data_blocks() as u64);
             window.fill(stored, stripe.parity_blocks())?;
@@ -220,7 +225,7 @@ impl Decoder for RandomDecoder {
         Ok(())
     }
 
-    fn health(&self) -> Option<Health> {
+    pub(super) fn health(&self) -> Health {
         let (Shape { last, stored_len }, mended) = (self.shape, lock(&self.mended));
         // A cut shows without any reading.
         let (mut health, cut_off) =
@@ -228,6 +233,6 @@ impl Decoder for RandomDecoder {
         if cut_off > 0 && !mended.counted.contains(&last.number) {
             health.note(last, Losses::of(cut_off as usize));
         }
-        Some(health)
+        health
     }
 }

@@ -8,11 +8,10 @@ use super::health::{Health, Losses};
 use super::stream::Stripes;
 use super::window::Window;
 use crate::error::{Error, ParityError, Result};
-use crate::format::{Header, Strictness};
-use crate::layer::Peeled;
+use crate::layer::unwrapped::starts_without_parity;
 use crate::source::{Sequential, Source};
 
-/// These hold the longest header, even as armor.
+/// This many blocks hold the longest header, even as armor.
 const BLOCKS_OF_A_HEADER: usize = 256;
 
 /// `None` if `stored` has no parity. What `copy` is given is whole only if the result is repairable.
@@ -28,10 +27,7 @@ pub(crate) fn repair(
     window.fill(stored, BLOCKS_OF_A_HEADER)?;
     // Without a key, nothing shows where a file that has no parity ends, or that it is not whole.
     let start = window.blocks().as_flattened();
-    if Peeled::new(Sequential(start), Strictness::Strict)
-        .and_then(|mut start| Header::read(&mut start, Strictness::Strict))
-        .is_ok()
-    {
+    if starts_without_parity(Sequential(start)) {
         return Err(ParityError::BehindOther.into());
     }
     let mut stripes = Stripes::new(window, file, threads);

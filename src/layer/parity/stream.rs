@@ -9,13 +9,12 @@ use super::random::Shape;
 use super::window::Window;
 use crate::error::{Error, ParityError, Result};
 use crate::format::Strictness;
-use crate::layer::Decoder;
 use crate::source::Source;
 
 /// One stripe after another, each mended if it can be.
 pub(super) struct Stripes {
     pub window: Window,
-    /// The one that the window holds, or else the next.
+    /// The stripe that the window holds, or else the next.
     stripe: Stripe,
     is_loaded: bool,
     guess: Option<Stripe>,
@@ -35,7 +34,7 @@ impl Stripes {
         }
     }
 
-    /// Returns it with what it had lost.
+    /// Loads the next stripe, and returns it with what it had lost.
     pub(super) fn next(&mut self, stored: &mut dyn Source) -> Result<Option<(Stripe, Losses)>> {
         if self.is_loaded && (self.stripe.is_last || self.window.len() == 0) {
             return Ok(None);
@@ -45,7 +44,7 @@ impl Stripes {
         // Salvage may have taken the first stripe's shape from a block that is not sound.
         (self.stripe, self.is_loaded) = (self.guess.take().unwrap_or(full), false);
         let claim = |window: &Window| {
-            window.claims(0).find(|it| (it.file, it.number) == (full.file, full.number))
+            window.claims(0).find(|claim| (claim.file, claim.number) == (full.file, full.number))
         };
         // A last stripe can be twice as long, and its only sound blocks may be far on.
         for blocks in [full.blocks(), 2 * full.blocks()] {
@@ -104,10 +103,12 @@ impl StreamDecoder {
         let shape = Shape::find(stored, start..rest.end, self.stripes.stripe.file)?;
         stored.jump(rest.start).map(|()| *self.shape.insert((start, shape)))
     }
-}
 
-impl Decoder for StreamDecoder {
-    fn read(&mut self, stored: &mut dyn Source, buffers: &mut [IoSliceMut<'_>]) -> Result<usize> {
+    pub(super) fn read(
+        &mut self,
+        stored: &mut dyn Source,
+        buffers: &mut [IoSliceMut<'_>],
+    ) -> Result<usize> {
         while !self.ready.contains(&self.position) {
             let Some((stripe, _)) = self.stripes.next(stored)? else {
                 return self
@@ -130,7 +131,7 @@ impl Decoder for StreamDecoder {
 
     /// A reader of the library can jump only while it seeks. So this goes to the start of a stripe,
     /// from which all that mending needs can be read in order.
-    fn seek(&mut self, stored: &mut dyn Source, target: SeekFrom) -> Result<u64> {
+    pub(super) fn seek(&mut self, stored: &mut dyn Source, target: SeekFrom) -> Result<u64> {
         let (start, shape) = self.shape(stored)?;
         self.position = shape.resolve(target, self.position)?;
         let stripe = shape.stripe_at(self.position);
@@ -143,13 +144,13 @@ impl Decoder for StreamDecoder {
         Ok(self.position)
     }
 
-    fn passed_over(&self) -> Option<Error> {
+    pub(super) fn passed_over(&self) -> Option<Error> {
         self.is_guess
             .then_some(Error::Parity(ParityError::Lost))
             .or(self.stripes.health.beyond_repair())
     }
 
-    fn health(&self) -> Option<Health> {
-        Some(self.stripes.health)
+    pub(super) fn health(&self) -> Health {
+        self.stripes.health
     }
 }

@@ -22,7 +22,7 @@ pub(super) struct Window {
     /// Where the file lies in its source, if that can jump. A block that cannot be read is then
     /// only lost.
     extent: Option<Range<u64>>,
-    /// The place of its first block among all the file's.
+    /// The number of the window's first block in the file.
     first: u64,
     /// Only the first `filled` count. The rest are kept to save allocating.
     bytes: Vec<u8>,
@@ -32,8 +32,9 @@ pub(super) struct Window {
 impl Window {
     /// At the file's start, of which `start` has been read.
     pub(super) fn new(stored: &mut dyn Source, start: Vec<u8>) -> Self {
-        let extent =
-            stored.extent().and_then(|it| Some(it.start.checked_sub(start.len() as u64)?..it.end));
+        let extent = stored
+            .extent()
+            .and_then(|rest| Some(rest.start.checked_sub(start.len() as u64)?..rest.end));
         Self { extent, first: 0, filled: start.len(), bytes: start }
     }
 
@@ -55,14 +56,15 @@ impl Window {
         self.filled
     }
 
-    /// Those that it holds whole.
+    /// The blocks that the window holds whole.
     pub(super) fn blocks(&self) -> &[Block] {
         self.bytes[..self.filled].as_chunks().0
     }
 
     /// Starts at the block `first`, and keeps what it holds from there on.
     pub(super) fn move_to(&mut self, first: u64) {
-        let skipped = first.checked_sub(self.first).map(|it| it.saturating_mul(BLOCK_LEN as u64));
+        let skipped =
+            first.checked_sub(self.first).map(|blocks| blocks.saturating_mul(BLOCK_LEN as u64));
         let skipped = skipped.unwrap_or(u64::MAX).min(self.filled as u64) as usize;
         self.bytes.copy_within(skipped..self.filled, 0);
         (self.first, self.filled) = (first, self.filled - skipped);
@@ -117,15 +119,19 @@ impl Window {
         while counted <= if most == 0 { MOST_LOST } else { 2 * MOST_LOST } && most <= MOST_LOST {
             let goes_on = self.fill(stored, counted + BLOCKS_IN_A_READ)?;
             for claim in self.claims(counted) {
-                most = most.max(*votes.entry(claim.file).and_modify(|it| *it += 1).or_insert(1));
+                most =
+                    most.max(*votes.entry(claim.file).and_modify(|count| *count += 1).or_insert(1));
             }
             counted = if goes_on { self.blocks().len() } else { usize::MAX };
         }
         votes.retain(|_, votes| *votes == most);
         // A tie goes to the only one that would end where this file does.
-        let ends_here = |it: Stripe| it.is_last && it.blocks() * BLOCK_LEN == self.filled;
+        let ends_here =
+            |stripe: Stripe| stripe.is_last && stripe.blocks() * BLOCK_LEN == self.filled;
         if votes.len() > 1 {
-            votes.retain(|file, _| self.claims(0).any(|it| it.file == *file && ends_here(it)));
+            votes.retain(|file, _| {
+                self.claims(0).any(|claim| claim.file == *file && ends_here(claim))
+            });
         }
         Ok(votes.keys().next().copied().filter(|_| votes.len() == 1))
     }
@@ -140,7 +146,8 @@ impl Window {
         const ASKED: u64 = 9;
         let blocks =
             |extent: &Range<u64>| extent.end.saturating_sub(extent.start) / BLOCK_LEN as u64;
-        let Some(extent) = self.extent().filter(|it| blocks(it) > BLOCKS_IN_A_READ as u64) else {
+        let Some(extent) = self.extent().filter(|extent| blocks(extent) > BLOCKS_IN_A_READ as u64)
+        else {
             return Ok(None);
         };
         let (last, mut sample, mut answers) =
@@ -150,21 +157,22 @@ impl Window {
             sample.fill(stored, 1)?;
             answers.extend(sample.claims(0).map(|claim| claim.file));
         }
-        let is_settled =
-            answers.len() as u64 > ASKED * 2 / 3 && answers.iter().all(|it| *it == answers[0]);
+        let is_settled = answers.len() as u64 > ASKED * 2 / 3
+            && answers.iter().all(|answer| *answer == answers[0]);
         Ok(is_settled.then(|| answers[0]))
     }
 
     /// Which blocks of `stripe`, which starts here, are sound.
     pub(super) fn soundness(&self, stripe: Stripe) -> Vec<bool> {
-        let is_sound = |index| self.blocks().get(index).is_some_and(|it| stripe.holds(index, it));
+        let is_sound =
+            |index| self.blocks().get(index).is_some_and(|block| stripe.holds(index, block));
         (0..stripe.blocks()).map(is_sound).collect()
     }
 
     /// Restores the data of `stripe`, which starts here, if it can.
     pub(super) fn mend(&mut self, stripe: Stripe, threads: usize) -> Result<Losses> {
         let sound = self.soundness(stripe);
-        let lost = sound.iter().filter(|it| !**it).count();
+        let lost = sound.iter().filter(|is_sound| !**is_sound).count();
         for (index, (block, is_sound)) in self.blocks().iter().zip(&sound).enumerate() {
             if !is_sound && stripe.is_contradicted_by(index, block) {
                 return Err(ParityError::Contradiction.into());
@@ -178,9 +186,11 @@ impl Window {
         } else {
             // Most of a damaged block may be right, but one from elsewhere must not be believed.
             let blocks = self.bytes[..self.filled].as_chunks_mut().0.iter_mut().zip(sound);
-            blocks
-                .filter(|(block, is_sound)| !is_sound && is_whole(block))
-                .for_each(|it| it.0.fill(0));
+            for (block, is_sound) in blocks {
+                if !is_sound && is_whole(block) {
+                    block.fill(0);
+                }
+            }
         }
         Ok(Losses { lost, strays, overwritten })
     }
@@ -218,7 +228,8 @@ impl Window {
         skipped: usize,
     ) -> usize {
         // Advancing changes the slices, and the caller still needs its own.
-        let mut buffers: Vec<_> = buffers.iter_mut().map(|it| IoSliceMut::new(it)).collect();
+        let mut buffers: Vec<_> =
+            buffers.iter_mut().map(|buffer| IoSliceMut::new(buffer)).collect();
         let (mut buffers, mut next) = (&mut buffers[..], data.start);
         IoSliceMut::advance_slices(&mut buffers, skipped);
         while next < data.end && !buffers.is_empty() {

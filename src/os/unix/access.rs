@@ -24,11 +24,12 @@ pub(crate) fn copy_access(original: &File, copy: &File) -> io::Result<Vec<String
     if let Ok(Some(_)) = copy.get_xattr(AclKind::Access.attribute()) {
         copy.remove_xattr(AclKind::Access.attribute())?;
     }
-    for name in names.iter().filter(|name| !DERIVED.iter().any(|it| name == it)) {
+    for name in names.iter().filter(|name| !DERIVED.iter().any(|derived| name == derived)) {
         let value = original.get_xattr(name);
         match value.and_then(|value| copy.set_xattr(name, &value.unwrap_or_default())) {
             Ok(()) => {}
-            // These are the access lists. Without its list, a mode means something wider.
+            // The `system.` attributes are the access lists.
+            // Without its list, a mode means something wider.
             Err(error) if name.as_encoded_bytes().starts_with(b"system.") => return Err(error),
             Err(_) => {
                 lost.push(format!("its attribute {}", name.as_encoded_bytes().escape_ascii()))

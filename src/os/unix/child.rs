@@ -1,7 +1,7 @@
 //! Starting a program as the user's shell would have, and ending it with all that it has started.
 //!
-//! It stays in our process group, so that it can use the terminal. So its descendants cannot be
-//! signalled as a group, and are looked up in /proc.
+//! The program stays in our process group, so that it can use the terminal. So its descendants
+//! cannot be signalled as a group, and are looked up in /proc.
 
 use std::io::{self, PipeWriter, Read};
 use std::process::{self, Child, Command};
@@ -23,9 +23,9 @@ pub(crate) struct Spawned {
     waker: PipeWriter,
 }
 
-/// The program does not get `secret_descriptors`. It is killed if a signal ends us.
+/// The program does not get `secret_descriptors`, and is killed if a signal ends us.
 pub(crate) fn spawn(command: &mut Command, secret_descriptors: Vec<i32>) -> io::Result<Child> {
-    // Its orphans then become our children, and can still be found.
+    // The program's orphans then become our children, and can still be found.
     #[cfg(target_os = "linux")]
     let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
     raw::keep_statuses_of_children();
@@ -58,21 +58,22 @@ fn kill_all_if_it_fails(program: Pid) {
     if let Ok(Some(status)) = rustix::io::retry_on_intr(wait)
         && status.exit_status() != Some(0)
     {
-        // By now another program may have taken its place.
-        let is_ours = |it: &mut Spawned| it.program == program.as_raw_nonzero().get();
+        // By now another program may have taken this one's place.
+        let is_ours = |child: &mut Spawned| child.program == program.as_raw_nonzero().get();
         with_undo_list(|list| list.child.take_if(is_ours).map(|spawned| spawned.kill()));
     }
 }
 
 impl Spawned {
-    /// This is all that a signal handler may do about it.
+    /// Waking the thread that kills the program is all that a signal handler may do.
     pub(crate) fn wake_its_killer(&self) {
         let _ = rustix::io::write(&self.waker, &[0]);
     }
 
-    /// Once this returns, none of them will run again, unless we may not signal it.
+    /// Kills the program and its descendants. None will run again, unless we may not signal it.
     pub(crate) fn kill(&self) {
-        let send = |process: i32, signal| Pid::from_raw(process).map(|it| kill_process(it, signal));
+        let send =
+            |process: i32, signal| Pid::from_raw(process).map(|pid| kill_process(pid, signal));
         // All are stopped before any is killed. Otherwise the death of one could give the next in
         // a pipeline a clean end of input, or a parent time to start another.
         let mut family = vec![process::id() as i32];
@@ -81,17 +82,23 @@ impl Spawned {
         }
         loop {
             let mut found = children_of(&family);
-            found.retain(|it| !family.contains(it) && !self.strangers.contains(it));
+            found.retain(|child| !family.contains(child) && !self.strangers.contains(child));
             if found.is_empty() {
                 break;
             }
-            found.iter().for_each(|process| _ = send(*process, Signal::STOP));
+            for process in &found {
+                send(*process, Signal::STOP);
+            }
             family.extend(found);
         }
         // Children go first, because the system wakes a stopped group that has lost its parent.
-        family[1..].iter().rev().for_each(|process| _ = send(*process, Signal::KILL));
+        for process in family[1..].iter().rev() {
+            send(*process, Signal::KILL);
+        }
         // The program may have been at a prompt of its own, with echo off.
-        self.terminal.iter().for_each(SavedTerminal::restore_if_changed);
+        if let Some(terminal) = &self.terminal {
+            terminal.restore_if_changed();
+        }
     }
 }
 

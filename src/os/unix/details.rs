@@ -26,8 +26,8 @@ pub(crate) struct Accounts(UsersCache);
 
 impl Accounts {
     pub(crate) fn owner(&self, uid: u32, gid: u32) -> Owner {
-        let user = self.0.get_user_by_uid(uid).map(|it| it.name().as_bytes().into());
-        let group = self.0.get_group_by_gid(gid).map(|it| it.name().as_bytes().into());
+        let user = self.0.get_user_by_uid(uid).map(|user| user.name().as_bytes().into());
+        let group = self.0.get_group_by_gid(gid).map(|group| group.name().as_bytes().into());
         Owner { uid, gid, user: user.unwrap_or_default(), group: group.unwrap_or_default() }
     }
 

@@ -88,7 +88,9 @@ impl Directory {
         for entry in fs::Dir::read_from(self)? {
             let entry = entry?;
             let name = OsStr::from_bytes(entry.file_name().to_bytes());
-            names.extend((name != "." && name != "..").then(|| name.into()));
+            if name != "." && name != ".." {
+                names.push(name.into());
+            }
         }
         Ok(names)
     }
@@ -110,7 +112,7 @@ impl Directory {
         })
     }
 
-    /// It does not wait if a FIFO has taken the file's place.
+    /// Opens a file to read, and does not wait if a FIFO has taken the file's place.
     pub(crate) fn open_file(&self, path: &Path) -> io::Result<(File, Node)> {
         let file = self.open(path, OFlags::RDONLY | OFlags::NONBLOCK, 0)?;
         let node = describe(fs::fstat(&file)?);
@@ -165,7 +167,7 @@ impl Directory {
         Ok(fs::renameat(from.0, from.1, to.0, to.1)?)
     }
 
-    /// Many file systems lack this, and answer with some other error than `AlreadyExists`.
+    /// Many file systems lack this call, and answer with some other error than `AlreadyExists`.
     pub(crate) fn rename_without_replacing(&self, from: &Path, to: &Path) -> io::Result<()> {
         let (from, to) = (self.reach(from)?, self.reach(to)?);
         Ok(fs::renameat_with(from.0, from.1, to.0, to.1, RenameFlags::NOREPLACE)?)

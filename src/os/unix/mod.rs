@@ -38,7 +38,7 @@ pub(crate) use terminal::{END_OF_INPUT, SavedTerminal, Terminal};
 
 /// How many more files may be open at once.
 pub(crate) fn spare_descriptors() -> usize {
-    let limit = getrlimit(Resource::Nofile).current.and_then(|it| usize::try_from(it).ok());
+    let limit = getrlimit(Resource::Nofile).current.and_then(|limit| usize::try_from(limit).ok());
     let open = fs::read_dir("/dev/fd").map_or(8, Iterator::count);
     limit.unwrap_or(usize::MAX).saturating_sub(open)
 }
@@ -55,12 +55,12 @@ pub(crate) fn is_link_refused(error: &io::Error) -> bool {
 
 /// The bytes that `ulimit -v` or `ulimit -d` allows.
 pub(crate) fn memory_limit() -> Option<u64> {
-    [Resource::As, Resource::Data].into_iter().filter_map(|it| getrlimit(it).current).min()
+    [Resource::As, Resource::Data].into_iter().filter_map(|limit| getrlimit(limit).current).min()
 }
 
 pub(crate) fn is_running(process: u32) -> bool {
     let process = i32::try_from(process).ok().and_then(Pid::from_raw);
-    process.is_some_and(|it| test_kill_process(it) != Err(Errno::SRCH))
+    process.is_some_and(|pid| test_kill_process(pid) != Err(Errno::SRCH))
 }
 
 /// Opens `path` to read, and does not wait if it is a FIFO. `None` if one of its last `depth`
@@ -69,7 +69,7 @@ pub(crate) fn open_without_waiting(path: &Path, depth: usize) -> io::Result<Opti
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
     let open = |directory: &dyn AsFd, name: &Path, flags| loop {
         match openat(directory, name, flags, Mode::empty()) {
-            // A file server holds a lease on it, and has now been told to let go.
+            // A file server holds a lease on the file, and has now been told to let go.
             Err(Errno::WOULDBLOCK) => thread::sleep(Duration::from_millis(10)),
             opened => return opened,
         }
@@ -100,16 +100,19 @@ pub(crate) fn descriptor_named(path: &Path) -> Option<i32> {
 fn describe(metadata: Metadata) -> Stat {
     let file_type = metadata.file_type();
     let inode = Some(FileId(metadata.dev(), metadata.ino()));
-    let (kind, id) = match () {
-        () if file_type.is_file() => (Kind::Regular, inode),
-        () if file_type.is_dir() => (Kind::Directory, inode),
-        () if file_type.is_symlink() => (Kind::Symlink, inode),
-        () if file_type.is_fifo() => (Kind::Fifo, inode),
+    let (kind, id) = if file_type.is_file() {
+        (Kind::Regular, inode)
+    } else if file_type.is_dir() {
+        (Kind::Directory, inode)
+    } else if file_type.is_symlink() {
+        (Kind::Symlink, inode)
+    } else if file_type.is_fifo() {
+        (Kind::Fifo, inode)
+    } else if file_type.is_block_device() || is_raw_disk(&metadata) {
         // Two nodes can name one disk.
-        () if file_type.is_block_device() || is_raw_disk(&metadata) => {
-            (Kind::Block, Some(FileId(u64::MAX, metadata.rdev())))
-        }
-        () => (Kind::Other, None),
+        (Kind::Block, Some(FileId(u64::MAX, metadata.rdev())))
+    } else {
+        (Kind::Other, None)
     };
     Stat {
         kind,
@@ -124,13 +127,13 @@ fn describe(metadata: Metadata) -> Stat {
 
 /// macOS has a character device /dev/rdiskN for each disk, with the numbers of its block device.
 fn is_raw_disk(metadata: &Metadata) -> bool {
-    let driver = |it: &Metadata| rustix::fs::major(it.rdev() as _);
+    let driver = |device: &Metadata| rustix::fs::major(device.rdev() as _);
     cfg!(target_vendor = "apple")
         && metadata.file_type().is_char_device()
         && fs::metadata("/dev/rdisk0").is_ok_and(|first| driver(&first) == driver(metadata))
 }
 
-/// The shell has done that.
+/// On Unix the shell has expanded the wildcards already.
 pub(crate) fn expand_wildcards(_paths: &mut Vec<PathBuf>) {}
 
 pub(crate) fn real_path(path: &Path) -> io::Result<PathBuf> {
@@ -164,7 +167,8 @@ pub(crate) fn stat_file(file: &File) -> io::Result<Stat> {
     file.metadata().map(describe)
 }
 
-/// Only an early warning, so it passes when the system will not say, as in older containers.
+/// The check is only an early warning, so it passes if the system will not say, as in older
+/// containers.
 pub(crate) fn check_writable(directory: &Path) -> io::Result<()> {
     let access = Access::WRITE_OK | Access::EXEC_OK;
     let (near, rest) = Directory::default().reach(directory)?;
@@ -176,7 +180,8 @@ pub(crate) fn check_writable(directory: &Path) -> io::Result<()> {
 
 /// The bytes that we may still write to `directory`'s file system.
 pub(crate) fn free_space(directory: &Path) -> io::Result<u64> {
-    Ok(rustix::fs::statvfs(directory).map(|it| it.f_bavail.saturating_mul(it.f_frsize))?)
+    let file_system = rustix::fs::statvfs(directory)?;
+    Ok(file_system.f_bavail.saturating_mul(file_system.f_frsize))
 }
 
 /// NFS and FUSE report failed writes at a close. Closing a copy asks them, and leaves `file` open.
@@ -231,13 +236,13 @@ pub(crate) fn unread_in_pipe(pipe: &File) -> (u64, bool) {
 }
 
 pub(crate) fn connect_to_agent() -> io::Result<File> {
-    let socket = std::env::var_os("SSH_AUTH_SOCK").filter(|it| !it.is_empty());
+    let socket = std::env::var_os("SSH_AUTH_SOCK").filter(|path| !path.is_empty());
     let socket = socket.ok_or_else(|| io::Error::other("SSH_AUTH_SOCK is not set"))?;
-    std::os::unix::net::UnixStream::connect(socket).map(|it| OwnedFd::from(it).into())
+    std::os::unix::net::UnixStream::connect(socket).map(|stream| OwnedFd::from(stream).into())
 }
 
 pub(crate) fn is_executable(path: &Path) -> bool {
-    stat(path).is_ok_and(|it| it.kind == Kind::Regular && it.mode & 0o111 != 0)
+    stat(path).is_ok_and(|found| found.kind == Kind::Regular && found.mode & 0o111 != 0)
 }
 
 pub(crate) fn pipe() -> io::Result<(File, File)> {
@@ -262,7 +267,7 @@ pub(crate) fn is_readable_now(file: &File) -> bool {
     poll_one(file, PollFlags::IN, Some(&Timespec::default()))
 }
 
-/// For a descriptor that the parent left non-blocking. The call that follows reports any error.
+/// Waits on a descriptor that the parent left non-blocking. The next call reports any error.
 fn wait_for(file: impl AsFd, event: PollFlags) {
     if !poll_one(file, event, None) {
         thread::sleep(Duration::from_millis(10));

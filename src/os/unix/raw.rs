@@ -74,11 +74,11 @@ pub(super) fn before_exec(command: &mut Command, inherited: Inherited, descripto
     let prepare = move || {
         let _ = rustix::process::setrlimit(rustix::process::Resource::Core, inherited.core_limit);
         if !inherited.ignores_file_size_signal {
-            // SAFETY: this installs no code.
+            // SAFETY: the call installs no code.
             unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_DFL) };
         }
         for descriptor in &descriptors {
-            // SAFETY: it takes no pointers, and only marks the descriptor to be closed by `exec`.
+            // SAFETY: the call takes no pointers, and only marks the descriptor close-on-exec.
             unsafe { libc::fcntl(*descriptor, libc::F_SETFD, libc::FD_CLOEXEC) };
         }
         #[cfg(target_os = "linux")]
@@ -95,18 +95,18 @@ pub(super) fn before_exec(command: &mut Command, inherited: Inherited, descripto
 }
 
 pub(super) fn ignore(signal: i32) {
-    // SAFETY: this installs no code.
+    // SAFETY: the call installs no code.
     unsafe { libc::signal(signal, libc::SIG_IGN) };
 }
 
 /// While SIGCHLD is ignored, the system throws away the status of each child.
 pub(super) fn keep_statuses_of_children() {
-    // SAFETY: this installs no code.
+    // SAFETY: the call installs no code.
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
 }
 
 pub(super) fn die_by(signal: i32) -> ! {
-    // SAFETY: these take no pointers, and are async-signal-safe.
+    // SAFETY: these calls take no pointers, and are async-signal-safe.
     unsafe {
         libc::signal(signal, libc::SIG_DFL);
         libc::raise(signal);
@@ -127,7 +127,7 @@ static BEFORE_MAIN: extern "C" fn() = note_closed_descriptors;
 
 extern "C" fn note_closed_descriptors() {
     for (descriptor, was_closed) in (0..).zip(&WAS_CLOSED) {
-        // SAFETY: it takes no pointers, and fails cleanly on a closed descriptor.
+        // SAFETY: the call takes no pointers, and fails cleanly on a closed descriptor.
         was_closed.store(unsafe { libc::fcntl(descriptor, libc::F_GETFD) } < 0, Ordering::Relaxed);
     }
 }
@@ -135,7 +135,7 @@ extern "C" fn note_closed_descriptors() {
 /// A copy of a descriptor that the parent passed on.
 pub(crate) fn inherit(descriptor: i32) -> io::Result<File> {
     let was_closed =
-        WAS_CLOSED.get(descriptor as usize).is_some_and(|it| it.load(Ordering::Relaxed));
+        WAS_CLOSED.get(descriptor as usize).is_some_and(|flag| flag.load(Ordering::Relaxed));
     // SAFETY: `fcntl` fails cleanly on a closed descriptor, and nothing else owns the copy.
     unsafe {
         // All that we open ourselves is close-on-exec, and must not be taken for the parent's.
@@ -188,19 +188,19 @@ pub(crate) fn try_lock_byte(directory: File, byte: i32) -> Option<File> {
         .and_then(|_| lock_command(&directory, GET, libc::F_WRLCK as _, byte));
     // A longer lock is some other program's.
     let is_taken =
-        rival.is_ok_and(|it| it.l_type != libc::F_UNLCK as libc::c_short && it.l_len == 1);
+        rival.is_ok_and(|lock| lock.l_type != libc::F_UNLCK as libc::c_short && lock.l_len == 1);
     (!is_taken).then_some(directory)
 }
 
 #[cfg(target_os = "linux")]
 pub(crate) fn sync_file_range(file: &File, offset: u64, len: u64) {
-    // SAFETY: it takes no pointers.
+    // SAFETY: the call takes no pointers.
     unsafe {
         libc::sync_file_range(file.as_raw_fd(), offset as _, len as _, libc::SYNC_FILE_RANGE_WRITE)
     };
 }
 
-/// rustix refuses this flag on Linux, where the C library provides it.
+/// rustix refuses `AT_SYMLINK_NOFOLLOW` on Linux, where the C library provides it.
 pub(super) fn set_mode_without_following(
     directory: BorrowedFd<'_>,
     path: &Path,

@@ -12,7 +12,6 @@ use libc::{SIGALRM, SIGHUP, SIGINT, SIGPROF, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}
 use libc::{SIGVTALRM, SIGXCPU};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::child::Spawned;
 use super::directory::Directory;
 use super::raw::{self, BlockedCalls};
 use crate::os::undo::{self, UndoList};
@@ -36,7 +35,7 @@ pub(super) fn inherited() -> Inherited {
     *INHERITED
 }
 
-/// Sets the hard limit too, which cannot be undone. So it must wait until any child has started.
+/// Sets the hard limit too, which cannot be undone. So call this only once any child has started.
 pub(crate) fn forbid_core_dumps() {
     let _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
 }
@@ -54,7 +53,9 @@ pub(crate) fn prepare_process() {
     let requests = requests
         .chain([libc::SIGIO, libc::SIGPWR, libc::SIGSTKFLT])
         .chain(libc::SIGRTMIN()..=libc::SIGRTMAX());
-    requests.for_each(|signal| raw::catch(signal, undo::handle, BlockedCalls::Restart));
+    for signal in requests {
+        raw::catch(signal, undo::handle, BlockedCalls::Restart);
+    }
     for signal in CRASHES {
         raw::catch(signal, handle_crash, BlockedCalls::Restart);
     }
@@ -90,7 +91,9 @@ pub(crate) fn undo_and_die(list: &UndoList, signal: i32) -> ! {
     // Touching the terminal from the background would otherwise stop us instead.
     raw::ignore(libc::SIGTTOU);
     // A handler comes here only when there is no child.
-    list.child.iter().for_each(Spawned::kill);
+    if let Some(child) = &list.child {
+        child.kill();
+    }
     for path in &list.temporary_files {
         let _ = rustix::fs::unlinkat(&path.0, path.1.as_c_str(), rustix::fs::AtFlags::empty());
     }

@@ -30,7 +30,8 @@ static MUST_STOP: AtomicBool = AtomicBool::new(false);
 static WAS_CONTINUED: AtomicBool = AtomicBool::new(false);
 
 extern "C" fn note_job_control(signal: i32) {
-    if signal == SIGTSTP { &MUST_STOP } else { &WAS_CONTINUED }.store(true, Ordering::SeqCst);
+    let flag = if signal == SIGTSTP { &MUST_STOP } else { &WAS_CONTINUED };
+    flag.store(true, Ordering::SeqCst);
 }
 
 /// The terminal's settings from before the prompt.
@@ -43,9 +44,9 @@ impl SavedTerminal {
     /// `None` unless there is a terminal, and we are in its foreground.
     pub(super) fn of_foreground() -> Option<Self> {
         let tty = Arc::new(File::open("/dev/tty").ok().filter(is_foreground)?);
-        // A pager in our pipeline may have changed them, and will change them back itself.
+        // A pager in our pipeline may have changed the settings, and will change them back itself.
         let settings =
-            tcgetattr(&tty).ok().filter(|it| it.local_modes.contains(LocalModes::ECHO))?;
+            tcgetattr(&tty).ok().filter(|now| now.local_modes.contains(LocalModes::ECHO))?;
         Some(Self { tty, settings })
     }
 
@@ -112,7 +113,7 @@ impl Terminal {
     fn set_echo(&self, typing: Typing) -> io::Result<()> {
         WAS_CONTINUED.store(false, Ordering::SeqCst);
         if !is_foreground(&self.tty) {
-            // This changes nothing, but from the background it stops our job until `fg`.
+            // Draining changes nothing, but from the background it stops our job until `fg`.
             let waited = tcdrain(&self.tty);
             if !is_foreground(&self.tty) && waited != Err(Errno::INTR) {
                 return Err(io::Error::other("this job is in the background"));
@@ -171,8 +172,11 @@ fn stop_if_asked() {
 
 impl Drop for Terminal {
     fn drop(&mut self) {
-        with_undo_list(|list| list.terminal.take().map(|it| it.restore(OptionalActions::Now)));
-        [SIGTSTP, SIGCONT].into_iter().for_each(raw::stop_catching);
+        with_undo_list(|list| {
+            list.terminal.take().map(|saved| saved.restore(OptionalActions::Now))
+        });
+        raw::stop_catching(SIGTSTP);
+        raw::stop_catching(SIGCONT);
         stop_if_asked();
     }
 }

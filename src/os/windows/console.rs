@@ -20,7 +20,8 @@ use crate::os::undo::with_undo_list;
 
 pub(crate) const END_OF_INPUT: &str = "Ctrl-Z and Enter";
 const CTRL_Z: u8 = 0x1a;
-/// In UTF-16 units. A console silently drops what is typed beyond the room that it is given.
+/// The longest line, in UTF-16 units. A console silently drops what is typed beyond the room that
+/// it is given.
 const MOST_IN_LINE: usize = 8192;
 
 pub(crate) fn read(mut file: &File, buffers: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
@@ -43,7 +44,7 @@ pub(crate) fn read(mut file: &File, buffers: &mut [IoSliceMut<'_>]) -> io::Resul
 }
 
 pub(crate) fn write(mut file: &File, parts: &[IoSlice<'_>]) -> io::Result<usize> {
-    /// It keeps the start of a character that one write has cut short.
+    /// The decoder keeps the start of a character that one write has cut short.
     static DECODER: LazyLock<Mutex<Decoder>> =
         LazyLock::new(|| Mutex::new(UTF_8.new_decoder_without_bom_handling()));
     if raw::console_mode(file).is_none() {

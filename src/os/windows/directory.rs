@@ -31,7 +31,7 @@ pub(crate) struct Directory(Option<Arc<(PathBuf, File)>>);
 pub(crate) fn file_name(name: &[u8]) -> Option<&OsStr> {
     let name = str::from_utf8(name).ok()?;
     let is_device = is_character_device(name.split('.').next()?.trim_end_matches(' '));
-    let has_sign = name.contains(|it| it < ' ' || r#"\:*?"<>|"#.contains(it));
+    let has_sign = name.contains(|letter| letter < ' ' || r#"\:*?"<>|"#.contains(letter));
     (!is_device && !has_sign && !name.ends_with(['.', ' '])).then(|| name.as_ref())
 }
 
@@ -47,10 +47,10 @@ impl Directory {
         let (path, mut options) = (self.join(path), File::options());
         options.read(true).share_mode(FILE_SHARE_READ | FILE_SHARE_WRITE);
         let file = options.custom_flags(FILE_FLAG_BACKUP_SEMANTICS | link_flag).open(&path)?;
-        match file.metadata()?.is_dir() {
-            true => Ok(Self(Some(Arc::new((path, file))))),
-            false => Err(io::ErrorKind::NotADirectory.into()),
+        if !file.metadata()?.is_dir() {
+            return Err(io::ErrorKind::NotADirectory.into());
         }
+        Ok(Self(Some(Arc::new((path, file)))))
     }
 
     /// The directory itself, for its time.
@@ -159,10 +159,10 @@ fn patiently(change: impl Fn() -> io::Result<()>) -> io::Result<()> {
     change()
 }
 
-/// A read-only file can be neither replaced nor removed. It is read-only again if `change` fails.
+/// A read-only file can be neither replaced nor removed. The flag is put back if `change` fails.
 fn while_writable(path: &Path, change: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
     let old = fs::symlink_metadata(path).ok().filter(fs::Metadata::is_file);
-    let Some(before) = old.map(|it| it.permissions()).filter(fs::Permissions::readonly) else {
+    let Some(before) = old.map(|file| file.permissions()).filter(fs::Permissions::readonly) else {
         return change();
     };
     let mut writable = before.clone();

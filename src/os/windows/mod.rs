@@ -68,7 +68,7 @@ pub(crate) fn pipe() -> io::Result<(File, File)> {
     })
 }
 
-/// The writing end cannot tell.
+/// The writing end of a pipe cannot tell how much is unread, or whether a reader is left.
 pub(crate) fn unread_in_pipe(_pipe: &File) -> (u64, bool) {
     (0, true)
 }
@@ -127,7 +127,7 @@ pub(crate) fn try_lock_byte(directory: File, byte: i32) -> Option<File> {
     match raw::claim_name(&format!(r"Global\aegis-enc-{volume:x}-{index:x}-{byte:x}")) {
         Ok(claim) => Some(claim.into()),
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => None,
-        // We may not make it, or may not open another user's. The checks still run.
+        // We may not make the object, or may not open another user's. The checks still run.
         Err(_) => Some(directory),
     }
 }
@@ -152,7 +152,7 @@ pub(crate) fn sync_file(file: &File) -> io::Result<()> {
     file.sync_all()
 }
 
-/// Windows has no such call. Syncing the file after its rename does the job.
+/// Windows cannot sync a directory. Syncing the file after its rename does the job.
 pub(crate) fn sync_directory(_path: &Path) -> io::Result<()> {
     Ok(())
 }

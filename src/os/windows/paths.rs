@@ -17,16 +17,17 @@ use crate::os::stat::{FileId, Kind, Stat};
 /// The shells here leave `*` and `?` to the program. No name can hold them, so none is misread.
 pub(crate) fn expand_wildcards(paths: &mut Vec<PathBuf>) {
     let expand = |path: &PathBuf| {
-        let has_wildcard = |it: &&str| it.trim_start_matches(r"\\?\").contains(['*', '?']);
+        let has_wildcard = |text: &&str| text.trim_start_matches(r"\\?\").contains(['*', '?']);
         let pattern = path.to_str().filter(has_wildcard)?.replace('[', "[[]");
         let options = MatchOptions { case_sensitive: false, ..MatchOptions::new() };
         // A folder that cannot be read stays in the list, so that it is reported.
         let found = glob::glob_with(&pattern, options).ok()?;
         let found: Vec<_> =
-            found.map(|it| it.unwrap_or_else(|error| error.path().into())).collect();
+            found.map(|entry| entry.unwrap_or_else(|error| error.path().into())).collect();
         (!found.is_empty()).then_some(found)
     };
-    *paths = paths.iter().flat_map(|it| expand(it).unwrap_or_else(|| vec![it.clone()])).collect();
+    *paths =
+        paths.iter().flat_map(|path| expand(path).unwrap_or_else(|| vec![path.clone()])).collect();
 }
 
 /// Whether a file's name stands for a device that is not a disk, as CON and NUL do.
@@ -34,7 +35,9 @@ pub(super) fn is_character_device(name: &str) -> bool {
     let name = name.to_uppercase();
     let port = name.strip_prefix("COM").or(name.strip_prefix("LPT"));
     ["CON", "PRN", "AUX", "NUL", "CONIN$", "CONOUT$"].contains(&&*name)
-        || port.is_some_and(|it| it.chars().count() == 1 && it.chars().all(char::is_numeric))
+        || port.is_some_and(|number| {
+            number.chars().count() == 1 && number.chars().all(char::is_numeric)
+        })
 }
 
 const fn device(kind: Kind, id: Option<FileId>) -> Stat {
@@ -54,7 +57,7 @@ fn device_named(path: &Path) -> Option<Stat> {
     match &names[1..] {
         [first, _, ..] if first == "PIPE" => Some(device(Kind::Fifo, None)),
         [name] if is_local && is_character_device(name) => Some(device(Kind::Other, None)),
-        // Any other may hold data, as PhysicalDrive0 and C: do.
+        // Any other device may hold data, as PhysicalDrive0 and C: do.
         [name] if is_local => {
             let number = BuildHasherDefault::<DefaultHasher>::default().hash_one(name);
             Some(device(Kind::Block, Some(FileId(u64::MAX, number))))
@@ -74,7 +77,7 @@ pub(crate) fn open_character_device(path: &Path) -> io::Result<File> {
     }
 }
 
-/// It asks for no access, so it works on a file that another program has to itself.
+/// Asks for no access, and so works on a file that another program has to itself.
 fn open_to_look(path: &Path, flags: u32) -> io::Result<File> {
     File::options().access_mode(0).custom_flags(FILE_FLAG_BACKUP_SEMANTICS | flags).open(path)
 }
@@ -103,12 +106,15 @@ pub(crate) fn stat_file(file: &File) -> io::Result<Stat> {
     let Ok(found) = found else { return Ok(device(Kind::Block, None)) };
     let (metadata, changed) = (file.metadata()?, raw::change_time(file));
     let index = u64::from(found.nFileIndexHigh) << 32 | u64::from(found.nFileIndexLow);
+    let kind = if metadata.is_symlink() {
+        Kind::Symlink
+    } else if metadata.is_dir() {
+        Kind::Directory
+    } else {
+        Kind::Regular
+    };
     Ok(Stat {
-        kind: match () {
-            () if metadata.is_symlink() => Kind::Symlink,
-            () if metadata.is_dir() => Kind::Directory,
-            () => Kind::Regular,
-        },
+        kind,
         id: Some(FileId(found.dwVolumeSerialNumber.into(), index)),
         len: metadata.len(),
         links: found.nNumberOfLinks.into(),

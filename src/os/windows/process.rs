@@ -41,7 +41,9 @@ impl RawPath {
 }
 
 pub(crate) fn undo_and_die(list: &UndoList, signal: i32) -> ! {
-    list.child.iter().for_each(Spawned::kill);
+    if let Some(child) = &list.child {
+        child.kill();
+    }
     for path in &list.temporary_files {
         let _ = path.0.remove_file(&path.1);
     }
@@ -54,7 +56,7 @@ pub(crate) fn undo_and_die(list: &UndoList, signal: i32) -> ! {
     process::exit(128 + signal)
 }
 
-/// The job of a running program. One that has exited already cannot be put in a job.
+/// The job of a running program. A program that has exited already cannot be put in a job.
 pub(crate) struct Spawned(Option<OwnedHandle>);
 
 pub(crate) fn spawn(command: &mut Command, _secret_descriptors: Vec<i32>) -> io::Result<Child> {
@@ -65,11 +67,13 @@ pub(crate) fn spawn(command: &mut Command, _secret_descriptors: Vec<i32>) -> io:
 
 impl Spawned {
     pub(crate) fn kill(&self) {
-        self.0.iter().for_each(raw::kill_job);
+        if let Some(job) = &self.0 {
+            raw::kill_job(job);
+        }
     }
 }
 
 pub(crate) fn is_running(process: u32) -> bool {
     raw::open_process(process)
-        .map_or_else(|it| it.kind() == io::ErrorKind::PermissionDenied, |_| true)
+        .map_or_else(|error| error.kind() == io::ErrorKind::PermissionDenied, |_| true)
 }

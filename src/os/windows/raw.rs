@@ -25,16 +25,20 @@ fn check(success: BOOL) -> io::Result<()> {
 /// `handle` must be what a call that makes a handle has just returned.
 unsafe fn own(handle: HANDLE) -> io::Result<OwnedHandle> {
     check((!handle.is_null() && handle != INVALID_HANDLE_VALUE).into())?;
-    // SAFETY: it is open, and nothing else owns it.
+    // SAFETY: the handle is open, and nothing else owns it.
     Ok(unsafe { OwnedHandle::from_raw_handle(handle) })
 }
 
 /// `path` in the one form that may be longer than 260 characters, with a zero at its end.
 fn long_name(path: &Path) -> io::Result<Vec<u16>> {
     let full = path::absolute(path)?;
-    let (start, replaced) = match full.components().next() {
-        Some(Component::Prefix(it)) if matches!(it.kind(), Prefix::Disk(_)) => (r"\\?\", 0),
-        Some(Component::Prefix(it)) if matches!(it.kind(), Prefix::UNC(..)) => (r"\\?\UNC", 1),
+    let prefix = match full.components().next() {
+        Some(Component::Prefix(prefix)) => Some(prefix.kind()),
+        _ => None,
+    };
+    let (start, replaced) = match prefix {
+        Some(Prefix::Disk(_)) => (r"\\?\", 0),
+        Some(Prefix::UNC(..)) => (r"\\?\UNC", 1),
         _ => ("", 0),
     };
     let rest = full.as_os_str().encode_wide().skip(replaced);
@@ -75,7 +79,7 @@ pub(super) fn reopen_for_attributes(file: &File) -> io::Result<File> {
     unsafe { own(ReOpenFile(file.as_raw_handle(), access, sharing, 0)) }.map(File::from)
 }
 
-/// It never replaces anything.
+/// Renames a file, and never replaces anything.
 pub(super) fn rename_to_new(from: &Path, to: &Path) -> io::Result<()> {
     let (from, to) = (long_name(from)?, long_name(to)?);
     // SAFETY: both names end in a zero, and outlive the call.
@@ -89,7 +93,7 @@ pub(super) fn free_space(directory: &Path) -> io::Result<u64> {
     Ok(free)
 }
 
-/// Makes an object that exists until its last handle is closed. It fails if the name is taken.
+/// Makes an object that exists until its last handle is closed. Fails if the name is taken.
 pub(super) fn claim_name(name: &str) -> io::Result<OwnedHandle> {
     let name: Vec<u16> = name.encode_utf16().chain([0]).collect();
     // SAFETY: the name ends in a zero, and the call makes a new handle.
@@ -101,7 +105,7 @@ pub(super) fn claim_name(name: &str) -> io::Result<OwnedHandle> {
 }
 
 pub(super) fn open_process(process: u32) -> io::Result<OwnedHandle> {
-    // SAFETY: it takes no pointers, and makes a new handle.
+    // SAFETY: the call takes no pointers, and makes a new handle.
     unsafe { own(OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, 0, process)) }
 }
 

@@ -295,9 +295,9 @@ fn salvage_mends_a_signed_header_and_goes_past_its_record_unless_a_signer_is_req
                 .unlock(keyring, Backend::best())?;
             let report = |_| *reports.lock().unwrap() += 1;
             opened.copy_to(&mut released, WHOLE, OnDamage::Report(&report), Serial)?;
-            assert!(released == fellow.plaintext && opened.unlocked.passed_over.is_some());
+            assert!(released == fellow.plaintext && opened.report().header_damage.is_some());
             assert_eq!(reports.into_inner().unwrap(), 0);
-            Ok(opened.unlocked.signer.is_some())
+            Ok(opened.report().signer.is_some())
         };
         assert_eq!(salvage(&keyring(&fellow.key)), Ok(at != in_record));
         let expected =

@@ -117,7 +117,7 @@ fn read(
         .and_then(|mut opened| {
             opened
                 .copy_to(&mut released, window, on_damage, Parallel(3))
-                .map(|_| opened.frames.health())
+                .map(|_| opened.report().parity)
         });
     (released, result)
 }

@@ -123,5 +123,5 @@ fn cut_armor_keeps_its_full_frames() {
     let mut written = Vec::new();
     assert!(opened.copy_to(&mut written, WHOLE, on_damage, Serial).unwrap().damaged);
     assert_eq!(written, sealed.plaintext[..2 * CHUNK]);
-    assert!(matches!(opened.frames.passed_over(), Some(Error::Armor(ArmorError::Cut(_)))));
+    assert!(matches!(opened.report().layer_damage, Some(Error::Armor(ArmorError::Cut(_)))));
 }

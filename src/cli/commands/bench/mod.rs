@@ -1,13 +1,12 @@
-//! `aegis-enc bench`: what to time. `measure` and `disk` do the timing, and `show` the tables.
+//! `aegis-enc bench`: what to time. `show` makes the tables.
 
-mod disk;
-mod machine;
-mod measure;
 mod show;
 
 use std::iter;
 use std::time::{Duration, Instant};
 
+use crate::bench::measure::{Case, Shape};
+use crate::bench::{disk, machine};
 use crate::cipher::{Backend, Cipher};
 use crate::cli::args::Bench;
 use crate::cli::context::Context;
@@ -17,7 +16,7 @@ use crate::failure::Result;
 use crate::file::Options;
 use crate::format::Layout;
 use crate::kdf::{self, Cost, Params};
-use measure::{Case, Shape};
+
 use show::Report;
 
 /// The papers' sizes.
@@ -30,8 +29,10 @@ pub(crate) fn bench(args: &Bench, context: &Context<'_>) -> Result<Status> {
     let progress = &context.console.progress;
     progress.start(Work::Steps(cases.len() as u64));
     let (cipher, backend) = (args.cipher.unwrap_or_default(), context.backend);
-    let options = &Options { cipher, backend, ..Options::default() };
-    let disk = args.dir.as_ref().map(|it| disk::measure(it, options, args.threads)).transpose()?;
+    let options =
+        &Options { cipher, backend, threads: args.threads.get().for_cpus(), ..Options::default() };
+    let disk = args.dir.as_ref().map(|directory| disk::measure(directory, options)).transpose()?;
+
     let time = (TIME_FOR_ALL / cases.len() as u32).min(MOST_TIME_FOR_ONE);
 
     let (mut figures, mut clock_readings) = (Vec::new(), Vec::new());
@@ -40,7 +41,7 @@ pub(crate) fn bench(args: &Bench, context: &Context<'_>) -> Result<Status> {
         clock_readings.push(machine::read_clock());
         progress.advance(1);
     }
-    let argon2 = args.size.is_empty().then(time_argon2).transpose()?;
+    let argon2 = if args.size.is_empty() { Some(time_argon2()?) } else { None };
     progress.finish();
 
     let (cpu, hertz) = (machine::cpu_name(), machine::steady_clock(clock_readings));
@@ -53,20 +54,21 @@ fn cases(args: &Bench, context: &Context<'_>) -> Vec<Case> {
     let ciphers = args.cipher.map_or(Cipher::ALL.to_vec(), |chosen| vec![chosen]);
     let mut cases = Vec::new();
     let mut add = |backend: Backend, shape, size| {
-        let has_it = |cipher: &&Cipher| shape != Shape::Mac || cipher.has_mac();
-        cases.extend(ciphers.iter().filter(has_it).map(|&cipher| Case {
-            cipher,
-            backend,
-            shape,
-            size,
-        }));
+        for &cipher in &ciphers {
+            if shape != Shape::Mac || cipher.has_mac() {
+                cases.push(Case { cipher, backend, shape, size });
+            }
+        }
     };
+
     let wants_all = args.size.is_empty() && args.dir.is_none();
     let mut sizes = if wants_all { vec![chunk_len] } else { args.size.clone() };
     sizes.sort_unstable();
     sizes.dedup();
     if wants_all {
-        MESSAGE_SIZES.into_iter().for_each(|size| add(context.backend, Shape::Message, size));
+        for size in MESSAGE_SIZES {
+            add(context.backend, Shape::Message, size);
+        }
     }
     for size in sizes {
         for shape in [Shape::Frames, Shape::Message, Shape::Mac] {
@@ -74,12 +76,14 @@ fn cases(args: &Bench, context: &Context<'_>) -> Vec<Case> {
         }
     }
     if wants_all {
-        context.backends().into_iter().skip(1).for_each(|it| add(it, Shape::Frames, chunk_len));
+        for slower in context.backends().into_iter().skip(1) {
+            add(slower, Shape::Frames, chunk_len);
+        }
     }
-    if args.size.is_empty() || args.threads.chosen.is_some() {
-        let (most, cipher) = (args.threads.for_cpus(), args.cipher.unwrap_or_default());
-        let fewer =
-            iter::successors(Some(1), |threads| Some(threads * 2)).take_while(|it| *it < most);
+    if args.size.is_empty() || args.threads.get().chosen.is_some() {
+        let (most, cipher) = (args.threads.get().for_cpus(), args.cipher.unwrap_or_default());
+        let fewer = iter::successors(Some(1), |threads| Some(threads * 2))
+            .take_while(|threads| *threads < most);
         cases.extend(fewer.chain([most]).map(|threads| Case {
             cipher,
             backend: context.backend,

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::disk::DiskSpeeds;
-use super::measure::{Case, Direction, Figure, Shape};
+use crate::bench::disk::DiskSpeeds;
+use crate::bench::measure::{Case, Direction, Figure, Shape};
 use crate::cipher::{Backend, Cipher};
 use crate::kdf::Cost;
 use crate::plural::count;
@@ -59,7 +59,7 @@ impl Report {
     }
 
     pub(super) fn text(&self) -> String {
-        let clock = self.hertz.map(|it| format!(", measured at {:.2} GHz", it / 1e9));
+        let clock = self.hertz.map(|hertz| format!(", measured at {:.2} GHz", hertz / 1e9));
         let mut text =
             format!("{}{}\nBack end: {}\n", self.cpu, clock.unwrap_or_default(), self.backend);
         text += &self.files();
@@ -71,12 +71,8 @@ impl Report {
             text += &bars(&title, ["seal", "open"], same_size, |case| marked(case.cipher));
         }
         let others = self.select(|case| !is_main(case));
-        text += &grid(
-            "Other back ends, GB/s, seal / open",
-            &others,
-            |it| it.backend.to_string(),
-            speed,
-        );
+        let backend = |case: Case| case.backend.to_string();
+        text += &grid("Other back ends, GB/s, seal / open", &others, backend, speed);
 
         let mut messages = self.select(|case| case.shape == Shape::Message);
         text += &grid("One message, GB/s, seal", &seals(&messages), size, speed);
@@ -88,11 +84,8 @@ impl Report {
         text += &grid("One message, GB/s, open", &messages, size, speed);
         text += &grid("AEGISMAC, GB/s", &self.select(|case| case.shape == Shape::Mac), size, speed);
 
-        if self
-            .figures
-            .iter()
-            .any(|it| it.case.cipher == Cipher::default() && it.case.threads().is_none())
-        {
+        let is_marked = |case: Case| case.cipher == Cipher::default() && case.threads().is_none();
+        if self.figures.iter().any(|figure| is_marked(figure.case)) {
             text += "\n* The default cipher.\n";
         }
         text
@@ -176,7 +169,8 @@ fn bars(
     let fastest = figures.iter().map(|figure| figure.bytes_per_second).fold(0.0, f64::max);
     let mut text = format!("\n{title}\n{seal:>21}{open:>30}\n");
     for pair in figures.chunks(2) {
-        let bars: String = pair.iter().map(|it| bar(it.bytes_per_second, fastest)).collect();
+        let bars: String =
+            pair.iter().map(|figure| bar(figure.bytes_per_second, fastest)).collect();
         text += &format!("  {:<12}{}\n", label(pair[0].case), bars.trim_end());
     }
     text
@@ -192,13 +186,13 @@ fn grid(
     let mut headings: Vec<String> = figures.iter().map(|figure| heading(figure.case)).collect();
     headings.dedup();
     let cell = |cipher: Cipher, column: &String| {
-        let is_here = |it: &&&Figure| it.case.cipher == cipher && heading(it.case) == *column;
-        figures.iter().filter(is_here).map(|it| value(it)).collect::<Vec<_>>().join(" / ")
+        let is_here = |case: Case| case.cipher == cipher && heading(case) == *column;
+        let here = figures.iter().filter(|figure| is_here(figure.case));
+        here.map(|figure| value(figure)).collect::<Vec<_>>().join(" / ")
     };
     let mut rows = vec![(String::new(), headings.clone())];
-    for cipher in
-        Cipher::ALL.into_iter().filter(|it| figures.iter().any(|one| one.case.cipher == *it))
-    {
+    let is_measured = |cipher: &Cipher| figures.iter().any(|figure| figure.case.cipher == *cipher);
+    for cipher in Cipher::ALL.into_iter().filter(is_measured) {
         rows.push((marked(cipher), headings.iter().map(|column| cell(cipher, column)).collect()));
     }
     let Some(widest) = rows.iter().flat_map(|(_, cells)| cells).map(String::len).max() else {

@@ -5,12 +5,11 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::measure::{fresh_key, medians};
-use crate::cli::args::Threads;
-use crate::cli::report::Progress;
-use crate::disk::{Durability, Input, PendingFile, Place};
+
+use crate::disk::{Durability, Input, PendingFile, Place, Unobserved};
 use crate::error::Error;
 use crate::failure::{About, DiskFault, Failure, Result};
-use crate::file::{self, OnDamage, Options, WHOLE};
+use crate::file::{self, OnDamage, Options, Parallel, WHOLE};
 use crate::format::Strictness;
 use crate::name::Name;
 use crate::os;
@@ -21,7 +20,7 @@ const MOST_LEN: u64 = 512 << 20;
 const TIME_TO_FILL: Duration = Duration::from_secs(1);
 const TIME_FOR_ALL: Duration = Duration::from_secs(5);
 
-pub(super) struct DiskSpeeds {
+pub(crate) struct DiskSpeeds {
     pub directory: Name,
     pub file_len: u64,
     /// Bytes a second.
@@ -30,7 +29,7 @@ pub(super) struct DiskSpeeds {
     pub decrypt: f64,
 }
 
-pub(super) fn measure(directory: &Path, options: &Options, threads: Threads) -> Result<DiskSpeeds> {
+pub(crate) fn measure(directory: &Path, options: &Options) -> Result<DiskSpeeds> {
     let name = Name::of(directory);
     let ((recipients, keyring), disk) = (fresh_key()?, Disk(directory));
     let (plain, file_len) = disk.noise().about(&name)?;
@@ -40,12 +39,13 @@ pub(super) fn measure(directory: &Path, options: &Options, threads: Threads) -> 
             io::copy(&mut input, output).map_err(Error::write)
         })?;
         let (sealed, encrypting) = disk.time(&plain, |mut input, output| {
-            file::create(output, &recipients, options)?.copy_from(&mut input, threads.driver())
+            file::create(output, &recipients, options)?
+                .copy_from(&mut input, Parallel(options.threads))
         })?;
         let (_, decrypting) = disk.time(&sealed, |input, output| {
             let locked = file::open(input, Strictness::Strict)?;
             let mut opened = locked.unlock(&keyring, options.backend)?;
-            opened.copy_to(output, WHOLE, OnDamage::Stop, threads.driver())
+            opened.copy_to(output, WHOLE, OnDamage::Stop, Parallel(options.threads))
         })?;
         Ok::<_, Failure>([copying, encrypting, decrypting])
     });
@@ -86,11 +86,10 @@ impl Disk<'_> {
         source: &PendingFile,
         work: impl FnOnce(Input<'_>, &mut PendingFile) -> Result<T, Error>,
     ) -> Result<(PendingFile, Duration)> {
-        static UNSHOWN: Progress = Progress::new(false);
         let mut file = source.file.try_clone().map_err(DiskFault::Open)?;
         file.rewind().map_err(Error::read)?;
         os::drop_from_cache(&file);
-        let input = Input::new(&Place::Path(self.0.into()), file, &UNSHOWN)?;
+        let input = Input::new(&Place::Path(self.0.into()), file, &Unobserved)?;
 
         let started = Instant::now();
         let mut output = self.create(Some(input.stat.len))?;

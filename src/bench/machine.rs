@@ -4,15 +4,16 @@ use std::hint::black_box;
 use std::time::Instant;
 use std::{env, fs};
 
-pub(super) fn cpu_name() -> String {
+pub(crate) fn cpu_name() -> String {
     let info = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
     let line = info.lines().find(|line| line.starts_with("model name"));
-    line.and_then(|line| line.split_once(':')).map_or(env::consts::ARCH, |it| it.1.trim()).into()
+    let field = line.and_then(|line| line.split_once(':'));
+    field.map_or(env::consts::ARCH, |(_, name)| name.trim()).into()
 }
 
 /// Core cycles a second, from a chain of one-cycle operations that each need the one before.
 /// The time-stamp counter would not do: it ticks at a fixed rate, whatever the core does.
-pub(super) fn read_clock() -> f64 {
+pub(crate) fn read_clock() -> f64 {
     const ROUNDS: u32 = 50_000;
     const PAIRS: u32 = 8;
     let (mut value, mask, step) = black_box((1_u64, 0x5a5a_u64, 0x1234_5677_u64));
@@ -26,8 +27,8 @@ pub(super) fn read_clock() -> f64 {
     f64::from(2 * ROUNDS * PAIRS) / started.elapsed().as_secs_f64()
 }
 
-/// The median, unless the clock wandered too much for cycle counts to mean anything.
-pub(super) fn steady_clock(mut readings: Vec<f64>) -> Option<f64> {
+/// The median reading, unless the clock wandered too much for cycle counts to mean anything.
+pub(crate) fn steady_clock(mut readings: Vec<f64>) -> Option<f64> {
     readings.sort_by(f64::total_cmp);
     let quartile = |number: usize| readings[readings.len() * number / 4];
     (readings.len() >= 8 && quartile(3) < 1.05 * quartile(1)).then(|| quartile(2))

@@ -18,7 +18,7 @@ const STREAM_LEN: usize = 64 << 20;
 const PASS_LEN: usize = 2 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Shape {
+pub(crate) enum Shape {
     Message,
     Frames,
     Mac,
@@ -29,7 +29,7 @@ pub(super) enum Shape {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Case {
+pub(crate) struct Case {
     pub cipher: Cipher,
     pub backend: Backend,
     pub shape: Shape,
@@ -37,19 +37,19 @@ pub(super) struct Case {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Direction {
+pub(crate) enum Direction {
     Seal,
     Open,
 }
 
-pub(super) struct Figure {
+pub(crate) struct Figure {
     pub case: Case,
     pub direction: Direction,
     pub bytes_per_second: f64,
 }
 
 impl Case {
-    pub(super) fn measure(self, time: Duration) -> Result<Vec<Figure>> {
+    pub(crate) fn measure(self, time: Duration) -> Result<Vec<Figure>> {
         let speeds = match self.shape {
             Shape::Message => self.messages(1, time)?.to_vec(),
             Shape::Frames => self.messages(file::frames_in_buffer(self.size), time)?.to_vec(),
@@ -84,7 +84,9 @@ impl Case {
                     message.nonce = nonce(layer * count + index);
                 }
                 aead.seal(black_box(&mut messages));
-                tags.iter_mut().zip(&messages).for_each(|(tag, message)| *tag = message.tag);
+                for (tag, message) in tags.iter_mut().zip(&messages) {
+                    *tag = message.tag;
+                }
             }
             let sealed = Instant::now();
             for (layer, tags) in tags.chunks(count).enumerate().rev() {
@@ -134,14 +136,14 @@ impl Case {
     }
 }
 
-pub(super) fn fresh_key() -> Result<(Recipients, Keyring)> {
+pub(crate) fn fresh_key() -> Result<(Recipients, Keyring)> {
     let (key, mut recipients) = (SecretKey::random::<Symmetric>()?, Recipients::default());
     recipients.add(key.0.recipient())?;
     Ok((recipients, Keyring { keys: vec![key], ..Keyring::default() }))
 }
 
 /// Bytes a second for each part of `pass`, which does `len` bytes in each.
-pub(super) fn medians<const PARTS: usize, E>(
+pub(crate) fn medians<const PARTS: usize, E>(
     len: usize,
     time: Duration,
     mut pass: impl FnMut() -> Result<[Duration; PARTS], E>,

@@ -1,0 +1,58 @@
+//! What reading a whole file has shown.
+
+use std::fmt;
+
+use super::error::Error;
+use crate::file::{self, Outcome};
+use crate::keys::VerifyingKey;
+
+/// Who signed a file, what was damaged, and what parity repaired.
+#[must_use = "the file may be damaged; see `is_intact`"]
+pub struct Report {
+    pub(crate) outcome: Outcome,
+    pub(crate) file: file::Report,
+    pub(super) damage: Vec<Error>,
+}
+
+impl Report {
+    /// Whether the file is exactly as it was written, with no need of repair.
+    pub fn is_intact(&self) -> bool {
+        self.damage.is_empty() && self.file.losses().is_none()
+    }
+
+    /// The length of the plaintext, with any damaged frames but without a damaged end.
+    pub fn plaintext_len(&self) -> u64 {
+        self.outcome.plaintext_len
+    }
+
+    /// The key that signed the file. It proves a sender only if it is one that you know.
+    pub fn signer(&self) -> Option<&VerifyingKey> {
+        self.file.signer.as_ref()
+    }
+
+    /// The damage that parity did not repair, in the file's order.
+    /// [`Error::damaged_range`] says which plaintext each has cost.
+    pub fn damage(&self) -> &[Error] {
+        &self.damage
+    }
+
+    /// How many stored bytes were in damaged blocks, if parity makes up for all of them, and else 0.
+    /// The file itself stays as it is until `aegis-enc repair` is run.
+    pub fn repaired_len(&self) -> u64 {
+        self.file
+            .losses()
+            .filter(|health| !health.is_over_limit())
+            .map_or(0, |health| health.lost_len())
+    }
+}
+
+impl fmt::Debug for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Report")
+            .field("plaintext_len", &self.plaintext_len())
+            .field("signer", &self.signer())
+            .field("damage", &self.damage)
+            .field("repaired_len", &self.repaired_len())
+            .finish()
+    }
+}

@@ -1,0 +1,226 @@
+//! The events of the work on folders, in words.
+
+use std::fmt::Display;
+use std::io;
+use std::path::Path;
+
+use super::Tally;
+use crate::cli::report::{Verbosity, shell_quoted};
+use crate::disk::{Location, Observer};
+use crate::error::os_message;
+use crate::failure::Failure;
+use crate::folder::{BatchEvent, Loss, PackEvent, RestoreEvent, Sink, Skip, WalkEvent};
+use crate::mutex::lock;
+use crate::name::{Name, escape, escape_bytes};
+use crate::plural;
+
+impl Observer for Tally<'_> {
+    fn on_read(&self, len: u64) {
+        self.context.console.on_read(len);
+    }
+
+    fn on_terminal(&self) {
+        self.context.console.on_terminal();
+    }
+
+    fn on_wait(&self, path: &Path) {
+        self.context.console.on_wait(path);
+    }
+}
+
+impl Sink for Tally<'_> {
+    fn fail(&self, failure: &Failure) {
+        self.raise_status(self.context.console.fail(failure));
+        if let Failure::About(name, _) = failure {
+            self.print_json(name, Some(failure.cause()));
+        }
+        lock(&self.counts).failed += 1;
+    }
+
+    fn has_failed(&self) -> bool {
+        lock(&self.counts).failed > 0
+    }
+
+    fn has_only_failed(&self) -> bool {
+        let counts = lock(&self.counts);
+        counts.failed > 0 && counts.done == 0
+    }
+
+    fn on_walk(&self, path: &Path, event: WalkEvent<'_>) {
+        let warn = |warning: &str| self.context.console.warn(&Name::of(path), warning);
+        match event {
+            WalkEvent::Leftover => {
+                if lock(&self.counts).leftovers.insert(Location::of(path)) {
+                    warn(
+                        "an interrupted run left this, and it may hold plaintext\n\
+                        hint: remove it, unless a run on another machine is still writing it",
+                    );
+                }
+            }
+            WalkEvent::Restless => {
+                warn("new names kept appearing in it, so the latest may have been missed")
+            }
+            WalkEvent::Misdirected { pattern, meant } => {
+                let [pattern, meant] =
+                    [pattern, meant].map(|text| shell_quoted(&escape(text.as_ref())));
+                warn(&format!(
+                    "the pattern {pattern} can match nothing, because patterns start inside the folder\n\
+                    hint: give --exclude {meant}"
+                ));
+            }
+        }
+    }
+
+    fn on_batch(&self, name: &Name, event: BatchEvent) {
+        use BatchEvent::*;
+        let console = self.context.console;
+        let warn = |warning: &str| console.warn(name, warning);
+        match event {
+            Skipped(reason) => self.skip(name, reason),
+            SkippedNonFiles { first, count: 1 } => warn(&format!("skipped {first}, which is a symbolic link or special file")),
+            SkippedNonFiles { first, count } => warn(&format!("skipped {count} symbolic links or special files, such as {first}; -v lists them")),
+            SkippedEncrypted { first, count: 1 } => warn(&format!("skipped {first}, which is named as an encrypted file")),
+            SkippedEncrypted { first, count } => warn(&format!("skipped {count} files named *.aegis, such as {first}; -v lists them")),
+            NoPlaintextFound => warn("no file to encrypt was found in it"),
+            NoCiphertextFound => warn("no file named *.aegis was found in it"),
+            OnlyClutterFound => warn("it holds only what systems leave behind"),
+            NotRemoved => warn("not removed, because this run did not write its output"),
+            NewerThanOutput => warn("skipped, though it is newer than its output"),
+            MarkedForOthers => console.notice(name, "it is marked for other keys than those given, so every output that is not marked for these is written again"),
+            Unmarked { count } => {
+                let outputs = plural::count(count, "output");
+                console.notice(name, format_args!("the keys of {outputs} such as this cannot be checked until one run with --force marks them"));
+            }
+            ClashesWith(folder) => warn(&format!("a restore cannot give both this file and the folder {folder}\n\
+                hint: remove the one that is out of date, as --update --delete does")),
+            MergedWith(other) => warn(&format!("this file system takes it for {other}, so a restore gives one folder for both")),
+            Removed => {
+                lock(&self.counts).removed += 1;
+                self.tell(name, "removed: its input is gone");
+            }
+            RemovedNamesake => warn("removed; the source's file of this name is not mirrored"),
+            NotTidied => warn("cannot be read, so nothing in it is removed"),
+            RemovalsCancelled => console.say("--delete removes nothing, because something has failed"),
+        }
+    }
+
+    fn on_pack(&self, path: &Path, event: PackEvent) {
+        use PackEvent::*;
+        let mention = |message: &str| self.mention(&Name::of(path), message);
+        let warn = |warning: &str| self.context.console.warn(&Name::of(path), warning);
+        match event {
+            Packed => mention("packed"),
+            Excluded => mention("skipped: it is excluded"),
+            IsTheArchive => mention("skipped: it is the archive"),
+            OtherFileSystem => mention("its contents are skipped: it is another file system"),
+            Temporary => warn("left out: it is named as our temporary files are"),
+            Special => warn("left out: it is a socket, device or FIFO"),
+            Vanished => warn("left out: it was removed or renamed during the walk"),
+            Displaced => warn("left out what took its place after it was packed"),
+            ChangedWhileRead => {
+                warn("it changed while it was read; the archive holds what was read")
+            }
+            OpensTheArchive => {
+                warn("it opens this archive, and is packed in it; keep a copy elsewhere")
+            }
+            UnreadableAttributes(error) => {
+                warn(&format!("left out attributes that cannot be read: {}", os_message(&error)))
+            }
+            LeftOutAcl(name) => warn(&format!("left out its ACL ({})", escape(&name))),
+            LeftOutAttribute(name) => warn(&format!("left out its attribute {}", escape(&name))),
+        }
+    }
+
+    fn on_restore(&self, name: &Name, event: RestoreEvent) {
+        use RestoreEvent::*;
+        let console = self.context.console;
+        let warn = |warning: &str| console.warn(name, warning);
+        let warn_once = |warning: &str| self.warn_once(name, warning);
+        match event {
+            Restored => self.mention(name, "unpacked"),
+            AlreadyThere => self.mention(name, "skipped: it is there already"),
+            SkippedUnlike => warn("skipped, though it is not as the archive has it"),
+            Merged => warn("this file system takes it for another folder of the archive"),
+            Special => warn("left out: it is a device, a FIFO or of an unknown type"),
+            LeadingSlash => warn_once("a leading / is left out of this name, and of any others"),
+            Twice => warn("it is in the archive twice; the later is kept"),
+            Lost => console.damage(name, "lost"),
+            FilledHoles => warn_once(
+                "this file system makes no holes, so zeros take up space here and elsewhere",
+            ),
+            Lacks(loss) => self.tell_of_loss(name, loss),
+        }
+    }
+}
+
+impl Tally<'_> {
+    /// Says something of one entry among many, which only `--verbose` wants to hear.
+    fn mention(&self, name: &Name, message: impl Display) {
+        if self.context.console.verbosity == Verbosity::Verbose {
+            self.context.console.notice(name, message);
+        }
+    }
+
+    fn warn_once(&self, name: &Name, warning: &str) {
+        if lock(&self.counts).warnings.insert(warning.into()) {
+            self.context.console.warn(name, warning);
+        }
+    }
+
+    fn skip(&self, name: &Name, reason: Skip) {
+        let mut counts = lock(&self.counts);
+        counts.skipped += 1;
+        match reason {
+            Skip::Symlink | Skip::Special => counts.skipped_as_special += 1,
+            Skip::OutputExists | Skip::Current => counts.skipped_with_output += 1,
+            _ => {}
+        }
+        let reason = match reason {
+            Skip::OutputExists => "its output exists",
+            Skip::Current => "its output is up to date",
+            Skip::Excluded => "it is excluded",
+            Skip::AlreadyRekeyed => "a new secret opens it already",
+            Skip::Symlink => "it is a symbolic link",
+            Skip::Special => "it is a special file",
+            Skip::OutputDirectory => "it is the output directory",
+            Skip::Secret => "it holds a secret that is in use",
+            Skip::Temporary => "it is a temporary file of ours",
+            Skip::HasSuffix => "its name ends in .aegis",
+            Skip::LacksSuffix => "its name does not end in .aegis",
+        };
+        self.tell(name, format_args!("skipped: {reason}"));
+    }
+
+    /// What a file system cannot do for one file it cannot do for any, so most warnings come once.
+    fn tell_of_loss(&self, name: &Name, loss: Loss) {
+        let console = self.context.console;
+        let warn_once = |warning: &str| self.warn_once(name, warning);
+        let cannot_set = |what: &str, error: io::Error| {
+            let warning = format!("cannot set its {what}: {}", os_message(&error));
+            if console.verbosity == Verbosity::Verbose {
+                console.warn(name, warning);
+            } else {
+                warn_once(&format!("{warning}; -v lists any others"));
+            }
+        };
+        match loss {
+            Loss::Owner(error) => cannot_set("owner", error),
+            Loss::Mode(error) => cannot_set("mode", error),
+            Loss::Time(error) => cannot_set("time", error),
+            Loss::Acl(error) => cannot_set("ACL", error),
+            Loss::Rights => warn_once(
+                "ACLs and capabilities are left out here and elsewhere; --same-owner restores them",
+            ),
+            Loss::SystemAttribute => {
+                warn_once("attributes outside `user.` are left out here and elsewhere")
+            }
+            Loss::Attribute(_, error) if error.kind() == io::ErrorKind::Unsupported => {
+                warn_once("this file system keeps no attributes, so all are left out")
+            }
+            Loss::Attribute(attribute, error) => {
+                let (attribute, cause) = (escape_bytes(&attribute), os_message(&error));
+                console.warn(name, format_args!("left out its attribute {attribute}: {cause}"));
+            }
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! What there is to say of one job.
+
+use crate::cipher::Cipher;
+use crate::cli::report::Status;
+use crate::disk::{Input, Output, Place};
+use crate::failure::Result;
+use crate::folder::{Closed, Done, Outputs, Shortfall};
+
+/// These words wait until the job's output has been committed.
+#[derive(Default)]
+pub(crate) struct Report {
+    pub plaintext_len: u64,
+    /// The cipher, if any frame was opened or sealed.
+    pub cipher: Option<Cipher>,
+    /// What happened, in words.
+    pub outcome: String,
+    pub status: Status,
+    pub warnings: Vec<String>,
+    pub notices: Vec<String>,
+    pub slots_removed: usize,
+}
+
+impl Report {
+    pub(crate) fn new(plaintext_len: u64, cipher: impl Into<Option<Cipher>>) -> Self {
+        Self { plaintext_len, cipher: cipher.into(), ..Self::default() }
+    }
+
+    /// Ends a job whose output has a name of its own.
+    pub(crate) fn close(
+        mut self,
+        outputs: &Outputs<'_>,
+        output: Output<'_>,
+        input: &Input<'_>,
+    ) -> Result<Done<Self>> {
+        let name = &output.target.name;
+        let closed = outputs.close(output, input)?;
+        if closed.change.is_some() {
+            self.outcome = match input.place {
+                _ if outputs.mode.removes_inputs() => {
+                    format!("wrote {name}, and removed the input")
+                }
+                Place::File { .. } => format!("wrote {name}, and kept the input"),
+                _ => format!("wrote {name}"),
+            };
+        }
+        Ok(self.with(closed))
+    }
+
+    /// Ends a job whose output has been closed.
+    pub(crate) fn with(mut self, closed: Closed) -> Done<Self> {
+        for shortfall in closed.shortfalls {
+            self.warnings.push(match shortfall {
+                Shortfall::FilledHoles(name) => {
+                    format!("{name} cannot have holes, so its zeros take up space")
+                }
+                Shortfall::Unpreserved(failure) => failure.to_string(),
+                Shortfall::LostAccess(part) => format!("{part} could not be kept"),
+                Shortfall::LinksRemain => "removed, but its other hard links remain".into(),
+            });
+        }
+        Done::Processed(self, closed.change)
+    }
+}

@@ -1,0 +1,25 @@
+//! What the work on a file tells while it is under way.
+
+use std::path::Path;
+
+pub(crate) trait Observer: Sync {
+    /// This many more bytes of input have been read.
+    fn on_read(&self, len: u64);
+
+    /// The data itself is typed or shown on a terminal.
+    fn on_terminal(&self);
+
+    /// Another run has held the lock on `path` for a long time.
+    fn on_wait(&self, path: &Path);
+}
+
+/// The observer of a file that is only looked at, and is no part of the work.
+pub(crate) struct Unobserved;
+
+impl Observer for Unobserved {
+    fn on_read(&self, _len: u64) {}
+
+    fn on_terminal(&self) {}
+
+    fn on_wait(&self, _path: &Path) {}
+}

@@ -1,0 +1,155 @@
+//! What the work on folders reports. Each event comes with the file or folder that it concerns.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::Path;
+
+use crate::disk::{Observer, is_abandoned};
+use crate::failure::{Failure, Result};
+use crate::name::Name;
+
+/// Whoever counts the events, and puts them into words.
+pub(crate) trait Sink: Observer {
+    /// One file has failed, and the others go on.
+    fn fail(&self, failure: &Failure);
+
+    fn on_walk(&self, path: &Path, event: WalkEvent<'_>);
+
+    fn on_batch(&self, name: &Name, event: BatchEvent);
+
+    fn on_pack(&self, path: &Path, event: PackEvent);
+
+    fn on_restore(&self, name: &Name, event: RestoreEvent);
+
+    fn has_failed(&self) -> bool;
+
+    /// Whether something has failed, and nothing has succeeded.
+    fn has_only_failed(&self) -> bool;
+
+    /// Whether `check` has passed. If not, its failure is reported.
+    fn passes(&self, check: Result<()>) -> bool {
+        check.inspect_err(|failure| self.fail(failure)).is_ok()
+    }
+
+    /// Reports `path` if it is a temporary file that a killed run has left.
+    fn check_for_leftover(&self, path: &Path) {
+        if path.file_name().is_some_and(is_abandoned) {
+            self.on_walk(path, WalkEvent::Leftover);
+        }
+    }
+}
+
+pub(crate) enum WalkEvent<'a> {
+    /// A killed run has left this temporary file. It may be reported more than once.
+    Leftover,
+    /// New names kept appearing in this source, until the walk gave up.
+    Restless,
+    /// A pattern can match nothing, because it starts with this source's own name.
+    Misdirected { pattern: &'a str, meant: &'a str },
+}
+
+pub(crate) enum BatchEvent {
+    Skipped(Skip),
+    /// The walk of this source has skipped so many links and special files.
+    SkippedNonFiles {
+        first: Name,
+        count: usize,
+    },
+    /// The walk of this source has skipped so many files that are named as encrypted ones are.
+    SkippedEncrypted {
+        first: Name,
+        count: usize,
+    },
+    NoPlaintextFound,
+    NoCiphertextFound,
+    OnlyClutterFound,
+    /// This input was to be removed, but was skipped.
+    NotRemoved,
+    /// This input was skipped, though it is newer than its output.
+    NewerThanOutput,
+    /// This output is marked for other keys, so every output that may be is written again.
+    MarkedForOthers,
+    /// This output is one of so many that have no marks to show whom they are for.
+    Unmarked {
+        count: usize,
+    },
+    /// This output would be decrypted to where that folder is.
+    ClashesWith(Name),
+    /// The file system takes this folder for that one.
+    MergedWith(Name),
+    /// This output was removed, because its input is gone.
+    Removed,
+    /// The source has a file of this removed output's own name, which is not mirrored.
+    RemovedNamesake,
+    /// This part of a mirror cannot be read, so nothing in it is removed.
+    NotTidied,
+    /// Nothing is removed from the mirror, because something has failed.
+    RemovalsCancelled,
+}
+
+/// Why a batch passes over a file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Skip {
+    OutputExists,
+    Current,
+    Excluded,
+    AlreadyRekeyed,
+    Symlink,
+    Special,
+    OutputDirectory,
+    Secret,
+    Temporary,
+    HasSuffix,
+    LacksSuffix,
+}
+
+pub(crate) enum PackEvent {
+    Packed,
+    Excluded,
+    IsTheArchive,
+    OtherFileSystem,
+    /// The file was left out, because it is named as our temporary files are.
+    Temporary,
+    /// The socket, device or FIFO was left out.
+    Special,
+    Vanished,
+    /// Something of another kind took the file's place after it was packed.
+    Displaced,
+    ChangedWhileRead,
+    OpensTheArchive,
+    UnreadableAttributes(io::Error),
+    LeftOutAcl(OsString),
+    LeftOutAttribute(OsString),
+}
+
+pub(crate) enum RestoreEvent {
+    Restored,
+    /// The entry was skipped, because a file just like it is there.
+    AlreadyThere,
+    /// The entry was skipped, and the file that is there is unlike it.
+    SkippedUnlike,
+    /// The file system takes this folder for another of the archive.
+    Merged,
+    /// The device, FIFO or entry of an unknown type was left out.
+    Special,
+    LeadingSlash,
+    /// The archive has this name twice, and the later entry is kept.
+    Twice,
+    /// This hard link's target was lost to damage.
+    Lost,
+    FilledHoles,
+    Lacks(Loss),
+}
+
+/// Something that a restored file or directory lacks.
+pub(crate) enum Loss {
+    Owner(io::Error),
+    Mode(io::Error),
+    Time(io::Error),
+    Acl(io::Error),
+    Attribute(Vec<u8>, io::Error),
+    /// An access list or capabilities, which are restored only along with the owner.
+    Rights,
+    /// An attribute that is never restored.
+    SystemAttribute,
+}

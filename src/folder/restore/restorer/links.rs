@@ -1,0 +1,103 @@
+//! Restoring symbolic and hard links.
+
+use std::io;
+use std::time::SystemTime;
+
+use super::{Made, Occupant, Restorer};
+use crate::archive::{Entry, EntryKind};
+use crate::disk::Spot;
+use crate::failure::{RestoreFault, Result};
+use crate::folder::restore::destination::{Place, safe_names};
+use crate::folder::restore::details::Details;
+use crate::folder::{Loss, RestoreEvent};
+use crate::name::Name;
+use crate::os::{Kind, Node};
+
+impl Restorer<'_> {
+    pub(super) fn make_link(&mut self, entry: &Entry, place: &Place, shown: &Name) -> Result<()> {
+        let spot = &place.spot;
+        let id = |spot: &Spot| spot.current_stat().ok()??.id;
+        let target = (entry.kind == EntryKind::HardLink).then(|| self.link_target(entry));
+        if let Some(Ok(target)) = &target
+            && id(target).is_some()
+            && id(target) == id(spot)
+        {
+            self.skip(place, true);
+            return Ok(());
+        }
+        let old = match self.occupant(entry, place)? {
+            Occupant::Nothing => None,
+            Occupant::Replaced(old, seen) => Some((old, seen)),
+            // An interrupted `--force` leaves the first name of a file new, and its others as they were.
+            Occupant::Kept(old) if matches!(&target, Some(Ok(target)) if is_copy(target, spot).unwrap_or(false)) => {
+                Some((old, SystemTime::now()))
+            }
+            Occupant::Kept(_) => {
+                let is_alike = target.is_none()
+                    && spot.parent.read_link(&spot.name).is_ok_and(|link| link == entry.link);
+                if is_alike {
+                    // The run that made it may have been killed before it got this far.
+                    self.set_link_details(spot, entry, shown);
+                }
+                self.skip(place, is_alike);
+                return Ok(());
+            }
+        };
+        match target.transpose()? {
+            Some(target) => self.committer.link(spot, old, |name| {
+                target.parent.hard_link(&target.name, &spot.parent, name)
+            })?,
+            None => {
+                self.committer
+                    .link(spot, old, |name| spot.parent.create_symlink(name, &entry.link))?;
+                self.set_link_details(spot, entry, shown);
+            }
+        }
+        self.made.insert(place.key, Made::Named);
+        self.count(shown, 0);
+        Ok(())
+    }
+
+    fn set_link_details(&mut self, spot: &Spot, entry: &Entry, shown: &Name) {
+        if let Some((uid, gid)) = Details::of(entry, self.accounts.as_ref()).owner
+            && let Err(error) = spot.parent.set_link_owner(&spot.name, uid, gid)
+        {
+            self.sink.on_restore(shown, RestoreEvent::Lacks(Loss::Owner(error)));
+        }
+        // A link serves as well without its date.
+        let _ = spot.parent.set_link_time(&spot.name, entry.modified);
+    }
+
+    fn link_target(&mut self, entry: &Entry) -> Result<Spot> {
+        let found = safe_names(&entry.link).and_then(|names| self.destination.find(&names, false));
+        if let Ok(Some(target)) = found {
+            match self.what_became_of(target.key) {
+                Some(Made::Named) => return Ok(target.spot),
+                Some(Made::Skipped) => {
+                    return Err(RestoreFault::LinkToSkipped(Name::stored(&entry.link)).into());
+                }
+                _ => {}
+            }
+        }
+        Err(RestoreFault::LinkToOther(Name::stored(&entry.link)).into())
+    }
+}
+
+/// Whether two files differ in nothing but their identity, so that linking them loses nothing.
+fn is_copy(one: &Spot, other: &Spot) -> io::Result<bool> {
+    let describe = |spot: &Spot| {
+        let Node { stat, uid, gid, .. } = spot.parent.look(&spot.name)?;
+        io::Result::Ok((stat.kind, stat.len, stat.mode, stat.modified, uid, gid))
+    };
+    let hash = |spot: &Spot| {
+        let (file, _) = spot.parent.open_file(&spot.name)?;
+        blake3::Hasher::new().update_reader(file).map(|hasher| hasher.finalize())
+    };
+    match describe(one)? {
+        details if details != describe(other)? => Ok(false),
+        (Kind::Symlink, ..) => {
+            Ok(one.parent.read_link(&one.name)? == other.parent.read_link(&other.name)?)
+        }
+        _ => Ok(hash(one)? == hash(other)?),
+    }
+}

@@ -1,0 +1,327 @@
+//! Making the files of an archive, each whole or not at all.
+
+mod directories;
+mod links;
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::Write;
+use std::mem;
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use super::destination::{Destination, Finding, Place, UNFINISHED, safe_names};
+use super::details::{Details, attribute};
+use super::rules::Rules;
+use super::spellings::Key;
+use crate::archive::{Entry, EntryKind, Event, Stopped};
+use crate::disk::{Change, Committer, Durability, Existing, PendingFile, Queue, Spot};
+use crate::disk::{gains_by_grouping, is_made_by_us, parent_of};
+use crate::error::Error;
+use crate::failure::{About, DiskFault, Failure, RestoreFault, Result};
+use crate::folder::{RestoreEvent, Sink};
+use crate::name::Name;
+use crate::os::{self, Accounts, Kind, Stat};
+
+/// Files share one wait for the disk up to these limits. Each holds two descriptors until then.
+const MOST_FILES_IN_GROUP: usize = 256;
+const MOST_BYTES_IN_GROUP: u64 = 64 << 20;
+
+/// What is where an entry goes.
+enum Occupant {
+    Nothing,
+    /// A file that is replaced, if it is still as it was at this time.
+    Replaced(Stat, SystemTime),
+    Kept(Stat),
+}
+
+/// A file whose data is still coming.
+struct Writing {
+    file: PendingFile,
+    entry: Entry,
+    place: Place,
+    existing: Existing,
+}
+
+/// What has become of a file or link of the archive.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Made {
+    InQueue,
+    /// Only such a file may be linked to.
+    Named,
+    /// Something else is there, and was kept.
+    Skipped,
+}
+
+/// What a run has done.
+#[derive(Default)]
+pub(crate) struct Restored {
+    pub entries: usize,
+    pub len: u64,
+    pub skipped: usize,
+    /// The temporary files of interrupted runs that it has removed.
+    pub leftovers: usize,
+}
+
+pub(crate) struct Restorer<'a> {
+    rules: Rules,
+    sink: &'a dyn Sink,
+    committer: Committer<'a>,
+    destination: Destination,
+    /// Set if owners are restored.
+    accounts: Option<Accounts>,
+    writing: Option<Writing>,
+    /// Each file waits with its key, name and length.
+    queue: Queue<(Key, Name, u64)>,
+    made: HashMap<Key, Made>,
+    /// The directories above what was asked for, by their paths. Each waits until something in it comes.
+    parents: BTreeMap<PathBuf, Entry>,
+    /// Whether salvage has lost anything so far.
+    has_lost: bool,
+    has_stopped: bool,
+
+    restored: Restored,
+}
+
+impl<'a> Restorer<'a> {
+    pub(crate) fn new(rules: Rules, sink: &'a dyn Sink) -> Result<Self> {
+        let (committer, top) = (Committer::new(rules.durability, sink), rules.directory.join("."));
+        let is_new = !os::is_directory(&top);
+        if is_new {
+            committer.create_directory(parent_of(&rules.directory), 0o700)?;
+            committer.create_directory(&rules.directory, UNFINISHED)?;
+        }
+        let destination = Destination::open(&rules.directory, is_new)
+            .map_err(DiskFault::Open)
+            .about(&Name::of(&top))?;
+        let are_grouped = rules.durability == Durability::Synced && gains_by_grouping(&top);
+        let group_len =
+            if are_grouped { (os::spare_descriptors() / 3).min(MOST_FILES_IN_GROUP) } else { 1 };
+        os::make_room_for_descriptors(2 * group_len);
+        Ok(Self {
+            accounts: rules.same_owner.then(Accounts::default),
+            rules,
+            sink,
+            committer,
+            destination,
+            writing: None,
+            queue: Queue::new(group_len, MOST_BYTES_IN_GROUP),
+            made: HashMap::new(),
+            parents: BTreeMap::new(),
+            has_lost: false,
+            has_stopped: false,
+
+            restored: Restored::default(),
+        })
+    }
+
+    /// One entry's failure is reported, and the rest go on unless the disk is full.
+    pub(crate) fn handle(&mut self, event: Event<'_>) -> Result<(), Stopped> {
+        let handled = match event {
+            Event::Start(entry) => self.start(entry),
+            Event::Data(offset, bytes) => self.write(offset, bytes),
+            Event::End => self.writing.take().map_or(Ok(()), |writing| self.end(writing)),
+            Event::Parent(entry) => self.keep_parent(entry),
+            // The index says nearly all that a directory needs, and its files may have survived.
+            Event::Lost(entry) if entry.kind == EntryKind::Directory => self.start(entry),
+            Event::Damage(_) | Event::Lost(_) | Event::LostUnknown => {
+                (self.writing, self.has_lost) = (None, true);
+                Ok(())
+            }
+            Event::Oddity(_) => Ok(()),
+        };
+        self.deal_with_findings();
+        let Err(failure) = handled else { return Ok(()) };
+        self.has_stopped = failure.is_shortage();
+        self.writing = None;
+        self.fail(failure);
+        if self.has_stopped { Err(Stopped) } else { Ok(()) }
+    }
+
+    fn fail(&self, failure: Failure) {
+        self.sink.fail(&Failure::OfArchive(failure.into()));
+    }
+
+    /// `was_all_read` says that the archive came to its end.
+    pub(crate) fn finish(mut self, was_all_read: bool) -> Restored {
+        self.writing = None;
+        self.commit();
+        let Self { destination, committer, sink, .. } = self;
+        destination.finish(was_all_read && !self.has_stopped, |path, finished| {
+            committer.note_changed(path);
+            committer.note_changed(parent_of(path));
+            match finished.about(&Name::of(path)) {
+                Ok(losses) => {
+                    for loss in losses {
+                        sink.on_restore(&Name::of(path), RestoreEvent::Lacks(loss));
+                    }
+                }
+                Err(failure) => sink.fail(&failure),
+            }
+        });
+        sink.passes(committer.finish());
+        self.restored
+    }
+
+    fn deal_with_findings(&mut self) {
+        for finding in mem::take(&mut self.destination.findings) {
+            match finding {
+                Finding::Merged(path) => {
+                    self.sink.on_restore(&Name::of(&path), RestoreEvent::Merged)
+                }
+                Finding::Leftover(spot) if self.remove_leftover(&spot) => {
+                    self.restored.leftovers += 1
+                }
+                Finding::Leftover(spot) => self.sink.check_for_leftover(&spot.path),
+            }
+        }
+    }
+
+    fn remove_leftover(&self, spot: &Spot) -> bool {
+        let Ok(Some(stat)) = spot.current_stat() else { return false };
+        self.rules.is_rerun()
+            && is_made_by_us(spot.name.as_os_str())
+            && self.rules.check_unused(&spot.path, &stat).is_ok()
+            && matches!(self.committer.remove(spot, stat, SystemTime::now(), || true), Ok(true))
+    }
+
+    fn start(&mut self, entry: Entry) -> Result<()> {
+        let stored = Name::stored(&entry.path);
+        if entry.kind == EntryKind::Special {
+            self.sink.on_restore(&stored, RestoreEvent::Special);
+            return Ok(());
+        }
+        let path = entry.path.clone();
+        let names = safe_names(&path).about(&stored)?;
+        if path.starts_with(b"/") {
+            self.sink.on_restore(&stored, RestoreEvent::LeadingSlash);
+        }
+        self.make_parents(&names)?;
+        let shown = Name::of(&self.destination.shown(&names));
+        let made = match (entry.kind, self.destination.find(&names, true).about(&shown)?) {
+            (EntryKind::Directory, place) => self.make_directory(&entry, &names, place, &shown),
+            (_, None) => return Err(Failure::new(&stored, RestoreFault::UnsafeName)),
+            (EntryKind::File, Some(place)) => self.start_file(entry, place),
+            (_, Some(place)) => self.make_link(&entry, &place, &shown),
+        };
+        match made {
+            Err(Failure::Restore(RestoreFault::LinkToOther(_))) if self.has_lost => {
+                self.sink.on_restore(&stored, RestoreEvent::Lost);
+            }
+            made => made.about(&shown)?,
+        }
+        Ok(())
+    }
+
+    /// As in tar, the later of two entries with one name wins.
+    fn occupant(&mut self, entry: &Entry, place: &Place) -> Result<Occupant> {
+        let (earlier, path) = (self.what_became_of(place.key), &place.spot.path);
+        let old = place.spot.current_stat().map_err(DiskFault::Create)?;
+        if self.rules.is_rerun()
+            && earlier.is_none()
+            && old.map_or(entry.kind != EntryKind::Directory, |old| old.kind != Kind::Directory)
+            && self.destination.spellings.is_taken_by_twin(place.folded, old.is_some())
+        {
+            return Err(DiskFault::Appeared.into());
+        }
+        let Some(old) = old else { return Ok(Occupant::Nothing) };
+        if earlier == Some(Made::Named) && old.kind != Kind::Directory {
+            self.rules.check_unused(path, &old)?;
+            self.sink.on_restore(&Name::of(path), RestoreEvent::Twice);
+        } else if !self.rules.gives_way(path, &old, entry)? {
+            return Ok(Occupant::Kept(old));
+        }
+        Ok(Occupant::Replaced(old, SystemTime::now()))
+    }
+
+    /// A file that is still waiting for its name gets it now.
+    fn what_became_of(&mut self, key: Key) -> Option<Made> {
+        if self.made.get(&key) == Some(&Made::InQueue) {
+            self.commit();
+        }
+        self.made.get(&key).copied()
+    }
+
+    /// Leaves what is at `place`. If it `is_alike`, it passes for the entry, and may be linked to.
+    fn skip(&mut self, place: &Place, is_alike: bool) {
+        let name = Name::of(&place.spot.path);
+        self.made.insert(place.key, if is_alike { Made::Named } else { Made::Skipped });
+        self.restored.skipped += 1;
+        let event = if is_alike { RestoreEvent::AlreadyThere } else { RestoreEvent::SkippedUnlike };
+        self.sink.on_restore(&name, event);
+    }
+
+    fn start_file(&mut self, entry: Entry, place: Place) -> Result<()> {
+        let existing = match self.occupant(&entry, &place)? {
+            Occupant::Nothing => Existing::Nothing,
+            Occupant::Replaced(old, seen) => Existing::Output(old, seen),
+            Occupant::Kept(old) => {
+                let is_dated =
+                    os::system_time(entry.modified).is_some_and(|time| old.is_dated(time));
+                self.skip(&place, old.kind == Kind::Regular && old.len == entry.size && is_dated);
+                return Ok(());
+            }
+        };
+        let file = PendingFile::new(
+            &place.spot.parent,
+            &place.spot.name,
+            0o600,
+            self.rules.durability,
+            None,
+        );
+        self.writing =
+            Some(Writing { file: file.map_err(DiskFault::Create)?, entry, place, existing });
+        Ok(())
+    }
+
+    fn write(&mut self, offset: u64, bytes: &[u8]) -> Result<()> {
+        let Some(Writing { file, place, .. }) = &mut self.writing else { return Ok(()) };
+        let written = file.skip_to(offset).and_then(|()| file.write_all(bytes));
+        written.map_err(|error| Failure::new(&Name::of(&place.spot.path), Error::write(error)))
+    }
+
+    fn end(&mut self, Writing { mut file, entry, place, existing }: Writing) -> Result<()> {
+        let shown = Name::of(&place.spot.path);
+        file.skip_to(entry.size)
+            .and_then(|()| file.finish())
+            .map_err(Error::write)
+            .about(&shown)?;
+        if file.has_filled_holes {
+            self.sink.on_restore(&shown, RestoreEvent::FilledHoles);
+        }
+        let lost = &mut |loss| self.sink.on_restore(&shown, RestoreEvent::Lacks(loss));
+        let capabilities = attribute(&entry, os::CAPABILITIES.as_bytes());
+        Details::start(&file.file, &entry, self.accounts.as_ref(), lost).finish(
+            &file.file,
+            capabilities,
+            lost,
+        );
+        self.made.insert(place.key, Made::InQueue);
+        self.queue
+            .push((place.key, shown, entry.size), Change::new(file, &place.spot.path, existing));
+        if self.queue.is_full() {
+            self.commit();
+        }
+        Ok(())
+    }
+
+    fn commit(&mut self) {
+        for ((key, name, len), result) in self.queue.commit(&self.committer) {
+            match result {
+                Ok(()) => {
+                    self.made.insert(key, Made::Named);
+                    self.count(&name, len);
+                }
+                Err(failure) => {
+                    self.made.remove(&key);
+                    self.fail(failure);
+                }
+            }
+        }
+    }
+
+    fn count(&mut self, name: &Name, len: u64) {
+        self.restored.entries += 1;
+        self.restored.len = self.restored.len.saturating_add(len);
+        self.sink.on_restore(name, RestoreEvent::Restored);
+    }
+}
