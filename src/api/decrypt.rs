@@ -121,6 +121,7 @@ impl Decryptor {
     /// # Ok::<(), aegis_enc::Error>(())
     /// ```
     pub fn survey(&self, input: impl Read + Send, threads: usize) -> Result<Report, Error> {
+        // The report collects the damage, so the callback has nothing to do.
         let reading = Reading { window: WHOLE, on_damage: OnDamage::Report(&drop), threads };
         reading
             .copy(&mut self.open(Eager(input), Strictness::Survey)?, &mut io::sink())

@@ -102,7 +102,8 @@ impl<'a> Unlocker<'a> {
         Ok(opened)
     }
 
-    /// Salvage does without a bad signature only if no signer is required, so that has its own hint.
+    /// Whether salvage has met damage that it cannot pass. A bad signature does not count, because
+    /// salvage passes it if no signer is required, and that error has its own hint.
     fn is_beyond_salvage(&self, error: &Error) -> bool {
         self.strictness == Strictness::Salvage
             && error.kind() == ErrorKind::Damaged

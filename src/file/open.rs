@@ -43,7 +43,8 @@ impl<S: Source> Locked<S> {
     }
 }
 
-/// Who has vouched for a file, and all that reading it has passed over so far, but for damaged frames.
+/// A file's signer, the kind of slot that opened it, and the faults that reading has passed over so
+/// far. Damaged frames go to `OnDamage` instead.
 #[derive(Clone)]
 pub(crate) struct Report {
     pub signer: Option<VerifyingKey>,
@@ -128,7 +129,7 @@ impl<S: Source> Opened<S> {
 
     /// Writes a file with the same plaintext, cipher, chunk size and surrounding text, for
     /// other recipients. Returns the plaintext's length. Each frame is opened and sealed again in one
-    /// buffer.
+    /// buffer. If the file is armored, `options` must keep it so, or the text would spoil the output.
     pub(crate) fn rekey<W: Write>(
         &mut self,
         mut sink: W,

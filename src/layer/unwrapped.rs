@@ -70,8 +70,9 @@ pub(super) fn starts_without_parity(mut stored: impl Source) -> bool {
 impl<S: Source> Unwrapped<S> {
     /// Takes off the outer layer, and reads the header.
     ///
-    /// Parity must be found even if its first bytes are lost. So it is looked for whenever a file
-    /// that is not armored starts with no sound header, as an intact one with parity does too.
+    /// Parity must be found even if its first bytes are lost. So it is looked for whenever neither
+    /// armor nor a sound header is found. An intact file with parity comes this way too, since its
+    /// version number reads as too new.
     pub(crate) fn open(mut stored: S, strictness: Strictness) -> Result<(Self, Header)> {
         let mut taped = Taped::new(&mut stored, parity::MOST_LOST_AT_START);
         let start = Start::read(&mut taped, strictness);
@@ -114,7 +115,7 @@ impl<S: Source> Unwrapped<S> {
         let decoder = match ParityDecoder::find(&mut stored, tape, strictness) {
             Ok(Some(decoder)) => decoder,
             Ok(None) if claims_parity => return Err(ParityError::Lost.into()),
-            Err(error) if claims_parity => return Err(error),
+            Err(error) if claims_parity || error.kind() == ErrorKind::Io => return Err(error),
             Ok(None) | Err(_) => return Err(otherwise),
         };
         let mut file = Self { stored, decoder: Decoder::Parity(decoder.into()) };
@@ -192,7 +193,7 @@ impl<S: Source> Unwrapped<S> {
         matches!(&self.decoder, Decoder::Binary(binary) if binary.held.is_empty())
     }
 
-    /// How the next bytes, and which, can be read at any offset although they are not transparent.
+    /// A view that reads through parity at any offset, and the range in it that is still unread.
     fn view(&self) -> Option<(&dyn View, Range<u64>)> {
         if let Decoder::Parity(parity) = &self.decoder { parity.view() } else { None }
     }

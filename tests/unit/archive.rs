@@ -175,7 +175,11 @@ fn a_tar_that_is_cut_or_malformed_is_never_taken_for_whole() {
     let tar = with_pax(&[("mtime", "1.5")], &[7; 700]);
     let compressed = zstd::bulk::compress(&tar, 1).unwrap();
     assert!(archive(&tar) && archive(&compressed));
+    // A tar that lacks only its end blocks is read, with a warning that tests/cli checks.
+    let entries_len = tar.len() - 1024;
+    assert_eq!(read(&tar[..entries_len], false, &[]).unwrap().len(), 1);
     for cut in (0..tar.len() - 512)
+        .filter(|len| *len != entries_len)
         .map(|len| &tar[..len])
         .chain((0..compressed.len()).map(|len| &compressed[..len]))
     {

@@ -19,6 +19,7 @@ use crate::source::Source;
 
 pub(crate) fn encrypt(args: &Encrypt, context: &Context<'_>) -> Result<Status> {
     let Encrypt { inputs, outputs, sealing, .. } = args;
+    // Input from a terminal is taken for a mistake, unless `--armor` or `-o` shows that it is meant.
     let is_typed_on_purpose = args.armor || outputs.output.is_some();
     inputs.check(Some(ENCRYPT_EXAMPLES).filter(|_| !is_typed_on_purpose))?;
     if inputs.are_several() && outputs.given().is_some() {
@@ -48,15 +49,19 @@ pub(crate) fn encrypt(args: &Encrypt, context: &Context<'_>) -> Result<Status> {
     if will_prompt {
         plan.check_readable();
     }
-    // Nobody is asked for a passphrase that would only be tried.
-    let (is_needed, mut chosen) = (!plan.jobs.is_empty() && !outputs.dry_run, None);
-    if is_needed || !will_prompt {
-        try_on_old_outputs(chosen.insert(new_secrets.ask(&sources)?), &plan.outputs, context)?;
+    let will_write = !plan.jobs.is_empty() && !outputs.dry_run;
+    // A run that writes nothing still tries its secrets on the old outputs, unless that needs a prompt.
+    let mut chosen = None;
+    if will_write || !will_prompt {
+        let mut secrets = new_secrets.ask(&sources)?;
+        try_on_old_outputs(&mut secrets, &plan.outputs, context)?;
+        chosen = Some(secrets);
     }
-    let chosen = match chosen {
-        _ if outputs.dry_run => return tally.dry_run(&plan, "encrypted"),
-        Some(chosen) if is_needed => chosen,
-        _ => return Ok(tally.finish_idle(plan, "encrypted")),
+    if outputs.dry_run {
+        return tally.dry_run(&plan, "encrypted");
+    }
+    let Some(chosen) = chosen.filter(|_| will_write) else {
+        return Ok(tally.finish_idle(plan, "encrypted"));
     };
 
     let mut recipients = chosen.recipients()?;
@@ -140,7 +145,8 @@ impl Encryption<'_> {
     }
 }
 
-/// A mistyped secret would leave the files of a mirror, or of a resumed batch, under two.
+/// Tries the new secrets on old outputs, so that a typo cannot leave files under two different
+/// secrets. A mismatch fails a mirror, and only warns in a resumed batch.
 fn try_on_old_outputs(
     chosen: &mut Chosen,
     outputs: &Outputs<'_>,

@@ -148,7 +148,7 @@ impl<'a> Tally<'a> {
         lock(&self.counts).slots_removed
     }
 
-    /// Scripts get silence, and a person watching several files gets only the summary.
+    /// Shows a message about one file if the run is verbose, or if a person watches a run with one input.
     pub(crate) fn tell(&self, name: &Name, message: impl Display) {
         let console = self.context.console;
         if console.verbosity == Verbosity::Verbose || console.is_watched && !self.style.is_batch {

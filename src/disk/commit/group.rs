@@ -78,7 +78,8 @@ impl<'a> Committer<'a> {
         let named = group.members.iter().filter_map(|member| member.change.as_ref().ok());
         let directories = named.map(|change| parent_of(&change.path));
         self.note(directories, std::mem::take(&mut group.file_systems));
-        // 4. An input goes only once the whole path to its output is on disk.
+        // 4. An input is removed only once the whole path to its output is on disk. A sync that has
+        //    failed keeps failing, so no later member passes on the strength of it.
         group.each(|change| match change.removes {
             Some(_) => self.finish().and_then(|()| change.remove_input(self.observer)),
             None => Ok(()),
@@ -130,7 +131,8 @@ struct Member {
 impl Group {
     fn new(changes: Vec<Change>, durability: Durability) -> Self {
         let (mut file_systems, mut devices) = (FileSystems::new(), vec![None; changes.len()]);
-        // The file that was opened first hears of the failed writes of all the others.
+        // A sync of a whole file system reports only the errors since its descriptor was opened, so
+        // each device is synced through its oldest file. A lone file is synced by itself.
         let mut by_age: Vec<_> =
             changes.iter().map(|change| &change.output).zip(&mut devices).collect();
         by_age.sort_by_key(|(output, _)| output.opened);

@@ -174,7 +174,8 @@ impl<'a> Planner<'_, 'a> {
         if target.kind().is_some_and(|kind| kind != Kind::Directory) {
             return Err(Failure::new(&target.name, DiskFault::InTheWay));
         }
-        // Two of the source's directories may share one, which then keeps the spelling it has.
+        // A directory that is stored under another spelling is renamed, unless the source has that
+        // spelling too, so that both share it.
         if let Mode::Mirror(mirror) = &mut self.outputs.mode
             && let Some(name) = target.location.path().file_name()
             && let stored = relative.with_file_name(name)
@@ -197,7 +198,8 @@ impl<'a> Planner<'_, 'a> {
             sink.on_terminal();
         }
         if target.path().is_some() {
-            // A mirror that is never tidied keeps the output of a file that has become a folder.
+            // A mirror made without `--delete` may hold both a folder and the old output of a file
+            // of that name. Decrypting the mirror fails that file.
             if self.folders.contains(&target.location) {
                 sink.fail(&Failure::new(&name, PlanFault::FolderHasName(target.name)));
                 return Ok(());
@@ -218,7 +220,8 @@ impl<'a> Planner<'_, 'a> {
         }
         match loss {
             Some(failure) if self.outputs.policy.force || is_given => return Err(failure),
-            // An earlier run's output is among the inputs when `*` names them.
+            // An existing output is skipped even if it is also an input, as it is when `*` names
+            // an earlier run's outputs.
             _ if self.outputs.mode.skips_existing() && target.kind() == Some(Kind::Regular) => {
                 self.skip_existing(&entry, target);
             }

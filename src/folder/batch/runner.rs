@@ -45,13 +45,13 @@ impl<'a, T: Send> Plan<'a, T> {
         let Self { mut jobs, outputs, schedule } = self;
         // Files with hard links go one at a time, like large ones. Removing or replacing one name
         // changes the ctime under the others, which would look like a change during the read.
-        let is_large = |Job { entry, .. }: &mut Job<'a, T>| {
+        let runs_alone = |Job { entry, .. }: &mut Job<'a, T>| {
             schedule == Schedule::Joined
                 || !entry.is_regular_file()
                 || entry.stat.len >= SMALL_LEN
                 || entry.stat.links > 1
         };
-        let large = jobs.extract_if(.., is_large).collect();
+        let alone = jobs.extract_if(.., runs_alone).collect();
         let mut small = VecDeque::from(jobs);
         let round = |jobs: VecDeque<Job<'a, T>>, width: Width, threads: usize| Round {
             jobs: Mutex::new(jobs),
@@ -69,8 +69,8 @@ impl<'a, T: Send> Plan<'a, T> {
             small = round(small, width, 1).run();
             width = width.halved();
         }
-        if !VecDeque::is_empty(&large) {
-            round(large, Width::ONE, threads.for_cpus()).run();
+        if !VecDeque::is_empty(&alone) {
+            round(alone, Width::ONE, threads.for_cpus()).run();
         }
         outputs.finish();
     }

@@ -199,6 +199,10 @@ impl Window {
     /// all its contents. A backup leaves that when it is written over a longer one without truncating.
     fn other_whole_file(&self, file: FileTag) -> Option<u64> {
         let mut sound_blocks: HashMap<FileTag, usize> = HashMap::new();
+        // A file that was written whole has left no block of the older one in its midst.
+        let first_own = (self.first..).zip(self.blocks()).position(|(place, block)| {
+            Stripe::claimed_by(block, place).is_some_and(|claim| claim.file == file)
+        });
         for other in
             self.claims(0).filter(|claim| claim.file != file && claim.number == 0 && claim.is_last)
         {
@@ -206,6 +210,7 @@ impl Window {
             *count += 1;
             if *count == other.data_blocks()
                 && self.blocks().get(last).is_some_and(|block| other.holds(last, block))
+                && first_own.is_none_or(|place| place > last)
             {
                 return Some((other.blocks() * BLOCK_LEN) as u64);
             }

@@ -46,7 +46,7 @@ struct Writing {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Made {
     InQueue,
-    /// Only such a file may be linked to.
+    /// This run has made the entry, or kept a file that passes for it. Only such a file may be linked to.
     Named,
     /// Something else is there, and was kept.
     Skipped,
@@ -130,14 +130,15 @@ impl<'a> Restorer<'a> {
             Event::Oddity(_) => Ok(()),
         };
         self.deal_with_findings();
-        let Err(failure) = handled else { return Ok(()) };
-        self.has_stopped = failure.is_shortage();
-        self.writing = None;
-        self.fail(failure);
+        if let Err(failure) = handled {
+            self.writing = None;
+            self.fail(failure);
+        }
         if self.has_stopped { Err(Stopped) } else { Ok(()) }
     }
 
-    fn fail(&self, failure: Failure) {
+    fn fail(&mut self, failure: Failure) {
+        self.has_stopped |= failure.is_shortage();
         self.sink.fail(&Failure::OfArchive(failure.into()));
     }
 
@@ -216,6 +217,8 @@ impl<'a> Restorer<'a> {
     fn occupant(&mut self, entry: &Entry, place: &Place) -> Result<Occupant> {
         let (earlier, path) = (self.what_became_of(place.key), &place.spot.path);
         let old = place.spot.current_stat().map_err(DiskFault::Create)?;
+        // Where the file system ignores case, a rerun must not take the file of an entry with
+        // another spelling for this entry's own.
         if self.rules.is_rerun()
             && earlier.is_none()
             && old.map_or(entry.kind != EntryKind::Directory, |old| old.kind != Kind::Directory)
