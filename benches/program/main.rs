@@ -4,6 +4,7 @@
 //! and 8 GiB of disk and of page cache. `streams` also draws docs/speed.svg.
 
 mod archives;
+mod backups;
 mod builds;
 mod chart;
 #[path = "../common/mod.rs"]
@@ -280,6 +281,12 @@ fn main() {
     }
     if wanted("archives") && has_all(&["age", "zstd", "/usr/bin/time"]) {
         archives::archives(&workshop);
+    }
+    if wanted("backups") && has_all(&["restic", "borg", "/usr/bin/time"]) {
+        backups::backups(&workshop);
+    }
+    if wanted("million") && workshop.has_program("/usr/bin/time") {
+        backups::million(&workshop);
     }
     if wanted("parity") && has_all(&["age", "par2", "/usr/bin/time"]) {
         parity::parity(&workshop);

@@ -20,14 +20,14 @@ pub(crate) enum EntryKind {
     Special = b'6',
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Time {
     /// Since 1970, rounded down.
     pub seconds: i64,
     pub nanoseconds: u32,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Owner {
     pub uid: u32,
     pub gid: u32,
@@ -52,14 +52,18 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
-    pub(super) fn has_overlong_name(&self) -> bool {
-        self.names().iter().any(|name| name.len() > MAX_NAME_LEN)
-            || components(&self.path).count() > MAX_DEPTH
+    pub(crate) fn has_overlong_name(&self) -> bool {
+        is_overlong(self.names())
     }
 
     pub(super) fn names(&self) -> [&[u8]; 4] {
         [&self.path, &self.link, &self.owner.user, &self.owner.group]
     }
+}
+
+/// `names` are a path, a link's target, a user's name and a group's name.
+pub(super) fn is_overlong(names: [&[u8]; 4]) -> bool {
+    names.iter().any(|name| name.len() > MAX_NAME_LEN) || components(names[0]).count() > MAX_DEPTH
 }
 
 /// The names in a path, without the empty ones and `.`.

@@ -29,6 +29,12 @@ pub(crate) enum Error {
     Disagreement,
     #[error("the archive is past a limit: it has {0}")]
     Limit(&'static str),
+    #[error("the snapshot is damaged: its line {0} is malformed or missing")]
+    Snapshot(u64),
+    #[error("snapshot version {0} needs a newer aegis-enc")]
+    NewerSnapshot(u64),
+    #[error("the snapshot is past a limit: 10 million entries, 64 MiB in a line or 8 GiB in all")]
+    SnapshotLimit,
 }
 
 impl Error {

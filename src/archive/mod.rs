@@ -13,6 +13,7 @@ mod pax;
 mod plaintext;
 mod read;
 mod selection;
+pub(crate) mod snapshot;
 mod tar_reader;
 mod tar_writer;
 
@@ -21,6 +22,6 @@ pub(crate) use error::{Error, Stopped};
 pub(crate) use pax::{ACCESS_ACL, DEFAULT_ACL};
 #[cfg(any(test, fuzzing))]
 pub(crate) use plaintext::Plaintext;
-pub(crate) use read::{Event, Oddity, Purpose, read};
-pub(crate) use selection::{Parents, Selection};
+pub(crate) use read::{Event, Oddity, Purpose, Visit, read};
+pub(crate) use selection::{Parents, Selection, normal};
 pub(crate) use tar_writer::Writer;

@@ -47,7 +47,7 @@ pub(crate) enum Oddity {
     DamagedParent(Vec<u8>),
 }
 
-type Visit<'a> = &'a mut dyn FnMut(Event<'_>) -> Result<(), Stopped>;
+pub(crate) type Visit<'a> = &'a mut dyn FnMut(Event<'_>) -> Result<(), Stopped>;
 
 pub(crate) fn read(
     plaintext: &mut dyn Plaintext,

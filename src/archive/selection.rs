@@ -32,7 +32,8 @@ pub(crate) struct Selection<'a> {
     stand_ins_len: usize,
 }
 
-fn normal(path: &[u8]) -> Vec<u8> {
+/// A path with one `/` between its names, and no `.` among them.
+pub(crate) fn normal(path: &[u8]) -> Vec<u8> {
     components(path).collect::<Vec<_>>().join(&b'/')
 }
 
@@ -49,7 +50,7 @@ impl<'a> Selection<'a> {
     }
 
     /// Whether no path was asked for, so that all of the archive is to be read.
-    pub(super) fn is_whole(&self) -> bool {
+    pub(crate) fn is_whole(&self) -> bool {
         self.paths.is_empty()
     }
 
@@ -96,14 +97,14 @@ impl<'a> Selection<'a> {
     }
 
     /// Whether `entry` is a directory above a path that was asked for.
-    pub(super) fn is_parent(&self, entry: &Entry) -> bool {
+    pub(crate) fn is_parent(&self, entry: &Entry) -> bool {
         entry.kind == EntryKind::Directory
             && !self.parents.is_empty()
             && self.parents.contains(&normal(&entry.path))
     }
 
     /// Whether `entry` is wanted, be it under another name.
-    pub(super) fn admits(&mut self, entry: &Entry) -> bool {
+    pub(crate) fn admits(&mut self, entry: &Entry) -> bool {
         if self.is_everything() {
             return true;
         }

@@ -1,20 +1,23 @@
-//! What `list` and `unpack` do before and after they read an archive.
+//! What `list` and `unpack` do before and after they read an archive or a snapshot.
 
 use std::cell::RefCell;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::mem;
 use std::path::{Path, PathBuf};
 
-use crate::archive::{self, Event, Oddity, Parents, Purpose, Selection, Stopped};
+use crate::archive::snapshot::Snapshot;
+use crate::archive::{self, Event, Oddity, Parents, Purpose, Selection, Stopped, Visit};
 use crate::cli::args::{ArchiveInput, Inputs};
 use crate::cli::context::Context;
-use crate::cli::opening::{Opening, check_stdout, tell_of_reading};
+use crate::cli::histories::{describe_age, find_history, open_snapshot, snapshot_files};
+use crate::cli::opening::{Opening, Unlocker, check_stdout, tell_of_reading};
 use crate::cli::report::Status;
 use crate::cli::tally::Tally;
-use crate::disk::{FileSet, Input, Target, print};
-use crate::failure::{About, Failure, RestoreFault, Result, Verdict};
-use crate::file::Reader;
-use crate::folder::{Excludes, InputKind, Plan, Sink};
+use crate::disk::{FileSet, Input, Location, Target, print};
+use crate::failure::{About, Failure, HistoryFault, RestoreFault, Result, Verdict};
+use crate::file::{self, Reader};
+use crate::folder::history::{History, Order, PartReader, restore};
+use crate::folder::{Excludes, InputKind, Job, Plan, Sink};
 use crate::format::Strictness;
 use crate::name::Name;
 use crate::os;
@@ -22,14 +25,29 @@ use crate::os;
 const PRINT_LEN: usize = 32 << 10;
 
 pub(crate) struct OpenArchive<'a> {
-    args: &'a ArchiveInput,
+    paths: &'a [OsString],
     purpose: Purpose,
+    used_for: Use,
     excludes: Excludes,
-    plaintext: Reader<Input<'a>>,
+    contents: Contents<'a>,
 
     pub name: Name,
     /// The archive's and the secrets' files, which nothing may replace.
     pub files_in_use: FileSet,
+}
+
+/// What the entries are read for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Use {
+    Folder,
+    Stdout,
+    /// A comparison finds by itself what a snapshot could not read.
+    Comparison,
+}
+
+pub(crate) enum Contents<'a> {
+    Archive(Box<Reader<Input<'a>>>),
+    Snapshot(Box<(Snapshot, file::Report)>, PartReader<'a>),
 }
 
 impl<'a> OpenArchive<'a> {
@@ -41,7 +59,9 @@ impl<'a> OpenArchive<'a> {
         context: &Context<'_>,
         work: impl FnOnce(OpenArchive<'_>, &Tally<'_>) -> Result<()>,
     ) -> Result<Status> {
-        let (inputs, excludes) = (&Inputs::one(&args.archive), args.excludes()?);
+        let (history, excludes) =
+            (find_history(&args.archive, args.at.as_ref())?, args.excludes()?);
+        let inputs = &input_of(&args.archive, history.as_ref());
         let strictness =
             if purpose == Purpose::Salvage { Strictness::Salvage } else { Strictness::Strict };
         let opening = Opening::new(inputs, &args.secrets, &args.trust, strictness, context)?;
@@ -58,13 +78,35 @@ impl<'a> OpenArchive<'a> {
         let (total_len, job) = (plan.total_len(u64::MAX), &mut plan.jobs[0]);
         let (name, mut files_in_use) = (job.entry.place.name(), unlocker.sources.files.clone());
         files_in_use.insert(job.entry.place.location(), &job.entry.stat);
-        let done = unlocker.open(job).and_then(|opened| {
-            let plaintext = opened.reader().about(&name)?;
-            tally.expect_work(total_len);
-            work(OpenArchive { args, purpose, excludes, plaintext, name, files_in_use }, &tally)
+        for path in history.iter().flat_map(History::files) {
+            if let Ok(stat) = os::stat(&path) {
+                files_in_use.insert(Location::of(&path), &stat);
+            }
+        }
+        let done = Contents::open(&unlocker, job, history.as_ref(), &tally).and_then(|contents| {
+            tally.expect_work(total_len.filter(|_| history.is_none()));
+            let paths = &args.paths;
+            let used_for = if stdout.is_some() { Use::Stdout } else { Use::Folder };
+            work(
+                OpenArchive { paths, purpose, used_for, excludes, contents, name, files_in_use },
+                &tally,
+            )
         });
         tally.passes(done.map_err(|failure| Failure::OfArchive(failure.into())));
         Ok(tally.finish("read"))
+    }
+
+    /// All of `contents`, to be compared with a source.
+    pub(crate) fn whole(contents: Contents<'a>, name: Name) -> Self {
+        Self {
+            paths: &[],
+            purpose: Purpose::Unpack,
+            used_for: Use::Comparison,
+            excludes: Excludes::default(),
+            contents,
+            name,
+            files_in_use: FileSet::default(),
+        }
     }
 
     /// Prints what `line` makes of each entry, which it is given along with the files in use.
@@ -95,8 +137,7 @@ impl<'a> OpenArchive<'a> {
         visit: &mut dyn FnMut(Event<'_>) -> Result<(), Stopped>,
     ) -> Result<()> {
         let (console, name) = (tally.context.console, &self.name);
-        let paths: Vec<&[u8]> =
-            self.args.paths.iter().map(|path| path.as_encoded_bytes()).collect();
+        let paths: Vec<&[u8]> = self.paths.iter().map(|path| path.as_encoded_bytes()).collect();
         let last_admitted = RefCell::new(PathBuf::new());
         let excludes = |path: &[u8], is_directory| {
             let names = archive::components(path)
@@ -115,16 +156,25 @@ impl<'a> OpenArchive<'a> {
         };
         let exclusion = self.excludes.has_patterns().then_some(&excludes as _);
         let mut selection = Selection::new(&paths, exclusion, parents);
-        let (mut has_any, mut is_damaged, mut lacks_names) = (false, false, false);
-        let read = archive::read(&mut self.plaintext, &mut selection, self.purpose, &mut |event| {
+        let (mut has_any, mut is_damaged, mut lacks_names, mut lost) = (false, false, false, 0);
+        let (is_snapshot, mut is_worth_saving) =
+            (matches!(self.contents, Contents::Snapshot(..)), false);
+        let watch: Visit<'_> = &mut |event| {
             match &event {
-                Event::End => has_any = true,
+                // A snapshot has all its folders even when every part is lost.
+                Event::Start(entry) => {
+                    is_worth_saving = !is_snapshot || entry.kind != archive::EntryKind::Directory
+                }
+                Event::End => has_any |= is_worth_saving,
                 Event::Damage(damage) => {
                     is_damaged = true;
                     console.damage(name, damage);
                 }
                 Event::Lost(entry) if entry.kind == archive::EntryKind::Directory => {}
-                Event::Lost(entry) => console.damage(&Name::stored(&entry.path), "lost"),
+                Event::Lost(entry) => {
+                    lost += 1;
+                    console.damage(&Name::stored(&entry.path), "lost");
+                }
                 Event::LostUnknown => {
                     lacks_names = true;
                     console.damage(
@@ -133,11 +183,40 @@ impl<'a> OpenArchive<'a> {
                     );
                 }
                 Event::Oddity(oddity) => console.warn(name, describe(oddity)),
-                Event::Start(_) | Event::Data(..) | Event::Parent(_) => {}
+                Event::Data(..) | Event::Parent(_) => {}
             }
             visit(event)
-        });
-        let report = self.plaintext.report();
+        };
+        let mut has_damaged_part = false;
+        let (read, report) = match &mut self.contents {
+            Contents::Archive(plaintext) => (
+                archive::read(&mut **plaintext, &mut selection, self.purpose, watch),
+                plaintext.report(),
+            ),
+            Contents::Snapshot(opened, reader) => {
+                let order =
+                    if self.used_for == Use::Stdout { Order::OfSnapshot } else { Order::OfParts };
+                let Ok(shortcomings) =
+                    restore(&opened.0, reader, &mut selection, self.purpose, order, watch)
+                else {
+                    return Ok(());
+                };
+                has_damaged_part = shortcomings.has_damage;
+                for item in shortcomings.unreadable {
+                    let stored = Name::stored(&item.path);
+                    if self.purpose == Purpose::List && paths.is_empty() {
+                        console.warn(&stored, HistoryFault::WasUnreadable);
+                    } else if self.used_for != Use::Comparison {
+                        tally.fail(&Failure::new(&stored, HistoryFault::WasUnreadable));
+                    }
+                }
+                (Ok(()), opened.1.clone())
+            }
+        };
+        if has_damaged_part && self.purpose != Purpose::Salvage {
+            tally.fail(&Failure::new(name, HistoryFault::LacksFiles(lost)));
+        }
+        is_damaged |= has_damaged_part && self.purpose == Purpose::Salvage;
         let read = match (read, &report.layer_damage) {
             (Ok(()), Some(damage)) if self.purpose != Purpose::Salvage => {
                 Err(damage.clone().into())
@@ -154,6 +233,10 @@ impl<'a> OpenArchive<'a> {
             let stored = Name::stored(path);
             if lacks_names {
                 console.damage(&stored, "not found in what is left");
+            } else if let Contents::Snapshot(opened, _) = &self.contents
+                && opened.0.could_not_read(path)
+            {
+                tally.fail(&Failure::new(&stored, HistoryFault::WasUnreadable));
             } else {
                 tally.fail(&Failure::new(&stored, RestoreFault::NotInArchive));
             }
@@ -163,6 +246,35 @@ impl<'a> OpenArchive<'a> {
         }
         tally.count_one(0, if is_damaged { Status::Salvaged } else { Status::Done });
         Ok(())
+    }
+}
+
+impl<'a> Contents<'a> {
+    /// Opens the input of `job`, which is a snapshot if there is a `history`.
+    pub(crate) fn open<'j: 'a>(
+        unlocker: &'a Unlocker<'j>,
+        job: &mut Job<'j, ()>,
+        history: Option<&'a History>,
+        tally: &'a Tally<'a>,
+    ) -> Result<Self> {
+        let name = job.entry.place.name();
+        let Some(history) = history else {
+            return Ok(Self::Archive(unlocker.open(job)?.reader().about(&name)?.into()));
+        };
+        let opened = open_snapshot(unlocker, job)?;
+        tally.tell(&name, describe_age(&opened.0.head.id));
+        Ok(Self::Snapshot(
+            opened.into(),
+            PartReader { history, decryptor: &unlocker.opener.decryptor, sink: tally },
+        ))
+    }
+}
+
+/// The file to open first: an archive itself, or the newest of the snapshots that were asked for.
+pub(crate) fn input_of(argument: &Path, history: Option<&History>) -> Inputs {
+    match history {
+        Some(history) => snapshot_files(history, &history.snapshots[history.snapshots.len() - 1..]),
+        None => Inputs::of(vec![argument.into()]),
     }
 }
 

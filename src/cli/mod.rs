@@ -5,7 +5,9 @@ mod args;
 mod commands;
 mod context;
 mod exec;
+mod histories;
 mod opening;
+mod packing;
 mod plugin;
 mod program;
 mod report;
@@ -58,6 +60,8 @@ fn run(cli: &Cli, console: &Console) -> Result<Status, Failure> {
         Command::Rekey(args) => commands::rekey(args, context),
         Command::Repair(args) => commands::repair(args, context),
         Command::Pack(args) => commands::pack(args, context),
+        Command::Backup(args) => commands::backup(args, context),
+        Command::Prune(args) => commands::prune(args, context),
         Command::List(args) => commands::list(args, context),
         Command::Unpack(args) => commands::unpack(args, context),
         Command::Keygen(args) => commands::keygen(args, context),

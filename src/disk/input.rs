@@ -99,6 +99,19 @@ impl<'a> Input<'a> {
         source::append(&mut span, &mut bytes, self.stat.len as usize).map(|_| bytes)
     }
 
+    /// Reads to the end.
+    pub(crate) fn for_each_piece(&mut self, mut take: impl FnMut(&[u8])) -> Result<()> {
+        let mut buffer = vec![0; 256 << 10];
+        loop {
+            match crate::source::fill(self, &mut [IoSliceMut::new(&mut buffer)], 1)
+                .about(&self.name)?
+            {
+                0 => return Ok(()),
+                len => take(&buffer[..len]),
+            }
+        }
+    }
+
     /// Whether the file has changed since it was opened.
     pub(crate) fn was_modified(&self) -> bool {
         self.stat.kind == Kind::Regular

@@ -11,7 +11,7 @@ mod target;
 mod text_guard;
 
 pub(crate) use commit::{Change, Committer, Durability, Existing, Original, PendingFile};
-pub(crate) use commit::{Queue, Spot};
+pub(crate) use commit::{DirectoryLock, Queue, Spot};
 pub(crate) use commit::{gains_by_grouping, is_abandoned, is_made_by_us, is_temporary};
 pub(crate) use direct::{Direct, print};
 pub(crate) use input::Input;

@@ -55,6 +55,10 @@ pub(crate) enum UsageFault {
     MirrorHoldsSource,
     #[error("would have the same name in the archive as {0}, or as something in it")]
     Overlap(Name),
+    #[error("is in the history's own directory")]
+    InHistory,
+    #[error("--at fits several snapshots")]
+    AtSeveral,
 }
 
 /// A secret cannot be read, does not fit, or would be lost.
@@ -124,4 +128,6 @@ pub(crate) enum Verdict {
     ImpossibleLength,
     #[error("nothing could be salvaged")]
     NothingSalvaged,
+    #[error("the backup does not match: {}", crate::plural::count(*.0, "difference"))]
+    Differs(usize),
 }

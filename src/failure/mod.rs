@@ -3,6 +3,7 @@
 mod command;
 mod files;
 mod findings;
+mod history;
 mod slots;
 
 use std::io;
@@ -10,6 +11,7 @@ use std::io;
 pub(crate) use command::{ProgramFault, SecretFault, UsageFault, Verdict};
 pub(crate) use files::{DiskFault, PackFault, PlanFault, RestoreFault};
 pub(crate) use findings::Findings;
+pub(crate) use history::HistoryFault;
 pub(crate) use slots::Slots;
 
 use crate::archive;
@@ -41,6 +43,8 @@ pub(crate) enum Failure {
     Pack(#[from] PackFault),
     #[error(transparent)]
     Restore(#[from] RestoreFault),
+    #[error(transparent)]
+    History(#[from] HistoryFault),
     #[error("there were warnings, and --strict was given")]
     Warned,
     #[error("the self-test failed")]
@@ -55,6 +59,9 @@ pub(crate) enum Failure {
     /// Makes another failure's hint fit `list` and `unpack`.
     #[error("{0}")]
     OfArchive(Box<Failure>),
+    /// Makes the hint for damage fit a snapshot, of which salvage can make nothing.
+    #[error("{0}")]
+    OfSnapshot(Box<Failure>),
 }
 
 impl From<archive::Error> for Failure {
@@ -76,12 +83,22 @@ impl Failure {
         Self::OfNewSecret(Box::new(self))
     }
 
+    /// The file that the failure concerns.
+    pub(crate) fn subject(&self) -> Option<&Name> {
+        match self {
+            Self::About(name, _) => Some(name),
+            Self::OfSnapshot(inner) => inner.subject(),
+            _ => None,
+        }
+    }
+
     /// The failure itself, without what it concerns.
     pub(crate) fn cause(&self) -> &Self {
         match self {
-            Self::About(_, inner) | Self::OfNewSecret(inner) | Self::OfArchive(inner) => {
-                inner.cause()
-            }
+            Self::About(_, inner)
+            | Self::OfNewSecret(inner)
+            | Self::OfArchive(inner)
+            | Self::OfSnapshot(inner) => inner.cause(),
             _ => self,
         }
     }

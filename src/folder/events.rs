@@ -6,6 +6,7 @@ use std::path::Path;
 
 use crate::disk::{Observer, is_abandoned};
 use crate::failure::{Failure, Result};
+use crate::file::Health;
 use crate::name::Name;
 
 /// Whoever counts the events, and puts them into words.
@@ -20,6 +21,8 @@ pub(crate) trait Sink: Observer {
     fn on_pack(&self, path: &Path, event: PackEvent);
 
     fn on_restore(&self, name: &Name, event: RestoreEvent);
+
+    fn on_part(&self, name: &Name, event: PartEvent);
 
     fn has_failed(&self) -> bool;
 
@@ -44,6 +47,8 @@ pub(crate) enum WalkEvent<'a> {
     Leftover,
     /// New names kept appearing in this source, until the walk gave up.
     Restless,
+    /// This is the backup that its source is being compared with.
+    IsTheBackup,
     /// A pattern can match nothing, because it starts with this source's own name.
     Misdirected { pattern: &'a str, meant: &'a str },
 }
@@ -139,6 +144,17 @@ pub(crate) enum RestoreEvent {
     Lost,
     FilledHoles,
     Lacks(Loss),
+}
+
+/// What has been found of a history's part.
+pub(crate) enum PartEvent {
+    /// A backup cannot rely on the part, and stores its files again.
+    Lost(Failure),
+    /// A backup stores the files of this part and its like again, with more parity.
+    LacksParity,
+    /// Reading has met this damage, and goes on.
+    Damage(Failure),
+    Repaired(Health),
 }
 
 /// Something that a restored file or directory lacks.

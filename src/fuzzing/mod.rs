@@ -4,6 +4,8 @@
 #[cfg(feature = "cli")]
 pub mod archive;
 pub mod parity;
+#[cfg(feature = "cli")]
+pub mod snapshot;
 
 use std::io::{IoSliceMut, Read, Write};
 use std::sync::LazyLock;

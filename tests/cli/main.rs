@@ -3,6 +3,7 @@
 #![cfg(all(target_os = "linux", feature = "cli"))]
 
 mod archives;
+mod backups;
 mod damage;
 mod docs;
 mod exec;

@@ -46,7 +46,8 @@ fn sync_a_bystander(sandbox: &Sandbox) {
 fn survives(trial: &Trial) {
     for name in FILE_SYSTEMS {
         let Some(sandbox) = Sandbox::on(name, 100).filter(has_strace) else { continue };
-        let arguments = format!("{} -j 1", trial.arguments);
+        let threads = if trial.arguments.starts_with("prune") { "" } else { "-j 1" };
+        let arguments = format!("{} {threads}", trial.arguments);
         let mut cuts = 0;
         for (files, nths) in [(2, &[1, 2, 3][..]), (FILES_IN_A_GROUP, &[1, 40])] {
             for call in CALLS {
@@ -118,6 +119,26 @@ fn a_mirror_keeps_every_file_under_its_old_name_or_its_new() {
         recover: "aegis-enc decrypt -k k --recursive w/m/s/. --output-dir got
             if test -e got/renamed; then mv got/renamed got/0; fi",
         promised: "aegis-enc decrypt -k k --recursive w/m/s/. --output-dir got",
+    });
+}
+
+#[test]
+fn backup_leaves_the_old_snapshot_or_a_whole_new_one() {
+    survives(&Trial {
+        prepare: "aegis-enc backup -k k w/s --to w/h; echo old > w/old",
+        arguments: "backup -k k --full w/s w/old --to w/h --state w/state",
+        recover: "aegis-enc verify -k k w/h; aegis-enc unpack -k k w/h -C w/new; mv w/new/w/s/* got",
+        promised: "aegis-enc unpack -k k w/h --at 000002 -C w/new; mv w/new/w/s got",
+    });
+}
+
+#[test]
+fn prune_leaves_no_snapshot_without_its_parts() {
+    survives(&Trial {
+        prepare: "for day in 1 2 3; do aegis-enc backup -k k --full w/s --to w/h; done",
+        arguments: "prune -k k w/h --keep-last 1",
+        recover: "aegis-enc verify -k k w/h; aegis-enc unpack -k k w/h -C w/new; mv w/new/w/s/* got",
+        promised: "test $(ls w/h | wc -l) = 2; aegis-enc unpack -k k w/h -C w/new; mv w/new/w/s got",
     });
 }
 

@@ -17,4 +17,6 @@ mod random;
 mod samples;
 mod selftest;
 mod size;
+#[cfg(feature = "cli")]
+mod snapshot;
 mod stream;

@@ -6,38 +6,22 @@ use std::path::PathBuf;
 use clap::{Args, ValueHint, value_parser};
 
 use super::excludes::excludes;
+use super::histories::{When, when};
 use super::options::{SECRETS, Sealing, Secrets, ThreadCount, Trust};
 use super::values::percent;
 use crate::failure::Result;
 use crate::file::Percent;
 use crate::folder::Excludes;
 
-const OUTPUT: &str = "Output";
+pub(super) const OUTPUT: &str = "Output";
 
 #[derive(Args)]
 pub(crate) struct Pack {
     /// Folders and files; one DIR goes to DIR.tar.zst.aegis
     #[arg(value_name = "PATH", required = true)]
     pub paths: Vec<PathBuf>,
-    /// Leave out what matches a gitignore pattern; repeats
-    #[arg(long, value_name = "GLOB")]
-    exclude: Vec<String>,
-    /// Read such patterns from a file, one a line; repeats
-    #[arg(long, value_name = "FILE", hide_short_help = true)]
-    exclude_from: Vec<PathBuf>,
-    /// Leave out the contents of folders that have a CACHEDIR.TAG
-    #[arg(long, hide_short_help = true)]
-    exclude_caches: bool,
-    /// Do not go into other file systems
-    #[arg(long)]
-    pub one_file_system: bool,
-    /// zstd's level, from 1 to 22
-    #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(i32).range(1..=22))]
-    pub level: i32,
     #[command(flatten)]
-    pub threads: ThreadCount,
-    #[command(flatten)]
-    pub sealing: Sealing,
+    pub packing: Packing,
     /// Write to PATH; - is standard output
     #[arg(short, long, value_name = "PATH", conflicts_with = "stdout", help_heading = OUTPUT)]
     pub output: Option<PathBuf>,
@@ -58,7 +42,31 @@ pub(crate) struct Pack {
     pub dry_run: bool,
 }
 
-impl Pack {
+/// What `pack` and `backup` share.
+#[derive(Args)]
+pub(crate) struct Packing {
+    /// Leave out what matches a gitignore pattern; repeats
+    #[arg(long, value_name = "GLOB")]
+    exclude: Vec<String>,
+    /// Read such patterns from a file, one a line; repeats
+    #[arg(long, value_name = "FILE", hide_short_help = true)]
+    exclude_from: Vec<PathBuf>,
+    /// Leave out the contents of folders that have a CACHEDIR.TAG
+    #[arg(long, hide_short_help = true)]
+    exclude_caches: bool,
+    /// Do not go into other file systems
+    #[arg(long)]
+    pub one_file_system: bool,
+    /// zstd's level, from 1 to 22
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(i32).range(1..=22))]
+    pub level: i32,
+    #[command(flatten)]
+    pub threads: ThreadCount,
+    #[command(flatten)]
+    pub sealing: Sealing,
+}
+
+impl Packing {
     pub(crate) fn excludes(&self) -> Result<Excludes> {
         excludes(&self.exclude, &self.exclude_from, self.exclude_caches)
     }
@@ -66,11 +74,14 @@ impl Pack {
 
 #[derive(Args)]
 pub(crate) struct ArchiveInput {
-    /// From pack, or any encrypted .tar or .tar.zst; - is standard input
+    /// A history, or any encrypted .tar or .tar.zst; - is standard input
     pub archive: PathBuf,
     /// Only these files and folders
     #[arg(value_name = "PATH")]
     pub paths: Vec<OsString>,
+    /// A history's snapshot: a date, a time or an ID [default: the newest]
+    #[arg(long, value_name = "WHEN", value_parser = when)]
+    pub at: Option<When>,
     /// Leave out what matches a gitignore pattern; repeats
     #[arg(long, value_name = "GLOB")]
     exclude: Vec<String>,
@@ -94,6 +105,9 @@ pub(crate) struct List {
     /// Print one line of JSON for each entry
     #[arg(long)]
     pub json: bool,
+    /// List a history's snapshots; with PATH, those in which it changed
+    #[arg(long, conflicts_with = "at")]
+    pub snapshots: bool,
     #[command(flatten)]
     pub input: ArchiveInput,
 }

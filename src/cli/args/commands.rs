@@ -7,61 +7,16 @@ use clap::{Args, Parser, Subcommand, ValueHint};
 use clap_complete::Shell;
 
 use super::archives::{List, Pack, Unpack};
-use super::options::{
-    Inputs, KDF_LIMIT, KdfCost, KeyPassphrase, Outputs, SECRETS, Sealing, Secrets, ThreadCount,
-    Trust,
-};
-use super::values::{KeyType, backend, chunk_size, cipher, message_size, percent, percent_or_none};
+use super::examples::*;
+use super::histories::{Backup, Prune, When, when};
+use super::keys::{Keygen, Pubkey, Rekey};
+use super::options::{Inputs, Outputs, SECRETS, Sealing, Secrets, ThreadCount, Trust};
+use super::values::{backend, chunk_size, cipher, message_size, percent};
 use crate::cipher::{BackendKind, Cipher};
 use crate::failure::{Failure, Result, UsageFault};
-use crate::file::{Layer, Percent};
+use crate::file::Percent;
 use crate::format::ChunkSize;
 use crate::size::Size;
-
-const OVERVIEW: &str = "Examples:
-  aegis-enc encrypt report.pdf          # asks for a passphrase
-  aegis-enc decrypt report.pdf.aegis
-  aegis-enc keygen -o backup.key
-  aegis-enc pack -k backup.key work     # a folder, as work.tar.zst.aegis";
-const EXIT_CODES: &str = "Exit status:
-  0  done                        4  damaged, truncated or not our file
-  1  input or output failed      5  needs a newer version or --kdf-limit
-  2  usage                       6  --salvage met damage
-  3  wrong passphrase or key     7  not signed by a --signer
-                                 8  damaged, but parity can repair it";
-pub(crate) const ENCRYPT_EXAMPLES: &str = "  aegis-enc encrypt report.pdf
-  aegis-enc encrypt -R colleague.pub --sign ~/.ssh/id_ed25519 report.pdf
-  aegis-enc encrypt -k backup.key -o db.aegis --exec pg_dump shop
-  aegis-enc encrypt -R me.pub --recursive --update photos --output-dir cloud";
-pub(crate) const DECRYPT_EXAMPLES: &str = "  aegis-enc decrypt report.pdf.aegis
-  aegis-enc decrypt -k ~/.ssh/id_ed25519 --signer colleague.pub reply.aegis
-  aegis-enc decrypt -k backup.key db.aegis --exec psql -1 shop
-  aegis-enc decrypt -k backup.key --offset 5G --length 1M -o part disk.aegis
-  aegis-enc decrypt -k backup.key --salvage -o rescued damaged.aegis";
-pub(crate) const VERIFY_EXAMPLES: &str = "  aegis-enc verify -k backup.key *.aegis
-  aegis-enc verify --recursive sealed";
-pub(crate) const INSPECT_EXAMPLES: &str = "  aegis-enc inspect report.pdf.aegis
-  aegis-enc inspect -R team.txt --recursive sealed";
-const REKEY_EXAMPLES: &str = "  aegis-enc rekey report.pdf.aegis      # asks for both passphrases
-  aegis-enc rekey -k old.key --new-key new.key --recursive sealed";
-pub(crate) const REPAIR_EXAMPLES: &str = "  aegis-enc repair work.tar.zst.aegis
-  aegis-enc repair --check --recursive backups";
-const PACK_EXAMPLES: &str = "  aegis-enc pack work                   # writes work.tar.zst.aegis
-  aegis-enc pack -R me.pub --exclude target/ -f -o code.aegis one two";
-const LIST_EXAMPLES: &str = "  aegis-enc list -v -k me.key work.tar.zst.aegis";
-const UNPACK_EXAMPLES: &str = "  aegis-enc unpack -k me.key work.tar.zst.aegis -C restored
-  aegis-enc unpack -k me.key -c work.tar.zst.aegis work/notes.txt";
-const KEYGEN_EXAMPLES: &str = "  aegis-enc keygen -o backup.key
-  aegis-enc keygen --type pq -p -o me.key
-  aegis-enc keygen --type passphrase";
-pub(crate) const PUBKEY_EXAMPLES: &str = "  aegis-enc pubkey me.key >> team.txt";
-const BENCH_EXAMPLES: &str = "  aegis-enc bench
-  aegis-enc bench --dir /mnt/backup
-  aegis-enc bench --json --cipher aegis-128l --size 1K --size 1M";
-
-fn examples(lines: &str) -> String {
-    format!("Examples:\n{lines}")
-}
 
 /// Encrypt files and pipes with AEGIS, as fast as copying them
 #[derive(Parser)]
@@ -120,11 +75,17 @@ pub(crate) enum Command {
     /// Put a folder into one compressed, encrypted archive
     #[command(after_long_help = examples(PACK_EXAMPLES))]
     Pack(Pack),
-    /// Show the names in an archive
+    /// Add what has changed in a folder to its history
+    #[command(after_long_help = examples(BACKUP_EXAMPLES))]
+    Backup(Backup),
+    /// Remove old snapshots from a history
+    #[command(after_long_help = examples(PRUNE_EXAMPLES))]
+    Prune(Prune),
+    /// Show the names in an archive or a history
     #[command(after_long_help = examples(LIST_EXAMPLES))]
     List(List),
-    /// Restore an archive, or some of it
-    #[command(after_long_help = examples(UNPACK_EXAMPLES))]
+    /// Restore an archive or a snapshot, or some of it
+    #[command(alias = "restore", after_long_help = examples(UNPACK_EXAMPLES))]
     Unpack(Unpack),
     /// Make a key
     #[command(after_long_help = examples(KEYGEN_EXAMPLES))]
@@ -160,7 +121,7 @@ impl Command {
             | Self::Inspect(Inspect { inputs, .. })
             | Self::Rekey(Rekey { inputs, .. })
             | Self::Repair(Repair { inputs, .. }) => Some(&mut inputs.files),
-            Self::Pack(Pack { paths, .. }) => Some(paths),
+            Self::Pack(Pack { paths, .. }) | Self::Backup(Backup { paths, .. }) => Some(paths),
             _ => None,
         }
     }
@@ -173,9 +134,6 @@ impl Command {
         }
     }
 }
-
-const REKEY_CAUTION: &str = "Other copies and hard links keep the old secrets.
-Rekeying vouches for the contents: whoever wrote them, they now come from you.";
 
 #[derive(Args)]
 pub(crate) struct Encrypt {
@@ -271,6 +229,12 @@ pub(crate) struct Verify {
     /// Print one line of JSON for each file
     #[arg(long, help_heading = None)]
     pub json: bool,
+    /// Compare the backup with its source; repeats
+    #[arg(long, value_name = "PATH", group = "walk", help_heading = None)]
+    pub against: Vec<PathBuf>,
+    /// Take only this snapshot of a history: a date, a time or an ID
+    #[arg(long, value_name = "WHEN", value_parser = when, conflicts_with = "recursive", help_heading = None, hide_short_help = true)]
+    pub at: Option<When>,
 }
 
 #[derive(Args)]
@@ -297,101 +261,6 @@ pub(crate) struct Repair {
     pub no_sync: bool,
     #[command(flatten)]
     pub threads: ThreadCount,
-}
-
-const SIGNATURES: &str = "Signatures";
-const NEW: &str = "New secrets (they replace all old ones; none given: a prompt)";
-
-#[derive(Args)]
-#[command(mut_arg("files", |files| files.required(true).help("Files to replace")))]
-pub(crate) struct Rekey {
-    #[command(flatten)]
-    pub inputs: Inputs,
-    /// Do not wait for the disk
-    #[arg(long)]
-    pub no_sync: bool,
-    /// Keep each file's modification time
-    #[arg(long, hide_short_help = true)]
-    pub preserve: bool,
-    /// Change the parity to 1 to 50%, or none
-    #[arg(long, value_name = "PERCENT", value_parser = percent_or_none, hide_short_help = true)]
-    pub parity: Option<Layer>,
-    #[command(flatten)]
-    pub threads: ThreadCount,
-    #[command(flatten)]
-    pub secrets: Secrets,
-    /// Ask for a passphrase, even with keys
-    #[arg(long, group = "new_source", help_heading = NEW)]
-    pub new_passphrase: bool,
-    /// Read the passphrase from a file, or -
-    #[arg(long, value_name = "PATH", group = "new_source", help_heading = NEW)]
-    pub new_passphrase_file: Option<PathBuf>,
-    /// Read the passphrase from this variable
-    #[arg(long, value_name = "NAME", group = "new_source", help_heading = NEW)]
-    pub new_passphrase_env: Option<OsString>,
-    /// A file of secret keys; repeats
-    #[arg(long, value_name = "FILE", help_heading = NEW)]
-    pub new_key: Vec<PathBuf>,
-    /// A public key, age1... or ssh-...; repeats
-    #[arg(long, value_name = "KEY", help_heading = NEW)]
-    pub new_recipient: Vec<String>,
-    /// A file of public keys; repeats
-    #[arg(long, value_name = "FILE", help_heading = NEW)]
-    pub new_recipients_file: Vec<PathBuf>,
-    #[command(flatten, next_help_heading = NEW)]
-    pub cost: KdfCost,
-    #[command(flatten, next_help_heading = SIGNATURES)]
-    pub trust: Trust,
-    /// Sign the new files with an SSH key
-    ///
-    /// It needs --signer or --trust-unsigned, so that a forgery does not gain a good signature.
-    #[arg(long, value_name = "KEY", help_heading = SIGNATURES)]
-    pub sign: Option<PathBuf>,
-    /// With --sign, take files that have no signature
-    #[arg(long, requires = "sign", help_heading = SIGNATURES, hide_short_help = true)]
-    pub trust_unsigned: bool,
-    /// Leave the new files unsigned
-    #[arg(long, conflicts_with = "sign", help_heading = SIGNATURES, hide_short_help = true)]
-    pub drop_signature: bool,
-}
-
-const PROTECTION: &str = "Protecting the key file";
-
-#[derive(Args)]
-pub(crate) struct Keygen {
-    /// Write to a new FILE [default: standard output]
-    #[arg(short, long, value_name = "FILE")]
-    pub output: Option<PathBuf>,
-    /// The kind of key
-    #[arg(long = "type", value_name = "TYPE", default_value = "symmetric", ignore_case = true)]
-    pub kind: KeyType,
-    /// Ask for a passphrase
-    #[arg(short, long, group = "source", help_heading = PROTECTION)]
-    pub passphrase: bool,
-    /// Read the passphrase from a file, or -
-    #[arg(long, alias = "key-passphrase-file", value_name = "PATH")]
-    #[arg(group = "source", help_heading = PROTECTION)]
-    pub passphrase_file: Option<PathBuf>,
-    /// Read the passphrase from this variable
-    #[arg(long, alias = "key-passphrase-env", value_name = "NAME")]
-    #[arg(group = "source", help_heading = PROTECTION)]
-    pub passphrase_env: Option<OsString>,
-    #[command(flatten, next_help_heading = PROTECTION)]
-    pub cost: KdfCost,
-    /// Refuse an Argon2 cost above this
-    #[arg(long, value_name = "SIZE", default_value = KDF_LIMIT, hide_short_help = true)]
-    pub kdf_limit: Size,
-}
-
-#[derive(Args)]
-pub(crate) struct Pubkey {
-    /// A file of secret keys; none, or -, is standard input
-    pub file: Option<PathBuf>,
-    #[command(flatten)]
-    pub key_passphrase: KeyPassphrase,
-    /// Refuse an Argon2 cost above this
-    #[arg(long, value_name = "SIZE", default_value = KDF_LIMIT, hide_short_help = true)]
-    pub kdf_limit: Size,
 }
 
 #[derive(Args)]

@@ -2,17 +2,24 @@
 
 mod archives;
 mod commands;
+mod examples;
 mod excludes;
+mod histories;
+mod keys;
 mod options;
 mod overview;
 mod parse;
 mod suggest;
 mod values;
 
-pub(crate) use archives::{ArchiveInput, List, Pack, Unpack};
-pub(crate) use commands::{Bench, Cli, Command, Decrypt, Encrypt, Inspect, Keygen, Pubkey};
-pub(crate) use commands::{DECRYPT_EXAMPLES, ENCRYPT_EXAMPLES, INSPECT_EXAMPLES, VERIFY_EXAMPLES};
-pub(crate) use commands::{PUBKEY_EXAMPLES, REPAIR_EXAMPLES, Rekey, Repair, Verify};
+pub(crate) use archives::{ArchiveInput, List, Pack, Packing, Unpack};
+pub(crate) use commands::{Bench, Cli, Command, Decrypt, Encrypt, Inspect, Repair, Verify};
+pub(crate) use examples::{
+    DECRYPT_EXAMPLES, ENCRYPT_EXAMPLES, INSPECT_EXAMPLES, PUBKEY_EXAMPLES, REPAIR_EXAMPLES,
+    VERIFY_EXAMPLES,
+};
+pub(crate) use histories::{Backup, Prune, When};
+pub(crate) use keys::{Keygen, Pubkey, Rekey};
 pub(crate) use options::{Inputs, KdfCost, Sealing, Secrets, Trust};
 pub(crate) use parse::parse;
 pub(crate) use values::{KeyType, PassphraseSource};

@@ -4,14 +4,14 @@ use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
-use clap::{Args, ValueHint, value_parser};
+use clap::{ArgGroup, Args, ValueHint, value_parser};
 
 use super::excludes::excludes;
 use super::parse::words_after_passphrase_flags;
 use super::values::PassphraseSource;
 use crate::disk::{Content, Durability, FileSet, Place, Policy};
 use crate::failure::{Failure, Result, UsageFault};
-use crate::folder::{Derivation, Destination, Given};
+use crate::folder::{Derivation, Destination, Excludes, Given};
 use crate::kdf::Cost;
 use crate::os::Threads;
 use crate::size::Size;
@@ -19,22 +19,23 @@ use crate::size::Size;
 pub(super) const KDF_LIMIT: &str = "2GiB";
 pub(super) const SECRETS: &str = "Secrets (any one opens the file; none given: a prompt)";
 
-#[derive(Args, Default)]
+#[derive(Args, Clone, Default)]
+#[command(group = ArgGroup::new("walk").multiple(true))]
 pub(crate) struct Inputs {
     /// Files to read; none, or -, is standard input
     #[arg(value_name = "FILE")]
     pub files: Vec<PathBuf>,
     /// Take every file in the directories given
-    #[arg(long, requires = "files")]
+    #[arg(long, requires = "files", group = "walk")]
     pub recursive: bool,
     /// Leave out what matches a gitignore pattern; repeats
-    #[arg(long, value_name = "GLOB", requires = "recursive", hide_short_help = true)]
+    #[arg(long, value_name = "GLOB", requires = "walk", hide_short_help = true)]
     exclude: Vec<String>,
     /// Read such patterns from a file, one a line; repeats
-    #[arg(long, value_name = "FILE", requires = "recursive", hide_short_help = true)]
+    #[arg(long, value_name = "FILE", requires = "walk", hide_short_help = true)]
     exclude_from: Vec<PathBuf>,
     /// Leave out the contents of folders that have a CACHEDIR.TAG
-    #[arg(long, requires = "recursive", hide_short_help = true)]
+    #[arg(long, requires = "walk", hide_short_help = true)]
     exclude_caches: bool,
     /// The program whose output `encrypt --exec` takes in place of standard input.
     #[arg(skip)]
@@ -42,8 +43,12 @@ pub(crate) struct Inputs {
 }
 
 impl Inputs {
-    pub(crate) fn one(file: &Path) -> Self {
-        Self { files: vec![file.into()], ..Self::default() }
+    pub(crate) fn of(files: Vec<PathBuf>) -> Self {
+        Self { files, ..Self::default() }
+    }
+
+    pub(crate) fn excludes(&self) -> Result<Excludes> {
+        excludes(&self.exclude, &self.exclude_from, self.exclude_caches)
     }
 
     /// What a batch is to be made from. No walk takes `secret_files` for inputs.
@@ -51,7 +56,7 @@ impl Inputs {
         Ok(Given {
             places: self.places().collect(),
             is_recursive: self.recursive,
-            excludes: excludes(&self.exclude, &self.exclude_from, self.exclude_caches)?,
+            excludes: self.excludes()?,
             secret_files: secret_files.clone(),
             perhaps_passphrases: words_after_passphrase_flags(),
         })

@@ -4,12 +4,11 @@ use clap::CommandFactory;
 
 use super::commands::Cli;
 
-const GROUPS: [(&str, &[&str]); 5] = [
+const GROUPS: [(&str, &[&str]); 4] = [
     ("Files and pipes", &["encrypt", "decrypt"]),
-    ("Folders", &["pack", "list", "unpack"]),
+    ("Folders", &["backup", "pack", "list", "unpack", "prune"]),
     ("Keys", &["keygen", "pubkey", "rekey"]),
-    ("Checks and repair", &["verify", "inspect", "repair"]),
-    ("This program", &["self-test", "bench", "completions"]),
+    ("Checks and tools", &["verify", "inspect", "repair", "self-test", "bench", "completions"]),
 ];
 
 pub(super) fn parser() -> clap::Command {

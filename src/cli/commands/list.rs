@@ -13,6 +13,9 @@ use crate::failure::Result;
 use crate::name::escape_bytes;
 
 pub(crate) fn list(args: &List, context: &Context<'_>) -> Result<Status> {
+    if args.snapshots {
+        return super::snapshots::list_snapshots(args, context);
+    }
     let zone = (context.console.verbosity == Verbosity::Verbose).then(TimeZone::system);
     OpenArchive::print_lines(&args.input, context, |entry, _| match &zone {
         _ if args.json => Ok(json(entry)),

@@ -1,5 +1,7 @@
 //! One file for each command.
 
+mod against;
+mod backup;
 mod bench;
 mod completions;
 mod decrypt;
@@ -8,13 +10,16 @@ mod inspect;
 mod keygen;
 mod list;
 mod pack;
+mod prune;
 mod pubkey;
 mod rekey;
 mod repair;
 mod self_test;
+mod snapshots;
 mod unpack;
 mod verify;
 
+pub(super) use backup::backup;
 pub(super) use bench::bench;
 pub(super) use completions::completions;
 pub(super) use decrypt::decrypt;
@@ -23,6 +28,7 @@ pub(super) use inspect::inspect;
 pub(super) use keygen::keygen;
 pub(super) use list::list;
 pub(super) use pack::pack;
+pub(super) use prune::prune;
 pub(super) use pubkey::pubkey;
 pub(super) use rekey::rekey;
 pub(super) use repair::repair;

@@ -3,22 +3,23 @@
 use std::path::{Path, PathBuf};
 
 use crate::archive;
-use crate::cli::args::{Pack, PassphraseSource};
+use crate::cli::args::Pack;
 use crate::cli::context::Context;
-use crate::cli::report::{Console, Status, Work};
+use crate::cli::packing::{check_sources, secret_files};
+use crate::cli::report::{Status, Work};
 use crate::cli::secrets::{NewSecrets, Sources, holds_key};
 use crate::cli::tally::Tally;
-use crate::disk::{Committer, Content, Durability, Location, Output, Place, Policy, Target, print};
+use crate::disk::{Committer, Content, Durability, Location, Output, Policy, Target, print};
 use crate::failure::{DiskFault, Failure, PackFault, PlanFault, Result, UsageFault};
 use crate::file::{self, Layer, Options};
 use crate::folder::{OwnSecrets, Packer, Root, SUFFIX, Sink, Survey};
 use crate::name::{Name, escape_bytes};
-use crate::os::{FileId, Kind};
+use crate::os::Kind;
 use crate::plural::entries;
 
 pub(crate) fn pack(args: &Pack, context: &Context<'_>) -> Result<Status> {
-    let excludes = args.excludes()?;
-    let (secrets, sources) = NewSecrets::for_sealing(&args.sealing, false, context)?;
+    let excludes = args.packing.excludes()?;
+    let (secrets, sources) = NewSecrets::for_sealing(&args.packing.sealing, false, context)?;
     let roots = Root::all(&args.paths)?;
     let target = match args.output.as_deref().or(args.stdout.then_some(Path::new("-"))) {
         Some(path) => Target::given(path)?,
@@ -36,9 +37,16 @@ pub(crate) fn pack(args: &Pack, context: &Context<'_>) -> Result<Status> {
             own.extend(output.existing.and_then(|stat| stat.id));
         }
     }
-    let mut survey =
-        Survey { excludes, stays_on_file_system: args.one_file_system, outputs: own, sink: tally };
-    let with_contents = check_sources(&roots, &survey, &target, context.console)?;
+    let mut survey = Survey {
+        excludes,
+        stays_on_file_system: args.packing.one_file_system,
+        outputs: own,
+        sink: tally,
+    };
+    let with_contents = check_sources(&roots, &survey, context.console);
+    if with_contents.is_empty() {
+        check_replaces_nothing(&target)?;
+    }
     if args.dry_run {
         let mut lines = String::new();
         for root in &roots {
@@ -56,7 +64,7 @@ pub(crate) fn pack(args: &Pack, context: &Context<'_>) -> Result<Status> {
     let mut output = Output::open(&target, policy, None)?;
     survey.outputs.extend(output.file_id());
     let (layer, threads) =
-        (args.parity.map_or(Layer::Binary, Layer::Parity), args.threads.get().for_cpus());
+        (args.parity.map_or(Layer::Binary, Layer::Parity), args.packing.threads.get().for_cpus());
     let options = Options {
         signer: chosen.signer,
         layer,
@@ -67,13 +75,14 @@ pub(crate) fn pack(args: &Pack, context: &Context<'_>) -> Result<Status> {
     context.console.progress.start(Work::UnknownBytes);
     let write = || {
         let plaintext = file::create(&mut output, &recipients, &options)?.writer()?;
-        let writer = archive::Writer::new(plaintext, args.level, threads);
+        let writer = archive::Writer::new(plaintext, args.packing.level, threads);
         let are_in = &|contents: &[u8]| holds_key(contents, &recipients);
         let mut packer =
-            Packer::new(writer, &survey, OwnSecrets { files: secret_files(args), are_in });
+            Packer::new(writer, &survey, OwnSecrets { files: secret_files(&args.packing), are_in });
         roots.iter().try_for_each(|root| packer.add(root))?;
         let packed = entries(packer.entries, packer.len);
-        packer.finish().map(|_| packed)
+        packer.store.finish()?;
+        Ok::<_, Failure>(packed)
     };
     let packed = { write }().map_err(|failure| Failure::new(&target.name, failure))?;
     for root in with_contents.into_iter().filter(|root| survey.is_gone(root)) {
@@ -131,43 +140,11 @@ fn check_target(target: &Target, roots: &[Root], sources: &Sources<'_>, args: &P
     Err(Failure::new(&target.name, failure))
 }
 
-/// Warns of sources that will give less than was meant, and returns those that are not empty.
-fn check_sources<'r>(
-    roots: &'r [Root],
-    survey: &Survey<'_>,
-    target: &Target,
-    console: &Console,
-) -> Result<Vec<&'r Root>> {
-    let (empty, with_contents): (Vec<_>, Vec<_>) =
-        roots.iter().partition(|root| survey.is_empty(root));
-    for root in empty {
-        console.warn(&Name::of(&root.given), "no file to pack was found in it");
-    }
+/// Refuses to put an archive of nothing in the place of an earlier one.
+fn check_replaces_nothing(target: &Target) -> Result<()> {
     let would_replace = match target.existing {
         Some(old) if old.kind == Kind::Regular => target.path().is_some() && old.len > 0,
         old => old.is_some_and(|old| old.kind == Kind::Block),
     };
-    if with_contents.is_empty() && would_replace {
-        return Err(Failure::new(&target.name, PackFault::EmptySource));
-    }
-    let of_kind = |kind: Kind| {
-        roots.iter().filter(move |root| root.node.stat.kind == kind).map(|root| &*root.given)
-    };
-    for link in of_kind(Kind::Symlink) {
-        console.warn(&Name::of(link), "only this symbolic link is packed, and not what it leads to\nhint: a / at the end of a folder's name follows it");
-    }
-    survey.excludes.report_misdirected(&of_kind(Kind::Directory).collect::<Vec<_>>(), survey.sink);
-    Ok(with_contents)
-}
-
-/// The files that open the archive. Public keys and the signing key do not.
-fn secret_files(args: &Pack) -> Vec<FileId> {
-    let secrets = &args.sealing.secrets;
-    let passphrase = if let Some(PassphraseSource::File(path)) = secrets.passphrase() {
-        Some(path)
-    } else {
-        None
-    };
-    let paths = secrets.key.iter().map(PathBuf::as_path).chain(passphrase);
-    paths.filter_map(|path| Place::new(path).stat().ok()?.id).collect()
+    if would_replace { Err(Failure::new(&target.name, PackFault::EmptySource)) } else { Ok(()) }
 }

@@ -1,23 +1,34 @@
 //! `aegis-enc verify`.
 
-use std::io;
+use std::collections::BTreeSet;
+use std::io::{self, Write};
 
+use super::against::verify_against;
+use super::snapshots::verify_histories;
 use crate::api::Reading;
 use crate::cli::args::{VERIFY_EXAMPLES, Verify};
 use crate::cli::context::Context;
+use crate::cli::histories::{find_history, snapshot_id};
 use crate::cli::opening::{Opening, Unlocker, check_stdout, tell_of_reading};
 use crate::cli::report::Status;
 use crate::cli::tally::{Report, Style, Tally};
 use crate::disk::Target;
 use crate::error::Error;
-use crate::failure::{About, Failure, Findings, Result, Verdict};
-use crate::file::{OnDamage, WHOLE};
+use crate::failure::{About, Failure, Findings, Result, UsageFault, Verdict};
+use crate::file::{Health, OnDamage, WHOLE};
+use crate::folder::history::History;
 use crate::folder::{Done, Job, Plan};
 use crate::format::Strictness;
 
 pub(crate) fn verify(args: &Verify, context: &Context<'_>) -> Result<Status> {
-    let Verify { inputs, secrets, trust, threads, json } = args;
+    let Verify { inputs, secrets, trust, threads, json, .. } = args;
     inputs.check(Some(VERIFY_EXAMPLES))?;
+    let histories = histories_among(args)?;
+    if !args.against.is_empty() {
+        return verify_against(args, histories, context);
+    } else if !histories.is_empty() {
+        return verify_histories(args, &histories, context);
+    }
     let opening = Opening::new(inputs, secrets, trust, Strictness::Survey, context)?;
     let tally =
         Tally::with_style(Style { is_batch: inputs.are_several(), prints_json: *json }, context);
@@ -25,29 +36,71 @@ pub(crate) fn verify(args: &Verify, context: &Context<'_>) -> Result<Status> {
     if *json {
         check_stdout(&Target::stdout()?, &plan, &opening.sources)?;
     }
+    if let Some(job) =
+        plan.jobs.iter().find(|job| snapshot_id(job.entry.place.argument()).is_some())
+    {
+        let warning = "snapshots are checked only as files here, and not against their parts\nhint: give the history's directory alone, without --recursive";
+        context.console.warn(&job.entry.place.name(), warning);
+    }
     if let Some(unlocker) = opening.ask(&mut plan)? {
-        tally.run(plan, threads.get(), &|job, _, threads| verify_one(&unlocker, job, threads));
+        tally.run(plan, threads.get(), &|job, _, threads| {
+            verify_one(&unlocker, job, &mut io::sink(), threads)
+        });
     }
     Ok(tally.finish("verified"))
 }
 
-fn verify_one<'a>(
+/// The inputs as histories, if that is what they all are. Otherwise each is checked as a file.
+fn histories_among(Verify { inputs, at, .. }: &Verify) -> Result<Vec<History>> {
+    let mut histories: Vec<History> = Vec::new();
+    for path in &inputs.files {
+        let found = match find_history(path, at.as_ref()) {
+            _ if inputs.recursive => None,
+            Err(failure) if at.is_some() => return Err(failure),
+            found => found.ok().flatten(),
+        };
+        let Some(history) = found else {
+            histories.clear();
+            break;
+        };
+        // Snapshots of one history share parts, which are read once.
+        match histories.iter_mut().find(|known| known.directory == history.directory) {
+            Some(known) => {
+                known.snapshots = Vec::from_iter(BTreeSet::from_iter(
+                    known.snapshots.iter().copied().chain(history.snapshots),
+                ))
+            }
+            None => histories.push(history),
+        }
+    }
+    if histories.is_empty() && at.is_some() {
+        return Err(UsageFault::Needs("--at", "a history's directory").into());
+    }
+    Ok(histories)
+}
+
+pub(super) fn verdict_on_parity(health: Health) -> Verdict {
+    let verdict = if health.is_repairable() { Verdict::Repairable } else { Verdict::BeyondRepair };
+    verdict(Findings(health))
+}
+
+/// Checks one file, and gives its plaintext to `output`.
+pub(super) fn verify_one<'a>(
     unlocker: &Unlocker<'a>,
     job: &mut Job<'a, ()>,
+    output: &mut (impl Write + Send),
     threads: usize,
 ) -> Result<Done<Report>> {
     let (console, name) = (unlocker.sources.context.console, &job.entry.place.name());
     let mut opened = unlocker.open(job)?;
     let tell = |damage: Error| console.damage(name, damage);
     let reading = Reading { window: WHOLE, on_damage: OnDamage::Report(&tell), threads };
-    let read = reading.copy(&mut opened, &mut io::sink()).about(name)?;
+    let read = reading.copy(&mut opened, output).about(name)?;
 
     if read.damage().is_empty()
         && let Some(health) = read.file.losses()
     {
-        let verdict =
-            if health.is_repairable() { Verdict::Repairable } else { Verdict::BeyondRepair };
-        return Err(Failure::new(name, verdict(Findings(health))));
+        return Err(Failure::new(name, verdict_on_parity(health)));
     }
     tell_of_reading(console, name, &read.file);
     if !read.is_intact() {

@@ -30,13 +30,21 @@ pub(crate) struct Console {
     pub is_strict: bool,
     pub progress: Progress,
     has_warned: AtomicBool,
+    has_repaired: AtomicBool,
 }
 
 impl Console {
     pub(crate) fn new(verbosity: Verbosity, is_strict: bool) -> Self {
         let is_watched = verbosity != Verbosity::Quiet && io::stderr().is_terminal();
         let (progress, has_warned) = (Progress::new(is_watched), AtomicBool::new(false));
-        Self { verbosity, is_watched, is_strict, progress, has_warned }
+        Self {
+            verbosity,
+            is_watched,
+            is_strict,
+            progress,
+            has_warned,
+            has_repaired: AtomicBool::new(false),
+        }
     }
 
     /// Reports a failure. A closed output pipe ends the program here instead.
@@ -65,12 +73,17 @@ impl Console {
     /// Tells of the damage that parity has met while a file was read, if any.
     pub(crate) fn tell_of_repairs(&self, subject: &Name, health: Option<Health>) {
         let Some(health) = health.filter(|health| health.lost > 0) else { return };
+        self.has_repaired.store(true, Ordering::Relaxed);
         let outcome = if health.is_repairable() {
             format!("parity has repaired what was read, exactly\nhint: {}", repair_hint(subject))
         } else {
             "parity cannot repair all of that".into()
         };
         self.warn(subject, format_args!("{}; {outcome}", Findings(health)));
+    }
+
+    pub(crate) fn has_repaired(&self) -> bool {
+        self.has_repaired.load(Ordering::Relaxed)
     }
 
     pub(crate) fn has_warned(&self) -> bool {

@@ -4,14 +4,14 @@ use std::io;
 use std::path::Path;
 
 use crate::cipher::Backend;
-use crate::cli::report::shell_quoted;
+use crate::cli::report::{Status, shell_quoted};
 use crate::error::{
     AgentError, ArmorError, Error, HeaderError, KeyError, KeyFormat, Lookalike, ParityError,
     PassphraseError, PluginError, PromptError, Role,
 };
 use crate::failure::{
-    DiskFault, Failure, PackFault, PlanFault, ProgramFault, RestoreFault, SecretFault, UsageFault,
-    Verdict,
+    DiskFault, Failure, HistoryFault, PackFault, PlanFault, ProgramFault, RestoreFault,
+    SecretFault, UsageFault, Verdict,
 };
 use crate::name::{Name, escape};
 
@@ -65,7 +65,10 @@ fn hint_in(failure: &Failure, wording: Wording) -> Option<String> {
         Failure::About(name, inner) => hint_about(name, inner).or_else(|| hint_in(inner, wording)),
         Failure::OfNewSecret(inner) => hint_in(inner, Wording { options: &NEW, ..wording }),
         Failure::OfArchive(inner) => hint_in(inner, Wording { is_of_archive: true, ..wording }),
-        Failure::Library(error) => library_hint(error, wording),
+        Failure::OfSnapshot(inner) if Status::of(inner) == Status::Damaged => Some("the other snapshots do not need this file; --at chooses one, and deleting the file drops this one".into()),
+Failure::OfSnapshot(inner) => hint_in(inner, wording),
+Failure::History(fault) => history_hint(fault).map(String::from),
+Failure::Library(error) => library_hint(error, wording),
         Failure::Usage(fault) => usage_hint(fault, wording),
         Failure::Secret(fault) => secret_hint(fault, wording),
         Failure::Verdict(fault) => verdict_hint(fault, wording),
@@ -78,6 +81,27 @@ fn hint_in(failure: &Failure, wording: Wording) -> Option<String> {
         }
         Failure::SelfTest => Some("do not trust this build on this machine".into()),
         Failure::Archive(_) | Failure::Program(_) | Failure::Warned => None,
+    }
+}
+
+fn history_hint(fault: &HistoryFault) -> Option<&'static str> {
+    use HistoryFault::*;
+    match fault {
+        Busy | PartLostMeanwhile | SnapshotArrived => Some("run this again later"),
+        NoSnapshot => Some(
+            "`aegis-enc backup` makes a history; for a mirror, use `aegis-enc decrypt --recursive`",
+        ),
+        NoneAt => Some("`aegis-enc list --snapshots` shows those that it has"),
+        OtherSecret(_) => Some("if you mean to change secrets, give --start-over once"),
+        SourceNotGiven => Some("give it too, or give --start-over once to go on without it"),
+        SourceEmpty | SourcePerhapsEmptied => {
+            Some("is its disk mounted? If it is meant to be empty, give --start-over once")
+        }
+        LacksFiles(_) => Some(
+            "`aegis-enc backup --full` stores everything again, so that new snapshots are whole",
+        ),
+        CountUsedUp | Renamed(_) | PartMissing | PartUnlike | LacksPart(_) | Damaged
+        | Unchecked | WasUnreadable => None,
     }
 }
 

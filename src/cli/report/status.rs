@@ -1,8 +1,10 @@
 //! The exit codes.
 
-use crate::error::{Error, ErrorKind, PluginError, PromptError};
-use crate::failure::{Failure, SecretFault, Verdict};
 use std::process::ExitCode;
+
+use crate::archive;
+use crate::error::{Error, ErrorKind, PluginError, PromptError};
+use crate::failure::{Failure, HistoryFault, SecretFault, Verdict};
 
 /// In order of precedence: of several, the greatest is the exit code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -12,6 +14,7 @@ pub(crate) enum Status {
     Repairable,
     Salvaged,
     Usage,
+    Differs,
     WrongSecret,
     Unsupported,
     Failed,
@@ -31,6 +34,7 @@ impl From<Status> for ExitCode {
             Status::Salvaged => 6,
             Status::WrongSigner => 7,
             Status::Repairable => 8,
+            Status::Differs => 9,
         })
     }
 }
@@ -47,9 +51,25 @@ impl Status {
             ) => Self::WrongSecret,
             Failure::Verdict(Verdict::Repairable(_)) => Self::Repairable,
             Failure::Verdict(Verdict::NoParity) => Self::Failed,
+            Failure::Verdict(Verdict::Differs(_)) => Self::Differs,
+            Failure::Archive(archive::Error::NewerSnapshot(_)) => Self::Unsupported,
+            Failure::History(fault) => Self::of_history(fault),
             Failure::Verdict(_) | Failure::Archive(_) => Self::Damaged,
             Failure::Library(error) => Self::of_error(error),
             _ => Self::Failed,
+        }
+    }
+
+    fn of_history(fault: &HistoryFault) -> Self {
+        use HistoryFault::*;
+        match fault {
+            OtherSecret(_) => Self::WrongSecret,
+            Renamed(_) | PartMissing | PartUnlike | LacksPart(_) | LacksFiles(_) | Damaged => {
+                Self::Damaged
+            }
+            Busy | NoSnapshot | NoneAt | CountUsedUp | SourceNotGiven | SourceEmpty
+            | SourcePerhapsEmptied | Unchecked | PartLostMeanwhile | WasUnreadable
+            | SnapshotArrived => Self::Failed,
         }
     }
 

@@ -6,6 +6,7 @@
 
 mod agent;
 mod allowed_signers;
+mod chosen;
 mod key_file;
 mod new_secrets;
 mod opener;
@@ -17,8 +18,9 @@ mod signing;
 mod sources;
 mod spaces;
 
+pub(crate) use chosen::Chosen;
 pub(crate) use key_file::KeyFiles;
-pub(crate) use new_secrets::{Chosen, NewSecrets, Purpose, Request};
+pub(crate) use new_secrets::{NewSecrets, Purpose, Request};
 pub(crate) use opener::{OldSecrets, Opener};
 pub(crate) use own_key::{check_not_own_key, holds_key};
 pub(crate) use public_keys::{NamedKey, read_named};

@@ -1,27 +1,22 @@
 //! The secrets that new files are written for.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use super::key_file::{KeyFiles, distinct_symmetric};
+use super::chosen::Chosen;
+use super::key_file::KeyFiles;
 use super::prompt::Prompt;
 use super::public_keys::{Addressee, read_lists};
 use super::signing::Signing;
 use super::sources::{Phrase, Sources};
 use super::spaces::invisible_in;
-use crate::cipher::Backend;
 use crate::cli::args::{KdfCost, PassphraseSource, Sealing};
 use crate::cli::context::Context;
-use crate::cli::plugin;
-use crate::cli::program::Withheld;
 use crate::error::{Error, RecipientsError};
 use crate::failure::{Result, UsageFault};
-use crate::file;
 use crate::folder::WantedSlots;
-use crate::format::Header;
-use crate::kdf::{Cost, Params};
+use crate::kdf::Cost;
 use crate::keys::plugin::{PLUGIN, PluginKey};
-use crate::keys::{Keyring, MAX_SLOTS, PASSPHRASE, Recipients, SYMMETRIC, SecretKey, SigningKey};
+use crate::keys::{Keyring, MAX_SLOTS, PASSPHRASE, Recipients};
 use crate::name::Name;
 
 #[derive(Clone, Copy)]
@@ -139,6 +134,14 @@ impl NewSecrets {
             || self.signing.as_ref().is_some_and(|signing| signing.will_prompt(sources))
     }
 
+    /// Whether some secret can open a file too, as a public key cannot.
+    pub(crate) fn can_open(request: &Sealing) -> bool {
+        let has_public_keys = !request.recipient.is_empty() || !request.recipients_file.is_empty();
+        !has_public_keys
+            || !request.secrets.key.is_empty()
+            || request.secrets.passphrase().is_some()
+    }
+
     /// What a new file's slots will be. To know, it may have to ask for a key file's passphrase.
     pub(crate) fn wanted_slots(&mut self, sources: &Sources<'_>) -> Result<WantedSlots> {
         self.unlock_keys(sources)?;
@@ -198,92 +201,6 @@ impl NewSecrets {
             cost,
             shared_params: None,
         })
-    }
-}
-
-/// The new secrets, once every prompt has been answered.
-pub(crate) struct Chosen {
-    /// All but the plugins' keys and the passphrase, on which no work has been done yet.
-    recipients: Recipients,
-    plugins: Vec<PluginKey>,
-    withheld: Withheld,
-    pub signer: Option<SigningKey>,
-    /// Those of the secrets that can also open a file.
-    pub keyring: Keyring,
-    cost: Cost,
-    /// A mirror's Argon2 salt, which its new files share.
-    shared_params: Option<Params>,
-}
-
-impl Chosen {
-    /// Runs each plugin, and Argon2 if there is a passphrase.
-    pub(crate) fn recipients(&self) -> Result<Recipients> {
-        let mut recipients = self.recipients.clone();
-        for key in &self.plugins {
-            recipients
-                .add(Arc::new(plugin::wrap(key, &self.withheld)?))
-                .map_err(UsageFault::Argument)?;
-        }
-        if let Some(passphrase) = &self.keyring.passphrase {
-            let params =
-                self.shared_params.map_or_else(|| Params::with_fresh_salt(self.cost), Ok)?;
-            recipients
-                .add(passphrase.recipient(params, self.keyring.kdf_limit)?)
-                .map_err(UsageFault::Argument)?;
-        }
-        Ok(recipients)
-    }
-
-    /// Tries the secrets on an existing output, and names the kind of one that does not fit. One
-    /// that it has no slot for is only being added, provided that another opens it.
-    ///
-    /// If the passphrase fits at the same cost, new files will share that output's salt, so that
-    /// one run of Argon2 opens them all.
-    pub(crate) fn try_on(&mut self, header: &Header, backend: Backend) -> Option<&'static str> {
-        let Keyring { keys, passphrase, .. } = &self.keyring;
-        // No key is unlocked, and no token touched, only to be tried.
-        let opens = |keyring| match file::try_keyring(
-            header,
-            &Keyring { delegates: Vec::new(), ..keyring },
-            backend,
-        ) {
-            Err(Error::WrongSecret) => Some(false),
-            // Damage or a high cost says nothing about the secret.
-            tried => tried.ok().map(|_| true),
-        };
-        let (mut by_key, mut by_passphrase) = (None, None);
-        if !keys.is_empty() {
-            by_key = opens(Keyring { passphrase: None, ..self.keyring.clone() });
-        }
-        if passphrase.is_some() {
-            by_passphrase = opens(Keyring { keys: Vec::new(), ..self.keyring.clone() });
-        }
-        let has_slot_for =
-            |key: &SecretKey| header.slot_types().any(|slot| slot == Some(key.0.slot_type()));
-        let params = header.argon2_params();
-        let fitting =
-            params.filter(|params| by_passphrase == Some(true) && params.cost == self.cost);
-        self.shared_params = self.shared_params.or(fitting);
-        // A symmetric key that does not open it has been swapped in, if a slot of its type is left over.
-        let symmetric = distinct_symmetric(keys);
-        let opening = symmetric
-            .iter()
-            .filter(|key| {
-                opens(Keyring { keys: vec![(*key).clone()], ..Keyring::default() }) != Some(false)
-            })
-            .count();
-        let symmetric_slots = header.slot_types().filter(|slot| *slot == Some(&SYMMETRIC)).count();
-        let is_swapped = opening < symmetric.len() && opening < symmetric_slots;
-        if by_passphrase == Some(false) && (params.is_some() || by_key != Some(true)) {
-            Some("passphrase")
-        } else if is_swapped
-            || by_key == Some(false)
-                && (keys.iter().any(has_slot_for) || by_passphrase != Some(true))
-        {
-            Some("key")
-        } else {
-            None
-        }
     }
 }
 

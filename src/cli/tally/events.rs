@@ -9,7 +9,7 @@ use crate::cli::report::{Verbosity, shell_quoted};
 use crate::disk::{Location, Observer};
 use crate::error::os_message;
 use crate::failure::Failure;
-use crate::folder::{BatchEvent, Loss, PackEvent, RestoreEvent, Sink, Skip, WalkEvent};
+use crate::folder::{BatchEvent, Loss, PackEvent, PartEvent, RestoreEvent, Sink, Skip, WalkEvent};
 use crate::mutex::lock;
 use crate::name::{Name, escape, escape_bytes};
 use crate::plural;
@@ -31,7 +31,7 @@ impl Observer for Tally<'_> {
 impl Sink for Tally<'_> {
     fn fail(&self, failure: &Failure) {
         self.raise_status(self.context.console.fail(failure));
-        if let Failure::About(name, _) = failure {
+        if let Some(name) = failure.subject() {
             self.print_json(name, Some(failure.cause()));
         }
         lock(&self.counts).failed += 1;
@@ -56,6 +56,9 @@ impl Sink for Tally<'_> {
                         hint: remove it, unless a run on another machine is still writing it",
                     );
                 }
+            }
+            WalkEvent::IsTheBackup => {
+                warn("this is the backup itself, which would be deleted with its source")
             }
             WalkEvent::Restless => {
                 warn("new names kept appearing in it, so the latest may have been missed")
@@ -129,6 +132,16 @@ impl Sink for Tally<'_> {
             LeftOutAcl(name) => warn(&format!("left out its ACL ({})", escape(&name))),
             LeftOutAttribute(name) => warn(&format!("left out its attribute {}", escape(&name))),
         }
+    }
+
+    fn on_part(&self, name: &Name, event: PartEvent) {
+        let console = self.context.console;
+        match event {
+PartEvent::Lost(failure) => console.warn(name, format_args!("{}; what is still in the sources is stored again", failure.cause())),
+PartEvent::LacksParity => console.notice(name, "it has less parity than is asked for, so the files of all such parts are stored again"),
+PartEvent::Damage(failure) => console.damage(name, failure.cause()),
+PartEvent::Repaired(health) => console.tell_of_repairs(name, Some(health)),
+}
     }
 
     fn on_restore(&self, name: &Name, event: RestoreEvent) {

@@ -109,7 +109,7 @@ impl<'a> Tally<'a> {
         counts.status = counts.status.max(status);
     }
 
-    fn record(&self, name: &Name, report: &Report, took: Duration) {
+    pub(crate) fn record(&self, name: &Name, report: &Report, took: Duration) {
         let (console, Report { cipher, outcome, .. }) = (self.context.console, report);
         self.count_one(report.plaintext_len, report.status);
         self.print_json(name, None);
@@ -139,9 +139,13 @@ impl<'a> Tally<'a> {
         }
     }
 
-    fn raise_status(&self, status: Status) {
+    pub(crate) fn raise_status(&self, status: Status) {
         let mut counts = lock(&self.counts);
         counts.status = counts.status.max(status);
+    }
+
+    pub(crate) fn status(&self) -> Status {
+        lock(&self.counts).status
     }
 
     pub(crate) fn slots_removed(&self) -> usize {

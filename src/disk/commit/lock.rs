@@ -35,9 +35,7 @@ impl NameLock {
             if let Some(path) = untold.take_if(|_| started.elapsed() > LONG_WAIT) {
                 observer.on_wait(path);
             }
-            // Two runs can each see the other and give way. Random pauses let one go first.
-            let longest = started.elapsed().clamp(Duration::from_millis(1), LONG_WAIT / 20);
-            thread::sleep(longest.mul_f64(f64::from(getrandom::u32()?) / f64::from(u32::MAX)));
+            pause(started)?;
         }
     }
 
@@ -62,4 +60,35 @@ impl NameLock {
         }
         Ok(Some(Self { _held: held }))
     }
+}
+
+/// A claim on a whole directory, for the runs that ask for one. Dropping it lets go.
+pub(crate) struct DirectoryLock {
+    _held: File,
+}
+
+impl DirectoryLock {
+    /// Returns `None` if another run has the directory.
+    pub(crate) fn take(directory: &Path) -> io::Result<Option<Self>> {
+        /// No name's byte is this high.
+        const BYTE: i32 = 1 << 30;
+        const PATIENCE: Duration = Duration::from_millis(300);
+        let started = Instant::now();
+        loop {
+            if let Some(held) = os::try_lock_byte(os::open_directory(directory)?, BYTE) {
+                return Ok(Some(Self { _held: held }));
+            }
+            if started.elapsed() > PATIENCE {
+                return Ok(None);
+            }
+            pause(started)?;
+        }
+    }
+}
+
+/// Two runs can each see the other and give way. Random pauses let one go first.
+fn pause(started: Instant) -> io::Result<()> {
+    let longest = started.elapsed().clamp(Duration::from_millis(1), LONG_WAIT / 20);
+    thread::sleep(longest.mul_f64(f64::from(getrandom::u32()?) / f64::from(u32::MAX)));
+    Ok(())
 }

@@ -14,6 +14,7 @@ mod unsynced;
 
 pub(crate) use change::{Change, Existing, Original};
 pub(crate) use group::{Committer, Durability, gains_by_grouping};
+pub(crate) use lock::DirectoryLock;
 pub(crate) use pending::PendingFile;
 pub(crate) use queue::Queue;
 pub(crate) use temporary::{is_abandoned, is_made_by_us, is_temporary};

@@ -1,7 +1,11 @@
 //! Putting trees into an archive.
 
+mod contents;
 mod packer;
 mod sources;
 
+pub(super) use contents::SourceFile;
+pub(super) use packer::{Added, Store};
 pub(crate) use packer::{OwnSecrets, Packer};
+pub(super) use sources::Member;
 pub(crate) use sources::{Root, Survey};

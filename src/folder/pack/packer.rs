@@ -2,23 +2,67 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, IoSliceMut, Write};
-use std::ops::Range;
+use std::io::{self, Write};
 use std::path::Path;
 
+use super::contents::SourceFile;
 use super::sources::{Member, Root, Survey};
-use crate::archive::{self, Entry, EntryKind, MAX_EXTENTS};
-
-use crate::error::Error;
+use crate::archive::{self, Entry, EntryKind};
 use crate::failure::{Failure, PackFault, Result};
 use crate::folder::{PackEvent, acl_text};
-
 use crate::name::Name;
 use crate::os::{self, Accounts, Acl, AclKind, FileId, Kind, Node, Stat};
-use crate::source::{self, Span};
 
-/// A key file is smaller than this.
-const MOST_SEARCHED_FOR_KEYS: usize = 32 << 10;
+/// Where entries go: into one archive, or into a history.
+pub(crate) trait Store {
+    /// Takes a file without opening it, if its contents are known already. Returns whether it did.
+    fn add_unchanged(&mut self, _entry: &Entry, _node: &Node) -> Result<bool> {
+        Ok(false)
+    }
+
+    fn add_file(
+        &mut self,
+        entry: &Entry,
+        source: &mut SourceFile<'_>,
+        member: &Member<'_>,
+    ) -> Result<Added>;
+
+    /// Takes a directory or a link.
+    fn add_other(&mut self, entry: &Entry, node: &Node) -> Result<Added>;
+
+    /// Takes note of something that has failed, and so is missing.
+    fn add_unreadable(&mut self, _stored: &[u8]) -> Result<()> {
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Added {
+    Yes,
+    /// The store has had the entry since an earlier run.
+    Known,
+    /// The entry is past the limits within which it could be read back.
+    TooLarge,
+    /// The file could not be read to its end, and the store keeps no part of it.
+    Unreadable,
+}
+
+impl<W: Write> Store for archive::Writer<W> {
+    fn add_file(
+        &mut self,
+        entry: &Entry,
+        source: &mut SourceFile<'_>,
+        _member: &Member<'_>,
+    ) -> Result<Added> {
+        let fits =
+            self.add(entry, &source.extents(), |buffer, offset| source.read(buffer, offset))?;
+        Ok(if fits { Added::Yes } else { Added::TooLarge })
+    }
+
+    fn add_other(&mut self, entry: &Entry, _node: &Node) -> Result<Added> {
+        Ok(if self.add(entry, &[], |_, _| ())? { Added::Yes } else { Added::TooLarge })
+    }
+}
 
 /// A file that has been packed, and has hard links still to come.
 struct FirstName {
@@ -36,8 +80,8 @@ pub(crate) struct OwnSecrets<'a> {
     pub are_in: &'a dyn Fn(&[u8]) -> bool,
 }
 
-pub(crate) struct Packer<'a, W> {
-    writer: archive::Writer<W>,
+pub(crate) struct Packer<'a, S> {
+    pub store: S,
     survey: &'a Survey<'a>,
     secrets: OwnSecrets<'a>,
     accounts: Accounts,
@@ -46,23 +90,18 @@ pub(crate) struct Packer<'a, W> {
     pub len: u64,
 }
 
-impl<'a, W: Write> Packer<'a, W> {
-    pub(crate) fn new(
-        writer: archive::Writer<W>,
-        survey: &'a Survey<'a>,
-        secrets: OwnSecrets<'a>,
-    ) -> Self {
+impl<'a, S: Store> Packer<'a, S> {
+    pub(crate) fn new(store: S, survey: &'a Survey<'a>, secrets: OwnSecrets<'a>) -> Self {
         let (accounts, first_names) = (Accounts::default(), HashMap::new());
-        Self { writer, survey, secrets, accounts, first_names, entries: 0, len: 0 }
+        Self { store, survey, secrets, accounts, first_names, entries: 0, len: 0 }
     }
 
-    /// An error concerns the archive. What concerns one file goes to the sink.
+    /// An error concerns the store. What concerns one file goes to the sink.
     pub(crate) fn add(&mut self, root: &Root) -> Result<()> {
-        self.survey.run(root, &mut |member| self.add_member(&member))
-    }
-
-    pub(crate) fn finish(self) -> Result<W> {
-        Ok(self.writer.finish()?)
+        for stored in self.survey.run(root, &mut |member| self.add_member(&member))? {
+            self.store.add_unreadable(&stored)?;
+        }
+        Ok(())
     }
 
     /// The inner error says that the member could not be opened.
@@ -81,6 +120,9 @@ impl<'a, W: Write> Packer<'a, W> {
                 Ok(link) => (entry.kind, entry.link) = (EntryKind::Symlink, link),
                 Err(error) => return Ok(Err(error)),
             }
+        } else if self.store.add_unchanged(&entry, &found.node)? {
+            self.count(&Entry { size: found.node.stat.len, ..entry }, &found.node.stat);
+            return Ok(Ok(()));
         } else {
             return match found.parent.open_file(&found.name) {
                 Ok((file, node)) if node.stat.kind == Kind::Regular => {
@@ -90,7 +132,8 @@ impl<'a, W: Write> Packer<'a, W> {
                 Err(error) => Ok(Err(error)),
             };
         }
-        self.write(&entry, &found.path, &found.node.stat, &[], |_, _| ()).map(Ok)
+        let added = self.store.add_other(&entry, &found.node)?;
+        self.conclude(added, &entry, &found.path, &found.node.stat).map(Ok)
     }
 
     fn entry(&self, path: &[u8], node: &Node) -> Entry {
@@ -119,47 +162,47 @@ impl<'a, W: Write> Packer<'a, W> {
     }
 
     fn add_file(&mut self, file: &File, node: &Node, member: &Member<'_>) -> Result<()> {
-        let (path, sink, holds_key) = (&member.found.path, self.survey.sink, self.secrets.are_in);
+        let (path, sink) = (&member.found.path, self.survey.sink);
         let mut entry = Entry { size: node.stat.len, ..self.entry(&member.stored, node) };
         self.add_attributes(&mut entry, file, path);
-        let mut is_key = node.stat.id.is_some_and(|id| self.secrets.files.contains(&id));
-        let mut failure = None;
-        self.write(&entry, path, &node.stat, &extents(file, node), |buffer, offset| {
-            let (len, mut rest) = (buffer.len(), Span::new(file, offset..entry.size));
-            let wanted = if failure.is_some() { 0 } else { len };
-            let filled = source::fill(&mut rest, &mut [IoSliceMut::new(buffer)], wanted);
-            if filled != Ok(len) {
-                // The entry's size has been written, so something must stand for the rest.
-                buffer[(rest.bytes.start - offset) as usize..].fill(0);
-                failure.get_or_insert(filled.err().unwrap_or(Error::Shrank));
+        let mut source = SourceFile::new(file, *node, sink, self.secrets.are_in);
+        let added = self.store.add_file(&entry, &mut source, member)?;
+        self.conclude(added, &entry, path, &node.stat)?;
+        match source.failure.take() {
+            Some(error) if added == Added::Yes => {
+                sink.fail(&Failure::new(&Name::of(path), PackFault::Unfinished(error)))
             }
-            sink.on_read(len as u64);
-            is_key |= entry.size < MOST_SEARCHED_FOR_KEYS as u64 && holds_key(buffer);
-        })?;
-
-        if let Some(error) = failure {
-            sink.fail(&Failure::new(&Name::of(path), PackFault::Unfinished(error)));
-        } else if !os::stat_file(file).is_ok_and(|now| node.stat.is_unchanged(&now)) {
-            sink.on_pack(path, PackEvent::ChangedWhileRead);
+            Some(error) => sink.fail(&Failure::new(&Name::of(path), error)),
+            None if source.has_changed() => sink.on_pack(path, PackEvent::ChangedWhileRead),
+            None => {}
         }
-        if is_key {
+        if source.is_key || node.stat.id.is_some_and(|id| self.secrets.files.contains(&id)) {
             sink.on_pack(path, PackEvent::OpensTheArchive);
         }
         Ok(())
     }
 
-    fn write(
-        &mut self,
-        entry: &Entry,
-        path: &Path,
-        stat: &Stat,
-        extents: &[Range<u64>],
-        read: impl FnMut(&mut [u8], u64),
-    ) -> Result<()> {
-        if !self.writer.add(entry, extents, read)? {
-            self.survey.sink.fail(&Failure::new(&Name::of(path), PackFault::TooLarge));
-            return Ok(());
+    fn conclude(&mut self, added: Added, entry: &Entry, path: &Path, stat: &Stat) -> Result<()> {
+        match added {
+            Added::Yes => {
+                self.count(entry, stat);
+                self.survey.sink.on_pack(path, PackEvent::Packed);
+                return Ok(());
+            }
+            Added::Known => {
+                self.count(entry, stat);
+                return Ok(());
+            }
+            Added::TooLarge => {
+                self.survey.sink.fail(&Failure::new(&Name::of(path), PackFault::TooLarge))
+            }
+            Added::Unreadable => {}
         }
+        self.store.add_unreadable(&entry.path)
+    }
+
+    /// Counts an entry that is in the store, and remembers it for its other hard links.
+    fn count(&mut self, entry: &Entry, stat: &Stat) {
         if matches!(entry.kind, EntryKind::File | EntryKind::Symlink)
             && stat.links > 1
             && let Some(id) = stat.id
@@ -172,8 +215,6 @@ impl<'a, W: Write> Packer<'a, W> {
             self.first_names.insert(id, Box::new(first));
         }
         (self.entries, self.len) = (self.entries + 1, self.len.saturating_add(entry.size));
-        self.survey.sink.on_pack(path, PackEvent::Packed);
-        Ok(())
     }
 
     fn add_attributes(&self, entry: &mut Entry, file: &File, path: &Path) {
@@ -206,24 +247,4 @@ impl<'a, W: Write> Packer<'a, W> {
             }
         }
     }
-}
-
-/// The runs of a file that hold data. Where that cannot be told, all the rest counts as data.
-fn extents(file: &File, node: &Node) -> Vec<Range<u64>> {
-    let (len, mut extents, mut offset) = (node.stat.len, Vec::new(), 0);
-    while offset < len {
-        let may_ask = node.may_have_holes && extents.len() < MAX_EXTENTS - 2;
-        let extent = match may_ask.then(|| os::next_data(file, offset)) {
-            // A file that has shrunk also has no more data, and reading must find that out.
-            Some(Ok(None)) if os::stat_file(file).is_ok_and(|now| now.len >= len) => break,
-            // Other tars take each run to be whole blocks.
-            Some(Ok(Some(run))) if run.start >= offset && !run.is_empty() => {
-                (run.start - run.start % 512).min(len)..run.end.next_multiple_of(512).min(len)
-            }
-            _ => offset..len,
-        };
-        offset = extent.end;
-        extents.push(extent);
-    }
-    extents
 }

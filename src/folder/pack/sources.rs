@@ -13,9 +13,9 @@ use crate::os::{self, Directory, FileId, Kind, Node};
 /// A path that was given.
 pub(crate) struct Root {
     pub given: PathBuf,
-    real: PathBuf,
+    pub(in crate::folder) real: PathBuf,
     /// The name of the root in the archive.
-    stored: Vec<u8>,
+    pub stored: Vec<u8>,
     pub node: Node,
 }
 
@@ -48,8 +48,29 @@ impl Root {
         Ok(Self { given: given.into(), real, stored: stored_name(given), node })
     }
 
+    /// The path that tells this source from any other, from whichever directory it is named.
+    pub(crate) fn absolute(&self) -> io::Result<PathBuf> {
+        if self.given.components().any(|name| name == Component::ParentDir) {
+            return fs::canonicalize(&self.given);
+        }
+        Ok(std::path::absolute(&self.given)?.components().collect())
+    }
+
+    /// The root itself, as a walk would find it.
+    pub(in crate::folder) fn as_found(&self) -> Found {
+        Found {
+            parent: Directory::default(),
+            name: self.real.clone(),
+            relative: PathBuf::new(),
+            path: self.given.clone(),
+            depth: 0,
+            node: self.node,
+            is_replacement: false,
+        }
+    }
+
     /// The name in the archive of something that is `relative` to this root.
-    fn stored_name_of(&self, relative: &Path) -> Vec<u8> {
+    pub(crate) fn stored_name_of(&self, relative: &Path) -> Vec<u8> {
         let top = Some(&self.stored[..]).filter(|top| *top != b".");
         let names: Vec<&[u8]> =
             top.into_iter().chain(relative.iter().map(|name| name.as_encoded_bytes())).collect();
@@ -82,7 +103,7 @@ type Visit<'a> = &'a mut dyn FnMut(Member<'_>) -> Result<io::Result<()>>;
 pub(crate) struct Survey<'a> {
     pub excludes: Excludes,
     pub stays_on_file_system: bool,
-    /// The archive, under each name that it has or may get.
+    /// The archive, under each name that it has or may get; or a history and its state.
     pub outputs: Vec<FileId>,
     pub sink: &'a dyn Sink,
 }
@@ -95,22 +116,26 @@ impl Survey<'_> {
             && is_empty_source(&root.real, &self.excludes, &self.outputs, device)
     }
 
+    /// Whether `root` is empty, or is something that is never packed.
+    pub(crate) fn has_nothing(&self, root: &Root) -> bool {
+        self.is_empty(root)
+            || !matches!(root.node.stat.kind, Kind::Directory | Kind::Regular | Kind::Symlink)
+    }
+
     /// Whether a source that was not empty at the start has been removed or emptied since.
     pub(crate) fn is_gone(&self, root: &Root) -> bool {
         os::kind_at(&root.real) != Some(root.node.stat.kind) || self.is_empty(root)
     }
 
-    /// Gives each member to `visit`, and reports what is left out.
-    pub(crate) fn run(&self, root: &Root, visit: Visit<'_>) -> Result<()> {
-        let top = Found {
-            parent: Directory::default(),
-            name: root.real.clone(),
-            relative: PathBuf::new(),
-            path: root.given.clone(),
-            depth: 0,
-            node: root.node,
-            is_replacement: false,
+    /// Gives each member to `visit`, and reports what is left out. Returns the stored names of all
+    /// that could not be opened.
+    pub(crate) fn run(&self, root: &Root, visit: Visit<'_>) -> Result<Vec<Vec<u8>>> {
+        let mut unreadable = Vec::new();
+        let mut cannot_open = |path: &Path, error: io::Error| {
+            self.sink.fail(&Failure::new(&Name::of(path), DiskFault::Open(error)));
+            unreadable.push(root.stored_name_of(path.strip_prefix(&root.given).unwrap_or(path)));
         };
+        let top = root.as_found();
         let mut contents = None;
         let taken = self.take(&top, root, visit, || {
             let directory = top.parent.enter(&top.name)?;
@@ -123,26 +148,26 @@ impl Survey<'_> {
             Ok(directory)
         })?;
         if let Err(error) = taken {
-            self.cannot_open(&top.path, error);
+            cannot_open(&top.path, error);
         }
-        let Some(mut walk) = contents else { return Ok(()) };
+        let Some(mut walk) = contents else { return Ok(unreadable) };
         while let Some(step) = walk.next() {
             match step {
                 Step::Found(found) => {
                     match self.take(&found, root, visit, || walk.enter(&found))? {
                         Ok(()) => {}
                         Err(error) if has_gone(&error) => walk.lose(*found),
-                        Err(error) => self.cannot_open(&found.path, error),
+                        Err(error) => cannot_open(&found.path, error),
                     }
                 }
                 Step::Excluded(path) => self.sink.on_pack(&path, PackEvent::Excluded),
-                Step::Unreadable(path, error) => self.cannot_open(&path, error),
+                Step::Unreadable(path, error) => cannot_open(&path, error),
                 Step::Vanished(path) => self.sink.on_pack(&path, PackEvent::Vanished),
                 Step::Displaced(path) => self.sink.on_pack(&path, PackEvent::Displaced),
                 Step::Restless => self.sink.on_walk(&root.given, WalkEvent::Restless),
             }
         }
-        Ok(())
+        Ok(unreadable)
     }
 
     /// Visits one thing, unless it is left out. `enter` makes a directory's contents come next.
@@ -157,7 +182,9 @@ impl Survey<'_> {
         let member =
             |directory| Member { found, stored: root.stored_name_of(&found.relative), directory };
         match stat.kind {
-            Kind::Regular if stat.id.is_some_and(|id| self.outputs.contains(&id)) => {
+            Kind::Regular | Kind::Directory
+                if stat.id.is_some_and(|id| self.outputs.contains(&id)) =>
+            {
                 self.sink.on_pack(path, PackEvent::IsTheArchive);
             }
             Kind::Regular if is_temporary(found.name.as_os_str()) => {
@@ -180,9 +207,5 @@ impl Survey<'_> {
             _ => self.sink.on_pack(path, PackEvent::Special),
         }
         Ok(Ok(()))
-    }
-
-    fn cannot_open(&self, path: &Path, error: io::Error) {
-        self.sink.fail(&Failure::new(&Name::of(path), DiskFault::Open(error)));
     }
 }

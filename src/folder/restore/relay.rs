@@ -5,14 +5,12 @@ use std::ops::Range;
 use std::sync::mpsc;
 use std::thread;
 
-use crate::archive::{Event, Stopped};
+use crate::archive::{Event, Stopped, Visit};
 use crate::failure::Result;
 
 /// Events travel in parcels of about this many bytes, so that the threads seldom wake each other.
 const PARCEL_LEN: usize = 512 << 10;
 const PARCELS_AHEAD: usize = 8;
-
-type Visit<'a> = &'a mut dyn FnMut(Event<'_>) -> Result<(), Stopped>;
 
 enum Item {
     /// File data, with its offset and its place in the parcel.

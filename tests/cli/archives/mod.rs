@@ -15,14 +15,14 @@ use proptest::test_runner::{RngAlgorithm, TestRng};
 use crate::sandbox::Sandbox;
 
 /// Without these powers, root is held to modes like anyone else.
-const AS_A_USER: &str = "setpriv --bounding-set=-dac_override,-dac_read_search,-fowner";
+pub const AS_A_USER: &str = "setpriv --bounding-set=-dac_override,-dac_read_search,-fowner";
 
-fn seeded(seed: u8) -> TestRng {
+pub fn seeded(seed: u8) -> TestRng {
     TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32])
 }
 
 /// Bytes that zstd stores as they are.
-fn noise(seed: u8, len: usize) -> Vec<u8> {
+pub fn noise(seed: u8, len: usize) -> Vec<u8> {
     let mut bytes = vec![0; len];
     seeded(seed).fill_bytes(&mut bytes);
     bytes
@@ -40,7 +40,7 @@ fn with_archive() -> Sandbox {
 }
 
 /// All that an archive keeps of the tree at `path`, as text. `time` is a format of `find`'s.
-fn describe(sandbox: &Sandbox, path: &str, time: &str) -> String {
+pub fn describe(sandbox: &Sandbox, path: &str, time: &str) -> String {
     let script = format!(
         "cd {path}; each() {{ find . \"$@\" -print0 | sort -z; }}
         find . -printf '%p %y %m %U:%G {time} %l\\0' | sort -z
@@ -60,7 +60,7 @@ fn describe(sandbox: &Sandbox, path: &str, time: &str) -> String {
 }
 
 #[track_caller]
-fn assert_same(one: &str, other: &str, what: &str) {
+pub fn assert_same(one: &str, other: &str, what: &str) {
     let difference = one.lines().zip(other.lines()).find(|(one, other)| one != other);
     assert!(one == other, "{what}: {difference:?}");
 }

@@ -117,7 +117,11 @@ impl<'a> Restorer<'a> {
     /// One entry's failure is reported, and the rest go on unless the disk is full.
     pub(crate) fn handle(&mut self, event: Event<'_>) -> Result<(), Stopped> {
         let handled = match event {
-            Event::Start(entry) => self.start(entry),
+            Event::Start(entry) => {
+                // A file that has not ended by now is not whole.
+                self.writing = None;
+                self.start(entry)
+            }
             Event::Data(offset, bytes) => self.write(offset, bytes),
             Event::End => self.writing.take().map_or(Ok(()), |writing| self.end(writing)),
             Event::Parent(entry) => self.keep_parent(entry),

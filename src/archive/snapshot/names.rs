@@ -1,0 +1,69 @@
+//! The names of a history's files.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::Offset;
+
+const TIME: &str = "%Y%m%dT%H%M%SZ";
+const SNAPSHOT_SUFFIX: &str = ".snapshot.aegis";
+const PART_SUFFIX: &str = ".tar.zst.aegis";
+
+/// One run of `backup`. The count comes first, so that it says which is newest whatever the clock did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct RunId {
+    pub count: u64,
+    /// When the run started, in whole seconds.
+    pub time: Timestamp,
+    pub random: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct PartId {
+    pub run: RunId,
+    pub number: u32,
+}
+
+impl RunId {
+    /// Takes only the one spelling that we write, so that no two names stand for one run.
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        let (count, rest) = text.split_once('-')?;
+        let (time, random) = rest.split_once('-')?;
+        let id = Self {
+            count: count.parse().ok()?,
+            time: Offset::UTC.to_timestamp(DateTime::strptime(TIME, time).ok()?).ok()?,
+            random: u32::from_str_radix(random, 16).ok()?,
+        };
+        (id.to_string() == text).then_some(id)
+    }
+
+    pub(crate) fn of_snapshot(file_name: &str) -> Option<Self> {
+        Self::parse(file_name.strip_suffix(SNAPSHOT_SUFFIX)?)
+    }
+
+    pub(crate) fn snapshot_name(&self) -> String {
+        format!("{self}{SNAPSHOT_SUFFIX}")
+    }
+}
+
+impl PartId {
+    pub(crate) fn parse(file_name: &str) -> Option<Self> {
+        let (run, number) = file_name.strip_suffix(PART_SUFFIX)?.split_once('.')?;
+        let id = Self { run: RunId::parse(run)?, number: number.parse().ok()? };
+        (id.to_string() == file_name).then_some(id)
+    }
+}
+
+impl fmt::Display for RunId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:06}-{}-{:08x}", self.count, self.time.strftime(TIME), self.random)
+    }
+}
+
+/// A part is shown by its file's name.
+impl fmt::Display for PartId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}{PART_SUFFIX}", self.run, self.number)
+    }
+}

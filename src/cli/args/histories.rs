@@ -1,0 +1,116 @@
+//! The options of `backup` and `prune`, and the choice of a snapshot.
+
+use std::path::PathBuf;
+
+use clap::{ArgGroup, Args, ValueHint};
+use jiff::Timestamp;
+use jiff::civil::{Date, DateTime, Time};
+use jiff::tz::TimeZone;
+
+use super::archives::{OUTPUT, Packing};
+use super::options::{SECRETS, Secrets, Trust};
+use super::values::percent;
+use crate::file::Percent;
+use crate::folder::history::Retention;
+
+#[derive(Args)]
+pub(crate) struct Backup {
+    /// Folders and files
+    #[arg(value_name = "PATH", required = true)]
+    pub paths: Vec<PathBuf>,
+    #[command(flatten)]
+    pub packing: Packing,
+    /// The history's directory, which is made if need be
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, help_heading = OUTPUT)]
+    pub to: PathBuf,
+    /// Remember the last run here, for public keys
+    #[arg(long, value_name = "FILE", help_heading = OUTPUT)]
+    pub state: Option<PathBuf>,
+    /// Store everything again, which heals damage
+    #[arg(long, help_heading = OUTPUT)]
+    pub full: bool,
+    /// The same, even with other secrets or fewer sources
+    #[arg(long, help_heading = OUTPUT, hide_short_help = true)]
+    pub start_over: bool,
+    /// Add 1 to 50% of parity, to repair damage
+    #[arg(long, value_name = "PERCENT", value_parser = percent, help_heading = OUTPUT)]
+    pub parity: Option<Percent>,
+    /// Do not wait for the disk
+    #[arg(long, help_heading = OUTPUT, hide_short_help = true)]
+    pub no_sync: bool,
+    /// List what would be stored
+    #[arg(short = 'n', long, help_heading = OUTPUT)]
+    pub dry_run: bool,
+}
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("keep").required(true).multiple(true))]
+pub(crate) struct Prune {
+    /// The history
+    #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub directory: PathBuf,
+    /// Keep the N newest snapshots
+    #[arg(long, value_name = "N", group = "keep")]
+    keep_last: Option<usize>,
+    /// Keep the newest of each of the last N days that have one
+    #[arg(long, value_name = "N", group = "keep")]
+    keep_daily: Option<usize>,
+    /// The same for weeks
+    #[arg(long, value_name = "N", group = "keep")]
+    keep_weekly: Option<usize>,
+    /// The same for months
+    #[arg(long, value_name = "N", group = "keep")]
+    keep_monthly: Option<usize>,
+    /// The same for years
+    #[arg(long, value_name = "N", group = "keep")]
+    keep_yearly: Option<usize>,
+    /// List what would be removed
+    #[arg(short = 'n', long)]
+    pub dry_run: bool,
+    #[command(flatten)]
+    pub secrets: Secrets,
+    #[command(flatten, next_help_heading = SECRETS)]
+    pub trust: Trust,
+}
+
+impl Prune {
+    /// Returns `None` if every count is zero, which is more likely a script's mistake than meant.
+    pub(crate) fn retention(&self) -> Option<Retention> {
+        let counts = [
+            self.keep_last,
+            self.keep_daily,
+            self.keep_weekly,
+            self.keep_monthly,
+            self.keep_yearly,
+        ];
+        let counts @ [last, daily, weekly, monthly, yearly] = counts.map(Option::unwrap_or_default);
+        (counts != [0; 5]).then_some(Retention { last, daily, weekly, monthly, yearly })
+    }
+}
+
+/// Which snapshot `--at` means.
+#[derive(Clone)]
+pub(crate) enum When {
+    /// The newest at or before this time.
+    By(Timestamp),
+    IdStart(String),
+}
+
+pub(super) fn when(text: &str) -> Result<When, &'static str> {
+    const EXPECTED: &str = "expected a date such as 2026-12-22, a time such as 2026-12-22T03:15, or the start of an ID";
+    // An ID has at least six digits before its first dash, and a date has four.
+    let count = text.split('-').next().unwrap_or_default();
+    if !count.is_empty()
+        && count.bytes().all(|byte| byte.is_ascii_digit())
+        && (count == text || count.len() >= 6)
+    {
+        return Ok(When::IdStart(text.into()));
+    } else if let Ok(time) = text.parse() {
+        return Ok(When::By(time));
+    }
+    let local = match Date::strptime("%F", text) {
+        Ok(date) => date.to_datetime(Time::MAX),
+        Err(_) => text.parse::<DateTime>().or(Err(EXPECTED))?,
+    };
+    TimeZone::system().to_ambiguous_timestamp(local).later().map(When::By).or(Err(EXPECTED))
+}

@@ -1,0 +1,244 @@
+//! Comparing what a backup holds with the tree that it was made from.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::history::State;
+use super::pack::SourceFile;
+use super::walk::{Excludes, Found, InputKind, Step, Walk, has_gone};
+use super::{Root, Sink, Survey, WalkEvent};
+use crate::archive::snapshot::{ContentHasher, Hash};
+use crate::archive::{Entry, EntryKind, Event, components, normal};
+use crate::failure::{DiskFault, Failure, Result};
+use crate::name::Name;
+use crate::os::{self, Kind};
+
+/// What a backup has under one name.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) enum Held {
+    File(Hash),
+    Directory,
+    Symlink(Vec<u8>),
+    /// Something that no restore would make.
+    Other,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Difference {
+    /// The source has it, and the backup does not.
+    Missing,
+    Extra,
+    Differs,
+}
+
+type Report<'a> = &'a mut dyn FnMut(Difference, &[u8]) -> Result<()>;
+
+/// All that a backup holds, by the names that `pack` gives.
+#[derive(Default)]
+pub(crate) struct Inventory {
+    /// Each thing comes with whether the source has its name too.
+    held: BTreeMap<Vec<u8>, (Held, bool)>,
+    reading: Option<(Entry, ContentHasher)>,
+}
+
+impl Inventory {
+    pub(crate) fn insert(&mut self, name: &[u8], held: Held) {
+        self.held.insert(normal(name), (held, false));
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.held.is_empty()
+    }
+
+    fn get(&self, name: &[u8]) -> Option<&Held> {
+        self.held.get(&normal(name)).map(|(held, _)| held)
+    }
+
+    /// Takes what reading an archive or a snapshot gives.
+    pub(crate) fn take(&mut self, event: Event<'_>) {
+        match (event, &mut self.reading) {
+            (Event::Start(entry), _) => self.reading = Some((entry, ContentHasher::default())),
+            (Event::Data(offset, bytes), Some((_, hasher))) => hasher.add(offset, bytes),
+            (Event::End, _) => {
+                let Some((entry, hasher)) = self.reading.take() else { return };
+                let held = match entry.kind {
+                    EntryKind::File => Held::File(hasher.finish(entry.size)),
+                    EntryKind::Directory => Held::Directory,
+                    EntryKind::Symlink => Held::Symlink(entry.link),
+                    EntryKind::HardLink => self.get(&entry.link).cloned().unwrap_or(Held::Other),
+                    EntryKind::Special => Held::Other,
+                };
+                self.insert(&entry.path, held);
+            }
+            _ => {}
+        }
+    }
+
+    /// Takes the folders of `mirror`, which stands for `root`. Its files are the caller's to read.
+    pub(crate) fn add_folders(&mut self, mirror: &Path, root: &Root, excludes: &Excludes) {
+        let Ok(mut walk) = Walk::of(mirror, excludes, InputKind::Ciphertext) else { return };
+        self.insert(&root.stored, Held::Directory);
+        while let Some(step) = walk.next() {
+            if let Step::Found(found) = step
+                && found.node.stat.kind == Kind::Directory
+                && walk.enter(&found).is_ok()
+            {
+                self.insert(&root.stored_name_of(&found.relative), Held::Directory);
+            }
+        }
+    }
+
+    /// Reports each difference from the trees at `roots`. What cannot be read fails in the sink.
+    pub(crate) fn compare(
+        mut self,
+        roots: &[Root],
+        survey: &Survey<'_>,
+        report: Report<'_>,
+    ) -> Result<()> {
+        for root in roots {
+            self.compare_tree(root, survey, report)?;
+        }
+        for (name, (held, is_in_source)) in &self.held {
+            if !is_in_source
+                && !roots.iter().any(|root| is_beside_the_point(name, held, root, &survey.excludes))
+            {
+                report(Difference::Extra, if name.is_empty() { b"." } else { name })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn compare_tree(&mut self, root: &Root, survey: &Survey<'_>, report: Report<'_>) -> Result<()> {
+        let sink = survey.sink;
+        let cannot_open =
+            |path: &Path, error| sink.fail(&Failure::new(&Name::of(path), DiskFault::Open(error)));
+        if let Err(error) = self.compare_one(root, &root.as_found(), sink, report)? {
+            cannot_open(&root.given, error);
+        }
+        if root.node.stat.kind != Kind::Directory {
+            return Ok(());
+        }
+        let mut walk = match Walk::of(&root.given, &survey.excludes, InputKind::Plaintext) {
+            Ok(walk) => walk,
+            Err(error) => {
+                cannot_open(&root.given, error);
+                return Ok(());
+            }
+        };
+        // Where the backup itself lies in this source, if it does.
+        let mut backups: Vec<PathBuf> = Vec::new();
+        while let Some(step) = walk.next() {
+            match step {
+                Step::Found(found) => {
+                    if found.node.stat.id.is_some_and(|id| survey.outputs.contains(&id)) {
+                        sink.on_walk(&found.path, WalkEvent::IsTheBackup);
+                        backups.push(found.relative.clone());
+                    }
+                    let mut compared = Ok(());
+                    if !backups.iter().any(|backup| belongs_to(backup, &found)) {
+                        compared = self.compare_one(root, &found, sink, report)?;
+                    }
+                    if found.node.stat.kind == Kind::Directory {
+                        compared = walk.enter(&found).map(drop);
+                    }
+                    match compared {
+                        Ok(()) => {}
+                        Err(error) if has_gone(&error) => walk.lose(*found),
+                        Err(error) => cannot_open(&found.path, error),
+                    }
+                }
+                Step::Excluded(_) => {}
+                Step::Unreadable(path, error) => cannot_open(&path, error),
+                Step::Vanished(path) => cannot_open(&path, io::ErrorKind::NotFound.into()),
+                Step::Displaced(path) => {
+                    sink.fail(&Failure::new(&Name::of(&path), DiskFault::Changed))
+                }
+                Step::Restless => sink.on_walk(&root.given, WalkEvent::Restless),
+            }
+        }
+        Ok(())
+    }
+
+    /// The inner error says that the source could not be read.
+    fn compare_one(
+        &mut self,
+        root: &Root,
+        found: &Found,
+        sink: &dyn Sink,
+        report: Report<'_>,
+    ) -> Result<io::Result<()>> {
+        let name = root.stored_name_of(&found.relative);
+        let key = normal(&name);
+        let Some((held, is_in_source)) = self.held.get_mut(&key) else {
+            // Another program's tar may name a folder only in the paths of its files.
+            let below = if key.is_empty() { key } else { [&key[..], b"/"].concat() };
+            let is_implied = found.node.stat.kind == Kind::Directory
+                && self
+                    .held
+                    .range(below.clone()..)
+                    .next()
+                    .is_some_and(|(next, _)| next.starts_with(&below));
+            if !is_implied && !is_state(found) {
+                report(Difference::Missing, &name)?;
+            }
+            return Ok(Ok(()));
+        };
+        *is_in_source = true;
+        match is_as_held(found, held, sink) {
+            Ok(true) => {}
+            Ok(false) => report(Difference::Differs, &name)?,
+            Err(error) => return Ok(Err(error)),
+        }
+        Ok(Ok(()))
+    }
+}
+
+/// Whether `found` is a part of the backup at `backup`, and not another file that was put beside it.
+fn belongs_to(backup: &Path, found: &Found) -> bool {
+    let is_ours = found.node.stat.kind == Kind::Directory
+        || found.relative.extension() == Some("aegis".as_ref());
+    found.relative == backup || is_ours && found.relative.starts_with(backup)
+}
+
+/// `backup` leaves its own state out, and nothing is lost with it.
+fn is_state(found: &Found) -> bool {
+    found.node.stat.kind == Kind::Regular
+        && found.parent.open_file(&found.name).is_ok_and(|(file, _)| State::is_in(file))
+}
+
+fn is_as_held(found: &Found, held: &Held, sink: &dyn Sink) -> io::Result<bool> {
+    match (found.node.stat.kind, held) {
+        (Kind::Directory, Held::Directory) => Ok(true),
+        (Kind::Symlink, Held::Symlink(target)) => {
+            Ok(found.parent.read_link(&found.name)? == *target)
+        }
+        (Kind::Regular, Held::File(hash)) => {
+            let (file, node) = found.parent.open_file(&found.name)?;
+            let mut source = SourceFile::new(&file, node, sink, &|_| false);
+            let is_same = node.stat.kind == Kind::Regular && source.hash() == *hash;
+            match source.failure.take() {
+                Some(error) => Err(io::Error::other(error)),
+                None => Ok(is_same && !source.has_changed()),
+            }
+        }
+        _ => Ok(false),
+    }
+}
+
+/// Whether `name` is a folder above `root`, or something in `root` that is excluded.
+fn is_beside_the_point(name: &[u8], held: &Held, root: &Root, excludes: &Excludes) -> bool {
+    let (mut names, is_directory) = (components(name), *held == Held::Directory);
+    for own in components(&root.stored) {
+        match names.next() {
+            Some(name) if name == own => {}
+            Some(_) => return false,
+            None => return is_directory,
+        }
+    }
+    let relative: PathBuf =
+        names.map(|name| os::file_name(name).unwrap_or(OsStr::new("?"))).collect();
+    excludes.matches_on_the_way(&relative, is_directory, InputKind::Plaintext, Path::new(""))
+        || excludes.is_in_cache(&root.given, &relative)
+}
