@@ -63,3 +63,32 @@ pub(crate) fn escape_bytes(text: &[u8]) -> String {
     }
     escaped
 }
+
+/// The bytes that [`escape_bytes`] shows as `shown`, if that has any escape.
+pub(crate) fn unescape(shown: &str) -> Option<Vec<u8>> {
+    let (mut bytes, mut rest) = (Vec::new(), shown);
+    while let Some((plain, after)) = rest.split_once('\\') {
+        bytes.extend(plain.as_bytes());
+        // A backslash itself is never escaped, so one that starts no escape stands for itself.
+        let (meant, len) = read_escape(after).unwrap_or((b"\\".into(), 0));
+        bytes.extend(meant);
+        rest = &after[len..];
+    }
+    bytes.extend(rest.as_bytes());
+    (bytes != shown.as_bytes() && escape_bytes(&bytes) == shown).then_some(bytes)
+}
+
+/// What the text after a backslash stands for, and how much of that text it takes.
+fn read_escape(text: &str) -> Option<(Vec<u8>, usize)> {
+    match text.as_bytes().first()? {
+        b'n' => Some((b"\n".into(), 1)),
+        b'r' => Some((b"\r".into(), 1)),
+        b't' => Some((b"\t".into(), 1)),
+        b'x' => Some((vec![u8::from_str_radix(text.get(1..3)?, 16).ok()?], 3)),
+        _ => {
+            let (digits, _) = text.strip_prefix("u{")?.split_once('}')?;
+            let character = char::from_u32(u32::from_str_radix(digits, 16).ok()?)?;
+            Some((character.to_string().into(), digits.len() + 3))
+        }
+    }
+}

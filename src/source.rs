@@ -20,6 +20,9 @@ pub(crate) trait Source {
         false
     }
 
+    /// Says whether the reads to come are only a search for armor or parity behind a bad start.
+    fn set_searching(&mut self, _is_searching: bool) {}
+
     /// A guess at how much is left, which only sizes buffers.
     fn likely_len(&self) -> Option<u64> {
         None

@@ -18,6 +18,12 @@ pub(super) const HEAD_LEN: usize = SKIPPABLE_HEAD_LEN + TAG.len() + 1 + 8;
 pub(super) const MARKER_LEN: usize = HEAD_LEN + 24;
 pub(super) const TRAILER_LEN: usize = HEAD_LEN + 8;
 
+/// Whether a plaintext that starts with these bytes is an archive that we wrote.
+pub(crate) fn starts_as_ours(start: &[u8]) -> bool {
+    start.starts_with(&MAGIC)
+        && start.get(SKIPPABLE_HEAD_LEN..).is_some_and(|rest| rest.starts_with(TAG))
+}
+
 /// A marker stands before each zstd frame.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Marker {

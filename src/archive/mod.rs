@@ -19,6 +19,7 @@ mod tar_writer;
 
 pub(crate) use entry::{Entry, EntryKind, MAX_EXTENTS, Owner, Time, components};
 pub(crate) use error::{Error, Stopped};
+pub(crate) use framing::starts_as_ours;
 pub(crate) use pax::{ACCESS_ACL, DEFAULT_ACL};
 #[cfg(any(test, fuzzing))]
 pub(crate) use plaintext::Plaintext;

@@ -19,7 +19,7 @@ use crate::file::{self, Reader};
 use crate::folder::history::{History, Order, PartReader, restore};
 use crate::folder::{Excludes, InputKind, Job, Plan, Sink};
 use crate::format::Strictness;
-use crate::name::Name;
+use crate::name::{Name, unescape};
 use crate::os;
 
 const PRINT_LEN: usize = 32 << 10;
@@ -137,7 +137,8 @@ impl<'a> OpenArchive<'a> {
         visit: &mut dyn FnMut(Event<'_>) -> Result<(), Stopped>,
     ) -> Result<()> {
         let (console, name) = (tally.context.console, &self.name);
-        let paths: Vec<&[u8]> = self.paths.iter().map(|path| path.as_encoded_bytes()).collect();
+        let asked = Asked::new(self.paths);
+        let paths = asked.spellings();
         let last_admitted = RefCell::new(PathBuf::new());
         let excludes = |path: &[u8], is_directory| {
             let names = archive::components(path)
@@ -229,7 +230,7 @@ impl<'a> OpenArchive<'a> {
             return if was_stopped { Ok(()) } else { Err(Failure::new(name, error)) };
         }
         is_damaged |= tell_of_reading(console, name, &report) == Status::Salvaged;
-        for path in paths.iter().filter(|path| !selection.has_met(path)) {
+        for path in asked.unmet(&selection) {
             let stored = Name::stored(path);
             if lacks_names {
                 console.damage(&stored, "not found in what is left");
@@ -267,6 +268,40 @@ impl<'a> Contents<'a> {
             opened.into(),
             PartReader { history, decryptor: &unlocker.opener.decryptor, sink: tally },
         ))
+    }
+}
+
+/// The paths that were asked for. One that was pasted from `list` stands for its escapes too.
+pub(crate) struct Asked<'a>(Vec<(&'a [u8], Option<Vec<u8>>)>);
+
+impl<'a> Asked<'a> {
+    pub(crate) fn new(paths: &'a [OsString]) -> Self {
+        Self(
+            paths
+                .iter()
+                .map(|path| (path.as_encoded_bytes(), path.to_str().and_then(unescape)))
+                .collect(),
+        )
+    }
+
+    pub(crate) fn spellings(&self) -> Vec<&[u8]> {
+        self.0
+            .iter()
+            .flat_map(|(given, meant)| [Some(*given), meant.as_deref()])
+            .flatten()
+            .collect()
+    }
+
+    pub(crate) fn unmet(&self, selection: &Selection<'_>) -> Vec<&[u8]> {
+        let mut unmet = Vec::new();
+        for (given, meant) in &self.0 {
+            if !selection.has_met(given)
+                && !meant.as_ref().is_some_and(|meant| selection.has_met(meant))
+            {
+                unmet.push(*given);
+            }
+        }
+        unmet
     }
 }
 

@@ -4,6 +4,7 @@ mod archives;
 mod args;
 mod commands;
 mod context;
+mod editor;
 mod exec;
 mod histories;
 mod opening;
@@ -12,11 +13,13 @@ mod plugin;
 mod program;
 mod report;
 mod secrets;
+mod sniffer;
 mod tally;
 
 use std::process::ExitCode;
 
 use crate::failure::{Failure, Result};
+use crate::name::Name;
 use crate::os;
 use args::{Cli, Command};
 use context::Context;
@@ -24,7 +27,7 @@ use report::{Console, Status, Verbosity};
 
 pub(crate) fn main() -> ExitCode {
     os::prepare_process();
-    let cli = match args::parse() {
+    let mut cli = match args::parse() {
         Ok(cli) => cli,
         Err(status) => return status.into(),
     };
@@ -34,8 +37,8 @@ pub(crate) fn main() -> ExitCode {
         _ => Verbosity::Normal,
     };
     let console = Console::new(verbosity, cli.strict);
-    let result = run(&cli, &console);
-    console.progress.finish();
+    let result = run(&mut cli, &console);
+    console.finish();
     match result {
         Ok(Status::Done) if console.is_strict && console.has_warned() => {
             console.fail(&Failure::Warned)
@@ -46,13 +49,26 @@ pub(crate) fn main() -> ExitCode {
     .into()
 }
 
-fn run(cli: &Cli, console: &Console) -> Result<Status, Failure> {
+fn run(cli: &mut Cli, console: &Console) -> Result<Status, Failure> {
     cli.check()?;
     if cli.command.program().is_empty() {
         os::forbid_core_dumps();
     }
-    let context = &Context::new(console, cli.backend)?;
-    match &cli.command {
+    let default = secrets::apply_defaults(&mut cli.command)?;
+    let status = dispatch(&cli.command, &Context::new(console, cli.backend)?)?;
+    if let Some(default) = default.filter(|_| status == Status::Done && console.is_watched) {
+        console.say(format_args!(
+            "the keys are those of {}, from {}",
+            Name::of(&default.path),
+            default.variable
+        ));
+    }
+    Ok(status)
+}
+
+fn dispatch(command: &Command, context: &Context<'_>) -> Result<Status> {
+    match command {
+        Command::Edit(args) => commands::edit(args, context),
         Command::Encrypt(args) => commands::encrypt(args, context),
         Command::Decrypt(args) => commands::decrypt(args, context),
         Command::Verify(args) => commands::verify(args, context),

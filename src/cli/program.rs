@@ -52,6 +52,11 @@ impl Program {
         }
     }
 
+    /// Gives the program and all that it has started a chance to tidy up.
+    pub(super) fn ask_to_end(&self) {
+        os::with_undo_list(|list| list.child.as_ref().map(os::Spawned::ask_to_end));
+    }
+
     /// Leaves alone whatever the program has left running.
     pub(super) fn release(&self) {
         os::with_undo_list(|list| list.child = None);

@@ -4,7 +4,8 @@ use std::fs::File;
 use std::io::{self, IoSliceMut, IsTerminal, Seek, SeekFrom};
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::SystemTime;
+use std::thread;
+use std::time::{Duration, SystemTime};
 
 use zeroize::Zeroizing;
 
@@ -35,6 +36,8 @@ pub(crate) struct Input<'a> {
     furthest: AtomicU64,
     /// A terminal gives more after an end of input, which must not be taken for the same stream.
     has_ended: bool,
+    /// Whether a pipe that stalls is worth a word, because its start is bad.
+    is_searching: bool,
 }
 
 impl<'a> Input<'a> {
@@ -62,6 +65,7 @@ impl<'a> Input<'a> {
             end,
             furthest,
             has_ended: false,
+            is_searching: false,
         };
         if end.is_some_and(|end| end > LONG_STREAM) {
             os::expect_reads_in_order(&input.file);
@@ -101,15 +105,24 @@ impl<'a> Input<'a> {
 
     /// Reads to the end.
     pub(crate) fn for_each_piece(&mut self, mut take: impl FnMut(&[u8])) -> Result<()> {
-        let mut buffer = vec![0; 256 << 10];
+        let mut buffer = Zeroizing::new(vec![0; 64 << 10]);
         loop {
-            match crate::source::fill(self, &mut [IoSliceMut::new(&mut buffer)], 1)
-                .about(&self.name)?
-            {
+            match source::fill(self, &mut [IoSliceMut::new(&mut buffer)], 1).about(&self.name)? {
                 0 => return Ok(()),
                 len => take(&buffer[..len]),
             }
         }
+    }
+
+    /// Waits a moment for more, so that a writer that is about to go on or end is not remarked on.
+    fn has_stalled(&self) -> bool {
+        for _ in 0..20 {
+            if self.is_ready() {
+                return false;
+            }
+            thread::sleep(Duration::from_millis(10));
+        }
+        true
     }
 
     /// Whether the file has changed since it was opened.
@@ -138,6 +151,10 @@ impl Source for Input<'_> {
         if self.has_ended || buffers.iter().all(|buffer| buffer.is_empty()) {
             return Ok(0);
         }
+        if self.is_searching && self.has_stalled() {
+            self.is_searching = false;
+            self.observer.on_stalled_search(&self.name);
+        }
         let len = loop {
             match os::read(&self.file, buffers) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
@@ -153,6 +170,11 @@ impl Source for Input<'_> {
         (self.position, self.has_ended) = (read.end, len == 0);
         self.observer.on_read(len as u64);
         Ok(len)
+    }
+
+    fn set_searching(&mut self, is_searching: bool) {
+        // Windows cannot tell us that a pipe has stalled.
+        self.is_searching = is_searching && cfg!(unix) && !self.is_terminal();
     }
 
     fn is_ready(&self) -> bool {

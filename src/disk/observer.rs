@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use crate::name::Name;
+
 pub(crate) trait Observer: Sync {
     /// This many more bytes of input have been read.
     fn on_read(&self, len: u64);
@@ -11,6 +13,9 @@ pub(crate) trait Observer: Sync {
 
     /// Another run has held the lock on `path` for a long time.
     fn on_wait(&self, path: &Path);
+
+    /// A pipe has started with no sound header, and now gives nothing.
+    fn on_stalled_search(&self, name: &Name);
 }
 
 /// The observer of a file that is only looked at, and is no part of the work.
@@ -22,4 +27,6 @@ impl Observer for Unobserved {
     fn on_terminal(&self) {}
 
     fn on_wait(&self, _path: &Path) {}
+
+    fn on_stalled_search(&self, _name: &Name) {}
 }

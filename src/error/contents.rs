@@ -10,7 +10,7 @@ pub(crate) enum Newer {
     Version(u8),
     #[error("cipher number {0} needs a newer aegis-enc")]
     Cipher(u8),
-    #[error("all of its slots are of types that need a newer aegis-enc")]
+    #[error("all of its keys are of types that need a newer aegis-enc")]
     Slots,
     #[error("it is signed with an algorithm or key size that this aegis-enc does not accept")]
     Signature,
@@ -67,17 +67,17 @@ pub(crate) enum HeaderError {
     Layout,
     #[error("the header is damaged: its version byte has changed")]
     Version,
-    #[error("the header is damaged: its slots claim more than 512 KiB")]
+    #[error("the header is damaged: its keys claim more than 512 KiB")]
     SlotsTooLong,
     #[error("the header is damaged: its checksum is wrong")]
     Checksum,
     #[error("the header is damaged: its chunk size is out of range")]
     ChunkSize,
-    #[error("the header is damaged: it does not have 1 to 256 slots")]
+    #[error("the header is damaged: it does not have 1 to 256 keys")]
     SlotCount,
-    #[error("the header is damaged: a slot has the wrong length")]
+    #[error("the header is damaged: a key's entry has the wrong length")]
     SlotLength,
-    #[error("the header is damaged: a plugin's slot is malformed")]
+    #[error("the header is damaged: a plugin's entry is malformed")]
     Stanzas,
     #[error("the header is damaged: its signer record claims more than 16 KiB")]
     RecordTooLong,
@@ -85,7 +85,7 @@ pub(crate) enum HeaderError {
     Signature,
     #[error("the header is damaged: its Argon2 cost is impossible")]
     Cost,
-    #[error("the header is damaged: it has more than one passphrase slot")]
+    #[error("the header is damaged: it has more than one passphrase")]
     SecondPassphrase,
     #[error("the header is damaged: its MAC is wrong, so it was altered")]
     Mac,
@@ -94,22 +94,13 @@ pub(crate) enum HeaderError {
 /// A range of plaintext that cannot be had.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Damage {
-    #[error("{} damaged: plaintext bytes {}-{}", frames_are(.frames), .bytes.start(), .bytes.end())]
+    #[error("damaged: plaintext bytes {}-{}", .bytes.start(), .bytes.end())]
     Frames { frames: RangeInclusive<u64>, bytes: RangeInclusive<u64> },
     /// A cut inside a frame looks just like a damaged last frame.
-    #[error(
-        "truncated, or damaged in its last frame: frame {frame}, plaintext from byte {byte} on"
-    )]
+    #[error("truncated, or damaged at its end: plaintext from byte {byte} on")]
     LastFrame { frame: u64, byte: u64 },
-    #[error("truncated: frame {frame} is missing, and with it the plaintext from byte {byte} on")]
+    #[error("truncated: the plaintext from byte {byte} on is missing")]
     Truncated { frame: u64, byte: u64 },
-}
-
-fn frames_are(frames: &RangeInclusive<u64>) -> String {
-    match (frames.start(), frames.end()) {
-        (first, last) if first == last => format!("frame {first} is"),
-        (first, last) => format!("frames {first}-{last} are"),
-    }
 }
 
 /// What a file that lacks our magic seems to be.

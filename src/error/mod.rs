@@ -25,7 +25,7 @@ pub(crate) enum Error {
     Write(OsError),
     #[error("the file shrank while it was being read")]
     Shrank,
-    #[error("too long for this chunk size: a file has at most 2^38 frames")]
+    #[error("too long for this chunk size: a file has at most 2^38 chunks")]
     TooLong,
     #[error("the system gave no random bytes: {0}")]
     Random(getrandom::Error),

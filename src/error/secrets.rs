@@ -87,7 +87,7 @@ pub(crate) enum RecipientsError {
     MixedKeys,
     #[error("a plugin has labelled its key as one that cannot share a file with these others")]
     MixedLabels,
-    #[error("the slots for these keys would take more than a header's 512 KiB")]
+    #[error("these keys would take more than a header's 512 KiB")]
     SlotsTooLong,
 }
 

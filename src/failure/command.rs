@@ -5,6 +5,7 @@ use std::io;
 use crate::cipher::BackendKind;
 use crate::error::{Error, holding, os_message};
 use crate::failure::{Findings, Slots};
+use crate::file::Health;
 use crate::name::Name;
 
 /// The command line asks for something that cannot be done.
@@ -43,7 +44,7 @@ pub(crate) enum UsageFault {
     MissingBackend(BackendKind),
     #[error("cannot name the archive of this")]
     NoArchiveName,
-    #[error("it is signed, and a signature covers the slots that rekeying replaces")]
+    #[error("it is signed, and a new file cannot keep that signature")]
     WouldLoseSignature,
     #[error("cannot name the output, because this name is not of the form NAME.aegis")]
     NoSuffix,
@@ -57,6 +58,14 @@ pub(crate) enum UsageFault {
     Overlap(Name),
     #[error("is in the history's own directory")]
     InHistory,
+    #[error("the secrets given are not all that open it: it is also for {0}")]
+    NotAllSecrets(Slots),
+    #[error("saving it would lock out {0}")]
+    FewerKeys(Slots),
+    #[error("it is marked for a key that is not given, which saving it would lock out")]
+    MarkedForOthers,
+    #[error("the key that has opened it is not among those that it would be saved for")]
+    OpenerLeftOut,
     #[error("--at fits several snapshots")]
     AtSeveral,
 }
@@ -80,6 +89,10 @@ pub(crate) enum SecretFault {
     TooLarge,
     #[error("a key was given in place of a file's name")]
     KeyAsPath,
+    #[error("it holds a key itself, and must name a key's file")]
+    KeyInVariable,
+    #[error("line {0}: the key is mistyped or incomplete: {1}")]
+    Mistyped(usize, Mistake),
     #[error("not a usable key file: {0}")]
     ProtectedKey(Error),
     #[error("not a key file: it is encrypted, and not to a passphrase")]
@@ -100,13 +113,28 @@ pub(crate) enum SecretFault {
     PerhapsOwnKey,
 }
 
-/// The program of `--exec` has let us down.
+/// What is wrong with a key that was typed. No message shows any of it.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Mistake {
+    #[error("it has {found} characters after its prefix, where {wanted} belong")]
+    Length { found: usize, wanted: usize },
+    #[error(
+        "character {place} after its prefix is wrong, on line {line}; spaces and dashes do not count"
+    )]
+    Character { place: usize, line: usize },
+    #[error("more than one character is wrong")]
+    Several,
+}
+
+/// The editor, or the program of `--exec`, has let us down.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ProgramFault {
     #[error("cannot run: {}", os_message(.0))]
     Start(io::Error),
     #[error("failed, with {0}")]
     Failed(std::process::ExitStatus),
+    #[error("interrupted by a signal")]
+    Interrupted,
     #[error("exited without reading all of its input")]
     InputUnread,
 }
@@ -114,7 +142,7 @@ pub(crate) enum ProgramFault {
 /// What reading a file has found wrong with it.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Verdict {
-    #[error("{0}, and no slot opens: the secret is wrong, or its slot is lost")]
+    #[error("{0}, and it does not open: the secret is wrong, or its place in the header is lost")]
     BeyondSalvage(Error),
     #[error("failed verification: it has damage")]
     NotIntact(Vec<std::ops::Range<u64>>),
@@ -122,6 +150,8 @@ pub(crate) enum Verdict {
     Repairable(Findings),
     #[error("beyond repair: {0}")]
     BeyondRepair(Findings),
+    #[error("{0}, which `repair` does not remove; all of its own data can still be had")]
+    Appended(Findings),
     #[error("it has no parity")]
     NoParity,
     #[error("truncated or extended: no whole file has this length")]
@@ -130,4 +160,17 @@ pub(crate) enum Verdict {
     NothingSalvaged,
     #[error("the backup does not match: {}", crate::plural::count(*.0, "difference"))]
     Differs(usize),
+}
+
+impl Verdict {
+    /// For a file whose parity has found something.
+    pub(crate) fn on_parity(health: Health) -> Self {
+        if health.is_over_limit() {
+            Self::BeyondRepair(Findings(health))
+        } else if health.has_appendage {
+            Self::Appended(Findings(health))
+        } else {
+            Self::Repairable(Findings(health))
+        }
+    }
 }

@@ -40,6 +40,8 @@ pub(crate) enum DiskFault {
     Overtaken,
     #[error("was written by something else during this run, so this run's output is in {0}")]
     SetAside(Name),
+    #[error("was written by something else while you were editing it")]
+    ChangedDuringEdit,
     #[error("its output was replaced or removed by something else, so it was kept")]
     OutputGone,
     #[error("the plaintext is not text, and this is a terminal")]

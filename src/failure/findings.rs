@@ -14,7 +14,9 @@ impl fmt::Display for Findings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Health { lost, strays, worst: (worst, limit), has_appendage, .. } = self.0;
         match (lost, has_appendage) {
-            (0, false) => return write!(f, "intact; a stripe can lose {limit} blocks of 4 KiB"),
+            (0, false) => {
+                return write!(f, "intact; each stretch of it can lose {limit} blocks of 4 KiB");
+            }
             (0, true) => return f.write_str("something has been appended to it"),
             (_, true) => f.write_str("something has been appended to it, and ")?,
             (_, false) => {}
@@ -24,6 +26,7 @@ impl fmt::Display for Findings {
         if strays > 0 {
             write!(f, ", {strays} of them overwritten from elsewhere in this file or by another")?;
         }
-        write!(f, "; the worst stripe has lost {worst}, and its limit is {limit}")
+        let [worst, limit] = [worst, limit].map(|blocks| Size(4096 * blocks as u64));
+        write!(f, "; the worst stretch has lost {worst}, and can lose {limit}")
     }
 }

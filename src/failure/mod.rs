@@ -8,7 +8,7 @@ mod slots;
 
 use std::io;
 
-pub(crate) use command::{ProgramFault, SecretFault, UsageFault, Verdict};
+pub(crate) use command::{Mistake, ProgramFault, SecretFault, UsageFault, Verdict};
 pub(crate) use files::{DiskFault, PackFault, PlanFault, RestoreFault};
 pub(crate) use findings::Findings;
 pub(crate) use history::HistoryFault;
@@ -87,7 +87,7 @@ impl Failure {
     pub(crate) fn subject(&self) -> Option<&Name> {
         match self {
             Self::About(name, _) => Some(name),
-            Self::OfSnapshot(inner) => inner.subject(),
+            Self::OfSnapshot(inner) | Self::OfArchive(inner) => inner.subject(),
             _ => None,
         }
     }

@@ -17,6 +17,17 @@ impl Slots {
         Self(nouns)
     }
 
+    /// Those of `types` that are left once each of `kept` has taken one of its own type.
+    pub(crate) fn beyond(
+        types: impl Iterator<Item = Option<&'static SlotType>>,
+        mut kept: Vec<&SlotType>,
+    ) -> Self {
+        Self::of(types.filter(|slot| {
+            let taker = kept.iter().position(|own| Some(*own) == *slot);
+            taker.map(|index| kept.swap_remove(index)).is_none()
+        }))
+    }
+
     pub(crate) fn total(&self) -> usize {
         self.0.len()
     }

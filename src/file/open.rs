@@ -127,6 +127,13 @@ impl<S: Source> Opened<S> {
         Ok(Reader { frames, at_start: self.at_start })
     }
 
+    /// The text before and after armor, as far as it has been read, and without the END line's own end.
+    pub(crate) fn text_around(&self) -> (&str, &str) {
+        let Some(text) = self.frames.surroundings() else { return ("", "") };
+        let after = &text.after;
+        (&text.before, after.strip_prefix("\r\n").or(after.strip_prefix('\n')).unwrap_or(after))
+    }
+
     /// Writes a file with the same plaintext, cipher, chunk size and surrounding text, for
     /// other recipients. Returns the plaintext's length. Each frame is opened and sealed again in one
     /// buffer. If the file is armored, `options` must keep it so, or the text would spoil the output.
@@ -143,16 +150,12 @@ impl<S: Source> Opened<S> {
             chunk_size: Some(old.layout.chunk_size),
             ..options.clone()
         };
-        let before = self.frames.surroundings().map_or("", |text| &text.before);
-        sink.write_all(before.as_bytes()).map_err(Error::write)?;
+        sink.write_all(self.text_around().0.as_bytes()).map_err(Error::write)?;
         let mut new = create(sink, recipients, options)?;
         let transform = Transform::Rekey { old, new: &new.payload };
         let outcome = driver.run(&transform, &mut self.frames, &mut new.frames)?;
         self.frames.check_unread()?;
-        // The END line has been written with its line end.
-        let after = self.frames.surroundings().map_or("", |text| &text.after);
-        let after = after.strip_prefix("\r\n").or(after.strip_prefix('\n')).unwrap_or(after);
-        new.frames.finish()?.write_all(after.as_bytes()).map_err(Error::write)?;
+        new.frames.finish()?.write_all(self.text_around().1.as_bytes()).map_err(Error::write)?;
         Ok(outcome.plaintext_len)
     }
 }

@@ -23,6 +23,10 @@ impl<'a> Taped<'a> {
 }
 
 impl Source for Taped<'_> {
+    fn set_searching(&mut self, is_searching: bool) {
+        self.source.set_searching(is_searching);
+    }
+
     fn read(&mut self, buffers: &mut [IoSliceMut<'_>]) -> Result<usize> {
         let (len, limit) = (self.source.read(buffers)?, self.limit);
         self.tape.take_if(|tape| tape.len() + len > limit);

@@ -36,6 +36,7 @@ impl Start {
         let (mut held, mut lookalike) = (Vec::new(), None);
         source::append(stored, &mut held, MAGIC.len())?;
         if held != MAGIC {
+            stored.set_searching(true);
             match ArmorDecoder::find(stored, &mut held, strictness) {
                 Ok(decoder) => return Ok(Self::Armor(decoder.into())),
                 Err(Error::Foreign(otherwise)) => {
@@ -76,7 +77,9 @@ impl<S: Source> Unwrapped<S> {
     pub(crate) fn open(mut stored: S, strictness: Strictness) -> Result<(Self, Header)> {
         let mut taped = Taped::new(&mut stored, parity::MOST_LOST_AT_START);
         let start = Start::read(&mut taped, strictness);
-        match (start, taped.into_tape()) {
+        let tape = taped.into_tape();
+        stored.set_searching(false);
+        match (start, tape) {
             (Ok(Start::Binary(header, decoder)), _) => Ok((Self { stored, decoder }, header)),
             (Ok(Start::Armor(decoder)), _) => Self::open_armor(stored, decoder, strictness),
             (Err(otherwise), Some(tape)) => Self::open_parity(stored, tape, otherwise, strictness),
@@ -112,7 +115,10 @@ impl<S: Source> Unwrapped<S> {
         strictness: Strictness,
     ) -> Result<(Self, Header)> {
         let claims_parity = otherwise == Error::Newer(Newer::Version(parity::VERSION));
-        let decoder = match ParityDecoder::find(&mut stored, tape, strictness) {
+        stored.set_searching(!claims_parity);
+        let found = ParityDecoder::find(&mut stored, tape, strictness);
+        stored.set_searching(false);
+        let decoder = match found {
             Ok(Some(decoder)) => decoder,
             Ok(None) if claims_parity => return Err(ParityError::Lost.into()),
             Err(error) if claims_parity || error.kind() == ErrorKind::Io => return Err(error),

@@ -51,6 +51,12 @@ pub(crate) fn keeps_inode_numbers(path: &Path) -> bool {
     rustix::fs::statfs(path).is_ok_and(|found| [EXT4, XFS, BTRFS].contains(&(found.f_type as u32)))
 }
 
+pub(crate) fn is_in_memory(path: &Path) -> bool {
+    const TMPFS: u32 = 0x0102_1994;
+    const RAMFS: u32 = 0x8584_58f6;
+    rustix::fs::statfs(path).is_ok_and(|found| [TMPFS, RAMFS].contains(&(found.f_type as u32)))
+}
+
 /// On other file systems reserving can do harm: btrfs stops compressing, and FUSE may write zeros.
 pub(crate) fn gains_by_reserving(file: &File) -> bool {
     is_on(&[EXT4, XFS], file)

@@ -1,6 +1,7 @@
 //! What differs between operating systems.
 
 mod acl;
+mod held;
 mod stat;
 mod threads;
 mod undo;
@@ -27,23 +28,25 @@ use std::time::SystemTime;
 pub(crate) use acl::{Acl, AclKind, Grantee, Rule, mode_without_acl};
 pub(crate) use extras::{
     can_sync_whole_file_system, create_unnamed, drop_from_cache, enlarge_pipe,
-    expect_reads_in_order, gains_by_reserving, keeps_inode_numbers, link_unnamed,
+    expect_reads_in_order, gains_by_reserving, is_in_memory, keeps_inode_numbers, link_unnamed,
     make_room_for_descriptors, refresh_stat, reserve, start_reading, start_writeback,
     sync_whole_file_system,
 };
+pub(crate) use held::{HeldSignals, hold_signals};
 pub(crate) use stat::{
     FileId, Kind, Node, Stat, current_stat, distance, is_directory, kind_at, missing_is_none,
     system_time,
 };
 pub(crate) use system::{
-    Accounts, Directory, END_OF_INPUT, RawPath, Terminal, attribute, attribute_at, attribute_names,
-    check_close, check_writable, connect_to_agent, copy_access, descriptor_named,
-    end_by_closed_pipe, expand_wildcards, file_name, forbid_core_dumps, free_space, inherit,
-    is_executable, is_link_refused, is_out_of_descriptors, is_readable_now, is_root, is_running,
-    memory_limit, next_data, open_character_device, open_directory, open_without_waiting, pipe,
-    prepare_process, read, read_at, real_path, remove_attribute, set_attribute, set_mode,
-    set_owner, set_permission_bits, spare_descriptors, spawn, stat, stat_file, stat_link,
-    sync_directory, sync_file, try_lock_byte, unread_in_pipe, wait_readable, wait_writable, write,
+    Accounts, DEFAULT_EDITOR, Directory, END_OF_INPUT, RawPath, SHELL, Spawned, Terminal,
+    attribute, attribute_at, attribute_names, check_close, check_writable, connect_to_agent,
+    copy_access, descriptor_named, end_by_closed_pipe, expand_wildcards, file_name,
+    forbid_core_dumps, free_space, give_shell_line, inherit, is_executable, is_link_refused,
+    is_out_of_descriptors, is_readable_now, is_root, is_running, memory_limit, next_data,
+    open_character_device, open_directory, open_without_waiting, pipe, prepare_process, read,
+    read_at, real_path, remove_attribute, set_attribute, set_mode, set_owner, set_permission_bits,
+    spare_descriptors, spawn, stat, stat_file, stat_link, sync_directory, sync_file, try_lock_byte,
+    unread_in_pipe, wait_readable, wait_writable, write,
 };
 pub(crate) use threads::Threads;
 pub(crate) use undo::with_undo_list;
@@ -65,6 +68,21 @@ pub(crate) enum Typing {
 pub(crate) fn set_modified(file: &File, time: SystemTime) -> io::Result<()> {
     // Some FUSE file systems silently ignore a request that sets only one of the two times.
     file.set_times(FileTimes::new().set_accessed(SystemTime::now()).set_modified(time))
+}
+
+/// A new directory in `place` that only its owner can enter.
+pub(crate) fn private_directory(place: &Path) -> io::Result<tempfile::TempDir> {
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    builder.prefix("aegis-enc-").tempdir_in(place)
+}
+
+/// Waits until a pipe has something to read, or has ended, and says whether it has.
+pub(crate) fn wait_for_bytes(pipe: &File) -> bool {
+    wait_readable(pipe);
+    // Windows cannot tell, and there a pipe is taken to have something.
+    cfg!(windows) || unread_in_pipe(pipe).0 > 0
 }
 
 /// What is in a directory now, and not what a cache remembers. A link is not followed.

@@ -50,3 +50,7 @@ pub(crate) fn make_room_for_descriptors(_count: usize) {}
 pub(crate) fn keeps_inode_numbers(_path: &Path) -> bool {
     false
 }
+
+pub(crate) fn is_in_memory(_path: &Path) -> bool {
+    false
+}

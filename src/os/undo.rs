@@ -60,6 +60,9 @@ pub(super) fn end(signal: i32) -> ! {
 /// Ends the program from a signal handler. Returns only if the job was left to some thread.
 #[cfg(unix)]
 pub(super) extern "C" fn handle(signal: i32) {
+    if super::held::takes(signal) {
+        return;
+    }
     PENDING_SIGNAL.store(signal, SeqCst);
     fence(SeqCst);
     if let Some(list) = LIST.try_lock_explicit(SeqCst, SeqCst) {

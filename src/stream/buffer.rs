@@ -66,7 +66,7 @@ impl FrameBuffer {
         let mut storage: Vec<u8> = Vec::new();
         storage
             .try_reserve_exact(len + CACHE_LINE)
-            .map_err(|_| Error::Memory { purpose: "the frame buffer", size: Size(len as u64) })?;
+            .map_err(|_| Error::Memory { purpose: "the buffer", size: Size(len as u64) })?;
         let aligned = storage.as_ptr().addr().wrapping_neg() % CACHE_LINE;
         storage.resize(aligned + len, 0);
         let tags = vec![[0; 32]; frames];

@@ -41,11 +41,10 @@ fn cuts_name_their_place() {
     assert_damaged(&sandbox, &whole[..HEADER - 1], "truncated inside the header", 0);
     for frame in 0..3 {
         let (start, byte) = (HEADER + frame * FRAME, frame * CHUNK);
-        let missing =
-            format!("frame {frame} is missing, and with it the plaintext from byte {byte} on");
+        let missing = format!("the plaintext from byte {byte} on is missing");
         assert_damaged(&sandbox, &whole[..start], &missing, byte);
         let inside_tag = (start + FRAME).min(whole.len()) - 5;
-        let place = format!("last frame: frame {frame}, plaintext from byte {byte} on");
+        let place = format!("at its end: plaintext from byte {byte} on");
         assert_damaged(&sandbox, &whole[..inside_tag], &place, byte);
     }
 }
@@ -57,13 +56,13 @@ fn frames_swapped_repeated_foreign_or_added() {
         (sandbox.read("f.aegis"), Sandbox::with_ciphertext(4 * CHUNK).read("f.aegis"));
     let (header, frames) = ours.split_at(HEADER);
     let [a, b, c, last] = frames.chunks(FRAME).collect::<Vec<_>>()[..] else { panic!() };
-    let second = "frame 1 is damaged: plaintext bytes 4096-8191";
+    let second = "damaged: plaintext bytes 4096-8191";
     let foreign = &theirs[HEADER + FRAME..][..FRAME];
     for middle in [[c, b], [a, c], [foreign, c]] {
         assert_damaged(&sandbox, &[header, a, &middle.concat(), last].concat(), second, CHUNK);
     }
     for added in [&b"\n"[..], &ours] {
-        assert_damaged(&sandbox, &[&ours, added].concat(), "frame 3", 3 * CHUNK);
+        assert_damaged(&sandbox, &[&ours, added].concat(), " 12288", 3 * CHUNK);
     }
 }
 
@@ -124,8 +123,8 @@ fn verify_lists_every_damaged_range() {
         sandbox.flip_byte("f.aegis", HEADER + frame * FRAME + 9);
     }
     sandbox
-        .refuses("verify -q -k k f.aegis", 4, "frame 1 is damaged: plaintext bytes 4096-8191")
-        .says("frames 3-4 are damaged: plaintext bytes 12288-20479")
-        .says("frame 6, plaintext from byte 24576 on")
+        .refuses("verify -q -k k f.aegis", 4, "damaged: plaintext bytes 4096-8191")
+        .says("damaged: plaintext bytes 12288-20479")
+        .says("plaintext from byte 24576 on")
         .prints("");
 }

@@ -5,10 +5,13 @@
 mod archives;
 mod backups;
 mod damage;
+mod defaults;
 mod docs;
+mod edit;
 mod exec;
 mod file_systems;
 mod files;
+mod hints;
 mod histories;
 mod job_control;
 mod keys;

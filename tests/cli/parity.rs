@@ -24,10 +24,15 @@ fn overwrite(sandbox: &Sandbox, name: &str, first: usize, blocks: usize) {
 fn a_damaged_file_is_read_exactly_and_says_how_to_mend_it() {
     let sandbox = with_parity();
     sandbox.refuses("repair f.aegis", 0, "").silently();
-    sandbox.refuses("repair --check -v f.aegis", 0, "intact; a stripe can lose 39 blocks");
+    sandbox.refuses(
+        "repair --check -v f.aegis",
+        0,
+        "intact; each stretch of it can lose 39 blocks",
+    );
     sandbox.run("verify -k k f.aegis").ok().silently();
     overwrite(&sandbox, "f.aegis", 0, LIMIT);
-    let findings = "39 blocks (156 KiB) damaged; the worst stripe has lost 39, and its limit is 39";
+    let findings =
+        "39 blocks (156 KiB) damaged; the worst stretch has lost 156 KiB, and can lose 156 KiB";
     for read in [
         "aegis-enc decrypt -k k -c f.aegis",
         "cat f.aegis | aegis-enc decrypt -k k",

@@ -154,7 +154,7 @@ fn a_plugin_that_dies_or_babbles_fails_unless_another_secret_opens_the_file() {
     sandbox
         .sh(&in_mood(endless, "encrypt -c -R id.pub f"))
         .exits(1)
-        .says("more than a slot can hold");
+        .says("more than a header can hold");
     sandbox.sh(&in_mood("bodies=()", "encrypt -c -R id.pub f")).exits(1).says("no stanza");
     sandbox.sh(&in_mood("bodies=()", "verify -k id f.aegis")).exits(3);
     sandbox.sh(&in_mood("send \"labels x\"", "encrypt -c -R id.pub -k id f")).ok();

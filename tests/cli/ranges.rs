@@ -70,7 +70,7 @@ fn salvage_loses_one_chunk_for_each_bad_frame() {
     let piped = sandbox.sh("cat f.aegis | aegis-enc decrypt -k k --salvage");
     piped.exits(6).says("from byte 16384 on").prints(&expected[..4 * CHUNK]);
     sandbox
-        .refuses("decrypt -k other --salvage -o none f.aegis", 4, "no slot opens")
+        .refuses("decrypt -k other --salvage -o none f.aegis", 4, "it does not open")
         .never_says("--salvage");
 }
 
@@ -88,12 +88,10 @@ fn salvage_goes_past_damaged_armor() {
         let run = sandbox.sh(&format!(
             "sed '10s/[^A]/{wrong}/' f.aegis | tee bad | aegis-enc decrypt -k k --salvage"
         ));
-        run.exits(6).says("line 10").says("frame 0").prints(&expected);
+        run.exits(6).says("line 10").says("bytes 0-").prints(&expected);
     }
     sandbox.sh("sed -i '100s/[^A]/!/' bad").ok();
-    sandbox
-        .refuses("verify -k k bad", 4, "frames 0-1 are damaged: plaintext bytes 0-8191")
-        .says("line 10");
+    sandbox.refuses("verify -k k bad", 4, "damaged: plaintext bytes 0-8191").says("line 10");
 }
 
 #[test]

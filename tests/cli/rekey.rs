@@ -15,7 +15,7 @@ fn it_keeps_the_form_and_replaces_every_secret() {
     sandbox
         .run("rekey -k k --new-recipient $(aegis-enc pubkey pq) f.aegis")
         .ok()
-        .says("removed 2 slots");
+        .says("removed 2 keys");
 
     let claims = sandbox.run("inspect --json f.aegis").json();
     assert_eq!((&claims["cipher"], &claims["chunk_size"]), (&"aegis-128l".into(), &8192.into()));
@@ -32,7 +32,7 @@ fn an_old_secret_with_the_old_header_is_worth_nothing() {
     sandbox.write("spliced", [&old[..HEADER], &sandbox.read("f.aegis")[HEADER..]].concat());
     sandbox
         .refuses("decrypt -k k --salvage -o out spliced", 4, "nothing could be salvaged")
-        .says("frames 0-1");
+        .says("bytes 0-8191");
 }
 
 #[test]
@@ -45,7 +45,7 @@ fn any_failure_leaves_the_old_file() {
     sandbox.sh("ln -s f.aegis link").ok();
     sandbox.refuses("rekey -k k --new-key other link", 1, "link or special file");
     sandbox.flip_byte("f.aegis", HEADER + 2 * FRAME);
-    sandbox.refuses(rekey, 4, "frame 2 is damaged");
+    sandbox.refuses(rekey, 4, "damaged: plaintext bytes 8192-");
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn hard_links_keep_the_old_secrets_and_it_says_so() {
 fn a_skipped_file_with_other_slots_gets_a_warning() {
     let sandbox = Sandbox::with_plaintext(100);
     sandbox.run(&format!("encrypt -k other --passphrase-file pw {CHEAP} f")).ok();
-    sandbox.refuses("rekey -q -k k --new-key other f.aegis", 0, "not just the new secrets");
+    sandbox.refuses("rekey -q -k k --new-key other f.aegis", 0, "not just the new ones");
 }
 
 #[test]

@@ -199,6 +199,9 @@ impl Sandbox {
             .env("PATH", format!("{}:{}", directory.display(), env::var("PATH").unwrap()))
             .env("LC_ALL", "C")
             .env_remove("SSH_AUTH_SOCK")
+            .env_remove("AEGIS_ENC_KEY_FILE")
+            .env_remove("AEGIS_ENC_RECIPIENTS_FILE")
+            .env_remove("VISUAL")
             .env_remove("AEGIS_ENC_BACKEND");
         command
     }

@@ -185,7 +185,7 @@ fn a_forged_frame_never_leaves_and_salvage_zeroes_it() {
     sandbox.refuses(
         &format!("rekey {secrets} --new-key ed25519 --sign ed25519 forged-frame.aegis"),
         4,
-        "frame 1",
+        "damaged: plaintext bytes",
     );
     expected[CHUNK..2 * CHUNK].fill(0);
     sandbox

@@ -40,7 +40,7 @@ fn ed25519_and_rsa_keys_serve_wherever_a_key_is_taken() {
         assert_eq!((&claims["slots"][0]["type"], &claims["version"]), (&slot.into(), &1.into()));
         sandbox.run(&format!("verify -k k -k {key} f.aegis")).ok().says("proves no sender");
     }
-    sandbox.refuses("verify -k rsa -k ed f.aegis", 3, "it has slots for 1 RSA key");
+    sandbox.refuses("verify -k rsa -k ed f.aegis", 3, "it is encrypted to 1 RSA key");
     sandbox.run("rekey -k odd --new-recipients-file rsa.pub --new-key ed f.aegis").ok();
     sandbox.sh("aegis-enc verify -k rsa f.aegis && aegis-enc verify -k ed f.aegis").ok();
     sandbox.sh("aegis-enc keygen -q --type pq -o pq").ok();

@@ -173,5 +173,8 @@ fn a_non_blocking_standard_error_loses_no_line() {
     thread::sleep(Duration::from_millis(500));
     let mut said = String::new();
     messages.read_to_string(&mut said).unwrap();
-    assert_eq!((child.wait().unwrap().code(), said.matches("is damaged").count()), (Some(4), 2000));
+    assert_eq!(
+        (child.wait().unwrap().code(), said.matches("damaged: plaintext").count()),
+        (Some(4), 2000)
+    );
 }

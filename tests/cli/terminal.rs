@@ -189,7 +189,7 @@ fn the_bar_shows_for_a_long_job_and_is_cleared_before_an_error() {
     let pty = pty.expect(" left");
     sandbox.write("go", "");
     let shown = pty.exits(4);
-    let (before, after) = shown.split_once("aegis-enc: f.aegis: frame").unwrap();
+    let (before, after) = shown.split_once("aegis-enc: f.aegis: damaged").unwrap();
     assert!(before.ends_with("\x1b[2K"), "{before:?}");
     assert!(after.ends_with("\x1b[2K") || after.ends_with("intact\r\n"), "{after:?}");
 

@@ -29,7 +29,7 @@ fn a_tree_survives_through_output_directories() {
     sandbox
         .run("rekey -k k --new-key other --recursive deep")
         .ok()
-        .says("removed 7 slots")
+        .says("removed 7 keys")
         .says("7 files rekeyed");
     sandbox.run("decrypt -k other --recursive deep/sealed/tree/ --output-dir back").ok();
     assert!(sandbox.tree("back/tree") == sandbox.tree("tree"));

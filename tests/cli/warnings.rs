@@ -64,7 +64,7 @@ fn skipping_a_stale_output_or_one_under_another_secret() {
 fn replacing_a_file_with_less() {
     let sandbox = Sandbox::new();
     let [one, two] = ["encrypt -f -o out -k k", "encrypt -f -o out -k k -k other"];
-    assert_warns(&sandbox, &format!("aegis-enc {two} pw"), &format!("{one} pw"), "fewer slots");
+    assert_warns(&sandbox, &format!("aegis-enc {two} pw"), &format!("{one} pw"), "fewer keys");
     for old in [&format!("aegis-enc {one} pw"), "echo text > out"] {
         assert_warns(&sandbox, old, &format!("{one} < /dev/null"), "it was empty");
     }

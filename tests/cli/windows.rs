@@ -59,6 +59,8 @@ fn every_command_works_and_agrees_with_linux() {
             for copy in linux deep/windows; do
                 diff -r tree $copy/tree; test $(stat -c %h.%Y $copy/tree/link) = $(stat -c %h.%Y tree/link)
             done
+            EDITOR='echo one>' win edit -k k 'my 100%PATH%.aegis'; AEGIS_ENC_KEY_FILE=k EDITOR='echo two>>' win edit 'my 100%PATH%.aegis'
+            test $(aegis-enc decrypt -k k -c my*.aegis | tr -dc a-z) = onetwo; win rekey -k k --same-secrets --parity 5 my*.aegis
             win backup -k k tree --to h; echo two > tree/new; win backup -k k tree --to h; win prune -k k h --keep-last 1
             win verify -k k h --against tree; aegis-enc verify -k k h --against tree; win restore -k k h -C day; diff -r tree day/tree
             mirror='encrypt -k k --recursive --update --delete tree --output-dir cloud'

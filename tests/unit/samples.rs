@@ -17,10 +17,10 @@ fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path())
 }
 
-/// Each format adds a folder of its own. An archive's plaintext is no pattern, so it has other tests.
+/// Each format adds a folder of its own. Archives and histories hold no pattern, and have other tests.
 fn folders() -> impl Iterator<Item = PathBuf> {
     entries(&samples_dir())
-        .filter(|path| path.is_dir() && !path.ends_with("archive"))
+        .filter(|path| path.is_dir() && !path.ends_with("archive") && !path.ends_with("history"))
         .chain([samples_dir()])
 }
 

@@ -9,7 +9,7 @@ use clap_complete::Shell;
 use super::archives::{List, Pack, Unpack};
 use super::examples::*;
 use super::histories::{Backup, Prune, When, when};
-use super::keys::{Keygen, Pubkey, Rekey};
+use super::keys::{Edit, Keygen, Pubkey, Rekey};
 use super::options::{Inputs, Outputs, SECRETS, Sealing, Secrets, ThreadCount, Trust};
 use super::values::{backend, chunk_size, cipher, message_size, percent};
 use crate::cipher::{BackendKind, Cipher};
@@ -59,7 +59,10 @@ pub(crate) enum Command {
     /// Decrypt FILE.aegis to FILE, or a pipe
     #[command(after_long_help = examples(DECRYPT_EXAMPLES))]
     Decrypt(Decrypt),
-    /// Check every frame and list any damage, writing no plaintext
+    /// Open an encrypted file in your editor
+    #[command(after_long_help = examples(EDIT_EXAMPLES))]
+    Edit(Edit),
+    /// Check every byte and list any damage, writing no plaintext
     #[command(after_long_help = examples(VERIFY_EXAMPLES))]
     Verify(Verify),
     /// Show what a file's header claims, with no secret

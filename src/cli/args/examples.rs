@@ -21,6 +21,8 @@ pub(crate) const DECRYPT_EXAMPLES: &str = "  aegis-enc decrypt report.pdf.aegis
   aegis-enc decrypt -k backup.key db.aegis --exec psql -1 shop
   aegis-enc decrypt -k backup.key --offset 5G --length 1M -o part disk.aegis
   aegis-enc decrypt -k backup.key --salvage -o rescued damaged.aegis";
+pub(super) const EDIT_EXAMPLES: &str = "  aegis-enc edit notes.txt.aegis
+  aegis-enc edit -k me.key -R team.txt prod.env.aegis";
 pub(crate) const VERIFY_EXAMPLES: &str = "  aegis-enc verify -k backup.key *.aegis
   aegis-enc verify --recursive sealed
   aegis-enc verify -k backup.key cloud --against work";
@@ -28,7 +30,8 @@ pub(crate) const INSPECT_EXAMPLES: &str = "  aegis-enc inspect report.pdf.aegis
   aegis-enc inspect -R team.txt --recursive sealed";
 pub(super) const REKEY_EXAMPLES: &str =
     "  aegis-enc rekey report.pdf.aegis      # asks for both passphrases
-  aegis-enc rekey -k old.key --new-key new.key --recursive sealed";
+  aegis-enc rekey -k old.key --new-key new.key --recursive sealed
+  aegis-enc rekey -k me.key --same-secrets --parity 5 work.aegis";
 pub(crate) const REPAIR_EXAMPLES: &str = "  aegis-enc repair work.tar.zst.aegis
   aegis-enc repair --check --recursive backups";
 pub(super) const PACK_EXAMPLES: &str =

@@ -26,6 +26,9 @@ pub(crate) struct Backup {
     /// Remember the last run here, for public keys
     #[arg(long, value_name = "FILE", help_heading = OUTPUT)]
     pub state: Option<PathBuf>,
+    /// The default key, which reads the last snapshot when the default public keys are written to.
+    #[arg(skip)]
+    pub reading_key: Option<PathBuf>,
     /// Store everything again, which heals damage
     #[arg(long, help_heading = OUTPUT)]
     pub full: bool,
@@ -45,6 +48,7 @@ pub(crate) struct Backup {
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("keep").required(true).multiple(true))]
+#[command(override_usage = "aegis-enc prune [OPTIONS] <--keep-...> <DIR>")]
 pub(crate) struct Prune {
     /// The history
     #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]

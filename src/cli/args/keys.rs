@@ -1,11 +1,13 @@
-//! The options of the commands that make and change keys.
+//! The options of the commands that make and change keys, and of `edit`.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::Args;
 
-use super::options::{Inputs, KDF_LIMIT, KdfCost, KeyPassphrase, Secrets, ThreadCount, Trust};
+use super::options::{
+    Inputs, KDF_LIMIT, KdfCost, KeyPassphrase, Resigning, Sealing, Secrets, ThreadCount, Trust,
+};
 use super::values::{KeyType, percent_or_none};
 use crate::file::Layer;
 use crate::size::Size;
@@ -18,8 +20,12 @@ const NEW: &str = "New secrets (they replace all old ones; none given: a prompt)
 pub(crate) struct Rekey {
     #[command(flatten)]
     pub inputs: Inputs,
-    /// Do not wait for the disk
+    /// Keep the secrets given, to add parity or sign
     #[arg(long)]
+    #[arg(conflicts_with_all = ["new_source", "new_key", "new_recipient", "new_recipients_file", "kdf_memory", "kdf_passes"])]
+    pub same_secrets: bool,
+    /// Do not wait for the disk
+    #[arg(long, hide_short_help = true)]
     pub no_sync: bool,
     /// Keep each file's modification time
     #[arg(long, hide_short_help = true)]
@@ -58,12 +64,26 @@ pub(crate) struct Rekey {
     /// It needs --signer or --trust-unsigned, so that a forgery does not gain a good signature.
     #[arg(long, value_name = "KEY", help_heading = SIGNATURES)]
     pub sign: Option<PathBuf>,
-    /// With --sign, take files that have no signature
-    #[arg(long, requires = "sign", help_heading = SIGNATURES, hide_short_help = true)]
-    pub trust_unsigned: bool,
-    /// Leave the new files unsigned
-    #[arg(long, conflicts_with = "sign", help_heading = SIGNATURES, hide_short_help = true)]
-    pub drop_signature: bool,
+    #[command(flatten, next_help_heading = SIGNATURES)]
+    pub resigning: Resigning,
+}
+
+#[derive(Args)]
+pub(crate) struct Edit {
+    /// The encrypted file, which is made if need be
+    pub file: PathBuf,
+    /// Make a new file as text instead of binary
+    #[arg(short, long)]
+    pub armor: bool,
+    /// Save even if some keys will no longer open the file
+    #[arg(short, long)]
+    pub force: bool,
+    #[command(flatten)]
+    pub sealing: Sealing,
+    #[command(flatten, next_help_heading = SIGNATURES)]
+    pub trust: Trust,
+    #[command(flatten, next_help_heading = SIGNATURES)]
+    pub resigning: Resigning,
 }
 
 const PROTECTION: &str = "Protecting the key file";
@@ -96,7 +116,7 @@ pub(crate) struct Keygen {
 
 #[derive(Args)]
 pub(crate) struct Pubkey {
-    /// A file of secret keys; none, or -, is standard input
+    /// A file of secret keys, or - [default: a pipe, or AEGIS_ENC_KEY_FILE]
     pub file: Option<PathBuf>,
     #[command(flatten)]
     pub key_passphrase: KeyPassphrase,

@@ -19,7 +19,7 @@ pub(crate) use examples::{
     VERIFY_EXAMPLES,
 };
 pub(crate) use histories::{Backup, Prune, When};
-pub(crate) use keys::{Keygen, Pubkey, Rekey};
-pub(crate) use options::{Inputs, KdfCost, Sealing, Secrets, Trust};
+pub(crate) use keys::{Edit, Keygen, Pubkey, Rekey};
+pub(crate) use options::{Inputs, KdfCost, Resigning, Sealing, Secrets, Trust};
 pub(crate) use parse::parse;
 pub(crate) use values::{KeyType, PassphraseSource};

@@ -102,7 +102,7 @@ pub(crate) struct Outputs {
     #[arg(short = 'c', long, conflicts_with = "output_dir")]
     pub stdout: bool,
     /// Put the outputs under DIR
-    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    #[arg(short = 'C', long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub output_dir: Option<PathBuf>,
     /// Replace an output; write binary to a terminal
     #[arg(short, long)]
@@ -166,7 +166,7 @@ pub(crate) struct Secrets {
     /// A file of secret keys; repeats (also -i)
     ///
     /// It may hold keys of any type, or be an SSH private key. To encrypt, a key pair's public half is used. Its other names
-    /// are -i and --identity.
+    /// are -i and --identity. With no secret given, AEGIS_ENC_KEY_FILE stands for it.
     #[arg(short, long, short_alias = 'i', alias = "identity", value_name = "FILE")]
     pub key: Vec<PathBuf>,
     #[command(flatten)]
@@ -174,9 +174,15 @@ pub(crate) struct Secrets {
     /// Refuse an Argon2 cost above this much memory, or memory times passes above 8 times it
     #[arg(long, value_name = "SIZE", default_value = KDF_LIMIT, hide_short_help = true)]
     pub kdf_limit: Size,
+    /// Whether `key` is the default, and not from an option.
+    #[arg(skip)]
+    pub is_default: bool,
 }
 
 impl Secrets {
+    pub(crate) fn are_given(&self) -> bool {
+        !self.key.is_empty() || self.passphrase().is_some()
+    }
     pub(crate) fn passphrase(&self) -> Option<PassphraseSource<'_>> {
         let (file, variable) = (self.passphrase_file.as_deref(), self.passphrase_env.as_deref());
         PassphraseSource::of(self.passphrase, file, variable)
@@ -192,6 +198,8 @@ pub(crate) struct Sealing {
     #[arg(short, long, value_name = "KEY", help_heading = SECRETS)]
     pub recipient: Vec<String>,
     /// A file of public keys; repeats
+    ///
+    /// With no secret or public key given, AEGIS_ENC_RECIPIENTS_FILE stands for it.
     #[arg(short = 'R', long, value_name = "FILE", help_heading = SECRETS)]
     pub recipients_file: Vec<PathBuf>,
     /// Sign with an SSH key, also via ssh-agent
@@ -199,6 +207,23 @@ pub(crate) struct Sealing {
     pub sign: Option<PathBuf>,
     #[command(flatten, next_help_heading = SECRETS)]
     pub cost: KdfCost,
+}
+
+impl Sealing {
+    pub(crate) fn has_public_keys(&self) -> bool {
+        !self.recipient.is_empty() || !self.recipients_file.is_empty()
+    }
+}
+
+/// What may become of the signature of a file that is replaced.
+#[derive(Args)]
+pub(crate) struct Resigning {
+    /// With --sign, take files that have no signature
+    #[arg(long, requires = "sign", hide_short_help = true)]
+    pub trust_unsigned: bool,
+    /// Leave the new files unsigned
+    #[arg(long, conflicts_with = "sign", hide_short_help = true)]
+    pub drop_signature: bool,
 }
 
 #[derive(Args)]

@@ -5,7 +5,7 @@ use clap::CommandFactory;
 use super::commands::Cli;
 
 const GROUPS: [(&str, &[&str]); 4] = [
-    ("Files and pipes", &["encrypt", "decrypt"]),
+    ("Files and pipes", &["encrypt", "decrypt", "edit"]),
     ("Folders", &["backup", "pack", "list", "unpack", "prune"]),
     ("Keys", &["keygen", "pubkey", "rekey"]),
     ("Checks and tools", &["verify", "inspect", "repair", "self-test", "bench", "completions"]),

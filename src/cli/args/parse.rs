@@ -84,6 +84,11 @@ fn complaint(error: &clap::Error, args: &[OsString]) -> String {
         suggestion
     } else if argument == "-r" {
         "to walk a directory, spell out --recursive".into()
+    } else if command.is_some()
+        && error.kind() == ErrorKind::UnknownArgument
+        && let Some(hint) = option_of_others(&cli, &argument)
+    {
+        hint
     } else if let Some(similar) = similar {
         format!("did you mean '{similar}'?")
     } else if let Some(command) = command {
@@ -92,6 +97,19 @@ fn complaint(error: &clap::Error, args: &[OsString]) -> String {
         "see `aegis-enc --help`".into()
     };
     format!("aegis-enc: {cause}\nhint: {hint}\n")
+}
+
+/// Names the commands that have a long option, which is likelier to be meant than any look-alike.
+fn option_of_others(cli: &clap::Command, argument: &str) -> Option<String> {
+    let long = argument.strip_prefix("--")?;
+    let has_it =
+        |command: &&clap::Command| command.get_arguments().any(|arg| arg.get_long() == Some(long));
+    let owners: Vec<&str> =
+        cli.get_subcommands().filter(has_it).map(clap::Command::get_name).collect();
+    let instead =
+        if long == "sparse" { "; `aegis-enc pack` stores a file without its holes" } else { "" };
+    (!owners.is_empty())
+        .then(|| format!("{argument} is an option of {}{instead}", owners.join(", ")))
 }
 
 /// The words that may be passphrases, from someone who thought that `-p` takes one.

@@ -30,6 +30,11 @@ pub(super) fn suggest_command(args: &[OsString]) -> Option<String> {
     let inputs = parse("encrypt").or_else(|| parse("decrypt"));
     let mut files = inputs.iter().flat_map(|inputs| &inputs.files);
     let file = files.find(|file| file.exists() || looks_encrypted(file));
+    // A first word that is no file is a command that we lack, such as `diff`.
+    let first = inputs.as_ref().and_then(|inputs| inputs.files.first());
+    if first.is_some_and(|first| Some(first) != file && first == &args[0]) {
+        return None;
+    }
     let command = match file {
         _ if args.iter().any(|arg| is_any(arg, &decrypt)) => "decrypt",
         _ if args.iter().any(|arg| is_any(arg, &encrypt)) => "encrypt",

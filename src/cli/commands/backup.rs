@@ -8,7 +8,7 @@ use crate::cli::args;
 use crate::cli::context::Context;
 use crate::cli::packing::{check_sources, secret_files};
 use crate::cli::report::{Console, Status, Work};
-use crate::cli::secrets::{Chosen, NewSecrets, Sources, holds_key};
+use crate::cli::secrets::{Chosen, KeyFiles, NewSecrets, Sources, holds_key};
 use crate::cli::tally::Tally;
 use crate::disk::{Committer, Content, Durability, Location, Target, Unobserved, parent_of, print};
 use crate::error::{Error, ErrorKind};
@@ -29,12 +29,14 @@ use crate::size::Size;
 
 pub(crate) fn backup(args: &args::Backup, context: &Context<'_>) -> Result<Status> {
     let (packing, console) = (&args.packing, context.console);
-    let can_open = NewSecrets::can_open(&packing.sealing);
+    let can_open = packing.sealing.secrets.are_given()
+        || !packing.sealing.has_public_keys()
+        || args.reading_key.is_some();
     if !can_open && args.state.is_none() {
         return Err(UsageFault::Needs("a backup to public keys alone", "--state FILE").into());
     }
     let excludes = packing.excludes()?;
-    let (secrets, sources) = NewSecrets::for_sealing(&packing.sealing, false, context)?;
+    let (secrets, mut sources) = NewSecrets::for_sealing(&packing.sealing, false, context)?;
     let roots = Root::all(&args.paths)?;
     let state_file = check_places(args, &roots, &sources)?;
     let (tally, durability) = (&Tally::new(false, context), Durability::unless(args.no_sync));
@@ -51,6 +53,9 @@ pub(crate) fn backup(args: &args::Backup, context: &Context<'_>) -> Result<Statu
     let history = if exists { History::list(&args.to)? } else { History::empty(&args.to) };
     for path in &history.others {
         tally.check_for_leftover(path);
+    }
+    if let Some(path) = args.reading_key.clone().filter(|_| !history.snapshots.is_empty()) {
+        chosen.keyring = KeyFiles::read(&[path], &mut sources)?.into_keyring(&sources)?;
     }
     let id_of = |path: &Path| os::stat(path).ok()?.id;
     let mut outputs = Vec::from_iter(id_of(&args.to));

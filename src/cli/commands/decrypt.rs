@@ -8,7 +8,8 @@ use crate::cli::args::{DECRYPT_EXAMPLES, Decrypt};
 use crate::cli::context::Context;
 use crate::cli::exec::Consumer;
 use crate::cli::opening::{Opening, Unlocker, tell_of_reading};
-use crate::cli::report::Status;
+use crate::cli::report::{Status, Verbosity};
+use crate::cli::sniffer::{Sniffer, of_archive_if};
 use crate::cli::tally::{Report, Tally};
 use crate::disk::{Content, Policy, Target};
 use crate::error::Error;
@@ -73,12 +74,13 @@ fn to_output<'a>(
 
     let tell = |damage: Error| console.damage(name, damage);
     let on_damage = if args.salvage { OnDamage::Report(&tell) } else { OnDamage::Stop };
-    let read =
-        Reading { window, on_damage, threads }.copy(&mut opened, &mut output).map_err(|error| {
-            console.tell_of_repairs(name, opened.report().parity);
-            output.blame(error, name)
-        })?;
-
+    let mut sniffer = Sniffer::new(&mut output);
+    let read = Reading { window, on_damage, threads }.copy(&mut opened, &mut sniffer);
+    let is_archive = sniffer.is_archive;
+    let read = read.map_err(|error| {
+        console.tell_of_repairs(name, opened.report().parity);
+        of_archive_if(is_archive, output.blame(error, name))
+    })?;
     let mut report = Report::new(read.plaintext_len(), opened.layout().cipher);
     report.status = tell_of_reading(console, name, &read.file);
     if read.outcome.damaged {
@@ -86,9 +88,19 @@ fn to_output<'a>(
             return Err(Failure::new(name, Verdict::NothingSalvaged));
         }
         report.status = Status::Salvaged;
-        report
-            .notices
-            .push("salvaged the rest: bad frames are zeros, and a bad end is left out".into());
+        report.notices.push(
+            "salvaged the rest: damaged bytes are zeros, and a damaged end is left out".into(),
+        );
+    }
+    // A script that pipes an archive on, or fills a folder with them, knows what it has.
+    let is_meant = job.target.path().is_none() || args.inputs.are_several();
+    if is_archive && read.outcome.damaged {
+        report.notices.push("it is an archive, and `aegis-enc unpack --salvage` gets more files out of it than tar can".into());
+    } else if is_archive
+        && !is_meant
+        && (console.is_watched || console.verbosity == Verbosity::Verbose)
+    {
+        report.notices.push("it is an archive, whose files `aegis-enc unpack` restores".into());
     }
     report.close(outputs, output, opened.stored())
 }

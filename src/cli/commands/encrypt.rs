@@ -140,7 +140,12 @@ impl Encryption<'_> {
 
     fn report(&self, job: &Job<'_, Target>, len: u64) -> Report {
         let is_empty_stream = len == 0 && !job.entry.is_regular_file();
-        let warnings = what_replacing_loses(&job.target, &self.recipients, is_empty_stream);
+        let warnings = what_replacing_loses(
+            &job.target,
+            &self.recipients,
+            self.args.sealing.sign.is_some(),
+            is_empty_stream,
+        );
         Report { warnings, ..Report::new(len, self.args.cipher.unwrap_or_default()) }
     }
 }
@@ -182,7 +187,12 @@ fn try_on_old_outputs(
 }
 
 /// The warnings for an old output that may have been worth more than the new one.
-fn what_replacing_loses(target: &Target, recipients: &Recipients, is_empty: bool) -> Vec<String> {
+pub(super) fn what_replacing_loses(
+    target: &Target,
+    recipients: &Recipients,
+    is_signed: bool,
+    is_empty: bool,
+) -> Vec<String> {
     let (name, mut warnings) = (&target.name, Vec::new());
     let Some(old) = target.peek() else { return warnings };
     let mut held_nothing = target.existing.is_some_and(|stat| stat.len == 0);
@@ -190,9 +200,12 @@ fn what_replacing_loses(target: &Target, recipients: &Recipients, is_empty: bool
         let (before, now) = (Slots::of(old.header.slot_types()), recipients.as_slice().len());
         if before.total() > now {
             warnings.push(format!(
-                "{name} now has fewer slots: {}, where it had {before}",
-                count(now, "slot")
+                "{name} now has fewer keys: {}, where it had {before}",
+                count(now, "key")
             ));
+        }
+        if old.header.layout.is_signed && !is_signed {
+            warnings.push(format!("{name} was signed, and no longer is"));
         }
         let empty_frame = old.header.layout.overhead() as u64;
         held_nothing = is_empty && old.frames.count_rest() == Ok(empty_frame);

@@ -7,7 +7,7 @@ use zeroize::Zeroizing;
 
 use crate::cli::args::{KeyType, Keygen, PassphraseSource};
 use crate::cli::context::Context;
-use crate::cli::report::{Status, Verbosity, write_stderr};
+use crate::cli::report::{Status, Verbosity, shell_quoted, write_stderr};
 use crate::cli::secrets::{NewSecrets, Purpose, Request, Sources};
 use crate::disk::{Committer, Content, Durability, Output, Policy, Route, Target};
 use crate::error::Error;
@@ -15,6 +15,7 @@ use crate::failure::{About, Failure, PlanFault, Result, SecretFault, UsageFault}
 use crate::file::{self, Layer, Options, Serial};
 use crate::kdf::Secret;
 use crate::keys::{Pair, PostQuantum, SecretKey, Symmetric, X25519};
+use crate::name::escape;
 use crate::os::{self, Kind};
 use crate::source::Sequential;
 
@@ -93,7 +94,19 @@ pub(crate) fn keygen(args: &Keygen, context: &Context<'_>) -> Result<Status> {
         );
     }
     if let Some(key) = public_key.filter(|_| console.verbosity != Verbosity::Quiet) {
-        write_stderr(&format!("Public key: {key}\n"));
+        // A post-quantum key would fill the screen. A script that reads this still gets all of it.
+        if console.is_watched && key.to_string().len() > 200 {
+            let file = args
+                .output
+                .as_ref()
+                .filter(|_| target.path().is_some())
+                .map_or("FILE".into(), |path| shell_quoted(&escape(path.as_os_str())));
+            write_stderr(&format!(
+                "Its public key is long; `aegis-enc pubkey {file}` prints it.\n"
+            ));
+        } else {
+            write_stderr(&format!("Public key: {key}\n"));
+        }
     }
     Ok(Status::Done)
 }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::encrypt::what_replacing_loses;
 use crate::archive;
 use crate::cli::args::Pack;
 use crate::cli::context::Context;
@@ -10,7 +11,7 @@ use crate::cli::report::{Status, Work};
 use crate::cli::secrets::{NewSecrets, Sources, holds_key};
 use crate::cli::tally::Tally;
 use crate::disk::{Committer, Content, Durability, Location, Output, Policy, Target, print};
-use crate::failure::{DiskFault, Failure, PackFault, PlanFault, Result, UsageFault};
+use crate::failure::{Failure, PackFault, PlanFault, Result, UsageFault};
 use crate::file::{self, Layer, Options};
 use crate::folder::{OwnSecrets, Packer, Root, SUFFIX, Sink, Survey};
 use crate::name::{Name, escape_bytes};
@@ -90,14 +91,11 @@ pub(crate) fn pack(args: &Pack, context: &Context<'_>) -> Result<Status> {
     }
 
     let (mut change, mut name) = (output.finish()?, target.name.clone());
+    let losses = what_replacing_loses(&target, &recipients, options.signer.is_some(), false);
     if let Some(change) = change.as_mut().filter(|_| tally.has_failed()) {
         // An archive that lacks something must never replace a whole one.
         let partial = partial.ok_or_else(|| Failure::new(&name, UsageFault::NoArchiveName))?;
-        partial.check_existing(policy.force)?;
-        // Nobody named this file, so --force does not speak for it.
-        if partial.holds_plain_data()? {
-            return Err(Failure::new(&partial.name, DiskFault::InTheWay));
-        }
+        let partial = free_partial(partial, policy.force)?;
         change.redirect(partial.path().unwrap_or(Path::new("")), partial.replaceable(policy.force));
         name = partial.name;
     }
@@ -105,9 +103,30 @@ pub(crate) fn pack(args: &Pack, context: &Context<'_>) -> Result<Status> {
     if tally.has_failed() {
         context.console.damage(&name, format_args!("wrote {packed}, but not all could be packed"));
     } else {
+        for loss in losses {
+            context.console.warn(&Name::of(&roots[0].given), loss);
+        }
         tally.tell(&name, format_args!("wrote {packed}"));
     }
     Ok(tally.finish("packed"))
+}
+
+/// The work is done by now, so an archive whose `.partial` name is taken gets a numbered one.
+fn free_partial(first: Target, force: bool) -> Result<Target> {
+    // Nobody named this file, so --force does not speak for it unless it is an archive too.
+    if first.check_existing(force).is_ok() && matches!(first.holds_plain_data(), Ok(false)) {
+        return Ok(first);
+    }
+    let mut number = 2;
+    loop {
+        let next = Target::derived(
+            first.path().unwrap_or(Path::new("")).with_extension(format!("partial-{number}")),
+        )?;
+        if next.existing.is_none() {
+            return Ok(next);
+        }
+        number += 1;
+    }
 }
 
 fn default_name(paths: &[PathBuf]) -> Result<PathBuf> {

@@ -5,17 +5,26 @@ use std::io::{self, IsTerminal};
 use crate::cli::args::{PUBKEY_EXAMPLES, Pubkey};
 use crate::cli::context::Context;
 use crate::cli::report::Status;
-use crate::cli::secrets::{KeyFiles, Sources};
-use crate::disk::{Place, Target, print};
+use crate::cli::secrets::{KeyFiles, Sources, default_key_file};
+use crate::disk::{Input, Place, Target, Unobserved, print};
 use crate::failure::{Failure, PlanFault, Result, SecretFault, UsageFault};
+use crate::os::{self, Kind};
 
 pub(crate) fn pubkey(args: &Pubkey, context: &Context<'_>) -> Result<Status> {
-    if args.file.is_none() && io::stdin().is_terminal() {
-        return Err(UsageFault::NoInput { examples: PUBKEY_EXAMPLES }.into());
-    }
-    let path = args.file.clone().unwrap_or_else(|| "-".into());
     let mut sources = Sources::new(context, args.kdf_limit, false)
         .with_key_passphrase(args.key_passphrase.source(), true)?;
+    let path = match &args.file {
+        Some(path) => path.clone(),
+        // A key that is piped in, as from `keygen`, must not be answered with the default's half.
+        None if has_piped_input() => "-".into(),
+        None => match default_key_file()? {
+            Some(path) => path,
+            None if io::stdin().is_terminal() => {
+                return Err(UsageFault::NoInput { examples: PUBKEY_EXAMPLES }.into());
+            }
+            None => "-".into(),
+        },
+    };
     let mut key_files = KeyFiles::read_for_public_halves(path.clone(), &mut sources)?;
     let stdout = Target::stdout()?;
     if stdout.is_among(&sources.files) {
@@ -33,4 +42,13 @@ pub(crate) fn pubkey(args: &Pubkey, context: &Context<'_>) -> Result<Status> {
         return Err(Failure::new(&Place::new(&path).name(), why));
     }
     print(lines).map(|()| Status::Done)
+}
+
+/// Waits until standard input has something to read, or has ended.
+fn has_piped_input() -> bool {
+    let Ok(input) = Input::open(&Place::Stdin, &Unobserved) else { return false };
+    match input.stat.kind {
+        Kind::Fifo => os::wait_for_bytes(&input.file),
+        kind => kind == Kind::Regular && input.stat.len > 0,
+    }
 }

@@ -6,13 +6,16 @@ use crate::cli::args::{PassphraseSource, Rekey};
 use crate::cli::context::Context;
 use crate::cli::opening::{Opening, Unlocker};
 use crate::cli::report::{Status, Verbosity};
-use crate::cli::secrets::{NewSecrets, OldSecrets, Purpose, Request, Sources, check_not_own_key};
+use crate::cli::secrets::{
+    NewSecrets, OldSecrets, Purpose, Request, SameSecrets, Signing, Sources,
+    check_may_replace_signature, check_not_own_key,
+};
 use crate::cli::tally::{Report, Tally};
 use crate::disk::{Durability, Input, Target};
 use crate::error::{Error, ErrorKind};
 use crate::failure::{About, Failure, Findings, Result, SecretFault, Slots, UsageFault};
 use crate::file::{self, Layer, OnDamage, Opened, Options, Parallel, Serial, WHOLE};
-use crate::folder::{Done, Job, Outputs, Plan, Skip};
+use crate::folder::{Done, Job, Outputs, Plan, Sink, Skip};
 use crate::format::{Header, Strictness};
 use crate::keys::{Keyring, Recipients, SigningKey};
 use crate::name::Name;
@@ -24,7 +27,7 @@ pub(crate) fn rekey(args: &Rekey, context: &Context<'_>) -> Result<Status> {
     if inputs.use_stdin() {
         return Err(UsageFault::Conflict("rekey", "standard input").into());
     }
-    if args.sign.is_some() && args.trust.signer.is_empty() && !args.trust_unsigned {
+    if args.sign.is_some() && args.trust.signer.is_empty() && !args.resigning.trust_unsigned {
         return Err(UsageFault::Needs("rekey --sign", "--signer FILE, or --trust-unsigned").into());
     }
     let (file, variable) =
@@ -42,50 +45,94 @@ pub(crate) fn rekey(args: &Rekey, context: &Context<'_>) -> Result<Status> {
     let mut sources = Sources::new(context, secrets.kdf_limit, false)
         .with_key_passphrase(secrets.key_passphrase.source(), has_key_files)?;
     let mut old_secrets = OldSecrets::read(secrets, &args.trust, &mut sources)?;
-    old_secrets.signers.also_unsigned = args.trust_unsigned;
-    let new_secrets = NewSecrets::read(&request, &mut sources).map_err(Failure::of_new_secret)?;
-
+    old_secrets.signers.also_unsigned = args.resigning.trust_unsigned;
+    old_secrets.wants_all = args.same_secrets;
+    let (mut new_secrets, mut signing) = (None, None);
+    if !args.same_secrets {
+        new_secrets =
+            Some(NewSecrets::read(&request, &mut sources).map_err(Failure::of_new_secret)?);
+    } else if let Some(path) = &args.sign {
+        signing = Some(Signing::read(path, &mut sources)?);
+    }
     let opening = Opening { sources, secrets: old_secrets, strictness: Strictness::Strict };
+
     let tally = Tally::new(inputs.are_several(), context);
     let mut plan =
         Plan::in_place(&opening.given(inputs)?, Durability::unless(args.no_sync), &tally)?;
-    let will_prompt = new_secrets.will_prompt(&opening.sources);
-    let Some(unlocker) = opening.ask_as("Old passphrase", will_prompt, &mut plan)? else {
+    let will_prompt = new_secrets.as_ref().is_some_and(|new| new.will_prompt(&opening.sources));
+    let label = if args.same_secrets { "Passphrase" } else { "Old passphrase" };
+    let Some(unlocker) = opening.ask_as(label, will_prompt, &mut plan)? else {
         return Ok(tally.finish("rekeyed"));
     };
     if unlocker.opener.was_rejected && will_prompt {
         return Err(SecretFault::WrongOldPassphrase.into());
     }
-    let chosen = new_secrets.ask(&unlocker.sources).map_err(Failure::of_new_secret)?;
-
-    let (recipients, signer) = (chosen.recipients()?, chosen.signer);
-    let new_keyring =
-        Keyring { signers: unlocker.opener.decryptor.keyring.signers.clone(), ..chosen.keyring };
-    let rekeying = Rekeying { args, context, unlocker, recipients, signer, new_keyring };
+    // A new key may show that a file is done already, and so is worth its prompt.
+    if will_prompt && args.new_key.is_empty() && fails_for_all(&unlocker, &mut plan, &tally) {
+        return Ok(tally.finish("rekeyed"));
+    }
+    let (successors, signer) = match new_secrets {
+        Some(new_secrets) => {
+            let chosen = new_secrets.ask(&unlocker.sources).map_err(Failure::of_new_secret)?;
+            let (recipients, signers) =
+                (chosen.recipients()?, unlocker.opener.decryptor.keyring.signers.clone());
+            (Successors::New(recipients, Keyring { signers, ..chosen.keyring }), chosen.signer)
+        }
+        None => (
+            Successors::Same(SameSecrets::of(&unlocker.opener, &unlocker.sources)?),
+            signing.map(|key| key.unlock(&unlocker.sources)).transpose()?,
+        ),
+    };
+    let rekeying = Rekeying { args, context, unlocker, successors, signer };
     tally.run(plan, args.threads.get(), &|job, outputs, threads| {
         rekeying.run(job, outputs, threads)
     });
-    if inputs.are_several() && context.console.verbosity != Verbosity::Quiet {
-        let total = count(tally.slots_removed(), "slot");
+    if inputs.are_several() && !args.same_secrets && context.console.verbosity != Verbosity::Quiet {
+        let total = count(tally.slots_removed(), "key");
         context.console.say(format_args!("removed {total} in all"));
     }
     Ok(tally.finish("rekeyed"))
+}
+
+/// Whether no input can be opened, in which case each has failed.
+fn fails_for_all<'a>(
+    unlocker: &Unlocker<'a>,
+    plan: &mut Plan<'a, Target>,
+    tally: &Tally<'_>,
+) -> bool {
+    let may_open = |job: &mut Job<'a, Target>| {
+        unlocker.read_header(job).is_ok_and(|locked| unlocker.opener.may_open(&locked.header))
+    };
+    if plan.jobs.iter_mut().any(may_open) {
+        return false;
+    }
+    for job in &mut plan.jobs {
+        tally.passes(unlocker.open(job).map(drop));
+    }
+    tally.has_failed()
+}
+
+/// The secrets that the new files are written for.
+enum Successors {
+    /// The keyring has those of them that can also open a file.
+    New(Recipients, Keyring),
+    Same(SameSecrets),
 }
 
 struct Rekeying<'a> {
     args: &'a Rekey,
     context: &'a Context<'a>,
     unlocker: Unlocker<'a>,
-    recipients: Recipients,
+    successors: Successors,
     signer: Option<SigningKey>,
-    new_keyring: Keyring,
 }
 
 impl<'a> Rekeying<'a> {
     /// Whether a new secret opens a file that the old ones do not. It must still pass `--signer`.
     fn is_rekeyed(&self, name: &Name, header: &Header) -> Result<bool> {
+        let Successors::New(recipients, keyring) = &self.successors else { return Ok(false) };
         let Context { console, backend, .. } = self.context;
-        let signer = match file::try_keyring(header, &self.new_keyring, *backend) {
+        let signer = match file::try_keyring(header, keyring, *backend) {
             Ok(signer) => signer,
             Err(error) if matches!(error.kind(), ErrorKind::WrongSecret | ErrorKind::KdfLimit) => {
                 return Ok(false);
@@ -93,8 +140,8 @@ impl<'a> Rekeying<'a> {
             Err(error) => return Err(error.into()),
         };
         let slots = Slots::of(header.slot_types());
-        if slots.total() != self.recipients.as_slice().len() {
-            let warning = "skipped, but its slots are not just the new secrets";
+        if slots.total() != recipients.as_slice().len() {
+            let warning = "skipped, but its keys are not just the new ones";
             console.warn(name, format_args!("{warning}: it has {slots}"));
         }
         if signer.as_ref() != self.signer.as_ref().map(|key| &key.public) {
@@ -103,16 +150,21 @@ impl<'a> Rekeying<'a> {
         Ok(true)
     }
 
-    fn check_may_replace_signature(&self) -> Result<()> {
-        let Rekey { sign, trust, drop_signature, .. } = self.args;
-        match sign {
-            None if !drop_signature => Err(Failure::Usage(UsageFault::WouldLoseSignature)),
-            Some(_) if trust.signer.is_empty() => Err(Failure::Usage(UsageFault::Needs(
-                "signing a file that is already signed",
-                "--signer FILE",
-            ))),
-            _ => Ok(()),
-        }
+    fn recipients_for(&self, header: &Header, input: &Input<'_>) -> Result<Recipients> {
+        let mut recipients = match &self.successors {
+            Successors::New(recipients, keyring) => {
+                if keyring.keys.is_empty() && keyring.passphrase.is_none() {
+                    check_not_own_key(input.stat.len, recipients, || self.plaintext_of(input))?;
+                }
+                recipients.clone()
+            }
+            Successors::Same(same) => match same.left_out(header) {
+                lost if lost.total() > 0 => return Err(UsageFault::NotAllSecrets(lost).into()),
+                _ => same.recipients_for(header)?,
+            },
+        };
+        recipients.are_marked = !header.marks().is_empty();
+        Ok(recipients)
     }
 
     fn run(
@@ -139,22 +191,20 @@ impl<'a> Rekeying<'a> {
             opened => opened?,
         };
         if header.layout.is_signed {
-            self.check_may_replace_signature().about(name)?;
+            check_may_replace_signature(
+                self.signer.is_some(),
+                &self.args.trust,
+                &self.args.resigning,
+            )
+            .about(name)?;
         }
-        if self.new_keyring.keys.is_empty() && self.new_keyring.passphrase.is_none() {
-            let input = opened.stored();
-            check_not_own_key(input.stat.len, &self.recipients, || self.plaintext_of(input))
-                .about(name)?;
-        }
-
+        let recipients = self.recipients_for(&header, opened.stored()).about(name)?;
         let mut output = outputs.open(&job.target, opened.likely_len())?;
         let (signer, backend) = (self.signer.clone(), self.context.backend);
         let options = Options { signer, layer, backend, threads, ..Options::default() };
-        let mut recipients = self.recipients.clone();
-        recipients.are_marked = !header.marks().is_empty();
         let len =
             opened.rekey(&mut output, &recipients, &options, Parallel(threads)).about(name)?;
-        let report = self.report(&header, &opened, len);
+        let report = self.report(&header, &opened, &recipients, len);
         Ok(report.with(outputs.replace(output, opened.stored(), self.args.preserve)?))
     }
 
@@ -168,7 +218,13 @@ impl<'a> Rekeying<'a> {
         Ok(plaintext)
     }
 
-    fn report(&self, header: &Header, opened: &Opened<Input<'_>>, plaintext_len: u64) -> Report {
+    fn report(
+        &self,
+        header: &Header,
+        opened: &Opened<Input<'_>>,
+        recipients: &Recipients,
+        plaintext_len: u64,
+    ) -> Report {
         let (read, mut report) =
             (opened.report(), Report::new(plaintext_len, header.layout.cipher));
         if let Some(health) = read.losses() {
@@ -189,12 +245,16 @@ impl<'a> Rekeying<'a> {
             }
             _ => {}
         }
+        if self.args.same_secrets {
+            report.outcome = "written again, for the same secrets".into();
+            return report;
+        }
         let gone = Slots::of(header.slot_types());
-        let now = Slots::of(self.recipients.as_slice().iter().map(|key| Some(key.slot_type())));
+        let now = Slots::of(recipients.as_slice().iter().map(|key| Some(key.slot_type())));
         report.slots_removed = gone.total();
         // Among many files, only those that fewer secrets now open get a line of their own.
         if !self.args.inputs.are_several() || gone.total() > now.total() {
-            let total = count(gone.total(), "slot");
+            let total = count(gone.total(), "key");
             report.notices.push(format!("removed {total} ({gone}); it now has {now}"));
         }
         report

@@ -89,9 +89,5 @@ fn why_no_parity(mut input: Input<'_>) -> Failure {
 }
 
 fn repairable(health: Health) -> Result<Health> {
-    if health.is_repairable() {
-        Ok(health)
-    } else {
-        Err(Failure::Verdict(Verdict::BeyondRepair(Findings(health))))
-    }
+    if health.is_repairable() { Ok(health) } else { Err(Verdict::on_parity(health).into()) }
 }

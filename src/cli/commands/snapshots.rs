@@ -6,9 +6,9 @@ use std::time::Instant;
 
 use serde_json::json;
 
-use super::verify::verdict_on_parity;
 use crate::archive::snapshot::{ItemKind, Snapshot};
 use crate::archive::{Parents, Selection};
+use crate::cli::archives::Asked;
 use crate::cli::args::{List, Verify};
 use crate::cli::context::Context;
 use crate::cli::histories::{find_history, local_time, open_snapshot, snapshot_files};
@@ -16,7 +16,7 @@ use crate::cli::opening::{Opening, check_stdout, tell_of_reading};
 use crate::cli::report::{Status, json_line};
 use crate::cli::tally::{Report, Style, Tally};
 use crate::disk::{Target, print};
-use crate::failure::{Failure, HistoryFault, RestoreFault, Result, UsageFault};
+use crate::failure::{Failure, HistoryFault, RestoreFault, Result, UsageFault, Verdict};
 use crate::folder::history::{Auditor, Condition, History, PartReader};
 use crate::folder::{Plan, Sink};
 use crate::format::Strictness;
@@ -38,7 +38,8 @@ pub(super) fn list_snapshots(args: &List, context: &Context<'_>) -> Result<Statu
     check_stdout(&Target::stdout()?, &plan, &opening.sources)?;
     let Some(unlocker) = opening.ask(&mut plan)? else { return Ok(tally.finish("listed")) };
 
-    let paths: Vec<&[u8]> = input.paths.iter().map(|path| path.as_encoded_bytes()).collect();
+    let asked = Asked::new(&input.paths);
+    let paths = asked.spellings();
     let (mut selection, hashing) =
         (Selection::new(&paths, None, Parents::Unwanted), RandomState::new());
     let mut last_version = hashing.build_hasher().finish();
@@ -59,7 +60,7 @@ pub(super) fn list_snapshots(args: &List, context: &Context<'_>) -> Result<Statu
         }
         print(line(&snapshot, args.json))?;
     }
-    for path in paths.iter().filter(|path| !selection.has_met(path)) {
+    for path in asked.unmet(&selection) {
         tally.fail(&Failure::new(&Name::stored(path), RestoreFault::NotInArchive));
     }
     Ok(tally.finish("listed"))
@@ -148,7 +149,7 @@ pub(super) fn verify_histories(
                         started.elapsed(),
                     ),
                     Condition::Repaired(health) => {
-                        tally.fail(&Failure::new(&name, verdict_on_parity(health)))
+                        tally.fail(&Failure::new(&name, Verdict::on_parity(health)))
                     }
                     Condition::Unavailable => {}
                     Condition::Damaged => tally.fail(&Failure::new(&name, HistoryFault::Damaged)),
@@ -163,7 +164,7 @@ pub(super) fn verify_histories(
             } else if !auditor.has_read_all_of(&snapshot) {
                 tally.fail(&Failure::new(&name, HistoryFault::Unchecked));
             } else if let Some(health) = read.losses() {
-                tally.fail(&Failure::new(&name, verdict_on_parity(health)));
+                tally.fail(&Failure::new(&name, Verdict::on_parity(health)));
             } else {
                 let mut report = Report::new(job.entry.stat.len, None);
                 if !snapshot.is_complete() {

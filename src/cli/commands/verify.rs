@@ -11,11 +11,12 @@ use crate::cli::context::Context;
 use crate::cli::histories::{find_history, snapshot_id};
 use crate::cli::opening::{Opening, Unlocker, check_stdout, tell_of_reading};
 use crate::cli::report::Status;
+use crate::cli::sniffer::{Sniffer, of_archive_if};
 use crate::cli::tally::{Report, Style, Tally};
 use crate::disk::Target;
 use crate::error::Error;
-use crate::failure::{About, Failure, Findings, Result, UsageFault, Verdict};
-use crate::file::{Health, OnDamage, WHOLE};
+use crate::failure::{About, Failure, Result, UsageFault, Verdict};
+use crate::file::{OnDamage, WHOLE};
 use crate::folder::history::History;
 use crate::folder::{Done, Job, Plan};
 use crate::format::Strictness;
@@ -79,11 +80,6 @@ fn histories_among(Verify { inputs, at, .. }: &Verify) -> Result<Vec<History>> {
     Ok(histories)
 }
 
-pub(super) fn verdict_on_parity(health: Health) -> Verdict {
-    let verdict = if health.is_repairable() { Verdict::Repairable } else { Verdict::BeyondRepair };
-    verdict(Findings(health))
-}
-
 /// Checks one file, and gives its plaintext to `output`.
 pub(super) fn verify_one<'a>(
     unlocker: &Unlocker<'a>,
@@ -95,17 +91,19 @@ pub(super) fn verify_one<'a>(
     let mut opened = unlocker.open(job)?;
     let tell = |damage: Error| console.damage(name, damage);
     let reading = Reading { window: WHOLE, on_damage: OnDamage::Report(&tell), threads };
-    let read = reading.copy(&mut opened, output).about(name)?;
+    let mut output = Sniffer::new(output);
+    let read = reading.copy(&mut opened, &mut output).about(name)?;
+    let fail = |verdict| Err(of_archive_if(output.is_archive, Failure::new(name, verdict)));
 
     if read.damage().is_empty()
         && let Some(health) = read.file.losses()
     {
-        return Err(Failure::new(name, verdict_on_parity(health)));
+        return fail(Verdict::on_parity(health));
     }
     tell_of_reading(console, name, &read.file);
     if !read.is_intact() {
         let ranges = read.damage().iter().filter_map(|damage| damage.damaged_range());
-        return Err(Failure::new(name, Verdict::NotIntact(ranges.collect())));
+        return fail(Verdict::NotIntact(ranges.collect()));
     }
     let report = Report::new(read.plaintext_len(), opened.layout().cipher);
     Ok(Done::Processed(Report { outcome: "intact".into(), ..report }, None))

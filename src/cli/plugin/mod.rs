@@ -65,7 +65,7 @@ fn ask_to_wrap(
         ["recipient-stanza", "0", stanza @ ..] if !stanza.is_empty() => {
             stanzas.extend(stanza::encode(stanza, body).iter());
             let fits = stanzas.len() <= MAX_STANZAS_LEN;
-            if fits { Answer::Ok } else { Answer::Bad("more than a slot can hold") }
+            if fits { Answer::Ok } else { Answer::Bad("more than a header can hold") }
         }
         ["labels", named @ ..] if labels.is_none() => {
             labels = Some(named.iter().map(ToString::to_string).collect::<Vec<_>>());

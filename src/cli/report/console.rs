@@ -3,16 +3,19 @@
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::hints::{hint, repair_hint};
 use super::progress::{Progress, with_terminal};
 use super::redact::hide_secret_keys;
+use super::repeats::Repeats;
 use super::status::Status;
 use crate::disk::Observer;
 use crate::error::Error;
 use crate::failure::{Failure, Findings};
 use crate::file::Health;
+use crate::mutex::lock;
 use crate::name::Name;
 use crate::os;
 
@@ -31,6 +34,7 @@ pub(crate) struct Console {
     pub progress: Progress,
     has_warned: AtomicBool,
     has_repaired: AtomicBool,
+    repeats: Mutex<Repeats>,
 }
 
 impl Console {
@@ -44,6 +48,7 @@ impl Console {
             progress,
             has_warned,
             has_repaired: AtomicBool::new(false),
+            repeats: Mutex::default(),
         }
     }
 
@@ -54,9 +59,22 @@ impl Console {
         {
             os::end_by_closed_pipe();
         }
-        let hint = hint(failure).map(|hint| format!("\nhint: {hint}")).unwrap_or_default();
-        self.say(format_args!("{failure}{hint}"));
+        let mut repeats = lock(&self.repeats);
+        if self.verbosity == Verbosity::Verbose || repeats.admits(failure) {
+            match hint(failure).filter(|hint| repeats.is_new_hint(hint)) {
+                Some(hint) => self.say(format_args!("{failure}\nhint: {hint}")),
+                None => self.say(failure),
+            }
+        }
         Status::of(failure)
+    }
+
+    /// Takes the progress bar away, and counts the failures that were not shown.
+    pub(crate) fn finish(&self) {
+        self.progress.finish();
+        for (cause, number) in lock(&self.repeats).take_unshown() {
+            self.say(format_args!("and {number} more: {cause}; -v lists them all"));
+        }
     }
 
     /// Tells of damage, which even `--quiet` does not hide.
@@ -108,6 +126,10 @@ impl Observer for Console {
 
     fn on_terminal(&self) {
         self.progress.mute();
+    }
+
+    fn on_stalled_search(&self, name: &Name) {
+        self.notice(name, "it does not start with a sound header; waiting for up to 16 MiB more, in case armor follows or parity can repair it");
     }
 
     fn on_wait(&self, path: &Path) {

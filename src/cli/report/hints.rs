@@ -13,6 +13,7 @@ use crate::failure::{
     DiskFault, Failure, HistoryFault, PackFault, PlanFault, ProgramFault, RestoreFault,
     SecretFault, UsageFault, Verdict,
 };
+use crate::folder::history::History;
 use crate::name::{Name, escape};
 
 const TRY_LATER: &str = "run this again when nothing is writing to it";
@@ -62,7 +63,12 @@ pub(super) fn hint(failure: &Failure) -> Option<String> {
 
 fn hint_in(failure: &Failure, wording: Wording) -> Option<String> {
     match failure {
-        Failure::About(name, inner) => hint_about(name, inner).or_else(|| hint_in(inner, wording)),
+        Failure::About(name, inner) => {
+            // Damage may have cost the first bytes, by which an archive is otherwise known.
+            let is_named_so = name.to_string().ends_with(".tar.zst.aegis") && Status::of(inner) == Status::Damaged;
+            let wording = Wording { is_of_archive: wording.is_of_archive || is_named_so, ..wording };
+            hint_about(name, inner).or_else(|| hint_in(inner, wording))
+        }
         Failure::OfNewSecret(inner) => hint_in(inner, Wording { options: &NEW, ..wording }),
         Failure::OfArchive(inner) => hint_in(inner, Wording { is_of_archive: true, ..wording }),
         Failure::OfSnapshot(inner) if Status::of(inner) == Status::Damaged => Some("the other snapshots do not need this file; --at chooses one, and deleting the file drops this one".into()),
@@ -111,6 +117,9 @@ fn hint_about(name: &Name, failure: &Failure) -> Option<String> {
         Failure::Program(ProgramFault::Start(_)) if name.to_string().contains(' ') => Some(
             "--exec uses no shell, so give the program and its arguments as separate words".into(),
         ),
+        Failure::Plan(PlanFault::InputIsDirectory) if name.path().is_some_and(is_history) => {
+            Some("it is a history, whose files `aegis-enc unpack` restores".into())
+        }
         Failure::Verdict(Verdict::Repairable(_)) => Some(repair_hint(name)),
         Failure::Library(Error::Foreign(Lookalike::Age)) => {
             Some(age_hint(name, "-R me.pub", " -i key.txt"))
@@ -121,6 +130,10 @@ fn hint_about(name: &Name, failure: &Failure) -> Option<String> {
         Failure::Secret(SecretFault::AgeProtected) => Some(age_hint(name, "-p -a", "")),
         _ => None,
     }
+}
+
+fn is_history(path: &Path) -> bool {
+    History::list(path).is_ok_and(|history| !history.snapshots.is_empty())
 }
 
 /// We do not read age's files, but age can hand one over with no plaintext on disk.
@@ -160,6 +173,10 @@ fn usage_hint(fault: &UsageFault, wording: Wording) -> Option<String> {
             &format!("this CPU has {}", names.join(", "))
         }
         MirrorHoldsSource => "give an --output-dir that is apart from the source",
+        NotAllSecrets(_) => "give them all, or name the whole new set with the --new-* options",
+        FewerKeys(_) | MarkedForOthers | OpenerLeftOut => {
+            "give all its secrets, or all its public keys with -R FILE; --force saves it for only those given"
+        }
         WouldLoseSignature => "give --sign KEY with --signer FILE, or --drop-signature",
         _ => return None,
     };
@@ -171,9 +188,9 @@ fn secret_hint(fault: &SecretFault, wording: Wording) -> Option<String> {
     let recipient = wording.options.recipient;
     let hint = match fault {
         Wrong(_, Some(_)) => INVISIBLE,
-        Wrong(slots, None) => &format!("it has slots for {slots}"),
+        Wrong(slots, None) => &format!("it is encrypted to {slots}"),
         NoSlotForPlugin(slots) => &format!(
-            "it has slots for {slots}. A plugin cannot open what was encrypted to a plain age1 or age1pq1 key, \
+            "it is encrypted to {slots}. A plugin cannot open what was encrypted to a plain age1 or age1pq1 key, \
             even if it holds that key: open it with another secret, and encrypt with -k and the plugin's identity"
         ),
         PassphraseAsArgument => {
@@ -187,6 +204,8 @@ fn secret_hint(fault: &SecretFault, wording: Wording) -> Option<String> {
         PerhapsOwnKey => "if it is no such key, encrypt it without --rm and remove it",
         Unset => "the option takes the name of an exported variable, not its value",
         KeyAsPath => &format!("a secret key goes in a file, and a public key with {recipient}"),
+        KeyInVariable => "put the key in a file, and the name of that file in the variable",
+        Mistyped(..) => "compare it with the original; a key is never corrected by guessing",
         OnlyPluginKeys => {
             "see the file's comments or the plugin's manual; `encrypt -k FILE` needs no public key"
         }
@@ -199,8 +218,10 @@ fn secret_hint(fault: &SecretFault, wording: Wording) -> Option<String> {
 fn verdict_hint(fault: &Verdict, wording: Wording) -> Option<String> {
     use Verdict::*;
     let hint = match fault {
-        NotIntact(_) | ImpossibleLength | BeyondRepair(_) => wording.salvage(),
-        NoParity => "`aegis-enc verify` checks it, and `aegis-enc rekey --parity 5` adds parity",
+        NotIntact(_) | ImpossibleLength | BeyondRepair(_) | Appended(_) => wording.salvage(),
+        NoParity => {
+            "`aegis-enc verify` checks it, and `aegis-enc rekey --same-secrets --parity 5` adds parity; both need its secrets"
+        }
         _ => return None,
     };
     Some(hint.into())
@@ -240,7 +261,7 @@ fn plan_hint(fault: &PlanFault) -> Option<String> {
             "one of the two is out of date; decrypt this one by itself with -o PATH, and give --delete to the mirror's next run"
         }
         InputIsDirectory => {
-            "--recursive takes each file in it; `aegis-enc pack` makes one of them all"
+            "--recursive takes each file in it; `aegis-enc backup` and `aegis-enc pack` take it as a whole"
         }
         Collision(_) => "give them in separate runs, with different outputs",
         OutputIsInput => "write to another file",

@@ -5,6 +5,7 @@ mod hints;
 mod progress;
 mod quoting;
 mod redact;
+mod repeats;
 mod status;
 mod verdict;
 

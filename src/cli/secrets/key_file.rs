@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use zeroize::Zeroizing;
 
+use super::paper;
 use super::prompt::{Answer, Prompt};
 use super::protected_ssh::ProtectedSsh;
 use super::sources::{Phrase, Sources};
@@ -18,7 +19,7 @@ use crate::format::{MAGIC, Strictness};
 use crate::keys::plugin::PluginKey;
 use crate::keys::{
     Keyring, Passphrase, Recipient, Recipients, SYMMETRIC, SecretKey, SshPrivate, VerifyingKey,
-    decode_text, parse_key_file, private_blocks,
+    decode_keys, decode_text, parse_key_file, private_blocks,
 };
 use crate::name::Name;
 use crate::source::Sequential;
@@ -141,7 +142,13 @@ impl KeyFiles {
         let mut files = Self::default();
         for path in paths {
             let (name, bytes) = sources.read(path)?;
-            match parse_key_file(&bytes, parse) {
+            let mut parsed = parse_key_file(&bytes, parse);
+            if parsed.as_ref().is_err_and(is_mistyped)
+                && let Some(text) = decode_keys(&bytes)
+            {
+                parsed = parse_key_file(paper::retype(&text).about(&name)?.as_bytes(), parse);
+            }
+            match parsed {
                 Ok(entries) => files.keys.add(entries, &name, sources)?,
                 Err(error) if !may_be_encrypted(&bytes) => return Err(Failure::new(&name, error)),
                 Err(error) => {
@@ -163,6 +170,10 @@ impl KeyFiles {
         self.will_prompt(sources) || !protected_ssh.is_empty() || !plugins.is_empty()
     }
 
+    pub(crate) fn into_keyring(mut self, sources: &Sources<'_>) -> Result<Keyring> {
+        Ok(std::mem::take(self.unlock(sources)?).into_keyring(sources))
+    }
+
     /// Opens the key files that are encrypted as a whole.
     pub(crate) fn unlock(&mut self, sources: &Sources<'_>) -> Result<&mut Keys> {
         for file in self.protected.drain(..) {
@@ -170,6 +181,10 @@ impl KeyFiles {
         }
         Ok(&mut self.keys)
     }
+}
+
+fn is_mistyped(error: &Error) -> bool {
+    matches!(error, Error::Key(KeyError::FileLine(_, cause)) if **cause == KeyError::Mistyped.into())
 }
 
 /// Opening a file leaves copies of its start in memory, so plain secrets must not be tried.

@@ -134,14 +134,6 @@ impl NewSecrets {
             || self.signing.as_ref().is_some_and(|signing| signing.will_prompt(sources))
     }
 
-    /// Whether some secret can open a file too, as a public key cannot.
-    pub(crate) fn can_open(request: &Sealing) -> bool {
-        let has_public_keys = !request.recipient.is_empty() || !request.recipients_file.is_empty();
-        !has_public_keys
-            || !request.secrets.key.is_empty()
-            || request.secrets.passphrase().is_some()
-    }
-
     /// What a new file's slots will be. To know, it may have to ask for a key file's passphrase.
     pub(crate) fn wanted_slots(&mut self, sources: &Sources<'_>) -> Result<WantedSlots> {
         self.unlock_keys(sources)?;
@@ -176,8 +168,8 @@ impl NewSecrets {
     /// Prompts for whatever is still missing.
     pub(crate) fn ask(mut self, sources: &Sources<'_>) -> Result<Chosen> {
         self.unlock_keys(sources)?;
-        let keyring = std::mem::take(self.key_files.unlock(sources)?).into_keyring(sources);
-        let Self { purpose, recipients, plugins, signing, passphrase, cost, .. } = self;
+        let Self { purpose, recipients, key_files, plugins, signing, passphrase, cost } = self;
+        let keyring = key_files.into_keyring(sources)?;
         let signer = signing.map(|signing| signing.unlock(sources)).transpose()?;
         let passphrase = match passphrase {
             Phrase::Absent => None,

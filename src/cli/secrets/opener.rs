@@ -1,7 +1,7 @@
 //! The secrets that open existing files.
 
 use std::mem;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use super::allowed_signers::parse_signer;
 use super::key_file::KeyFiles;
@@ -17,8 +17,10 @@ use crate::error::Error;
 use crate::failure::{About, Failure, Result, SecretFault, Slots, UsageFault};
 use crate::file::{self, Locked, Opened};
 use crate::format::Header;
-use crate::keys::plugin::PLUGIN;
-use crate::keys::{Keyring, POST_QUANTUM_PAIR, Passphrase, Signers, VerifyingKey, X25519_PAIR};
+use crate::keys::plugin::{PLUGIN, PluginKey};
+use crate::keys::{
+    Keyring, POST_QUANTUM_PAIR, Passphrase, Recipient, Signers, VerifyingKey, X25519_PAIR,
+};
 use crate::mutex::lock;
 use crate::name::{Name, escape};
 use crate::source::Source;
@@ -31,21 +33,30 @@ pub(crate) struct OldSecrets {
     key_files: KeyFiles,
     passphrase: Phrase,
     none_given: bool,
+    /// Whether the passphrase is asked for only because the default key may not fit.
+    is_default: bool,
     pub signers: Signers,
+    /// Whether a file's passphrase is asked for even if a key opens it, so that it can be kept.
+    pub wants_all: bool,
 }
 
 impl OldSecrets {
     pub(crate) fn read(args: &Secrets, trust: &Trust, sources: &mut Sources<'_>) -> Result<Self> {
-        let none_given = args.passphrase().is_none() && args.key.is_empty();
+        let none_given = !args.are_given();
         let key_files = KeyFiles::read(&args.key, sources)?;
-        let passphrase =
-            if none_given { Phrase::ToAsk } else { sources.passphrase(args.passphrase())? };
+        let passphrase = if none_given || args.is_default {
+            Phrase::ToAsk
+        } else {
+            sources.passphrase(args.passphrase())?
+        };
         let keys = read_lists(&trust.signer, parse_signer, sources)?;
         Ok(Self {
             key_files,
             passphrase,
             none_given,
+            is_default: args.is_default,
             signers: Signers { keys, also_unsigned: false },
+            wants_all: false,
         })
     }
 
@@ -60,22 +71,26 @@ impl OldSecrets {
         headers: &[Header],
         sources: &Sources<'a>,
     ) -> Result<Opener<'a>> {
-        let keyring = mem::take(self.key_files.unlock(sources)?).into_keyring(sources);
+        let keys = mem::take(self.key_files.unlock(sources)?);
+        let (key_recipients, plugins) = (keys.recipients().collect(), keys.plugins.clone());
+        let keyring = keys.into_keyring(sources);
         let mut opener = Opener {
+            key_recipients,
+            plugins,
             context: sources.context,
             decryptor: Decryptor {
                 keyring: Keyring { signers: self.signers, ..keyring },
                 backend: Some(sources.context.backend),
             },
             signers_named: Mutex::default(),
-            takes_passphrase: !matches!(self.passphrase, Phrase::Absent),
+            takes_passphrase: !matches!(self.passphrase, Phrase::Absent) && !self.is_default,
             none_given: self.none_given,
             was_rejected: false,
         };
         match self.passphrase {
             Phrase::Absent => {}
             Phrase::Known(passphrase) => opener.decryptor.keyring.passphrase = Some(passphrase),
-            Phrase::ToAsk => opener.ask(label, headers)?,
+            Phrase::ToAsk => opener.ask(label, headers, self.wants_all)?,
         }
         Ok(opener)
     }
@@ -84,6 +99,9 @@ impl OldSecrets {
 pub(crate) struct Opener<'a> {
     context: Context<'a>,
     pub decryptor: Decryptor,
+    /// What to write a file for, so that the same keys open it.
+    pub(super) key_recipients: Vec<Arc<dyn Recipient>>,
+    pub(super) plugins: Vec<PluginKey>,
     /// The required signers that the user has been told of.
     signers_named: Mutex<Vec<VerifyingKey>>,
     takes_passphrase: bool,
@@ -93,16 +111,17 @@ pub(crate) struct Opener<'a> {
 }
 
 impl Opener<'_> {
-    fn ask(&mut self, label: &str, headers: &[Header]) -> Result<()> {
+    fn ask(&mut self, label: &str, headers: &[Header], wants_all: bool) -> Result<()> {
         let backend = self.context.backend;
         let needs_it = |header: &&Header| {
             header
                 .argon2_params()
                 .is_some_and(|params| params.cost.check(self.decryptor.keyring.kdf_limit).is_ok())
-                && matches!(
-                    file::try_keyring(header, &self.decryptor.keyring, backend),
-                    Err(Error::WrongSecret | Error::Delegate(..))
-                )
+                && (wants_all
+                    || matches!(
+                        file::try_keyring(header, &self.decryptor.keyring, backend),
+                        Err(Error::WrongSecret | Error::Delegate(..))
+                    ))
         };
         let locked: Vec<&Header> = headers.iter().filter(needs_it).take(SALTS_TO_TRY).collect();
         if locked.is_empty() {
@@ -133,6 +152,14 @@ impl Opener<'_> {
         let opened = opened.about(name)?;
         self.tell_of_sender(name, &opened);
         Ok(opened)
+    }
+
+    /// Whether a file may open, as far as that can be told without a prompt, a token or Argon2.
+    pub(crate) fn may_open(&self, header: &Header) -> bool {
+        let keyring = &self.decryptor.keyring;
+        header.argon2_params().is_some()
+            || !keyring.delegates.is_empty()
+            || file::try_keyring(header, keyring, self.context.backend) != Err(Error::WrongSecret)
     }
 
     fn tell_of_sender<S: Source>(&self, name: &Name, opened: &Opened<S>) {

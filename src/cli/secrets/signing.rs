@@ -5,18 +5,19 @@ use std::sync::Arc;
 
 use super::agent::AgentKey;
 use super::sources::{Phrase, Sources};
+use crate::cli::args::{Resigning, Trust};
 use crate::error::{Error, KeyError};
-use crate::failure::{About, Result};
+use crate::failure::{About, Result, UsageFault};
 use crate::keys::{SigningKey, SshPrivate, VerifyingKey, parse_key_file};
 use crate::name::Name;
 
-pub(super) enum Signing {
+pub(crate) enum Signing {
     Ready(SigningKey),
     Protected(Name, SshPrivate),
 }
 
 impl Signing {
-    pub(super) fn read(path: &Path, sources: &mut Sources<'_>) -> Result<Self> {
+    pub(crate) fn read(path: &Path, sources: &mut Sources<'_>) -> Result<Self> {
         let (name, bytes) = sources.read(path)?;
         let keys = parse_key_file(&bytes, parse_either_half).about(&name)?;
         let [(public, private)] =
@@ -32,17 +33,32 @@ impl Signing {
         }
     }
 
-    pub(super) fn will_prompt(&self, sources: &Sources<'_>) -> bool {
+    pub(crate) fn will_prompt(&self, sources: &Sources<'_>) -> bool {
         matches!(self, Self::Protected(..)) && !matches!(sources.key_passphrase, Phrase::Known(_))
     }
 
-    pub(super) fn unlock(self, sources: &Sources<'_>) -> Result<SigningKey> {
+    pub(crate) fn unlock(self, sources: &Sources<'_>) -> Result<SigningKey> {
         match self {
             Self::Ready(key) => Ok(key),
             Self::Protected(name, key) => {
                 sources.ssh.unlock(&name, &key)?.signing_key().about(&name)
             }
         }
+    }
+}
+
+/// A signed file loses its signature only on request, and gains ours only if its own is known.
+pub(crate) fn check_may_replace_signature(
+    will_sign: bool,
+    trust: &Trust,
+    resigning: &Resigning,
+) -> Result<(), UsageFault> {
+    if !will_sign && !resigning.drop_signature {
+        Err(UsageFault::WouldLoseSignature)
+    } else if will_sign && trust.signer.is_empty() {
+        Err(UsageFault::Needs("signing a file that is already signed", "--signer FILE"))
+    } else {
+        Ok(())
     }
 }
 

@@ -149,8 +149,8 @@ impl<'a> Sources<'a> {
 }
 
 /// Whether an argument that should name a file is rather a key, or the contents of a key file.
-fn is_key_text(argument: &str) -> bool {
+pub(super) fn is_key_text(argument: &str) -> bool {
     let is_key = |word| SecretKey::parse(word).is_ok() || PublicKey::parse(word).is_ok();
-    argument.split_whitespace().chain([argument]).any(is_key)
+    argument.split_whitespace().chain(argument.lines()).any(is_key)
         || hide_secret_keys(argument) != argument
 }

@@ -23,6 +23,10 @@ impl Observer for Tally<'_> {
         self.context.console.on_terminal();
     }
 
+    fn on_stalled_search(&self, name: &Name) {
+        self.context.console.on_stalled_search(name);
+    }
+
     fn on_wait(&self, path: &Path) {
         self.context.console.on_wait(path);
     }

@@ -169,7 +169,7 @@ impl<'a> Tally<'a> {
     /// Sums up. `verb` is what was done, such as "encrypted".
     pub(crate) fn finish(&self, verb: &str) -> Status {
         let console = self.context.console;
-        console.progress.finish();
+        console.finish();
         let counts = lock(&self.counts);
         if self.style.is_batch && (counts.failed > 0 || console.verbosity != Verbosity::Quiet) {
             console.say(counts.summary(verb));

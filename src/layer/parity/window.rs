@@ -97,7 +97,7 @@ impl Window {
 
     fn make_room(&mut self, len: usize) -> Result<()> {
         let room = room_for(len);
-        let lacking = Error::Memory { purpose: "a stripe of parity", size: Size(room as u64) };
+        let lacking = Error::Memory { purpose: "parity", size: Size(room as u64) };
         self.bytes.try_reserve(room.saturating_sub(self.bytes.len())).or(Err(lacking))?;
         self.bytes.resize(len.max(self.bytes.len()), 0);
         Ok(())

@@ -3,7 +3,9 @@
 //! The program stays in our process group, so that it can use the terminal. So its descendants
 //! cannot be signalled as a group, and are looked up in /proc.
 
+use std::ffi::{OsStr, OsString};
 use std::io::{self, PipeWriter, Read};
+use std::path::Path;
 use std::process::{self, Child, Command};
 use std::{fs, thread};
 
@@ -13,6 +15,17 @@ use super::raw;
 use super::signals::inherited;
 use super::terminal::SavedTerminal;
 use crate::os::undo::with_undo_list;
+
+pub(crate) const DEFAULT_EDITOR: &str = "vi";
+pub(crate) const SHELL: &str = "/bin/sh";
+
+/// Has [`SHELL`] run `line` with `file` as its last argument, as git runs an editor.
+pub(crate) fn give_shell_line(shell: &mut Command, line: &OsStr, file: &Path) {
+    // With a trap, the shell outlives a signal, and so ends only once the editor has.
+    let script: OsString =
+        ["trap : HUP INT QUIT TERM; ".as_ref(), line, r#" "$@""#.as_ref()].into_iter().collect();
+    shell.arg("-c").arg(script).arg("sh").arg(file);
+}
 
 /// A program that is running.
 pub(crate) struct Spawned {
@@ -70,10 +83,30 @@ impl Spawned {
         let _ = rustix::io::write(&self.waker, &[0]);
     }
 
+    /// Sends SIGTERM to the program and its descendants.
+    pub(crate) fn ask_to_end(&self) {
+        let family = self.stop_family();
+        for signal in [Signal::TERM, Signal::CONT] {
+            for process in &family {
+                send(*process, signal);
+            }
+        }
+    }
+
     /// Kills the program and its descendants. None will run again, unless we may not signal it.
     pub(crate) fn kill(&self) {
-        let send =
-            |process: i32, signal| Pid::from_raw(process).map(|pid| kill_process(pid, signal));
+        // Children go first, because the system wakes a stopped group that has lost its parent.
+        for process in self.stop_family().iter().rev() {
+            send(*process, Signal::KILL);
+        }
+        // The program may have been at a prompt of its own, with echo off.
+        if let Some(terminal) = &self.terminal {
+            terminal.restore_if_changed();
+        }
+    }
+
+    /// Stops the program and its descendants, and returns them, parents first.
+    fn stop_family(&self) -> Vec<i32> {
         // All are stopped before any is killed. Otherwise the death of one could give the next in
         // a pipeline a clean end of input, or a parent time to start another.
         let mut family = vec![process::id() as i32];
@@ -91,14 +124,14 @@ impl Spawned {
             }
             family.extend(found);
         }
-        // Children go first, because the system wakes a stopped group that has lost its parent.
-        for process in family[1..].iter().rev() {
-            send(*process, Signal::KILL);
-        }
-        // The program may have been at a prompt of its own, with echo off.
-        if let Some(terminal) = &self.terminal {
-            terminal.restore_if_changed();
-        }
+        family.split_off(1)
+    }
+}
+
+/// A process that has gone, or that we may not signal, is passed over.
+fn send(process: i32, signal: Signal) {
+    if let Some(pid) = Pid::from_raw(process) {
+        let _ = kill_process(pid, signal);
     }
 }
 

@@ -23,7 +23,7 @@ use rustix::process::{Pid, Resource, getrlimit, test_kill_process};
 
 use super::stat::{FileId, Kind, Stat};
 pub(crate) use access::copy_access;
-pub(crate) use child::{Spawned, spawn};
+pub(crate) use child::{DEFAULT_EDITOR, SHELL, Spawned, give_shell_line, spawn};
 pub(crate) use details::{
     Accounts, attribute, attribute_at, attribute_names, is_root, next_data, remove_attribute,
     set_attribute, set_mode, set_owner,

@@ -31,8 +31,8 @@ pub(crate) use paths::{
     expand_wildcards, open_character_device, open_directory, real_path, stat, stat_file, stat_link,
 };
 pub(crate) use process::{
-    RawPath, Spawned, end_by_closed_pipe, forbid_core_dumps, is_running, prepare_process, spawn,
-    undo_and_die,
+    DEFAULT_EDITOR, RawPath, SHELL, Spawned, end_by_closed_pipe, forbid_core_dumps,
+    give_shell_line, is_running, prepare_process, spawn, undo_and_die,
 };
 
 pub(crate) fn connect_to_agent() -> io::Result<File> {

@@ -1,23 +1,38 @@
 //! Ending tidily, and starting other programs.
 
+use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::os::windows::io::OwnedHandle;
+use std::os::windows::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{self, Child, Command};
+use std::thread;
 
+use windows_sys::Win32::System::Console::CTRL_BREAK_EVENT;
 use windows_sys::core::BOOL;
 
 use super::{Directory, raw};
+use crate::os::held;
 use crate::os::undo::{self, UndoList};
 
 /// Unix's numbers, so that the exit codes are those that its shells show.
+const SIGHUP: i32 = 1;
 const SIGINT: i32 = 2;
 const SIGPIPE: i32 = 13;
 
 pub(crate) fn prepare_process() {
-    /// When the window is closed, Windows ends the program as soon as this returns. So it never does.
-    extern "system" fn handle(_event: u32) -> BOOL {
-        undo::end(SIGINT)
+    /// When the window is closed, Windows ends the program as soon as this returns. So it then never does.
+    extern "system" fn handle(event: u32) -> BOOL {
+        let is_from_keyboard = event <= CTRL_BREAK_EVENT;
+        if !held::takes(if is_from_keyboard { SIGINT } else { SIGHUP }) {
+            undo::end(SIGINT)
+        }
+        if is_from_keyboard {
+            return 1;
+        }
+        loop {
+            thread::park();
+        }
     }
     raw::catch_console_events(handle);
 }
@@ -56,6 +71,17 @@ pub(crate) fn undo_and_die(list: &UndoList, signal: i32) -> ! {
     process::exit(128 + signal)
 }
 
+pub(crate) const DEFAULT_EDITOR: &str = "notepad";
+pub(crate) const SHELL: &str = "cmd";
+
+/// Has [`SHELL`] run `line` with `file` as its last argument.
+pub(crate) fn give_shell_line(shell: &mut Command, line: &OsStr, file: &Path) {
+    // The name goes in a variable, because cmd would expand a `%` in it.
+    let mut script = std::ffi::OsString::from("\"");
+    script.extend([line, r#" "%AEGIS_ENC_EDITED%"""#.as_ref()]);
+    shell.env("AEGIS_ENC_EDITED", file).args(["/d", "/s", "/c"]).raw_arg(script);
+}
+
 /// The job of a running program. A program that has exited already cannot be put in a job.
 pub(crate) struct Spawned(Option<OwnedHandle>);
 
@@ -66,6 +92,11 @@ pub(crate) fn spawn(command: &mut Command, _secret_descriptors: Vec<i32>) -> io:
 }
 
 impl Spawned {
+    /// Windows has no gentler way.
+    pub(crate) fn ask_to_end(&self) {
+        self.kill();
+    }
+
     pub(crate) fn kill(&self) {
         if let Some(job) = &self.0 {
             raw::kill_job(job);

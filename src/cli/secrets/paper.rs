@@ -1,0 +1,101 @@
+//! Secret keys as people type them from paper: in groups, over several lines, with look-alike letters.
+
+use zeroize::Zeroizing;
+
+use crate::failure::{Mistake, SecretFault};
+use crate::keys::SecretKey;
+
+const PREFIXES: [&str; 3] = ["AEGIS-SECRET-KEY-1", "AGE-SECRET-KEY-PQ-1", "AGE-SECRET-KEY-1"];
+/// Every secret key has this many characters after its prefix.
+const DATA_LEN: usize = 58;
+const ALPHABET: &str = "QPZRY9X8GF2TVDW0S3JN54KHCE6MUA7L";
+
+/// Writes each such key of a key file as `keygen` would have. Every line keeps its number.
+pub(super) fn retype(text: &str) -> Result<Zeroizing<String>, SecretFault> {
+    // The strings have room for all of it, because growing would leave a copy behind.
+    let mut tidy = Zeroizing::new(String::with_capacity(text.len() + 1));
+    let mut lines = (1..).zip(text.lines().flat_map(|line| line.split('\r'))).peekable();
+    while let Some((number, line)) = lines.next() {
+        let Some((prefix, data)) = split_prefix(line) else {
+            tidy.extend([line, "\n"]);
+            continue;
+        };
+        let mut key =
+            Typed { prefix, data: Zeroizing::new(Vec::with_capacity(DATA_LEN)), lines: Vec::new() };
+        key.add(number, data);
+        let mut last = number;
+        while key.lines.len() < DATA_LEN
+            && let Some((number, line)) = lines.next_if(|(_, line)| split_prefix(line).is_none())
+        {
+            key.add(number, line);
+            last = number;
+        }
+        tidy.push_str(&key.checked().map_err(|mistake| SecretFault::Mistyped(number, mistake))?);
+        tidy.extend((number..=last).map(|_| '\n'));
+    }
+    Ok(tidy)
+}
+
+fn split_prefix(line: &str) -> Option<(&'static str, &str)> {
+    let line = line
+        .trim_start_matches(|character: char| character.is_whitespace() || character == '\u{feff}');
+    PREFIXES.into_iter().find_map(|prefix| {
+        let (start, data) = line.split_at_checked(prefix.len())?;
+        start.eq_ignore_ascii_case(prefix).then_some((prefix, data))
+    })
+}
+
+struct Typed {
+    prefix: &'static str,
+    data: Zeroizing<Vec<u8>>,
+    /// The number of the line that each character is on, even if there are too many for `data`.
+    lines: Vec<usize>,
+}
+
+impl Typed {
+    fn add(&mut self, number: usize, line: &str) {
+        for character in line.chars().take_while(|character| *character != '#') {
+            let meant = match character.to_ascii_uppercase() {
+                // Word processors make other dashes of a hyphen.
+                '-' | '\u{2010}'..='\u{2015}' => continue,
+                space if space.is_whitespace() => continue,
+                'O' => b'0',
+                'I' => b'L',
+                other if other.is_ascii() => other as u8,
+                _ => b'?',
+            };
+            if self.data.len() < DATA_LEN {
+                self.data.push(meant);
+            }
+            self.lines.push(number);
+        }
+    }
+
+    fn text(&self) -> Zeroizing<String> {
+        let mut text = Zeroizing::new(String::with_capacity(self.prefix.len() + DATA_LEN));
+        text.push_str(self.prefix);
+        text.extend(self.data.iter().copied().map(char::from));
+        text
+    }
+
+    /// The checksum tells any two keys apart that differ in up to four places. So one wrong
+    /// character is found for certain, and two are never taken for one.
+    fn checked(mut self) -> Result<Zeroizing<String>, Mistake> {
+        if self.lines.len() != DATA_LEN {
+            return Err(Mistake::Length { found: self.lines.len(), wanted: DATA_LEN });
+        } else if SecretKey::parse(&self.text()).is_ok() {
+            return Ok(self.text());
+        }
+        for index in 0..DATA_LEN {
+            let typed = self.data[index];
+            for guess in ALPHABET.bytes() {
+                self.data[index] = guess;
+                if SecretKey::parse(&self.text()).is_ok() {
+                    return Err(Mistake::Character { place: index + 1, line: self.lines[index] });
+                }
+            }
+            self.data[index] = typed;
+        }
+        Err(Mistake::Several)
+    }
+}
