@@ -1,6 +1,11 @@
 //! Sharing one job among threads.
 
-use std::thread;
+use std::collections::VecDeque;
+use std::sync::Mutex;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::{io, thread};
+
+use crate::mutex::lock;
 
 /// Runs `help` on up to `helpers` other threads while `work` runs on this one, and waits for all.
 ///
@@ -12,4 +17,94 @@ pub(crate) fn with_helpers(helpers: usize, help: impl Fn() + Sync, work: impl Fn
         }
         work();
     });
+}
+
+/// Threads that do jobs in turn, and give them back in order. Each keeps a state `S` of its own.
+///
+/// A thread starts with its first job. If none is wanted or can be started, the caller does the work.
+pub(crate) struct Workers<S, J> {
+    lanes: Vec<Lane<S, J>>,
+    threads: usize,
+    work: fn(&mut S, &mut J) -> io::Result<()>,
+    given: usize,
+    taken: usize,
+}
+
+enum Lane<S, J> {
+    Thread(Sender<J>, Receiver<io::Result<J>>),
+    Here(S, VecDeque<io::Result<J>>),
+}
+
+impl<S: Default + 'static, J: Send + 'static> Workers<S, J> {
+    pub(crate) fn new(threads: usize, work: fn(&mut S, &mut J) -> io::Result<()>) -> Self {
+        Self { lanes: Vec::new(), threads, work, given: 0, taken: 0 }
+    }
+
+    pub(crate) fn threads(&self) -> usize {
+        self.threads
+    }
+
+    pub(crate) fn give(&mut self, mut job: J) {
+        let index = self.given % self.threads.max(1);
+        if index == self.lanes.len() {
+            let thread = if self.threads > 0 { self.start_thread().ok() } else { None };
+            self.lanes.push(thread.unwrap_or_else(|| Lane::Here(S::default(), VecDeque::new())));
+        }
+        match &mut self.lanes[index] {
+            Lane::Thread(jobs, _) => jobs.send(job).expect("a worker has panicked"),
+            Lane::Here(state, done) => done.push_back((self.work)(state, &mut job).map(|()| job)),
+        }
+        self.given += 1;
+    }
+
+    /// Waits for the oldest job, if more than `under_way` have been given and not taken.
+    pub(crate) fn take_beyond(&mut self, under_way: usize) -> io::Result<Option<J>> {
+        if self.given - self.taken <= under_way {
+            return Ok(None);
+        }
+        let done = match &mut self.lanes[self.taken % self.threads.max(1)] {
+            Lane::Thread(_, done) => done.recv().ok(),
+            Lane::Here(_, done) => done.pop_front(),
+        };
+        self.taken += 1;
+        done.expect("a worker has panicked").map(Some)
+    }
+
+    /// The thread ends once its lane is dropped.
+    fn start_thread(&self) -> io::Result<Lane<S, J>> {
+        let ((jobs, to_do), (finished, done), work) =
+            (mpsc::channel::<J>(), mpsc::channel(), self.work);
+        thread::Builder::new().spawn(move || {
+            let mut state = S::default();
+            for mut job in to_do {
+                if finished.send(work(&mut state, &mut job).map(|()| job)).is_err() {
+                    break;
+                }
+            }
+        })?;
+        Ok(Lane::Thread(jobs, done))
+    }
+}
+
+/// Applies `work` to each item on up to `threads` threads, and keeps the order.
+pub(crate) fn map_side_by_side<T: Sync, U: Send>(
+    items: &[T],
+    threads: usize,
+    work: impl Fn(&T) -> U + Sync,
+) -> Vec<U> {
+    const AT_A_TIME: usize = 32;
+    let mut results: Vec<Vec<U>> = items.chunks(AT_A_TIME).map(|_| Vec::new()).collect();
+    let to_do = Mutex::new(items.chunks(AT_A_TIME).zip(&mut results));
+    let next = || lock(&to_do).next();
+    let take_turns = || {
+        while let Some((items, results)) = next() {
+            results.extend(items.iter().map(&work));
+        }
+    };
+    with_helpers(
+        threads.min(items.len() / (4 * AT_A_TIME)).saturating_sub(1),
+        take_turns,
+        take_turns,
+    );
+    results.into_iter().flatten().collect()
 }

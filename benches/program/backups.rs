@@ -34,7 +34,7 @@ fn print_sizes(workshop: &Workshop, label: &str) {
 pub fn backups(workshop: &Workshop) {
     let source = env::var("TREE").unwrap_or("/usr/share /usr/include".into());
     let facts = workshop.sh(&format!(
-        "mkdir tree; cp -a --parents {source} tree; sleep 3
+        "mkdir tree; cp -a {source} tree; sleep 3
          echo -n $(find tree | wc -l) entries, $(($(du -sb tree | cut -f1) / 1000000)) MB"
     ));
     print_head(&facts, &["aegis-enc", "restic", "borg"]);

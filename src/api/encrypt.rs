@@ -164,7 +164,8 @@ impl Encryptor {
         output: impl Write + Send,
         threads: usize,
     ) -> error::Result<u64> {
-        self.create(output, threads)?.copy_from(source, Parallel(threads))
+        self.create(output, threads)?
+            .copy_from(source, Parallel(self.options.layer.threads_left(threads)))
     }
 
     fn create<W: Write>(&self, output: W, threads: usize) -> error::Result<Created<W>> {

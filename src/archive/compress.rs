@@ -1,9 +1,6 @@
 //! Cutting a tar into zstd frames, compressing them side by side, and writing them in order.
 
-use std::collections::VecDeque;
 use std::io::Write;
-use std::sync::{Arc, Mutex};
-use std::thread::{self, JoinHandle};
 use std::{io, mem};
 
 use zstd::bulk::Compressor;
@@ -12,7 +9,7 @@ use super::framing::{Frame, Marker};
 use super::index::{IndexWriter, frame_record};
 use crate::error::{Error, Result};
 use crate::file;
-use crate::mutex::lock;
+use crate::threads::Workers;
 
 /// How much of the tar goes into a frame. More would compress little better, and lose more to damage.
 const FRAME_LEN: usize = 4 << 20;
@@ -29,24 +26,19 @@ struct Job {
     first_entry: Option<u64>,
     /// The index records of the entries that start in it.
     records: Vec<u8>,
-    compressor: Option<Compressor<'static>>,
+    level: i32,
     compressed: Vec<u8>,
 }
 
-impl Job {
-    fn compress(&mut self, level: i32) -> io::Result<()> {
-        let compressor = match &mut self.compressor {
-            Some(compressor) => compressor,
-            none => none.insert(Compressor::new(level)?),
-        };
-        self.compressed.clear();
-        self.compressed.reserve(zstd::zstd_safe::compress_bound(self.filled));
-        compressor.compress_to_buffer(&self.tar[..self.filled], &mut self.compressed).map(drop)
-    }
+fn compress(compressor: &mut Option<Compressor<'static>>, job: &mut Job) -> io::Result<()> {
+    let compressor = match compressor {
+        Some(compressor) => compressor,
+        none => none.insert(Compressor::new(job.level)?),
+    };
+    job.compressed.clear();
+    job.compressed.reserve(zstd::zstd_safe::compress_bound(job.filled));
+    compressor.compress_to_buffer(&job.tar[..job.filled], &mut job.compressed).map(drop)
 }
-
-/// A job, with the thread that compresses it if it has one.
-type UnderWay = (Arc<Mutex<Job>>, Option<JoinHandle<io::Result<()>>>);
 
 pub(super) struct Compressing<W> {
     output: file::Writer<W>,
@@ -55,7 +47,7 @@ pub(super) struct Compressing<W> {
     level: i32,
     helpers: usize,
     current: Job,
-    under_way: VecDeque<UnderWay>,
+    workers: Workers<Option<Compressor<'static>>, Job>,
     index: IndexWriter,
 }
 
@@ -69,7 +61,7 @@ impl<W: Write> Compressing<W> {
             level,
             helpers,
             current: Job::default(),
-            under_way: VecDeque::new(),
+            workers: Workers::new(helpers, compress),
             index: IndexWriter::default(),
         }
     }
@@ -104,26 +96,18 @@ impl<W: Write> Compressing<W> {
     }
 
     fn end_frame(&mut self) -> Result<()> {
-        let (tar_offset, level) = (self.tar_offset(), self.level);
-        let job = Arc::new(Mutex::new(mem::take(&mut self.current)));
-        let shared = Arc::clone(&job);
-        let spawn = || thread::Builder::new().spawn(move || lock(&shared).compress(level)).ok();
-        self.under_way.push_back((job, (self.helpers > 0).then(spawn).flatten()));
-        if self.under_way.len() > self.helpers {
-            self.current = self.write_oldest()?;
-        }
+        let tar_offset = self.tar_offset();
+        self.workers.give(Job { level: self.level, ..mem::take(&mut self.current) });
+        self.current = self.write_beyond(self.helpers)?.unwrap_or_default();
         (self.current.tar_offset, self.current.filled) = (tar_offset, 0);
         Ok(())
     }
 
-    fn write_oldest(&mut self) -> Result<Job> {
-        let Some((job, thread)) = self.under_way.pop_front() else { return Ok(Job::default()) };
-        let compressed = match thread {
-            Some(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-            None => lock(&job).compress(self.level),
+    /// Writes the oldest frame if more than `under_way` are waiting, and returns its job.
+    fn write_beyond(&mut self, under_way: usize) -> Result<Option<Job>> {
+        let Some(mut job) = self.workers.take_beyond(under_way).map_err(Error::write)? else {
+            return Ok(None);
         };
-        compressed.map_err(Error::write)?;
-        let mut job = mem::take(&mut *lock(&job));
         let (offset, first_entry) = (self.offset, job.first_entry.take());
         if first_entry.is_some() {
             let records = [frame_record(offset), mem::take(&mut job.records)].concat();
@@ -134,7 +118,7 @@ impl<W: Write> Compressing<W> {
             Frame::Marker(Marker { offset, tar_offset: job.tar_offset, first_entry, len }),
             &job.compressed,
         )?;
-        Ok(job)
+        Ok(Some(job))
     }
 
     fn write(&mut self, frame: Frame, zstd: &[u8]) -> Result<()> {
@@ -150,9 +134,7 @@ impl<W: Write> Compressing<W> {
     /// Writes what is left, then the index, and ends the encrypted file.
     pub(super) fn finish(mut self) -> Result<W> {
         self.end_frame()?;
-        while !self.under_way.is_empty() {
-            self.write_oldest()?;
-        }
+        while self.write_beyond(0)?.is_some() {}
         let index_offset = self.offset;
         for block in mem::take(&mut self.index).finish().map_err(Error::write)? {
             self.write(Frame::IndexBlock(block.len()), &block)?;

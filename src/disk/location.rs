@@ -18,20 +18,21 @@ pub(crate) fn parent_of(path: &Path) -> &Path {
 }
 
 /// A path with no links among its directories, and each name spelled as the file system stores it.
+/// It has only one spelling, so it is compared as bytes, which is several times faster.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Location(PathBuf);
+pub(crate) struct Location(OsString);
 
 impl Location {
     /// The location of the name `path`, even if that name is a link or does not exist.
     pub(crate) fn of(path: &Path) -> Self {
         let (mut known, name) = (known(), path.file_name().unwrap_or_default());
         let directory = known.resolve(parent_of(path));
-        Self(known.join_stored(directory, name))
+        Self(known.join_stored(directory, name).into())
     }
 
     /// The location of a name that is known not to exist, or that was read from its directory.
     pub(crate) fn as_spelled(path: &Path) -> Self {
-        Self(known().resolve(parent_of(path)).join(path.file_name().unwrap_or_default()))
+        Self(known().resolve(parent_of(path)).join(path.file_name().unwrap_or_default()).into())
     }
 
     /// The location of the file that `path` leads to.
@@ -40,7 +41,7 @@ impl Location {
     }
 
     pub(crate) fn path(&self) -> &Path {
-        &self.0
+        Path::new(&self.0)
     }
 }
 
@@ -58,7 +59,7 @@ impl FileSet {
         // A terminal or socket has no number, and writing to one does not disturb reading it.
         if let Some(id) = stat.id {
             self.ids.insert(id);
-            self.names.insert(fold(location.0.file_name().unwrap_or_default()));
+            self.names.insert(fold(location.path().file_name().unwrap_or_default()));
             self.locations.insert(location);
         }
     }
@@ -133,9 +134,15 @@ impl Known {
     fn resolve(&mut self, directory: &Path) -> PathBuf {
         /// The system's own resolving costs the square of the depth, and takes no long path.
         const LONGEST_RESOLVED_AT_ONCE: usize = 255;
+        if let Some(resolved) = self.resolved.get(directory.as_os_str()) {
+            return resolved.clone();
+        }
         let mut steps = Vec::new();
         let mut above = directory;
-        while above.as_os_str().len() > LONGEST_RESOLVED_AT_ONCE
+        // Windows has short names, which only its own resolving expands.
+        let is_near_known =
+            |path: &Path| cfg!(unix) && self.resolved.contains_key(parent_of(path).as_os_str());
+        while (above.as_os_str().len() > LONGEST_RESOLVED_AT_ONCE || is_near_known(above))
             && !self.resolved.contains_key(above.as_os_str())
             && let Some(name) = above.file_name()
             && os::kind_at(above) != Some(Kind::Symlink)
@@ -162,7 +169,7 @@ impl Known {
                 let parent = self.resolve(parent_of(&real));
                 self.join_stored(parent, name)
             }
-            None => real,
+            None => real.components().collect(),
         };
         self.resolved.insert(directory.into(), resolved.clone());
         resolved

@@ -8,6 +8,8 @@ mod taped;
 mod unwrapped;
 mod wrapped;
 
+#[cfg(test)]
+pub(crate) use parity::fft;
 pub(crate) use parity::{Health, Percent, repair};
 pub(crate) use unwrapped::Unwrapped;
 pub(crate) use wrapped::Wrapped;
@@ -25,4 +27,11 @@ pub(crate) enum Layer {
 pub(crate) struct Surroundings {
     pub before: String,
     pub after: String,
+}
+
+impl Layer {
+    /// How many of `threads` are left for the frames. Writing parity takes one for itself.
+    pub(crate) fn threads_left(self, threads: usize) -> usize {
+        if matches!(self, Self::Parity(_)) && threads > 1 { threads - 1 } else { threads }
+    }
 }

@@ -97,11 +97,6 @@ pub(crate) fn refresh_stat(path: &Path) -> io::Result<()> {
     }
 }
 
-/// Starts reading a file's first page from the disk, and does not wait for it.
-pub(crate) fn start_reading(file: &File) {
-    let _ = rustix::fs::fadvise(file, 0, std::num::NonZero::new(4096), Advice::WillNeed);
-}
-
 /// Threads read a file slightly out of order, and the kernel would then read too little ahead.
 pub(crate) fn expect_reads_in_order(file: &File) {
     let _ = rustix::fs::fadvise(file, 0, None, Advice::Sequential);

@@ -29,8 +29,7 @@ pub(crate) use acl::{Acl, AclKind, Grantee, Rule, mode_without_acl};
 pub(crate) use extras::{
     can_sync_whole_file_system, create_unnamed, drop_from_cache, enlarge_pipe,
     expect_reads_in_order, gains_by_reserving, is_in_memory, keeps_inode_numbers, link_unnamed,
-    make_room_for_descriptors, refresh_stat, reserve, start_reading, start_writeback,
-    sync_whole_file_system,
+    make_room_for_descriptors, refresh_stat, reserve, start_writeback, sync_whole_file_system,
 };
 pub(crate) use held::{HeldSignals, hold_signals};
 pub(crate) use stat::{

@@ -35,8 +35,6 @@ pub(crate) fn refresh_stat(_path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-pub(crate) fn start_reading(_file: &File) {}
-
 pub(crate) fn expect_reads_in_order(_file: &File) {}
 
 pub(crate) fn drop_from_cache(_file: &File) {}

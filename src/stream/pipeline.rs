@@ -6,6 +6,7 @@ use std::io::{self, IoSliceMut, Write};
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use super::buffer::{Ending, FrameBuffer, frames_in_buffer};
 use super::feed::Feed;
@@ -28,7 +29,7 @@ pub(crate) struct Serial;
 impl<S: Source, W: Write> Driver<S, W> for Serial {
     fn run(self, transform: &Transform<'_>, source: &mut S, writer: &mut W) -> Result<Outcome> {
         let pipeline = Pipeline::<dyn Source, dyn Write>::new(transform, source, writer);
-        pipeline.work(&mut pipeline.new_buffer()?, u64::MAX);
+        pipeline.work(&mut pipeline.new_buffer()?, || false);
         pipeline.finish()
     }
 }
@@ -51,17 +52,17 @@ impl<S: Source + Send, W: Write + Send> Driver<S, W> for Parallel {
         let pipeline =
             Pipeline::<dyn Source + Send, dyn Write + Send>::new(transform, source, writer);
         let mut buffer = pipeline.new_buffer()?;
-        pipeline
-            .work(&mut buffer, pipeline.turn.next_frame() + SOLO_LEN.div_ceil(chunk_len) as u64);
+        let solo_end = pipeline.turn.next_frame() + SOLO_LEN.div_ceil(chunk_len) as u64;
+        pipeline.work(&mut buffer, || pipeline.turn.next_frame() >= solo_end);
         let threads = threads.min(MEMORY_BUDGET / (buffer.capacity() * chunk_len));
         let helpers = if pipeline.turn.is_stopped() { 0 } else { threads.saturating_sub(1) };
         let help = || {
             // Without memory for a helper, the work is only slower.
             if let Ok(mut own) = pipeline.new_buffer() {
-                pipeline.work(&mut own, u64::MAX);
+                pipeline.help(&mut own);
             }
         };
-        with_helpers(helpers, help, || pipeline.work(&mut buffer, u64::MAX));
+        with_helpers(helpers, help, || pipeline.work(&mut buffer, || false));
         pipeline.finish()
     }
 }
@@ -128,10 +129,29 @@ impl<'a, S: Source + ?Sized, W: Write + ?Sized> Pipeline<'a, S, W> {
         self.transform.new_buffer(self.frames_in_buffer)
     }
 
-    /// Returns at the end, after a failure on any thread, or once frame `pause_at` is reached.
-    fn work(&self, buffer: &mut FrameBuffer, pause_at: u64) {
+    /// Works as an extra thread, which stands down while other programs want the CPUs. A thread that
+    /// loses its CPU holds up all that wait for their turn, so that two would be slower than one.
+    fn help(&self, buffer: &mut FrameBuffer) {
+        const SHORTEST_REST: Duration = Duration::from_millis(10);
+        const LONGEST_REST: Duration = Duration::from_secs(2);
+        let mut rest = SHORTEST_REST;
+        loop {
+            let (crowdings, started) = (self.turn.crowdings(), Instant::now());
+            let is_crowded = || self.turn.crowdings() > crowdings;
+            self.work(buffer, is_crowded);
+            if !is_crowded() || self.turn.is_stopped() {
+                return;
+            }
+            let was_soon = started.elapsed() < 3 * SHORTEST_REST;
+            rest = if was_soon { LONGEST_REST.min(4 * rest) } else { SHORTEST_REST };
+            self.turn.rest(rest);
+        }
+    }
+
+    /// Returns at the end, after a failure on any thread, or between buffers if it `should_pause`.
+    fn work(&self, buffer: &mut FrameBuffer, should_pause: impl Fn() -> bool) {
         let _guard = StopOnPanic(&self.turn);
-        while self.turn.next_frame() < pause_at {
+        while !self.turn.is_stopped() && !should_pause() {
             let filled = self.fill_from_bulk(buffer).or_else(|| self.fill_from_tail(buffer));
             let Some(filled) = filled else { break };
             let verdict = filled.and_then(|()| self.transform.apply(buffer));

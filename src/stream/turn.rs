@@ -11,11 +11,16 @@ use crate::mutex::lock;
 const STOPPED: u64 = u64::MAX;
 /// A turn usually comes within one buffer's write, sooner than a sleeping thread could be woken.
 const SPIN: Duration = Duration::from_micros(300);
+/// Offering the CPU to others takes this long only if another program has been waiting for it.
+const CROWDED: Duration = Duration::from_millis(1);
 
 pub(super) struct Turn {
     next_frame: AtomicU64,
     sleepers: Mutex<usize>,
     changed: Condvar,
+    /// How often a thread has found the CPUs crowded.
+    crowdings: AtomicU64,
+    stopped: Condvar,
 }
 
 impl Turn {
@@ -24,6 +29,8 @@ impl Turn {
             next_frame: AtomicU64::new(first_frame),
             sleepers: Mutex::new(0),
             changed: Condvar::new(),
+            crowdings: AtomicU64::new(0),
+            stopped: Condvar::new(),
         }
     }
 
@@ -39,7 +46,11 @@ impl Turn {
     pub(super) fn wait_for(&self, frame: u64) -> bool {
         let started = Instant::now();
         while self.next_frame() < frame && started.elapsed() < SPIN {
+            let offered = Instant::now();
             thread::yield_now();
+            if offered.elapsed() > CROWDED {
+                self.crowdings.fetch_add(1, Ordering::Relaxed);
+            }
         }
         if self.next_frame() < frame {
             let mut sleepers = lock(&self.sleepers);
@@ -59,5 +70,17 @@ impl Turn {
 
     pub(super) fn stop(&self) {
         self.pass_to(STOPPED);
+        self.stopped.notify_all();
+    }
+
+    pub(super) fn crowdings(&self) -> u64 {
+        self.crowdings.load(Ordering::Relaxed)
+    }
+
+    /// Sleeps, unless the run stops first.
+    pub(super) fn rest(&self, duration: Duration) {
+        drop(
+            self.stopped.wait_timeout_while(lock(&self.sleepers), duration, |_| !self.is_stopped()),
+        );
     }
 }

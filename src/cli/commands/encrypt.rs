@@ -34,8 +34,13 @@ pub(crate) fn encrypt(args: &Encrypt, context: &Context<'_>) -> Result<Status> {
     policy.force |= args.update;
     let mode = if args.update {
         let slots = new_secrets.wanted_slots(&sources)?;
-        let wanted =
-            Wanted { slots, is_signed: sealing.sign.is_some(), layer, backend: context.backend };
+        let wanted = Wanted {
+            slots,
+            is_signed: sealing.sign.is_some(),
+            layer,
+            backend: context.backend,
+            threads: args.threads.get(),
+        };
         let most_removed = args.max_delete.unwrap_or(usize::MAX);
         let deletion = if args.delete { Deletion::UpTo(most_removed) } else { Deletion::Never };
         Mode::Mirror(Mirror::new(wanted, deletion, outputs.force).into())

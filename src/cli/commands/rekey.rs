@@ -202,8 +202,9 @@ impl<'a> Rekeying<'a> {
         let mut output = outputs.open(&job.target, opened.likely_len())?;
         let (signer, backend) = (self.signer.clone(), self.context.backend);
         let options = Options { signer, layer, backend, threads, ..Options::default() };
-        let len =
-            opened.rekey(&mut output, &recipients, &options, Parallel(threads)).about(name)?;
+        let len = opened
+            .rekey(&mut output, &recipients, &options, Parallel(layer.threads_left(threads)))
+            .about(name)?;
         let report = self.report(&header, &opened, &recipients, len);
         Ok(report.with(outputs.replace(output, opened.stored(), self.args.preserve)?))
     }

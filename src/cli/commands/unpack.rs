@@ -53,8 +53,10 @@ pub(crate) fn unpack(args: &Unpack, context: &Context<'_>) -> Result<Status> {
             .map_err(|error| Failure::new(&Name::of(directory), DiskFault::Create(error)))?;
     }
     OpenArchive::with(&args.input, purpose, None, context, |archive, tally| {
-        let (name, mut restorer) =
-            (archive.name.clone(), Restorer::new(rules(&archive.files_in_use), tally)?);
+        let (name, mut restorer) = (
+            archive.name.clone(),
+            Restorer::new(rules(&archive.files_in_use), args.threads.get().for_cpus(), tally)?,
+        );
         let read = relay(
             args.threads.get().for_cpus(),
             |visit| archive.read(tally, Parents::Wanted, visit),

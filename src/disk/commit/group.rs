@@ -58,23 +58,17 @@ impl<'a> Committer<'a> {
 
     /// Returns a result for each change. One that fails drops out, and the rest go on.
     pub(super) fn commit(&self, changes: Vec<Change>) -> Vec<Result<()>> {
-        let mut group = Group::new(changes, self.durability);
+        let mut group = self.group(changes);
+        group.give_names(self.observer);
+        self.conclude(group)
+    }
 
-        // 1. The contents are on disk before any name leads to them.
-        group.sync(|_, _| true, sync_of_contents_failed);
-        // 2. Without a journal, ext4 loses a file whose link count was not synced. A file that
-        //    replaces another is linked and synced first, so that the old one is safe until then.
-        group.each(Change::link_if_replacing);
-        group.sync(|change, _| change.was_linked_early, sync_of_contents_failed);
-        // 3. Each file gets its name, if what is there now may go. Its link count is synced now,
-        //    or else later with the rest of its file system.
-        group.each(|change| change.take_name(self.observer));
-        if os::SYNCS_AFTER_NAMING {
-            group.sync(
-                |change, device| !change.was_linked_early && device.is_none(),
-                |error| DiskFault::Sync(error).into(),
-            );
-        }
+    pub(super) fn group(&self, changes: Vec<Change>) -> Group {
+        Group::new(changes, self.durability)
+    }
+
+    /// The rest of a commit, after [`Group::give_names`].
+    pub(super) fn conclude(&self, mut group: Group) -> Vec<Result<()>> {
         let named = group.members.iter().filter_map(|member| member.change.as_ref().ok());
         let directories = named.map(|change| parent_of(&change.path));
         self.note(directories, std::mem::take(&mut group.file_systems));
@@ -116,7 +110,7 @@ fn sync_of_contents_failed(error: io::Error) -> Failure {
     }
 }
 
-struct Group {
+pub(super) struct Group {
     members: Vec<Member>,
     file_systems: FileSystems,
     durability: Durability,
@@ -149,6 +143,26 @@ impl Group {
         let members =
             members.map(|(change, device)| Member { change: Ok(change), device }).collect();
         Self { members, file_systems, durability }
+    }
+
+    /// The steps that wait for the disk, which another thread can take.
+    pub(super) fn give_names(&mut self, observer: &dyn Observer) {
+        // 1. The contents are on disk before any name leads to them.
+        self.sync(|_, _| true, sync_of_contents_failed);
+
+        // 2. Without a journal, ext4 loses a file whose link count was not synced. A file that
+        //    replaces another is linked and synced first, so that the old one is safe until then.
+        self.each(Change::link_if_replacing);
+        self.sync(|change, _| change.was_linked_early, sync_of_contents_failed);
+        // 3. Each file gets its name, if what is there now may go. Its link count is synced now,
+        //    or else later with the rest of its file system.
+        self.each(|change| change.take_name(observer));
+        if os::SYNCS_AFTER_NAMING {
+            self.sync(
+                |change, device| !change.was_linked_early && device.is_none(),
+                |error| DiskFault::Sync(error).into(),
+            );
+        }
     }
 
     fn each(&mut self, step: impl Fn(&mut Change) -> Result<()>) {

@@ -3,21 +3,31 @@
 use std::mem;
 
 use super::change::Change;
-use super::group::Committer;
+use super::group::{Committer, Group};
+use crate::disk::Unobserved;
 use crate::failure::Result;
+use crate::threads::Workers;
 
 /// Each change waits with a `T`, by which the caller knows it again.
 pub(crate) struct Queue<T> {
     changes: Vec<Change>,
+    /// The labels of the groups that are under way come first.
     labels: Vec<T>,
     bytes: u64,
     most_files: usize,
     most_bytes: u64,
+    /// The groups that are waiting for the disk while the next is gathered.
+    syncing: Workers<(), Group>,
 }
 
 impl<T> Queue<T> {
-    pub(crate) fn new(most_files: usize, most_bytes: u64) -> Self {
-        Self { changes: Vec::new(), labels: Vec::new(), bytes: 0, most_files, most_bytes }
+    /// With a helper, which waits for the disk, twice `most_files` may be open.
+    pub(crate) fn new(most_files: usize, most_bytes: u64, has_helper: bool) -> Self {
+        let syncing = Workers::new(has_helper.into(), |(), group: &mut Group| {
+            group.give_names(&Unobserved);
+            Ok(())
+        });
+        Self { changes: Vec::new(), labels: Vec::new(), bytes: 0, most_files, most_bytes, syncing }
     }
 
     pub(crate) fn push(&mut self, label: T, change: Change) {
@@ -32,8 +42,31 @@ impl<T> Queue<T> {
 
     /// Commits all that is waiting, and returns what became of each change.
     pub(crate) fn commit(&mut self, committer: &Committer<'_>) -> Vec<(T, Result<()>)> {
+        self.commit_all_but(0, committer)
+    }
+
+    /// The same, but the files that have come since the last call may stay under way.
+    pub(crate) fn advance(&mut self, committer: &Committer<'_>) -> Vec<(T, Result<()>)> {
+        self.commit_all_but(self.syncing.threads(), committer)
+    }
+
+    fn commit_all_but(
+        &mut self,
+        under_way: usize,
+        committer: &Committer<'_>,
+    ) -> Vec<(T, Result<()>)> {
         self.bytes = 0;
-        let results = committer.commit(mem::take(&mut self.changes));
-        self.labels.drain(..).zip(results).collect()
+        let (changes, mut results) = (mem::take(&mut self.changes), Vec::new());
+        if self.syncing.threads() == 0 {
+            results = committer.commit(changes);
+        } else if !changes.is_empty() {
+            self.syncing.give(committer.group(changes));
+        }
+        while let Some(group) =
+            self.syncing.take_beyond(under_way).expect("each change keeps its own failure")
+        {
+            results.extend(committer.conclude(group));
+        }
+        self.labels.drain(..results.len()).zip(results).collect()
     }
 }

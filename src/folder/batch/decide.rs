@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::listing::{Entry, Given, Listing};
-use super::mirror::{Deletion, Freshness, Mirror, read_ahead};
+use super::mirror::{Deletion, Freshness, Inspection, Mirror};
 use super::naming::{Destination, Naming};
 use super::orphans::Orphans;
 use super::outputs::Outputs;
@@ -15,6 +15,9 @@ use crate::folder::walk::InputKind;
 use crate::folder::{BatchEvent, Sink, Skip};
 use crate::name::Name;
 use crate::os::{self, Kind};
+use crate::threads::map_side_by_side;
+
+const LOOKED_AT_TOGETHER: usize = 4096;
 
 pub(crate) enum Mode {
     /// Each input gets a new output.
@@ -111,20 +114,21 @@ impl<'a> Planner<'_, 'a> {
             // A joined output must not go on past an input that is missing from it.
             listing.entries.truncate(listing.first_gap.unwrap_or(usize::MAX));
         }
-        if self.outputs.mode.mirror().is_some_and(|mirror| !mirror.rewrites_all) {
-            let dated = |entry: &Entry| self.naming.output_path(entry).zip(entry.stat.modified);
-            read_ahead(listing.entries.iter().filter_map(dated).collect());
-        }
-        for entry in listing.entries {
-            match joined.clone().map_or_else(|| self.naming.derive(&entry), Ok) {
-                Ok(target) => self.decide(entry, target)?,
-                Err(failure)
-                    if matches!(failure.cause(), Failure::Usage(_))
-                        && !self.given.are_several() =>
-                {
-                    return Err(failure);
+        let mut entries = listing.entries.into_iter().peekable();
+        while entries.peek().is_some() {
+            let some: Vec<Entry> = entries.by_ref().take(LOOKED_AT_TOGETHER).collect();
+            let looks = self.look_at_outputs(&some, joined.as_ref());
+            for (entry, look) in some.into_iter().zip(looks) {
+                match look {
+                    Ok((target, inspection)) => self.decide(entry, target, inspection)?,
+                    Err(failure)
+                        if matches!(failure.cause(), Failure::Usage(_))
+                            && !self.given.are_several() =>
+                    {
+                        return Err(failure);
+                    }
+                    Err(failure) => self.outputs.sink.fail(&failure),
                 }
-                Err(failure) => self.outputs.sink.fail(&failure),
             }
         }
         self.survey_mirror();
@@ -140,6 +144,20 @@ impl<'a> Planner<'_, 'a> {
             outputs.new_files = new.filter_map(|job| Some(job.target.path()?.into())).collect();
         }
         Ok(Plan::checked(jobs, outputs, joined.is_some()))
+    }
+
+    /// Finds each entry's output. For a mirror with little to do, this is most of the work.
+    fn look_at_outputs(
+        &self,
+        entries: &[Entry],
+        joined: Option<&Target>,
+    ) -> Vec<Result<(Target, Option<Inspection>)>> {
+        let (naming, mirror) = (self.naming, self.outputs.mode.mirror());
+        map_side_by_side(entries, mirror.map_or(1, Mirror::threads), |entry| {
+            let target = joined.cloned().map_or_else(|| naming.derive(entry), Ok)?;
+            let inspection = mirror.and_then(|mirror| mirror.inspect(entry, &target));
+            Ok((target, inspection))
+        })
     }
 
     /// Plans the directories under `top`.
@@ -190,7 +208,12 @@ impl<'a> Planner<'_, 'a> {
     }
 
     /// Makes a job of one input, or skips it, or fails it.
-    fn decide(&mut self, entry: Entry, target: Target) -> Result<()> {
+    fn decide(
+        &mut self,
+        entry: Entry,
+        target: Target,
+        inspection: Option<Inspection>,
+    ) -> Result<()> {
         let (sink, name) = (self.outputs.sink, entry.place.name());
         let is_given = matches!(self.naming.destination, Destination::Given(_));
         self.check_options(&entry, &target)?;
@@ -226,7 +249,7 @@ impl<'a> Planner<'_, 'a> {
                 self.skip_existing(&entry, target);
             }
             Some(failure) => sink.fail(&failure),
-            None => self.add_if_needed(entry, target, is_given)?,
+            None => self.add_if_needed(entry, target, inspection)?,
         }
         Ok(())
     }
@@ -252,14 +275,22 @@ impl<'a> Planner<'_, 'a> {
         self.outputs.kept.get_or_insert(target);
     }
 
-    fn add_if_needed(&mut self, entry: Entry, mut target: Target, is_given: bool) -> Result<()> {
+    fn add_if_needed(
+        &mut self,
+        entry: Entry,
+        mut target: Target,
+        mut inspection: Option<Inspection>,
+    ) -> Result<()> {
         let sink = self.outputs.sink;
         if let Mode::Mirror(mirror) = &mut self.outputs.mode {
-            if !is_given {
-                target = mirror.as_stored(target)?;
+            if !matches!(self.naming.destination, Destination::Given(_))
+                && let Some(stored) = mirror.as_stored(&target)?
+            {
+                inspection = mirror.inspect(&entry, &stored);
+                target = stored;
             }
             if !mirror.rewrites_all {
-                match mirror.judge(&entry, &target) {
+                match mirror.judge(&target, inspection) {
                     Freshness::Current => {
                         sink.on_batch(&entry.place.name(), BatchEvent::Skipped(Skip::Current));
                     }

@@ -4,7 +4,6 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
-use std::thread;
 use std::time::{Duration, SystemTime};
 
 use super::listing::Entry;
@@ -19,7 +18,7 @@ use crate::format::{Header, Strictness};
 use crate::kdf::Cost;
 use crate::keys::{KeyId, Keyring, SecretKey};
 use crate::name::Name;
-use crate::os::{self, Kind};
+use crate::os::{self, Kind, Threads};
 use crate::source::{Seeking, Sequential};
 
 /// What the outputs are to be like.
@@ -28,6 +27,7 @@ pub(crate) struct Wanted {
     pub is_signed: bool,
     pub layer: Layer,
     pub backend: Backend,
+    pub threads: Threads,
 }
 
 /// The slots that new files will have.
@@ -50,6 +50,16 @@ pub(super) enum Freshness {
     Stale,
 }
 
+/// What an existing output has shown.
+pub(super) struct Inspection {
+    header: Header,
+    by_marks: Freshness,
+    /// The mode that the output should have, if it is current.
+    mode: Option<u32>,
+}
+
+/// Headers that are not cached are read by this many threads, so that the disk has several to fetch.
+const WAITING_THREADS: usize = 8;
 /// Each salt costs a run of Argon2 to try the passphrase on.
 const MOST_SALTS_TRIED: usize = 8;
 
@@ -104,68 +114,86 @@ impl Mirror {
         }
     }
 
-    /// Compares an output with its input. If it is to stay, notes what must still be copied.
-    pub(super) fn judge(&mut self, entry: &Entry, target: &Target) -> Freshness {
-        let (Some(path), Some(output)) = (target.path(), target.existing) else {
-            return Freshness::Stale;
-        };
+    /// Compares an output with its input. Many threads do this at once, so it changes nothing.
+    pub(super) fn inspect(&self, entry: &Entry, target: &Target) -> Option<Inspection> {
+        let (path, output) =
+            (target.path()?, target.existing.filter(|output| output.kind == Kind::Regular)?);
         let is_dated = entry.stat.modified.is_some_and(|time| output.is_dated(time));
         // Even an output that is out of date can show that the keys have changed.
         let has_nothing_to_show =
             self.has_best_sample() && self.wanted.slots.public_keys.is_empty();
-        if output.kind != Kind::Regular || !is_dated && has_nothing_to_show {
-            return Freshness::Stale;
+        if self.rewrites_all || !is_dated && has_nothing_to_show {
+            return None;
         }
-        let Some(mut file) = open(path) else { return Freshness::Stale };
-        let Some(mut locked) = self.read(path, &mut file) else { return Freshness::Stale };
-        let by_keys = self.compare_keys(path, &locked.header);
-        if !is_dated
-            || by_keys == Freshness::Stale
-            || !self.is_as_wanted(&locked.header)
-            || locked.frames.layer() != self.wanted.layer
-            || locked.frames.health().is_some_and(|health| health.lost > 0)
-        {
-            return Freshness::Stale;
-        }
-        let frames_len = match locked.frames.layer() {
-            Layer::Binary => output.len.checked_sub(locked.header.bytes().len() as u64),
-            _ => locked.frames.count_rest().ok(),
+        let mut file = open(path)?;
+        let Locked { header, mut frames } =
+            file::open(Seeking(&mut file), Strictness::Strict).ok()?;
+        let by_marks = self.compare_marks(&header);
+        let mut has_inputs_size = || {
+            let frames_len = match frames.layer() {
+                layer if layer != self.wanted.layer => None,
+                _ if frames.health().is_some_and(|health| health.lost > 0) => None,
+                Layer::Binary => output.len.checked_sub(header.bytes().len() as u64),
+                _ => frames.count_rest().ok(),
+            };
+            frames_len.and_then(|len| header.layout.plaintext_len(len)) == Some(entry.stat.len)
         };
-        if frames_len.and_then(|len| locked.header.layout.plaintext_len(len))
-            != Some(entry.stat.len)
-        {
-            return Freshness::Stale;
-        }
-        let mode = os::mode_without_acl(entry.place.argument(), entry.stat.mode) & 0o777;
-        if output.mode != mode {
-            self.modes.push((target.clone(), mode));
-        }
-        self.note_salt(path, locked.header);
-        by_keys
+        let is_current = is_dated
+            && by_marks != Freshness::Stale
+            && self.is_as_wanted(&header)
+            && self.has_symmetric_keys(&header)
+            && has_inputs_size();
+        let mode = is_current
+            .then(|| os::mode_without_acl(entry.place.argument(), entry.stat.mode) & 0o777);
+        Some(Inspection { header, by_marks, mode })
     }
 
-    /// Tries each symmetric key, which costs next to nothing, and compares the marks.
-    fn compare_keys(&mut self, path: &Path, header: &Header) -> Freshness {
-        let Wanted { slots, backend, .. } = &self.wanted;
+    /// Takes in what [`Self::inspect`] has found. If the output is to stay, notes what must still be copied.
+    pub(super) fn judge(&mut self, target: &Target, inspection: Option<Inspection>) -> Freshness {
+        let (Some(path), Some(Inspection { header, by_marks, mode })) = (target.path(), inspection)
+        else {
+            return Freshness::Stale;
+        };
+        self.consider_as_sample(path, &header);
+        if by_marks == Freshness::Stale {
+            self.for_other_keys.get_or_insert_with(|| Name::of(path));
+        }
+        let Some(mode) = mode else { return Freshness::Stale };
+        if target.existing.is_some_and(|output| output.mode != mode) {
+            self.modes.push((target.clone(), mode));
+        }
+        self.note_salt(path, header);
+        by_marks
+    }
+
+    fn compare_marks(&self, header: &Header) -> Freshness {
         let (mut marks, mut is_exact) = (header.marks(), true);
         let is_marked = !marks.is_empty();
-        for key in &slots.public_keys {
+        for key in &self.wanted.slots.public_keys {
             match marks.iter().position(|mark| mark.is_for(key)) {
                 Some(index) => _ = marks.remove(index),
                 None => is_exact = false,
             }
         }
-        if is_marked && !(is_exact && marks.is_empty()) {
-            self.for_other_keys.get_or_insert_with(|| Name::of(path));
-            return Freshness::Stale;
+        if is_exact && marks.is_empty() {
+            Freshness::Current
+        } else if is_marked {
+            Freshness::Stale
+        } else {
+            Freshness::Unchecked
         }
-        for key in &slots.symmetric_keys {
+    }
+
+    /// Tries each symmetric key, which costs next to nothing.
+    fn has_symmetric_keys(&self, header: &Header) -> bool {
+        self.wanted.slots.symmetric_keys.iter().all(|key| {
             let keyring = Keyring { keys: vec![key.clone()], ..Keyring::default() };
-            if file::try_keyring(header, &keyring, *backend).is_err() {
-                return Freshness::Stale;
-            }
-        }
-        if is_exact { Freshness::Current } else { Freshness::Unchecked }
+            file::try_keyring(header, &keyring, self.wanted.backend).is_ok()
+        })
+    }
+
+    pub(super) fn threads(&self) -> usize {
+        self.wanted.threads.or(WAITING_THREADS)
     }
 
     fn note_salt(&mut self, path: &Path, header: Header) {
@@ -185,15 +213,8 @@ impl Mirror {
         self.modes.retain(|(target, _)| !is_rewritten(target));
     }
 
-    /// Reads the header of an existing output, which may become the sample.
-    fn read<'f>(
-        &mut self,
-        path: &Path,
-        file: &'f mut Buffered,
-    ) -> Option<Locked<Seeking<'f, Buffered>>> {
-        let locked = file::open(Seeking(file), Strictness::Strict).ok()?;
+    fn consider_as_sample(&mut self, path: &Path, header: &Header) {
         if !self.has_best_sample() {
-            let header = &locked.header;
             let has_cost =
                 header.argon2_params().map(|params| params.cost) == self.wanted.slots.cost;
             let likeness = u8::from(self.is_as_wanted(header)) + u8::from(has_cost);
@@ -202,15 +223,21 @@ impl Mirror {
                     Some(Sample { name: Name::of(path), header: header.clone(), likeness });
             }
         }
-        Some(locked)
     }
 
     /// Takes the sample from the mirror's other files, if no input has an output.
     pub(super) fn sample_orphans(&mut self) {
         if self.sample.is_none() {
             let orphans = self.orphans.files.iter().map(|(path, ..)| path);
-            let others: Vec<PathBuf> = orphans.chain(&self.orphans.spared).cloned().collect();
-            others.iter().find_map(|path| self.read(path, &mut open(path)?).map(drop));
+            let read = |path: &PathBuf| {
+                Some((
+                    path.clone(),
+                    file::open(Seeking(&mut open(path)?), Strictness::Strict).ok()?.header,
+                ))
+            };
+            if let Some((path, header)) = orphans.chain(&self.orphans.spared).find_map(read) {
+                self.consider_as_sample(&path, &header);
+            }
         }
     }
 
@@ -236,14 +263,14 @@ impl Mirror {
         }
     }
 
-    /// The target as it is spelled on disk, until [`Self::touch_up`] renames it. FUSE has a cache for
-    /// each spelling, so after a write through another, readers could still get the old bytes.
-    pub(super) fn as_stored(&mut self, target: Target) -> Result<Target> {
-        self.note_spelling(&target);
+    /// The target as it is spelled on disk, if that differs, until [`Self::touch_up`] renames it. FUSE has
+    /// a cache for each spelling, so after a write through another, readers could still get the old bytes.
+    pub(super) fn as_stored(&mut self, target: &Target) -> Result<Option<Target>> {
+        self.note_spelling(target);
         let (path, stored) = (target.path().unwrap_or(Path::new("")), target.location.path());
         let mut names = path.iter().rev().zip(stored.iter().rev());
         let differs = names.any(|(name, stored)| is_other_spelling(name, stored));
-        if differs { Target::derived(stored.into()) } else { Ok(target) }
+        if differs { Target::derived(stored.into()).map(Some) } else { Ok(None) }
     }
 
     /// Copies the changes that need no new file.
@@ -264,22 +291,6 @@ type Buffered = Sequential<BufReader<File>>;
 fn open(path: &Path) -> Option<Buffered> {
     // One read takes in the whole of a usual header.
     Some(Sequential(BufReader::with_capacity(2048, os::open_without_waiting(path, 0).ok()??)))
-}
-
-/// Asks the disk for the headers that [`Mirror::judge`] will read, which would otherwise wait for
-/// them one at a time. Each output comes with its input's time.
-pub(super) fn read_ahead(outputs: Vec<(PathBuf, SystemTime)>) {
-    const FEWEST_WORTH_A_THREAD: usize = 256;
-    let ask = |(path, time): (PathBuf, SystemTime)| {
-        if os::stat_link(&path).is_ok_and(|stat| stat.kind == Kind::Regular && stat.is_dated(time))
-            && let Ok(Some(file)) = os::open_without_waiting(&path, 0)
-        {
-            os::start_reading(&file);
-        }
-    };
-    if outputs.len() >= FEWEST_WORTH_A_THREAD {
-        let _ = thread::Builder::new().spawn(move || outputs.into_iter().for_each(ask));
-    }
 }
 
 fn is_other_spelling(name: &OsStr, other: &OsStr) -> bool {

@@ -105,7 +105,7 @@ impl<'a, T: Send, R> Round<'_, 'a, T, R> {
 
     /// Each worker commits its own groups, so that one writes while another waits for the disk.
     fn drain(&self) {
-        let mut queue = Queue::new(self.width.group_len, MOST_BYTES_IN_GROUP);
+        let mut queue = Queue::new(self.width.group_len, MOST_BYTES_IN_GROUP, false);
         while !self.is_stopped.load(Ordering::Relaxed) {
             let Some(mut job) = lock(&self.jobs).pop_front() else { break };
             let started = Instant::now();

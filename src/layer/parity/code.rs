@@ -1,17 +1,19 @@
-//! The erasure code, over the blocks of one stripe.
+//! Repairing the blocks of one stripe.
 //!
 //! Every place in a payload is coded by itself. So the work goes in narrow columns, which fit a
 //! cache, bound the memory, and can be shared among threads.
 
+use std::collections::TryReserveError;
 use std::ops::Range;
 use std::sync::Mutex;
 
 use reed_solomon_simd::Error;
 use reed_solomon_simd::engine::DefaultEngine;
 // The crate's default picks one of two codes that differ, so ours is named.
-use reed_solomon_simd::rate::{HighRateDecoder, HighRateEncoder, RateDecoder, RateEncoder};
+use reed_solomon_simd::rate::{HighRateDecoder, RateDecoder};
 
 use super::block::{Block, PAYLOAD, PAYLOAD_LEN, Stripe};
+use super::fft::Accumulator;
 use crate::mutex::lock;
 use crate::threads::with_helpers;
 
@@ -22,15 +24,16 @@ const COLUMNS: usize = PAYLOAD_LEN / WIDTH;
 const MOST_THREADS: usize = 5;
 
 /// Computes the parity blocks' payloads. `blocks` are all of the stripe's.
-pub(super) fn encode(stripe: Stripe, blocks: &mut [Block], threads: usize) {
-    let (k, m) = (stripe.data_blocks(), stripe.parity_blocks());
-    let new = || HighRateEncoder::new(k, m, WIDTH, DefaultEngine::new(), None);
-    by_columns(blocks, &Vec::from_iter(k..k + m), threads, new, |encoder, blocks, column| {
-        blocks[..k]
-            .iter()
-            .try_for_each(|block| encoder.add_original_shard(&block[column.clone()]))?;
-        Ok(encoder.encode()?.recovery_iter().collect::<Vec<_>>().concat())
-    });
+pub(super) fn encode(stripe: Stripe, blocks: &mut [Block]) -> Result<(), TryReserveError> {
+    let ((data, parity), mut accumulator) =
+        (blocks.split_at_mut(stripe.data_blocks()), Accumulator::default());
+    accumulator.start(parity.len())?;
+    accumulator.add(data);
+    accumulator.finish();
+    for (index, block) in parity.iter_mut().enumerate() {
+        block[PAYLOAD].copy_from_slice(accumulator.parity(index));
+    }
+    Ok(())
 }
 
 /// Restores the payloads of the data blocks that are not `sound`. There must be enough that are.

@@ -1,48 +1,125 @@
 //! Writing a file with parity.
 
+use std::collections::VecDeque;
 use std::io::{self, IoSlice, Write};
 use std::mem;
+use std::sync::Mutex;
 
 use super::block::{
     BLOCK_LEN, Block, FULL_BLOCKS, FULL_LEN, FileTag, PAYLOAD, PAYLOAD_LEN, Percent, Stripe,
-    room_for,
 };
-use super::code;
+use super::fft::Accumulator;
 use crate::error::Result;
 use crate::kdf::fill_random;
 use crate::layer::wrapped::Encoder;
+use crate::mutex::lock;
+use crate::threads::Workers;
+
+/// Blocks are gathered, coded and written in batches of this many, which stay in the cache meanwhile.
+const BATCH_BLOCKS: usize = 128;
+const BATCH_LEN: usize = BATCH_BLOCKS * PAYLOAD_LEN;
+const BATCHES_IN_STRIPE: usize = FULL_BLOCKS / BATCH_BLOCKS;
+/// With a helper, this many batches may wait to be coded while the next is gathered.
+const MOST_UNDER_WAY: usize = 4;
 
 /// Every block says whether its stripe is the last. So a full stripe is held back until the next
-/// one is full too, or the file ends and the two are joined.
+/// one is full too, or the file ends and the two are joined. From then on, one batch of the earlier
+/// stripe is coded and written for each that comes in.
 pub(crate) struct ParityEncoder {
-    /// The next to be written, as it will be unless it is the last.
+    /// The stripe that is being written, as it will be unless it is the last.
     stripe: Stripe,
-    threads: usize,
-    held: Option<Vec<Block>>,
+    /// How many of its blocks have been given to the coder.
+    given: usize,
+    held: VecDeque<Vec<Block>>,
     filling: Vec<Block>,
     filled: usize,
+    spare: Vec<Vec<Block>>,
+    /// The lock is never contended. It lets a public type that holds an encoder be `Sync`.
+    coder: Mutex<Workers<Accumulator, Batch>>,
+    most_under_way: usize,
+}
+
+/// Neighbouring blocks of one stripe: either data, or room for parity.
+struct Batch {
+    stripe: Stripe,
+    first: usize,
+    blocks: Vec<Block>,
+}
+
+/// Completes each block. A stripe's batches must come in order.
+fn code(
+    accumulator: &mut Accumulator,
+    Batch { stripe, first, blocks }: &mut Batch,
+) -> io::Result<()> {
+    if *first == 0 {
+        accumulator.start(stripe.parity_blocks())?;
+    } else if *first == stripe.data_blocks() {
+        accumulator.finish();
+    }
+    // A few blocks at a time are still in the nearest cache when their checksums are taken.
+    for (start, some) in (*first..).step_by(4).zip(blocks.chunks_mut(4)) {
+        if start < stripe.data_blocks() {
+            accumulator.add(some);
+        }
+        for (index, block) in (start..).zip(some) {
+            if let Some(index) = index.checked_sub(stripe.data_blocks()) {
+                block[PAYLOAD].copy_from_slice(accumulator.parity(index));
+            }
+            stripe.stamp(index, block);
+        }
+    }
+    Ok(())
 }
 
 impl ParityEncoder {
     pub(crate) fn new(percent: Percent, threads: usize) -> Result<Self> {
         let mut id = [0; 16];
         fill_random(&mut id)?;
-        let stripe = Stripe::full(FileTag { id, percent }, 0);
-        Ok(Self { stripe, threads, held: None, filling: Vec::new(), filled: 0 })
+        Ok(Self {
+            stripe: Stripe::full(FileTag { id, percent }, 0),
+            given: 0,
+            held: VecDeque::new(),
+            filling: Vec::new(),
+            filled: 0,
+            spare: Vec::new(),
+            coder: Mutex::new(Workers::new(usize::from(threads > 1), code)),
+            most_under_way: if threads > 1 { MOST_UNDER_WAY } else { 0 },
+        })
     }
 
-    fn write_stripe(&mut self, blocks: &mut Vec<Block>, stored: &mut dyn Write) -> io::Result<()> {
-        resize(blocks, self.stripe.blocks())?;
-        code::encode(self.stripe, blocks, self.threads);
-        code::stamp(self.stripe, blocks, self.threads);
-        self.stripe.number += 1;
-        stored.write_all(blocks.as_flattened())
+    /// Passes on the oldest batch of data, and after a stripe's last one its parity.
+    fn release(&mut self, stored: &mut dyn Write) -> io::Result<()> {
+        let Some(data) = self.held.pop_front() else { return Ok(()) };
+        self.give(data, stored)?;
+        while (self.stripe.data_blocks()..self.stripe.blocks()).contains(&self.given) {
+            let mut room = self.spare.pop().unwrap_or_default();
+            resize(&mut room, BATCH_BLOCKS.min(self.stripe.blocks() - self.given))?;
+            self.give(room, stored)?;
+        }
+        if self.given == self.stripe.blocks() {
+            (self.stripe.number, self.given) = (self.stripe.number + 1, 0);
+        }
+        Ok(())
+    }
+
+    fn give(&mut self, blocks: Vec<Block>, stored: &mut dyn Write) -> io::Result<()> {
+        let first = self.given;
+        self.given += blocks.len();
+        lock(&self.coder).give(Batch { stripe: self.stripe, first, blocks });
+        self.write_until(self.most_under_way, stored)
+    }
+
+    fn write_until(&mut self, under_way: usize, stored: &mut dyn Write) -> io::Result<()> {
+        while let Some(batch) = lock(&self.coder).take_beyond(under_way)? {
+            stored.write_all(batch.blocks.as_flattened())?;
+            self.spare.push(batch.blocks);
+        }
+        Ok(())
     }
 }
 
 fn resize(blocks: &mut Vec<Block>, len: usize) -> io::Result<()> {
-    let room = room_for(len * BLOCK_LEN) / BLOCK_LEN;
-    blocks.try_reserve(room.saturating_sub(blocks.len()))?;
+    blocks.try_reserve_exact(BATCH_BLOCKS - blocks.len())?;
     blocks.resize(len, [0; BLOCK_LEN]);
     Ok(())
 }
@@ -50,7 +127,7 @@ fn resize(blocks: &mut Vec<Block>, len: usize) -> io::Result<()> {
 impl Encoder for ParityEncoder {
     fn write(&mut self, parts: &[IoSlice<'_>], stored: &mut dyn Write) -> io::Result<usize> {
         let Some(part) = parts.iter().find(|part| !part.is_empty()) else { return Ok(0) };
-        let mut rest = &part[..part.len().min(FULL_LEN - self.filled)];
+        let mut rest = &part[..part.len().min(BATCH_LEN - self.filled)];
         let taken = rest.len();
         while !rest.is_empty() {
             let (index, at) = (self.filled / PAYLOAD_LEN, self.filled % PAYLOAD_LEN);
@@ -60,29 +137,34 @@ impl Encoder for ParityEncoder {
             let len = (&mut self.filling[index][PAYLOAD][at..]).write(rest)?;
             (rest, self.filled) = (&rest[len..], self.filled + len);
         }
-        if self.filled == FULL_LEN {
+        if self.filled == BATCH_LEN {
             self.filled = 0;
-            if let Some(mut earlier) = self.held.replace(mem::take(&mut self.filling)) {
-                self.write_stripe(&mut earlier, stored)?;
-                self.filling = earlier;
+            self.held.push_back(mem::take(&mut self.filling));
+            if self.held.len() == 2 * BATCHES_IN_STRIPE {
+                self.release(stored)?;
             }
+            self.filling = self.spare.pop().unwrap_or_default();
         }
         Ok(taken)
     }
 
     fn finish(&mut self, stored: &mut dyn Write) -> io::Result<()> {
-        let mut blocks = mem::take(&mut self.filling);
-        blocks.truncate(self.filled.div_ceil(PAYLOAD_LEN));
-        if let (Some(last), end @ 1..) = (blocks.last_mut(), self.filled % PAYLOAD_LEN) {
+        while self.given > 0 {
+            self.release(stored)?;
+        }
+        (self.stripe.len, self.stripe.is_last) = (self.held.len() * BATCH_LEN + self.filled, true);
+        debug_assert!(self.stripe.len < 2 * FULL_LEN);
+        let mut rest = mem::take(&mut self.filling);
+        rest.truncate(self.filled.div_ceil(PAYLOAD_LEN));
+        if let (Some(last), end @ 1..) = (rest.last_mut(), self.filled % PAYLOAD_LEN) {
             last[PAYLOAD][end..].fill(0);
         }
-        (self.stripe.len, self.stripe.is_last) = (self.filled, true);
-        if let Some(mut joined) = self.held.take() {
-            joined.truncate(FULL_BLOCKS);
-            joined.try_reserve(blocks.len())?;
-            joined.append(&mut blocks);
-            (blocks, self.stripe.len) = (joined, FULL_LEN + self.filled);
+        if !rest.is_empty() {
+            self.held.push_back(rest);
         }
-        self.write_stripe(&mut blocks, stored)
+        while !self.held.is_empty() {
+            self.release(stored)?;
+        }
+        self.write_until(0, stored)
     }
 }

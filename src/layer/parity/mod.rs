@@ -7,6 +7,7 @@ mod block;
 mod code;
 mod decode;
 mod encode;
+pub(crate) mod fft;
 mod health;
 mod random;
 mod repair;

@@ -58,7 +58,7 @@ fn rebuild(stripe: Stripe, window: &mut Window, threads: usize) -> Result<bool> 
         sound_blocks.flat_map(|(block, _)| &block[PAYLOAD.end..]).copied().collect()
     };
     let before = checksums(blocks);
-    code::encode(stripe, blocks, threads);
+    code::encode(stripe, blocks).map_err(Error::write)?;
     code::stamp(stripe, blocks, threads);
     Ok(checksums(blocks) == before)
 }

@@ -1,5 +1,6 @@
 //! The parity layer: its bytes, and damage of every kind up to its limit and past it.
 
+mod encoder;
 mod harm;
 mod model;
 

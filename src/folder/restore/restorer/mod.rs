@@ -22,9 +22,13 @@ use crate::folder::{RestoreEvent, Sink};
 use crate::name::Name;
 use crate::os::{self, Accounts, Kind, Stat};
 
-/// Files share one wait for the disk up to these limits. Each holds two descriptors until then.
-const MOST_FILES_IN_GROUP: usize = 256;
+/// Files share one wait for the disk up to these limits. Each holds two descriptors until then,
+/// and one group is gathered while another waits.
+const MOST_FILES_IN_GROUP: usize = 1024;
 const MOST_BYTES_IN_GROUP: u64 = 64 << 20;
+
+/// The key, name and length of a file in the queue.
+type Waiting = (Key, Name, u64);
 
 /// What is where an entry goes.
 enum Occupant {
@@ -70,8 +74,7 @@ pub(crate) struct Restorer<'a> {
     /// Set if owners are restored.
     accounts: Option<Accounts>,
     writing: Option<Writing>,
-    /// Each file waits with its key, name and length.
-    queue: Queue<(Key, Name, u64)>,
+    queue: Queue<Waiting>,
     made: HashMap<Key, Made>,
     /// The directories above what was asked for, by their paths. Each waits until something in it comes.
     parents: BTreeMap<PathBuf, Entry>,
@@ -83,7 +86,7 @@ pub(crate) struct Restorer<'a> {
 }
 
 impl<'a> Restorer<'a> {
-    pub(crate) fn new(rules: Rules, sink: &'a dyn Sink) -> Result<Self> {
+    pub(crate) fn new(rules: Rules, threads: usize, sink: &'a dyn Sink) -> Result<Self> {
         let (committer, top) = (Committer::new(rules.durability, sink), rules.directory.join("."));
         let is_new = !os::is_directory(&top);
         if is_new {
@@ -95,8 +98,8 @@ impl<'a> Restorer<'a> {
             .about(&Name::of(&top))?;
         let are_grouped = rules.durability == Durability::Synced && gains_by_grouping(&top);
         let group_len =
-            if are_grouped { (os::spare_descriptors() / 3).min(MOST_FILES_IN_GROUP) } else { 1 };
-        os::make_room_for_descriptors(2 * group_len);
+            if are_grouped { (os::spare_descriptors() / 5).min(MOST_FILES_IN_GROUP) } else { 1 };
+        os::make_room_for_descriptors(4 * group_len);
         Ok(Self {
             accounts: rules.same_owner.then(Accounts::default),
             rules,
@@ -104,7 +107,7 @@ impl<'a> Restorer<'a> {
             committer,
             destination,
             writing: None,
-            queue: Queue::new(group_len, MOST_BYTES_IN_GROUP),
+            queue: Queue::new(group_len, MOST_BYTES_IN_GROUP, group_len > 1 && threads > 1),
             made: HashMap::new(),
             parents: BTreeMap::new(),
             has_lost: false,
@@ -306,13 +309,19 @@ impl<'a> Restorer<'a> {
         self.queue
             .push((place.key, shown, entry.size), Change::new(file, &place.spot.path, existing));
         if self.queue.is_full() {
-            self.commit();
+            let results = self.queue.advance(&self.committer);
+            self.take_results(results);
         }
         Ok(())
     }
 
     fn commit(&mut self) {
-        for ((key, name, len), result) in self.queue.commit(&self.committer) {
+        let results = self.queue.commit(&self.committer);
+        self.take_results(results);
+    }
+
+    fn take_results(&mut self, results: Vec<(Waiting, Result<()>)>) {
+        for ((key, name, len), result) in results {
             match result {
                 Ok(()) => {
                     self.made.insert(key, Made::Named);

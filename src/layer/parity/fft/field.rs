@@ -1,0 +1,83 @@
+//! Multiplying by a constant in GF(2^16). The symbols are ciphertext, so tables give nothing away.
+
+use std::array;
+use std::sync::LazyLock;
+
+use reed_solomon_simd::engine::tables::{get_exp_log, mul};
+
+use crate::layer::parity::block::FULL_BLOCKS;
+
+/// A group is the low bytes of 32 symbols, and then their high bytes.
+pub(super) const GROUP_LEN: usize = 64;
+
+/// For each of a symbol's four nibbles, and each value of it, the bytes of its product with one factor.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+pub(super) struct Table {
+    pub low: [[u8; 16]; 4],
+    pub high: [[u8; 16]; 4],
+}
+
+/// The 32 symbols of a group, as one back end holds them.
+pub(super) trait Symbols: Copy {
+    /// The proof that this CPU has the back end's instructions.
+    type Cpu: Copy;
+
+    fn load(cpu: Self::Cpu, group: &[u8; GROUP_LEN]) -> Self;
+    fn store(self, group: &mut [u8; GROUP_LEN]);
+    fn add(self, other: Self) -> Self;
+    fn times(self, factor: &Table) -> Self;
+}
+
+/// Every factor is even, and below this: a stripe's points are two of data, and one of parity.
+const MOST_POINTS: usize = 3 * FULL_BLOCKS;
+
+pub(super) fn table(factor: usize) -> &'static Table {
+    static TABLES: LazyLock<Vec<Table>> = LazyLock::new(|| {
+        let mut tables = Vec::with_capacity(MOST_POINTS / 2);
+        tables.push(Table::default());
+        for half in 1..MOST_POINTS / 2 {
+            // A product is linear in its factor, so only the factors with one bit take any work.
+            let top_bit = 1 << half.ilog2();
+            let table = if half == top_bit {
+                Table::of(2 * half as u16)
+            } else {
+                tables[top_bit].add(&tables[half - top_bit])
+            };
+            tables.push(table);
+        }
+        tables
+    });
+    debug_assert!(factor.is_multiple_of(2));
+    &TABLES[factor / 2]
+}
+
+impl Table {
+    fn of(factor: u16) -> Self {
+        let field = get_exp_log();
+        let byte = |byte: usize, nibble: usize| {
+            array::from_fn(|value| {
+                mul(
+                    (value as u16) << (4 * nibble),
+                    field.log[usize::from(factor)],
+                    &field.exp,
+                    &field.log,
+                )
+                .to_le_bytes()[byte]
+            })
+        };
+        Self {
+            low: array::from_fn(|nibble| byte(0, nibble)),
+            high: array::from_fn(|nibble| byte(1, nibble)),
+        }
+    }
+
+    fn add(mut self, other: &Self) -> Self {
+        for (own, other) in [(&mut self.low, &other.low), (&mut self.high, &other.high)] {
+            for (own, other) in own.as_flattened_mut().iter_mut().zip(other.as_flattened()) {
+                *own ^= other;
+            }
+        }
+        self
+    }
+}
