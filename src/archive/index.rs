@@ -6,7 +6,7 @@ use std::io::{self, SeekFrom};
 
 use super::entry::{Entry, EntryKind, Owner, Time};
 use super::error::{Error, Result};
-use super::framing::{Frame, HEAD_LEN, TRAILER_LEN};
+use super::framing::{Frame, HEAD_LEN, MARKER_LEN, TRAILER_LEN, skippable_len};
 use super::plaintext::Buffered;
 
 /// The most that a block holds. It may take twice that to store.
@@ -176,13 +176,19 @@ impl Index {
     fn read_block(&mut self, input: &mut Buffered<'_>) -> Result<()> {
         let here = input.position();
         input.seek(SeekFrom::Start(self.next_block.min(self.end)))?;
-        let Some(Frame::IndexBlock(len)) = Frame::parse(input.peek(HEAD_LEN)?, self.next_block)
-        else {
-            return Err(Error::Index);
-        };
-        self.bytes.drain(..std::mem::take(&mut self.taken));
-        self.bytes.extend(take_block(input, len)?);
-        self.next_block = input.position();
+        let head = input.peek(MARKER_LEN)?;
+        match (Frame::parse(head, self.next_block), skippable_len(head)) {
+            (Some(Frame::IndexBlock(len)), _) => {
+                self.bytes.drain(..std::mem::take(&mut self.taken));
+                self.bytes.extend(take_block(input, len)?);
+                self.next_block = input.position();
+            }
+            // A skippable frame of another kind is passed over here too.
+            (None, Some(len)) if self.next_block.saturating_add(len) <= self.end => {
+                self.next_block += len
+            }
+            _ => return Err(Error::Index),
+        }
         Ok(input.seek(SeekFrom::Start(here)).map(drop)?)
     }
 }

@@ -3,7 +3,7 @@
 use std::io::SeekFrom;
 
 use super::decompress::TarStream;
-use super::entry::Entry;
+use super::entry::{Entry, EntryKind};
 use super::error::{Error, Result, Stopped};
 use super::index::{Index, Record, entry_record, frame_record};
 use super::plaintext::{Buffered, Plaintext};
@@ -95,7 +95,7 @@ impl Reader<'_, '_, '_> {
     }
 
     fn follow(&mut self, mut index: Index) -> Result<()> {
-        // Whether the stream must stand at the next entry, and the frame in which damage was traversal.
+        // Whether the stream must stand at the next entry, and the frame in which damage was met.
         let (mut is_in_step, mut spoiled) = (true, None);
         let reads_all = self.purpose != Purpose::List && self.selection.is_whole();
         while let Some(record) = index.next(&mut self.stream.input)? {
@@ -209,7 +209,8 @@ impl Reader<'_, '_, '_> {
         match &self.stream.index {
             Some((_, hash))
                 if self.last_damage.is_none()
-                    && hash.finalize() != traversal.records.finalize() =>
+                    && (traversal.has_special
+                        || hash.finalize() != traversal.records.finalize()) =>
             {
                 Err(Error::Disagreement)
             }
@@ -234,6 +235,7 @@ impl Reader<'_, '_, '_> {
                 }
                 traversal.records.update(&entry_record(&member.entry, offset));
             }
+            traversal.has_special |= member.entry.kind == EntryKind::Special;
             let is_wanted = self.selection.admits(&member.entry);
             let may_be_lost = is_wanted && self.purpose == Purpose::Salvage;
             traversal.at_risk = may_be_lost.then(|| member.entry.clone());
@@ -291,4 +293,6 @@ struct Traversal {
     /// The tar offset of the entry after the one that is being read.
     next_entry: Option<u64>,
     has_ended: bool,
+    /// Whether there was an entry of a type that no index can have.
+    has_special: bool,
 }

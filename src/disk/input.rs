@@ -103,6 +103,13 @@ impl<'a> Input<'a> {
         source::append(&mut span, &mut bytes, self.stat.len as usize).map(|_| bytes)
     }
 
+    /// The BLAKE3 hash of all that is left.
+    pub(crate) fn hash(mut self) -> Result<blake3::Hash> {
+        let mut hasher = blake3::Hasher::new();
+        self.for_each_piece(|piece| _ = hasher.update(piece))?;
+        Ok(hasher.finalize())
+    }
+
     /// Reads to the end.
     pub(crate) fn for_each_piece(&mut self, mut take: impl FnMut(&[u8])) -> Result<()> {
         let mut buffer = Zeroizing::new(vec![0; 64 << 10]);

@@ -59,7 +59,7 @@ fn run_examples(page: &str, sandbox: &Sandbox) {
     let mut pty = Pty::sh(
         sandbox,
         &format!(
-            "set -e; trap 'touch \"$HOME/done\"' EXIT; HOME=$PWD PATH=$PWD/bin:$PATH\n{}",
+            "set -e; trap 'touch \"$HOME/done\"' EXIT; clone='{ROOT}' HOME=$PWD PATH=$PWD/bin:$PATH\n{}",
             blocks.concat()
         ),
     );
@@ -101,7 +101,15 @@ fn the_recipes_run() {
         run_examples("docs/recipes.md", &sandbox);
         assert!(sandbox.tree("restored/work") == sandbox.tree("work"));
         assert!(sandbox.tree("restored/photos") == sandbox.tree("photos"));
-        let diff = sandbox.sh("git -C vault diff").ok().stdout();
-        assert!(diff.ends_with("-port = 80\n+port = 443\n"), "{diff}");
+        let diff = sandbox.sh("AEGIS_ENC_KEY_FILE=$PWD/backup.key git -C vault diff").ok().stdout();
+        assert!(diff.ends_with("-PORT=80\n+PORT=443\n"), "{diff}");
+        assert_eq!(sandbox.read("vault/greeting"), b"hello on port 443\n");
+        assert!(!sandbox.has("trip") && sandbox.tree("from-stick/work") == sandbox.tree("work"));
+        sandbox
+            .sh("cmp sparse.img images/sparse.img && test $(stat -c %s sparse.img.*) -lt 4000000")
+            .ok();
+        let family = Pty::sh(&sandbox, "cd usb; HOME=$PWD; eval $(cut -d: -f2 README.txt)");
+        family.answer("Passphrase: ", "open sesame").exits(0);
+        assert!(sandbox.tree("usb/restored/photos") == sandbox.tree("photos"));
     }
 }

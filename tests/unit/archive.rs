@@ -211,3 +211,40 @@ fn the_frozen_archive_is_read_alike_in_every_way() {
     let key = parse_key_file(&sample("symmetric.key"), SecretKey::parse).unwrap();
     assert!(archive(&open(&sample("archive/tree.tar.zst.aegis"), &keyring(&key[0])).unwrap()));
 }
+
+#[test]
+fn an_unknown_skippable_frame_is_passed_over_before_and_after_the_trailer() {
+    let tar = [header(b'0', "a", 0), vec![0; 1024]].concat();
+    let sound = with_index(&tar, &[FIRST_FRAME, &record("a", 0)].concat());
+    let unknown = b"\x5a\x2a\x4d\x18\x0e\0\0\0AEGISX\0\0\0\0\0\0\0\0";
+    let (body, trailer) = sound.split_at(sound.len() - 30);
+    let moved =
+        [&trailer[..14], &((body.len() + unknown.len()) as u64).to_be_bytes(), &trailer[22..]]
+            .concat();
+    for bytes in [[body, unknown, &moved].concat(), [body, trailer, unknown].concat()] {
+        for can_seek in [true, false] {
+            assert_eq!(read(&bytes, can_seek, &[]).unwrap().len(), 1);
+        }
+    }
+}
+
+#[test]
+fn the_index_is_read_as_the_format_page_says() {
+    let end = vec![0; 1024];
+    let global = [header(b'g', "global", 0), header(b'0', "a", 0), end.clone()].concat();
+    let fifo = [header(b'6', "a", 0), end.clone()].concat();
+    let fifo_record = [&b"6"[..], &record("a", 0)[1..]].concat();
+    for can_seek in [true, false] {
+        let entries = |tar: &[u8], records: &[&[u8]]| {
+            read(&with_index(tar, &records.concat()), can_seek, &[]).map(|entries| entries.len())
+        };
+        assert_eq!(entries(&global, &[FIRST_FRAME, &record("a", 0)]), Ok(1));
+        assert!(entries(&global, &[FIRST_FRAME, &record("a", 512)]).is_err());
+        assert!(entries(&fifo, &[FIRST_FRAME, &fifo_record]).is_err());
+        assert_eq!(entries(&end, &[]), Ok(0));
+    }
+    assert!(read(&with_pax(&[("uid", "4294967296")], b""), false, &[]).is_err());
+    assert_eq!(read(&with_pax(&[("path", "//")], b""), false, &[]).unwrap()[0].path, b"/");
+    let old = read(&with_pax(&[("mtime", "-1.25")], b""), false, &[]).unwrap();
+    assert_eq!(old[0].modified, Time { seconds: -2, nanoseconds: 750_000_000 });
+}

@@ -9,9 +9,12 @@ use super::excludes::excludes;
 use super::histories::{When, when};
 use super::options::{SECRETS, Sealing, Secrets, ThreadCount, Trust};
 use super::values::percent;
+use crate::cipher::Backend;
+use crate::disk::Durability;
 use crate::failure::Result;
-use crate::file::Percent;
+use crate::file::{Layer, Options, Percent};
 use crate::folder::Excludes;
+use crate::keys::SigningKey;
 
 pub(super) const OUTPUT: &str = "Output";
 
@@ -31,12 +34,6 @@ pub(crate) struct Pack {
     /// Replace the output; write to a terminal
     #[arg(short, long, help_heading = OUTPUT)]
     pub force: bool,
-    /// Add 1 to 50% of parity, to repair damage
-    #[arg(long, value_name = "PERCENT", value_parser = percent, help_heading = OUTPUT)]
-    pub parity: Option<Percent>,
-    /// Do not wait for the disk
-    #[arg(long, help_heading = OUTPUT, hide_short_help = true)]
-    pub no_sync: bool,
     /// List what would be packed
     #[arg(short = 'n', long, help_heading = OUTPUT)]
     pub dry_run: bool,
@@ -64,9 +61,33 @@ pub(crate) struct Packing {
     pub threads: ThreadCount,
     #[command(flatten)]
     pub sealing: Sealing,
+    /// Add 1 to 50% of parity, to repair damage
+    #[arg(long, value_name = "PERCENT", value_parser = percent, help_heading = OUTPUT)]
+    parity: Option<Percent>,
+    /// Do not wait for the disk
+    #[arg(long, help_heading = OUTPUT, hide_short_help = true)]
+    no_sync: bool,
 }
 
 impl Packing {
+    pub(crate) fn layer(&self) -> Layer {
+        self.parity.map_or(Layer::Binary, Layer::Parity)
+    }
+
+    pub(crate) fn durability(&self) -> Durability {
+        Durability::unless(self.no_sync)
+    }
+
+    pub(crate) fn options(&self, signer: Option<SigningKey>, backend: Backend) -> Options {
+        Options {
+            signer,
+            layer: self.layer(),
+            threads: self.threads.get().for_cpus(),
+            backend,
+            ..Options::default()
+        }
+    }
+
     pub(crate) fn excludes(&self) -> Result<Excludes> {
         excludes(&self.exclude, &self.exclude_from, self.exclude_caches)
     }

@@ -9,8 +9,6 @@ use jiff::tz::TimeZone;
 
 use super::archives::{OUTPUT, Packing};
 use super::options::{SECRETS, Secrets, Trust};
-use super::values::percent;
-use crate::file::Percent;
 use crate::folder::history::Retention;
 
 // A nightly run is bound by compression, and level 2 saves a quarter of its time for 5% more space.
@@ -37,12 +35,6 @@ pub(crate) struct Backup {
     /// The same, even with other secrets or fewer sources
     #[arg(long, help_heading = OUTPUT, hide_short_help = true)]
     pub start_over: bool,
-    /// Add 1 to 50% of parity, to repair damage
-    #[arg(long, value_name = "PERCENT", value_parser = percent, help_heading = OUTPUT)]
-    pub parity: Option<Percent>,
-    /// Do not wait for the disk
-    #[arg(long, help_heading = OUTPUT, hide_short_help = true)]
-    pub no_sync: bool,
     /// List what would be stored
     #[arg(short = 'n', long, help_heading = OUTPUT)]
     pub dry_run: bool,

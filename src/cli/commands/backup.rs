@@ -10,12 +10,12 @@ use crate::cli::packing::{check_sources, secret_files};
 use crate::cli::report::{Console, Status, Work};
 use crate::cli::secrets::{Chosen, KeyFiles, NewSecrets, Sources, holds_key};
 use crate::cli::tally::Tally;
-use crate::disk::{Committer, Content, Durability, Location, Target, Unobserved, parent_of, print};
+use crate::disk::{Committer, Content, Location, Target, Unobserved, parent_of, print};
 use crate::error::{Error, ErrorKind};
 use crate::failure::{
     About, DiskFault, Failure, HistoryFault, PackFault, PlanFault, Result, UsageFault,
 };
-use crate::file::{self, Layer, Options};
+use crate::file::{self, Layer};
 use crate::folder::history::{
     Backup, Base, Changes, History, Requirements, Sealer, State, read_snapshot,
 };
@@ -39,7 +39,7 @@ pub(crate) fn backup(args: &args::Backup, context: &Context<'_>) -> Result<Statu
     let (secrets, mut sources) = NewSecrets::for_sealing(&packing.sealing, false, context)?;
     let roots = Root::all(&args.paths)?;
     let state_file = check_places(args, &roots, &sources)?;
-    let (tally, durability) = (&Tally::new(false, context), Durability::unless(args.no_sync));
+    let (tally, durability) = (&Tally::new(false, context), packing.durability());
     let mut chosen = secrets.ask(&sources)?;
 
     let mut _lock = None;
@@ -68,7 +68,7 @@ pub(crate) fn backup(args: &args::Backup, context: &Context<'_>) -> Result<Statu
     let survey =
         Survey { excludes, stays_on_file_system: packing.one_file_system, outputs, sink: tally };
 
-    let layer = args.parity.map_or(Layer::Binary, Layer::Parity);
+    let layer = packing.layer();
     let search = Search { args, history: &history, roots: &roots, survey: &survey, layer, context };
     let base = match &state_file {
         Some(state_file) if !can_open => search.base_from_state(state_file, &chosen)?,
@@ -84,9 +84,7 @@ pub(crate) fn backup(args: &args::Backup, context: &Context<'_>) -> Result<Statu
     }
     let with_contents = check_sources(&roots, &survey, console);
     let head = new_head(history.next_id()?, &roots, &chosen)?;
-    let (threads, backend) = (packing.threads.get().for_cpus(), context.backend);
-    let options =
-        Options { signer: chosen.signer.clone(), layer, threads, backend, ..Options::default() };
+    let options = packing.options(chosen.signer.clone(), context.backend);
     let sealer = Sealer {
         recipients: chosen.recipients()?,
         options,

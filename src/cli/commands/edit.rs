@@ -326,10 +326,7 @@ fn plain_name(path: &Path) -> &OsStr {
 }
 
 fn hash_of(path: &Path) -> Result<blake3::Hash> {
-    let mut hasher = blake3::Hasher::new();
-    Input::open(&Place::new(path), &Unobserved)?
-        .for_each_piece(|piece| _ = hasher.update(piece))?;
-    Ok(hasher.finalize())
+    Input::open(&Place::new(path), &Unobserved)?.hash()
 }
 
 /// A file that takes nothing more once a signal has come, so that a large one can be given up.

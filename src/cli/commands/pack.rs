@@ -10,9 +10,9 @@ use crate::cli::packing::{check_sources, secret_files};
 use crate::cli::report::{Status, Work};
 use crate::cli::secrets::{NewSecrets, Sources, holds_key};
 use crate::cli::tally::Tally;
-use crate::disk::{Committer, Content, Durability, Location, Output, Policy, Target, print};
+use crate::disk::{Committer, Content, Location, Output, Policy, Target, print};
 use crate::failure::{Failure, PackFault, PlanFault, Result, UsageFault};
-use crate::file::{self, Layer, Options};
+use crate::file;
 use crate::folder::{OwnSecrets, Packer, Root, SUFFIX, Sink, Survey};
 use crate::name::{Name, escape_bytes};
 use crate::os::Kind;
@@ -61,22 +61,14 @@ pub(crate) fn pack(args: &Pack, context: &Context<'_>) -> Result<Status> {
     let chosen = secrets.ask(&sources)?;
     let recipients = chosen.recipients()?;
 
-    let policy = Policy::new(Content::Ciphertext, Durability::unless(args.no_sync), args.force);
+    let policy = Policy::new(Content::Ciphertext, args.packing.durability(), args.force);
     let mut output = Output::open(&target, policy, None)?;
     survey.outputs.extend(output.file_id());
-    let (layer, threads) =
-        (args.parity.map_or(Layer::Binary, Layer::Parity), args.packing.threads.get().for_cpus());
-    let options = Options {
-        signer: chosen.signer,
-        layer,
-        threads,
-        backend: context.backend,
-        ..Options::default()
-    };
+    let options = args.packing.options(chosen.signer, context.backend);
     context.console.progress.start(Work::UnknownBytes);
     let write = || {
         let plaintext = file::create(&mut output, &recipients, &options)?.writer()?;
-        let writer = archive::Writer::new(plaintext, args.packing.level, threads);
+        let writer = archive::Writer::new(plaintext, args.packing.level, options.threads);
         let are_in = &|contents: &[u8]| holds_key(contents, &recipients);
         let mut packer =
             Packer::new(writer, &survey, OwnSecrets { files: secret_files(&args.packing), are_in });

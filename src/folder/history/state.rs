@@ -44,10 +44,7 @@ impl State {
     }
 
     pub(super) fn hash_of(snapshot: &Path) -> Result<String> {
-        let (mut input, mut hasher) =
-            (History::open(snapshot, &Unobserved)?, blake3::Hasher::new());
-        input.for_each_piece(|piece| _ = hasher.update(piece))?;
-        Ok(hasher.finalize().to_string())
+        Ok(History::open(snapshot, &Unobserved)?.hash()?.to_string())
     }
 
     pub(crate) fn is_at(target: &Target) -> Result<bool> {
