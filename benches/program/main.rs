@@ -294,6 +294,9 @@ fn main() {
     if wanted("paths") && has_all(&["age", "taskset"]) {
         paths::paths(&workshop);
     }
+    if wanted("busy") {
+        paths::busy(&workshop);
+    }
     if wanted("builds") && workshop.has_program(builds::STATIC_PROGRAM) {
         builds::builds(&workshop);
     }

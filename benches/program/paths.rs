@@ -53,3 +53,22 @@ pub fn paths(workshop: &Workshop) {
     }
     workshop.sh("rm plain ours* age*");
 }
+
+/// The default number of threads beside one thread, with and without a busy loop for each CPU.
+pub fn busy(workshop: &Workshop) {
+    workshop.sh("head -c 1G /dev/urandom > plain");
+    print_head("Seconds for 1 GiB to tmpfs", &["default", "`-j1`"]);
+    let output = format!("/dev/shm/aegis-enc-bench-{}", std::process::id());
+    let loops =
+        "for _ in $(seq $(nproc)); do while :; do :; done & done; trap 'kill $(jobs -p)' EXIT";
+    for (label, neighbours) in [("idle", ":"), ("beside busy loops", loops)] {
+        let script = |threads| {
+            Contender::Script(format!(
+                "{neighbours}; aegis-enc encrypt -k key {threads} -o {output} plain"
+            ))
+        };
+        let seconds = workshop.race(11, &format!("rm -f {output}"), ["", "-j1"].map(script));
+        print_row(label, seconds.iter().map(|seconds| format!("{seconds:.2}")));
+    }
+    workshop.sh(&format!("rm plain {output}"));
+}
