@@ -66,6 +66,8 @@ pub(crate) enum UsageFault {
     MarkedForOthers,
     #[error("the key that has opened it is not among those that it would be saved for")]
     OpenerLeftOut,
+    #[error("saving it for the keys of AEGIS_ENC_RECIPIENTS_FILE would let more keys open it")]
+    DefaultAddsKeys,
     #[error("--at fits several snapshots")]
     AtSeveral,
 }

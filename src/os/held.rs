@@ -43,6 +43,11 @@ impl Drop for HeldSignals {
     }
 }
 
+#[cfg(unix)]
+pub(super) fn is_holding() -> bool {
+    IS_HOLDING.load(SeqCst)
+}
+
 /// Whether `signal` has been put off or ignored. A handler may call this.
 pub(super) fn takes(signal: i32) -> bool {
     if IGNORES_KEYBOARD.load(SeqCst) && FROM_THE_KEYBOARD.contains(&signal) {

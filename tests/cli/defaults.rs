@@ -126,3 +126,20 @@ fn a_key_from_paper_reads_the_same_and_one_wrong_character_is_located() {
         sandbox.refuses("verify -k typed f.aegis", 1, "it has 57 characters");
     }
 }
+
+#[test]
+fn a_key_from_paper_is_guarded_as_any_other() {
+    let sandbox = with_pair();
+    sandbox.sh(r"tail -1 me.key | sed -E 's/1/1\n/' | sed -E '2s/.{5}/& /g' > t/typed").ok();
+    sandbox.refuses("encrypt -R me.pub --rm t/typed", 1, "locked inside itself");
+    sandbox.run("pack -R me.pub t").ok().says("it opens this archive");
+    let last_group =
+        String::from_utf8(sandbox.read("t/typed")).unwrap().split(' ').nth(10).unwrap().to_owned();
+    for script in [
+        "AEGIS_ENC_KEY_FILE=$(cat t/typed) aegis-enc verify f",
+        "aegis-enc verify -k \"$(cat t/typed) X\" f",
+        "aegis-enc verify -k k \"$(cat t/typed)\"",
+    ] {
+        sandbox.sh(script).exits(1).never_says(&last_group);
+    }
+}

@@ -107,6 +107,29 @@ fn nobody_is_locked_out_without_force() {
 }
 
 #[test]
+fn a_key_that_does_not_open_the_file_neither_gains_nor_takes_a_place() {
+    let sandbox = with_notes("-R ann.pub");
+    edit(&sandbox, ADD, "-k ann -k eve").ok();
+    sandbox.run("rekey --same-secrets -k eve -k ann notes.txt.aegis").ok();
+    sandbox.refuses("verify -k eve notes.txt.aegis", 3, "wrong");
+    sandbox.sh("cat ann.pub bob.pub > team").ok();
+    sandbox.sh_refuses("AEGIS_ENC_KEY_FILE=ann AEGIS_ENC_RECIPIENTS_FILE=team EDITOR=false aegis-enc edit notes.txt.aegis", 2, "more keys");
+    if sandbox.can("ssh-keygen -q -a 1 -N 'open sesame' -t ed25519 -f locked") {
+        let secrets = "-k ann -k locked --key-passphrase-file pw";
+        edit(&sandbox, ADD, "-k ann -R team").ok();
+        edit(&sandbox, ADD, secrets).exits(2).says("would lock out 1");
+        sandbox.refuses(
+            &format!("rekey --same-secrets {secrets} notes.txt.aegis"),
+            2,
+            "it is also for 1",
+        );
+        edit(&sandbox, ADD, "-k ann -R ann.pub -R locked.pub").ok();
+        edit(&sandbox, ADD, secrets).ok();
+        sandbox.run("verify -k locked --key-passphrase-file pw notes.txt.aegis").ok();
+    }
+}
+
+#[test]
 fn a_signature_is_replaced_as_rekey_would() {
     let sandbox = with_notes("-k k");
     if sandbox.can("ssh-keygen -q -N '' -t ed25519 -f id") {

@@ -42,7 +42,7 @@ pub(crate) struct Backup {
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("keep").required(true).multiple(true))]
-#[command(override_usage = "aegis-enc prune [OPTIONS] <--keep-...> <DIR>")]
+#[command(override_usage = "aegis-enc prune [OPTIONS] <DIR>   (with at least one count to keep)")]
 pub(crate) struct Prune {
     /// The history
     #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]

@@ -207,6 +207,9 @@ pub(crate) struct Sealing {
     pub sign: Option<PathBuf>,
     #[command(flatten, next_help_heading = SECRETS)]
     pub cost: KdfCost,
+    /// Whether `recipients_file` is the default, and not from an option.
+    #[arg(skip)]
+    pub has_default_recipients: bool,
 }
 
 impl Sealing {

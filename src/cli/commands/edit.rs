@@ -48,8 +48,8 @@ pub(crate) fn edit(args: &Edit, context: &Context<'_>) -> Result<Status> {
     let mut new_secrets = None;
     if args.sealing.has_public_keys() || target.existing.is_none() {
         new_secrets = Some(NewSecrets::read(&request(args), &mut sources)?);
-    } else {
-        args.sealing.cost.chosen(false)?;
+    } else if args.sealing.cost.chosen(false).is_err() {
+        return Err(UsageFault::Needs("--kdf-memory or --kdf-passes", "a file that is new").into());
     }
     let signing =
         args.sealing.sign.as_ref().map(|path| Signing::read(path, &mut sources)).transpose()?;
@@ -88,7 +88,8 @@ pub(crate) fn edit(args: &Edit, context: &Context<'_>) -> Result<Status> {
     }
     let mut old_secrets = OldSecrets::read(secrets, &args.trust, &mut sources)?;
     old_secrets.signers.also_unsigned = args.resigning.trust_unsigned;
-    old_secrets.wants_all = new_secrets.is_none() && !args.force;
+    old_secrets.wants_all =
+        new_secrets.is_none() && (!args.force || secrets.passphrase().is_some());
     if target.is_among(&sources.files) {
         return Err(Failure::new(&target.name, PlanFault::HoldsSecret));
     }
@@ -152,25 +153,29 @@ fn successors(
     unlocker: &Unlocker<'_>,
 ) -> Result<Recipients> {
     let Unlocker { opener, sources, .. } = unlocker;
-    let mut recipients;
-    let mut refusal = None;
-    let lost = if let Some(public_keys) = public_keys {
+    let (mut recipients, lost, mut refusal);
+    if let Some(public_keys) = public_keys {
         recipients = public_keys.ask(sources)?.recipients()?;
         let ids: Vec<_> = recipients.as_slice().iter().filter_map(|key| key.key_id()).collect();
-        if header.marks().iter().any(|mark| !ids.iter().any(|id| mark.is_for(id))) {
-            refusal = Some(UsageFault::MarkedForOthers);
+        refusal = if header.marks().iter().any(|mark| !ids.iter().any(|id| mark.is_for(id))) {
+            Some(UsageFault::MarkedForOthers)
         } else if !opener.stays_among(&recipients, header, sources.context.backend) {
-            refusal = Some(UsageFault::OpenerLeftOut);
-        }
-        Slots::beyond(
+            Some(UsageFault::OpenerLeftOut)
+        } else if args.sealing.has_default_recipients
+            && recipients.as_slice().len() > header.slot_types().count()
+        {
+            Some(UsageFault::DefaultAddsKeys)
+        } else {
+            None
+        };
+        lost = Slots::beyond(
             header.slot_types(),
             recipients.as_slice().iter().map(|key| key.slot_type()).collect(),
-        )
+        );
     } else {
-        let same = SameSecrets::of(opener, sources)?;
-        recipients = same.recipients_for(header)?;
-        same.left_out(header)
-    };
+        (recipients, lost) = SameSecrets::of(opener, sources)?.match_with(header)?;
+        refusal = None;
+    }
     if lost.total() > 0 {
         refusal = Some(UsageFault::FewerKeys(lost));
     }

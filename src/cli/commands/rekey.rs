@@ -158,9 +158,9 @@ impl<'a> Rekeying<'a> {
                 }
                 recipients.clone()
             }
-            Successors::Same(same) => match same.left_out(header) {
-                lost if lost.total() > 0 => return Err(UsageFault::NotAllSecrets(lost).into()),
-                _ => same.recipients_for(header)?,
+            Successors::Same(same) => match same.match_with(header)? {
+                (_, lost) if lost.total() > 0 => return Err(UsageFault::NotAllSecrets(lost).into()),
+                (kept, _) => kept,
             },
         };
         recipients.are_marked = !header.marks().is_empty();

@@ -6,7 +6,13 @@ pub(crate) fn hide_secret_keys(message: &str) -> String {
         |letter| letter.is_ascii_alphanumeric() || "-._+".contains(letter);
     // A message has a name's line ends escaped, so a key of many lines fills the rest of one.
     let in_line: fn(char) -> bool = |letter| letter != '\n';
+    // A key from paper may have spaces and line ends in it.
+    let in_typed: fn(char) -> bool =
+        |letter| letter.is_alphanumeric() || " \u{a0}-\\".contains(letter);
     let marks = [
+        ("aegis-secret-key-1", in_typed),
+        ("age-secret-key-1", in_typed),
+        ("age-secret-key-pq-1", in_typed),
         ("-secret-key-", in_word),
         ("age-plugin-", in_word),
         ("private key-----", in_line),

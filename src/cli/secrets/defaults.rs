@@ -69,6 +69,7 @@ fn for_writing(sealing: &mut Sealing) -> Result<Option<DefaultKeys>> {
     }
     if let Some(path) = file_named_by(RECIPIENTS_FILE)? {
         sealing.recipients_file.push(path.clone());
+        sealing.has_default_recipients = true;
         return Ok(Some(DefaultKeys { variable: RECIPIENTS_FILE, path }));
     }
     for_reading(&mut sealing.secrets)?;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use zeroize::Zeroizing;
 
 use super::key_file::may_be_encrypted;
+use super::paper;
 use crate::error::{Error, Lookalike};
 use crate::failure::{Result, SecretFault};
 use crate::file;
@@ -48,7 +49,8 @@ fn own_keys_in(text: &str, recipients: &Recipients) -> Vec<Arc<dyn Recipient>> {
     let blocks = private_blocks(text).into_iter();
     let ssh_keys = blocks
         .filter_map(|block| Some(SshPrivate::parse(block)?.ok()?.public_key().ok()?.recipient));
-    keys.map(|key| key.0.recipient())
+    keys.chain(paper::keys_in(text))
+        .map(|key| key.0.recipient())
         .chain(ssh_keys)
         .filter(|recipient| recipients.contains(&**recipient))
         .collect()

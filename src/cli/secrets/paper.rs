@@ -1,5 +1,7 @@
 //! Secret keys as people type them from paper: in groups, over several lines, with look-alike letters.
 
+use std::iter::Peekable;
+
 use zeroize::Zeroizing;
 
 use crate::failure::{Mistake, SecretFault};
@@ -14,26 +16,32 @@ const ALPHABET: &str = "QPZRY9X8GF2TVDW0S3JN54KHCE6MUA7L";
 pub(super) fn retype(text: &str) -> Result<Zeroizing<String>, SecretFault> {
     // The strings have room for all of it, because growing would leave a copy behind.
     let mut tidy = Zeroizing::new(String::with_capacity(text.len() + 1));
-    let mut lines = (1..).zip(text.lines().flat_map(|line| line.split('\r'))).peekable();
+    let mut lines = numbered_lines(text);
     while let Some((number, line)) = lines.next() {
-        let Some((prefix, data)) = split_prefix(line) else {
+        let Some(key) = Typed::starting_at(number, line, &mut lines) else {
             tidy.extend([line, "\n"]);
             continue;
         };
-        let mut key =
-            Typed { prefix, data: Zeroizing::new(Vec::with_capacity(DATA_LEN)), lines: Vec::new() };
-        key.add(number, data);
-        let mut last = number;
-        while key.lines.len() < DATA_LEN
-            && let Some((number, line)) = lines.next_if(|(_, line)| split_prefix(line).is_none())
-        {
-            key.add(number, line);
-            last = number;
-        }
+        let last = key.last_line;
         tidy.push_str(&key.checked().map_err(|mistake| SecretFault::Mistyped(number, mistake))?);
         tidy.extend((number..=last).map(|_| '\n'));
     }
     Ok(tidy)
+}
+
+/// The sound keys that `text` holds in that way.
+pub(super) fn keys_in(text: &str) -> Vec<SecretKey> {
+    let (mut lines, mut keys) = (numbered_lines(text), Vec::new());
+    while let Some((number, line)) = lines.next() {
+        if let Some(key) = Typed::starting_at(number, line, &mut lines) {
+            keys.extend(SecretKey::parse(&key.text()));
+        }
+    }
+    keys
+}
+
+fn numbered_lines(text: &str) -> Peekable<impl Iterator<Item = (usize, &str)>> {
+    (1..).zip(text.lines().flat_map(|line| line.split('\r'))).peekable()
 }
 
 fn split_prefix(line: &str) -> Option<(&'static str, &str)> {
@@ -50,9 +58,33 @@ struct Typed {
     data: Zeroizing<Vec<u8>>,
     /// The number of the line that each character is on, even if there are too many for `data`.
     lines: Vec<usize>,
+    last_line: usize,
 }
 
 impl Typed {
+    /// Reads the key that starts on `line`, if one does, and takes the further lines that it needs.
+    fn starting_at<'a>(
+        number: usize,
+        line: &str,
+        rest: &mut Peekable<impl Iterator<Item = (usize, &'a str)>>,
+    ) -> Option<Self> {
+        let (prefix, data) = split_prefix(line)?;
+        let mut key = Self {
+            prefix,
+            data: Zeroizing::new(Vec::with_capacity(DATA_LEN)),
+            lines: Vec::new(),
+            last_line: number,
+        };
+        key.add(number, data);
+        while key.lines.len() < DATA_LEN
+            && let Some((number, line)) = rest.next_if(|(_, line)| split_prefix(line).is_none())
+        {
+            key.add(number, line);
+            key.last_line = number;
+        }
+        Some(key)
+    }
+
     fn add(&mut self, number: usize, line: &str) {
         for character in line.chars().take_while(|character| *character != '#') {
             let meant = match character.to_ascii_uppercase() {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use zeroize::Zeroizing;
 
+use super::paper;
 use super::protected_ssh::SshUnlocker;
 use super::spaces::has_outer_space;
 use crate::cli::args::{Inputs, PassphraseSource, Secrets};
@@ -152,5 +153,6 @@ impl<'a> Sources<'a> {
 pub(super) fn is_key_text(argument: &str) -> bool {
     let is_key = |word| SecretKey::parse(word).is_ok() || PublicKey::parse(word).is_ok();
     argument.split_whitespace().chain(argument.lines()).any(is_key)
+        || !paper::keys_in(argument).is_empty()
         || hide_secret_keys(argument) != argument
 }

@@ -14,6 +14,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::directory::Directory;
 use super::raw::{self, BlockedCalls};
+use crate::os::held;
 use crate::os::undo::{self, UndoList};
 
 const REQUESTS: [i32; 10] =
@@ -64,7 +65,8 @@ pub(crate) fn prepare_process() {
 /// A thread that has crashed cannot go on, so it gives the holder of the undo list a moment.
 extern "C" fn handle_crash(signal: i32) {
     undo::handle(signal);
-    thread::sleep(Duration::from_secs(2));
+    // Work that holds signals ends the program by itself, unless this thread was needed for it.
+    thread::sleep(Duration::from_secs(if held::is_holding() { 120 } else { 2 }));
     raw::die_by(signal)
 }
 

@@ -26,6 +26,7 @@ use crate::os::{self, Accounts, Kind, Stat};
 /// and one group is gathered while another waits.
 const MOST_FILES_IN_GROUP: usize = 1024;
 const MOST_BYTES_IN_GROUP: u64 = 64 << 20;
+const FEWEST_DESCRIPTORS_FOR_TWO_GROUPS: usize = 128;
 
 /// The key, name and length of a file in the queue.
 type Waiting = (Key, Name, u64);
@@ -97,8 +98,10 @@ impl<'a> Restorer<'a> {
             .map_err(DiskFault::Open)
             .about(&Name::of(&top))?;
         let are_grouped = rules.durability == Durability::Synced && gains_by_grouping(&top);
-        let group_len =
-            if are_grouped { (os::spare_descriptors() / 5).min(MOST_FILES_IN_GROUP) } else { 1 };
+        let spare = os::spare_descriptors();
+        let has_helper = are_grouped && threads > 1 && spare >= FEWEST_DESCRIPTORS_FOR_TWO_GROUPS;
+        let most_files = (spare / if has_helper { 6 } else { 3 }).min(MOST_FILES_IN_GROUP);
+        let group_len = if are_grouped { most_files } else { 1 };
         os::make_room_for_descriptors(4 * group_len);
         Ok(Self {
             accounts: rules.same_owner.then(Accounts::default),
@@ -107,7 +110,7 @@ impl<'a> Restorer<'a> {
             committer,
             destination,
             writing: None,
-            queue: Queue::new(group_len, MOST_BYTES_IN_GROUP, group_len > 1 && threads > 1),
+            queue: Queue::new(group_len, MOST_BYTES_IN_GROUP, has_helper),
             made: HashMap::new(),
             parents: BTreeMap::new(),
             has_lost: false,
