@@ -199,13 +199,15 @@ struct Session<'a> {
 impl Session<'_> {
     /// A signal takes effect only once the edit is safe, and the plaintext is gone.
     fn run(mut self) -> Result<Status> {
-        let (signals, tally) = (os::hold_signals(), self.tally);
+        let tally = self.tally;
         // The main thread only waits, because a signal such as SIGABRT stops the thread that gets it.
         thread::scope(|scope| {
-            let work = scope.spawn(|| tally.passes(self.edit(&signals)));
+            let work = scope.spawn(|| {
+                let signals = os::hold_signals();
+                tally.passes(self.edit(&signals));
+            });
             work.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
         });
-        drop(signals);
         Ok(tally.finish("edited"))
     }
 

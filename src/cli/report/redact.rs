@@ -10,9 +10,8 @@ pub(crate) fn hide_secret_keys(message: &str) -> String {
     let in_typed: fn(char) -> bool =
         |letter| letter.is_alphanumeric() || " \u{a0}-\\".contains(letter);
     let marks = [
-        ("aegis-secret-key-1", in_typed),
-        ("age-secret-key-1", in_typed),
-        ("age-secret-key-pq-1", in_typed),
+        ("aegis-secret-key-", in_typed),
+        ("age-secret-key-", in_typed),
         ("-secret-key-", in_word),
         ("age-plugin-", in_word),
         ("private key-----", in_line),
