@@ -45,7 +45,9 @@ impl<'a> Scratch<'a> {
                 os::private_directory(&env::temp_dir()).map_err(DiskFault::Create).about(&name)?
             }
         };
-        let file = directory.path().join(file_name);
+        // cmd can expand a `%` even in a name that it has had from a variable.
+        let is_misread = cfg!(windows) && file_name.as_encoded_bytes().contains(&b'%');
+        let file = directory.path().join(if is_misread { "text".as_ref() } else { file_name });
         let created = File::create_new(&file).map_err(DiskFault::Create).about(&Name::of(&file))?;
         // A file system without modes is no reason to refuse, since the directory is private.
         let _ = os::set_permission_bits(&created, 0o600);

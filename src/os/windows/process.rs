@@ -76,7 +76,7 @@ pub(crate) const SHELL: &str = "cmd";
 
 /// Has [`SHELL`] run `line` with `file` as its last argument.
 pub(crate) fn give_shell_line(shell: &mut Command, line: &OsStr, file: &Path) {
-    // The name goes in a variable, because cmd would expand a `%` in it.
+    // The name goes in a variable, because it must be quoted within a line that is quoted itself.
     let mut script = std::ffi::OsString::from("\"");
     script.extend([line, r#" "%AEGIS_ENC_EDITED%"""#.as_ref()]);
     shell.env("AEGIS_ENC_EDITED", file).args(["/d", "/s", "/c"]).raw_arg(script);
