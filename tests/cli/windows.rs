@@ -62,7 +62,7 @@ fn every_command_works_and_agrees_with_linux() {
             EDITOR='echo one>' win edit -k k 'my 100%PATH%.aegis'; AEGIS_ENC_KEY_FILE=k EDITOR='echo two>>' win edit 'my 100%PATH%.aegis'
             test $(aegis-enc decrypt -k k -c my*.aegis | tr -dc a-z) = onetwo; win rekey -k k --same-secrets --parity 5 my*.aegis
             win backup -k k tree --to h; echo two > tree/new; win backup -k k tree --to h; win prune -k k h --keep-last 1
-            win verify -k k h --against tree; aegis-enc verify -k k h --against tree; win restore -k k h -C day; diff -r tree day/tree
+            win verify -k k h --against tree; aegis-enc verify -k k h --against tree; win restore -k k h -C day; diff -r tree day/tree; rm tree/new
             mirror='encrypt -k k --recursive --update --delete tree --output-dir cloud'
             win $mirror; rm tree/link; win $mirror; test ! -e cloud/tree/link.aegis; test -z $(win $mirror -n)
             win decrypt -k k --recursive --rm 'cloud\.' --output-dir back; diff -r tree back/tree"
