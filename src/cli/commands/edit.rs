@@ -206,7 +206,7 @@ impl Session<'_> {
                 let signals = os::hold_signals();
                 tally.passes(self.edit(&signals));
             });
-            work.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
+            work.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
         });
         Ok(tally.finish("edited"))
     }
