@@ -36,7 +36,6 @@ pub(crate) struct ParityEncoder {
     spare: Vec<Vec<Block>>,
     /// The lock is never contended. It lets a public type that holds an encoder be `Sync`.
     coder: Mutex<Workers<Accumulator, Batch>>,
-    most_under_way: usize,
 }
 
 /// Neighbouring blocks of one stripe: either data, or room for parity.
@@ -83,7 +82,6 @@ impl ParityEncoder {
             filled: 0,
             spare: Vec::new(),
             coder: Mutex::new(Workers::new(usize::from(threads > 1), code)),
-            most_under_way: if threads > 1 { MOST_UNDER_WAY } else { 0 },
         })
     }
 
@@ -106,7 +104,8 @@ impl ParityEncoder {
         let first = self.given;
         self.given += blocks.len();
         lock(&self.coder).give(Batch { stripe: self.stripe, first, blocks });
-        self.write_until(self.most_under_way, stored)
+        let under_way = MOST_UNDER_WAY * lock(&self.coder).threads();
+        self.write_until(under_way, stored)
     }
 
     fn write_until(&mut self, under_way: usize, stored: &mut dyn Write) -> io::Result<()> {

@@ -24,9 +24,10 @@ fn every_back_end_gives_the_crates_parity() {
             reference.add_original_shard(&block[56..56 + width]).unwrap();
         }
         let wanted = reference.encode().unwrap();
-        // The largest stripes try the table of factors, which all back ends share.
-        let count = if data_blocks > 300 { 1 } else { accumulators.len() };
-        for accumulator in &mut accumulators[..count] {
+        // The largest stripes try the table of factors, of which only GFNI has a form of its own.
+        let forms = if cfg!(target_arch = "x86_64") { 2 } else { 1 };
+        let count = if data_blocks > 300 { forms } else { accumulators.len() };
+        for accumulator in accumulators.iter_mut().take(count) {
             accumulator.start(parity_blocks).unwrap();
             accumulator.add(blocks);
             accumulator.finish();

@@ -1,4 +1,5 @@
-//! The instructions that multiply: a byte shuffle looks up sixteen or more nibbles at once.
+//! The instructions that multiply: a byte shuffle, which looks up sixteen or more nibbles at once,
+//! or GFNI, which applies a matrix of bits to each byte.
 
 #![allow(unsafe_code)]
 
@@ -20,7 +21,7 @@ impl Engine {
     pub(crate) fn available() -> impl Iterator<Item = Self> {
         let portable = Self(|pass| pass.run::<Portable>(()));
         #[cfg(target_arch = "x86_64")]
-        let vectors = [avx2::detect(), ssse3::detect()];
+        let vectors = [gfni::detect(), avx2::detect(), ssse3::detect()];
         #[cfg(target_arch = "aarch64")]
         let vectors = [neon::detect()];
         #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
@@ -36,6 +37,16 @@ impl Engine {
 impl Default for Engine {
     fn default() -> Self {
         Self::available().next().expect("the portable one is always there")
+    }
+}
+
+/// Asks the CPU to start fetching what is at `address`. Stable Rust has this only for x86.
+#[inline(always)]
+pub(super) fn prefetch(_address: *const u8) {
+    // SAFETY: every x86-64 CPU has the instruction, which is only a hint and cannot fault.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        _mm_prefetch::<_MM_HINT_T1>(_address.cast());
     }
 }
 
@@ -186,4 +197,73 @@ shuffling_backend! {
     xor: veorq_u8,
     nibbles: |bytes| [vandq_u8(bytes, vdupq_n_u8(15)), vshrq_n_u8::<4>(bytes)],
     shuffle: vqtbl1q_u8,
+}
+
+#[cfg(target_arch = "x86_64")]
+mod gfni {
+    use super::*;
+
+    /// Only `detect` makes one, after finding both features.
+    #[derive(Clone, Copy)]
+    struct Proof;
+
+    pub(super) fn detect() -> Option<Engine> {
+        #[target_feature(enable = "avx512f,gfni")]
+        fn run(pass: Pass<'_>) {
+            pass.run::<Group>(Proof);
+        }
+        let is_found = is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("gfni");
+        // SAFETY: the engine exists only if the CPU has the features.
+        is_found.then_some(Engine(|pass| unsafe { run(pass) }))
+    }
+
+    /// One is made only from a `Proof`, so it shows that the CPU has the features too.
+    #[derive(Clone, Copy)]
+    struct Group(__m512i);
+
+    impl Symbols for Group {
+        type Cpu = Proof;
+
+        #[inline(always)]
+        fn load(_: Proof, group: &[u8; GROUP_LEN]) -> Self {
+            // SAFETY: the register is as long as the group, and any bytes are valid in it.
+            Self(unsafe { std::mem::transmute::<[u8; GROUP_LEN], __m512i>(*group) })
+        }
+
+        #[inline(always)]
+        fn store(self, group: &mut [u8; GROUP_LEN]) {
+            // SAFETY: as in `load`.
+            *group = unsafe { std::mem::transmute::<__m512i, [u8; GROUP_LEN]>(self.0) };
+        }
+
+        #[inline(always)]
+        fn add(self, other: Self) -> Self {
+            // SAFETY: `self` shows that the CPU has the features.
+            Self(unsafe { _mm512_xor_si512(self.0, other.0) })
+        }
+
+        /// Each byte of the product has a part from the byte in its place, and one from the other half.
+        #[inline(always)]
+        fn times(self, factor: &Table) -> Self {
+            let [[low_from_low, low_from_high], [high_from_low, high_from_high]] = factor.matrices;
+            // SAFETY: `self` shows that the CPU has the features.
+            unsafe {
+                let swapped = _mm512_shuffle_i64x2::<0b01_00_11_10>(self.0, self.0);
+                Self(apply(low_from_low, high_from_high, self.0)).add(Self(apply(
+                    low_from_high,
+                    high_from_low,
+                    swapped,
+                )))
+            }
+        }
+    }
+
+    /// Applies one matrix to each of the first 32 bytes, and another to each of the rest.
+    #[inline]
+    #[target_feature(enable = "avx512f,gfni")]
+    fn apply(first: u64, second: u64, bytes: __m512i) -> __m512i {
+        let matrices = _mm512_set1_epi64(first.cast_signed());
+        let matrices = _mm512_mask_set1_epi64(matrices, 0xf0, second.cast_signed());
+        _mm512_gf2p8affine_epi64_epi8::<0>(bytes, matrices)
+    }
 }

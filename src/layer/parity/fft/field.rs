@@ -10,12 +10,16 @@ use crate::layer::parity::block::FULL_BLOCKS;
 /// A group is the low bytes of 32 symbols, and then their high bytes.
 pub(super) const GROUP_LEN: usize = 64;
 
-/// For each of a symbol's four nibbles, and each value of it, the bytes of its product with one factor.
+/// The product with one factor, in the two forms that the back ends use.
 #[derive(Clone, Copy, Default)]
-#[repr(align(64))]
+
 pub(super) struct Table {
+    /// For each of a symbol's four nibbles, and each value of it, the bytes of its product.
     pub low: [[u8; 16]; 4],
     pub high: [[u8; 16]; 4],
+    /// For the product's low and high byte, the matrices that give the parts of it from a symbol's
+    /// low and high byte. The most significant byte of a matrix is the row for bit 0.
+    pub matrices: [[u64; 2]; 2],
 }
 
 /// The 32 symbols of a group, as one back end holds them.
@@ -55,21 +59,25 @@ pub(super) fn table(factor: usize) -> &'static Table {
 impl Table {
     fn of(factor: u16) -> Self {
         let field = get_exp_log();
-        let byte = |byte: usize, nibble: usize| {
-            array::from_fn(|value| {
-                mul(
-                    (value as u16) << (4 * nibble),
-                    field.log[usize::from(factor)],
-                    &field.exp,
-                    &field.log,
-                )
-                .to_le_bytes()[byte]
+        let logarithm = field.log[usize::from(factor)];
+        let times = |symbol: u16| mul(symbol, logarithm, &field.exp, &field.log).to_le_bytes();
+        let nibbles = |byte: usize| {
+            array::from_fn(|place| {
+                array::from_fn(|value| times((value as u16) << (4 * place))[byte])
             })
         };
-        Self {
-            low: array::from_fn(|nibble| byte(0, nibble)),
-            high: array::from_fn(|nibble| byte(1, nibble)),
-        }
+        let matrix = |to_byte: usize, from_byte: usize| {
+            let mut rows = [0; 8];
+            for column in 0..8 {
+                let product = times(1 << (8 * from_byte + column))[to_byte];
+                for (bit, row) in rows.iter_mut().enumerate() {
+                    *row |= (product >> bit & 1) << column;
+                }
+            }
+            u64::from_be_bytes(rows)
+        };
+        let matrices = [[matrix(0, 0), matrix(0, 1)], [matrix(1, 0), matrix(1, 1)]];
+        Self { low: nibbles(0), high: nibbles(1), matrices }
     }
 
     fn add(mut self, other: &Self) -> Self {
@@ -77,6 +85,11 @@ impl Table {
             for (own, other) in own.as_flattened_mut().iter_mut().zip(other.as_flattened()) {
                 *own ^= other;
             }
+        }
+        for (own, other) in
+            self.matrices.as_flattened_mut().iter_mut().zip(other.matrices.as_flattened())
+        {
+            *own ^= other;
         }
         self
     }
