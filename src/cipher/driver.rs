@@ -10,6 +10,7 @@ use super::vector::{Cpu, Vector};
 
 /// Does `call` with a cipher whose lanes make `GROUPS` states. One loop runs `ABREAST` of those
 /// groups, of each of `FRAMES` neighbouring messages if they have the same length.
+#[inline(always)]
 pub(super) fn run<
     V: Vector,
     S: State<V>,

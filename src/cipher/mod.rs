@@ -45,11 +45,13 @@ impl<K: AsRef<[u8]>> Aead<K> {
     }
 
     /// Encrypts each message and sets its tag. Neighbours of equal length may be interleaved.
+    #[inline(always)]
     pub(crate) fn seal(&self, messages: &mut [Message<'_>]) {
         self.run(Operation::Seal, messages);
     }
 
     /// Decrypts each message whose tag is right, and zeroes the others.
+    #[inline(always)]
     pub(crate) fn open(&self, messages: &mut [Message<'_>]) {
         self.run(Operation::Open, messages);
     }
@@ -63,6 +65,9 @@ impl<K: AsRef<[u8]>> Aead<K> {
         message.tag
     }
 
+    /// Everything from here to a back end's loop is inlined. For one short message, three calls on
+    /// the way would cost a tenth of the time.
+    #[inline(always)]
     fn run(&self, operation: Operation, messages: &mut [Message<'_>]) {
         let call = Call { operation, key: self.key.as_ref(), tag_len: self.tag_len, messages };
         self.backend.run(self.cipher, call);

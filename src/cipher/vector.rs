@@ -16,7 +16,7 @@ pub(super) trait Cpu: Copy {
     /// Whether one instruction can XOR three values. That decides which way of decrypting is faster.
     const TERNARY_LOGIC: bool;
 
-    /// Runs `work`, compiled with those instructions.
+    /// Runs `work`, compiled with those instructions as a function of its own.
     fn enter(self, work: impl FnOnce());
 }
 

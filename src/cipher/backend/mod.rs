@@ -11,6 +11,7 @@ macro_rules! cipher_table {
     ($cpu:ty: $($cipher:ident => $state:ident on $vector:ty,
         groups: $groups:literal, abreast: $abreast:literal, frames: $frames:literal;)+) => {
         impl $cpu {
+            #[inline(always)]
             pub(super) fn run(self, cipher: super::Cipher, call: super::Call<'_, '_>) {
                 use crate::cipher::{driver::run, state};
                 match cipher {
@@ -136,6 +137,7 @@ impl Backend {
         }
     }
 
+    #[inline(always)]
     pub(super) fn run(self, cipher: Cipher, call: Call<'_, '_>) {
         #[cfg(target_arch = "aarch64")]
         let _mode = dit::DataIndependentTiming::enter();

@@ -12,7 +12,7 @@ pub(super) struct Portable;
 impl Cpu for Portable {
     const TERNARY_LOGIC: bool = false;
 
-    #[inline(always)]
+    #[inline(never)]
     fn enter(self, work: impl FnOnce()) {
         work();
     }
