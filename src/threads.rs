@@ -1,11 +1,9 @@
 //! Sharing one job among threads.
 
 use std::collections::VecDeque;
-use std::sync::Mutex;
+use std::io;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::{io, thread};
-
-use crate::mutex::lock;
+use std::thread::{self, JoinHandle};
 
 /// Runs `help` on up to `helpers` other threads while `work` runs on this one, and waits for all.
 ///
@@ -31,7 +29,7 @@ pub(crate) struct Workers<S, J> {
 }
 
 enum Lane<S, J> {
-    Thread(Sender<J>, Receiver<io::Result<J>>),
+    Thread(Sender<J>, Receiver<io::Result<J>>, JoinHandle<()>),
     Here(S, VecDeque<io::Result<J>>),
 }
 
@@ -51,7 +49,7 @@ impl<S: Default + 'static, J: Send + 'static> Workers<S, J> {
             self.lanes.push(thread.unwrap_or_else(|| Lane::Here(S::default(), VecDeque::new())));
         }
         match &mut self.lanes[index] {
-            Lane::Thread(jobs, _) => jobs.send(job).expect("a worker has panicked"),
+            Lane::Thread(jobs, ..) => jobs.send(job).expect("a worker has panicked"),
             Lane::Here(state, done) => done.push_back((self.work)(state, &mut job).map(|()| job)),
         }
         self.given += 1;
@@ -63,18 +61,18 @@ impl<S: Default + 'static, J: Send + 'static> Workers<S, J> {
             return Ok(None);
         }
         let done = match &mut self.lanes[self.taken % self.threads.max(1)] {
-            Lane::Thread(_, done) => done.recv().ok(),
+            Lane::Thread(_, done, _) => done.recv().ok(),
             Lane::Here(_, done) => done.pop_front(),
         };
         self.taken += 1;
         done.expect("a worker has panicked").map(Some)
     }
 
-    /// The thread ends once its lane is dropped.
+    /// The thread ends once its channels are closed.
     fn start_thread(&self) -> io::Result<Lane<S, J>> {
         let ((jobs, to_do), (finished, done), work) =
             (mpsc::channel::<J>(), mpsc::channel(), self.work);
-        thread::Builder::new().spawn(move || {
+        let thread = thread::Builder::new().spawn(move || {
             let mut state = S::default();
             for mut job in to_do {
                 if finished.send(work(&mut state, &mut job).map(|()| job)).is_err() {
@@ -82,29 +80,18 @@ impl<S: Default + 'static, J: Send + 'static> Workers<S, J> {
                 }
             }
         })?;
-        Ok(Lane::Thread(jobs, done))
+        Ok(Lane::Thread(jobs, done, thread))
     }
 }
 
-/// Applies `work` to each item on up to `threads` threads, and keeps the order.
-pub(crate) fn map_side_by_side<T: Sync, U: Send>(
-    items: &[T],
-    threads: usize,
-    work: impl Fn(&T) -> U + Sync,
-) -> Vec<U> {
-    const AT_A_TIME: usize = 32;
-    let mut results: Vec<Vec<U>> = items.chunks(AT_A_TIME).map(|_| Vec::new()).collect();
-    let to_do = Mutex::new(items.chunks(AT_A_TIME).zip(&mut results));
-    let next = || lock(&to_do).next();
-    let take_turns = || {
-        while let Some((items, results)) = next() {
-            results.extend(items.iter().map(&work));
+impl<S, J> Drop for Workers<S, J> {
+    /// Waits for the threads, so that any secret in a job is wiped before the program ends.
+    fn drop(&mut self) {
+        for lane in self.lanes.drain(..) {
+            if let Lane::Thread(jobs, done, thread) = lane {
+                drop((jobs, done));
+                let _ = thread.join();
+            }
         }
-    };
-    with_helpers(
-        threads.min(items.len() / (4 * AT_A_TIME)).saturating_sub(1),
-        take_turns,
-        take_turns,
-    );
-    results.into_iter().flatten().collect()
+    }
 }

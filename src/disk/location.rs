@@ -32,7 +32,8 @@ impl Location {
 
     /// The location of a name that is known not to exist, or that was read from its directory.
     pub(crate) fn as_spelled(path: &Path) -> Self {
-        Self(known().resolve(parent_of(path)).join(path.file_name().unwrap_or_default()).into())
+        let directory = known().resolve(parent_of(path));
+        Self(os::join([&directory, path.file_name().unwrap_or_default().as_ref()]).into())
     }
 
     /// The location of the file that `path` leads to.
@@ -55,6 +56,13 @@ pub(crate) struct FileSet {
 }
 
 impl FileSet {
+    pub(crate) fn with_capacity(len: usize) -> Self {
+        Self {
+            ids: HashSet::with_capacity(len),
+            locations: HashSet::with_capacity(len),
+            names: HashSet::new(),
+        }
+    }
     pub(crate) fn insert(&mut self, location: Location, stat: &Stat) {
         // A terminal or socket has no number, and writing to one does not disturb reading it.
         if let Some(id) = stat.id {
@@ -186,7 +194,7 @@ impl Known {
             self.spellings.insert(directory.clone().into(), spellings);
         }
         let Some(Spellings::Stored(entries)) = self.spellings.get(directory.as_os_str()) else {
-            return directory.join(name);
+            return os::join([&directory, name.as_ref()]);
         };
         let stored = match entries.get(&fold(name)) {
             Some(alike) if alike.iter().any(|entry| entry == name) => None,

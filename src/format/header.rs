@@ -12,6 +12,8 @@ use crate::keys::{MAX_SLOTS, PASSPHRASE, SlotType};
 use crate::source::{self, Source};
 
 pub(crate) const MAGIC: [u8; 8] = *b"\x89AEGIS\r\n";
+/// Room for a header with one or two ordinary slots.
+pub(crate) const USUAL_HEADER_LEN: usize = 256;
 const UNSIGNED: u8 = 1;
 const SIGNED: u8 = 2;
 const MAX_SLOTS_LEN: usize = 1 << 19;
@@ -71,7 +73,7 @@ impl Header {
 
     /// Takes the header's bytes from `source`, and no more.
     pub(crate) fn read(source: &mut dyn Source, strictness: Strictness) -> Result<Self> {
-        let mut bytes = Vec::new();
+        let mut bytes = Vec::with_capacity(USUAL_HEADER_LEN);
         read_more(source, &mut bytes, VERSION_AT + 1)?;
         let stated = bytes[VERSION_AT];
         if bytes[..MAGIC.len()] != MAGIC {

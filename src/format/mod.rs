@@ -7,5 +7,5 @@ mod signature;
 mod slot;
 mod unlock;
 
-pub(crate) use header::{Header, MAGIC, Strictness};
+pub(crate) use header::{Header, MAGIC, Strictness, USUAL_HEADER_LEN};
 pub(crate) use payload::{ChunkSize, Layout, Payload, Tag};

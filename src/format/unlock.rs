@@ -80,6 +80,20 @@ impl Header {
         })
     }
 
+    /// Says which of `headers` are authentic under `keyring`. With a symmetric key, that takes less
+    /// than half as long as unlocking each, which scrubs the stack and derives the frames' keys.
+    pub(crate) fn which_are_under(
+        headers: &[&Self],
+        keyring: &Keyring,
+        backend: Backend,
+    ) -> Vec<bool> {
+        let is_under = |header: &&Self| {
+            let opened = header.open_a_slot(keyring, backend);
+            opened.is_ok_and(|(file_key, _)| header.check_mac(&file_key).is_ok())
+        };
+        scrubbed(|| headers.iter().map(is_under).collect())
+    }
+
     /// Returns the true layout, and the damage that salvage has passed over.
     fn check_mac(&self, file_key: &Secret) -> Result<(Layout, Option<Error>)> {
         let mac_holds =

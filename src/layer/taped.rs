@@ -3,6 +3,7 @@
 use std::io::IoSliceMut;
 
 use crate::error::Result;
+use crate::format::USUAL_HEADER_LEN;
 use crate::source::Source;
 
 pub(super) struct Taped<'a> {
@@ -14,7 +15,7 @@ pub(super) struct Taped<'a> {
 
 impl<'a> Taped<'a> {
     pub(super) fn new(source: &'a mut dyn Source, limit: usize) -> Self {
-        Self { source, tape: Some(Vec::new()), limit }
+        Self { source, tape: Some(Vec::with_capacity(USUAL_HEADER_LEN)), limit }
     }
 
     pub(super) fn into_tape(self) -> Option<Vec<u8>> {

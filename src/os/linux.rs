@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 
 use rustix::fs::{Advice, AtFlags, CWD, FallocateFlags, OFlags, StatxFlags};
 use rustix::io::Errno;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::Directory;
 
@@ -31,6 +32,16 @@ pub(crate) fn link_unnamed(file: &File, directory: &Directory, path: &Path) -> i
     }
     let own = format!("/proc/self/fd/{}", file.as_raw_fd());
     Ok(rustix::fs::linkat(CWD, own, directory, path, AtFlags::SYMLINK_FOLLOW)?)
+}
+
+/// Raises the soft limit on open files towards `wanted`. Most systems keep it at 1024 only for the
+/// sake of programs that call `select`.
+pub(crate) fn raise_descriptor_limit(wanted: usize) {
+    let limit = getrlimit(Resource::Nofile);
+    let allowed = limit.maximum.unwrap_or(u64::MAX).min(wanted as u64);
+    if limit.current.is_some_and(|current| current < allowed) {
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(allowed), ..limit });
+    }
 }
 
 /// Grows the table of descriptors now. Once there are threads, each doubling takes some 10 ms.

@@ -22,14 +22,15 @@ mod extras;
 
 use std::fs::{File, FileTimes};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 pub(crate) use acl::{Acl, AclKind, Grantee, Rule, mode_without_acl};
 pub(crate) use extras::{
     can_sync_whole_file_system, create_unnamed, drop_from_cache, enlarge_pipe,
     expect_reads_in_order, gains_by_reserving, is_in_memory, keeps_inode_numbers, link_unnamed,
-    make_room_for_descriptors, refresh_stat, reserve, start_writeback, sync_whole_file_system,
+    make_room_for_descriptors, raise_descriptor_limit, refresh_stat, reserve, start_writeback,
+    sync_whole_file_system,
 };
 pub(crate) use held::{HeldSignals, hold_signals};
 pub(crate) use stat::{
@@ -108,4 +109,12 @@ impl Directory {
     pub(crate) fn stat(&self) -> io::Result<Stat> {
         stat_file(&*self.file()?)
     }
+}
+
+/// Like [`Path::join`], which allocates twice for each part, and so is too slow for every file of a tree.
+pub(crate) fn join<const N: usize>(parts: [&Path; N]) -> PathBuf {
+    let mut path =
+        PathBuf::with_capacity(parts.iter().map(|part| part.as_os_str().len() + 1).sum());
+    path.extend(parts);
+    path
 }

@@ -43,6 +43,8 @@ pub(crate) fn start_writeback(_file: &File, _bytes: Range<u64>) {}
 
 pub(crate) fn enlarge_pipe(_pipe: &File) {}
 
+pub(crate) fn raise_descriptor_limit(_wanted: usize) {}
+
 pub(crate) fn make_room_for_descriptors(_count: usize) {}
 
 pub(crate) fn keeps_inode_numbers(_path: &Path) -> bool {

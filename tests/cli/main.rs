@@ -38,6 +38,7 @@ mod strace;
 mod streams;
 mod system_calls;
 mod terminal;
+mod threads;
 mod trees;
 mod usage;
 mod warnings;

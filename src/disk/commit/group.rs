@@ -70,8 +70,9 @@ impl<'a> Committer<'a> {
     /// The rest of a commit, after [`Group::give_names`].
     pub(super) fn conclude(&self, mut group: Group) -> Vec<Result<()>> {
         let named = group.members.iter().filter_map(|member| member.change.as_ref().ok());
-        let directories = named.map(|change| parent_of(&change.path));
-        self.note(directories, std::mem::take(&mut group.file_systems));
+        let mut directories: Vec<&Path> = named.map(|change| parent_of(&change.path)).collect();
+        directories.dedup_by_key(|path| path.as_os_str());
+        self.note(directories.into_iter(), std::mem::take(&mut group.file_systems));
         // 4. An input is removed only once the whole path to its output is on disk. A sync that has
         //    failed keeps failing, so no later member passes on the strength of it.
         group.each(|change| match change.removes {

@@ -4,20 +4,19 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::listing::{Entry, Given, Listing};
-use super::mirror::{Deletion, Freshness, Inspection, Mirror};
+use super::lookout::Lookout;
+use super::mirror::{Deletion, Mirror};
 use super::naming::{Destination, Naming};
 use super::orphans::Orphans;
 use super::outputs::Outputs;
 use super::plan::{Job, Plan, check_nearest_directory, check_replaceable};
+use super::wanted::{Freshness, Inspection};
 use crate::disk::{Content, FileSet, Location, Place, Policy, Target};
 use crate::failure::{About, DiskFault, Failure, PlanFault, Result, UsageFault};
 use crate::folder::walk::InputKind;
 use crate::folder::{BatchEvent, Sink, Skip};
 use crate::name::Name;
 use crate::os::{self, Kind};
-use crate::threads::map_side_by_side;
-
-const LOOKED_AT_TOGETHER: usize = 4096;
 
 pub(crate) enum Mode {
     /// Each input gets a new output.
@@ -78,7 +77,7 @@ impl<'a> Plan<'a, Target> {
             given,
             naming: &naming,
             input_files: listing.files(),
-            taken: HashSet::new(),
+            taken: HashSet::with_capacity(listing.entries.len() + listing.directories.len()),
             folders: HashSet::new(),
             jobs: Vec::new(),
             unchecked: Vec::new(),
@@ -114,23 +113,22 @@ impl<'a> Planner<'_, 'a> {
             // A joined output must not go on past an input that is missing from it.
             listing.entries.truncate(listing.first_gap.unwrap_or(usize::MAX));
         }
-        let mut entries = listing.entries.into_iter().peekable();
-        while entries.peek().is_some() {
-            let some: Vec<Entry> = entries.by_ref().take(LOOKED_AT_TOGETHER).collect();
-            let looks = self.look_at_outputs(&some, joined.as_ref());
-            for (entry, look) in some.into_iter().zip(looks) {
-                match look {
-                    Ok((target, inspection)) => self.decide(entry, target, inspection)?,
-                    Err(failure)
-                        if matches!(failure.cause(), Failure::Usage(_))
-                            && !self.given.are_several() =>
-                    {
-                        return Err(failure);
-                    }
-                    Err(failure) => self.outputs.sink.fail(&failure),
-                }
+        let inspected = self.outputs.mode.mirror().filter(|mirror| !mirror.rewrites_all);
+        let wanted = inspected.map(|mirror| mirror.wanted.clone());
+        let are_joined = joined.is_some();
+        let lookout = Lookout { naming: self.naming.clone(), joined, wanted };
+        lookout.for_each(listing.entries, |entry, sighting| match sighting {
+            Ok((target, inspection)) => self.decide(entry, target, inspection),
+            Err(failure)
+                if matches!(failure.cause(), Failure::Usage(_)) && !self.given.are_several() =>
+            {
+                Err(failure)
             }
-        }
+            Err(failure) => {
+                self.outputs.sink.fail(&failure);
+                Ok(())
+            }
+        })?;
         self.survey_mirror();
 
         let Self { given, naming, mut jobs, mut outputs, .. } = self;
@@ -143,21 +141,7 @@ impl<'a> Planner<'_, 'a> {
             let new = jobs.iter().filter(|job| job.target.existing.is_none());
             outputs.new_files = new.filter_map(|job| Some(job.target.path()?.into())).collect();
         }
-        Ok(Plan::checked(jobs, outputs, joined.is_some()))
-    }
-
-    /// Finds each entry's output. For a mirror with little to do, this is most of the work.
-    fn look_at_outputs(
-        &self,
-        entries: &[Entry],
-        joined: Option<&Target>,
-    ) -> Vec<Result<(Target, Option<Inspection>)>> {
-        let (naming, mirror) = (self.naming, self.outputs.mode.mirror());
-        map_side_by_side(entries, mirror.map_or(1, Mirror::threads), |entry| {
-            let target = joined.cloned().map_or_else(|| naming.derive(entry), Ok)?;
-            let inspection = mirror.and_then(|mirror| mirror.inspect(entry, &target));
-            Ok((target, inspection))
-        })
+        Ok(Plan::checked(jobs, outputs, are_joined))
     }
 
     /// Plans the directories under `top`.
@@ -286,7 +270,7 @@ impl<'a> Planner<'_, 'a> {
             if !matches!(self.naming.destination, Destination::Given(_))
                 && let Some(stored) = mirror.as_stored(&target)?
             {
-                inspection = mirror.inspect(&entry, &stored);
+                inspection = mirror.wanted.inspect(&[(&entry, &stored)]).remove(0);
                 target = stored;
             }
             if !mirror.rewrites_all {

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf, is_separator};
+use std::sync::Arc;
 
 use crate::disk::{FileSet, Place, is_temporary};
 use crate::failure::{DiskFault, Failure, PlanFault, SecretFault};
@@ -36,7 +37,7 @@ pub(crate) struct Entry {
     pub place: Place,
     pub stat: Stat,
     /// The directory of the input, as it would be under `--output-dir`.
-    pub(super) directory: PathBuf,
+    pub(super) directory: Arc<Path>,
 }
 
 impl Entry {
@@ -95,7 +96,7 @@ impl Listing {
     }
 
     pub(super) fn files(&self) -> FileSet {
-        let mut files = FileSet::default();
+        let mut files = FileSet::with_capacity(self.entries.len());
         for entry in &self.entries {
             files.insert(entry.place.location(), &entry.stat);
         }
@@ -134,7 +135,7 @@ impl Lister<'_> {
             }
             _ => {}
         }
-        self.listing.entries.push(Entry { place, stat, directory: PathBuf::new() });
+        self.listing.entries.push(Entry { place, stat, directory: Path::new("").into() });
     }
 
     fn fail(&mut self, name: &Name, failure: impl Into<Failure>) {
@@ -165,6 +166,7 @@ impl Lister<'_> {
         };
         let (entries_before, mut has_replacements) = (self.listing.entries.len(), false);
         let mut not_files = Sampled::default();
+        let (mut latest_parent, mut directory) = (OsString::new(), Arc::<Path>::from(top));
         while let Some(found) = self.next_found(&mut walk, path) {
             if let Some(reason) = reason_to_skip(&found, self.input_kind, self.excluded) {
                 self.sink.check_for_leftover(&found.path);
@@ -184,7 +186,13 @@ impl Lister<'_> {
                 root.is_empty = root.is_empty && found.relative.iter().any(is_clutter);
                 has_replacements |= found.is_replacement;
                 let Found { path, depth, node, relative, .. } = found;
-                let directory = top.join(relative).parent().unwrap_or(top).into();
+                // The files of one directory share its path.
+                let parent = relative.parent().unwrap_or(Path::new(""));
+                if parent.as_os_str() != latest_parent {
+                    latest_parent = parent.into();
+                    directory = top.join(&relative).parent().unwrap_or(top).into();
+                }
+                let directory = directory.clone();
                 let place = Place::File { path, depth, id: node.stat.id };
                 self.listing.entries.push(Entry { place, stat: node.stat, directory });
             }

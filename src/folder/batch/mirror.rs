@@ -1,65 +1,18 @@
-//! `--update`: telling which outputs are current, and keeping them so.
+//! `--update`: what a run learns of a mirror's outputs, and does to those that stay.
 
 use std::ffi::OsStr;
-use std::fs::File;
-use std::io::BufReader;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use super::listing::Entry;
 use super::orphans::Orphans;
-use crate::cipher::Backend;
-
+use super::wanted::{Freshness, Inspection, Wanted, header_at};
 use crate::disk::{Committer, Input, Target, fold};
 use crate::failure::{About, DiskFault, Result};
-use crate::file::{self, Layer, Locked};
 use crate::folder::Sink;
-use crate::format::{Header, Strictness};
-use crate::kdf::Cost;
-use crate::keys::{KeyId, Keyring, SecretKey};
+use crate::format::Header;
 use crate::name::Name;
-use crate::os::{self, Kind, Threads};
-use crate::source::{Seeking, Sequential};
+use crate::os;
 
-/// What the outputs are to be like.
-pub(crate) struct Wanted {
-    pub slots: WantedSlots,
-    pub is_signed: bool,
-    pub layer: Layer,
-    pub backend: Backend,
-    pub threads: Threads,
-}
-
-/// The slots that new files will have.
-pub(crate) struct WantedSlots {
-    /// The numbers of the slots' types, sorted.
-    pub types: Vec<u8>,
-    /// The keys that can be marked.
-    pub public_keys: Vec<KeyId>,
-    pub symmetric_keys: Vec<SecretKey>,
-    /// The cost of the passphrase, if there is one.
-    pub cost: Option<Cost>,
-}
-
-/// How an output compares with its input, and with what is wanted.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Freshness {
-    Current,
-    /// The output is current as far as can be seen, but has no marks to show whom it is for.
-    Unchecked,
-    Stale,
-}
-
-/// What an existing output has shown.
-pub(super) struct Inspection {
-    header: Header,
-    by_marks: Freshness,
-    /// The mode that the output should have, if it is current.
-    mode: Option<u32>,
-}
-
-/// Headers that are not cached are read by this many threads, so that the disk has several to fetch.
-const WAITING_THREADS: usize = 8;
 /// Each salt costs a run of Argon2 to try the passphrase on.
 const MOST_SALTS_TRIED: usize = 8;
 
@@ -80,7 +33,7 @@ pub(crate) enum Deletion {
 }
 
 pub(crate) struct Mirror {
-    wanted: Wanted,
+    pub(super) wanted: Wanted,
     pub(super) deletion: Deletion,
     /// Whether every output is written again, current or not.
     pub rewrites_all: bool,
@@ -114,41 +67,7 @@ impl Mirror {
         }
     }
 
-    /// Compares an output with its input. Many threads do this at once, so it changes nothing.
-    pub(super) fn inspect(&self, entry: &Entry, target: &Target) -> Option<Inspection> {
-        let (path, output) =
-            (target.path()?, target.existing.filter(|output| output.kind == Kind::Regular)?);
-        let is_dated = entry.stat.modified.is_some_and(|time| output.is_dated(time));
-        // Even an output that is out of date can show that the keys have changed.
-        let has_nothing_to_show =
-            self.has_best_sample() && self.wanted.slots.public_keys.is_empty();
-        if self.rewrites_all || !is_dated && has_nothing_to_show {
-            return None;
-        }
-        let mut file = open(path)?;
-        let Locked { header, mut frames } =
-            file::open(Seeking(&mut file), Strictness::Strict).ok()?;
-        let by_marks = self.compare_marks(&header);
-        let mut has_inputs_size = || {
-            let frames_len = match frames.layer() {
-                layer if layer != self.wanted.layer => None,
-                _ if frames.health().is_some_and(|health| health.lost > 0) => None,
-                Layer::Binary => output.len.checked_sub(header.bytes().len() as u64),
-                _ => frames.count_rest().ok(),
-            };
-            frames_len.and_then(|len| header.layout.plaintext_len(len)) == Some(entry.stat.len)
-        };
-        let is_current = is_dated
-            && by_marks != Freshness::Stale
-            && self.is_as_wanted(&header)
-            && self.has_symmetric_keys(&header)
-            && has_inputs_size();
-        let mode = is_current
-            .then(|| os::mode_without_acl(entry.place.argument(), entry.stat.mode) & 0o777);
-        Some(Inspection { header, by_marks, mode })
-    }
-
-    /// Takes in what [`Self::inspect`] has found. If the output is to stay, notes what must still be copied.
+    /// Takes in what [`Wanted::inspect`] has found. If the output is to stay, notes what must still be copied.
     pub(super) fn judge(&mut self, target: &Target, inspection: Option<Inspection>) -> Freshness {
         let (Some(path), Some(Inspection { header, by_marks, mode })) = (target.path(), inspection)
         else {
@@ -164,36 +83,6 @@ impl Mirror {
         }
         self.note_salt(path, header);
         by_marks
-    }
-
-    fn compare_marks(&self, header: &Header) -> Freshness {
-        let (mut marks, mut is_exact) = (header.marks(), true);
-        let is_marked = !marks.is_empty();
-        for key in &self.wanted.slots.public_keys {
-            match marks.iter().position(|mark| mark.is_for(key)) {
-                Some(index) => _ = marks.remove(index),
-                None => is_exact = false,
-            }
-        }
-        if is_exact && marks.is_empty() {
-            Freshness::Current
-        } else if is_marked {
-            Freshness::Stale
-        } else {
-            Freshness::Unchecked
-        }
-    }
-
-    /// Tries each symmetric key, which costs next to nothing.
-    fn has_symmetric_keys(&self, header: &Header) -> bool {
-        self.wanted.slots.symmetric_keys.iter().all(|key| {
-            let keyring = Keyring { keys: vec![key.clone()], ..Keyring::default() };
-            file::try_keyring(header, &keyring, self.wanted.backend).is_ok()
-        })
-    }
-
-    pub(super) fn threads(&self) -> usize {
-        self.wanted.threads.or(WAITING_THREADS)
     }
 
     fn note_salt(&mut self, path: &Path, header: Header) {
@@ -217,7 +106,7 @@ impl Mirror {
         if !self.has_best_sample() {
             let has_cost =
                 header.argon2_params().map(|params| params.cost) == self.wanted.slots.cost;
-            let likeness = u8::from(self.is_as_wanted(header)) + u8::from(has_cost);
+            let likeness = u8::from(self.wanted.has_form_of(header)) + u8::from(has_cost);
             if self.sample.as_ref().is_none_or(|sample| sample.likeness < likeness) {
                 self.sample =
                     Some(Sample { name: Name::of(path), header: header.clone(), likeness });
@@ -229,12 +118,7 @@ impl Mirror {
     pub(super) fn sample_orphans(&mut self) {
         if self.sample.is_none() {
             let orphans = self.orphans.files.iter().map(|(path, ..)| path);
-            let read = |path: &PathBuf| {
-                Some((
-                    path.clone(),
-                    file::open(Seeking(&mut open(path)?), Strictness::Strict).ok()?.header,
-                ))
-            };
+            let read = |path: &PathBuf| Some((path.clone(), header_at(path)?));
             if let Some((path, header)) = orphans.chain(&self.orphans.spared).find_map(read) {
                 self.consider_as_sample(&path, &header);
             }
@@ -243,13 +127,6 @@ impl Mirror {
 
     fn has_best_sample(&self) -> bool {
         self.sample.as_ref().is_some_and(|sample| sample.likeness == 2)
-    }
-
-    fn is_as_wanted(&self, header: &Header) -> bool {
-        let mut types: Vec<u8> =
-            header.slot_types().map(|slot| slot.map_or(0, |known| known.number)).collect();
-        types.sort_unstable();
-        types == self.wanted.slots.types && header.layout.is_signed == self.wanted.is_signed
     }
 
     /// Notes a name whose input has been renamed to another case, where the mirror ignores case.
@@ -266,8 +143,12 @@ impl Mirror {
     /// The target as it is spelled on disk, if that differs, until [`Self::touch_up`] renames it. FUSE has
     /// a cache for each spelling, so after a write through another, readers could still get the old bytes.
     pub(super) fn as_stored(&mut self, target: &Target) -> Result<Option<Target>> {
-        self.note_spelling(target);
         let (path, stored) = (target.path().unwrap_or(Path::new("")), target.location.path());
+        // Nearly every output is spelled as it is stored, which its bytes show soonest.
+        if stored.as_os_str().as_encoded_bytes().ends_with(path.as_os_str().as_encoded_bytes()) {
+            return Ok(None);
+        }
+        self.note_spelling(target);
         let mut names = path.iter().rev().zip(stored.iter().rev());
         let differs = names.any(|(name, stored)| is_other_spelling(name, stored));
         if differs { Target::derived(stored.into()).map(Some) } else { Ok(None) }
@@ -284,13 +165,6 @@ impl Mirror {
             sink.passes(committer.respell(path, stored));
         }
     }
-}
-
-type Buffered = Sequential<BufReader<File>>;
-
-fn open(path: &Path) -> Option<Buffered> {
-    // One read takes in the whole of a usual header.
-    Some(Sequential(BufReader::with_capacity(2048, os::open_without_waiting(path, 0).ok()??)))
 }
 
 fn is_other_spelling(name: &OsStr, other: &OsStr) -> bool {

@@ -1,7 +1,7 @@
 //! Which name each input's output gets.
 
 use std::collections::HashSet;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use super::listing::{Entry, Listing};
@@ -10,8 +10,9 @@ use crate::error::{Error, Lookalike};
 use crate::failure::{Failure, PlanFault, Result, UsageFault};
 use crate::folder::walk::{InputKind, SUFFIX, has_suffix};
 use crate::name::Name;
-use crate::os::Kind;
+use crate::os::{self, Kind};
 
+#[derive(Clone)]
 pub(crate) enum Destination {
     /// Each output goes beside its input.
     Beside,
@@ -21,6 +22,7 @@ pub(crate) enum Destination {
     Given(PathBuf),
 }
 
+#[derive(Clone)]
 pub(super) struct Naming {
     pub destination: Destination,
     pub input_kind: InputKind,
@@ -48,14 +50,14 @@ impl Naming {
         let input = entry.place.argument();
         let name = self.output_name(input)?;
         Some(match self.top() {
-            Some(top) => top.join(&entry.directory).join(name),
+            Some(top) => os::join([top, &entry.directory, name.as_ref()]),
             None => input.with_file_name(name),
         })
     }
 
     fn output_name(&self, input: &Path) -> Option<OsString> {
         if self.input_kind == InputKind::Plaintext {
-            return Some([input.file_name()?, SUFFIX.as_ref()].into_iter().collect());
+            return Some([input.file_name()?, SUFFIX.as_ref()].join(OsStr::new("")));
         }
         let stem = input.file_stem().filter(|stem| *stem != "." && *stem != "..")?;
         (input.extension().is_some() && has_suffix(input)).then(|| stem.into())
@@ -65,7 +67,7 @@ impl Naming {
     /// which an earlier run may even have removed. Only the spelling that it is stored under tells.
     pub(super) fn check_spelling(&self, entry: &Entry, target: &Target) -> Result<()> {
         let (stored, input) = (target.location.path(), entry.place.argument());
-        let parents = if self.top().is_some() { &entry.directory } else { Path::new("") };
+        let parents = if self.top().is_some() { &*entry.directory } else { Path::new("") };
         let is_output_of = |input: &Path| {
             self.output_name(input).is_some_and(|name| stored.ends_with(parents.join(name)))
         };

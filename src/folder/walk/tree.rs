@@ -191,8 +191,8 @@ impl<'a> Walk<'a> {
     /// Takes the next name of the directory that the walk is in. `None` if it has nothing new.
     fn look_at(&mut self, name: PathBuf) -> Option<Step> {
         let &Level { number, earlier, is_cache, .. } = self.levels.last()?;
-        let relative = self.trail.path().join(&name);
-        let path = self.root.join(&relative);
+        let relative = os::join([self.trail.path(), &name]);
+        let path = os::join([&self.root, &relative]);
         let looked = self.trail.here().and_then(|parent| Ok((parent.look(&name)?, parent)));
         let stat = looked.as_ref().ok().map(|(node, _)| node.stat);
         let is_directory = stat.is_some_and(|stat| stat.kind == Kind::Directory);

@@ -68,6 +68,11 @@ pub(crate) fn attribute_at(path: &Path, name: &str) -> io::Result<Option<Vec<u8>
     if is_too_long(path) {
         return Directory::default().open_file(path)?.0.get_xattr(name);
     }
+    // Most files have none, and asking for the length alone spares the kernel a buffer.
+    #[cfg(target_os = "linux")]
+    if rustix::fs::getxattr(path, name, &mut [0_u8; 0]) == Err(Errno::NODATA) {
+        return Ok(None);
+    }
     xattr::get_deref(path, name)
 }
 

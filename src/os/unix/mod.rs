@@ -77,6 +77,9 @@ pub(crate) fn open_without_waiting(path: &Path, depth: usize) -> io::Result<Opti
     let root = path.ancestors().nth(depth).unwrap_or(path);
     let (near_root, rest_of_root) = Directory::default().reach(root)?;
     let mut opened: OwnedFd = open(&near_root, rest_of_root, flags)?;
+    if depth == 0 {
+        return Ok(Some(opened.into()));
+    }
     for name in path.strip_prefix(root).unwrap_or(Path::new("")) {
         opened = match open(&opened, name.as_ref(), flags | OFlags::NOFOLLOW) {
             Err(Errno::LOOP) => return Ok(None),

@@ -164,8 +164,10 @@ fn a_file_is_kept_whatever_of_its_details_cannot_be_set() {
         ("writev:error=ESPIPE:when=1", "makes no holes"),
         ("fchown,fchownat:error=EPERM", "cannot set its owner"),
     ] {
+        // strace counts each thread's calls apart, and only a write after a hole can be refused.
+        let threads = if fault.contains("when=") { 1 } else { 2 };
         let unpack = format!(
-            "rm -rf out; cat a | {} aegis-enc unpack -k k --same-owner - -C out",
+            "rm -rf out; cat a | {} aegis-enc unpack -k k -j {threads} --same-owner - -C out",
             injecting(fault)
         );
         sandbox.sh(&unpack).ok().says(message);

@@ -1,35 +1,34 @@
 //! Making the files of an archive, each whole or not at all.
 
 mod directories;
+mod file;
 mod links;
+mod makers;
 
 use std::collections::{BTreeMap, HashMap};
-use std::io::Write;
 use std::mem;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
 use super::destination::{Destination, Finding, Place, UNFINISHED, safe_names};
-use super::details::{Details, attribute};
 use super::rules::Rules;
 use super::spellings::Key;
 use crate::archive::{Entry, EntryKind, Event, Stopped};
-use crate::disk::{Change, Committer, Durability, Existing, PendingFile, Queue, Spot};
+use crate::disk::{Committer, Durability, Existing, Queue, Spot};
 use crate::disk::{gains_by_grouping, is_made_by_us, parent_of};
-use crate::error::Error;
 use crate::failure::{About, DiskFault, Failure, RestoreFault, Result};
 use crate::folder::{RestoreEvent, Sink};
 use crate::name::Name;
 use crate::os::{self, Accounts, Kind, Stat};
+use file::NewFile;
+use makers::{Finished, Label, Makers};
 
 /// Files share one wait for the disk up to these limits. Each holds two descriptors until then,
-/// and one group is gathered while another waits.
+/// and one group is gathered while another waits and half a third is being made.
 const MOST_FILES_IN_GROUP: usize = 1024;
 const MOST_BYTES_IN_GROUP: u64 = 64 << 20;
-const FEWEST_DESCRIPTORS_FOR_TWO_GROUPS: usize = 128;
-
-/// The key, name and length of a file in the queue.
-type Waiting = (Key, Name, u64);
+const WANTED_DESCRIPTORS: usize = 8 * MOST_FILES_IN_GROUP;
+const FEWEST_DESCRIPTORS_FOR_HELPERS: usize = 128;
 
 /// What is where an entry goes.
 enum Occupant {
@@ -37,14 +36,6 @@ enum Occupant {
     /// A file that is replaced, if it is still as it was at this time.
     Replaced(Stat, SystemTime),
     Kept(Stat),
-}
-
-/// A file whose data is still coming.
-struct Writing {
-    file: PendingFile,
-    entry: Entry,
-    place: Place,
-    existing: Existing,
 }
 
 /// What has become of a file or link of the archive.
@@ -74,15 +65,16 @@ pub(crate) struct Restorer<'a> {
     destination: Destination,
     /// Set if owners are restored.
     accounts: Option<Accounts>,
-    writing: Option<Writing>,
-    queue: Queue<Waiting>,
+    /// The file whose data is still coming.
+    writing: Option<NewFile>,
+    makers: Makers,
+    queue: Queue<Label>,
     made: HashMap<Key, Made>,
     /// The directories above what was asked for, by their paths. Each waits until something in it comes.
     parents: BTreeMap<PathBuf, Entry>,
     /// Whether salvage has lost anything so far.
     has_lost: bool,
     has_stopped: bool,
-
     restored: Restored,
 }
 
@@ -97,12 +89,15 @@ impl<'a> Restorer<'a> {
         let destination = Destination::open(&rules.directory, is_new)
             .map_err(DiskFault::Open)
             .about(&Name::of(&top))?;
-        let are_grouped = rules.durability == Durability::Synced && gains_by_grouping(&top);
-        let spare = os::spare_descriptors();
-        let has_helper = are_grouped && threads > 1 && spare >= FEWEST_DESCRIPTORS_FOR_TWO_GROUPS;
-        let most_files = (spare / if has_helper { 6 } else { 3 }).min(MOST_FILES_IN_GROUP);
+        os::raise_descriptor_limit(WANTED_DESCRIPTORS);
+        let (is_local, spare) = (gains_by_grouping(&top), os::spare_descriptors());
+        let are_grouped = is_local && rules.durability == Durability::Synced;
+        let has_helpers = is_local && threads > 1 && spare >= FEWEST_DESCRIPTORS_FOR_HELPERS;
+        let most_files = (spare / if has_helpers { 6 } else { 3 }).min(MOST_FILES_IN_GROUP);
         let group_len = if are_grouped { most_files } else { 1 };
-        os::make_room_for_descriptors(4 * group_len);
+        os::make_room_for_descriptors(if has_helpers { 5 * most_files } else { 2 * group_len });
+        let makers =
+            Makers::new(if has_helpers { threads } else { 1 }, most_files / 2, rules.same_owner);
         Ok(Self {
             accounts: rules.same_owner.then(Accounts::default),
             rules,
@@ -110,12 +105,12 @@ impl<'a> Restorer<'a> {
             committer,
             destination,
             writing: None,
-            queue: Queue::new(group_len, MOST_BYTES_IN_GROUP, has_helper),
+            makers,
+            queue: Queue::new(group_len, MOST_BYTES_IN_GROUP, are_grouped && has_helpers),
             made: HashMap::new(),
             parents: BTreeMap::new(),
             has_lost: false,
             has_stopped: false,
-
             restored: Restored::default(),
         })
     }
@@ -129,7 +124,10 @@ impl<'a> Restorer<'a> {
                 self.start(entry)
             }
             Event::Data(offset, bytes) => self.write(offset, bytes),
-            Event::End => self.writing.take().map_or(Ok(()), |writing| self.end(writing)),
+            Event::End => {
+                self.end();
+                Ok(())
+            }
             Event::Parent(entry) => self.keep_parent(entry),
             // The index says nearly all that a directory needs, and its files may have survived.
             Event::Lost(entry) if entry.kind == EntryKind::Directory => self.start(entry),
@@ -148,7 +146,10 @@ impl<'a> Restorer<'a> {
     }
 
     fn fail(&mut self, failure: Failure) {
-        self.has_stopped |= failure.is_shortage();
+        // The files that were under way when the disk filled up are no more news than those to come.
+        if failure.is_shortage() && mem::replace(&mut self.has_stopped, true) {
+            return;
+        }
         self.sink.fail(&Failure::OfArchive(failure.into()));
     }
 
@@ -196,27 +197,27 @@ impl<'a> Restorer<'a> {
     }
 
     fn start(&mut self, entry: Entry) -> Result<()> {
-        let stored = Name::stored(&entry.path);
+        let path = entry.path.clone();
+        let stored = || Name::stored(&path);
         if entry.kind == EntryKind::Special {
-            self.sink.on_restore(&stored, RestoreEvent::Special);
+            self.sink.on_restore(&stored(), RestoreEvent::Special);
             return Ok(());
         }
-        let path = entry.path.clone();
-        let names = safe_names(&path).about(&stored)?;
+        let names = safe_names(&path).map_err(|failure| Failure::new(&stored(), failure))?;
         if path.starts_with(b"/") {
-            self.sink.on_restore(&stored, RestoreEvent::LeadingSlash);
+            self.sink.on_restore(&stored(), RestoreEvent::LeadingSlash);
         }
         self.make_parents(&names)?;
         let shown = Name::of(&self.destination.shown(&names));
         let made = match (entry.kind, self.destination.find(&names, true).about(&shown)?) {
             (EntryKind::Directory, place) => self.make_directory(&entry, &names, place, &shown),
-            (_, None) => return Err(Failure::new(&stored, RestoreFault::UnsafeName)),
+            (_, None) => return Err(Failure::new(&stored(), RestoreFault::UnsafeName)),
             (EntryKind::File, Some(place)) => self.start_file(entry, place),
             (_, Some(place)) => self.make_link(&entry, &place, &shown),
         };
         match made {
             Err(Failure::Restore(RestoreFault::LinkToOther(_))) if self.has_lost => {
-                self.sink.on_restore(&stored, RestoreEvent::Lost);
+                self.sink.on_restore(&stored(), RestoreEvent::Lost);
             }
             made => made.about(&shown)?,
         }
@@ -274,56 +275,51 @@ impl<'a> Restorer<'a> {
                 return Ok(());
             }
         };
-        let file = PendingFile::new(
-            &place.spot.parent,
-            &place.spot.name,
-            0o600,
-            self.rules.durability,
-            None,
-        );
-        self.writing =
-            Some(Writing { file: file.map_err(DiskFault::Create)?, entry, place, existing });
+        self.writing = Some(NewFile::new(entry, place, existing, self.rules.durability));
         Ok(())
     }
 
     fn write(&mut self, offset: u64, bytes: &[u8]) -> Result<()> {
-        let Some(Writing { file, place, .. }) = &mut self.writing else { return Ok(()) };
-        let written = file.skip_to(offset).and_then(|()| file.write_all(bytes));
-        written.map_err(|error| Failure::new(&Name::of(&place.spot.path), Error::write(error)))
+        let Some(file) = &mut self.writing else { return Ok(()) };
+        let written = file.write(offset, bytes);
+        written.map_err(|failure| Failure::new(&Name::of(&file.place.spot.path), failure))
     }
 
-    fn end(&mut self, Writing { mut file, entry, place, existing }: Writing) -> Result<()> {
-        let shown = Name::of(&place.spot.path);
-        file.skip_to(entry.size)
-            .and_then(|()| file.finish())
-            .map_err(Error::write)
-            .about(&shown)?;
-        if file.has_filled_holes {
-            self.sink.on_restore(&shown, RestoreEvent::FilledHoles);
+    fn end(&mut self) {
+        let Some(file) = self.writing.take() else { return };
+        self.made.insert(file.place.key, Made::InQueue);
+        let finished = self.makers.give(file);
+        self.enqueue(finished);
+    }
+
+    fn enqueue(&mut self, finished: Vec<Finished>) {
+        for Finished { label, events, change } in finished {
+            let (key, name, _) = &label;
+            for event in events {
+                self.sink.on_restore(name, event);
+            }
+            match change.about(name) {
+                Ok(change) => self.queue.push(label, change),
+                Err(failure) => {
+                    self.made.remove(key);
+                    self.fail(failure);
+                }
+            }
+            if self.queue.is_full() {
+                let results = self.queue.advance(&self.committer);
+                self.take_results(results);
+            }
         }
-        let lost = &mut |loss| self.sink.on_restore(&shown, RestoreEvent::Lacks(loss));
-        let capabilities = attribute(&entry, os::CAPABILITIES.as_bytes());
-        Details::start(&file.file, &entry, self.accounts.as_ref(), lost).finish(
-            &file.file,
-            capabilities,
-            lost,
-        );
-        self.made.insert(place.key, Made::InQueue);
-        self.queue
-            .push((place.key, shown, entry.size), Change::new(file, &place.spot.path, existing));
-        if self.queue.is_full() {
-            let results = self.queue.advance(&self.committer);
-            self.take_results(results);
-        }
-        Ok(())
     }
 
     fn commit(&mut self) {
+        let finished = self.makers.take_all();
+        self.enqueue(finished);
         let results = self.queue.commit(&self.committer);
         self.take_results(results);
     }
 
-    fn take_results(&mut self, results: Vec<(Waiting, Result<()>)>) {
+    fn take_results(&mut self, results: Vec<(Label, Result<()>)>) {
         for ((key, name, len), result) in results {
             match result {
                 Ok(()) => {
