@@ -82,7 +82,9 @@ fn a_producer_starts_only_when_it_is_needed_and_ends_when_we_do() {
 
     let stubborn =
         "sh -c 'trap \"\" PIPE TERM; sleep 600 & echo $! > pid; head -c 9M /dev/zero; wait'";
-    sandbox.run(&format!("encrypt -k k -o /dev/full --exec {stubborn}")).exits(1).says("No space");
+    // The header fits, so the run fails only once the program has written its number.
+    let script = format!("ulimit -f 100; aegis-enc encrypt -k k -o out --exec {stubborn}");
+    sandbox.sh(&script).exits(1).says("too large");
     wait_for_death(&sandbox);
 }
 
