@@ -52,7 +52,9 @@ pub fn backups(workshop: &Workshop) {
     workshop.sh(&format!("{SECRETS}; {start}; {all}"));
     print_sizes(workshop, "its size");
     race(workshop, "nothing changed", "", BACK_UP);
-    race(workshop, "restore, synced", PUT_OUT_ASIDE, RESTORE);
+    // Some virtual machines give idle memory back to the host, and are slow to regain it.
+    let warm = "find ours restic borg -type f -exec cat {} + > /dev/null; head -c 2G /dev/zero > warm; rm warm";
+    race(workshop, "restore, synced", &format!("{PUT_OUT_ASIDE}; {warm}"), RESTORE);
     for day in 0..30 {
         workshop.sh(&format!(
             "find tree -type f | sort | awk 'NR % 100 == {day}' | while IFS= read -r file; do echo {day} >> \"$file\"; done; {all}"

@@ -10,7 +10,8 @@ pub fn builds(workshop: &Workshop) {
     workshop.sh("head -c 1G /dev/urandom > plain; aegis-enc encrypt -k key -o sealed plain
         aegis-enc encrypt -k key -a -o armored plain
         aegis-enc encrypt -k key --parity 5 -o healing plain
-        aegis-enc pack -q -k key -o archive /usr/include; sync -f .");
+        aegis-enc pack -q -k key -o archive /usr/include
+        aegis-enc encrypt -q -k key --update --output-dir mirror --recursive /usr/include; sync -f .");
     print_head("Seconds", &["default", "static", "ratio"]);
     for (label, arguments) in [
         ("encrypt 1 GiB", "encrypt < plain"),
@@ -22,6 +23,10 @@ pub fn builds(workshop: &Workshop) {
         ("pack /usr/include", "pack -c /usr/include"),
         ("unpack it", "unpack --no-sync -C out archive"),
         ("encrypt each file in it", "encrypt --no-sync --output-dir out --recursive /usr/include"),
+        (
+            "update its mirror, with nothing to do",
+            "encrypt --update --output-dir mirror --recursive /usr/include",
+        ),
     ] {
         let script = |program| format!("'{program}' {arguments} -q -k key > /dev/null");
         let scripts = ["aegis-enc", STATIC_PROGRAM].map(script).map(Contender::Script);
@@ -29,5 +34,5 @@ pub fn builds(workshop: &Workshop) {
         let cells = [seconds[0], seconds[1]].map(|it| format!("{it:.3}"));
         print_row(label, cells.into_iter().chain([format!("{:.2}", seconds[1] / seconds[0])]));
     }
-    workshop.sh("rm -rf plain sealed armored healing archive out used-*");
+    workshop.sh("rm -rf plain sealed armored healing archive mirror out used-*");
 }

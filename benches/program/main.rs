@@ -166,7 +166,7 @@ fn mirrors(workshop: &Workshop) {
         for (label, tidy) in
             [("", ""), (", cold", evict)].iter().take(1 + usize::from(is_evictable))
         {
-            let seconds = workshop.race(3, tidy, scripts.clone().map(Contender::Script));
+            let seconds = workshop.race(7, tidy, scripts.clone().map(Contender::Script));
             let cells = seconds.iter().map(|it| format!("{it:.2}")).chain([peak.clone()]);
             print_row(&format!("{last}00 files{label}"), cells);
         }
