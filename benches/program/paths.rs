@@ -67,7 +67,9 @@ pub fn busy(workshop: &Workshop) {
                 "{neighbours}; aegis-enc encrypt -k key {threads} -o {output} plain"
             ))
         };
-        let seconds = workshop.race(11, &format!("rm -f {output}"), ["", "-j1"].map(script));
+        // Some virtual machines give idle memory back to the host, and are slow to regain it.
+        let warm = format!("rm -f {output}; cp plain {output}; rm {output}");
+        let seconds = workshop.race(11, &warm, ["", "-j1"].map(script));
         print_row(label, seconds.iter().map(|seconds| format!("{seconds:.2}")));
     }
     workshop.sh(&format!("rm plain {output}"));
