@@ -63,6 +63,7 @@ impl FileSet {
             names: HashSet::new(),
         }
     }
+
     pub(crate) fn insert(&mut self, location: Location, stat: &Stat) {
         // A terminal or socket has no number, and writing to one does not disturb reading it.
         if let Some(id) = stat.id {

@@ -10,7 +10,7 @@ mod create;
 mod open;
 
 pub(crate) use create::{Created, Options, Writer, create};
-pub(crate) use open::{Locked, Opened, Reader, Report, open, try_keyring};
+pub(crate) use open::{Locked, Opened, Reader, Report, open, try_keyring, try_keyring_on_each};
 
 pub(crate) use crate::layer::{Health, Layer, Percent, repair};
 pub(crate) use crate::stream::{OnDamage, Outcome, Parallel, Serial, WHOLE, frames_in_buffer};

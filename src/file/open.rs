@@ -180,3 +180,12 @@ pub(crate) fn try_keyring(
 ) -> Result<Option<VerifyingKey>> {
     header.unlock(keyring, backend).map(|unlocked| unlocked.signer)
 }
+
+/// Says which of many headers are authentic under `keyring`. It does not look at their signers.
+pub(crate) fn try_keyring_on_each(
+    headers: &[&Header],
+    keyring: &Keyring,
+    backend: Backend,
+) -> Vec<bool> {
+    Header::which_are_under(headers, keyring, backend)
+}

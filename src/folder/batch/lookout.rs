@@ -10,7 +10,6 @@ use super::naming::Naming;
 use super::wanted::{Inspection, Wanted};
 use crate::disk::Target;
 use crate::failure::Result;
-use crate::os::Threads;
 use crate::threads::Workers;
 
 /// Headers that are not cached are read by this many threads, so that the disk has several to fetch.
@@ -45,11 +44,13 @@ impl Lookout {
         entries: Vec<Entry>,
         mut decide: impl FnMut(Entry, Sighting) -> Result<()>,
     ) -> Result<()> {
-        let threads = match &self.wanted {
-            Some(wanted) if entries.len() > ENTRIES_IN_JOB => wanted.threads,
-            _ => Threads { chosen: Some(1) },
-        };
-        let helpers = if threads.or(WAITING_THREADS) > 1 { threads.or(WAITING_THREADS) } else { 0 };
+        let (mut helpers, mut cpus) = (0, 0);
+        if let Some(wanted) = &self.wanted
+            && let threads @ 2.. = wanted.threads.or(WAITING_THREADS)
+            && entries.len() > ENTRIES_IN_JOB
+        {
+            (helpers, cpus) = (threads, wanted.threads.for_cpus().min(threads));
+        }
         let (lookout, mut workers) = (Arc::new(self), Workers::new(helpers, look));
         let (mut to_do, mut expected_by) = (entries.into_iter(), Instant::now());
         while to_do.len() > 0 {
@@ -61,7 +62,7 @@ impl Lookout {
             } else if Instant::now() > expected_by {
                 JOBS_AHEAD_FOR_EACH_THREAD * helpers
             } else {
-                threads.for_cpus().min(helpers)
+                cpus
             };
             while let Some(job) = workers.take_beyond(ahead).expect("each keeps its own failure") {
                 for (entry, sighting) in job.entries.into_iter().zip(job.sightings) {

@@ -64,7 +64,7 @@ impl Wanted {
             let current: Vec<&mut Inspection> =
                 inspections.iter_mut().flatten().filter(|found| found.mode.is_some()).collect();
             let headers: Vec<&Header> = current.iter().map(|found| &found.header).collect();
-            let verdicts = Header::which_are_under(&headers, &keyring, self.backend);
+            let verdicts = file::try_keyring_on_each(&headers, &keyring, self.backend);
             for (found, is_under_key) in current.into_iter().zip(verdicts) {
                 if !is_under_key {
                     found.mode = None;

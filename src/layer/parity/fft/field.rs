@@ -12,7 +12,6 @@ pub(super) const GROUP_LEN: usize = 64;
 
 /// The product with one factor, in the two forms that the back ends use.
 #[derive(Clone, Copy, Default)]
-
 pub(super) struct Table {
     /// For each of a symbol's four nibbles, and each value of it, the bytes of its product.
     pub low: [[u8; 16]; 4],
