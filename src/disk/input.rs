@@ -121,6 +121,15 @@ impl<'a> Input<'a> {
         }
     }
 
+    /// Windows moves a file's cursor in a read at an offset, so there only `position` can be trusted.
+    fn read_once(&self, buffers: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
+        if os::READ_AT_MOVES_CURSOR && self.can_rewind() {
+            os::read_at(&self.file, buffers, self.position)
+        } else {
+            os::read(&self.file, buffers)
+        }
+    }
+
     /// Waits a moment for more, so that a writer that is about to go on or end is not remarked on.
     fn has_stalled(&self) -> bool {
         for _ in 0..20 {
@@ -163,7 +172,7 @@ impl Source for Input<'_> {
             self.observer.on_stalled_search(&self.name);
         }
         let len = loop {
-            match os::read(&self.file, buffers) {
+            match self.read_once(buffers) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                     os::wait_readable(&self.file);
                 }
@@ -210,7 +219,16 @@ impl Source for Input<'_> {
 impl Seek for Input<'_> {
     fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
         self.end.ok_or(io::ErrorKind::NotSeekable)?;
-        (self.position, self.has_ended) = (self.file.seek(target)?, false);
+        let target = match target {
+            // The file's own cursor may have been moved by a read at an offset.
+            SeekFrom::Current(step) => {
+                let offset = self.position.checked_add_signed(step);
+                SeekFrom::Start(offset.ok_or(io::ErrorKind::InvalidInput)?)
+            }
+            other => other,
+        };
+        self.position = self.file.seek(target)?;
+        self.has_ended = false;
         Ok(self.position)
     }
 }

@@ -36,6 +36,8 @@ pub(crate) enum DiskFault {
     InTheWay,
     #[error("changed while it was being read, so it was kept")]
     Changed,
+    #[error("reading it gave {read} bytes, but its size is {size}, so it was kept")]
+    WrongLength { read: u64, size: u64 },
     #[error("was written by something else during this run, so it was not replaced")]
     Overtaken,
     #[error("was written by something else during this run, so this run's output is in {0}")]

@@ -55,6 +55,9 @@ pub(crate) use undo::with_undo_list;
 /// link count was not synced, and Windows cannot sync a directory. On macOS it would only be slow.
 pub(crate) const SYNCS_AFTER_NAMING: bool = cfg!(any(target_os = "linux", windows));
 
+/// Whether [`read_at`] moves the file's cursor, as `seek_read` does and `pread` does not.
+pub(crate) const READ_AT_MOVES_CURSOR: bool = cfg!(windows);
+
 /// The attribute that gives a program some of root's powers on Linux.
 pub(crate) const CAPABILITIES: &str = "security.capability";
 

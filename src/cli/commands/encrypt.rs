@@ -8,7 +8,7 @@ use crate::cli::report::Status;
 use crate::cli::secrets::{Chosen, NewSecrets, Sources, check_not_own_key};
 use crate::cli::tally::{Report, Tally};
 use crate::disk::{Content, Input, Target};
-use crate::failure::{About, Failure, Result, SecretFault, Slots, UsageFault};
+use crate::failure::{About, DiskFault, Failure, Result, SecretFault, Slots, UsageFault};
 use crate::file::{Layer, Options};
 use crate::folder::{Deletion, Done, Job, Mirror, Mode, Outputs, Plan, Wanted};
 use crate::keys::Recipients;
@@ -121,6 +121,11 @@ impl Encryption<'_> {
         let len = copied.map_err(|error| output.blame(error, name))?;
         if input.was_modified() {
             console.warn(name, "it changed while it was read; the output holds what was read");
+        } else if outputs.mode.removes_inputs() && len != input.stat.len {
+            return Err(Failure::new(
+                name,
+                DiskFault::WrongLength { read: len, size: input.stat.len },
+            ));
         }
         self.report(job, len).close(outputs, output, &input)
     }
