@@ -18,6 +18,10 @@
 //! [`Facts`] reads a header with no secret, and a [`Report`] says who signed a file and what was
 //! damaged. Frames are processed in constant memory, and on the calling thread unless a method takes
 //! a number of threads. Turn off the default feature `cli` to leave out the program's dependencies.
+//!
+//! The first use of a cipher checks a known answer, because a faulty CPU or emulator would write
+//! files that no other machine can open. If the CPU's AES instructions fail that check, slower code
+//! is used. The library panics only if even its portable code gives a wrong answer.
 
 // The program uses some of what the library alone does not. The default build finds what is truly unused.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]

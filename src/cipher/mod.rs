@@ -2,6 +2,7 @@
 
 mod backend;
 mod driver;
+mod known_answer;
 mod lanes;
 mod message;
 mod state;

@@ -5,6 +5,7 @@ use std::env;
 use crate::cipher::{Backend, BackendKind};
 use crate::cli::report::Console;
 use crate::failure::{Failure, Result, UsageFault};
+use crate::name::Name;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Context<'a> {
@@ -26,8 +27,8 @@ impl<'a> Context<'a> {
             (option, _) => option,
         };
         let backend = match chosen {
-            Some(kind) => Backend::detect(kind).ok_or(UsageFault::MissingBackend(kind))?,
-            None => Backend::best(),
+            Some(kind) => named_backend(kind)?,
+            None => default_backend(console)?,
         };
         Ok(Self { console, backend, backend_was_chosen: chosen.is_some() })
     }
@@ -36,4 +37,24 @@ impl<'a> Context<'a> {
     pub(crate) fn backends(&self) -> Vec<Backend> {
         if self.backend_was_chosen { vec![self.backend] } else { Backend::available().collect() }
     }
+}
+
+fn named_backend(kind: BackendKind) -> Result<Backend> {
+    let backend = Backend::detect(kind).ok_or(UsageFault::MissingBackend(kind))?;
+    if backend.is_correct() { Ok(backend) } else { Err(Failure::FaultyBackend(kind)) }
+}
+
+/// Warns of each faster back end that had to be passed over.
+fn default_backend(console: &Console) -> Result<Backend> {
+    let chosen = Backend::fastest_correct().ok_or(Failure::FaultyBackend(BackendKind::Portable))?;
+    for faulty in Backend::available().take_while(|faster| faster.kind() != chosen.kind()) {
+        if console.is_strict {
+            // The run would exit 1 in the end, and a faulty CPU is a reason not to start it.
+            return Err(Failure::FaultyBackend(faulty.kind()));
+        }
+        let warning =
+            format_args!("the back end {faulty} gives wrong results, so {chosen} is used");
+        console.warn(&Name::Words("this CPU"), warning);
+    }
+    Ok(chosen)
 }

@@ -15,6 +15,7 @@ pub(crate) use history::HistoryFault;
 pub(crate) use slots::Slots;
 
 use crate::archive;
+use crate::cipher::BackendKind;
 use crate::error::Error;
 use crate::name::Name;
 use crate::os;
@@ -49,6 +50,8 @@ pub(crate) enum Failure {
     Warned,
     #[error("the self-test failed")]
     SelfTest,
+    #[error("the back end {} gives wrong results on this CPU, so nothing was done", .0.name())]
+    FaultyBackend(BackendKind),
 
     /// Says which file another failure concerns.
     #[error("{0}: {1}")]

@@ -45,7 +45,6 @@ mod vaes256;
 mod vaes512;
 
 use std::fmt;
-use std::sync::LazyLock;
 
 use super::message::Call;
 use super::variant::Cipher;
@@ -115,12 +114,6 @@ impl Backend {
     /// The back ends that this CPU has, fastest first.
     pub(crate) fn available() -> impl Iterator<Item = Self> {
         BackendKind::ALL.into_iter().filter_map(Self::detect)
-    }
-
-    pub(crate) fn best() -> Self {
-        static BEST: LazyLock<Backend> =
-            LazyLock::new(|| Backend::available().next().unwrap_or(Backend::PORTABLE));
-        *BEST
     }
 
     pub(crate) fn kind(self) -> BackendKind {

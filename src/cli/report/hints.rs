@@ -86,6 +86,8 @@ Failure::Library(error) => library_hint(error, wording),
             Some("`aegis-enc decrypt` gives its contents".into())
         }
         Failure::SelfTest => Some("do not trust this build on this machine".into()),
+        Failure::FaultyBackend(_) => Backend::fastest_correct()
+            .map(|correct| format!("the CPU or its emulator is faulty; --backend {correct} avoids the fault")),
         Failure::Archive(_) | Failure::Program(_) | Failure::Warned => None,
     }
 }

@@ -76,7 +76,8 @@ fn cases(args: &Bench, context: &Context<'_>) -> Vec<Case> {
         }
     }
     if wants_all {
-        for slower in context.backends().into_iter().skip(1) {
+        let correct = context.backends().into_iter().filter(|backend| backend.is_correct());
+        for slower in correct.skip(1) {
             add(slower, Shape::Frames, chunk_len);
         }
     }
