@@ -1,20 +1,19 @@
 //! `--exec`: the program at the other end of our pipe, whose failure a shell's pipe would hide.
 
 use std::ffi::OsString;
-use std::io::{self, IoSliceMut, Write};
+use std::io::{self, IoSlice, IoSliceMut, Write};
 use std::process::Command;
-use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
 use super::program::Program;
 use super::secrets::Sources;
 
-use crate::disk::{Direct, Input, Place};
+use crate::disk::{Input, Place};
 use crate::error::Error;
 use crate::failure::{About, Failure, ProgramFault, Result};
 use crate::name::Name;
-use crate::os;
+use crate::os::{self, FeedPipe};
 use crate::source::Source;
 
 /// `words` is the program and its arguments. `connect` gives it its end of the pipe.
@@ -75,13 +74,12 @@ impl Source for Producer<'_> {
 pub(super) struct Consumer {
     // Fields are dropped in order, so the program is dead before the pipe is closed.
     program: Program,
-    pipe: Direct,
+    pipe: FeedPipe,
 }
 
 impl Consumer {
     pub(super) fn start(words: &[OsString], sources: &Sources<'_>) -> Result<Self> {
-        let (reader, writer) = os::pipe().map_err(ProgramFault::Start)?;
-        let pipe = Direct::new(Arc::new(writer));
+        let (pipe, reader) = FeedPipe::new().map_err(ProgramFault::Start)?;
         Ok(Self { program: start(words, sources, |command| command.stdin(reader))?, pipe })
     }
 
@@ -90,9 +88,8 @@ impl Consumer {
         // The last bytes fit in the pipe whether or not they are read. Once it is closed, we could
         // no longer tell.
         let mut pause = Duration::from_micros(50);
-        while let (1.., is_open) = os::unread_in_pipe(&self.pipe.file) {
-            let has_exited = self.program.child.try_wait().is_ok_and(|status| status.is_some());
-            if (has_exited || !is_open) && os::unread_in_pipe(&self.pipe.file).0 > 0 {
+        while self.pipe.has_unread_bytes() {
+            if self.program.has_exited() && self.pipe.has_unread_bytes() {
                 return Err(self.stopped_reading());
             }
             thread::sleep(pause);
@@ -112,7 +109,19 @@ impl Consumer {
 
 impl Write for Consumer {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.pipe.write(bytes)
+        self.write_vectored(&[IoSlice::new(bytes)])
+    }
+
+    fn write_vectored(&mut self, parts: &[IoSlice<'_>]) -> io::Result<usize> {
+        loop {
+            match self.pipe.write(parts) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                written => return written,
+            }
+            if self.program.has_exited() {
+                return Err(io::ErrorKind::BrokenPipe.into());
+            }
+        }
     }
 
     fn flush(&mut self) -> io::Result<()> {

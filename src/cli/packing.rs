@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use crate::cli::args::{Packing, PassphraseSource};
 use crate::cli::report::Console;
-use crate::disk::Place;
+use crate::disk::{FileSet, Place};
 use crate::folder::{Root, Survey};
 use crate::name::Name;
-use crate::os::{FileId, Kind};
+use crate::os::Kind;
 
 /// Warns of sources that will give less than was meant, and returns those that are not empty.
 pub(crate) fn check_sources<'r>(
@@ -34,7 +34,7 @@ _ => {}
 }
 
 /// The files that open the archive. Public keys and the signing key do not.
-pub(crate) fn secret_files(args: &Packing) -> Vec<FileId> {
+pub(crate) fn secret_files(args: &Packing) -> FileSet {
     let secrets = &args.sealing.secrets;
     let passphrase = if let Some(PassphraseSource::File(path)) = secrets.passphrase() {
         Some(path)
@@ -42,5 +42,11 @@ pub(crate) fn secret_files(args: &Packing) -> Vec<FileId> {
         None
     };
     let paths = secrets.key.iter().map(PathBuf::as_path).chain(passphrase);
-    paths.filter_map(|path| Place::new(path).stat().ok()?.id).collect()
+    let mut files = FileSet::default();
+    for place in paths.map(Place::new) {
+        if let Ok(stat) = place.stat() {
+            files.insert(place.location(), &stat);
+        }
+    }
+    files
 }

@@ -43,6 +43,10 @@ impl Program {
         Ok(Self { name, child })
     }
 
+    pub(super) fn has_exited(&mut self) -> bool {
+        self.child.try_wait().is_ok_and(|status| status.is_some())
+    }
+
     pub(super) fn succeeds(&mut self) -> Result<()> {
         let status = self.child.wait().map_err(ProgramFault::Start).about(&self.name)?;
         if status.success() {

@@ -5,6 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex, MutexGuard};
 
@@ -18,7 +19,8 @@ pub(crate) fn parent_of(path: &Path) -> &Path {
 }
 
 /// A path with no links among its directories, and each name spelled as the file system stores it.
-/// It has only one spelling, so it is compared as bytes, which is several times faster.
+/// A location has only one spelling, so it is compared as bytes, which is several times faster.
+/// The default is the unknown location of a pipe or descriptor.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Location(OsString);
 
@@ -39,6 +41,11 @@ impl Location {
     /// The location of the file that `path` leads to.
     pub(crate) fn behind(path: &Path) -> Self {
         os::real_path(path).map_or_else(|_| Self::of(path), |real| Self::of(&real))
+    }
+
+    /// The location of an open file, where the system can tell it.
+    pub(crate) fn of_open(file: &File) -> Option<Self> {
+        os::path_of(file).ok().map(|path| Self::of(&path))
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -65,35 +72,76 @@ impl FileSet {
     }
 
     pub(crate) fn insert(&mut self, location: Location, stat: &Stat) {
-        // A terminal or socket has no number, and writing to one does not disturb reading it.
-        if let Some(id) = stat.id {
-            self.ids.insert(id);
-            self.names.insert(fold(location.path().file_name().unwrap_or_default()));
-            self.locations.insert(location);
+        // Writing to a terminal or socket does not disturb reading it.
+        if stat.id.is_some() || matches!(stat.kind, Kind::Regular | Kind::Directory) {
+            self.ids.extend(stat.id);
+            if location != Location::default() {
+                self.names.insert(fold(location.path().file_name().unwrap_or_default()));
+                self.locations.insert(location);
+            }
         }
     }
 
-    pub(crate) fn contains(&self, location: &Location, stat: &Stat) -> bool {
-        stat.id.is_some_and(|id| self.ids.contains(&id) || self.locations.contains(location))
+    /// Adds the file that `path` leads to, if there is one.
+    pub(crate) fn insert_path(&mut self, path: &Path) {
+        if let Ok(stat) = os::stat(path) {
+            self.insert(Location::behind(path), &stat);
+        }
     }
 
-    /// Like [`Self::contains`], but works out the location only if the last name could match.
-    pub(crate) fn contains_path(&self, path: &Path, stat: &Stat) -> bool {
-        let Some(id) = stat.id else { return false };
-        self.ids.contains(&id)
-            || self.names.contains(&fold(path.file_name().unwrap_or_default()))
-                && self.locations.contains(&Location::of(path))
+    /// Whether the file may be one of the set. A guard that refuses to write over a file asks this.
+    pub(crate) fn may_contain(&self, location: &Location, stat: &Stat) -> bool {
+        self.locations.contains(location)
+            || self.has_id_of(stat) && has_own_id(location.path(), stat)
+    }
+
+    /// Like [`Self::may_contain`], but works out the location only if the file could match.
+    pub(crate) fn may_contain_path(&self, path: &Path, stat: &Stat) -> bool {
+        self.could_match(path, stat) && self.may_contain(&Location::of(path), stat)
+    }
+
+    /// Whether the file is certainly one of the set, as it must be before a walk leaves it out.
+    ///
+    /// Equal numbers are no proof, since network and FUSE file systems repeat them. They count only
+    /// where they are known to be unique and the file has one name, so that a bind mount is seen through.
+    pub(crate) fn surely_contains(&self, path: &Path, stat: &Stat) -> bool {
+        if !self.could_match(path, stat) {
+            return false;
+        }
+        let has_one_name = stat.kind == Kind::Directory || stat.links == 1;
+        self.locations.contains(&Location::of(path))
+            || self.has_id_of(stat) && has_one_name && os::keeps_inode_numbers(path)
+    }
+
+    fn could_match(&self, path: &Path, stat: &Stat) -> bool {
+        self.has_id_of(stat)
+            || !self.names.is_empty()
+                && self.names.contains(&fold(path.file_name().unwrap_or_default()))
+    }
+
+    fn has_id_of(&self, stat: &Stat) -> bool {
+        stat.id.is_some_and(|id| self.ids.contains(&id))
     }
 }
 
-/// A name as a file system that ignores case and the form of accents compares it.
+/// Some drives give every file the same number. A file there has the number of its own directory.
+fn has_own_id(path: &Path, stat: &Stat) -> bool {
+    !path.parent().is_some_and(|parent| os::stat(parent).is_ok_and(|parent| parent.id == stat.id))
+}
+
+/// The form that two names share if any file system takes them for one name.
+///
+/// ext4 and APFS fold case fully, so that "ß" equals "ss". Other file systems keep such names
+/// apart, so equal forms only show that two names may be the same.
 pub(crate) fn fold(name: &OsStr) -> String {
     let mut folded = String::with_capacity(name.len());
     for chunk in name.as_encoded_bytes().utf8_chunks() {
         if chunk.valid().is_ascii() {
             folded.extend(chunk.valid().chars().map(|letter| letter.to_ascii_uppercase()));
         } else {
-            folded.extend(chunk.valid().nfc().map(|letter| map_one(letter, char::to_uppercase)));
+            // The capital "ẞ" becomes "SS" only by way of its lower case.
+            let lower = chunk.valid().nfd().flat_map(char::to_lowercase);
+            folded.extend(lower.flat_map(char::to_uppercase).nfc());
         }
         // No name holds a zero, so names in a legacy encoding stay apart from all others.
         folded.extend(chunk.invalid().iter().flat_map(|byte| ['\0', char::from(*byte)]));
@@ -101,10 +149,18 @@ pub(crate) fn fold(name: &OsStr) -> String {
     folded
 }
 
-/// File systems map one letter to one, so that "ß" is not "SS".
+/// Changes a letter's case, unless its other case has several letters.
 fn map_one<I: ExactSizeIterator<Item = char>>(letter: char, map: fn(char) -> I) -> char {
     let mut mapped = map(letter);
     if mapped.len() == 1 { mapped.next().unwrap_or(letter) } else { letter }
+}
+
+/// Whether two names are equal where case is folded letter by letter, as on NTFS and exFAT.
+fn are_equal_by_letter(one: &OsStr, other: &OsStr) -> bool {
+    let upper = |name: &OsStr| -> String {
+        name.to_string_lossy().nfc().map(|letter| map_one(letter, char::to_uppercase)).collect()
+    };
+    upper(one) == upper(other)
 }
 
 /// The name with one letter in the other case. ASCII goes first, since everyone agrees on it.
@@ -199,8 +255,10 @@ impl Known {
         };
         let stored = match entries.get(&fold(name)) {
             Some(alike) if alike.iter().any(|entry| entry == name) => None,
-            Some(alike) => alike.first().filter(|_| exists(name).is_some()),
-            None => None,
+            Some(alike) if exists(name).is_some() => {
+                alike.iter().find(|entry| are_equal_by_letter(entry, name)).or(alike.first())
+            }
+            _ => None,
         };
         directory.join(stored.map_or(name, OsString::as_os_str))
     }

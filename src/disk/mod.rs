@@ -13,7 +13,7 @@ mod text_guard;
 pub(crate) use commit::{Change, Committer, Durability, Existing, Original, PendingFile};
 pub(crate) use commit::{DirectoryLock, Queue, Spot};
 pub(crate) use commit::{gains_by_grouping, is_abandoned, is_made_by_us, is_temporary};
-pub(crate) use direct::{Direct, print};
+pub(crate) use direct::print;
 pub(crate) use input::Input;
 pub(crate) use location::{FileSet, Location, fold, parent_of};
 pub(crate) use observer::{Observer, Unobserved};

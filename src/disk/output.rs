@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, IoSlice, IsTerminal, Write};
+use std::path::Path;
 use std::sync::Arc;
 
 use super::direct::Direct;
@@ -110,10 +111,10 @@ impl<'a> Output<'a> {
         }
     }
 
-    /// The identity of a named output, which may have a temporary name meanwhile.
-    pub(crate) fn file_id(&self) -> Option<os::FileId> {
+    /// The name that a named output has until it is committed, if it needs one.
+    pub(crate) fn temporary_path(&self) -> Option<&Path> {
         let Sink::File(pending) = &self.sink else { return None };
-        os::stat_file(&pending.file).ok()?.id
+        pending.temporary_path()
     }
 
     /// Returns what could not be copied, in words.

@@ -73,7 +73,9 @@ impl Place {
 
     pub(crate) fn location(&self) -> Location {
         match self {
-            Self::Stdin => Location::behind(Path::new("/dev/stdin")),
+            Self::Stdin | Self::Descriptor(..) => {
+                self.open().ok().as_ref().and_then(Location::of_open).unwrap_or_default()
+            }
             Self::File { path, depth: 1.., .. } => Location::as_spelled(path),
             Self::Program(_) => Location::default(),
             _ => Location::behind(self.argument()),

@@ -46,7 +46,7 @@ impl Target {
     fn descriptor(number: i32, name: Name) -> io::Result<Self> {
         let file = os::inherit(number)?;
         let existing = Some(os::stat_file(&file)?);
-        let location = Location::behind(format!("/dev/fd/{number}").as_ref());
+        let location = Location::of_open(&file).unwrap_or_default();
         Ok(Self::new(name, Route::Descriptor(Arc::new(file)), location, existing))
     }
 
@@ -152,12 +152,15 @@ impl Target {
         Place::File { path, depth: 1, id: self.existing.and_then(|stat| stat.id) }.open()
     }
 
-    pub(crate) fn is_file(&self, other: &Stat) -> bool {
-        self.existing.is_some_and(|stat| stat.id.is_some() && stat.id == other.id)
+    /// Whether the output may be the file `other`, which is at `location`.
+    pub(crate) fn may_be(&self, location: Location, other: &Stat) -> bool {
+        let mut files = FileSet::default();
+        files.insert(location, other);
+        self.is_among(&files)
     }
 
     pub(crate) fn is_among(&self, files: &FileSet) -> bool {
-        self.existing.is_some_and(|stat| files.contains(&self.location, &stat))
+        self.existing.is_some_and(|stat| files.may_contain(&self.location, &stat))
     }
 
     /// Refuses to write into one of `files`, as a shell's `>>` may have arranged.

@@ -18,6 +18,11 @@ pub(crate) enum DiskFault {
     Remove(io::Error),
     #[error("cannot rename: {}", os_message(.0))]
     Rename(io::Error),
+    #[error(
+        "cannot rename: {}; the old file is gone, and the new one is kept beside it as {kept_as}",
+        os_message(.error)
+    )]
+    OnlyCopy { error: io::Error, kept_as: Name },
     #[error("cannot give its access rights to the new file: {}", os_message(.0))]
     Access(io::Error),
     #[error("cannot set its mode or time: {}", os_message(.0))]

@@ -13,7 +13,7 @@ use crate::archive::snapshot::{ContentHasher, Hash};
 use crate::archive::{Entry, EntryKind, Event, components, normal};
 use crate::failure::{DiskFault, Failure, Result};
 use crate::name::Name;
-use crate::os::{self, Kind};
+use crate::os::{self, Kind, Node};
 
 /// What a backup has under one name.
 #[derive(Clone, PartialEq, Eq)]
@@ -132,7 +132,7 @@ impl Inventory {
         while let Some(step) = walk.next() {
             match step {
                 Step::Found(found) => {
-                    if found.node.stat.id.is_some_and(|id| survey.outputs.contains(&id)) {
+                    if survey.outputs.surely_contains(&found.path, &found.node.stat) {
                         sink.on_walk(&found.path, WalkEvent::IsTheBackup);
                         backups.push(found.relative.clone());
                     }
@@ -216,6 +216,8 @@ fn is_as_held(found: &Found, held: &Held, sink: &dyn Sink) -> io::Result<bool> {
         }
         (Kind::Regular, Held::File(hash)) => {
             let (file, node) = found.parent.open_file(&found.name)?;
+            // A file system that misreports holes has misled the backup, and must not mislead its proof.
+            let node = Node { may_have_holes: false, ..node };
             let mut source = SourceFile::new(&file, node, sink, &|_| false);
             let is_same = node.stat.kind == Kind::Regular && source.hash() == *hash;
             match source.failure.take() {

@@ -125,6 +125,7 @@ pub(crate) enum PackEvent {
     UnreadableAttributes(io::Error),
     LeftOutAcl(OsString),
     LeftOutAttribute(OsString),
+    LeftOutLargeAttribute(OsString),
 }
 
 pub(crate) enum RestoreEvent {
@@ -167,5 +168,5 @@ pub(crate) enum Loss {
     /// An access list or capabilities, which are restored only along with the owner.
     Rights,
     /// An attribute that is never restored.
-    SystemAttribute,
+    SystemAttribute(Vec<u8>),
 }

@@ -7,7 +7,7 @@ use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use rustix::fs::{Advice, AtFlags, CWD, FallocateFlags, OFlags, StatxFlags};
+use rustix::fs::{Advice, AtFlags, CWD, FallocateFlags, OFlags, SeekFrom, StatxFlags, seek};
 use rustix::io::Errno;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -49,11 +49,11 @@ pub(crate) fn make_room_for_descriptors(count: usize) {
     let _ = rustix::io::fcntl_dupfd_cloexec(rustix::stdio::stderr(), count as i32);
 }
 
-const EXT4: u32 = 0xef53;
-const XFS: u32 = 0x5846_5342;
-const BTRFS: u32 = 0x9123_683e;
+pub(super) const EXT4: u32 = 0xef53;
+pub(super) const XFS: u32 = 0x5846_5342;
+pub(super) const BTRFS: u32 = 0x9123_683e;
 
-fn is_on(file_systems: &[u32], file: &File) -> bool {
+pub(super) fn is_on(file_systems: &[u32], file: &File) -> bool {
     rustix::fs::fstatfs(file).is_ok_and(|found| file_systems.contains(&(found.f_type as u32)))
 }
 
@@ -79,22 +79,12 @@ pub(crate) fn reserve(file: &File, bytes: Range<u64>) -> io::Result<()> {
     Ok(rustix::fs::fallocate(file, FallocateFlags::KEEP_SIZE, bytes.start, len)?)
 }
 
-/// Whether `syncfs` is known to be durable here, and to report errors. It reaches no FUSE server,
-/// and before Linux 5.17 it dropped the errors of a file system's own journal.
-pub(crate) fn can_sync_whole_file_system(file: &File) -> bool {
-    static REPORTS_ERRORS: LazyLock<bool> = LazyLock::new(|| {
-        let release = rustix::system::uname().release().to_string_lossy().into_owned();
-        let numbers = release.split(['.', '-']).map_while(|number| number.parse::<u32>().ok());
-        numbers.ge([5, 17])
-    });
-    *REPORTS_ERRORS && is_on(&[EXT4, XFS, BTRFS], file)
-}
-
-/// Reports any write that has failed on this file system since `file` was opened.
-pub(crate) fn sync_whole_file_system(file: &File) -> io::Result<()> {
-    rustix::fs::syncfs(file)?;
-    // Without a journal, ext4 writes its last blocks after it has flushed the disk's cache.
-    file.sync_all()
+/// The first run of data from `offset` on, or `None` if there is only a hole.
+pub(crate) fn next_data(file: &File, offset: u64) -> io::Result<Option<Range<u64>>> {
+    match seek(file, SeekFrom::Data(offset)) {
+        Err(Errno::NXIO) => Ok(None),
+        start => Ok(Some(start?..seek(file, SeekFrom::Hole(start?))?)),
+    }
 }
 
 /// Makes the next `stat` of `path` ask a network or FUSE server, whose answers are cached.

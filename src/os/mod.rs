@@ -1,6 +1,7 @@
 //! What differs between operating systems.
 
 mod acl;
+mod attributes;
 mod held;
 mod stat;
 mod threads;
@@ -20,17 +21,25 @@ mod extras;
 #[path = "not_linux.rs"]
 mod extras;
 
+#[cfg_attr(target_os = "linux", path = "group_sync/linux.rs")]
+#[cfg_attr(target_vendor = "apple", path = "group_sync/apple.rs")]
+#[cfg_attr(not(any(target_os = "linux", target_vendor = "apple")), path = "group_sync/other.rs")]
+mod group_sync;
+
 use std::fs::{File, FileTimes};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 pub(crate) use acl::{Acl, AclKind, Grantee, Rule, mode_without_acl};
+pub(crate) use attributes::{AttributeKind, attribute_kind};
 pub(crate) use extras::{
-    can_sync_whole_file_system, create_unnamed, drop_from_cache, enlarge_pipe,
-    expect_reads_in_order, gains_by_reserving, is_in_memory, keeps_inode_numbers, link_unnamed,
-    make_room_for_descriptors, raise_descriptor_limit, refresh_stat, reserve, start_writeback,
-    sync_whole_file_system,
+    create_unnamed, drop_from_cache, enlarge_pipe, expect_reads_in_order, gains_by_reserving,
+    is_in_memory, keeps_inode_numbers, link_unnamed, make_room_for_descriptors, next_data,
+    raise_descriptor_limit, refresh_stat, reserve, start_writeback,
+};
+pub(crate) use group_sync::{
+    can_sync_whole_file_system, send_directory_to_drive, send_to_drive, sync_whole_file_system,
 };
 pub(crate) use held::{HeldSignals, hold_signals};
 pub(crate) use stat::{
@@ -38,15 +47,15 @@ pub(crate) use stat::{
     system_time,
 };
 pub(crate) use system::{
-    Accounts, DEFAULT_EDITOR, Directory, END_OF_INPUT, RawPath, SHELL, Spawned, Terminal,
+    Accounts, DEFAULT_EDITOR, Directory, END_OF_INPUT, FeedPipe, RawPath, SHELL, Spawned, Terminal,
     attribute, attribute_at, attribute_names, check_close, check_writable, connect_to_agent,
     copy_access, descriptor_named, end_by_closed_pipe, expand_wildcards, file_name,
     forbid_core_dumps, free_space, give_shell_line, inherit, is_executable, is_link_refused,
-    is_out_of_descriptors, is_readable_now, is_root, is_running, memory_limit, next_data,
-    open_character_device, open_directory, open_without_waiting, pipe, prepare_process, read,
-    read_at, real_path, remove_attribute, set_attribute, set_mode, set_owner, set_permission_bits,
-    spare_descriptors, spawn, stat, stat_file, stat_link, sync_directory, sync_file, try_lock_byte,
-    unread_in_pipe, wait_readable, wait_writable, write,
+    is_out_of_descriptors, is_readable_now, is_root, is_running, memory_limit,
+    open_character_device, open_directory, open_without_waiting, path_of, pipe, prepare_process,
+    read, read_at, real_path, remove_attribute, set_attribute, set_mode, set_owner,
+    set_permission_bits, spare_descriptors, spawn, stat, stat_file, stat_link, sync_directory,
+    sync_file, try_lock_byte, wait_for_bytes, wait_readable, wait_writable, write,
 };
 pub(crate) use threads::Threads;
 pub(crate) use undo::with_undo_list;
@@ -79,13 +88,6 @@ pub(crate) fn private_directory(place: &Path) -> io::Result<tempfile::TempDir> {
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
     builder.prefix("aegis-enc-").tempdir_in(place)
-}
-
-/// Waits until a pipe has something to read, or has ended, and says whether it has.
-pub(crate) fn wait_for_bytes(pipe: &File) -> bool {
-    wait_readable(pipe);
-    // Windows cannot tell, and there a pipe is taken to have something.
-    cfg!(windows) || unread_in_pipe(pipe).0 > 0
 }
 
 /// What is in a directory now, and not what a cache remembers. A link is not followed.

@@ -23,11 +23,9 @@ pub(crate) fn reserve(_file: &File, _bytes: Range<u64>) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-pub(crate) fn can_sync_whole_file_system(_file: &File) -> bool {
-    false
-}
-
-pub(crate) fn sync_whole_file_system(_file: &File) -> io::Result<()> {
+/// Holes are not asked for, because a wrong answer would lose data. APFS has reported holes where
+/// there was data, and from inside a run of data macOS skips to the next run.
+pub(crate) fn next_data(_file: &File, _offset: u64) -> io::Result<Option<Range<u64>>> {
     Err(io::ErrorKind::Unsupported.into())
 }
 

@@ -25,7 +25,7 @@ pub(crate) enum Kind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Stat {
     pub kind: Kind,
-    /// `None` where writing cannot disturb reading, as on a terminal or socket.
+    /// `None` for a terminal or socket, and on a drive that does not number its files.
     pub id: Option<FileId>,
     pub len: u64,
     pub links: u64,

@@ -37,6 +37,7 @@ mod ssh_keys;
 mod strace;
 mod streams;
 mod system_calls;
+mod systems;
 mod terminal;
 mod threads;
 mod trees;

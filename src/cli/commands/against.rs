@@ -14,7 +14,7 @@ use crate::cli::context::Context;
 use crate::cli::opening::{Opening, Unlocker, check_stdout};
 use crate::cli::report::{Status, json_line};
 use crate::cli::tally::{Report, Tally};
-use crate::disk::{Input, Place, Target, print};
+use crate::disk::{FileSet, Input, Place, Target, print};
 
 use crate::failure::{Failure, Result, UsageFault, Verdict};
 use crate::folder::history::History;
@@ -45,8 +45,10 @@ pub(super) fn verify_against(
     let mut plan = Plan::read_only(&given, tally);
     check_stdout(&Target::stdout()?, &plan, &opening.sources)?;
     // A backup that lies in its own source was left out of itself.
-    let own = args.inputs.files.iter().chain(history.iter().map(|history| &history.directory));
-    let outputs = own.filter_map(|path| os::stat(path).ok()?.id).collect();
+    let mut outputs = FileSet::default();
+    for path in args.inputs.files.iter().chain(history.iter().map(|history| &history.directory)) {
+        outputs.insert_path(path);
+    }
     let survey =
         Survey { excludes: given.excludes, stays_on_file_system: false, outputs, sink: tally };
     let (unlocker, mut inventory) = (opening.ask(&mut plan)?, Inventory::default());

@@ -10,7 +10,7 @@ use crate::cli::packing::{check_sources, secret_files};
 use crate::cli::report::{Console, Status, Work};
 use crate::cli::secrets::{Chosen, KeyFiles, NewSecrets, Sources, holds_key};
 use crate::cli::tally::Tally;
-use crate::disk::{Committer, Content, Location, Target, Unobserved, parent_of, print};
+use crate::disk::{Committer, Content, FileSet, Location, Target, Unobserved, parent_of, print};
 use crate::error::{Error, ErrorKind};
 use crate::failure::{
     About, DiskFault, Failure, HistoryFault, PackFault, PlanFault, Result, UsageFault,
@@ -58,11 +58,13 @@ pub(crate) fn backup(args: &args::Backup, context: &Context<'_>) -> Result<Statu
         chosen.keyring = KeyFiles::read(&[path], &mut sources)?.into_keyring(&sources)?;
     }
     let id_of = |path: &Path| os::stat(path).ok()?.id;
-    let mut outputs = Vec::from_iter(id_of(&args.to));
+    let mut outputs = FileSet::default();
+    outputs.insert_path(&args.to);
     if let Some(file) = &state_file
+        && let Some(path) = file.path()
         && State::is_at(file)?
     {
-        outputs.extend(file.path().and_then(id_of));
+        outputs.insert_path(path);
     }
     warn_of_other_files(&history, &roots, console);
     let survey =
@@ -168,7 +170,7 @@ fn check_places(
         return Err(UsageFault::Needs("--state", "a regular file").into());
     } else if state.is_among(&sources.files) {
         return Err(Failure::new(&state.name, PlanFault::HoldsSecret));
-    } else if roots.iter().any(|root| state.is_file(&root.node.stat)) {
+    } else if roots.iter().any(|root| state.may_be(root.location(), &root.node.stat)) {
         return Err(Failure::new(&state.name, PlanFault::OutputIsInput));
     }
     Ok(Some(state))

@@ -244,41 +244,48 @@ impl Session<'_> {
         let go_on = edited.and_then(|()| {
             if signals.has_one() { Err(ProgramFault::Interrupted.into()) } else { Ok(()) }
         });
-        match go_on.and_then(|()| self.save(&scratch.file, self.target, true)) {
+        let form = Form::of(self.old.as_ref());
+        let replaced = self.old.take().map(Opened::into_stored);
+        match go_on.and_then(|()| self.save(&scratch.file, self.target, &form, replaced)) {
             Ok(()) => self.tally.tell(name, "saved"),
             Err(failure) => {
                 self.tally.fail(&failure);
-                self.rescue(&mut scratch);
+                self.rescue(&mut scratch, &form);
             }
         }
         Ok(())
     }
 
-    fn save(&self, plaintext: &Path, target: &Target, replaces: bool) -> Result<()> {
-        let (console, old) = (self.sources.context.console, self.old.as_ref().filter(|_| replaces));
-        let content = if self.old.is_some() { Content::Replacement } else { Content::Ciphertext };
+    fn save(
+        &self,
+        plaintext: &Path,
+        target: &Target,
+        form: &Form,
+        replaced: Option<Input<'_>>,
+    ) -> Result<()> {
+        let console = self.sources.context.console;
         let mut input = Input::open(&Place::new(plaintext), &Unobserved)?;
         let mut output =
-            Output::open(target, Policy::new(content, Durability::Synced, false), None)?;
-        let (before, after) = self.old.as_ref().map_or(("", ""), Opened::text_around);
+            Output::open(target, Policy::new(form.content, Durability::Synced, false), None)?;
         let mut write = || {
-            output.write_all(before.as_bytes()).map_err(Error::write)?;
+            output.write_all(form.text_before.as_bytes()).map_err(Error::write)?;
             file::create(&mut output, &self.recipients, &self.options)?
                 .copy_from(&mut input, Serial)?;
-            output.write_all(after.as_bytes()).map_err(Error::write)
+            output.write_all(form.text_after.as_bytes()).map_err(Error::write)
         };
         write().about(&target.name)?;
-        if let Some(old) = old {
-            for part in output.copy_access(&old.stored().file)? {
+        if let Some(old) = &replaced {
+            for part in output.copy_access(&old.file)? {
                 console.warn(&target.name, format_args!("{part} could not be kept"));
             }
-            if old.stored().stat.links > 1 {
+            if old.stat.links > 1 {
                 console.warn(&target.name, "its other hard links keep the old text");
             }
         }
         let mut change = output.finish()?;
-        if let (Some(change), Some(old)) = (&mut change, old) {
-            change.existing = Existing::Input(old.stored().stat);
+        // The old file is closed here, because some file systems cannot replace an open one.
+        if let (Some(change), Some(old)) = (&mut change, replaced) {
+            change.existing = Existing::Input(old.stat);
         }
         Committer::new(Durability::Synced, console).commit_alone(change).map_err(|failure| {
             match failure.cause() {
@@ -291,7 +298,7 @@ impl Session<'_> {
     }
 
     /// Keeps changed text under another name: beside the file, or else wherever that can be done.
-    fn rescue(&self, scratch: &mut Scratch<'_>) {
+    fn rescue(&self, scratch: &mut Scratch<'_>, form: &Form) {
         let (console, path) =
             (self.sources.context.console, self.target.path().unwrap_or(Path::new("")));
         let suffix = format!("edited-{:08x}.aegis", getrandom::u32().unwrap_or(std::process::id()));
@@ -305,7 +312,7 @@ impl Session<'_> {
         );
         for place in places {
             if let Ok(target) = Target::derived(place)
-                && self.save(&scratch.file, &target, false).is_ok()
+                && self.save(&scratch.file, &target, form, None).is_ok()
             {
                 return console.damage(
                     &self.target.name,
@@ -321,6 +328,22 @@ impl Session<'_> {
             ),
         );
         scratch.keep();
+    }
+}
+
+/// How the edited text is written, which depends on the file that it came from.
+struct Form {
+    content: Content,
+    /// The text that stood around the old file's armor.
+    text_before: String,
+    text_after: String,
+}
+
+impl Form {
+    fn of(old: Option<&Opened<Input<'_>>>) -> Self {
+        let content = if old.is_some() { Content::Replacement } else { Content::Ciphertext };
+        let (before, after) = old.map_or(("", ""), Opened::text_around);
+        Self { content, text_before: before.into(), text_after: after.into() }
     }
 }
 

@@ -10,7 +10,7 @@ use crate::cli::packing::{check_sources, secret_files};
 use crate::cli::report::{Status, Work};
 use crate::cli::secrets::{NewSecrets, Sources, holds_key};
 use crate::cli::tally::Tally;
-use crate::disk::{Committer, Content, Location, Output, Policy, Target, print};
+use crate::disk::{Committer, Content, FileSet, Location, Output, Policy, Target, print};
 use crate::failure::{Failure, PackFault, PlanFault, Result, UsageFault};
 use crate::file;
 use crate::folder::{OwnSecrets, Packer, Root, SUFFIX, Sink, Survey};
@@ -31,11 +31,13 @@ pub(crate) fn pack(args: &Pack, context: &Context<'_>) -> Result<Status> {
         target.path().and_then(|path| Target::derived(path.with_added_extension("partial")).ok());
 
     let tally = &Tally::new(false, context);
-    let mut own = Vec::new();
+    let mut own = FileSet::default();
     for output in [Some(&target), partial.as_ref()].into_iter().flatten() {
         // A plain file is not an earlier archive, and may have another name in a source.
-        if !matches!(output.holds_plain_data(), Ok(true)) || output.path().is_none() {
-            own.extend(output.existing.and_then(|stat| stat.id));
+        if let Some(stat) = &output.existing
+            && (!matches!(output.holds_plain_data(), Ok(true)) || output.path().is_none())
+        {
+            own.insert(output.location.clone(), stat);
         }
     }
     let mut survey = Survey {
@@ -63,7 +65,9 @@ pub(crate) fn pack(args: &Pack, context: &Context<'_>) -> Result<Status> {
 
     let policy = Policy::new(Content::Ciphertext, args.packing.durability(), args.force);
     let mut output = Output::open(&target, policy, None)?;
-    survey.outputs.extend(output.file_id());
+    if let Some(temporary) = output.temporary_path() {
+        survey.outputs.insert_path(temporary);
+    }
     let options = args.packing.options(chosen.signer, context.backend);
     context.console.progress.start(Work::UnknownBytes);
     let write = || {
@@ -139,7 +143,7 @@ fn check_target(target: &Target, roots: &[Root], sources: &Sources<'_>, args: &P
     };
     let failure = if target.is_among(&sources.files) {
         Failure::Plan(PlanFault::HoldsSecret)
-    } else if roots.iter().any(|root| target.is_file(&root.node.stat)) {
+    } else if roots.iter().any(|root| target.may_be(root.location(), &root.node.stat)) {
         Failure::Plan(PlanFault::OutputIsInput)
     } else if target.is_terminal() && !args.force && !args.dry_run {
         Failure::Usage(UsageFault::BinaryToTerminal)

@@ -248,6 +248,7 @@ fn disk_hint(fault: &DiskFault, wording: Wording) -> Option<String> {
         BlockDevice => "--force writes over it",
         InTheWay => "move it away; only a path given with -o is followed",
         SetAside(_) => "both are whole; keep the one that you want",
+        OnlyCopy { .. } => "rename that file by hand; nothing else has its contents",
         Changed | Overtaken | OutputGone => TRY_LATER,
         NotText => "give -o PATH, redirect it, or add --force",
         _ => return None,

@@ -115,6 +115,7 @@ impl Sink for Tally<'_> {
         use PackEvent::*;
         let mention = |message: &str| self.mention(&Name::of(path), message);
         let warn = |warning: &str| self.context.console.warn(&Name::of(path), warning);
+        let warn_once = |warning: &str| self.warn_of_first(&Name::of(path), warning);
         match event {
             Packed => mention("packed"),
             Excluded => mention("skipped: it is excluded"),
@@ -130,11 +131,18 @@ impl Sink for Tally<'_> {
             OpensTheArchive => {
                 warn("it opens this archive, and is packed in it; keep a copy elsewhere")
             }
-            UnreadableAttributes(error) => {
-                warn(&format!("left out attributes that cannot be read: {}", os_message(&error)))
+            UnreadableAttributes(error) => warn_once(&format!(
+                "left out attributes that cannot be read: {}",
+                os_message(&error)
+            )),
+            LeftOutAcl(name) => warn_once(&format!("left out its ACL ({})", escape(&name))),
+            LeftOutAttribute(name) => {
+                warn_once(&format!("left out its attribute {}", escape(&name)))
             }
-            LeftOutAcl(name) => warn(&format!("left out its ACL ({})", escape(&name))),
-            LeftOutAttribute(name) => warn(&format!("left out its attribute {}", escape(&name))),
+            LeftOutLargeAttribute(name) => warn_once(&format!(
+                "left out its attribute {}, which has over 2 MiB",
+                escape(&name)
+            )),
         }
     }
 
@@ -184,6 +192,15 @@ impl Tally<'_> {
         }
     }
 
+    /// Gives a warning that may apply to many files only for the first, unless the run is verbose.
+    pub(super) fn warn_of_first(&self, name: &Name, warning: &str) {
+        if self.context.console.verbosity == Verbosity::Verbose {
+            self.context.console.warn(name, warning);
+        } else {
+            self.warn_once(name, &format!("{warning}; -v lists any others"));
+        }
+    }
+
     fn skip(&self, name: &Name, reason: Skip) {
         let mut counts = lock(&self.counts);
         counts.skipped += 1;
@@ -210,15 +227,9 @@ impl Tally<'_> {
 
     /// What a file system cannot do for one file it cannot do for any, so most warnings come once.
     fn tell_of_loss(&self, name: &Name, loss: Loss) {
-        let console = self.context.console;
         let warn_once = |warning: &str| self.warn_once(name, warning);
         let cannot_set = |what: &str, error: io::Error| {
-            let warning = format!("cannot set its {what}: {}", os_message(&error));
-            if console.verbosity == Verbosity::Verbose {
-                console.warn(name, warning);
-            } else {
-                warn_once(&format!("{warning}; -v lists any others"));
-            }
+            self.warn_of_first(name, &format!("cannot set its {what}: {}", os_message(&error)));
         };
         match loss {
             Loss::Owner(error) => cannot_set("owner", error),
@@ -228,15 +239,21 @@ impl Tally<'_> {
             Loss::Rights => warn_once(
                 "ACLs and capabilities are left out here and elsewhere; --same-owner restores them",
             ),
-            Loss::SystemAttribute => {
-                warn_once("attributes outside `user.` are left out here and elsewhere")
+            Loss::SystemAttribute(attribute) => {
+                let attribute = escape_bytes(&attribute);
+                self.warn_of_first(
+                    name,
+                    &format!(
+                        "left out its attribute {attribute}, which is not a user's on this system"
+                    ),
+                )
             }
             Loss::Attribute(_, error) if error.kind() == io::ErrorKind::Unsupported => {
                 warn_once("this file system keeps no attributes, so all are left out")
             }
             Loss::Attribute(attribute, error) => {
                 let (attribute, cause) = (escape_bytes(&attribute), os_message(&error));
-                console.warn(name, format_args!("left out its attribute {attribute}: {cause}"));
+                self.warn_of_first(name, &format!("left out its attribute {attribute}: {cause}"));
             }
         }
     }

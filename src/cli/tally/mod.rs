@@ -65,7 +65,7 @@ impl<'a> Tally<'a> {
     pub(crate) fn expect_work(&self, total_len: Option<u64>) {
         let Context { console, backend, .. } = self.context;
         if backend.kind() == BackendKind::Portable {
-            console.progress.remark.get_or_init(|| match Backend::best().kind() {
+            console.progress.remark.get_or_init(|| match Backend::available().next().unwrap_or(backend).kind() {
                 BackendKind::Portable => "this is slow because the CPU has no AES instructions, and the portable back end stands in",
                 _ => "this is slow because the portable back end was chosen, which uses no AES instructions",
             });
@@ -116,6 +116,9 @@ impl<'a> Tally<'a> {
         lock(&self.counts).slots_removed += report.slots_removed;
         for warning in &report.warnings {
             console.warn(name, warning);
+        }
+        for part in &report.lost_access {
+            self.warn_of_first(name, &format!("{part} could not be kept"));
         }
         for notice in &report.notices {
             console.notice(name, notice);

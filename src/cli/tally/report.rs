@@ -16,6 +16,8 @@ pub(crate) struct Report {
     pub outcome: String,
     pub status: Status,
     pub warnings: Vec<String>,
+    /// The parts of the input's access rights and attributes that the output lacks.
+    pub lost_access: Vec<String>,
     pub notices: Vec<String>,
     pub slots_removed: usize,
 }
@@ -49,14 +51,18 @@ impl Report {
     /// Ends a job whose output has been closed.
     pub(crate) fn with(mut self, closed: Closed) -> Done<Self> {
         for shortfall in closed.shortfalls {
-            self.warnings.push(match shortfall {
+            let warning = match shortfall {
                 Shortfall::FilledHoles(name) => {
                     format!("{name} cannot have holes, so its zeros take up space")
                 }
                 Shortfall::Unpreserved(failure) => failure.to_string(),
-                Shortfall::LostAccess(part) => format!("{part} could not be kept"),
+                Shortfall::LostAccess(part) => {
+                    self.lost_access.push(part);
+                    continue;
+                }
                 Shortfall::LinksRemain => "removed, but its other hard links remain".into(),
-            });
+            };
+            self.warnings.push(warning);
         }
         Done::Processed(self, closed.change)
     }

@@ -140,8 +140,10 @@ impl Change {
                 now => now.is_some(),
             },
         };
-        let named = if replaces { self.output.name_over_old() } else { self.output.name_new() };
-        named.map_err(|error| match error.kind() {
+        if replaces {
+            return Ok(self.output.name_over_old()?);
+        }
+        self.output.name_new().map_err(|error| match error.kind() {
             io::ErrorKind::AlreadyExists => Failure::Disk(DiskFault::Appeared),
             _ => Failure::Disk(DiskFault::Create(error)),
         })

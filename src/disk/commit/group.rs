@@ -180,6 +180,16 @@ impl Group {
         if self.durability == Durability::Unsynced {
             return;
         }
+        for member in &mut self.members {
+            let device = member.device;
+            member.apply(|change| {
+                if device.is_none() || !is_chosen(change, device) {
+                    return Ok(());
+                }
+                let sent = os::send_to_drive(&change.output.file);
+                sent.map_err(|error| change.about_output(failure(error)))
+            });
+        }
         let mut results = BTreeMap::new();
         for member in &mut self.members {
             let device = member.device;

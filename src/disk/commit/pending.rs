@@ -10,6 +10,7 @@ use std::time::Instant;
 use super::group::Durability;
 use super::temporary::TemporaryName;
 use crate::disk::parent_of;
+use crate::failure::DiskFault;
 use crate::os::{self, Directory, Stat};
 
 /// A ciphertext's size is not authentic, so it can never make us reserve more than this.
@@ -166,6 +167,10 @@ impl PendingFile {
         self.temporary.is_none()
     }
 
+    pub(crate) fn temporary_path(&self) -> Option<&Path> {
+        self.temporary.as_ref().map(TemporaryName::path)
+    }
+
     /// What has the file's name now.
     pub(super) fn stat_at_name(&self) -> io::Result<Option<Stat>> {
         os::current_stat_in(&self.directory, &self.path)
@@ -217,12 +222,9 @@ impl PendingFile {
         Ok(())
     }
 
-    pub(super) fn name_over_old(&mut self) -> io::Result<()> {
-        self.name_temporarily()?;
-        if let Some(temporary) = &mut self.temporary {
-            temporary.rename_over(&self.path)?;
-        }
-        Ok(())
+    pub(super) fn name_over_old(&mut self) -> Result<(), DiskFault> {
+        self.name_temporarily().map_err(DiskFault::Create)?;
+        self.temporary.as_mut().map_or(Ok(()), |temporary| temporary.replace(&self.path))
     }
 
     /// Fails with `AlreadyExists` rather than replace anything.

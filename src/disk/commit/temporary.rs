@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::{io, process};
 
 use crate::disk::parent_of;
+use crate::failure::DiskFault;
+use crate::name::Name;
 use crate::os::{self, Directory, RawPath};
 
 /// The writer's process number follows this prefix, and then a random number.
@@ -38,7 +40,7 @@ pub(crate) fn is_made_by_us(name: &OsStr) -> bool {
 pub(super) struct TemporaryName {
     directory: Directory,
     path: PathBuf,
-    is_gone: bool,
+    needs_removal: bool,
 }
 
 impl TemporaryName {
@@ -53,11 +55,43 @@ impl TemporaryName {
         let raw = RawPath::new(directory, &path);
         let created =
             os::with_undo_list(|list| create(&path).inspect(|_| list.temporary_files.push(raw)))?;
-        Ok((created, Self { directory: directory.clone(), path, is_gone: false }))
+        Ok((created, Self { directory: directory.clone(), path, needs_removal: true }))
     }
 
-    pub(super) fn rename_over(&mut self, path: &Path) -> io::Result<()> {
-        self.directory.rename(&self.path, path).map(|()| self.is_gone = true)
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Puts the file in the place of the one at `path`.
+    ///
+    /// On CIFS, a rename over an open file can remove that file and then fail. The new file is then
+    /// the only copy, so it takes the free name, or else is kept under another.
+    pub(super) fn replace(&mut self, path: &Path) -> Result<(), DiskFault> {
+        let Err(error) = self.rename_over(path) else { return Ok(()) };
+        if matches!(os::current_stat_in(&self.directory, path), Ok(Some(_))) {
+            return Err(DiskFault::Create(error));
+        }
+        if self.rename_to_new(path).is_ok() {
+            return Ok(());
+        }
+        if matches!(os::current_stat_in(&self.directory, &self.path), Ok(None)) {
+            return Err(DiskFault::Create(error));
+        }
+        Err(DiskFault::OnlyCopy { error, kept_as: self.keep() })
+    }
+
+    /// Leaves the file on disk, and returns its last name. Later runs take a temporary name for
+    /// litter, so the file gets an ordinary one if that can be done.
+    fn keep(&mut self) -> Name {
+        let temporary = self.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let ordinary = temporary.replace(PREFIX, "recovered-");
+        let is_renamed = self.rename_to_new(&self.path.with_file_name(&ordinary)).is_ok();
+        self.needs_removal = false;
+        Name::of(if is_renamed { ordinary } else { temporary }.as_ref())
+    }
+
+    fn rename_over(&mut self, path: &Path) -> io::Result<()> {
+        self.directory.rename(&self.path, path).map(|()| self.needs_removal = false)
     }
 
     /// Fails with `AlreadyExists` rather than replace anything.
@@ -65,7 +99,7 @@ impl TemporaryName {
         let is_lacking = |error: &io::Error| error.kind() != io::ErrorKind::AlreadyExists;
         match self.directory.rename_without_replacing(&self.path, path) {
             Err(error) if is_lacking(&error) => {}
-            renamed => return renamed.map(|()| self.is_gone = true),
+            renamed => return renamed.map(|()| self.needs_removal = false),
         }
         match self.directory.hard_link(&self.path, &self.directory, path) {
             Err(error) if is_lacking(&error) => {}
@@ -79,13 +113,13 @@ impl TemporaryName {
     }
 
     fn remove(&mut self) -> io::Result<()> {
-        self.directory.remove_file(&self.path).map(|()| self.is_gone = true)
+        self.directory.remove_file(&self.path).map(|()| self.needs_removal = false)
     }
 }
 
 impl Drop for TemporaryName {
     fn drop(&mut self) {
-        if !self.is_gone {
+        if self.needs_removal {
             let _ = self.remove();
         }
         os::with_undo_list(|list| list.temporary_files.retain(|other| !other.is(&self.path)));

@@ -74,7 +74,7 @@ impl Committer<'_> {
         }
         let linked = TemporaryName::beside(&spot.parent, &spot.name, create);
         let ((), mut name) = linked.map_err(DiskFault::Create)?;
-        Ok(name.rename_over(&spot.name).map_err(DiskFault::Create)?)
+        Ok(name.replace(&spot.name)?)
     }
 
     /// Removes a directory if it is empty, and returns whether it did.

@@ -64,6 +64,11 @@ impl Unsynced {
     pub(super) fn sync(&mut self) -> Result<()> {
         let mut synced_devices = Vec::new();
         self.paths_len = 0;
+        for directory in &self.directories {
+            if let Err(error) = os::send_directory_to_drive(directory) {
+                self.failure.get_or_insert((Name::of(directory), error));
+            }
+        }
         while let Some(directory) = self.directories.pop_last() {
             let device = match os::stat(&directory) {
                 // The directory was removed or renamed since, which is a change to its parent.

@@ -16,7 +16,7 @@ use crate::failure::{About, DiskFault, Failure, PlanFault, Result, UsageFault};
 use crate::folder::walk::InputKind;
 use crate::folder::{BatchEvent, Sink, Skip};
 use crate::name::Name;
-use crate::os::{self, Kind};
+use crate::os::Kind;
 
 pub(crate) enum Mode {
     /// Each input gets a new output.
@@ -67,10 +67,8 @@ impl<'a> Plan<'a, Target> {
         let input_kind = if decrypts { InputKind::Ciphertext } else { InputKind::Plaintext };
         let naming = Naming { destination, input_kind };
         let mut excluded = given.secret_files.clone();
-        if let Some(top) = naming.top()
-            && let Ok(stat) = os::stat(top)
-        {
-            excluded.insert(Location::behind(top), &stat);
+        if let Some(top) = naming.top() {
+            excluded.insert_path(top);
         }
         let listing = Listing::new(given, input_kind, &excluded, sink);
         let planner = Planner {

@@ -124,7 +124,9 @@ impl Lister<'_> {
         match (stat.kind, &place) {
             (Kind::Directory, Place::Path(root)) if self.given.is_recursive => {
                 // A `*` may name the output directory by accident. A lone argument cannot.
-                if self.given.places.len() > 1 && self.excluded.contains(&place.location(), &stat) {
+                if self.given.places.len() > 1
+                    && self.excluded.surely_contains(place.location().path(), &stat)
+                {
                     return self.skip(root, Skip::OutputDirectory);
                 }
                 return self.walk(root);
@@ -239,7 +241,7 @@ impl Lister<'_> {
 
 fn reason_to_skip(found: &Found, input_kind: InputKind, excluded: &FileSet) -> Option<Skip> {
     let (stat, name) = (&found.node.stat, found.name.as_os_str());
-    let is_excluded = excluded.contains_path(&found.path, stat);
+    let is_excluded = excluded.surely_contains(&found.path, stat);
     let is_ours = name.as_encoded_bytes().ends_with(SUFFIX.as_bytes());
     match (stat.kind, input_kind) {
         (Kind::Directory, _) => is_excluded.then_some(Skip::OutputDirectory),

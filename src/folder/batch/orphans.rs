@@ -38,7 +38,7 @@ impl Orphans {
     /// In a source, a file named *.aegis may be the only copy of what was once beside it.
     pub(super) fn check_apart(&self, top: &Path, given: &[Place]) -> Result<()> {
         let is_among = |path: &Path, files: &FileSet| {
-            os::stat(path).is_ok_and(|stat| files.contains(&Location::behind(path), &stat))
+            os::stat(path).is_ok_and(|stat| files.may_contain(&Location::behind(path), &stat))
         };
         if is_among(top, &places(given.iter().map(Place::argument))) {
             return Err(Failure::new(&Name::of(top), UsageFault::MirrorHoldsSource));
@@ -71,7 +71,7 @@ impl Orphans {
         for path in outermost.flat_map(|mirror| other_files(mirror, outputs, sink)) {
             if let (Ok(Some(stat)), seen) = (os::current_stat(&path), SystemTime::now())
                 && stat.kind == Kind::Regular
-                && !in_use.iter().any(|files| files.contains_path(&path, &stat))
+                && !in_use.iter().any(|files| files.may_contain_path(&path, &stat))
             {
                 if self.has_no_input(&path) {
                     files.push((path, stat, seen));
@@ -150,9 +150,7 @@ impl Orphans {
 fn places<'a>(paths: impl Iterator<Item = &'a Path>) -> FileSet {
     let mut places = FileSet::default();
     for path in paths {
-        if let Ok(stat) = os::stat(path) {
-            places.insert(Location::behind(path), &stat);
-        }
+        places.insert_path(path);
     }
     places
 }

@@ -130,7 +130,12 @@ impl<'a> Plan<'a, Target> {
 impl<'a, T> Plan<'a, T> {
     /// Whether `target` is one of the inputs.
     pub(crate) fn reads(&self, target: &Target) -> bool {
-        self.jobs.iter().any(|job| target.is_file(&job.entry.stat))
+        let mut output = FileSet::default();
+        if let Some(stat) = &target.existing {
+            output.insert(target.location.clone(), stat);
+        }
+        let mut inputs = self.jobs.iter().map(|job| &job.entry);
+        inputs.any(|input| output.may_contain_path(input.place.argument(), &input.stat))
     }
 
     /// How much there is to read, if that is known, when at most `most` is read of each input.
@@ -180,7 +185,7 @@ pub(super) fn check_nearest_directory(directory: &Path) -> Result<()> {
 /// Refuses to remove or replace a secret's file, a link or a special file.
 pub(super) fn check_replaceable(entry: &Entry, secret_files: &FileSet) -> Result<()> {
     let fault = match &entry.place {
-        place if secret_files.contains(&place.location(), &entry.stat) => PlanFault::HoldsSecret,
+        place if secret_files.may_contain(&place.location(), &entry.stat) => PlanFault::HoldsSecret,
         Place::File { path, .. } if os::kind_at(path) == Some(Kind::Regular) => return Ok(()),
         _ => PlanFault::NotRegular,
     };

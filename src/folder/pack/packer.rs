@@ -8,10 +8,15 @@ use std::path::Path;
 use super::contents::SourceFile;
 use super::sources::{Member, Root, Survey};
 use crate::archive::{self, Entry, EntryKind};
+use crate::disk::FileSet;
 use crate::failure::{Failure, PackFault, Result};
 use crate::folder::{PackEvent, acl_text};
 use crate::name::Name;
-use crate::os::{self, Accounts, Acl, AclKind, FileId, Kind, Node, Stat};
+use crate::os::{self, Accounts, Acl, AclKind, AttributeKind, FileId, Kind, Node, Stat};
+
+/// Only a resource fork can be longer. With it, the entry could pass an archive's limits, and the
+/// file's contents would then be left out too.
+const MAX_ATTRIBUTE_LEN: usize = 2 << 20;
 
 /// Where entries go: into one archive, or into a history.
 pub(crate) trait Store {
@@ -75,7 +80,7 @@ struct FirstName {
 /// How to know a file that opens the archive, and so must be kept elsewhere too.
 pub(crate) struct OwnSecrets<'a> {
     /// The files of the keys and passphrase in use.
-    pub files: Vec<FileId>,
+    pub files: FileSet,
     /// Says whether a small file's contents hold a key that opens the archive.
     pub are_in: &'a dyn Fn(&[u8]) -> bool,
 }
@@ -176,7 +181,7 @@ impl<'a, S: Store> Packer<'a, S> {
             None if source.has_changed() => sink.on_pack(path, PackEvent::ChangedWhileRead),
             None => {}
         }
-        if source.is_key || node.stat.id.is_some_and(|id| self.secrets.files.contains(&id)) {
+        if source.is_key || self.secrets.files.may_contain_path(path, &node.stat) {
             sink.on_pack(path, PackEvent::OpensTheArchive);
         }
         Ok(())
@@ -225,8 +230,14 @@ impl<'a, S: Store> Packer<'a, S> {
         for name in names {
             let bytes = name.as_encoded_bytes();
             let value = || os::attribute(file, &name).map_err(unreadable).unwrap_or_default();
-            if bytes.starts_with(b"user.") || name == os::CAPABILITIES {
-                entry.attributes.extend(value().map(|value| (bytes.into(), value)));
+            let kind = os::attribute_kind(bytes);
+            if kind == AttributeKind::User || name == os::CAPABILITIES {
+                match value() {
+                    Some(value) if value.len() > MAX_ATTRIBUTE_LEN => {
+                        report(PackEvent::LeftOutLargeAttribute(name))
+                    }
+                    value => entry.attributes.extend(value.map(|value| (bytes.into(), value))),
+                }
             } else if let Some(kind) =
                 AclKind::ALL.into_iter().find(|kind| name == kind.attribute())
             {
@@ -241,8 +252,7 @@ impl<'a, S: Store> Packer<'a, S> {
                 }
             } else if bytes.starts_with(b"system.") {
                 report(PackEvent::LeftOutAcl(name));
-            } else if name != "security.selinux" {
-                // The system gives every file that label, and will give the restored one its own.
+            } else if kind == AttributeKind::System {
                 report(PackEvent::LeftOutAttribute(name));
             }
         }

@@ -3,12 +3,12 @@
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
-use crate::disk::is_temporary;
+use crate::disk::{FileSet, Location, is_temporary};
 use crate::failure::{About, DiskFault, Failure, Result, UsageFault};
 use crate::folder::walk::{Excludes, Found, InputKind, Step, Walk, has_gone, is_empty_source};
 use crate::folder::{PackEvent, Sink, WalkEvent};
 use crate::name::Name;
-use crate::os::{self, Directory, FileId, Kind, Node};
+use crate::os::{self, Directory, Kind, Node};
 
 /// A path that was given.
 pub(crate) struct Root {
@@ -54,6 +54,10 @@ impl Root {
             return fs::canonicalize(&self.given);
         }
         Ok(std::path::absolute(&self.given)?.components().collect())
+    }
+
+    pub(crate) fn location(&self) -> Location {
+        Location::of(&self.real)
     }
 
     /// The root itself, as a walk would find it.
@@ -104,7 +108,7 @@ pub(crate) struct Survey<'a> {
     pub excludes: Excludes,
     pub stays_on_file_system: bool,
     /// The archive, under each name that it has or may get; or a history and its state.
-    pub outputs: Vec<FileId>,
+    pub outputs: FileSet,
     pub sink: &'a dyn Sink,
 }
 
@@ -182,9 +186,7 @@ impl Survey<'_> {
         let member =
             |directory| Member { found, stored: root.stored_name_of(&found.relative), directory };
         match stat.kind {
-            Kind::Regular | Kind::Directory
-                if stat.id.is_some_and(|id| self.outputs.contains(&id)) =>
-            {
+            Kind::Regular | Kind::Directory if self.outputs.surely_contains(path, &stat) => {
                 self.sink.on_pack(path, PackEvent::IsTheArchive);
             }
             Kind::Regular if is_temporary(found.name.as_os_str()) => {

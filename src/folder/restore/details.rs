@@ -8,7 +8,7 @@ use std::io;
 
 use crate::archive::{Entry, EntryKind, Time};
 use crate::folder::{Loss, acl_text};
-use crate::os::{self, Accounts, Acl, AclKind};
+use crate::os::{self, Accounts, Acl, AclKind, AttributeKind};
 
 pub(super) type OnLoss<'a> = &'a mut dyn FnMut(Loss);
 
@@ -43,12 +43,12 @@ impl Details {
             let is_acl = |kind: &AclKind| {
                 name == acl_text::key(*kind) || name == kind.attribute().as_bytes()
             };
-            if name.starts_with(b"user.") {
+            if os::attribute_kind(name) == AttributeKind::User {
                 if let Err(error) = os::set_attribute(file, name, value) {
                     lost(Loss::Attribute(name.clone(), error));
                 }
             } else if name != os::CAPABILITIES.as_bytes() && !AclKind::ALL.iter().any(is_acl) {
-                lost(Loss::SystemAttribute);
+                lost(Loss::SystemAttribute(name.clone()));
             }
         }
         let mut details = Self::of(entry, accounts);

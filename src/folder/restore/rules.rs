@@ -60,7 +60,7 @@ impl Rules {
     }
 
     pub(super) fn check_unused(&self, path: &Path, old: &Stat) -> Result<()> {
-        if self.files_in_use.contains_path(path, old) {
+        if self.files_in_use.may_contain_path(path, old) {
             Err(PlanFault::OutputIsInput.into())
         } else {
             Ok(())

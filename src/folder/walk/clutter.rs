@@ -5,8 +5,8 @@ use std::path::Path;
 
 use super::exclude::{Excludes, InputKind};
 use super::tree::{Step, Walk};
-use crate::disk::is_temporary;
-use crate::os::{FileId, Kind};
+use crate::disk::{FileSet, is_temporary};
+use crate::os::Kind;
 
 /// What file managers and file systems make by themselves, in lower case.
 const NAMES: [&str; 16] = [
@@ -43,7 +43,7 @@ pub(crate) fn is_clutter(name: &OsStr) -> bool {
 pub(crate) fn is_empty_source(
     root: &Path,
     excludes: &Excludes,
-    outputs: &[FileId],
+    outputs: &FileSet,
     device: Option<u64>,
 ) -> bool {
     let Ok(mut walk) = Walk::of(root, excludes, InputKind::Plaintext) else { return false };
@@ -54,7 +54,7 @@ pub(crate) fn is_empty_source(
             Step::Excluded(_) | Step::Vanished(_) | Step::Restless => continue,
         };
         let stat = found.node.stat;
-        let is_output = stat.id.is_some_and(|id| outputs.contains(&id));
+        let is_output = outputs.surely_contains(&found.path, &stat);
         match stat.kind {
             _ if is_output || is_clutter(found.name.as_os_str()) => {}
             Kind::Regular | Kind::Symlink => return false,

@@ -3,12 +3,10 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::{File, Permissions};
 use std::io;
-use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, fchown};
 use std::path::Path;
 
-use rustix::fs::{SeekFrom, seek};
 use rustix::io::Errno;
 use uzers::{Groups, Users, UsersCache};
 use xattr::FileExt;
@@ -82,12 +80,4 @@ pub(crate) fn remove_attribute(file: &File, name: &str) -> io::Result<()> {
 
 pub(crate) fn set_attribute(file: &File, name: &[u8], value: &[u8]) -> io::Result<()> {
     file.set_xattr(OsStr::from_bytes(name), value)
-}
-
-/// The first run of data from `offset` on, or `None` if there is only a hole.
-pub(crate) fn next_data(file: &File, offset: u64) -> io::Result<Option<Range<u64>>> {
-    match seek(file, SeekFrom::Data(offset)) {
-        Err(Errno::NXIO) => Ok(None),
-        start => Ok(Some(start?..seek(file, SeekFrom::Hole(start?))?)),
-    }
 }

@@ -9,7 +9,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rustix::fs::{
-    self, Access, AtFlags, CWD, FileType, Gid, Mode, OFlags, RenameFlags, Timespec, Timestamps, Uid,
+    self, Access, AtFlags, CWD, FileType, Gid, Mode, OFlags, Timespec, Timestamps, Uid,
 };
 use rustix::io::Errno;
 
@@ -168,9 +168,15 @@ impl Directory {
     }
 
     /// Many file systems lack this call, and answer with some other error than `AlreadyExists`.
+    #[cfg(any(target_os = "linux", target_os = "android", target_vendor = "apple"))]
     pub(crate) fn rename_without_replacing(&self, from: &Path, to: &Path) -> io::Result<()> {
         let (from, to) = (self.reach(from)?, self.reach(to)?);
-        Ok(fs::renameat_with(from.0, from.1, to.0, to.1, RenameFlags::NOREPLACE)?)
+        Ok(fs::renameat_with(from.0, from.1, to.0, to.1, fs::RenameFlags::NOREPLACE)?)
+    }
+
+    #[cfg(not(any(target_os = "linux", target_os = "android", target_vendor = "apple")))]
+    pub(crate) fn rename_without_replacing(&self, _from: &Path, _to: &Path) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
     }
 
     pub(crate) fn remove_file(&self, path: &Path) -> io::Result<()> {

@@ -4,6 +4,7 @@ mod access;
 mod child;
 mod details;
 mod directory;
+mod feed_pipe;
 pub(super) mod raw;
 mod signals;
 mod terminal;
@@ -25,11 +26,12 @@ use super::stat::{FileId, Kind, Stat};
 pub(crate) use access::copy_access;
 pub(crate) use child::{DEFAULT_EDITOR, SHELL, Spawned, give_shell_line, spawn};
 pub(crate) use details::{
-    Accounts, attribute, attribute_at, attribute_names, is_root, next_data, remove_attribute,
-    set_attribute, set_mode, set_owner,
+    Accounts, attribute, attribute_at, attribute_names, is_root, remove_attribute, set_attribute,
+    set_mode, set_owner,
 };
 use directory::is_too_long;
 pub(crate) use directory::{Directory, file_name};
+pub(crate) use feed_pipe::FeedPipe;
 pub(crate) use raw::{inherit, try_lock_byte};
 pub(crate) use signals::{
     RawPath, end_by_closed_pipe, forbid_core_dumps, prepare_process, undo_and_die,
@@ -143,6 +145,18 @@ pub(crate) fn real_path(path: &Path) -> io::Result<PathBuf> {
     fs::canonicalize(path)
 }
 
+#[cfg(target_vendor = "apple")]
+pub(crate) fn path_of(file: &File) -> io::Result<PathBuf> {
+    use std::os::unix::ffi::OsStringExt;
+    Ok(std::ffi::OsString::from_vec(rustix::fs::getpath(file)?.into_bytes()).into())
+}
+
+#[cfg(not(target_vendor = "apple"))]
+pub(crate) fn path_of(file: &File) -> io::Result<PathBuf> {
+    use std::os::fd::AsRawFd;
+    fs::canonicalize(format!("/proc/self/fd/{}", file.as_raw_fd()))
+}
+
 pub(crate) fn open_character_device(path: &Path) -> io::Result<File> {
     File::options().write(true).open(path)
 }
@@ -231,11 +245,10 @@ pub(crate) fn read_at(file: &File, buffers: &mut [IoSliceMut<'_>], at: u64) -> i
     Ok(rustix::io::preadv(file, buffers, at)?)
 }
 
-/// How many bytes wait in a pipe that we write to, and whether anyone can still read them.
-pub(crate) fn unread_in_pipe(pipe: &File) -> (u64, bool) {
-    let mut polled = [PollFd::new(pipe, PollFlags::empty())];
-    let is_broken = poll(&mut polled, Some(&Timespec::default())) == Ok(1);
-    (rustix::io::ioctl_fionread(pipe).unwrap_or(0), !is_broken)
+/// Waits until a pipe has something to read, or has ended, and says whether it has something.
+pub(crate) fn wait_for_bytes(pipe: &File) -> bool {
+    wait_readable(pipe);
+    rustix::io::ioctl_fionread(pipe).is_ok_and(|unread| unread > 0)
 }
 
 pub(crate) fn connect_to_agent() -> io::Result<File> {

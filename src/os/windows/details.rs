@@ -1,9 +1,8 @@
-//! Windows has none of an archive's owners and attributes, and its holes are not looked for.
+//! Windows has none of an archive's owners and attributes.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
-use std::ops::Range;
 use std::path::Path;
 
 use crate::archive::Owner;
@@ -55,9 +54,5 @@ pub(crate) fn remove_attribute(_file: &File, _name: &str) -> io::Result<()> {
 }
 
 pub(crate) fn set_attribute(_file: &File, _name: &[u8], _value: &[u8]) -> io::Result<()> {
-    Err(io::ErrorKind::Unsupported.into())
-}
-
-pub(crate) fn next_data(_file: &File, _offset: u64) -> io::Result<Option<Range<u64>>> {
     Err(io::ErrorKind::Unsupported.into())
 }

@@ -10,7 +10,7 @@ mod raw;
 use std::env;
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, IoSliceMut};
+use std::io::{self, IoSlice, IoSliceMut};
 use std::os::windows::fs::{FileExt, OpenOptionsExt};
 use std::os::windows::io::{AsHandle, OwnedHandle};
 use std::path::Path;
@@ -23,8 +23,8 @@ use windows_sys::Win32::Storage::FileSystem::SECURITY_IDENTIFICATION;
 use super::stat::{FileId, Kind};
 pub(crate) use console::{END_OF_INPUT, SavedTerminal, Terminal, read, write};
 pub(crate) use details::{
-    Accounts, attribute, attribute_at, attribute_names, is_root, next_data, remove_attribute,
-    set_attribute, set_mode, set_owner,
+    Accounts, attribute, attribute_at, attribute_names, is_root, remove_attribute, set_attribute,
+    set_mode, set_owner,
 };
 pub(crate) use directory::{Directory, file_name};
 pub(crate) use paths::{
@@ -34,6 +34,7 @@ pub(crate) use process::{
     DEFAULT_EDITOR, RawPath, SHELL, Spawned, end_by_closed_pipe, forbid_core_dumps,
     give_shell_line, is_running, prepare_process, spawn, undo_and_die,
 };
+pub(crate) use raw::path_of;
 
 pub(crate) fn connect_to_agent() -> io::Result<File> {
     const PATIENCE: Duration = Duration::from_secs(10);
@@ -68,9 +69,28 @@ pub(crate) fn pipe() -> io::Result<(File, File)> {
     })
 }
 
-/// The writing end of a pipe cannot tell how much is unread, or whether a reader is left.
-pub(crate) fn unread_in_pipe(_pipe: &File) -> (u64, bool) {
-    (0, true)
+/// A pipe to a program's standard input.
+pub(crate) struct FeedPipe(File);
+
+impl FeedPipe {
+    /// Also returns the end that the program gets.
+    pub(crate) fn new() -> io::Result<(Self, File)> {
+        pipe().map(|(reader, writer)| (Self(writer), reader))
+    }
+
+    pub(crate) fn write(&self, parts: &[IoSlice<'_>]) -> io::Result<usize> {
+        write(&self.0, parts)
+    }
+
+    /// The writing end of a pipe cannot tell how much is unread.
+    pub(crate) fn has_unread_bytes(&self) -> bool {
+        false
+    }
+}
+
+/// Windows cannot wait for a pipe without reading it, so a pipe is taken to have something.
+pub(crate) fn wait_for_bytes(_pipe: &File) -> bool {
+    true
 }
 
 /// Makes `file` read-only unless `mode` lets its owner write.
@@ -121,9 +141,9 @@ pub(crate) fn check_close(_file: &File) -> io::Result<()> {
 ///
 /// A directory cannot be locked here, so a named object of the whole machine stands for the byte.
 pub(crate) fn try_lock_byte(directory: File, byte: i32) -> Option<File> {
-    let Ok(Some(FileId(volume, index))) = stat_file(&directory).map(|stat| stat.id) else {
-        return Some(directory);
-    };
+    let Ok(stat) = stat_file(&directory) else { return Some(directory) };
+    // All the directories that have no number share their locks.
+    let FileId(volume, index) = stat.id.unwrap_or(FileId(0, 0));
     match raw::claim_name(&format!(r"Global\aegis-enc-{volume:x}-{index:x}-{byte:x}")) {
         Ok(claim) => Some(claim.into()),
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => None,

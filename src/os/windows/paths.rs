@@ -7,12 +7,26 @@ use std::os::windows::fs::OpenOptionsExt;
 use std::path::{self, Path, PathBuf};
 
 use glob::MatchOptions;
+use twox_hash::XxHash3_64;
+use windows_sys::Win32::Foundation::{
+    ERROR_INVALID_FUNCTION, ERROR_INVALID_PARAMETER, ERROR_NOT_SUPPORTED,
+};
 use windows_sys::Win32::Storage::FileSystem::{
-    FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_OPEN_REPARSE_POINT, FILE_TYPE_DISK, FILE_TYPE_PIPE,
+    BY_HANDLE_FILE_INFORMATION, FILE_ATTRIBUTE_REPARSE_POINT, FILE_FLAG_BACKUP_SEMANTICS,
+    FILE_FLAG_OPEN_REPARSE_POINT, FILE_TYPE_DISK, FILE_TYPE_PIPE,
 };
 
 use super::{console, raw};
 use crate::os::stat::{FileId, Kind, Stat};
+
+/// The reparse tags of things that look like regular files, and cannot be opened.
+const SPECIAL_FILE_TAGS: [u32; 5] = [
+    0x8000_001b, // An app alias, as under WindowsApps.
+    0x8000_0023, // A Unix socket.
+    0x8000_0024, // WSL's FIFO.
+    0x8000_0025, // WSL's character device.
+    0x8000_0026, // WSL's block device.
+];
 
 /// The shells here leave `*` and `?` to the program. No name can hold them, so none is misread.
 pub(crate) fn expand_wildcards(paths: &mut Vec<PathBuf>) {
@@ -96,30 +110,57 @@ pub(crate) fn stat_link(path: &Path) -> io::Result<Stat> {
 }
 
 pub(crate) fn stat_file(file: &File) -> io::Result<Stat> {
-    const TICKS_IN_SECOND: i64 = 10_000_000;
-    let found = match raw::file_type(file) {
-        FILE_TYPE_DISK => raw::information(file),
+    match raw::file_type(file)? {
+        FILE_TYPE_DISK => {}
         FILE_TYPE_PIPE => return Ok(device(Kind::Fifo, None)),
         _ => return Ok(device(Kind::Other, None)),
+    }
+    let found = match raw::information(file) {
+        Ok(found) => found,
+        // A whole disk is the one thing of its type that has no such information.
+        Err(error) if is_unsupported(&error) => return Ok(device(Kind::Block, None)),
+        Err(error) => return Err(error),
     };
-    // A whole disk is the one thing of its type that has no such information.
-    let Ok(found) = found else { return Ok(device(Kind::Block, None)) };
-    let (metadata, changed) = (file.metadata()?, raw::change_time(file));
-    let index = u64::from(found.nFileIndexHigh) << 32 | u64::from(found.nFileIndexLow);
+    let metadata = file.metadata()?;
+    let is_reparse_point = found.dwFileAttributes & FILE_ATTRIBUTE_REPARSE_POINT != 0;
     let kind = if metadata.is_symlink() {
         Kind::Symlink
     } else if metadata.is_dir() {
         Kind::Directory
+    } else if is_reparse_point && SPECIAL_FILE_TAGS.contains(&raw::reparse_tag(file)?) {
+        Kind::Other
     } else {
         Kind::Regular
     };
     Ok(Stat {
         kind,
-        id: Some(FileId(found.dwVolumeSerialNumber.into(), index)),
+        id: file_id(file, &found),
         len: metadata.len(),
         links: found.nNumberOfLinks.into(),
         mode: if metadata.permissions().readonly() { 0o400 } else { 0o600 },
         modified: metadata.modified().ok(),
-        changed: (changed / TICKS_IN_SECOND, changed % TICKS_IN_SECOND * 100),
+        changed: raw::change_time(file).map_or((0, 0), unix_time),
     })
+}
+
+fn is_unsupported(error: &io::Error) -> bool {
+    let code = error.raw_os_error().map(i32::cast_unsigned);
+    matches!(code, Some(ERROR_INVALID_FUNCTION | ERROR_INVALID_PARAMETER | ERROR_NOT_SUPPORTED))
+}
+
+/// WebDAV and some Remote Desktop shares give every file zero, which means that they do not know.
+fn file_id(file: &File, found: &BY_HANDLE_FILE_INFORMATION) -> Option<FileId> {
+    let short = u64::from(found.nFileIndexHigh) << 32 | u64::from(found.nFileIndexLow);
+    // The short number is not unique on ReFS. On NTFS the long one equals it.
+    let long = raw::long_id(file).filter(|long| *long != 0).unwrap_or(short.into());
+    let number = u64::try_from(long).unwrap_or_else(|_| XxHash3_64::oneshot(&long.to_le_bytes()));
+    let is_known = number != 0 && number != u64::MAX;
+    is_known.then_some(FileId(found.dwVolumeSerialNumber.into(), number))
+}
+
+/// Turns ticks of 100 ns since 1601 into seconds and nanoseconds since 1970.
+fn unix_time(ticks: i64) -> (i64, i64) {
+    const TICKS_IN_SECOND: i64 = 10_000_000;
+    const SECONDS_BEFORE_1970: i64 = 11_644_473_600;
+    (ticks / TICKS_IN_SECOND - SECONDS_BEFORE_1970, ticks % TICKS_IN_SECOND * 100)
 }

@@ -2,15 +2,18 @@
 
 #![allow(unsafe_code)]
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io;
-use std::os::windows::ffi::OsStrExt;
+use std::os::windows::ffi::{OsStrExt, OsStringExt};
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
-use std::path::{self, Component, Path, Prefix};
+use std::path::{self, Component, Path, PathBuf, Prefix};
 use std::process::Child;
 use std::ptr::{null, null_mut};
 
-use windows_sys::Win32::Foundation::{ERROR_ALREADY_EXISTS, HANDLE, INVALID_HANDLE_VALUE};
+use windows_sys::Win32::Foundation::{
+    ERROR_ALREADY_EXISTS, HANDLE, INVALID_HANDLE_VALUE, SetLastError,
+};
 use windows_sys::Win32::Storage::FileSystem::*;
 use windows_sys::Win32::System::Console::*;
 use windows_sys::Win32::System::JobObjects::*;
@@ -45,9 +48,19 @@ fn long_name(path: &Path) -> io::Result<Vec<u16>> {
     Ok(start.encode_utf16().chain(rest).chain([0]).collect())
 }
 
-pub(super) fn file_type(file: &File) -> FILE_TYPE {
-    // SAFETY: the handle is open.
-    unsafe { GetFileType(file.as_raw_handle()) }
+pub(super) fn file_type(file: &File) -> io::Result<FILE_TYPE> {
+    // SAFETY: the handle is open, and the other call takes no pointers.
+    let found = unsafe {
+        SetLastError(0);
+        GetFileType(file.as_raw_handle())
+    };
+    // The call also answers "unknown" when it fails, as it may on a network.
+    let error = io::Error::last_os_error();
+    if found == FILE_TYPE_UNKNOWN && error.raw_os_error() != Some(0) {
+        Err(error)
+    } else {
+        Ok(found)
+    }
 }
 
 pub(super) fn information(file: &File) -> io::Result<BY_HANDLE_FILE_INFORMATION> {
@@ -56,19 +69,47 @@ pub(super) fn information(file: &File) -> io::Result<BY_HANDLE_FILE_INFORMATION>
     check(unsafe { GetFileInformationByHandle(file.as_raw_handle(), &mut found) }).map(|()| found)
 }
 
-/// When anything about the file last changed, in ticks of 100 ns. FAT does not know, and gives 0.
-pub(super) fn change_time(file: &File) -> i64 {
-    let (mut found, len) = (FILE_BASIC_INFO::default(), size_of::<FILE_BASIC_INFO>() as u32);
-    // SAFETY: the handle is open, and `found` has the type and size that the call fills in.
-    unsafe {
-        GetFileInformationByHandleEx(
-            file.as_raw_handle(),
-            FileBasicInfo,
-            (&raw mut found).cast(),
-            len,
-        )
+/// # Safety
+/// `T` must be the type that Windows fills in for `class`.
+unsafe fn query<T: Default>(file: &File, class: FILE_INFO_BY_HANDLE_CLASS) -> io::Result<T> {
+    let mut found = T::default();
+    let len = size_of::<T>() as u32;
+    // SAFETY: the handle is open, and the call writes at most `len` bytes of the right type.
+    check(unsafe {
+        GetFileInformationByHandleEx(file.as_raw_handle(), class, (&raw mut found).cast(), len)
+    })?;
+    Ok(found)
+}
+
+/// When anything about the file last changed, in ticks of 100 ns since 1601. FAT does not know.
+pub(super) fn change_time(file: &File) -> Option<i64> {
+    // SAFETY: the type is that of the class.
+    let found: FILE_BASIC_INFO = unsafe { query(file, FileBasicInfo) }.ok()?;
+    Some(found.ChangeTime).filter(|ticks| *ticks != 0)
+}
+
+/// The file's 128-bit number. FAT and some network drives have only the short one.
+pub(super) fn long_id(file: &File) -> Option<u128> {
+    // SAFETY: the type is that of the class.
+    let found: FILE_ID_INFO = unsafe { query(file, FileIdInfo) }.ok()?;
+    Some(u128::from_le_bytes(found.FileId.Identifier))
+}
+
+pub(super) fn reparse_tag(file: &File) -> io::Result<u32> {
+    // SAFETY: the type is that of the class.
+    let found: FILE_ATTRIBUTE_TAG_INFO = unsafe { query(file, FileAttributeTagInfo) }?;
+    Ok(found.ReparseTag)
+}
+
+pub(crate) fn path_of(file: &File) -> io::Result<PathBuf> {
+    const LONGEST_PATH: u32 = 32 << 10;
+    let mut name = vec![0; LONGEST_PATH as usize];
+    // SAFETY: the handle is open, and the call writes at most `LONGEST_PATH` units.
+    let len = unsafe {
+        GetFinalPathNameByHandleW(file.as_raw_handle(), name.as_mut_ptr(), LONGEST_PATH, 0)
     };
-    found.ChangeTime
+    check((len > 0 && len < LONGEST_PATH).into())?;
+    Ok(OsString::from_wide(&name[..len as usize]).into())
 }
 
 /// Another handle to the same file, through which its attributes can be changed.

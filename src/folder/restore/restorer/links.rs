@@ -16,11 +16,9 @@ use crate::os::{Kind, Node};
 impl Restorer<'_> {
     pub(super) fn make_link(&mut self, entry: &Entry, place: &Place, shown: &Name) -> Result<()> {
         let spot = &place.spot;
-        let id = |spot: &Spot| spot.current_stat().ok()??.id;
         let target = (entry.kind == EntryKind::HardLink).then(|| self.link_target(entry));
         if let Some(Ok(target)) = &target
-            && id(target).is_some()
-            && id(target) == id(spot)
+            && are_linked(target, spot)
         {
             self.skip(place, true);
             return Ok(());
@@ -81,6 +79,14 @@ impl Restorer<'_> {
         }
         Err(RestoreFault::LinkToOther(Name::stored(&entry.link)).into())
     }
+}
+
+/// Whether two names are links to one file. Some drives give different files the same number.
+fn are_linked(one: &Spot, other: &Spot) -> bool {
+    let (Ok(Some(one)), Ok(Some(other))) = (one.current_stat(), other.current_stat()) else {
+        return false;
+    };
+    one.id.is_some() && (one.id, one.len, one.modified) == (other.id, other.len, other.modified)
 }
 
 /// Whether two files differ in nothing but their identity, so that linking them loses nothing.

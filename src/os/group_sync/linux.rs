@@ -1,0 +1,35 @@
+//! One wait for the disk for many files. On Linux, `syncfs` writes out a whole file system.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use super::extras::{BTRFS, EXT4, XFS, is_on};
+
+/// Whether `syncfs` is known to be durable here, and to report errors. It reaches no FUSE server,
+/// and before Linux 5.17 it dropped the errors of a file system's own journal.
+pub(crate) fn can_sync_whole_file_system(file: &File) -> bool {
+    static REPORTS_ERRORS: LazyLock<bool> = LazyLock::new(|| {
+        let release = rustix::system::uname().release().to_string_lossy().into_owned();
+        let numbers = release.split(['.', '-']).map_while(|number| number.parse::<u32>().ok());
+        numbers.ge([5, 17])
+    });
+    *REPORTS_ERRORS && is_on(&[EXT4, XFS, BTRFS], file)
+}
+
+/// Reports any write that has failed on this file system since `file` was opened.
+pub(crate) fn sync_whole_file_system(file: &File) -> io::Result<()> {
+    rustix::fs::syncfs(file)?;
+    // Without a journal, ext4 writes its last blocks after it has flushed the disk's cache.
+    file.sync_all()
+}
+
+/// `syncfs` finds each file by itself.
+pub(crate) fn send_to_drive(_file: &File) -> io::Result<()> {
+    Ok(())
+}
+
+pub(crate) fn send_directory_to_drive(_path: &Path) -> io::Result<()> {
+    Ok(())
+}
