@@ -1,78 +1,29 @@
-//! Passphrases from files and the environment.
+//! Passphrases from descriptors and devices. Files and variables are in `tests/portable`.
 
 use crate::sandbox::{CHEAP, Sandbox, pattern};
 
 #[test]
-fn every_way_of_giving_one_gives_the_same_key() {
+fn a_passphrase_may_come_from_a_descriptor_or_a_fifo() {
     let sandbox = Sandbox::with_plaintext(100);
-    sandbox.sh(&format!("P=caf\u{e9} aegis-enc encrypt --passphrase-env P {CHEAP} f")).ok();
-    let utf16 = |bytes: fn(u16) -> [u8; 2]| {
-        "\u{feff}caf\u{e9}\r\n".encode_utf16().flat_map(bytes).collect()
-    };
-    let files: [Vec<u8>; 5] = [
-        "caf\u{e9}".into(),
-        "cafe\u{301}\n".into(),
-        "\u{feff}\r\ncaf\u{e9}\r\n\r\n".into(),
-        utf16(u16::to_le_bytes),
-        utf16(u16::to_be_bytes),
-    ];
-    for bytes in files {
-        sandbox.write("pw", bytes);
-        for source in ["pw", "- < pw", "/dev/fd/3 3< pw", "<(cat pw)"] {
-            let arguments = format!("decrypt -c f.aegis --passphrase-file {source}");
-            sandbox.run(&arguments).ok().silently().prints(pattern(100));
-        }
+    sandbox.run(&format!("encrypt --passphrase-file pw {CHEAP} f")).ok();
+    for source in ["/dev/fd/3 3< pw", "<(cat pw)"] {
+        let arguments = format!("decrypt -c f.aegis --passphrase-file {source}");
+        sandbox.run(&arguments).ok().silently().prints(pattern(100));
     }
     sandbox.sh("mkfifo fifo; cat pw > fifo & aegis-enc verify --passphrase-file fifo f.aegis").ok();
 }
 
 #[test]
-fn an_unusable_file_is_refused_with_its_cause_and_not_shown() {
+fn an_endless_passphrase_file_is_refused() {
     let sandbox = Sandbox::with_plaintext(100);
-    let key = sandbox.run("keygen").stdout();
-    for (bytes, message) in [
-        (&b"\n\n"[..], "is empty"),
-        (b"hunter2\nurl: example\n", "head -n1"),
-        (b"hunter2\x1b\n", "control character"),
-        (b"hunter2\xe9\n", "not UTF-8"),
-        (key.as_bytes(), "that is a key"),
-        (&b"hunter2".repeat(150_000), "at most 1 MiB"),
-    ] {
-        sandbox.write("pw", bytes);
-        sandbox
-            .refuses("encrypt --passphrase-file pw f", 1, message)
-            .says("pw: ")
-            .never_says("hunter2");
-    }
     sandbox.refuses("encrypt --passphrase-file /dev/zero f", 1, "at most 1 MiB");
-    sandbox
-        .refuses("encrypt --passphrase-env hunter2 f", 1, "no environment variable")
-        .never_says("hunter2");
-    sandbox.refuses("encrypt --passphrase=hunter2 f", 2, "--passphrase").never_says("hunter2");
-    sandbox.sh_refuses("P= aegis-enc encrypt --passphrase-env P f", 1, "is empty");
-}
-
-#[test]
-fn outer_spaces_count_and_get_a_warning() {
-    let sandbox = Sandbox::with_plaintext(100);
-    sandbox.write("spaced", "open sesame \n");
-    sandbox
-        .run(&format!("encrypt --passphrase-file spaced {CHEAP} f"))
-        .ok()
-        .says("spaced: warning");
-    sandbox.refuses("verify --passphrase-file pw f.aegis", 3, "wrong passphrase");
-    for (text, is_noticed) in [(" a", true), ("a\u{a0}", true), ("a b", false)] {
-        sandbox.write("spaced", text);
-        let said = sandbox.run("verify --passphrase-file spaced f.aegis").stderr();
-        assert_eq!(said.contains("starts or ends with a space"), is_noticed, "{text:?}");
-    }
 }
 
 #[test]
 fn with_no_terminal_data_is_never_taken_for_a_passphrase() {
     let sandbox = Sandbox::with_plaintext(100);
     let options = "hint: give --passphrase-file, --passphrase-env";
-    sandbox.sh_refuses("yes | aegis-enc encrypt -o out; exit ${PIPESTATUS[1]}", 2, options);
+    sandbox.sh_refuses("yes | aegis-enc encrypt -o out", 2, options);
     sandbox.run(&format!("encrypt --passphrase-file pw {CHEAP} f")).ok();
     sandbox.refuses("decrypt -c f.aegis < pw", 2, options);
     sandbox.refuses("decrypt --passphrase-file - < f.aegis", 2, "only one thing");

@@ -136,7 +136,7 @@ fn of_runs_at_the_same_moment_one_wins_and_no_input_is_lost() {
             rm -f out in*
             for i in 1 2 3 4; do echo $i > in$i; win encrypt -q -k k --rm -o out in$i & done; wait
             test $({ cat in*; aegis-enc decrypt -k k -c out; } | sort | tr -d '\\n') = 1234
-        done; ! ls -A | grep tmp",
+        done; test -z \"$(find . -name '*tmp*')\"",
     );
 }
 
@@ -241,7 +241,8 @@ fn ctrl_c_restores_echo_and_neither_it_nor_a_closed_window_leaves_a_file() {
     for (is_closed, runner) in [(false, "watch -"), (true, "close closing")] {
         let script = format!(
             "trap : INT; (head -c 1M f.aegis; exec sleep 100) > slow &
-            beside {runner} 'decrypt -k k -o out' < slow; status=$?; kill $!; rm -f closing; exit $status"
+            status=0; beside {runner} 'decrypt -k k -o out' < slow || status=$?
+            kill $!; rm -f closing; exit $status"
         );
         let mut pty = Pty::sh(&sandbox, &wine(&script));
         wait_until("some plaintext", || {
