@@ -5,6 +5,7 @@ use std::fs;
 
 use crate::pty::Pty;
 use crate::sandbox::{Sandbox, pattern, wait_until};
+use crate::ssh_keys::add_sample_key;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -75,15 +76,13 @@ fn run_examples(page: &str, sandbox: &Sandbox) {
 #[test]
 fn the_readmes_examples_run() {
     let sandbox = Sandbox::empty();
-    if !sandbox.can("type ssh-keygen") {
-        return;
-    }
     for name in ["report.pdf", "work/notes"] {
         sandbox.write(name, pattern(100_000));
     }
     sandbox.write("bin/pg_dump", "#!/bin/sh\necho \"rows of $1\"");
-    let keys = "for key in theirs .ssh/id_ed25519; do ssh-keygen -q -N '' -t ed25519 -f $key; done";
-    sandbox.sh(&format!("chmod +x bin/*; mkdir .ssh; {keys}; cp .ssh/*.pub yours.pub")).ok();
+    add_sample_key(&sandbox, "theirs", "rsa");
+    add_sample_key(&sandbox, ".ssh/id_ed25519", "ed25519");
+    sandbox.sh("chmod +x bin/*; cp .ssh/*.pub yours.pub").ok();
     run_examples("README.md", &sandbox);
     for name in ["copy.pdf", "old/work/notes", "received.pdf"] {
         assert!(sandbox.read(name) == pattern(100_000), "{name}");

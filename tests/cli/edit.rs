@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crate::pty::Pty;
 use crate::sandbox::{CHEAP, Run, Sandbox, wait_until};
+use crate::ssh_keys::add_sample_key;
 use crate::strace::{has_strace, injecting};
 
 const ADD: &str = "echo more >> \"$1\"";
@@ -75,7 +76,7 @@ fn what_rekey_keeps_is_kept() {
         if options == "-a" {
             sandbox.sh("{ echo Dear all; cat notes.txt.aegis; echo Yours; } > mail; mv mail notes.txt.aegis").ok();
         }
-        let facts = "stat -c %a notes.txt.aegis; grep -acE '^(Dear all|Yours)$' notes.txt.aegis; aegis-enc inspect --json notes.txt.aegis";
+        let facts = "stat -c %a notes.txt.aegis; grep -acE '^(Dear all|Yours)$' notes.txt.aegis || true; aegis-enc inspect --json notes.txt.aegis";
         let before = sandbox.sh(&format!("chmod 640 notes.txt.aegis; {facts}")).ok().stdout();
         edit(&sandbox, "echo two > \"$1\"", "-k k --passphrase-file pw").ok();
         assert_eq!(sandbox.sh(facts).ok().stdout(), before);
@@ -114,34 +115,29 @@ fn a_key_that_does_not_open_the_file_neither_gains_nor_takes_a_place() {
     sandbox.refuses("verify -k eve notes.txt.aegis", 3, "wrong");
     sandbox.sh("cat ann.pub bob.pub > team").ok();
     sandbox.sh_refuses("AEGIS_ENC_KEY_FILE=ann AEGIS_ENC_RECIPIENTS_FILE=team EDITOR=false aegis-enc edit notes.txt.aegis", 2, "more keys");
-    if sandbox.can("ssh-keygen -q -a 1 -N 'open sesame' -t ed25519 -f locked") {
-        let secrets = "-k ann -k locked --key-passphrase-file pw";
-        edit(&sandbox, ADD, "-k ann -R team").ok();
-        edit(&sandbox, ADD, secrets).exits(2).says("would lock out 1");
-        sandbox.refuses(
-            &format!("rekey --same-secrets {secrets} notes.txt.aegis"),
-            2,
-            "it is also for 1",
-        );
-        edit(&sandbox, ADD, "-k ann -R ann.pub -R locked.pub").ok();
-        edit(&sandbox, ADD, secrets).ok();
-        sandbox.run("verify -k locked --key-passphrase-file pw notes.txt.aegis").ok();
-    }
+    add_sample_key(&sandbox, "locked", "protected");
+    let secrets = "-k ann -k locked --key-passphrase-file pw";
+    edit(&sandbox, ADD, "-k ann -R team").ok();
+    edit(&sandbox, ADD, secrets).exits(2).says("would lock out 1");
+    sandbox.refuses(
+        &format!("rekey --same-secrets {secrets} notes.txt.aegis"),
+        2,
+        "it is also for 1",
+    );
+    edit(&sandbox, ADD, "-k ann -R ann.pub -R locked.pub").ok();
+    edit(&sandbox, ADD, secrets).ok();
+    sandbox.run("verify -k locked --key-passphrase-file pw notes.txt.aegis").ok();
 }
 
 #[test]
 fn a_signature_is_replaced_as_rekey_would() {
     let sandbox = with_notes("-k k");
-    if sandbox.can("ssh-keygen -q -N '' -t ed25519 -f id") {
-        edit(&sandbox, ADD, "-k k --sign id").exits(2);
-        edit(&sandbox, ADD, "-k k --sign id --trust-unsigned").ok();
-        edit(&sandbox, ADD, "-k k").exits(2).says("--drop-signature");
-        edit(&sandbox, ADD, "-k k --sign id --signer id.pub").ok();
-        sandbox
-            .run("decrypt -k k --signer id.pub -c notes.txt.aegis")
-            .ok()
-            .prints("one\nmore\nmore\n");
-    }
+    add_sample_key(&sandbox, "id", "ed25519");
+    edit(&sandbox, ADD, "-k k --sign id").exits(2);
+    edit(&sandbox, ADD, "-k k --sign id --trust-unsigned").ok();
+    edit(&sandbox, ADD, "-k k").exits(2).says("--drop-signature");
+    edit(&sandbox, ADD, "-k k --sign id --signer id.pub").ok();
+    sandbox.run("decrypt -k k --signer id.pub -c notes.txt.aegis").ok().prints("one\nmore\nmore\n");
 }
 
 #[test]

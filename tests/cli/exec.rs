@@ -1,23 +1,18 @@
 //! `--exec`, in both directions.
 
-use std::fs;
 use std::io::Write;
 
 use rustix::process::{Pid, Signal, kill_process};
 
+use crate::processes::wait_for_death;
 use crate::pty::Pty;
-use crate::sandbox::{CHEAP, FRAME, HEADER, SMALL_CHUNKS, Sandbox, pattern, wait_until};
+use crate::sandbox::{CHEAP, FRAME, HEADER, SMALL_CHUNKS, Sandbox, pattern};
 use crate::signals::start_fed;
 
 /// Like a database client, it commits what it has read once its input ends. It does so from the far
 /// end of a pipeline, in an orphan that has a session of its own.
 const COMMITTER: &str = "sh -c 'exec 3<&0; (setsid sh -c \"cat <&3 | \
     { echo \\$\\$ > pid; cat > got; touch committed; }\" &); sleep 600'";
-
-fn wait_for_death(sandbox: &Sandbox) {
-    let stat = format!("/proc/{}/stat", String::from_utf8(sandbox.read("pid")).unwrap().trim());
-    wait_until("its end", || fs::read_to_string(&stat).map_or(true, |it| it.contains(") Z ")));
-}
 
 #[test]
 fn a_programs_output_makes_the_round_trip() {

@@ -2,6 +2,9 @@
 
 use rustix::process::{Pid, Signal, kill_process};
 
+use crate::attributes::{
+    ACCESS_ACL, DEFAULT_ACL, acl, attributes, can_set_attribute, set_attribute,
+};
 use crate::sandbox::{FILE_SYSTEMS, Sandbox, pattern};
 use crate::signals::start_fed;
 
@@ -134,12 +137,17 @@ fn a_pipe_holds_no_more_of_the_disk_than_it_has_written() {
 
 #[test]
 fn rekey_keeps_access_lists_and_attributes_and_inherits_none() {
-    let Some(sandbox) = Sandbox::on("ext4", 16) else { return };
-    let script = "aegis-enc encrypt -k k pw other && chmod 600 pw.aegis && chmod 640 other.aegis &&
-        setfacl -m u:1234:rw pw.aegis && setfattr -n user.note -v kept pw.aegis &&
-        setfacl -d -m u:4321:rw .";
-    if sandbox.can(script) {
-        let show = || sandbox.sh("getfacl *.aegis; getfattr -d *.aegis").ok().stdout();
+    let sandbox = Sandbox::new();
+    sandbox.sh("aegis-enc encrypt -k k pw other; chmod 640 other.aegis").ok();
+    let file = sandbox.path("pw.aegis");
+    if can_set_attribute(&file, ACCESS_ACL, &acl("u::rw,u:1234:rw,g::-,m::rw,o::-"))
+        && can_set_attribute(&file, "user.note", b"kept")
+    {
+        set_attribute(&sandbox.path(""), DEFAULT_ACL, &acl("u::rwx,u:4321:rw,g::-,m::rw,o::-"));
+        let show = || {
+            ["pw.aegis", "other.aegis"]
+                .map(|name| (sandbox.mode(name), attributes(&sandbox.path(name))))
+        };
         let before = show();
         sandbox.run("rekey -k k --new-key other pw.aegis other.aegis").ok().never_says("warning");
         assert_eq!(show(), before);

@@ -3,6 +3,7 @@
 use crate::archives::noise;
 use crate::pty::Pty;
 use crate::sandbox::{CHEAP, Run, Sandbox};
+use crate::ssh_keys::add_sample_key;
 
 /// The last command that the run's messages quote.
 fn suggested(run: &Run) -> String {
@@ -127,12 +128,11 @@ fn a_name_can_be_pasted_from_list() {
 #[test]
 fn a_lost_signature_is_mentioned() {
     let sandbox = Sandbox::with_plaintext(100);
-    if sandbox.can("ssh-keygen -q -N '' -t ed25519 -f id") {
-        for command in ["encrypt", "pack"] {
-            let write = format!("aegis-enc {command} -k k -f -o out f");
-            sandbox.sh(&format!("{write} --sign id && {write} --sign id")).ok().silently();
-            sandbox.sh(&write).ok().says("was signed, and no longer is");
-        }
+    add_sample_key(&sandbox, "id", "ed25519");
+    for command in ["encrypt", "pack"] {
+        let write = format!("aegis-enc {command} -k k -f -o out f");
+        sandbox.sh(&format!("{write} --sign id && {write} --sign id")).ok().silently();
+        sandbox.sh(&write).ok().says("was signed, and no longer is");
     }
 }
 

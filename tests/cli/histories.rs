@@ -172,8 +172,7 @@ impl World<'_> {
             Step::RunWithUnreadable(directory) => {
                 let (path, before) = (self.pick(directory, Path::is_dir)?, self.mirrored());
                 let run = format!("{AS_A_USER} {}", self.command());
-                let script =
-                    format!("chmod 0 {path:?}; {run}; status=$?; chmod 755 {path:?}; exit $status");
+                let script = format!("chmod 0 {path:?}; trap 'chmod 755 {path:?}' EXIT; {run}");
                 self.home.sh(&script).exits(1).says("Permission denied");
                 let lower = |it: &PathBuf| it.to_str().unwrap().to_lowercase();
                 let after: Vec<_> = self.mirrored().keys().map(lower).collect();

@@ -1,7 +1,8 @@
 //! The prompt under an interactive shell's job control.
 
+use crate::processes::wait_for_death;
 use crate::pty::Pty;
-use crate::sandbox::{CHEAP, Sandbox, wait_until};
+use crate::sandbox::{CHEAP, Sandbox};
 
 /// An interactive bash, and a command that prompts once and writes its process number to `pid`.
 fn shell() -> (Sandbox, Pty, &'static str) {
@@ -45,9 +46,7 @@ fn a_background_prompt_blocks_no_other_and_can_be_killed() {
             pty.answer("Stopped", "aegis-enc verify f.aegis").answer("Passphrase: ", "open sesame");
         // The job must not put back the settings that it saw.
         pty = pty.expect("intact").answer("ready> ", "stty -echo; kill %1");
-        wait_until("the job's end", || {
-            !sandbox.sh("ps -o stat= $(cat pid) | grep -v Z").output.status.success()
-        });
+        wait_for_death(&sandbox);
         assert!(!pty.echoes());
         pty.press("stty echo; exit 0\n");
         pty.exits(0);

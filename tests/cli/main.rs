@@ -3,6 +3,7 @@
 #![cfg(all(target_os = "linux", feature = "cli"))]
 
 mod archives;
+mod attributes;
 mod backups;
 mod damage;
 mod defaults;
@@ -23,6 +24,7 @@ mod passphrases;
 mod pasting;
 mod plugins;
 mod power;
+mod processes;
 mod pty;
 mod ranges;
 mod rekey;

@@ -66,7 +66,7 @@ fn update_writes_only_what_does_not_match() {
         "truncate -s 20 m/t/a.aegis; touch -r t/a m/t/a.aegis",
         ": > m/t/a.aegis; touch -r t/a m/t/a.aegis",
     ] {
-        sandbox.sh(&format!("{edit}; [[ $(find t -mmin -1 -type f) ]] && {AGE} || true")).ok();
+        sandbox.sh(&format!("{edit}; if [[ $(find t -mmin -1 -type f) ]]; then {AGE}; fi")).ok();
         assert_eq!(changed_by(&sandbox, MIRROR), ["t/a.aegis"], "{edit}");
         assert_eq!(changed_by(&sandbox, MIRROR), none, "{edit}");
     }

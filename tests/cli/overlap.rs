@@ -2,6 +2,7 @@
 
 use std::process::Stdio;
 
+use crate::processes::session_has_a_sleeper;
 use crate::sandbox::{Sandbox, pattern, wait_until};
 use crate::signals::start_fed;
 use crate::strace::{Paused, has_strace, with_strace};
@@ -19,14 +20,15 @@ fn overlap_everywhere(sandbox: &Sandbox, before: &str, first: &str, second: &str
             let Some(paused) = Paused::after(sandbox, call, nth, first) else { break };
             let mut other = sandbox.command(&[], &format!("({second}) 2> log")).spawn().unwrap();
             // One that must wait for the paused run's lock shows that by sleeping.
-            let is_waiting = format!("ps -s {} -o wchan:30= | grep -q nanosleep", other.id());
             wait_until("the second run", || {
-                other.try_wait().unwrap().is_some()
-                    || sandbox.sh(&is_waiting).output.status.success()
+                other.try_wait().unwrap().is_some() || session_has_a_sleeper(other.id())
             });
             let said = paused.resume().stderr();
             other.wait().unwrap();
-            let left = sandbox.sh("cat f log; aegis-enc decrypt -k k -k other -c f.aegis").stdout();
+            // Either of `f` and `f.aegis` may be gone.
+            let left = sandbox
+                .sh("cat f log || true; aegis-enc decrypt -k k -k other -c f.aegis")
+                .stdout();
             assert!(left.contains("NEW"), "`{first}` paused at {call} {nth}: {said}{left}");
             pauses += 1;
         }
@@ -77,7 +79,9 @@ fn opposite_batches_never_remove_both_copies() {
     let (encrypt, decrypt) = (run("encrypt"), run("decrypt"));
     for _ in 0..10 {
         sandbox
-            .sh(&format!("{encrypt}; {encrypt} --rm & {decrypt} --rm; wait; {decrypt} --rm"))
+            .sh(&format!(
+                "{encrypt}; {encrypt} --rm & {decrypt} --rm || true; wait; {decrypt} --rm"
+            ))
             .ok();
         assert!(sandbox.tree("t") == original);
     }

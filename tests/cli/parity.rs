@@ -1,6 +1,7 @@
 //! `--parity` and `repair`.
 
 use crate::sandbox::{Sandbox, pattern};
+use crate::ssh_keys::add_sample_key;
 use crate::strace::{Paused, has_strace, injecting};
 
 const LEN: usize = 3 << 20;
@@ -160,9 +161,7 @@ fn a_mirror_is_rewritten_when_its_parity_changes_or_is_cut() {
 #[test]
 fn a_signed_archive_heals() {
     let sandbox = Sandbox::new();
-    if !sandbox.can("ssh-keygen -q -N '' -t ed25519 -f me") {
-        return;
-    }
+    add_sample_key(&sandbox, "me", "ed25519");
     sandbox.sh("mkdir t; head -c 17M /dev/urandom > t/large; echo small > t/small; aegis-enc pack -k k --sign me --parity 5 -o a t").ok();
     overwrite(&sandbox, "a", 0, 128);
     for (top, unpack) in [("file", "aegis-enc unpack a"), ("pipe", "cat a | aegis-enc unpack -")] {
@@ -189,7 +188,7 @@ fn sectors_that_give_eio_are_repaired() {
     }
     source.write("image", image);
     let run = source.sh("mount -o loop image disk; trap 'umount disk' EXIT
-        cat disk/f.aegis > /dev/null && exit
+        if cat disk/f.aegis > /dev/null; then exit 1; fi
         aegis-enc decrypt -k k -c disk/f.aegis && aegis-enc repair disk/f.aegis && cmp disk/f.aegis whole");
     run.ok().says("Input/output error").says("5 blocks").says("repaired").prints(pattern(LEN));
 }

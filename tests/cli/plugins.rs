@@ -2,8 +2,9 @@
 
 use bech32::{Bech32, Hrp};
 
+use crate::processes::wait_for_death;
 use crate::pty::Pty;
-use crate::sandbox::{CHEAP, Sandbox, pattern, wait_until};
+use crate::sandbox::{CHEAP, Sandbox, pattern};
 
 const MOCK: &str = "export PATH=$PWD/bin:$PATH LOG=$PWD/log";
 
@@ -209,15 +210,14 @@ fn a_plugin_talks_through_the_terminal() {
 #[test]
 fn ctrl_c_ends_a_plugin_that_hangs_and_so_does_our_end_one_that_lingers() {
     let sandbox = with_mock();
-    let is_gone = || !sandbox.sh("grep -v ') Z' /proc/$(cat pid)/stat").output.status.success();
     let mood = "trap \"\" INT; echo $$ > pid; sleep 1000";
     let mut pty = Pty::sh(&sandbox, &in_mood(mood, "decrypt -k id -o out f.aegis"))
         .expect("waiting for age-plugin-mock");
     pty.press("\x03");
     pty.exits(130);
-    wait_until("the plugin's end", is_gone);
+    wait_for_death(&sandbox);
     assert!(!sandbox.has("out"));
 
     sandbox.sh(&in_mood("echo $$ > pid; trap \"sleep 1000\" EXIT", "verify -k id f.aegis")).ok();
-    wait_until("the plugin's end", is_gone);
+    wait_for_death(&sandbox);
 }

@@ -93,7 +93,7 @@ fn bench_times_a_directory_and_leaves_it_empty() {
     for work in ["copy", "encrypt", "decrypt"] {
         assert!(report["disk"][format!("{work}_bytes_per_second")].as_u64() > Some(0), "{report}");
     }
-    sandbox.sh("timeout -s KILL 0.3 aegis-enc bench --dir disk; rmdir disk").ok();
+    sandbox.sh("timeout -s KILL 0.3 aegis-enc bench --dir disk || true; rmdir disk").ok();
     sandbox.refuses("bench --dir disk", 1, "disk: ");
 }
 

@@ -1,6 +1,14 @@
-//! The frozen file that needs a plugin. The other samples are opened in `tests/portable`.
+//! The frozen file that needs a plugin, and the scripts that made the frozen trees.
+//! The other samples are opened in `tests/portable`.
 
 use crate::sandbox::{Sandbox, pattern};
+
+/// Runs a script of `tests/samples`. The scripts are frozen, and `setfattr` may not be installed,
+/// so that command does nothing here, and the caller sets the attribute.
+pub fn run_sample_script(sandbox: &Sandbox, name: &str) {
+    let samples = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples");
+    sandbox.sh(&format!("setfattr() {{ :; }}; export -f setfattr; bash '{samples}/{name}'")).ok();
+}
 
 #[test]
 fn the_plugins_sample_gives_its_plaintext() {

@@ -40,9 +40,11 @@ pub fn pattern(len: usize) -> Vec<u8> {
     (0..len).map(|index| (index % 251) as u8).collect()
 }
 
-/// Says so past the test harness, which would hide it. CI has every tool, so there it fails.
-fn skip(why: &str) {
-    assert!(env::var_os("CI").is_none(), "no test may be skipped in CI: {why}");
+/// Says that the test is skipped, past the test harness, which would hide the message.
+/// `.ci/tests` reads these lines, and runs the tests again where no skip is allowed.
+pub fn skip(why: &str) {
+    let is_forbidden = env::var_os("AEGIS_TEST_FORBID_SKIPS").is_some();
+    assert!(!is_forbidden, "AEGIS_TEST_FORBID_SKIPS is set, and {why}");
     let test = thread::current();
     let line = format!("SKIPPED {}: {why}\n", test.name().unwrap_or_default());
     io::stderr().write_all(line.as_bytes()).unwrap();
@@ -79,8 +81,7 @@ impl Sandbox {
     fn mount(name: &str, mib: u32) -> Option<Self> {
         let (_, script) = FILE_SYSTEMS.iter().find(|(known, _)| *known == name).unwrap();
         let mut sandbox = Self::unmounted();
-        let prepare =
-            format!("set -e; mkdir root lower upper work; size={mib}M; truncate -s $size image");
+        let prepare = format!("mkdir root lower upper work; size={mib}M; truncate -s $size image");
         // A FUSE server must not keep our pipes open.
         let script = format!("{prepare}; ({script}) &> log || cat log >&2; mountpoint root");
         sandbox.can(&script).then(|| {
@@ -187,6 +188,9 @@ impl Sandbox {
     }
 
     /// bash, in a session of its own so that it never has the tester's terminal.
+    ///
+    /// The script ends at its first failing command. bash makes exceptions for `! command` and
+    /// for the left side of `&&`, so those check something only as a script's last command.
     pub fn command(&self, setsid_options: &[&str], script: &str) -> Command {
         let directory = Path::new(env!("CARGO_BIN_EXE_aegis-enc")).parent().unwrap();
         let mut command = Command::new("setsid");
@@ -194,7 +198,7 @@ impl Sandbox {
             .args(setsid_options)
             // A test run in the background inherits an ignored SIGINT.
             .args(["env", "--default-signal"])
-            .args(["bash", "-o", "pipefail", "-c", script])
+            .args(["bash", "-e", "-O", "inherit_errexit", "-o", "pipefail", "-c", script])
             .current_dir(&self.root)
             .env("PATH", format!("{}:{}", directory.display(), env::var("PATH").unwrap()))
             .env("LC_ALL", "C")

@@ -14,23 +14,15 @@ use sha2::{Digest, Sha256};
 
 use crate::pty::Pty;
 use crate::sandbox::{CHUNK, SMALL_CHUNKS, Sandbox, pattern};
-use crate::ssh_keys::{ED25519, LEN, PROTECTED, RSA, with_ssh_keys};
+use crate::ssh_keys::{ED25519, LEN, RSA, with_sample_keys, with_ssh_keys};
 
 const EVERY_TYPE: [(&str, &str); 4] =
     [("ed", ED25519), ("rsa", RSA), ("p256", "-t ecdsa -b 256"), ("p384", "-t ecdsa -b 384")];
 /// Where the one symmetric slot ends.
 const SLOTS_END: usize = 114;
 
-fn fingerprint(sandbox: &Sandbox, key: &str) -> String {
-    sandbox
-        .sh(&format!("ssh-keygen -l -f {key}.pub"))
-        .ok()
-        .stdout()
-        .split(' ')
-        .nth(1)
-        .unwrap()
-        .into()
-}
+/// The fingerprint that `ssh-keygen -l` prints for the sample key `ed25519`.
+const FINGERPRINT: &str = "SHA256:BtEJvPdr1/W885JaVZUAtFhxU6vDe6H+zvsWBBKPwUc";
 
 fn derive(secret: &[u8], info: &[&[u8]]) -> [u8; 32] {
     let mut key = [0; 32];
@@ -114,7 +106,7 @@ fn ssh_keygen_verifies_our_records_and_we_verify_its_signatures() {
 
 #[test]
 fn only_a_required_signers_file_gives_any_output() {
-    let Some(sandbox) = with_ssh_keys(&[("me", ED25519), ("you", ED25519)]) else { return };
+    let sandbox = with_sample_keys(&[("me", "ed25519"), ("you", "p256")]);
     sandbox.sh("aegis-enc encrypt -k k --sign me f && aegis-enc encrypt -k k -o unsigned.aegis f && rm f").ok();
     let claims = sandbox.run("inspect --json f.aegis").ok().json();
     assert!(
@@ -123,10 +115,12 @@ fn only_a_required_signers_file_gives_any_output() {
     assert_eq!(claims["plaintext_size"], LEN);
     assert_eq!(sandbox.run("inspect --json unsigned.aegis").ok().json()["signed"], false);
 
-    let mine = fingerprint(&sandbox, "me");
-    sandbox.run("verify -k k f.aegis").ok().says(&mine).says("compared with no known key");
+    sandbox.run("verify -k k f.aegis").ok().says(FINGERPRINT).says("compared with no known key");
     sandbox.run("verify -k k --signer you.pub --signer me.pub f.aegis").ok().silently();
-    sandbox.run("verify -v -k k --signer me.pub f.aegis").ok().says(&format!("{mine} (me@home)"));
+    sandbox
+        .run("verify -v -k k --signer me.pub f.aegis")
+        .ok()
+        .says(&format!("{FINGERPRINT} (sample)"));
     for command in [
         "decrypt",
         "decrypt -c --salvage",
@@ -134,12 +128,14 @@ fn only_a_required_signers_file_gives_any_output() {
         "verify",
         "rekey --new-key other --drop-signature",
     ] {
-        sandbox.refuses(&format!("{command} -k k --signer you.pub f.aegis"), 7, &mine).prints("");
+        sandbox
+            .refuses(&format!("{command} -k k --signer you.pub f.aegis"), 7, FINGERPRINT)
+            .prints("");
         sandbox
             .refuses(&format!("{command} -k k --signer me.pub unsigned.aegis"), 7, "not signed")
             .prints("");
     }
-    sandbox.refuses("decrypt -k k --signer you.pub f.aegis --exec touch ran", 7, &mine);
+    sandbox.refuses("decrypt -k k --signer you.pub f.aegis --exec touch ran", 7, FINGERPRINT);
     sandbox.sh("echo cert-authority $(cat me.pub) | cat - you.pub > list; head -c 500 f.aegis > cut.aegis").ok();
     sandbox.refuses("verify -k k --signer list f.aegis", 7, "warning: skipped line 1");
     sandbox.refuses("verify -k k --signer me f.aegis", 1, "a secret key");
@@ -149,7 +145,7 @@ fn only_a_required_signers_file_gives_any_output() {
 
 #[test]
 fn pipes_armor_and_ranges_are_signed_too() {
-    let Some(sandbox) = with_ssh_keys(&[("me", ED25519)]) else { return };
+    let sandbox = with_sample_keys(&[("me", "ed25519")]);
     let (open, plaintext) = ("aegis-enc decrypt -k k --signer me.pub", pattern(5 << 20));
     sandbox.write("f", &plaintext);
     for options in ["", "-a", "--chunk-size 4K", "--cipher aegis-128 -j 3"] {
@@ -234,7 +230,7 @@ fn an_agent_signs_for_a_public_or_a_protected_key() {
 
 #[test]
 fn a_protected_signing_key_is_asked_for_once() {
-    let Some(sandbox) = with_ssh_keys(&[("id", PROTECTED)]) else { return };
+    let sandbox = with_sample_keys(&[("id", "protected")]);
     sandbox.refuses("encrypt -k id --sign id f", 2, "--key-passphrase-file");
     sandbox.run("encrypt -R id.pub --sign id --key-passphrase-file pw f").ok();
     let pty = Pty::run(&sandbox, "rekey -k id --signer id.pub --new-key k --sign id f.aegis");
@@ -244,7 +240,7 @@ fn a_protected_signing_key_is_asked_for_once() {
 
 #[test]
 fn rekey_never_loses_or_lends_a_signature_unasked() {
-    let Some(sandbox) = with_ssh_keys(&[("me", ED25519), ("you", RSA)]) else { return };
+    let sandbox = with_sample_keys(&[("me", "ed25519"), ("you", "rsa")]);
     sandbox.run(&format!("encrypt {SMALL_CHUNKS} f")).ok();
     let rekey = |options: &str| format!("rekey -k k --new-key k {options} f.aegis");
     let opens = |options: &str| {
@@ -273,7 +269,7 @@ fn rekey_never_loses_or_lends_a_signature_unasked() {
 
 #[test]
 fn a_mirror_is_rewritten_when_its_signing_changes() {
-    let Some(sandbox) = with_ssh_keys(&[("me", ED25519)]) else { return };
+    let sandbox = with_sample_keys(&[("me", "ed25519")]);
     sandbox.sh("mkdir tree; mv f tree; touch -d yesterday tree/f").ok();
     for (option, written) in [("", 1), ("--sign me", 1), ("--sign me", 0), ("", 1)] {
         let run = sandbox

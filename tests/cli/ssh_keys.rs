@@ -1,10 +1,33 @@
 //! Files for the keys that `ssh-keygen` makes.
 
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+
 use crate::pty::Pty;
 use crate::sandbox::{CHEAP, Sandbox, pattern};
 
 pub const LEN: usize = 10_000;
 
+/// Copies an SSH key of `tests/samples/v2` to `name` and `name.pub`. The comment of each is
+/// `sample`, and the key `protected` has the passphrase that is in `pw`.
+pub fn add_sample_key(sandbox: &Sandbox, name: &str, sample: &str) {
+    let source = format!("{}/tests/samples/v2/{sample}", env!("CARGO_MANIFEST_DIR"));
+    sandbox.write(name, fs::read(&source).unwrap());
+    sandbox.write(format!("{name}.pub"), fs::read(format!("{source}.pub")).unwrap());
+    fs::set_permissions(sandbox.path(name), Permissions::from_mode(0o600)).unwrap();
+}
+
+/// With the plaintext `f`, and a key for each of `keys`: its name, and the sample that it copies.
+pub fn with_sample_keys(keys: &[(&str, &str)]) -> Sandbox {
+    let sandbox = Sandbox::with_plaintext(LEN);
+    for (name, sample) in keys {
+        add_sample_key(&sandbox, name, sample);
+    }
+    sandbox
+}
+
+/// For the tests of OpenSSH's own tools and formats. The others use [`with_sample_keys`].
+///
 /// With the plaintext `f`, and a key for each of `keys`: its name, and options for `ssh-keygen`.
 pub fn with_ssh_keys(keys: &[(&str, &str)]) -> Option<Sandbox> {
     let sandbox = Sandbox::with_plaintext(LEN);
@@ -18,7 +41,6 @@ pub fn with_ssh_keys(keys: &[(&str, &str)]) -> Option<Sandbox> {
 
 pub const ED25519: &str = "-t ed25519";
 pub const RSA: &str = "-t rsa -b 2048";
-pub const PROTECTED: &str = "-t ed25519 -a 2 -N 'open sesame'";
 
 #[test]
 fn ed25519_and_rsa_keys_serve_wherever_a_key_is_taken() {
@@ -97,7 +119,7 @@ fn the_hint_for_a_key_in_another_format_converts_it() {
 
 #[test]
 fn a_protected_key_is_unlocked_only_when_a_file_needs_it() {
-    let Some(sandbox) = with_ssh_keys(&[("id", PROTECTED), ("ed", ED25519)]) else { return };
+    let sandbox = with_sample_keys(&[("id", "protected"), ("ed", "ed25519")]);
     sandbox.run("pubkey id").ok();
     sandbox.sh("mkdir tree; cp f tree/a; cp f tree/b; touch -d yesterday tree/*").ok();
     for _ in 0..2 {
@@ -127,7 +149,7 @@ fn a_keys_passphrase_is_tried_as_it_was_given() {
 
 #[test]
 fn a_key_is_not_locked_inside_itself() {
-    let Some(sandbox) = with_ssh_keys(&[("id", PROTECTED), ("rsa", RSA)]) else { return };
+    let sandbox = with_sample_keys(&[("id", "protected"), ("rsa", "rsa")]);
     sandbox.refuses("encrypt --rm -R id.pub id", 1, "locked inside itself");
     sandbox.refuses("encrypt --rm -R rsa.pub rsa", 1, "locked inside itself");
     sandbox.refuses("encrypt -f -k k --sign rsa -o rsa f", 1, "would be lost");
@@ -192,8 +214,8 @@ fn puttys_protected_exports_open_however_they_are_padded() {
 
 #[test]
 fn a_comment_in_latin_1_does_not_spoil_a_list() {
-    let Some(sandbox) = with_ssh_keys(&[("id", ED25519)]) else { return };
-    let key = String::from_utf8(sandbox.read("id.pub")).unwrap().replace("id@home\n", "");
+    let sandbox = with_sample_keys(&[("id", "ed25519")]);
+    let key = String::from_utf8(sandbox.read("id.pub")).unwrap().replace("sample\n", "");
     sandbox.write("list", [b"# Ren\xe9e\n", key.as_bytes(), b"ren\xe9e@home\n"].concat());
     sandbox.sh("aegis-enc encrypt --update -R list --sign id f && aegis-enc verify -k id --signer list f.aegis").ok();
     assert!(sandbox.run("inspect -R list f.aegis").ok().stdout().contains("renée@home"));

@@ -1,6 +1,7 @@
 //! Trees large enough for helper threads give the same result with any number of them.
 
 use crate::archives::{assert_same, describe};
+use crate::attributes::set_attribute;
 use crate::sandbox::{Sandbox, pattern};
 
 /// A thousand files in `t`, a few of them too large to wait in memory.
@@ -15,17 +16,18 @@ fn fill(sandbox: &Sandbox) {
 fn unpack_gives_the_same_tree_with_any_threads_and_descriptors() {
     let Some(sandbox) = Sandbox::on("ext4", 200) else { return };
     fill(&sandbox);
-    let prepare = "set -e; ln t/0/001 t/0/002-twin; ln t/0/097 t/3/twin; chmod 640 t/1/*0
-        setfattr -n user.note -v kept t/2/600; aegis-enc pack -k k -o a t";
+    set_attribute(&sandbox.path("t/2/600"), "user.note", b"kept");
+    let prepare = "ln t/0/001 t/0/002-twin; ln t/0/097 t/3/twin; chmod 640 t/1/*0
+        aegis-enc pack -k k -o a t";
     sandbox.sh(prepare).ok();
-    let original = describe(&sandbox, "t", "%T@");
+    let original = describe(&sandbox, "t");
     for (limit, options) in
         [("-n 1024", "-j 1"), ("-n 140", "-j 4"), ("-Sn 20", "-j 4"), ("-n 256", "-j 2 --no-sync")]
     {
         let unpack = format!("aegis-enc unpack -k k a -C out {options}");
         let script = format!("rm -rf out; ulimit {limit}; {unpack} && {unpack} --force");
         sandbox.sh(&script).ok().silently();
-        assert_same(&original, &describe(&sandbox, "out/t", "%T@"), &script);
+        assert_same(&original, &describe(&sandbox, "out/t"), &script);
     }
 }
 

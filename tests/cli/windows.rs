@@ -6,6 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use crate::archives::hostile::{FILE, HARD_LINK, SYMLINK, with_entries};
 use crate::pty::Pty;
 use crate::sandbox::{CHEAP, Sandbox, pattern, wait_until};
+use crate::ssh_keys::add_sample_key;
 
 /// Gives `script` the function `win`, which runs our Windows program, and `beside`, which runs a
 /// line of it under tests/windows/neighbour.c.
@@ -38,11 +39,12 @@ fn type_at(pty: Pty, prompt: &str, keys: &str) -> Pty {
 fn every_command_works_and_agrees_with_linux() {
     let sandbox = Sandbox::with_plaintext(5 << 20);
     sandbox.write("tree/sub/café", pattern(1000));
+    add_sample_key(&sandbox, "id", "ed25519");
     works(
         &sandbox,
         &format!(
             r"win self-test; win completions powershell > /dev/null; win bench --cipher aegis-128l --size 64
-            win keygen --type pq -o pair; win pubkey pair > pub; ssh-keygen -q -N '' -t ed25519 -f id
+            win keygen --type pq -o pair; win pubkey pair > pub
             win encrypt -R pub --sign id --parity 5 f; aegis-enc decrypt -k pair -c f.aegis | cmp - f
             printf rot | dd of=f.aegis conv=notrunc status=none
             win verify -k pair f.aegis && exit 1 || test $? = 8
@@ -64,7 +66,7 @@ fn every_command_works_and_agrees_with_linux() {
             win backup -k k tree --to h; echo two > tree/new; win backup -k k tree --to h; win prune -k k h --keep-last 1
             win verify -k k h --against tree; aegis-enc verify -k k h --against tree; win restore -k k h -C day; diff -r tree day/tree; rm tree/new
             mirror='encrypt -k k --recursive --update --delete tree --output-dir cloud'
-            win $mirror; rm tree/link; win $mirror; test ! -e cloud/tree/link.aegis; test -z $(win $mirror -n)
+            win $mirror; rm tree/link; win $mirror; test ! -e cloud/tree/link.aegis; win $mirror -n | cmp - /dev/null
             win decrypt -k k --recursive --rm 'cloud\.' --output-dir back; diff -r tree back/tree"
         ),
     );
@@ -242,7 +244,7 @@ fn ctrl_c_restores_echo_and_neither_it_nor_a_closed_window_leaves_a_file() {
         let script = format!(
             "trap : INT; (head -c 1M f.aegis; exec sleep 100) > slow &
             status=0; beside {runner} 'decrypt -k k -o out' < slow || status=$?
-            kill $!; rm -f closing; exit $status"
+            kill $! || true; rm -f closing; exit $status"
         );
         let mut pty = Pty::sh(&sandbox, &wine(&script));
         wait_until("some plaintext", || {
@@ -264,7 +266,7 @@ fn ctrl_c_restores_echo_and_neither_it_nor_a_closed_window_leaves_a_file() {
 #[ignore = "needs Wine: run .ci/wine"]
 fn the_agent_is_the_pipe_that_the_variable_names_even_while_that_is_busy() {
     let sandbox = Sandbox::with_plaintext(100);
-    sandbox.sh("ssh-keygen -q -N '' -t ed25519 -f id").ok();
+    add_sample_key(&sandbox, "id", "ed25519");
     // This is an agent's answer that it holds no keys.
     sandbox.write("answer", b"\0\0\0\x05\x0c\0\0\0\0");
     let sign = "encrypt -k k --sign id.pub f";

@@ -4,9 +4,12 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use super::{AS_A_USER, assert_same, describe, noise, with_archive};
+use super::{AS_A_USER, assert_same, describe, noise, plain_tar, with_archive};
+use crate::attributes::can_set_attribute;
 use crate::pty::Pty;
+use crate::samples::run_sample_script;
 use crate::sandbox::{CHEAP, FILE_SYSTEMS, Sandbox};
+use crate::ssh_keys::add_sample_key;
 use crate::strace::{Paused, has_strace, injecting};
 
 const NAMES: &str = "t/\nt/empty/\nt/link\nt/notes.txt\nt/sub/\nt/sub/run\nt/sub/twin\n";
@@ -64,14 +67,12 @@ fn list_shows_the_same_from_the_index_and_from_the_stream() {
             (&lines[0]["type"], &lines[0]["target"]),
             (&json!("symlink"), &json!("notes.txt"))
         );
-        if sandbox.can("type zstd") {
-            let by_tar =
-                sandbox.sh("aegis-enc decrypt -k k -c a | zstd -d | TZ=EST5 tar tv").ok().stdout();
-            assert_eq!(
-                words(sandbox.sh(&format!("export TZ=EST5; {list} -v")).ok().stdout()),
-                words(by_tar)
-            );
-        }
+        sandbox.write("plain.tar", plain_tar(&sandbox));
+        let by_tar = sandbox.sh("TZ=EST5 tar tvf plain.tar").ok().stdout();
+        assert_eq!(
+            words(sandbox.sh(&format!("export TZ=EST5; {list} -v")).ok().stdout()),
+            words(by_tar)
+        );
     }
     sandbox.sh_refuses("aegis-enc list -k k a >> a", 1, "would be lost");
     sandbox.write("odd/\u{1b}[2J\n", "");
@@ -147,7 +148,8 @@ fn nothing_is_replaced_without_force_and_existing_directories_keep_their_modes()
 #[test]
 fn what_is_left_out_is_named_and_the_archive_is_not_in_itself() {
     let sandbox = with_archive();
-    if !sandbox.can("mkfifo t/fifo && setfattr -n trusted.a -v b t/sub/run") {
+    sandbox.sh("mkfifo t/fifo").ok();
+    if !can_set_attribute(&sandbox.path("t/sub/run"), "trusted.a", b"b") {
         return;
     }
     sandbox.sh("cp k t/key; aegis-enc keygen -q --type x25519 -o t/pair; aegis-enc pubkey t/pair > t/pub").ok();
@@ -237,12 +239,11 @@ fn a_path_too_long_for_the_system_and_a_huge_hole_cost_nothing() {
 #[test]
 fn a_signed_archive_gives_nothing_to_a_reader_who_requires_another_signer() {
     let sandbox = with_archive();
-    if sandbox.can("ssh-keygen -q -N '' -t ed25519 -f me && ssh-keygen -q -N '' -t ed25519 -f you")
-    {
-        sandbox.run("pack -k k --sign me -f -o a t").ok();
-        sandbox.refuses("unpack -k k --signer you.pub a -C out", 7, "none of the signers");
-        sandbox.run("list -k k --signer me.pub a").ok().prints(NAMES);
-    }
+    add_sample_key(&sandbox, "me", "ed25519");
+    add_sample_key(&sandbox, "you", "p256");
+    sandbox.run("pack -k k --sign me -f -o a t").ok();
+    sandbox.refuses("unpack -k k --signer you.pub a -C out", 7, "none of the signers");
+    sandbox.run("list -k k --signer me.pub a").ok().prints(NAMES);
 }
 
 #[test]
@@ -295,21 +296,20 @@ fn names_that_differ_only_in_case_never_replace_each_other() {
 #[test]
 fn the_frozen_archive_gives_the_tree_that_it_was_made_from() {
     let sandbox = Sandbox::empty();
-    if !sandbox.can("type getfattr && test $UID = 0") {
+    if !sandbox.can("test $UID = 0") {
         return;
     }
     let samples = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples");
-    sandbox.sh(&format!("bash '{samples}/archive/tree.sh'")).ok();
+    run_sample_script(&sandbox, "archive/tree.sh");
+    if !can_set_attribute(&sandbox.path("tree/notes.txt"), "user.colour", b"blue") {
+        return;
+    }
     let unpack = format!("aegis-enc unpack -k '{samples}/symmetric.key' --same-owner");
     let archive = format!("'{samples}/archive/tree.tar.zst.aegis'");
     for (top, command) in
         [("file", format!("{unpack} {archive}")), ("pipe", format!("cat {archive} | {unpack} -"))]
     {
         sandbox.sh(&format!("{command} -C {top}")).ok().silently();
-        assert_same(
-            &describe(&sandbox, "tree", "%T@"),
-            &describe(&sandbox, &format!("{top}/tree"), "%T@"),
-            top,
-        );
+        assert_same(&describe(&sandbox, "tree"), &describe(&sandbox, &format!("{top}/tree")), top);
     }
 }

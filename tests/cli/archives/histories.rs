@@ -9,10 +9,13 @@ use proptest::test_runner::TestRng;
 
 use super::other_tars::grow_tree;
 use super::{assert_same, describe, seeded};
+use crate::attributes::{ACCESS_ACL, DEFAULT_ACL, acl, can_set_attribute, set_attribute};
 use crate::sandbox::Sandbox;
 use crate::strace::{Paused, has_strace, injecting};
 
 const AS_NOBODY: &str = "setpriv --reuid 65534 --regid 65534 --clear-groups ./aegis-enc";
+const SOME_ACL: &str = "u::rw,u:77:rw,g::r,m::rw,o::r";
+
 /// Each call at which a run is ended, and about how often a whole run makes it.
 const CALLS: [(&str, u32); 8] = [
     ("mkdirat", 12),
@@ -35,14 +38,24 @@ fn pick<'a, T>(random: &mut TestRng, choices: &'a [T]) -> &'a T {
 }
 
 fn every_detail(sandbox: &Sandbox, top: &str) -> String {
-    let rights = sandbox
-        .sh(&format!("cd {top}/t; find . ! -type l -print0 | sort -z | xargs -0 getfacl -n"));
-    let top_mode = sandbox.mode(top);
-    format!(
-        "{top_mode:o}\n{}{}",
-        describe(sandbox, &format!("{top}/t"), "%T@"),
-        rights.ok().stdout()
-    )
+    format!("{:o}\n{}", sandbox.mode(top), describe(sandbox, &format!("{top}/t")))
+}
+
+/// Gives ACLs to some of the entries of `t`, chosen by the numbers that end their names.
+fn add_acls(sandbox: &Sandbox) {
+    for name in sandbox.tree("t").into_keys() {
+        let path = sandbox.path("t").join(&name);
+        let metadata = path.symlink_metadata().unwrap();
+        let name = name.to_string_lossy();
+        if name.ends_with(['1', '3']) && !metadata.is_symlink() {
+            set_attribute(&path, ACCESS_ACL, &acl(SOME_ACL));
+            // Setting an ACL changes the mode, and the test needs the tree's variety of modes.
+            fs::set_permissions(&path, metadata.permissions()).unwrap();
+        }
+        if name.ends_with(['0', '2', '4', '6', '8']) && metadata.is_dir() {
+            set_attribute(&path, DEFAULT_ACL, &acl("u::rwx,g::rx,g:88:rx,m::rx,o::-"));
+        }
+    }
 }
 
 #[test]
@@ -50,15 +63,16 @@ fn an_unpack_that_is_cut_short_and_run_again_gives_what_an_unbroken_one_does() {
     for seed in seeds() {
         let sandbox = Sandbox::new();
         if !has_strace(&sandbox)
-            || !sandbox.can("test $UID = 0 && setfacl -m u:5:r k && setfattr -n user.a -v b k")
+            || !sandbox.can("test $UID = 0")
+            || !can_set_attribute(&sandbox.path("pw"), ACCESS_ACL, &acl(SOME_ACL))
+            || !can_set_attribute(&sandbox.path("pw"), "user.a", b"b")
         {
             return;
         }
         grow_tree(&sandbox, seed, false);
-        let rights = "find t -name '*[13]' ! -type l -exec setfacl -m u:77:rw {} +
-            find t -name '*[02468]' -type d -exec setfacl -d -m g:88:rx {} +";
+        add_acls(&sandbox);
         let share = "cp $(type -p aegis-enc) .; chmod 777 .; chmod 644 k a";
-        sandbox.sh(&format!("set -e; {rights}; aegis-enc pack -k k -o a t; {share}")).ok();
+        sandbox.sh(&format!("aegis-enc pack -k k -o a t; {share}")).ok();
 
         let mut random = seeded(seed);
         for (who, unpack) in [
@@ -87,7 +101,8 @@ fn an_unpack_that_is_cut_short_and_run_again_gives_what_an_unbroken_one_does() {
                     } else {
                         *pick(&mut random, &["--force", "--skip-existing"])
                     };
-                    sandbox.sh(&format!("{} {unpack} {option} -C {top}; true", injecting(&fault)));
+                    sandbox
+                        .sh(&format!("{} {unpack} {option} -C {top} || true", injecting(&fault)));
                     history.push(format!("{option} {fault}"));
                 }
                 sandbox

@@ -1,6 +1,7 @@
 //! `pack`, `list` and `unpack`.
 
 mod commands;
+mod description;
 mod histories;
 pub mod hostile;
 mod other_tars;
@@ -12,6 +13,7 @@ mod unpacking;
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
+pub use self::description::describe;
 use crate::sandbox::Sandbox;
 
 /// Without these powers, root is held to modes like anyone else.
@@ -39,24 +41,15 @@ fn with_archive() -> Sandbox {
     sandbox
 }
 
-/// All that an archive keeps of the tree at `path`, as text. `time` is a format of `find`'s.
-pub fn describe(sandbox: &Sandbox, path: &str, time: &str) -> String {
-    let script = format!(
-        "cd {path}; each() {{ find . \"$@\" -print0 | sort -z; }}
-        find . -printf '%p %y %m %U:%G {time} %l\\0' | sort -z
-        each -type f | xargs -0r stat -c '%n %h %s'
-        each -type f | xargs -0r cksum
-        each ! -type l | xargs -0 getfattr -d -e hex"
-    );
-    sandbox
-        .sh(&script)
-        .ok()
-        .output
-        .stdout
-        .escape_ascii()
-        .to_string()
-        .replace("\\x00", "\n")
-        .replace("\\n", "\n")
+/// The tar inside the archive `a`.
+fn plain_tar(sandbox: &Sandbox) -> Vec<u8> {
+    let compressed: Vec<u8> = sandbox.run("decrypt -k k -c a").ok().output.stdout;
+    zstd::decode_all(&compressed[..]).unwrap()
+}
+
+/// Whether the tar that `script` calls is installed. If not, says that the test is skipped.
+fn has_its_tar(sandbox: &Sandbox, script: &str) -> bool {
+    !script.contains("bsdtar") || sandbox.can("type bsdtar")
 }
 
 #[track_caller]

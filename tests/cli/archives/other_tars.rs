@@ -6,18 +6,19 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, PermissionsExt, lchown, symlink};
 
 use proptest::prelude::Rng;
-use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, XattrFlags, setxattr, utimensat};
+use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, utimensat};
 
-use super::{assert_same, describe, noise, seeded};
+use super::description::{EVERYTHING, Kept, describe_only};
+use super::{assert_same, describe, has_its_tar, noise, plain_tar, seeded};
+use crate::attributes::{can_set_attribute, set_attribute};
 use crate::sandbox::Sandbox;
 
-const EXACT: &str = "%T@";
-const SECONDS: &str = "%Ts";
+const BASICS: Kept = Kept { nanoseconds: false, attributes: false };
 const GNU_TAR: &str = "tar --xattrs --warning=no-unknown-keyword --warning=no-timestamp";
 
 fn sandbox() -> Option<Sandbox> {
-    let can = "type tar bsdtar zstd getfattr && test $UID = 0 && setfattr -n user.a -v b k";
-    Some(Sandbox::new()).filter(|it| it.can(can))
+    Some(Sandbox::new())
+        .filter(|it| it.can("test $UID = 0") && can_set_attribute(&it.path("k"), "user.a", b"b"))
 }
 
 /// Makes the tree `t`. A `modest` one has only what ustar can hold.
@@ -71,13 +72,7 @@ pub fn grow_tree(sandbox: &Sandbox, seed: u8, is_modest: bool) {
         }
         if !path.is_symlink() && !is_modest && below(3) == 0 {
             let name = ["user.a", "user.b c", "user.é"][below(3)];
-            setxattr(
-                path,
-                name,
-                &[b"\n=\0", &noise(seed, below(200))[..]].concat(),
-                XattrFlags::empty(),
-            )
-            .unwrap();
+            set_attribute(path, name, &[b"\n=\0", &noise(seed, below(200))[..]].concat());
         }
         // bsdtar 3.6 gets a fraction before 1970 wrong.
         let (tv_sec, tv_nsec) =
@@ -105,18 +100,18 @@ fn check_ours(sandbox: &Sandbox, parent: &str, tree: &str) {
     sandbox
         .sh(&format!("here=$PWD; cd {parent}; aegis-enc pack -k $here/k -o $here/a {tree}"))
         .ok();
-    let (wanted, plain) =
-        (describe(sandbox, &source, EXACT), "aegis-enc decrypt -k k -c a | zstd -d");
+    let wanted = describe(sandbox, &source);
+    sandbox.write("plain.tar", plain_tar(sandbox));
     let restorers = [
         format!("{ours} a"),
         format!("cat a | {ours} -j 1 -"),
-        format!("{plain} | {GNU_TAR} -xp"),
-        format!("{plain} | LC_ALL=C.UTF-8 bsdtar -xpf -"),
+        format!("{GNU_TAR} -xpf plain.tar"),
+        "LC_ALL=C.UTF-8 bsdtar -xpf plain.tar".into(),
     ];
-    for (index, restorer) in restorers.iter().enumerate() {
+    for (index, restorer) in restorers.iter().filter(|it| has_its_tar(sandbox, it)).enumerate() {
         sandbox.sh(&format!("mkdir ours{index}; {restorer} -C ours{index}")).ok();
         let restored = format!("ours{index}/{tree}");
-        assert_same(&wanted, &describe(sandbox, &restored, EXACT), restorer);
+        assert_same(&wanted, &describe(sandbox, &restored), restorer);
         assert!(
             blocks(sandbox, &restored) < 2 * blocks(sandbox, &source),
             "{restorer} filled holes"
@@ -124,22 +119,22 @@ fn check_ours(sandbox: &Sandbox, parent: &str, tree: &str) {
     }
 }
 
-/// Each writer comes with how exactly it keeps times, and whether it keeps attributes.
-fn check_theirs(sandbox: &Sandbox, parent: &str, tree: &str, writers: &[(&str, &str, bool)]) {
-    for (index, (writer, time, has_attributes)) in writers.iter().enumerate() {
-        let compress = if index % 2 == 0 { "cat" } else { "zstd" };
-        let encrypt = format!(
-            "LC_ALL=C.UTF-8 {writer} -cf - -C {parent} {tree} | {compress} | aegis-enc encrypt -k k"
-        );
-        sandbox
-            .sh(&format!(
-                "{encrypt} | aegis-enc unpack -k k --same-owner --no-sync -C theirs{index} -"
-            ))
-            .ok();
-        let [wanted, got] = [parent, &format!("theirs{index}")].map(|top| {
-            let all = describe(sandbox, &format!("{top}/{tree}"), time);
-            if *has_attributes { all } else { all.split("# file: ").take(1).collect() }
-        });
+/// Each writer comes with the details that its format keeps.
+fn check_theirs(sandbox: &Sandbox, parent: &str, tree: &str, writers: &[(&str, Kept)]) {
+    for (index, (writer, kept)) in writers.iter().enumerate() {
+        if !has_its_tar(sandbox, writer) {
+            continue;
+        }
+        let write = format!("LC_ALL=C.UTF-8 {writer} -cf - -C {parent} {tree}");
+        let mut archive: Vec<u8> = sandbox.sh(&write).ok().output.stdout;
+        if index % 2 == 1 {
+            archive = zstd::encode_all(&archive[..], zstd::DEFAULT_COMPRESSION_LEVEL).unwrap();
+        }
+        sandbox.write("theirs", archive);
+        let unpack = format!("aegis-enc unpack -k k --same-owner --no-sync -C theirs{index} -");
+        sandbox.sh(&format!("aegis-enc encrypt -k k -c theirs | {unpack}")).ok();
+        let wanted = describe_only(sandbox, &format!("{parent}/{tree}"), *kept);
+        let got = describe_only(sandbox, &format!("theirs{index}/{tree}"), *kept);
         assert_same(&wanted, &got, writer);
     }
 }
@@ -152,13 +147,13 @@ fn seeded_trees_come_back_exactly_whoever_packs_and_unpacks() {
         check_ours(&sandbox, ".", "t");
         let pax = |version| format!("tar --xattrs -H pax --sparse-version={version}");
         let writers = [
-            ("tar -H gnu -S", SECONDS, false),
-            ("tar -H oldgnu", SECONDS, false),
-            (&pax("0.0"), EXACT, true),
-            (&pax("0.1"), EXACT, true),
-            (&pax("1.0"), EXACT, true),
+            ("tar -H gnu -S", BASICS),
+            ("tar -H oldgnu", BASICS),
+            (&pax("0.0"), EVERYTHING),
+            (&pax("0.1"), EVERYTHING),
+            (&pax("1.0"), EVERYTHING),
             // bsdtar 3.6 shortens the long names of sparse files under this option.
-            ("bsdtar --format pax --no-read-sparse --options hdrcharset=BINARY", EXACT, true),
+            ("bsdtar --format pax --no-read-sparse --options hdrcharset=BINARY", EVERYTHING),
         ];
         check_theirs(&sandbox, ".", "t", &writers);
     }
@@ -170,17 +165,19 @@ fn ustar_and_bsdtars_other_formats_are_read_too() {
     grow_tree(&sandbox, 9, true);
     let writers =
         ["tar -H ustar", "bsdtar --format ustar", "bsdtar --format gnutar", "bsdtar --format pax"];
-    check_theirs(&sandbox, ".", "t", &writers.map(|it| (it, SECONDS, false)));
+    check_theirs(&sandbox, ".", "t", &writers.map(|it| (it, BASICS)));
 }
 
 #[test]
 fn a_real_tree_comes_back_exactly() {
-    let Some(sandbox) = sandbox() else { return };
+    let Some(sandbox) = sandbox().filter(|it| it.can("type bsdtar; test -d /usr/share/doc")) else {
+        return;
+    };
     check_ours(&sandbox, "/usr/share", "doc");
     check_theirs(
         &sandbox,
         "/usr/share",
         "doc",
-        &[("tar", SECONDS, false), ("bsdtar --format pax", EXACT, true)],
+        &[("tar", BASICS), ("bsdtar --format pax", EVERYTHING)],
     );
 }

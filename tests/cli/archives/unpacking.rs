@@ -2,6 +2,7 @@
 
 use super::hostile::{FILE, with_entries};
 use super::{AS_A_USER, assert_same, describe, noise, with_archive};
+use crate::attributes::{attributes, can_set_attribute};
 use crate::sandbox::Sandbox;
 use crate::strace::{has_strace, injecting};
 
@@ -14,7 +15,7 @@ fn skip_existing_keeps_what_is_there_and_says_if_that_differs() {
         .ok()
         .prints("write out/t/link\nwrite out/t/sub/twin\n");
     sandbox.run("unpack --skip-existing -k k a -C out").ok().silently();
-    assert_same(&describe(&sandbox, "t", "%T@"), &describe(&sandbox, "out/t", "%T@"), "resumed");
+    assert_same(&describe(&sandbox, "t"), &describe(&sandbox, "out/t"), "resumed");
 
     sandbox.sh("rm out/t/notes.txt out/t/sub/twin; echo mine > out/t/notes.txt").ok();
     let run = sandbox.run("unpack --skip-existing -k k a -C out").exits(1);
@@ -28,17 +29,17 @@ fn skip_existing_keeps_what_is_there_and_says_if_that_differs() {
 #[test]
 fn the_parents_of_one_file_get_their_details() {
     let sandbox = with_archive();
-    if !sandbox.can("chown 12:34 t t/sub && setfattr -n user.note -v kept t/sub") {
+    if !sandbox.can("chown 12:34 t t/sub")
+        || !can_set_attribute(&sandbox.path("t/sub"), "user.note", b"kept")
+    {
         return;
     }
     let contents_first =
         "find t -depth | tar --xattrs --no-recursion -T - -c | aegis-enc encrypt -k k -o late";
     sandbox.sh(&format!("chmod 2751 t/sub; aegis-enc pack -k k -f -o a t; {contents_first}")).ok();
     let show = |top: &str| {
-        sandbox
-            .sh(&format!("cd {top}; stat -c '%a %u:%g %y' t t/sub; getfattr -d t/sub"))
-            .ok()
-            .stdout()
+        let details = sandbox.sh(&format!("cd {top}; stat -c '%a %u:%g %y' t t/sub")).ok().stdout();
+        (details, attributes(&sandbox.path(top).join("t/sub")))
     };
     for (top, input) in [("file", "a"), ("pipe", "- < <(cat a)"), ("contents-first", "late")] {
         sandbox
@@ -94,7 +95,7 @@ fn a_rerun_enters_the_directories_that_it_has_closed_and_no_others() {
         .ok();
     for option in ["--force", "--skip-existing"] {
         sandbox.sh(&format!("rm out/sub/run; {unpack} {option}")).ok().silently();
-        assert_same(&describe(&sandbox, "t", "%T@"), &describe(&sandbox, "out", "%T@"), option);
+        assert_same(&describe(&sandbox, "t"), &describe(&sandbox, "out"), option);
     }
     sandbox.sh(&format!("chmod 500 out/sub; {unpack} -f")).exits(1).says("Permission denied");
     assert_eq!(sandbox.mode("out/sub"), 0o500);
@@ -193,7 +194,7 @@ fn every_output_gets_its_name_where_no_link_may_be_made() {
     for option in ["", "--force"] {
         run(&format!("unpack -k k a -C out {option}")).silently();
         sandbox.sh("test $(du -k out/t/holes | cut -f1) -lt 1000").ok();
-        assert_same(&describe(&sandbox, "t", "%T@"), &describe(&sandbox, "out/t", "%T@"), option);
+        assert_same(&describe(&sandbox, "t"), &describe(&sandbox, "out/t"), option);
     }
     for arguments in [
         "keygen -o new",
@@ -204,7 +205,7 @@ fn every_output_gets_its_name_where_no_link_may_be_made() {
         run(arguments);
     }
     assert_eq!((sandbox.read("pw"), sandbox.mode("pw")), (b"open sesame\n".into(), 0o600));
-    sandbox.sh("! find | grep aegis-tmp").ok();
+    sandbox.sh("find . -name '*aegis-tmp*'").ok().prints("");
 }
 
 #[test]

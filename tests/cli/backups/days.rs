@@ -72,7 +72,7 @@ impl Life {
             9 => format!("chmod 7{seed}0 {one}"),
             _ => format!("ln -sT nowhere/{seed} {one}"),
         };
-        self.sh(&format!("({script}) 2> /dev/null"));
+        self.sh(&format!("(set +e; {script}) 2> /dev/null"));
     }
 
     fn clock(&mut self) -> String {
@@ -99,7 +99,8 @@ impl Life {
                 if harm == 0 {
                     format!("rm {one}")
                 } else {
-                    format!("mv {one} x; mv {other} {one}; mv x {other}")
+                    // The second move fails when the same part was picked twice.
+                    format!("mv {one} x; mv {other} {one} || true; mv x {other}")
                 }
             }
             2 => "cp state stale".into(),
@@ -119,7 +120,7 @@ impl Life {
                 let fault = self.fault();
                 self.sh(&format!("{fault} {backup}"))
             }
-            2 => self.sh(&format!("{backup} & aegis-enc prune -k {} h --keep-last 5 & {backup}; status=$?; wait; exit $status", self.key)),
+            2 => self.sh(&format!("{backup} & aegis-enc prune -k {} h --keep-last 5 & {backup} || status=$?; wait; exit ${{status-0}}", self.key)),
             _ => {
                 let clock = self.clock();
                 let status = self.sh(&format!("{clock} {backup}"));
@@ -127,7 +128,7 @@ impl Life {
                 status
             }
         };
-        let details = describe(&self.sandbox, "t", "%T@");
+        let details = describe(&self.sandbox, "t");
         for path in snapshots(&self.sandbox) {
             self.days.entry(path).or_insert_with(|| Day {
                 details: details.clone(),
@@ -155,7 +156,7 @@ impl Life {
             self.key
         ));
         if run.output.status.success() {
-            assert_same(&day.details, &describe(&self.sandbox, "out/t", "%T@"), &log);
+            assert_same(&day.details, &describe(&self.sandbox, "out/t"), &log);
             return true;
         }
         let (run, restored) = (run.exits(4), self.sandbox.tree("out/t"));
@@ -179,7 +180,7 @@ fn live(sealing: &'static str, key: &'static str) {
         0..std::env::var("PROPTEST_CASES").map_or(3, |cases| cases.parse().unwrap_or(u8::MAX))
     {
         let sandbox = Sandbox::new();
-        if !has_strace(&sandbox) || !sandbox.can("type faketime getfattr") {
+        if !has_strace(&sandbox) || !sandbox.can("type faketime") {
             return;
         }
         add_key_pair(&sandbox);

@@ -1,7 +1,11 @@
 //! `list`, `unpack` and `verify` on a history.
 
+use std::os::unix::fs::MetadataExt;
+
 use super::{BACKUP, parts, snapshots, with_history, with_tree};
 use crate::archives::{AS_A_USER, assert_same, describe, noise};
+use crate::attributes::can_set_attribute;
+use crate::samples::run_sample_script;
 use crate::sandbox::Sandbox;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
@@ -19,18 +23,15 @@ fn every_detail_comes_back() {
     let sandbox = with_tree();
     let script =
         "ln t/sub/large t/twin; cp t/sub/other t/copy; truncate -s 1G t/holes; echo end >> t/holes
-        touch -d 1960-01-01 t/$'\\xff\\n'; chmod 555 t/sub; setfattr -n user.a -v 0x00ff t/notes";
-    if sandbox.can(script) {
+        touch -d 1960-01-01 t/$'\\xff\\n'; chmod 555 t/sub";
+    if can_set_attribute(&sandbox.path("t/notes"), "user.a", b"\x00\xff") {
+        sandbox.sh(script).ok();
         sandbox.sh(&format!("aegis-enc {BACKUP}; mv t/twin t/z; aegis-enc {BACKUP}; aegis-enc unpack -k k h -C out")).ok().silently();
-        sandbox
-            .sh("test $(stat -c %b out/t/holes) -lt 100; aegis-enc verify -qk k h --against t")
-            .ok();
+        let blocks: u64 = sandbox.path("out/t/holes").metadata().unwrap().blocks();
+        assert!(blocks < 100, "the holes were filled, to {blocks} blocks");
+        sandbox.run("verify -qk k h --against t").ok();
         sandbox.sh("truncate -s 9 {.,out}/t/holes; touch -r t/holes out/t/holes").ok();
-        assert_same(
-            &describe(&sandbox, "t", "%T@"),
-            &describe(&sandbox, "out/t", "%T@"),
-            "the tree",
-        );
+        assert_same(&describe(&sandbox, "t"), &describe(&sandbox, "out/t"), "the tree");
         sandbox.sh("chmod 755 {.,out}/t/sub").ok();
     }
 }
@@ -192,12 +193,13 @@ fn the_frozen_history_gives_each_days_tree() {
     let history = format!("-k {samples}/symmetric.key {samples}/history/h");
     sandbox.run(&format!("verify {history}")).ok();
     for day in 1..=2 {
-        if !sandbox.can(&format!("sh {samples}/history/day{day}.sh")) {
+        run_sample_script(&sandbox, &format!("history/day{day}.sh"));
+        if day == 1 && !can_set_attribute(&sandbox.path("tree/notes"), "user.colour", b"\x00\xff") {
             return;
         }
         sandbox.run(&format!("unpack {history} --at 00000{day} -C {day}")).ok().silently();
         let [wanted, got] =
-            ["tree".into(), format!("{day}/tree")].map(|top| describe(&sandbox, &top, "%T@"));
+            ["tree".into(), format!("{day}/tree")].map(|top| describe(&sandbox, &top));
         assert_same(&wanted, &got, "the frozen history");
     }
 }

@@ -6,6 +6,7 @@ use super::{
 };
 use crate::archives::{AS_A_USER, noise};
 use crate::sandbox::{CHEAP, Sandbox};
+use crate::ssh_keys::add_sample_key;
 use crate::strace::{Paused, has_strace};
 
 const BLIND: &str = "backup -R me.pub --state state t --to h";
@@ -206,9 +207,7 @@ fn the_history_and_state_are_left_out_and_nothing_else_silently() {
 #[test]
 fn a_signed_history_builds_only_on_its_own_snapshots() {
     let sandbox = with_history();
-    if !sandbox.can("ssh-keygen -q -N '' -t ed25519 -f id") {
-        return;
-    }
+    add_sample_key(&sandbox, "id", "ed25519");
     sandbox.run(&format!("{BACKUP} --sign id")).ok().says("not signed by this key");
     sandbox.run("unpack -k k h --signer id.pub -C signed").ok();
     sandbox.refuses("unpack -k k h --signer id.pub --at 000001 -C old", 7, "not signed");
