@@ -28,8 +28,10 @@ jobs:
           persist-credentials: false
       - run: rustup toolchain install stable --profile minimal --component clippy,rustfmt
       - run: rustup default stable
-      # With CI set, a test that lacks root or a tool would fail. `.ci/run` is where none may skip.
-      - run: env -u CI .ci/quick
+      # These are the only tests of the program on macOS and Windows. They come first, so that a
+      # failing lint cannot hide their result.
+      - run: cargo test --locked --test portable
+      - run: .ci/quick
 
   advisories:
     runs-on: ubuntu-24.04
