@@ -205,7 +205,8 @@ fn an_archive_that_lacks_something_never_replaces_a_whole_one() {
 #[test]
 fn a_user_gets_closed_directories_back_and_no_set_id_bit() {
     let sandbox = with_archive();
-    if !sandbox.can(&format!("{AS_A_USER} true")) {
+    // Only root can pack a directory of mode 0.
+    if !sandbox.can(&format!("test $UID = 0; {AS_A_USER} true")) {
         return;
     }
     sandbox

@@ -84,7 +84,8 @@ fn what_a_killed_run_leaves_is_named_or_removed() {
 #[test]
 fn a_rerun_enters_the_directories_that_it_has_closed_and_no_others() {
     let sandbox = with_archive();
-    if !sandbox.can(&format!("{AS_A_USER} true")) {
+    // Only root can pack a directory of mode 0.
+    if !sandbox.can(&format!("test $UID = 0; {AS_A_USER} true")) {
         return;
     }
     let unpack = format!("{AS_A_USER} aegis-enc unpack -k k a -C out");

@@ -155,7 +155,7 @@ fn a_part_that_cannot_be_opened_is_not_called_damaged() {
                 .says("Permission denied")
                 .never_says("hint");
         }
-        sandbox.run(&format!("rekey -k k --new-key other {part}")).ok();
+        sandbox.sh(&format!("chmod 600 {part}; aegis-enc rekey -k k --new-key other {part}")).ok();
         sandbox.run("unpack -k k h -C other-key").exits(3);
     }
 }
