@@ -313,3 +313,12 @@ impl Run {
         serde_json::from_slice(&self.output.stdout).unwrap()
     }
 }
+
+/// The other tests rely on this, since they check only a script's exit code.
+#[test]
+fn a_script_fails_wherever_one_of_its_commands_does() {
+    let sandbox = Sandbox::empty();
+    for script in ["false; true", "false | true", "(false; true)", "text=$(false; true)"] {
+        sandbox.sh(script).exits(1);
+    }
+}
