@@ -74,6 +74,16 @@ pub(crate) fn append(source: &mut dyn Source, bytes: &mut Vec<u8>, len: usize) -
     Ok(filled == len)
 }
 
+/// Reads to the end, and returns how many bytes that took.
+pub(crate) fn count_to_end(source: &mut dyn Source) -> Result<u64> {
+    let mut scratch = vec![0; 64 << 10];
+    let mut total = 0;
+    while let len @ 1.. = fill(source, &mut [IoSliceMut::new(&mut scratch)], 1)? {
+        total += len as u64;
+    }
+    Ok(total)
+}
+
 /// Any reader, as a source.
 pub(crate) struct Sequential<R>(pub R);
 

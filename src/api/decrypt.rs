@@ -129,6 +129,8 @@ impl Decryptor {
     }
 
     /// Reads and unlocks the header, and returns a reader of the plaintext.
+    ///
+    /// The header must come without a `WouldBlock` or `TimedOut`, which only later reads survive.
     pub fn reader<R: Read>(&self, input: R) -> Result<Reader<R>, Error> {
         self.open(Sequential(input), Strictness::Strict)?.reader().map(Reader).map_err(Error)
     }
@@ -187,7 +189,10 @@ impl Reading<'_> {
 /// Gives verified plaintext, and reports its end only if that is authentic too.
 ///
 /// If the input can seek and is not armored, so can this, at the cost of a frame or two, or with
-/// parity of a stripe of 16 MiB or more. After an error, reads keep failing until the next seek.
+/// parity of a stripe of 16 MiB or more. A seek within the frames that were read last costs no read.
+///
+/// If the input fails with `WouldBlock` or `TimedOut`, the read can be tried again and nothing is
+/// lost. After any other error, reads keep failing until the next seek.
 ///
 /// ```
 /// use std::io::{Cursor, Read, Seek, SeekFrom};

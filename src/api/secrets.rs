@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use super::error::Error;
 use crate::error;
+use crate::kdf::Secret;
 use crate::keys::{
     Pair, Passphrase, PostQuantum, PublicKey, SecretKey, SigningKey, SshPrivate, Symmetric,
     VerifyingKey, X25519, parse_key_file,
@@ -24,6 +25,21 @@ impl SecretKey {
     /// A new symmetric key.
     pub fn generate_symmetric() -> Result<Self, Error> {
         Self::random::<Symmetric>().map_err(Error)
+    }
+
+    /// The symmetric key with these bytes, which must be secret and random, or come from a KDF.
+    ///
+    /// ```
+    /// # use aegis_enc::{Decryptor, Encryptor, SecretKey};
+    /// # let from_the_vault = [7; 32];
+    /// let key = SecretKey::from_bytes(&from_the_vault);
+    /// # let mut sealed = Vec::new();
+    /// # Encryptor::new().key(&key)?.encrypt(&b"text"[..], &mut sealed)?;
+    /// # Decryptor::new().key(&"07".repeat(32).parse()?).decrypt(&sealed[..], Vec::new())?;
+    /// # Ok::<(), aegis_enc::Error>(())
+    /// ```
+    pub fn from_bytes(bytes: &[u8; 32]) -> Self {
+        Self::new::<Symmetric>(Secret::copied(bytes))
     }
 
     /// A new X25519 key pair.
@@ -99,20 +115,33 @@ fn read_openssh(contents: &[u8], passphrase: Option<&Passphrase>) -> error::Resu
     }
 }
 
+/// Takes a bare key, or the whole of a file that has one key, with its comments and line ends.
+fn parse_one<K>(text: &str, parse: fn(&str) -> error::Result<K>) -> Result<K, Error> {
+    let as_bare_key = parse(text.trim());
+    if as_bare_key.is_ok() || !text.trim().contains(['\n', '\r', '\u{feff}']) {
+        return as_bare_key.map_err(Error);
+    }
+    match <[K; 1]>::try_from(parse_key_file(text.as_bytes(), parse).map_err(Error)?) {
+        Ok([key]) => Ok(key),
+        Err(_) => Err(Error(error::KeyError::Together.into())),
+    }
+}
+
 impl FromStr for VerifyingKey {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        Self::parse(text).map_err(Error)
+        parse_one(text, Self::parse)
     }
 }
 
-/// Bech32, OpenSSH's text, or for a symmetric key also 64 hex digits or Base64.
+/// Bech32, OpenSSH's text, or for a symmetric key also 64 hex digits or Base64. The text may be
+/// that of a whole key file, if it has one key.
 impl FromStr for SecretKey {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        Self::parse(text).map_err(Error)
+        parse_one(text, Self::parse)
     }
 }
 
@@ -120,6 +149,6 @@ impl FromStr for PublicKey {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        Self::parse(text).map_err(Error)
+        parse_one(text, Self::parse)
     }
 }

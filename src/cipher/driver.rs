@@ -2,8 +2,8 @@
 
 use std::{array, mem};
 
-use super::lanes::{Lanes, TILE_LEN, bits};
-use super::message::{Call, Message, Operation};
+use super::lanes::{Lanes, MAX_RATE, TILE_LEN, bits};
+use super::message::{Call, Message, Operation, padded, tags_match};
 use super::state::State;
 use super::variant::TagLen;
 use super::vector::{Cpu, Vector};
@@ -57,6 +57,11 @@ fn enter<V: Vector, S: State<V>, const GROUPS: usize, const ABREAST: usize, cons
         Operation::Mac => {
             for message in messages {
                 mac::<V, S, GROUPS>(cpu, key, tag_len, message);
+            }
+        }
+        Operation::FindEnd => {
+            for message in messages {
+                find_end::<V, S, GROUPS>(cpu, key, tag_len, message);
             }
         }
     }
@@ -206,6 +211,42 @@ fn mac<V: Vector, S: State<V>, const GROUPS: usize>(
                 lanes.gather_tags_in_first_lane(tag_len);
             }
             message.tag = lanes.lane_tags(tag_len)[0];
+        },
+    );
+}
+
+/// Tries every length in one pass, by finishing a copy of the state after each byte. The data is
+/// left encrypted, and is unchanged unless at least one byte follows the tag that is found.
+fn find_end<V: Vector, S: State<V>, const GROUPS: usize>(
+    cpu: V::Cpu,
+    key: &[u8],
+    tag_len: TagLen,
+    message: &mut Message<'_>,
+) {
+    cpu.enter(
+        #[inline(always)]
+        move || {
+            let rate = Lanes::<V, S, GROUPS>::RATE;
+            let mut lanes = Lanes::<V, S, GROUPS>::blank(cpu);
+            lanes.start(key, &message.nonce);
+            let mut absorbed_len = 0;
+            for len in 0..message.data.len().saturating_sub(tag_len.bytes()) {
+                let mut rest = [0; MAX_RATE];
+                let rest = &mut rest[..len - absorbed_len];
+                rest.copy_from_slice(&message.data[absorbed_len..len]);
+                let mut ending = lanes;
+                ending.crypt_partial::<true>(rest);
+                if rest.len() == rate {
+                    lanes = ending;
+                    absorbed_len = len;
+                }
+                ending.finish(0, bits(len));
+                let stored_tag = padded(&message.data[len..len + tag_len.bytes()]);
+                if tags_match(&ending.tag(tag_len), &stored_tag) {
+                    message.data = &mut mem::take(&mut message.data)[..len];
+                    return;
+                }
+            }
         },
     );
 }

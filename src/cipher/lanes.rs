@@ -9,7 +9,7 @@ use super::variant::TagLen;
 use super::vector::{BLOCK_LEN, Block, Cpu, MAX_LANES, Vector};
 
 /// The most bytes that any cipher takes in one update.
-const MAX_RATE: usize = 2 * MAX_LANES * BLOCK_LEN;
+pub(super) const MAX_RATE: usize = 2 * MAX_LANES * BLOCK_LEN;
 /// How far one group runs before the next catches up: near enough to stay in the L1 cache.
 pub(super) const TILE_LEN: usize = 4096;
 

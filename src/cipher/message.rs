@@ -65,6 +65,8 @@ pub(super) enum Operation {
     Open,
     /// AEGISMAC of the associated data.
     Mac,
+    /// Shortens the data to the ciphertext at its start that is followed by its own tag.
+    FindEnd,
 }
 
 /// Messages under one key, for one call into a back end.

@@ -57,6 +57,14 @@ impl<K: AsRef<[u8]>> Aead<K> {
         self.run(Operation::Open, messages);
     }
 
+    /// The length of the ciphertext, if `bytes` are a ciphertext, its tag, and then something else.
+    pub(crate) fn find_end(&self, nonce: Padded, bytes: &mut [u8]) -> Option<usize> {
+        let whole_len = bytes.len();
+        let mut message = Message::new(nonce, bytes);
+        self.run(Operation::FindEnd, slice::from_mut(&mut message));
+        Some(message.data.len()).filter(|len| *len < whole_len)
+    }
+
     /// AEGISMAC, for the ciphers that have it.
     pub(crate) fn mac(&self, nonce: Padded, data: &[u8]) -> Padded {
         assert!(self.cipher.has_mac());

@@ -13,6 +13,7 @@ pub(crate) use delegate::{AgentError, PluginError, PromptError, holding};
 pub(crate) use secrets::{KeyError, KeyFormat, PassphraseError, RecipientsError, Role};
 
 use crate::name::Name;
+use crate::plural::count;
 use crate::size::Size;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
@@ -47,6 +48,8 @@ pub(crate) enum Error {
     Foreign(Lookalike),
     #[error(transparent)]
     Damaged(#[from] Damage),
+    #[error("left out the {} appended after the file's true end", count(*.0 as usize, "byte"))]
+    Appended(u64),
     #[error("the tag is wrong")]
     Tag,
 
@@ -119,7 +122,8 @@ impl Error {
             Unsigned | OtherSigner(_) => ErrorKind::WrongSigner,
             OverKdfLimit { .. } => ErrorKind::KdfLimit,
             Newer(_) => ErrorKind::Unsupported,
-            Foreign(_) | Armor(_) | Parity(_) | Header(_) | Damaged(_) | Tag => ErrorKind::Damaged,
+            Foreign(_) | Armor(_) | Parity(_) | Header(_) => ErrorKind::Damaged,
+            Damaged(_) | Appended(_) | Tag => ErrorKind::Damaged,
         }
     }
 }

@@ -103,7 +103,7 @@ pub(crate) enum Role {
 /// The ways to store an SSH key that another tool must convert.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum KeyFormat {
-    /// A private key that is protected, or of another type than RSA.
+    /// A private key that is protected, or of another type than RSA or Ed25519.
     #[error("PEM")]
     Pem,
     #[error("PEM")]

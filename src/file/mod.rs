@@ -12,5 +12,5 @@ mod open;
 pub(crate) use create::{Created, Options, Writer, create};
 pub(crate) use open::{Locked, Opened, Reader, Report, open, try_keyring, try_keyring_on_each};
 
-pub(crate) use crate::layer::{Health, Layer, Percent, repair};
+pub(crate) use crate::layer::{ARMOR_BEGIN, ARMOR_END, Health, Layer, Percent, repair};
 pub(crate) use crate::stream::{OnDamage, Outcome, Parallel, Serial, WHOLE, frames_in_buffer};

@@ -50,7 +50,7 @@ pub(crate) struct Report {
     pub signer: Option<VerifyingKey>,
     pub opened_by: &'static SlotType,
     pub header_damage: Option<Error>,
-    /// The first damage to the armor or parity that cost no frame.
+    /// The first damage that cost no frame: to the armor or parity, or by appended bytes.
     pub layer_damage: Option<Error>,
     /// What parity has found, if the file has parity.
     pub parity: Option<Health>,
@@ -65,7 +65,7 @@ impl Report {
     }
     fn with_findings_of<S: Source>(&self, frames: &Unwrapped<S>) -> Self {
         Self {
-            layer_damage: frames.passed_over(),
+            layer_damage: self.layer_damage.clone().or_else(|| frames.passed_over()),
             parity: frames.health(),
             has_other_text: frames.surroundings().is_some(),
             ..self.clone()
@@ -92,11 +92,22 @@ impl<S: Source> Opened<S> {
         driver: impl Driver<Unwrapped<S>, W>,
     ) -> Result<Outcome> {
         let is_whole = window == WHOLE;
-        let transform = Transform::Decrypt { payload: &self.payload, window, on_damage };
+        let strictness = self.strictness;
+        let transform =
+            Transform::Decrypt { payload: &self.payload, window, on_damage, strictness };
+        let read_before = self.frames.read_len;
         let outcome = driver.run(&transform, &mut self.frames, sink)?;
-        if is_whole {
+        let mut appended_len = None;
+        if let Some(true_end) = outcome.appended_at {
+            let frames_len = self.frames.read_len - read_before + self.frames.count_rest()?;
+            appended_len = Some(frames_len.saturating_sub(true_end));
+        } else if is_whole {
             self.frames.check_unread()?;
+            if strictness == Strictness::Salvage {
+                appended_len = self.frames.count_after_parity()?;
+            }
         }
+        self.at_start.layer_damage = appended_len.map(Error::Appended);
         sink.flush().map_err(Error::write).map(|()| outcome)
     }
 
@@ -168,7 +179,8 @@ pub(crate) struct Reader<S> {
 
 impl<S: Source> Reader<S> {
     pub(crate) fn report(&self) -> Report {
-        self.at_start.with_findings_of(self.frames.source())
+        let layer_damage = self.frames.appended_len.map(Error::Appended);
+        Report { layer_damage, ..self.at_start.clone() }.with_findings_of(self.frames.source())
     }
 }
 

@@ -170,6 +170,11 @@ impl Payload {
         Ok(damaged)
     }
 
+    /// The length of the chunk, if `stored` is the file's last frame with other bytes after it.
+    pub(crate) fn find_last_chunk(&self, frame: u64, stored: &mut [u8]) -> Option<usize> {
+        self.aead.find_end(self.nonce(frame), stored)?.checked_sub(self.layout.signature_len())
+    }
+
     fn messages<'a>(
         &self,
         first: u64,

@@ -53,7 +53,12 @@ pub fn file(data: &[u8]) -> bool {
     let expected: Vec<u8> = (0..251).cycle().take(frames.len()).collect();
 
     let mut opened = Vec::new();
-    let strictly = Transform::Decrypt { payload, window: WHOLE, on_damage: OnDamage::Stop };
+    let strictly = Transform::Decrypt {
+        payload,
+        window: WHOLE,
+        on_damage: OnDamage::Stop,
+        strictness: Strictness::Strict,
+    };
     let whole = Serial.run(&strictly, &mut Sequential(&frames[..]), &mut opened);
     // The sample archive alone has another plaintext, which is for the archive target.
     if opened.get(8..14) == Some(b"AEGISF") {
@@ -64,7 +69,12 @@ pub fn file(data: &[u8]) -> bool {
         assert_eq!(run_on_file(&Transform::Encrypt(payload), &opened).unwrap(), frames);
     }
 
-    let salvage = Transform::Decrypt { payload, window: WHOLE, on_damage: OnDamage::Report(&drop) };
+    let salvage = Transform::Decrypt {
+        payload,
+        window: WHOLE,
+        on_damage: OnDamage::Report(&drop),
+        strictness: Strictness::Salvage,
+    };
     let salvaged = run_on_file(&salvage, &frames).unwrap();
     assert!(salvaged.starts_with(&opened));
     let chunk_len = payload.layout.chunk_len();
@@ -82,8 +92,15 @@ fn check_range(payload: &Payload, frames: &[u8], expected: &[u8], sound_len: Opt
     let [.., start, len] = *frames else { return };
     let (start, end) = (64 * usize::from(start), 64 * (usize::from(start) + usize::from(len)));
     let window = start as u64..end as u64;
-    let range =
-        run_on_file(&Transform::Decrypt { payload, window, on_damage: OnDamage::Stop }, frames);
+    let range = run_on_file(
+        &Transform::Decrypt {
+            payload,
+            window,
+            on_damage: OnDamage::Stop,
+            strictness: Strictness::Strict,
+        },
+        frames,
+    );
     match (range, sound_len) {
         (range, Some(len)) => assert_eq!(range.unwrap(), expected[start.min(len)..end.min(len)]),
         (Ok(range), None) => assert!(expected[start.min(frames.len())..].starts_with(&range)),

@@ -73,7 +73,7 @@ pub(super) fn foreign(text: &str) -> Option<Error> {
 }
 
 impl SecretKey {
-    pub(super) fn new<K: Key + From<Secret> + 'static>(secret: Secret) -> Self {
+    pub(crate) fn new<K: Key + From<Secret> + 'static>(secret: Secret) -> Self {
         Self(Arc::new(K::from(secret)))
     }
 

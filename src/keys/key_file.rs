@@ -66,6 +66,10 @@ fn entries(text: &str) -> impl Iterator<Item = (usize, &str)> {
 /// Reads one key. If `text` only contains keys, the error says what stands in their way.
 pub(crate) fn parse_pasted<K>(text: &str, parse: Parse<K>) -> Result<K> {
     parse(text.trim()).map_err(|error| {
+        // The last line of a PEM block may look like a key in Base64.
+        if text.trim_start().starts_with("-----BEGIN ") {
+            return error;
+        }
         let words = text.split(|c: char| c.is_whitespace() || is_quote(c) || ",;".contains(c));
         // Base64 ends in `=`, so a word is tried whole before it is taken for an assignment.
         let holds_key = |word: &str| {

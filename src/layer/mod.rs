@@ -8,6 +8,7 @@ mod taped;
 mod unwrapped;
 mod wrapped;
 
+pub(crate) use armor::{BEGIN as ARMOR_BEGIN, END as ARMOR_END};
 #[cfg(test)]
 pub(crate) use parity::fft;
 pub(crate) use parity::{Health, Percent, repair};

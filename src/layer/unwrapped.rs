@@ -16,6 +16,8 @@ use crate::source::{self, Seeking, Source, Span, View};
 pub(crate) struct Unwrapped<S> {
     pub stored: S,
     decoder: Decoder,
+    /// How many bytes have been read in order.
+    pub read_len: u64,
 }
 
 enum Decoder {
@@ -48,7 +50,7 @@ impl Start {
             }
         }
         // Salvage may find a header even in what looks like another kind of file.
-        let mut binary = Unwrapped { stored, decoder: Decoder::Binary(BinaryDecoder { held }) };
+        let mut binary = Unwrapped::new(stored, Decoder::Binary(BinaryDecoder { held }));
         match Header::read(&mut binary, strictness) {
             Ok(header) => Ok(Self::Binary(header, binary.decoder)),
             Err(error) if error.kind() == ErrorKind::Io => Err(error),
@@ -69,6 +71,10 @@ pub(super) fn starts_without_parity(mut stored: impl Source) -> bool {
 }
 
 impl<S: Source> Unwrapped<S> {
+    fn new(stored: S, decoder: Decoder) -> Self {
+        Self { stored, decoder, read_len: 0 }
+    }
+
     /// Takes off the outer layer, and reads the header.
     ///
     /// Parity must be found even if its first bytes are lost. So it is looked for whenever neither
@@ -80,7 +86,7 @@ impl<S: Source> Unwrapped<S> {
         let tape = taped.into_tape();
         stored.set_searching(false);
         match (start, tape) {
-            (Ok(Start::Binary(header, decoder)), _) => Ok((Self { stored, decoder }, header)),
+            (Ok(Start::Binary(header, decoder)), _) => Ok((Self::new(stored, decoder), header)),
             (Ok(Start::Armor(decoder)), _) => Self::open_armor(stored, decoder, strictness),
             (Err(otherwise), Some(tape)) => Self::open_parity(stored, tape, otherwise, strictness),
             (Err(error), None) => Err(error),
@@ -92,7 +98,7 @@ impl<S: Source> Unwrapped<S> {
         decoder: Box<ArmorDecoder>,
         strictness: Strictness,
     ) -> Result<(Self, Header)> {
-        let mut file = Self { stored, decoder: Decoder::Armor(decoder) };
+        let mut file = Self::new(stored, Decoder::Armor(decoder));
         let mut error = match Header::read(&mut file, strictness) {
             Ok(header) => return Ok((file, header)),
             Err(error) if error.kind() == ErrorKind::Io => return Err(error),
@@ -124,7 +130,7 @@ impl<S: Source> Unwrapped<S> {
             Err(error) if claims_parity || error.kind() == ErrorKind::Io => return Err(error),
             Ok(None) | Err(_) => return Err(otherwise),
         };
-        let mut file = Self { stored, decoder: Decoder::Parity(decoder.into()) };
+        let mut file = Self::new(stored, Decoder::Parity(decoder.into()));
         let header = Header::read(&mut file, strictness);
         let health = file.health().unwrap_or_default();
         if let Some(len) = health.overwritten
@@ -170,6 +176,16 @@ impl<S: Source> Unwrapped<S> {
         Ok(())
     }
 
+    /// How many bytes follow the end of the parity, if the file has parity and any do.
+    pub(crate) fn count_after_parity(&mut self) -> Result<Option<u64>> {
+        match &mut self.decoder {
+            Decoder::Parity(parity) if parity.health().has_appendage => {
+                parity.count_appended(&mut self.stored).map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
     /// The text around armor, as far as it has been read, unless it is all white space.
     pub(crate) fn surroundings(&self) -> Option<&Surroundings> {
         let Decoder::Armor(armor) = &self.decoder else { return None };
@@ -187,11 +203,7 @@ impl<S: Source> Unwrapped<S> {
         } else if let Some((_, rest)) = self.view() {
             return self.passed_over().map_or(Ok(rest.end - rest.start), Err);
         }
-        let (mut scratch, mut total) = (vec![0; 64 << 10], 0);
-        while let len @ 1.. = source::fill(self, &mut [IoSliceMut::new(&mut scratch)], 1)? {
-            total += len as u64;
-        }
-        Ok(total)
+        source::count_to_end(self)
     }
 
     /// Whether the next bytes are stored just as they are, so that they can be read at any offset.
@@ -207,11 +219,13 @@ impl<S: Source> Unwrapped<S> {
 
 impl<S: Source> Source for Unwrapped<S> {
     fn read(&mut self, buffers: &mut [IoSliceMut<'_>]) -> Result<usize> {
-        match &mut self.decoder {
-            Decoder::Binary(binary) => binary.read(&mut self.stored, buffers),
-            Decoder::Armor(armor) => armor.read(&mut self.stored, buffers),
-            Decoder::Parity(parity) => parity.read(&mut self.stored, buffers),
-        }
+        let len = match &mut self.decoder {
+            Decoder::Binary(binary) => binary.read(&mut self.stored, buffers)?,
+            Decoder::Armor(armor) => armor.read(&mut self.stored, buffers)?,
+            Decoder::Parity(parity) => parity.read(&mut self.stored, buffers)?,
+        };
+        self.read_len += len as u64;
+        Ok(len)
     }
 
     fn is_ready(&self) -> bool {

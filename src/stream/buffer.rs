@@ -198,6 +198,44 @@ impl FrameBuffer {
         let (first, (bodies, tags)) = (self.first, self.parts(payload.layout, skipped));
         payload.open(first + skipped as u64, bodies, tags)
     }
+
+    /// Opens the frames as [`Self::open`] does, and looks for the file's true end among the damaged
+    /// ones. If it is there, the buffer now ends with it, and its offset from frame 0 is returned too.
+    pub(super) fn open_and_find_end(
+        &mut self,
+        payload: &Payload,
+        skipped: usize,
+    ) -> Result<(Vec<u64>, Option<u64>)> {
+        let tag_len = self.layout.tag_len();
+        // Opening zeroes a damaged frame, so the search needs a copy.
+        let mut copies: Vec<Vec<u8>> = Vec::new();
+        for index in 0..self.frames() {
+            let body = &self.storage[self.body(index, self.layout)];
+            copies.push([body, &self.tags[index][..tag_len]].concat());
+        }
+        let mut damaged = self.open(payload, skipped)?;
+
+        // No frame after the true end opens, so only the first of a final run can hold that end.
+        let mut index = self.frames();
+        while index > 0 && damaged.contains(&(self.first + index as u64 - 1)) {
+            index -= 1;
+        }
+        let frame = self.first + index as u64;
+        let Some(stored) = copies.get_mut(index) else { return Ok((damaged, None)) };
+        let Some(chunk_len) = payload.find_last_chunk(frame, stored) else {
+            return Ok((damaged, None));
+        };
+        self.full_frames = index;
+        self.ending = Ending::Last(chunk_len);
+        let body = self.body(index, self.layout);
+        let (stored_body, after_body) = stored.split_at(body.len());
+        self.storage[body].copy_from_slice(stored_body);
+        self.tags[index][..tag_len].copy_from_slice(&after_body[..tag_len]);
+        damaged.retain(|other| *other < frame);
+        damaged.extend(self.open(payload, index)?);
+        let end = frame * self.layout.frame_len() as u64 + (stored_body.len() + tag_len) as u64;
+        Ok((damaged, Some(end)))
+    }
 }
 
 impl Drop for FrameBuffer {

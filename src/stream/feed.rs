@@ -28,6 +28,11 @@ impl Feed {
         self.frames.clone().next()
     }
 
+    /// Lets the feed go on after a failed read. No byte that was read before it has been lost.
+    pub(super) fn resume_at(&mut self, frame: u64) {
+        self.frames = frame..u64::MAX;
+    }
+
     /// Returns as soon as there is a full frame, so that a slow pipe is not held up. Only a read
     /// of zero bytes makes a last frame. After an error there is no next frame.
     pub(super) fn fill(&mut self, buffer: &mut FrameBuffer, source: &mut dyn Source) -> Result<()> {
@@ -39,23 +44,34 @@ impl Feed {
         let mut filled = (&self.carry[..])
             .read_vectored(&mut buffer.inputs(self.form, 0..self.carry.len()))
             .map_err(Error::read)?;
-        filled +=
-            source::fill(source, &mut buffer.inputs(self.form, filled..room), unit_len - filled)?;
-        if filled < unit_len {
-            buffer.end(self.form, filled);
-            return Ok(());
+        while filled < unit_len {
+            match source::fill(source, &mut buffer.inputs(self.form, filled..room), 1) {
+                Ok(0) => {
+                    buffer.end(self.form, filled);
+                    return Ok(());
+                }
+                Ok(len) => filled += len,
+                Err(error) => {
+                    self.keep_partial_frame(buffer, 0..filled);
+                    return Err(error);
+                }
+            }
         }
 
         buffer.full_frames = filled / unit_len;
-        self.carry.clear();
-        for part in buffer.inputs(self.form, filled - filled % unit_len..filled) {
-            if self.carry.capacity() == 0 && !part.is_empty() {
-                // The room is made all at once, because growing would leave a copy behind.
-                self.carry.reserve_exact(unit_len);
-            }
-            self.carry.extend_from_slice(&part);
-        }
+        self.keep_partial_frame(buffer, filled - filled % unit_len..filled);
         self.frames = buffer.full_end()..wanted.end;
         Ok(())
+    }
+
+    fn keep_partial_frame(&mut self, buffer: &mut FrameBuffer, bytes: Range<usize>) {
+        self.carry.clear();
+        if self.carry.capacity() == 0 && !bytes.is_empty() {
+            // The room is made all at once, because growing would leave a copy behind.
+            self.carry.reserve_exact(self.form.unit_len(buffer.layout));
+        }
+        for part in buffer.inputs(self.form, bytes) {
+            self.carry.extend_from_slice(&part);
+        }
     }
 }

@@ -28,10 +28,6 @@ impl Release {
         self.bytes.len()
     }
 
-    pub(super) fn skip(&mut self, len: usize) {
-        self.bytes.start += len;
-    }
-
     /// Writes until nothing is left or `writer` takes no more.
     pub(super) fn write_to(
         &mut self,
@@ -46,7 +42,7 @@ impl Release {
                 Ok(0) => break,
                 Ok(len) => {
                     IoSlice::advance_slices(&mut parts, len);
-                    self.skip(len);
+                    self.bytes.start += len;
                 }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) => return Err(Error::write(error)),
@@ -64,6 +60,8 @@ pub(crate) struct Outcome {
     pub zeroed_len: u64,
     /// Whether damage was reported and passed over.
     pub damaged: bool,
+    /// The offset from frame 0 at which salvage has found appended bytes to start.
+    pub appended_at: Option<u64>,
 }
 
 /// Takes a file's buffers in order. It writes what each releases, and then deals with its damage.
@@ -85,11 +83,12 @@ impl<'a> Outlet<'a> {
         verdict: Result<Verdict>,
         writer: &mut (impl Write + ?Sized),
     ) -> Result<()> {
-        let Verdict { mut release, damage, zeroed_len } = match verdict {
+        let Verdict { mut release, damage, zeroed_len, appended_at } = match verdict {
             // A broken outer layer ends the input, and is damage like any other.
             Err(error) if error.kind() == ErrorKind::Damaged => return self.note(error),
             verdict => verdict?,
         };
+        self.outcome.appended_at = appended_at;
         self.outcome.zeroed_len += zeroed_len as u64;
         self.outcome.plaintext_len += match release.form {
             Form::Chunks => release.len(),

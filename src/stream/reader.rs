@@ -1,14 +1,15 @@
 //! The engine, for a caller that pulls plaintext.
 
 use std::io::{self, IoSliceMut, Seek, SeekFrom};
+use std::ops::Range;
 
 use super::buffer::{Form, FrameBuffer, frames_in_buffer};
 use super::feed::Feed;
 use super::outlet::Release;
-use super::transform::{OnDamage, Transform};
+use super::transform::{OnDamage, Transform, WHOLE};
 use crate::error::{Damage, Error, ErrorKind, Result};
 use crate::format::{Payload, Strictness};
-use crate::source::Source;
+use crate::source::{self, Source};
 
 /// Two frames can be interleaved, and more would make each seek read more than it needs.
 const FRAMES_AHEAD: usize = 2;
@@ -16,13 +17,19 @@ const FRAMES_AHEAD: usize = 2;
 pub(crate) struct FrameReader<S> {
     frames: Counted<S>,
     payload: Payload,
+    strictness: Strictness,
     feed: Feed,
     buffer: FrameBuffer,
     /// The plaintext offset of the next byte to hand out.
     pub position: u64,
-    ready: Release,
-    /// Why nothing follows `ready`. It is repeated, so that a failure never looks like the end.
+    /// The plaintext that the buffer holds. The feed goes on from its end.
+    verified: Range<u64>,
+    /// Why nothing follows `verified`. It is repeated, so that a failure never looks like the end.
     failure: Option<Error>,
+    /// The plaintext's length, once the last frame has vouched for it.
+    authentic_len: Option<u64>,
+    /// How many bytes salvage has found after the last frame.
+    pub appended_len: Option<u64>,
 }
 
 impl<S: Source> FrameReader<S> {
@@ -32,15 +39,17 @@ impl<S: Source> FrameReader<S> {
         let ahead = if strictness == Strictness::Salvage { 1 } else { FRAMES_AHEAD };
         let buffer =
             FrameBuffer::new(layout, layout, ahead.min(frames_in_buffer(layout.chunk_len())))?;
-        let (frames, feed) = (Counted { source, offset: 0 }, Feed::new(Form::Frames, 0..u64::MAX));
         Ok(Self {
-            frames,
+            frames: Counted { source, offset: 0 },
             payload,
-            feed,
+            strictness,
+            feed: Feed::new(Form::Frames, 0..u64::MAX),
             buffer,
             position: 0,
-            ready: Release::plaintext(0..0),
+            verified: 0..0,
             failure: None,
+            authentic_len: None,
+            appended_len: None,
         })
     }
 
@@ -48,8 +57,13 @@ impl<S: Source> FrameReader<S> {
         if !room.is_empty() {
             self.make_ready()?;
         }
-        let len = room.len().min(self.ready.len());
-        self.ready.write_to(&self.buffer, &mut room)?;
+        if !self.verified.contains(&self.position) {
+            return Ok(0);
+        }
+        let Range { start, end } = self.verified;
+        let ready = (self.position - start) as usize..(end - start) as usize;
+        let len = room.len().min(ready.len());
+        Release::plaintext(ready).write_to(&self.buffer, &mut room)?;
         self.position += len as u64;
         Ok(len)
     }
@@ -70,28 +84,50 @@ impl<S: Source> FrameReader<S> {
         &self.frames.source
     }
 
-    /// Leaves nothing ready only at the authentic end.
+    /// Makes `verified` hold `position`, unless that is at or past the authentic end.
     fn make_ready(&mut self) -> Result<()> {
-        while self.ready.len() == 0 {
-            match self.failure.take() {
-                Some(error) => return Err(self.remember(error)),
-                None if self.feed.next_frame().is_none() => break,
-                None => self.failure = self.open_next_frames().err(),
+        while !self.verified.contains(&self.position) {
+            if let Some(failure) = &self.failure {
+                return Err(failure.clone());
+            }
+            let Some(frame) = self.feed.next_frame() else { break };
+            self.verified = 0..0;
+            match self.feed.fill(&mut self.buffer, &mut self.frames) {
+                Err(error) if is_transient(&error) => {
+                    self.feed.resume_at(frame);
+                    return Err(error);
+                }
+                Err(error) => return Err(self.remember(error)),
+                Ok(()) => self.open_frames().map_err(|error| self.remember(error))?,
             }
         }
         Ok(())
     }
 
-    fn open_next_frames(&mut self) -> Result<()> {
-        let (payload, window) = (&self.payload, self.position..u64::MAX);
-        self.feed.fill(&mut self.buffer, &mut self.frames)?;
-        let verdict = Transform::Decrypt { payload, window, on_damage: OnDamage::Stop }
-            .apply(&mut self.buffer)?;
-        self.ready = verdict.release;
-        verdict.damage.into_iter().next().map_or(Ok(()), |damage| Err(damage.into()))
+    fn open_frames(&mut self) -> Result<()> {
+        let chunk_len = self.payload.layout.chunk_len() as u64;
+        let transform = Transform::Decrypt {
+            payload: &self.payload,
+            window: WHOLE,
+            on_damage: OnDamage::Stop,
+            strictness: self.strictness,
+        };
+        let verdict = transform.apply(&mut self.buffer)?;
+        let start = self.buffer.first * chunk_len;
+        self.verified = start..start + verdict.release.len() as u64;
+        self.failure = verdict.damage.into_iter().next().map(Error::from);
+        if let Some(true_end) = verdict.appended_at {
+            self.feed = Feed::new(Form::Frames, 0..0);
+            source::count_to_end(&mut self.frames)?;
+            self.appended_len = Some(self.frames.offset - true_end);
+        }
+        if self.failure.is_none() && self.feed.next_frame().is_none() {
+            self.authentic_len = Some(self.verified.end);
+        }
+        Ok(())
     }
 
-    /// An error such as `WouldBlock` is not repeated as it is, or the caller would try for ever.
+    /// A failed read or seek is not repeated as it is, because its kind may invite another try.
     fn remember(&mut self, error: Error) -> Error {
         self.failure = Some(match error.kind() {
             ErrorKind::Damaged => error.clone(),
@@ -99,6 +135,12 @@ impl<S: Source> FrameReader<S> {
         });
         error
     }
+}
+
+/// Whether a read has failed only because no bytes have come yet.
+fn is_transient(error: &Error) -> bool {
+    use io::ErrorKind::{TimedOut, WouldBlock};
+    matches!(error, Error::Read(cause) if matches!(cause.kind(), WouldBlock | TimedOut))
 }
 
 impl<S: Source + Seek> FrameReader<S> {
@@ -110,6 +152,7 @@ impl<S: Source + Seek> FrameReader<S> {
         // A source that cannot seek says so here, and can still be read afterwards.
         let here = self.frames.source.stream_position().map_err(Error::read)?;
         let start = here.saturating_sub(self.frames.offset);
+        let old_position = self.position;
         let position = match target {
             SeekFrom::Start(position) => Some(position),
             SeekFrom::Current(offset) => self.position.checked_add_signed(offset),
@@ -117,23 +160,32 @@ impl<S: Source + Seek> FrameReader<S> {
         };
         let out_of_range =
             || io::Error::new(io::ErrorKind::InvalidInput, "the position is out of range");
-        let position = position.ok_or_else(|| Error::read(out_of_range()))?;
-        match position.checked_sub(self.position) {
-            Some(ahead) if ahead < self.ready.len() as u64 => {
-                self.ready.skip(ahead as usize);
-                self.position = position;
-            }
-            _ => self.go_to(position, start)?,
+        let Some(position) = position else {
+            self.go_to(old_position, start)?;
+            return Err(Error::read(out_of_range()));
+        };
+        // The buffer and the feed can stay as they are for any position in the buffer or at its end.
+        let is_in_buffer = !self.verified.is_empty()
+            && (self.verified.start..=self.verified.end).contains(&position);
+        if is_in_buffer && self.failure.is_none() {
+            self.position = position;
+        } else {
+            self.go_to(position, start)?;
         }
         Ok(position)
     }
 
+    /// Leaves the reader at the end, unless it fails or the length is known.
     fn authentic_len(&mut self, start: u64) -> Result<u64> {
+        if let Some(len) = self.authentic_len {
+            return Ok(len);
+        }
         let position = self.position;
         let at_end = self.go_to(u64::MAX, start).and_then(|()| self.make_ready());
-        let before = self.buffer.first * self.payload.layout.chunk_len() as u64;
-        let len = before + self.buffer.chunks_len(self.buffer.frames()) as u64;
-        self.go_to(position, start).and(at_end).map(|()| len)
+        if at_end.is_err() {
+            self.go_to(position, start)?;
+        }
+        at_end.map(|()| self.verified.end)
     }
 
     /// `start` is the source's offset of frame 0. A position past the end goes to the last frame,
@@ -141,7 +193,9 @@ impl<S: Source + Seek> FrameReader<S> {
     fn go_to(&mut self, position: u64, start: u64) -> Result<()> {
         let (layout, Counted { source, offset }) = (self.payload.layout, &mut self.frames);
         let (chunk_len, frame_len) = (layout.chunk_len() as u64, layout.frame_len() as u64);
-        (self.position, self.ready, self.failure) = (position, Release::plaintext(0..0), None);
+        self.position = position;
+        self.verified = 0..0;
+        self.failure = None;
         let mut seek = || -> io::Result<u64> {
             *offset = source.seek(SeekFrom::End(0))?.saturating_sub(start);
             let frame = (position / chunk_len).min(*offset / frame_len);

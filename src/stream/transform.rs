@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::buffer::{Ending, Form, FrameBuffer};
 use super::outlet::Release;
 use crate::error::{Damage, Error, Result};
-use crate::format::{Layout, Payload};
+use crate::format::{Layout, Payload, Strictness};
 
 /// The window that takes in all of a plaintext.
 pub(crate) const WHOLE: Range<u64> = 0..u64::MAX;
@@ -24,6 +24,8 @@ pub(crate) enum Transform<'a> {
         payload: &'a Payload,
         window: Range<u64>,
         on_damage: OnDamage<'a>,
+        /// Salvage also finds a last frame that has had bytes appended.
+        strictness: Strictness,
     },
     /// The two have the same cipher and chunk size.
     Rekey {
@@ -39,6 +41,8 @@ pub(super) struct Verdict {
     pub damage: Vec<Damage>,
     /// How many of the released bytes are zeros that stand for damage.
     pub zeroed_len: usize,
+    /// The offset from frame 0 at which appended bytes start.
+    pub appended_at: Option<u64>,
 }
 
 impl<'a> Transform<'a> {
@@ -80,7 +84,8 @@ impl<'a> Transform<'a> {
             Self::Decrypt { payload, window, .. } => return self.decrypt(buffer, payload, window),
         };
         buffer.seal(new)?;
-        Ok(Verdict { release: Release::frames(buffer), damage: Vec::new(), zeroed_len: 0 })
+        let release = Release::frames(buffer);
+        Ok(Verdict { release, damage: Vec::new(), zeroed_len: 0, appended_at: None })
     }
 
     fn decrypt(
@@ -93,7 +98,12 @@ impl<'a> Transform<'a> {
         // that the window lies past the end.
         let skipped =
             self.frames().start.saturating_sub(buffer.first).min(buffer.full_frames as u64);
-        let damaged = buffer.open(payload, skipped as usize)?;
+        let (damaged, appended_at) = match self {
+            Self::Decrypt { strictness: Strictness::Salvage, .. } => {
+                buffer.open_and_find_end(payload, skipped as usize)?
+            }
+            _ => (buffer.open(payload, skipped as usize)?, None),
+        };
         // Salvage releases a damaged full frame as zeros. A damaged last frame has no known length.
         let first_withheld = match self.on_damage() {
             OnDamage::Stop => damaged.first(),
@@ -116,6 +126,7 @@ impl<'a> Transform<'a> {
             release: Release::plaintext(released(WHOLE)),
             damage: describe(buffer, &damaged),
             zeroed_len,
+            appended_at,
         })
     }
 }

@@ -66,7 +66,12 @@ pub fn signing_key(name: &str) -> SigningKey {
 }
 
 pub fn decrypt_all(payload: &Payload) -> Transform<'_> {
-    Transform::Decrypt { payload, window: WHOLE, on_damage: OnDamage::Stop }
+    Transform::Decrypt {
+        payload,
+        window: WHOLE,
+        on_damage: OnDamage::Stop,
+        strictness: crate::format::Strictness::Strict,
+    }
 }
 
 pub fn run_serial(

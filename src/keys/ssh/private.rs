@@ -7,7 +7,7 @@ use ::rsa::pkcs1::DecodeRsaPrivateKey;
 use ::rsa::pkcs8::DecodePrivateKey;
 use base64ct::{Base64, Encoding};
 use ssh_key::encoding::{Decode, Decoder};
-use ssh_key::private::{KeypairData, RsaKeypair};
+use ssh_key::private::{Ed25519Keypair, KeypairData, RsaKeypair};
 use ssh_key::{LineEnding, Signature};
 use zeroize::Zeroizing;
 
@@ -41,8 +41,7 @@ const FORMS: [Form; 3] = [
     Form {
         begin: "-----BEGIN PRIVATE KEY-----",
         end: "-----END PRIVATE KEY-----",
-        // PKCS#8 holds keys of other types too.
-        decode: |bytes| from_rsa(RsaKey::from_pkcs8_der(bytes).or(Err(NEEDS_CONVERTING))?),
+        decode: from_pkcs8,
     },
 ];
 const UNDECODABLE: Error = Error::Key(KeyError::Undecodable);
@@ -50,6 +49,13 @@ const NEEDS_CONVERTING: Error = Error::Key(KeyError::InOtherFormat(KeyFormat::Pe
 
 fn from_rsa(key: RsaKey) -> Result<ssh_key::PrivateKey> {
     RsaKeypair::try_from(key).map(Into::into).or(Err(UNDECODABLE))
+}
+
+fn from_pkcs8(bytes: &[u8]) -> Result<ssh_key::PrivateKey> {
+    if let Ok(key) = ed25519_dalek::SigningKey::from_pkcs8_der(bytes) {
+        return Ok(Ed25519Keypair::from_seed(key.as_bytes()).into());
+    }
+    from_rsa(RsaKey::from_pkcs8_der(bytes).or(Err(NEEDS_CONVERTING))?)
 }
 
 fn form_of(text: &str) -> Option<&'static Form> {

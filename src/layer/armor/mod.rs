@@ -7,8 +7,8 @@ mod parse;
 pub(super) use decode::ArmorDecoder;
 pub(super) use encode::ArmorEncoder;
 
-const BEGIN: &[u8] = b"-----BEGIN AEGIS ENCRYPTED FILE-----";
-const END: &[u8] = b"-----END AEGIS ENCRYPTED FILE-----";
+pub(crate) const BEGIN: &[u8] = b"-----BEGIN AEGIS ENCRYPTED FILE-----";
+pub(crate) const END: &[u8] = b"-----END AEGIS ENCRYPTED FILE-----";
 const LINE_LEN: usize = 64;
 /// Armor holds only ciphertext, so this need not run in constant time, as that of keys does.
 const BASE64: base64_simd::Base64 = base64_simd::STANDARD;

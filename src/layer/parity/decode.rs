@@ -83,6 +83,13 @@ impl ParityDecoder {
         }
     }
 
+    pub(in crate::layer) fn count_appended(&mut self, stored: &mut dyn Source) -> Result<u64> {
+        match &self.access {
+            Access::Random(random) => Ok(random.appended_len()),
+            Access::Stream(stream) => stream.count_appended(stored),
+        }
+    }
+
     pub(in crate::layer) fn health(&self) -> Health {
         match &self.access {
             Access::Random(random) => random.health(),

@@ -44,6 +44,11 @@ impl Shape {
         self.last.data().start + self.last.data_in(self.stored_len) as u64
     }
 
+    /// How many bytes are stored after the last known stripe.
+    fn appended_len(self) -> u64 {
+        self.stored_len.saturating_sub((self.last.blocks() * BLOCK_LEN) as u64)
+    }
+
     pub(super) fn stripe_at(self, offset: u64) -> Stripe {
         match offset / FULL_LEN as u64 {
             number if number < self.last.number => Stripe::full(self.last.file, number),
@@ -95,13 +100,16 @@ impl RandomDecoder {
         strictness: Strictness,
     ) -> Result<Self> {
         let (shape, mut mended) = (Shape::find(stored, extent.clone(), file)?, Mended::default());
-        let whole_len = (shape.last.blocks() * BLOCK_LEN) as u64;
-        mended.health.has_appendage = shape.last.is_last && shape.stored_len > whole_len;
+        mended.health.has_appendage = shape.last.is_last && shape.appended_len() > 0;
         if !shape.last.is_last {
             let next = Stripe::full(file, shape.last.number + 1);
             mended.count(next, Losses::of(next.blocks()));
         }
         Ok(Self { extent, shape, strictness, position: 0, mended: mended.into() })
+    }
+
+    pub(super) fn appended_len(&self) -> u64 {
+        self.shape.appended_len()
     }
 
     /// `data` counts from the start of `stripe`.

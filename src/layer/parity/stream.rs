@@ -9,7 +9,7 @@ use super::random::Shape;
 use super::window::Window;
 use crate::error::{Error, ParityError, Result};
 use crate::format::Strictness;
-use crate::source::Source;
+use crate::source::{self, Source};
 
 /// One stripe after another, each mended if it can be.
 pub(super) struct Stripes {
@@ -142,6 +142,13 @@ impl StreamDecoder {
             (self.stripes.stripe, self.stripes.is_loaded, self.ready) = (stripe, false, 0..0);
         }
         Ok(self.position)
+    }
+
+    /// Counts what follows the last stripe, which must have been loaded.
+    pub(super) fn count_appended(&self, stored: &mut dyn Source) -> Result<u64> {
+        let Stripes { window, stripe, .. } = &self.stripes;
+        let in_window = window.len().saturating_sub(stripe.blocks() * BLOCK_LEN);
+        Ok(in_window as u64 + source::count_to_end(stored)?)
     }
 
     pub(super) fn passed_over(&self) -> Option<Error> {

@@ -84,12 +84,17 @@ impl Window {
             self.make_room(end)?;
             let offset = self.end();
             let room = &mut self.bytes[self.filled..end];
-            self.filled += match &self.extent {
-                Some(extent) => read_around_errors(stored, room, extent, offset)?,
-                None => read(stored, room)?,
-            };
-            if self.filled < end {
-                return Ok(false);
+            if let Some(extent) = &self.extent {
+                self.filled += read_around_errors(stored, room, extent, offset)?;
+                if self.filled < end {
+                    return Ok(false);
+                }
+            } else {
+                // Each read is counted at once, so that nothing is lost if the next one times out.
+                match source::fill(stored, &mut [IoSliceMut::new(room)], 1)? {
+                    0 => return Ok(false),
+                    len => self.filled += len,
+                }
             }
         }
         Ok(true)

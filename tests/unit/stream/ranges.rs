@@ -15,7 +15,12 @@ const FAR: [usize; 3] = [9 * CHUNK, usize::MAX - 1, usize::MAX];
 
 fn range(sealed: &Sealed, window: Range<usize>) -> Transform<'_> {
     let window = window.start as u64..window.end as u64;
-    Transform::Decrypt { payload: &sealed.payload, window, on_damage: OnDamage::Stop }
+    Transform::Decrypt {
+        payload: &sealed.payload,
+        window,
+        on_damage: OnDamage::Stop,
+        strictness: crate::format::Strictness::Strict,
+    }
 }
 
 fn windows() -> impl Iterator<Item = Range<usize>> {
@@ -149,8 +154,12 @@ fn frame_numbers_do_not_wrap_and_stop_at_the_limit() {
     let (sealed, _) = Sealed::with_new_key(CHUNK);
     let read_frame = |frame: u64| {
         let window = frame * CHUNK as u64..(frame + 1) * CHUNK as u64;
-        let transform =
-            Transform::Decrypt { payload: &sealed.payload, window, on_damage: OnDamage::Stop };
+        let transform = Transform::Decrypt {
+            payload: &sealed.payload,
+            window,
+            on_damage: OnDamage::Stop,
+            strictness: crate::format::Strictness::Strict,
+        };
         let repeating = Repeating(&sealed.frames[..FRAME]);
         let mut source = Span::new(&repeating, 0..1 << 60);
         Parallel(1).run(&transform, &mut source, &mut io::sink())

@@ -19,14 +19,19 @@ use crate::tests::random::Random;
 fn salvage(way: Way, sealed: &Sealed, frames: &[u8], window: Range<u64>) -> (Vec<u8>, Vec<Error>) {
     let listed = Mutex::new(Vec::new());
     let on_damage = OnDamage::Report(&|damage| listed.lock().unwrap().push(damage));
-    let transform = Transform::Decrypt { payload: &sealed.payload, window, on_damage };
+    let transform = Transform::Decrypt {
+        payload: &sealed.payload,
+        window,
+        on_damage,
+        strictness: crate::format::Strictness::Salvage,
+    };
     let (written, result) = way.run_on(&transform, frames, Temper::unsteady(1), Temper::STEADY);
     let listed = std::mem::take(&mut *listed.lock().unwrap());
     // The plaintext is random, so only damage makes a run of zeros.
     let zeroed = |part: &&[u8]| part.iter().all(|byte| *byte == 0);
     let zeroed_len = written.chunks(CHUNK).filter(zeroed).map(|it| it.len() as u64).sum();
     let (plaintext_len, damaged) = (written.len() as u64, !listed.is_empty());
-    assert_eq!(result.unwrap(), Outcome { plaintext_len, zeroed_len, damaged });
+    assert_eq!(result.unwrap(), Outcome { plaintext_len, zeroed_len, damaged, appended_at: None });
     (written, listed)
 }
 
@@ -104,7 +109,12 @@ fn a_range_is_salvaged_alone() {
 fn a_read_error_is_not_passed_over_as_damage() {
     let (sealed, _) = Sealed::with_new_key(2 * CHUNK);
     let on_damage = OnDamage::Report(&|damage| panic!("{damage}"));
-    let transform = Transform::Decrypt { payload: &sealed.payload, window: WHOLE, on_damage };
+    let transform = Transform::Decrypt {
+        payload: &sealed.payload,
+        window: WHOLE,
+        on_damage,
+        strictness: crate::format::Strictness::Salvage,
+    };
     for way in ONE_THREAD {
         let (_, result) =
             way.run_on(&transform, &sealed.frames, Temper::failing_at(FRAME), Temper::STEADY);
