@@ -71,6 +71,8 @@ impl<'a> OpenArchive<'a> {
             check_stdout(stdout, &plan, &opening.sources)?;
             if stdout.is_terminal() {
                 context.console.progress.mute();
+            } else if stdout.is_pipe() {
+                context.console.progress.hide_unless_asked_for();
             }
         }
         let Some(unlocker) = opening.ask(&mut plan)? else { return Ok(tally.finish("read")) };

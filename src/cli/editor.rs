@@ -14,7 +14,7 @@ use crate::cli::report::Console;
 use crate::error::os_message;
 use crate::failure::{About, DiskFault, Failure, ProgramFault, Result};
 use crate::name::Name;
-use crate::os::{self, HeldSignals};
+use crate::os::{self, HeldSignals, KillScope};
 
 const POLL: Duration = Duration::from_millis(20);
 /// An editor that is asked to end has this long to give the terminal back.
@@ -85,7 +85,7 @@ pub(super) fn run_editor(file: &Path, withheld: &Withheld, signals: &HeldSignals
     let mut command = withheld.command(os::SHELL.as_ref());
     os::give_shell_line(&mut command, &line, file);
     let status = signals.without_the_keyboard(|| {
-        let mut editor = Program::start(name.clone(), command, withheld)?;
+        let mut editor = Program::start(name.clone(), command, withheld, KillScope::All)?;
         wait(&mut editor, signals)
     });
     match status.map_err(ProgramFault::Start).about(&name)? {

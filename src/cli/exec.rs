@@ -2,9 +2,10 @@
 
 use std::ffi::OsString;
 use std::io::{self, IoSlice, IoSliceMut, Write};
+use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::thread;
 use std::time::Duration;
+use std::{env, thread};
 
 use super::program::Program;
 use super::secrets::Sources;
@@ -13,19 +14,44 @@ use crate::disk::{Input, Place};
 use crate::error::Error;
 use crate::failure::{About, Failure, ProgramFault, Result};
 use crate::name::Name;
-use crate::os::{self, FeedPipe};
+use crate::os::{self, FeedPipe, KillScope};
 use crate::source::Source;
+
+/// Looks for the program of `--exec`, so that nobody types a passphrase for a run that must fail.
+pub(super) fn check_program(words: &[OsString]) -> Result<()> {
+    // Windows searches more places, and Unix has a default for PATH. Starting the program will tell.
+    let (Some(program), Some(search_path), true) = (words.first(), env::var_os("PATH"), cfg!(unix))
+    else {
+        return Ok(());
+    };
+    let program = Path::new(program);
+    let candidates: Vec<PathBuf> = if program.as_os_str().as_encoded_bytes().contains(&b'/') {
+        vec![program.into()]
+    } else {
+        env::split_paths(&search_path).map(|directory| directory.join(program)).collect()
+    };
+    if candidates.iter().any(|path| os::is_executable(path)) {
+        return Ok(());
+    }
+    let error = if candidates.iter().any(|path| path.exists()) {
+        io::Error::new(io::ErrorKind::PermissionDenied, "Permission denied")
+    } else {
+        io::Error::new(io::ErrorKind::NotFound, "No such file or directory")
+    };
+    Err(Failure::new(&Name::of(program), ProgramFault::Start(error)))
+}
 
 /// `words` is the program and its arguments. `connect` gives it its end of the pipe.
 fn start(
     words: &[OsString],
     sources: &Sources<'_>,
+    scope: KillScope,
     connect: impl FnOnce(&mut Command) -> &mut Command,
 ) -> Result<Program> {
     let mut command = sources.withheld.command(&words[0]);
     connect(command.args(&words[1..]));
     let name = Name::of(words[0].as_ref());
-    let program = Program::start(name.clone(), command, &sources.withheld);
+    let program = Program::start(name.clone(), command, &sources.withheld, scope);
     os::forbid_core_dumps();
     program.map_err(ProgramFault::Start).about(&name)
 }
@@ -42,8 +68,10 @@ impl<'a> Producer<'a> {
     pub(super) fn start(words: &[OsString], place: &Place, sources: &Sources<'a>) -> Result<Self> {
         let (reader, writer) = os::pipe().map_err(ProgramFault::Start)?;
         let input = Input::new(place, reader, sources.context.console)?;
+        // A dump script may start its database again, even when the dump has failed.
+        let scope = KillScope::SpareServices { pipe: input.stat.id };
         Ok(Self {
-            program: start(words, sources, |command| command.stdout(writer))?,
+            program: start(words, sources, scope, |command| command.stdout(writer))?,
             input,
             failure: None,
         })
@@ -80,7 +108,10 @@ pub(super) struct Consumer {
 impl Consumer {
     pub(super) fn start(words: &[OsString], sources: &Sources<'_>) -> Result<Self> {
         let (pipe, reader) = FeedPipe::new().map_err(ProgramFault::Start)?;
-        Ok(Self { program: start(words, sources, |command| command.stdin(reader))?, pipe })
+        Ok(Self {
+            program: start(words, sources, KillScope::All, |command| command.stdin(reader))?,
+            pipe,
+        })
     }
 
     /// Ends the input, and waits for the program.

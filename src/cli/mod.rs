@@ -6,6 +6,7 @@ mod commands;
 mod context;
 mod editor;
 mod exec;
+mod habits;
 mod histories;
 mod opening;
 mod packing;
@@ -36,7 +37,7 @@ pub(crate) fn main() -> ExitCode {
         (_, true) => Verbosity::Verbose,
         _ => Verbosity::Normal,
     };
-    let console = Console::new(verbosity, cli.strict);
+    let console = Console::new(verbosity, cli.strict, cli.progress);
     let result = run(&mut cli, &console);
     console.finish();
     match result {

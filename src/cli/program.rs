@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 
 use crate::failure::{About, Failure, ProgramFault, Result};
 use crate::name::Name;
-use crate::os;
+use crate::os::{self, KillScope};
 
 /// The descriptors and variables that held secrets, which no program may inherit.
 #[derive(Clone, Default)]
@@ -36,10 +36,15 @@ pub(super) struct Program {
 }
 
 impl Program {
-    pub(super) fn start(name: Name, mut command: Command, withheld: &Withheld) -> io::Result<Self> {
+    pub(super) fn start(
+        name: Name,
+        mut command: Command,
+        withheld: &Withheld,
+        scope: KillScope,
+    ) -> io::Result<Self> {
         let descriptors =
             withheld.descriptors.iter().copied().filter(|number| *number > 2).collect();
-        let child = os::spawn(&mut command, descriptors)?;
+        let child = os::spawn(&mut command, descriptors, scope)?;
         Ok(Self { name, child })
     }
 

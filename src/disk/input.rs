@@ -1,7 +1,7 @@
 //! An open input of any kind, as the engine reads it.
 
 use std::fs::File;
-use std::io::{self, IoSliceMut, IsTerminal, Seek, SeekFrom};
+use std::io::{self, IoSliceMut, IsTerminal, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
@@ -10,13 +10,13 @@ use std::time::{Duration, SystemTime};
 use zeroize::Zeroizing;
 
 use super::direct::LONG_STREAM;
-use crate::disk::{Observer, Place, Unobserved};
+use crate::disk::{Hashing, Observer, Place, Unobserved};
 use crate::error::Error;
 use crate::failure::{About, DiskFault, Result};
-use crate::file::{self, Locked};
-use crate::format::Strictness;
+use crate::file::{self, ARMOR_BEGIN, ARMOR_END, Locked};
+use crate::format::{MAGIC, Strictness};
 use crate::name::Name;
-use crate::os::{self, Kind, Stat};
+use crate::os::{self, Kind, Modification, Stat};
 use crate::source::{self, ReadAt, Source, Span};
 
 pub(crate) struct Input<'a> {
@@ -38,6 +38,8 @@ pub(crate) struct Input<'a> {
     has_ended: bool,
     /// Whether a pipe that stalls is worth a word, because its start is bad.
     is_searching: bool,
+    /// What has been typed, if the input is a terminal.
+    typed: Option<io::Cursor<Zeroizing<Vec<u8>>>>,
 }
 
 impl<'a> Input<'a> {
@@ -66,6 +68,7 @@ impl<'a> Input<'a> {
             furthest,
             has_ended: false,
             is_searching: false,
+            typed: None,
         };
         if end.is_some_and(|end| end > LONG_STREAM) {
             os::expect_reads_in_order(&input.file);
@@ -84,6 +87,40 @@ impl<'a> Input<'a> {
     pub(crate) fn restart(&mut self) -> Result<(), Error> {
         self.position = self.file.seek(SeekFrom::Start(self.start)).map_err(Error::read)?;
         (self.furthest, self.has_ended) = (AtomicU64::new(0), false);
+        Ok(())
+    }
+
+    /// Starts a second reading of a regular file. Only later changes count from now on.
+    pub(crate) fn restart_as_it_is_now(&mut self) -> Result<(), Error> {
+        self.stat = os::stat_file(&self.file).map_err(Error::read)?;
+        self.seen = SystemTime::now();
+        self.end = Some(self.stat.len);
+        self.restart()
+    }
+
+    /// Reads the first `len` bytes once more, and returns their BLAKE3 hash.
+    pub(crate) fn hash_again(&self, len: u64) -> Result<blake3::Hash, Error> {
+        const PIECE_LEN: u64 = 128 << 10;
+        let mut span = Span::new(&self.file, self.start..self.start + len);
+        let mut hashing = Hashing::new(&mut span);
+        let mut buffer = Zeroizing::new(vec![0; PIECE_LEN as usize]);
+        for offset in (0..len).step_by(PIECE_LEN as usize) {
+            let piece_len = (len - offset).min(PIECE_LEN) as usize;
+            let piece = IoSliceMut::new(&mut buffer[..piece_len]);
+            source::fill(&mut hashing, &mut [piece], piece_len)?;
+        }
+        Ok(hashing.hash())
+    }
+
+    /// Reads a terminal to the end of its input, even past armor's END line.
+    pub(crate) fn read_typed_plaintext(&mut self) -> Result<(), Error> {
+        self.read_typed(None)
+    }
+
+    /// All that is typed is read at once, so that none of it is left for a prompt or the shell.
+    fn read_typed(&mut self, end_line: Option<&[u8]>) -> Result<(), Error> {
+        let text = os::read_typed(&self.file, end_line).map_err(Error::read)?;
+        self.typed = text.map(io::Cursor::new);
         Ok(())
     }
 
@@ -141,11 +178,22 @@ impl<'a> Input<'a> {
         true
     }
 
-    /// Whether the file has changed since it was opened.
-    pub(crate) fn was_modified(&self) -> bool {
-        self.stat.kind == Kind::Regular
-            && !os::stat_file(&self.file).is_ok_and(|now| self.stat.is_unchanged(&now))
+    /// How the file has changed since it was opened, if it has.
+    pub(crate) fn modification(&self) -> Option<Modification> {
+        if self.stat.kind != Kind::Regular {
+            return None;
+        }
+        os::stat_file(&self.file)
+            .map_or(Some(Modification::Rewritten), |now| self.stat.modification(&now))
     }
+}
+
+/// Whether a file starts as our files do, binary or armored. A file that cannot be read does not.
+pub(crate) fn starts_as_encrypted(place: &Place) -> bool {
+    let mut start = Vec::new();
+    let len = ARMOR_BEGIN.len() as u64;
+    let read = place.open().and_then(|file| file.take(len).read_to_end(&mut start));
+    read.is_ok() && (start.starts_with(&MAGIC) || start == ARMOR_BEGIN)
 }
 
 fn seekable_range(file: &mut File, stat: &Stat, is_at_start: bool) -> Option<Range<u64>> {
@@ -166,6 +214,12 @@ impl Source for Input<'_> {
     fn read(&mut self, buffers: &mut [IoSliceMut<'_>]) -> Result<usize, Error> {
         if self.has_ended || buffers.iter().all(|buffer| buffer.is_empty()) {
             return Ok(0);
+        }
+        if self.typed.is_none() && self.position == 0 && self.is_terminal() {
+            self.read_typed(Some(ARMOR_END))?;
+        }
+        if let Some(typed) = &mut self.typed {
+            return typed.read_vectored(buffers).map_err(Error::read);
         }
         if self.is_searching && self.has_stalled() {
             self.is_searching = false;
@@ -194,7 +248,7 @@ impl Source for Input<'_> {
     }
 
     fn is_ready(&self) -> bool {
-        self.end.is_some() || os::is_readable_now(&self.file)
+        self.end.is_some() || self.typed.is_some() || os::is_readable_now(&self.file)
     }
 
     fn likely_len(&self) -> Option<u64> {

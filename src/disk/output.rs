@@ -60,8 +60,6 @@ enum Sink {
     File(PendingFile),
     Direct(Direct),
     Text(Direct, TextGuard),
-    /// Shown at the end, so that it does not mingle with what is being typed.
-    Held(Direct, Vec<u8>),
 }
 
 impl<'a> Output<'a> {
@@ -103,14 +101,6 @@ impl<'a> Output<'a> {
         Ok(Self { target, policy, sink: sink.about(&target.name)? })
     }
 
-    pub(crate) fn hold_if_terminal(&mut self) {
-        if let Sink::Direct(direct) = &self.sink
-            && direct.file.is_terminal()
-        {
-            self.sink = Sink::Held(Direct::new(Arc::clone(&direct.file)), Vec::new());
-        }
-    }
-
     /// The name that a named output has until it is committed, if it needs one.
     pub(crate) fn temporary_path(&self) -> Option<&Path> {
         let Sink::File(pending) = &self.sink else { return None };
@@ -144,9 +134,6 @@ impl<'a> Output<'a> {
                 let existing = target.replaceable(policy.force);
                 return Ok(target.path().map(|path| Change::new(pending, path, existing)));
             }
-            Sink::Held(mut direct, held) => {
-                direct.write_all(&held).map_err(Error::write).about(&target.name)?;
-            }
             Sink::Direct(direct) if is_on_disk => {
                 os::check_close(&direct.file).map_err(Error::write).about(&target.name)?;
                 if policy.durability == Durability::Synced {
@@ -168,7 +155,6 @@ impl Write for Output<'_> {
         match &mut self.sink {
             Sink::File(file) => file.write_vectored(parts),
             Sink::Direct(direct) => direct.write_vectored(parts),
-            Sink::Held(_, held) => held.write_vectored(parts),
             Sink::Text(direct, guard) => {
                 let Some(part) = parts.iter().find(|part| !part.is_empty()) else { return Ok(0) };
                 if !guard.admits(part) {

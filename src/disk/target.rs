@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::input::Input;
+use super::input::{Input, starts_as_encrypted};
 use crate::disk::{Existing, FileSet, Location, Place, parent_of};
 use crate::failure::{About, DiskFault, Failure, PlanFault, Result};
 use crate::file::Locked;
@@ -138,6 +138,14 @@ impl Target {
         Ok(frames.count_rest().is_err() || frames.surroundings().is_some())
     }
 
+    /// Whether a descriptor leads to an encrypted file, as after `>>`. The descriptor itself
+    /// cannot be read, so the file is opened by its path.
+    fn is_encrypted_file(&self) -> bool {
+        let Some(stat) = self.existing.filter(|stat| stat.len > 0) else { return false };
+        let place = Place::File { path: self.location.path().into(), depth: 0, id: stat.id };
+        starts_as_encrypted(&place) || Input::peek(&place).is_ok()
+    }
+
     /// Looks past a network or FUSE file system's cache at a file that is to be replaced.
     pub(crate) fn refreshed(mut self) -> Self {
         if let Some(path) = self.path().filter(|_| self.kind() == Some(Kind::Regular)) {
@@ -181,6 +189,9 @@ impl Target {
             (Route::Device(_), Some(Kind::Block)) if !force => {
                 Failure::Disk(DiskFault::BlockDevice)
             }
+            (Route::Descriptor(_), Some(Kind::Regular)) if self.is_encrypted_file() => {
+                Failure::Disk(DiskFault::AppendsToEncrypted)
+            }
             _ => return Ok(()),
         };
         Err(Failure::new(&self.name, failure))
@@ -198,6 +209,10 @@ impl Target {
 
     pub(crate) fn path(&self) -> Option<&Path> {
         if let Route::File(path) = &self.route { Some(path) } else { None }
+    }
+
+    pub(crate) fn is_pipe(&self) -> bool {
+        self.kind() == Some(Kind::Fifo)
     }
 
     pub(crate) fn is_terminal(&self) -> bool {

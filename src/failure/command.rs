@@ -107,6 +107,8 @@ pub(crate) enum SecretFault {
     AgeProtected,
     #[error("it holds only a plugin's identities, whose public halves only the plugin can tell")]
     OnlyPluginKeys,
+    #[error("this default key is not among the default recipients, so --rm would lock you out")]
+    DefaultKeyLeftOut,
     #[error("already exists, and a key is never written over anything")]
     KeyExists,
     #[error("holds the secret key that its output would need, and would be locked inside itself")]

@@ -41,6 +41,20 @@ pub(crate) enum DiskFault {
     InTheWay,
     #[error("changed while it was being read, so it was kept")]
     Changed,
+    #[error("was rewritten while it was read, so the output may mix two versions")]
+    Torn,
+    #[error("changed while it was read, and again during a second reading, so nothing was written")]
+    KeepsChanging,
+    #[error("another program has it open for writing, so it was kept")]
+    OpenForWriting,
+    #[error("has other text around its armor, which --rm would delete, so it was kept")]
+    TextAroundArmor,
+    #[error("was kept, because the input was empty")]
+    EmptyStream,
+    #[error("is an encrypted file, which would no longer open if anything were added to it")]
+    AppendsToEncrypted,
+    #[error("cannot be replaced: it is a mount point, or is busy in some other way")]
+    MountPoint,
     #[error("reading it gave {read} bytes, but its size is {size}, so it was kept")]
     WrongLength { read: u64, size: u64 },
     #[error("was written by something else during this run, so it was not replaced")]
@@ -66,6 +80,10 @@ pub(crate) enum PlanFault {
     OtherSpelling(Name),
     #[error("is given twice")]
     GivenTwice,
+    #[error("is an input, but the shell has redirected this command's output into it")]
+    InputIsRedirected,
+    #[error("cannot open: {}", os_message(.0))]
+    PerhapsOutputName(io::Error),
     #[error("is an input too, and would be lost")]
     OutputIsInput,
     #[error("holds a key or passphrase that is in use, and would be lost")]

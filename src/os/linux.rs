@@ -120,3 +120,12 @@ pub(crate) fn enlarge_pipe(pipe: &File) {
         let _ = rustix::pipe::fcntl_setpipe_size(pipe, LEN);
     }
 }
+
+/// Whether some program has `file` open for writing, which the system shows by refusing a read lease.
+/// The answer is no wherever that cannot be told, as for another user's file.
+pub(crate) fn is_open_for_writing(file: &File) -> bool {
+    // NFS and SMB refuse a lease in the same way whenever the server has not delegated the file.
+    const NETWORK: [u32; 3] = [0x6969, 0xff53_4d42, 0xfe53_4d42];
+    let lease = super::system::raw::try_read_lease(file);
+    lease.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock) && !is_on(&NETWORK, file)
+}

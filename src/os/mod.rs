@@ -5,6 +5,7 @@ mod attributes;
 mod held;
 mod stat;
 mod threads;
+mod typed_text;
 mod undo;
 
 #[cfg(unix)]
@@ -35,27 +36,29 @@ pub(crate) use acl::{Acl, AclKind, Grantee, Rule, mode_without_acl};
 pub(crate) use attributes::{AttributeKind, attribute_kind};
 pub(crate) use extras::{
     create_unnamed, drop_from_cache, enlarge_pipe, expect_reads_in_order, gains_by_reserving,
-    is_in_memory, keeps_inode_numbers, link_unnamed, make_room_for_descriptors, next_data,
-    raise_descriptor_limit, refresh_stat, reserve, start_writeback,
+    is_in_memory, is_open_for_writing, keeps_inode_numbers, link_unnamed,
+    make_room_for_descriptors, next_data, raise_descriptor_limit, refresh_stat, reserve,
+    start_writeback,
 };
 pub(crate) use group_sync::{
     can_sync_whole_file_system, send_directory_to_drive, send_to_drive, sync_whole_file_system,
 };
 pub(crate) use held::{HeldSignals, hold_signals};
 pub(crate) use stat::{
-    FileId, Kind, Node, Stat, current_stat, distance, is_directory, kind_at, missing_is_none,
-    system_time,
+    FileId, Kind, Modification, Node, Stat, current_stat, distance, is_directory, kind_at,
+    missing_is_none, system_time,
 };
 pub(crate) use system::{
     Accounts, DEFAULT_EDITOR, Directory, END_OF_INPUT, FeedPipe, RawPath, SHELL, Spawned, Terminal,
     attribute, attribute_at, attribute_names, check_close, check_writable, connect_to_agent,
     copy_access, descriptor_named, end_by_closed_pipe, expand_wildcards, file_name,
-    forbid_core_dumps, free_space, give_shell_line, inherit, is_executable, is_link_refused,
-    is_out_of_descriptors, is_readable_now, is_root, is_running, memory_limit,
-    open_character_device, open_directory, open_without_waiting, path_of, pipe, prepare_process,
-    read, read_at, real_path, remove_attribute, set_attribute, set_mode, set_owner,
-    set_permission_bits, spare_descriptors, spawn, stat, stat_file, stat_link, sync_directory,
-    sync_file, try_lock_byte, wait_for_bytes, wait_readable, wait_writable, write,
+    forbid_core_dumps, free_space, give_shell_command, give_shell_line, inherit, is_executable,
+    is_link_refused, is_out_of_descriptors, is_readable_now, is_root, is_running,
+    may_draw_progress, memory_limit, open_character_device, open_directory, open_without_waiting,
+    path_of, pipe, prepare_process, read, read_at, read_typed, real_path, remove_attribute,
+    set_attribute, set_mode, set_owner, set_permission_bits, spare_descriptors, spawn, stat,
+    stat_file, stat_link, sync_directory, sync_file, try_lock_byte, wait_for_bytes, wait_readable,
+    wait_writable, write,
 };
 pub(crate) use threads::Threads;
 pub(crate) use undo::with_undo_list;
@@ -70,11 +73,29 @@ pub(crate) const READ_AT_MOVES_CURSOR: bool = cfg!(windows);
 /// The attribute that gives a program some of root's powers on Linux.
 pub(crate) const CAPABILITIES: &str = "security.capability";
 
+/// Which of the processes that a program has started are killed with it.
+#[derive(Clone, Copy)]
+pub(crate) enum KillScope {
+    All,
+    /// All but the services, which have left our session, unless they hold this pipe open.
+    SpareServices {
+        pipe: Option<FileId>,
+    },
+}
+
 /// Whether a terminal shows what is typed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Typing {
     Hidden,
     Shown,
+}
+
+/// Whether standard input or output is a pipe, so that other programs may share our terminal.
+pub(crate) fn is_in_pipeline() -> bool {
+    let is_pipe = |descriptor| {
+        inherit(descriptor).and_then(|file| stat_file(&file)).is_ok_and(|it| it.kind == Kind::Fifo)
+    };
+    is_pipe(0) || is_pipe(1)
 }
 
 pub(crate) fn set_modified(file: &File, time: SystemTime) -> io::Result<()> {

@@ -52,3 +52,7 @@ pub(crate) fn keeps_inode_numbers(_path: &Path) -> bool {
 pub(crate) fn is_in_memory(_path: &Path) -> bool {
     false
 }
+
+pub(crate) fn is_open_for_writing(_file: &File) -> bool {
+    false
+}

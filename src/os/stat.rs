@@ -35,6 +35,17 @@ pub(crate) struct Stat {
     pub changed: (i64, i64),
 }
 
+/// How a file has changed, as far as its size and times show.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Modification {
+    /// The file is longer, as a log becomes.
+    Grew,
+    /// Only the change time is new, as after a `chmod` or a rename.
+    Attributes,
+    /// The file has been written to, and is no longer than it was.
+    Rewritten,
+}
+
 /// All that packing a file takes.
 #[derive(Clone, Copy)]
 pub(crate) struct Node {
@@ -66,6 +77,18 @@ impl Stat {
     /// new name or mode counts as a change too.
     pub(crate) fn is_unchanged(&self, later: &Self) -> bool {
         self == later
+    }
+
+    pub(crate) fn modification(&self, later: &Self) -> Option<Modification> {
+        if self.is_unchanged(later) {
+            None
+        } else if later.len > self.len {
+            Some(Modification::Grew)
+        } else if (later.len, later.modified) == (self.len, self.modified) {
+            Some(Modification::Attributes)
+        } else {
+            Some(Modification::Rewritten)
+        }
     }
 
     /// Whether the file was modified at `time`, as nearly as its file system can store that.

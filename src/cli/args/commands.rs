@@ -21,7 +21,7 @@ use crate::size::Size;
 /// Encrypt files and pipes with AEGIS, as fast as copying them
 #[derive(Parser)]
 #[command(name = "aegis-enc", bin_name = "aegis-enc", version, max_term_width = 80)]
-#[command(after_help = OVERVIEW, after_long_help = format!("{OVERVIEW}\n\n{EXIT_CODES}"))]
+#[command(after_long_help = format!("{OVERVIEW}\n\n{EXIT_CODES}"))]
 pub(crate) struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -31,6 +31,9 @@ pub(crate) struct Cli {
     /// A line for each file: size, speed, cipher
     #[arg(short, long, global = true, display_order = 100)]
     pub verbose: bool,
+    /// Show progress even in the background, into a pipe or in a log
+    #[arg(long, global = true, display_order = 100, hide_short_help = true)]
+    pub progress: bool,
     /// Exit 1 if there was any warning
     #[arg(long, global = true, display_order = 100, hide_short_help = true)]
     pub strict: bool,
@@ -103,7 +106,7 @@ pub(crate) enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Measure this machine's speeds, in about 10 s
+    /// Measure this machine's speeds
     #[command(after_long_help = examples(BENCH_EXAMPLES))]
     Bench(Bench),
     /// Print a completion script
@@ -271,6 +274,9 @@ pub(crate) struct Bench {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
+    /// Also time short messages, AEGISMAC and the other back ends
+    #[arg(long, conflicts_with_all = ["dir", "size"])]
+    pub all: bool,
     /// Time real files in DIR beside a plain copy; nothing is left there
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub dir: Option<PathBuf>,

@@ -52,6 +52,7 @@ pub(super) const KEYGEN_EXAMPLES: &str = "  aegis-enc keygen -o backup.key
   aegis-enc keygen --type passphrase";
 pub(crate) const PUBKEY_EXAMPLES: &str = "  aegis-enc pubkey me.key >> team.txt";
 pub(super) const BENCH_EXAMPLES: &str = "  aegis-enc bench
+  aegis-enc bench --all
   aegis-enc bench --dir /mnt/backup
   aegis-enc bench --json --cipher aegis-128l --size 1K --size 1M";
 

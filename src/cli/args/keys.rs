@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::Args;
+use clap::{Args, ValueHint};
 
 use super::options::{
     Inputs, KDF_LIMIT, KdfCost, KeyPassphrase, Resigning, Sealing, Secrets, ThreadCount, Trust,
@@ -107,6 +107,10 @@ pub(crate) struct Keygen {
     #[arg(long, alias = "key-passphrase-env", value_name = "NAME")]
     #[arg(group = "source", help_heading = PROTECTION)]
     pub passphrase_env: Option<OsString>,
+    /// Take the passphrase from this shell command
+    #[arg(long, value_name = "COMMAND", group = "source", help_heading = PROTECTION)]
+    #[arg(value_hint = ValueHint::CommandString, hide_short_help = true)]
+    pub passphrase_command: Option<OsString>,
     #[command(flatten, next_help_heading = PROTECTION)]
     pub cost: KdfCost,
     /// Refuse an Argon2 cost above this

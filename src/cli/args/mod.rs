@@ -20,6 +20,6 @@ pub(crate) use examples::{
 };
 pub(crate) use histories::{Backup, Prune, When};
 pub(crate) use keys::{Edit, Keygen, Pubkey, Rekey};
-pub(crate) use options::{Inputs, KdfCost, Resigning, Sealing, Secrets, Trust};
+pub(crate) use options::{Inputs, KdfCost, Outputs, Resigning, Sealing, Secrets, Trust};
 pub(crate) use parse::parse;
-pub(crate) use values::{KeyType, PassphraseSource};
+pub(crate) use values::{KeySource, KeyType, PassphraseSource};

@@ -8,7 +8,7 @@ use clap::{ArgGroup, Args, ValueHint, value_parser};
 
 use super::excludes::excludes;
 use super::parse::words_after_passphrase_flags;
-use super::values::PassphraseSource;
+use super::values::{KeySource, PassphraseSource};
 use crate::disk::{Content, Durability, FileSet, Place, Policy};
 use crate::failure::{Failure, Result, UsageFault};
 use crate::folder::{Derivation, Destination, Excludes, Given};
@@ -59,7 +59,19 @@ impl Inputs {
             excludes: self.excludes()?,
             secret_files: secret_files.clone(),
             perhaps_passphrases: words_after_passphrase_flags(),
+            perhaps_output: None,
         })
+    }
+
+    /// The same for a command that writes outputs. People who know `cp` type `encrypt IN OUT`.
+    pub(crate) fn given_for(&self, outputs: &Outputs, secret_files: &FileSet) -> Result<Given> {
+        let mut given = self.given(secret_files)?;
+        if let [_, second] = &self.files[..]
+            && matches!(outputs.destination(), Destination::Beside)
+        {
+            given.perhaps_output = Some(second.clone());
+        }
+        Ok(given)
     }
 
     fn places(&self) -> impl Iterator<Item = Place> {
@@ -163,12 +175,21 @@ pub(crate) struct Secrets {
     /// Read the passphrase from this variable
     #[arg(long, value_name = "NAME", group = "passphrase_source")]
     passphrase_env: Option<OsString>,
+    /// Take the passphrase from this shell command
+    ///
+    /// The command prints the passphrase, as a password manager does, and must exit 0.
+    #[arg(long, value_name = "COMMAND", group = "passphrase_source", hide_short_help = true)]
+    #[arg(value_hint = ValueHint::CommandString)]
+    passphrase_command: Option<OsString>,
     /// A file of secret keys; repeats (also -i)
     ///
     /// It may hold keys of any type, or be an SSH private key. To encrypt, a key pair's public half is used. Its other names
     /// are -i and --identity. With no secret given, AEGIS_ENC_KEY_FILE stands for it.
     #[arg(short, long, short_alias = 'i', alias = "identity", value_name = "FILE")]
     pub key: Vec<PathBuf>,
+    /// Read secret keys from this variable, as from a key file; repeats
+    #[arg(long, value_name = "NAME", hide_short_help = true)]
+    key_env: Vec<OsString>,
     #[command(flatten)]
     pub key_passphrase: KeyPassphrase,
     /// Refuse an Argon2 cost above this much memory, or memory times passes above 8 times it
@@ -181,11 +202,23 @@ pub(crate) struct Secrets {
 
 impl Secrets {
     pub(crate) fn are_given(&self) -> bool {
-        !self.key.is_empty() || self.passphrase().is_some()
+        self.has_keys() || self.passphrase().is_some()
     }
+
+    pub(crate) fn has_keys(&self) -> bool {
+        !self.key.is_empty() || !self.key_env.is_empty()
+    }
+
+    pub(crate) fn keys(&self) -> Vec<KeySource<'_>> {
+        let mut keys = KeySource::files(&self.key);
+        keys.extend(self.key_env.iter().map(|name| KeySource::Variable(name)));
+        keys
+    }
+
     pub(crate) fn passphrase(&self) -> Option<PassphraseSource<'_>> {
         let (file, variable) = (self.passphrase_file.as_deref(), self.passphrase_env.as_deref());
-        PassphraseSource::of(self.passphrase, file, variable)
+        let command = self.passphrase_command.as_deref().map(PassphraseSource::Command);
+        command.or(PassphraseSource::of(self.passphrase, file, variable))
     }
 }
 

@@ -1,4 +1,4 @@
-//! The first page of help, which groups the commands. The parser would list them all as one.
+//! The first pages of help, which group the commands. The parser would list them all as one.
 
 use clap::CommandFactory;
 
@@ -11,17 +11,45 @@ const GROUPS: [(&str, &[&str]); 4] = [
     ("Checks and tools", &["verify", "inspect", "repair", "self-test", "bench", "completions"]),
 ];
 
-pub(super) fn parser() -> clap::Command {
+/// The commands that the short page describes. It only names the others.
+const EVERYDAY: [&str; 8] =
+    ["encrypt", "decrypt", "edit", "backup", "pack", "unpack", "verify", "keygen"];
+const SHORT_PAGE_END: &str = "
+  aegis-enc encrypt report.pdf          # asks for a passphrase
+  aegis-enc decrypt report.pdf.aegis
+
+`aegis-enc --help` describes every command, and `aegis-enc COMMAND -h` one.
+";
+
+/// The parser, with the whole page of help if `--help` asks, and else one that fits 80 by 24.
+pub(super) fn parser(wants_whole_page: bool) -> clap::Command {
     let cli = Cli::command();
-    let (header, literal) = (cli.get_styles().get_header(), cli.get_styles().get_literal());
-    let mut page = String::from("{about}\n\n{usage-heading} {usage}\n");
+    let body = if wants_whole_page { whole_page(&cli) } else { short_page(&cli) };
+    cli.help_template(format!("{{about}}\n\n{{usage-heading}} {{usage}}\n{body}"))
+}
+
+fn whole_page(cli: &clap::Command) -> String {
+    let header = cli.get_styles().get_header();
+    let mut page = String::new();
     for (title, names) in GROUPS {
-        page += &format!("\n{header}{title}:{header:#}\n");
-        for name in names {
-            let about = cli.find_subcommand(name).and_then(clap::Command::get_about);
-            page += &format!("  {literal}{name:<13}{literal:#}{}\n", about.expect("each has one"));
-        }
+        page += &format!("\n{header}{title}:{header:#}\n{}", describe(cli, names));
     }
-    page += &format!("\n{header}Options:{header:#}\n{{options}}{{after-help}}");
-    cli.help_template(page)
+    page + &format!("\n{header}Options:{header:#}\n{{options}}{{after-help}}")
+}
+
+fn short_page(cli: &clap::Command) -> String {
+    let all = GROUPS.iter().flat_map(|(_, names)| names.iter().copied());
+    let others: Vec<&str> = all.filter(|name| !EVERYDAY.contains(name)).collect();
+    format!("\n{}\nAlso: {}\n{SHORT_PAGE_END}", describe(cli, &EVERYDAY), others.join(" "))
+}
+
+/// A line for each of these commands.
+fn describe(cli: &clap::Command, names: &[&str]) -> String {
+    let literal = cli.get_styles().get_literal();
+    let mut lines = String::new();
+    for name in names {
+        let about = cli.find_subcommand(name).and_then(clap::Command::get_about);
+        lines += &format!("  {literal}{name:<13}{literal:#}{}\n", about.expect("each has one"));
+    }
+    lines
 }

@@ -48,8 +48,8 @@ pub(super) fn suggest_command(args: &[OsString]) -> Option<String> {
     };
     let needs_walk = !inputs.recursive && file.is_some_and(|file| file.is_dir());
     let walk = if needs_walk { " --recursive" } else { "" };
-    let words = kept.iter().map(|arg| shown(arg)).filter(|word| word != "[hidden]");
-    let words: String = words.map(|word| format!(" {}", shell_quoted(&word))).collect();
+    let words = kept.iter().filter(|arg| shown(arg) != "[hidden]");
+    let words: String = words.map(|word| format!(" {}", shell_quoted(word))).collect();
     Some(format!("did you mean `aegis-enc {command}{walk}{words}`?"))
 }
 

@@ -1,7 +1,7 @@
 //! The values that options take.
 
 use std::ffi::OsStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -17,6 +17,21 @@ pub(crate) enum PassphraseSource<'a> {
     Prompt,
     File(&'a Path),
     Variable(&'a OsStr),
+    /// A line for the shell, which prints the passphrase.
+    Command(&'a OsStr),
+}
+
+/// Where the text of some secret keys is.
+#[derive(Clone, Copy)]
+pub(crate) enum KeySource<'a> {
+    File(&'a Path),
+    Variable(&'a OsStr),
+}
+
+impl<'a> KeySource<'a> {
+    pub(crate) fn files(paths: &'a [PathBuf]) -> Vec<Self> {
+        paths.iter().map(|path| Self::File(path)).collect()
+    }
 }
 
 impl<'a> PassphraseSource<'a> {

@@ -12,7 +12,7 @@ use crate::cli::archives::{Contents, OpenArchive, input_of};
 use crate::cli::args::{Inputs, Verify};
 use crate::cli::context::Context;
 use crate::cli::opening::{Opening, Unlocker, check_stdout};
-use crate::cli::report::{Status, json_line};
+use crate::cli::report::{Status, add_path_to_json, json_line};
 use crate::cli::tally::{Report, Tally};
 use crate::disk::{FileSet, Input, Place, Target, print};
 
@@ -113,10 +113,8 @@ fn line(difference: Difference, path: &[u8], is_json: bool) -> String {
     if !is_json {
         return format!("{word} {}\n", escape_bytes(path));
     }
-    let mut object = json!({"path": String::from_utf8_lossy(path), "difference": word});
-    if str::from_utf8(path).is_err() {
-        object["path_hex"] = base16ct::lower::encode_string(path).into();
-    }
+    let mut object = json!({"difference": word});
+    add_path_to_json(&mut object, "path", path);
     json_line(&object)
 }
 
@@ -234,5 +232,5 @@ fn hash_of_file(path: &Path, tally: &Tally<'_>) -> Result<Option<Hash>> {
     let mut hasher = ContentHasher::default();
     input.for_each_piece(|piece| hasher.add(hasher.end, piece))?;
     let len = hasher.end;
-    Ok((!input.was_modified()).then(|| hasher.finish(len)))
+    Ok(input.modification().is_none().then(|| hasher.finish(len)))
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::api::Decryptor;
 use crate::archive::snapshot::{Head, RunId, Snapshot, SourcePath};
-use crate::cli::args;
+use crate::cli::args::{self, KeySource};
 use crate::cli::context::Context;
 use crate::cli::packing::{check_sources, secret_files};
 use crate::cli::report::{Console, Status, Work};
@@ -54,8 +54,9 @@ pub(crate) fn backup(args: &args::Backup, context: &Context<'_>) -> Result<Statu
     for path in &history.others {
         tally.check_for_leftover(path);
     }
-    if let Some(path) = args.reading_key.clone().filter(|_| !history.snapshots.is_empty()) {
-        chosen.keyring = KeyFiles::read(&[path], &mut sources)?.into_keyring(&sources)?;
+    if let Some(path) = args.reading_key.as_ref().filter(|_| !history.snapshots.is_empty()) {
+        chosen.keyring =
+            KeyFiles::read(&[KeySource::File(path)], &mut sources)?.into_keyring(&sources)?;
     }
     let id_of = |path: &Path| os::stat(path).ok()?.id;
     let mut outputs = FileSet::default();

@@ -6,14 +6,15 @@ use std::ops::Range;
 use crate::api::Reading;
 use crate::cli::args::{DECRYPT_EXAMPLES, Decrypt};
 use crate::cli::context::Context;
-use crate::cli::exec::Consumer;
+use crate::cli::exec::{Consumer, check_program};
+use crate::cli::habits::mention_unused_stdout;
 use crate::cli::opening::{Opening, Unlocker, tell_of_reading};
 use crate::cli::report::{Status, Verbosity};
 use crate::cli::sniffer::{Sniffer, of_archive_if};
 use crate::cli::tally::{Report, Tally};
 use crate::disk::{Content, Policy, Target};
 use crate::error::Error;
-use crate::failure::{About, Failure, Result, UsageFault, Verdict};
+use crate::failure::{About, DiskFault, Failure, Result, UsageFault, Verdict};
 use crate::file::{self, OnDamage};
 use crate::folder::{Done, Job, Mode, Outputs, Plan};
 use crate::format::Strictness;
@@ -23,13 +24,14 @@ pub(crate) fn decrypt(args: &Decrypt, context: &Context<'_>) -> Result<Status> {
     check_usage(args)?;
     let strictness = if args.salvage { Strictness::Salvage } else { Strictness::Strict };
     let opening = Opening::new(inputs, &args.secrets, &args.trust, strictness, context)?;
-    let (tally, given) = (Tally::new(inputs.are_several(), context), opening.given(inputs)?);
+    let tally = Tally::new(inputs.are_several(), context);
+    let given = inputs.given_for(outputs, &opening.sources.files)?;
 
     if !args.exec.is_empty() {
         let mut plan = Plan::read_only(&given, &tally);
         if let Some(unlocker) = opening.ask(&mut plan)? {
-            // The program may have things of its own to say on the terminal.
-            context.console.progress.mute();
+            // A file is read twice: once to verify it, and once for the program.
+            tally.expect_work(plan.total_len(u64::MAX).map(|len| 2 * len));
             tally.run(plan, args.threads.get(), &|job, _, threads| {
                 to_program(args, &unlocker, job, threads)
             });
@@ -42,6 +44,12 @@ pub(crate) fn decrypt(args: &Decrypt, context: &Context<'_>) -> Result<Status> {
     let mut plan = Plan::to_outputs(&given, outputs.destination(), mode, policy, &tally)?;
     if outputs.dry_run {
         return tally.dry_run(&plan, "decrypted");
+    }
+    if !inputs.recursive {
+        mention_unused_stdout(&plan, outputs, context.console);
+    }
+    if plan.jobs.iter().any(|job| job.target.is_pipe()) {
+        context.console.progress.hide_unless_asked_for();
     }
     let Some(unlocker) = opening.ask(&mut plan)? else {
         return Ok(tally.finish_idle(plan, "decrypted"));
@@ -81,6 +89,9 @@ fn to_output<'a>(
         console.tell_of_repairs(name, opened.report().parity);
         of_archive_if(is_archive, output.blame(error, name))
     })?;
+    if outputs.mode.removes_inputs() && read.file.has_other_text {
+        return Err(Failure::new(name, DiskFault::TextAroundArmor));
+    }
     let mut report = Report::new(read.plaintext_len(), opened.layout().cipher);
     report.status = tell_of_reading(console, name, &read.file);
     if read.outcome.damaged {
@@ -139,6 +150,7 @@ fn to_program<'a>(
 fn check_usage(args: &Decrypt) -> Result<()> {
     let Decrypt { inputs, outputs, .. } = args;
     inputs.check(Some(DECRYPT_EXAMPLES).filter(|_| outputs.output.is_none()))?;
+    check_program(&args.exec)?;
     let partial = match (args.salvage, args.offset.or(args.length)) {
         (true, _) => Some("--salvage"),
         (_, Some(_)) => Some("a range"),

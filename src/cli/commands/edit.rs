@@ -42,7 +42,7 @@ pub(crate) fn edit(args: &Edit, context: &Context<'_>) -> Result<Status> {
         return Err(UsageFault::Needs("edit", "a regular file").into());
     };
     let secrets = &args.sealing.secrets;
-    let has_key_files = !secrets.key.is_empty() || args.sealing.sign.is_some();
+    let has_key_files = secrets.has_keys() || args.sealing.sign.is_some();
     let mut sources = Sources::new(context, secrets.kdf_limit, false)
         .with_key_passphrase(secrets.key_passphrase.source(), has_key_files)?;
     let mut new_secrets = None;
@@ -127,7 +127,7 @@ fn request(Edit { sealing, .. }: &Edit) -> Request<'_> {
     Request {
         purpose: Purpose::Encrypt,
         passphrase: secrets.and_then(|secrets| secrets.passphrase()),
-        key_files: secrets.map_or(&[], |secrets| &secrets.key),
+        keys: secrets.map(|secrets| secrets.keys()).unwrap_or_default(),
         recipients: &sealing.recipient,
         recipient_files: &sealing.recipients_file,
         cost: &sealing.cost,

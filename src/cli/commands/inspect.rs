@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::cli::args::{INSPECT_EXAMPLES, Inspect};
 use crate::cli::context::Context;
 use crate::cli::opening::check_stdout;
-use crate::cli::report::{Console, OTHER_TEXT, Status, json_line};
+use crate::cli::report::{Console, OTHER_TEXT, Status, add_path_to_json, json_line};
 use crate::cli::secrets::{NamedKey, Sources, read_named};
 use crate::cli::tally::Tally;
 use crate::disk::{Input, Place, Target, print};
@@ -141,7 +141,6 @@ impl Claims {
             _ => json!({"type": known.map_or("unknown", |slot| slot.name)}),
         };
         let mut object = json!({
-            "file": place.argument().to_string_lossy(),
             "version": self.header.version(),
             "cipher": self.header.layout.cipher.name(),
             "chunk_size": self.header.layout.chunk_len(),
@@ -152,6 +151,7 @@ impl Claims {
             "slots": self.header.slot_types().map(slot).collect::<Vec<_>>(),
             "authenticated": false,
         });
+        add_path_to_json(&mut object, "file", place.argument().as_os_str().as_encoded_bytes());
         if !known.is_empty() {
             object["marked_for"] = self.marked_for(known).iter().map(|key| &*key.text).collect();
         }

@@ -7,7 +7,7 @@ use zeroize::Zeroizing;
 
 use crate::cli::args::{KeyType, Keygen, PassphraseSource};
 use crate::cli::context::Context;
-use crate::cli::report::{Status, Verbosity, shell_quoted, write_stderr};
+use crate::cli::report::{Status, Verbosity, path_for_shell, write_stderr};
 use crate::cli::secrets::{NewSecrets, Purpose, Request, Sources};
 use crate::disk::{Committer, Content, Durability, Output, Policy, Route, Target};
 use crate::error::Error;
@@ -15,13 +15,13 @@ use crate::failure::{About, Failure, PlanFault, Result, SecretFault, UsageFault}
 use crate::file::{self, Layer, Options, Serial};
 use crate::kdf::Secret;
 use crate::keys::{Pair, PostQuantum, SecretKey, Symmetric, X25519};
-use crate::name::escape;
 use crate::os::{self, Kind};
 use crate::source::Sequential;
 
 pub(crate) fn keygen(args: &Keygen, context: &Context<'_>) -> Result<Status> {
     let (file, variable) = (args.passphrase_file.as_deref(), args.passphrase_env.as_deref());
-    let passphrase = PassphraseSource::of(args.passphrase, file, variable);
+    let command = args.passphrase_command.as_deref().map(PassphraseSource::Command);
+    let passphrase = command.or(PassphraseSource::of(args.passphrase, file, variable));
     args.cost.chosen(passphrase.is_some())?;
     if passphrase.is_some() && args.kind == KeyType::Passphrase {
         return Err(
@@ -31,7 +31,7 @@ pub(crate) fn keygen(args: &Keygen, context: &Context<'_>) -> Result<Status> {
     let request = passphrase.map(|_| Request {
         purpose: Purpose::ProtectKey,
         passphrase,
-        key_files: &[],
+        keys: Vec::new(),
         recipients: &[],
         recipient_files: &[],
         cost: &args.cost,
@@ -48,6 +48,7 @@ pub(crate) fn keygen(args: &Keygen, context: &Context<'_>) -> Result<Status> {
         _ => Ok(()),
     }
     .about(&target.name)?;
+    target.check_existing(false)?;
     let recipients = protection.map(|secrets| secrets.ask(&sources)?.recipients()).transpose()?;
 
     let key = match args.kind {
@@ -100,7 +101,7 @@ pub(crate) fn keygen(args: &Keygen, context: &Context<'_>) -> Result<Status> {
                 .output
                 .as_ref()
                 .filter(|_| target.path().is_some())
-                .map_or("FILE".into(), |path| shell_quoted(&escape(path.as_os_str())));
+                .map_or("FILE".into(), |path| path_for_shell(path));
             write_stderr(&format!(
                 "Its public key is long; `aegis-enc pubkey {file}` prints it.\n"
             ));

@@ -8,7 +8,7 @@ use crate::archive::{Entry, EntryKind};
 use crate::cli::archives::OpenArchive;
 use crate::cli::args::List;
 use crate::cli::context::Context;
-use crate::cli::report::{Status, Verbosity, json_line};
+use crate::cli::report::{Status, Verbosity, add_path_to_json, json_line};
 use crate::failure::Result;
 use crate::name::escape_bytes;
 
@@ -79,7 +79,6 @@ fn json(entry: &Entry) -> String {
         EntryKind::Special => "other",
     };
     let mut object = json!({
-        "path": String::from_utf8_lossy(&entry.path),
         "type": kind,
         "size": entry.size,
         "mode": entry.mode,
@@ -88,8 +87,6 @@ fn json(entry: &Entry) -> String {
     if matches!(entry.kind, EntryKind::Symlink | EntryKind::HardLink) {
         object["target"] = String::from_utf8_lossy(&entry.link).into();
     }
-    if str::from_utf8(&entry.path).is_err() {
-        object["path_hex"] = base16ct::lower::encode_string(&entry.path).into();
-    }
+    add_path_to_json(&mut object, "path", &entry.path);
     json_line(&object)
 }

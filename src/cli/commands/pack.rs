@@ -10,7 +10,9 @@ use crate::cli::packing::{check_sources, secret_files};
 use crate::cli::report::{Status, Work};
 use crate::cli::secrets::{NewSecrets, Sources, holds_key};
 use crate::cli::tally::Tally;
-use crate::disk::{Committer, Content, FileSet, Location, Output, Policy, Target, print};
+use crate::disk::{
+    Committer, Content, FileSet, Location, Output, Policy, Target, print, redirected_files,
+};
 use crate::failure::{Failure, PackFault, PlanFault, Result, UsageFault};
 use crate::file;
 use crate::folder::{OwnSecrets, Packer, Root, SUFFIX, Sink, Survey};
@@ -87,7 +89,7 @@ pub(crate) fn pack(args: &Pack, context: &Context<'_>) -> Result<Status> {
     }
 
     let (mut change, mut name) = (output.finish()?, target.name.clone());
-    let losses = what_replacing_loses(&target, &recipients, options.signer.is_some(), false);
+    let losses = what_replacing_loses(&target, &recipients, options.signer.is_some());
     if let Some(change) = change.as_mut().filter(|_| tally.has_failed()) {
         // An archive that lacks something must never replace a whole one.
         let partial = partial.ok_or_else(|| Failure::new(&name, UsageFault::NoArchiveName))?;
@@ -141,6 +143,12 @@ fn check_target(target: &Target, roots: &[Root], sources: &Sources<'_>, args: &P
         root.node.stat.kind == Kind::Directory
             && target.location.path().starts_with(Location::behind(&root.given).path())
     };
+    let redirected = redirected_files();
+    for root in roots {
+        if redirected.may_contain(&root.location(), &root.node.stat) {
+            return Err(Failure::new(&Name::of(&root.given), PlanFault::InputIsRedirected));
+        }
+    }
     let failure = if target.is_among(&sources.files) {
         Failure::Plan(PlanFault::HoldsSecret)
     } else if roots.iter().any(|root| target.may_be(root.location(), &root.node.stat)) {

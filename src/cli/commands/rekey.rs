@@ -2,7 +2,7 @@
 
 use zeroize::Zeroizing;
 
-use crate::cli::args::{PassphraseSource, Rekey};
+use crate::cli::args::{KeySource, PassphraseSource, Rekey};
 use crate::cli::context::Context;
 use crate::cli::opening::{Opening, Unlocker};
 use crate::cli::report::{Status, Verbosity};
@@ -35,13 +35,13 @@ pub(crate) fn rekey(args: &Rekey, context: &Context<'_>) -> Result<Status> {
     let request = Request {
         purpose: Purpose::Rekey,
         passphrase: PassphraseSource::of(args.new_passphrase, file, variable),
-        key_files: &args.new_key,
+        keys: KeySource::files(&args.new_key),
         recipients: &args.new_recipient,
         recipient_files: &args.new_recipients_file,
         cost: &args.cost,
         signing_key: args.sign.as_deref(),
     };
-    let has_key_files = !(secrets.key.is_empty() && args.new_key.is_empty() && args.sign.is_none());
+    let has_key_files = secrets.has_keys() || !args.new_key.is_empty() || args.sign.is_some();
     let mut sources = Sources::new(context, secrets.kdf_limit, false)
         .with_key_passphrase(secrets.key_passphrase.source(), has_key_files)?;
     let mut old_secrets = OldSecrets::read(secrets, &args.trust, &mut sources)?;

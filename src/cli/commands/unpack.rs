@@ -85,6 +85,7 @@ pub(crate) fn unpack(args: &Unpack, context: &Context<'_>) -> Result<Status> {
 fn print_contents(args: &Unpack, purpose: Purpose, context: &Context<'_>) -> Result<Status> {
     let policy = Policy::new(Content::Plaintext, Durability::unless(args.no_sync), args.force);
     let target = Target::stdout()?;
+    target.check_existing(args.force)?;
     OpenArchive::with(&args.input, purpose, Some(&target), context, |archive, tally| {
         let mut output = Output::open(&target, policy, None)?;
         let (name, mut size, mut written) = (archive.name.clone(), 0, 0);

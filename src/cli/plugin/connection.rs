@@ -58,7 +58,7 @@ impl Connection {
         let mut command = withheld.command(path.as_os_str());
         command.arg(format!("--age-plugin={state_machine}"));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut program = Program::start(name.clone(), command, withheld)
+        let mut program = Program::start(name.clone(), command, withheld, os::KillScope::All)
             .map_err(|error| Error::delegated(&name, PluginError::Start(error.into())))?;
         let stderr = keep_start_of(program.child.stderr.take().expect("it is piped"));
         let received = Zeroizing::new(vec![0; MOST_IN_COMMAND]);

@@ -38,15 +38,14 @@ pub(crate) struct Console {
 }
 
 impl Console {
-    pub(crate) fn new(verbosity: Verbosity, is_strict: bool) -> Self {
+    pub(crate) fn new(verbosity: Verbosity, is_strict: bool, wants_progress: bool) -> Self {
         let is_watched = verbosity != Verbosity::Quiet && io::stderr().is_terminal();
-        let (progress, has_warned) = (Progress::new(is_watched), AtomicBool::new(false));
         Self {
             verbosity,
             is_watched,
             is_strict,
-            progress,
-            has_warned,
+            progress: Progress::new(is_watched, wants_progress),
+            has_warned: AtomicBool::new(false),
             has_repaired: AtomicBool::new(false),
             repeats: Mutex::default(),
         }

@@ -11,7 +11,7 @@ mod verdict;
 
 pub(crate) use console::{Console, Verbosity, write_stderr};
 pub(crate) use progress::{Work, with_terminal};
-pub(crate) use quoting::{json_line, shell_quoted};
+pub(crate) use quoting::{add_path_to_json, json_line, path_for_shell, shell_quoted};
 pub(crate) use redact::hide_secret_keys;
 pub(crate) use status::Status;
 pub(crate) use verdict::verdict_json;

@@ -1,27 +1,50 @@
 //! One progress bar for a whole command. The bar appears only once the work has proved long.
 
+use std::collections::VecDeque;
+use std::io::{self, IsTerminal};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{HumanBytes, HumanDuration, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::console::write_stderr;
 use crate::mutex::lock;
 use crate::os;
 
-const PATIENCE: Duration = Duration::from_millis(500);
+const FIRST_DRAWING: Duration = Duration::from_millis(500);
+const BETWEEN_DRAWINGS: Duration = Duration::from_millis(100);
+/// How often a log, which cannot be redrawn, gets a line.
+const BETWEEN_LINES: Duration = Duration::from_secs(2);
+/// Buffers fill quickly at first, so an earlier rate would mean nothing.
+const FIRST_RATE: Duration = Duration::from_secs(1);
+/// The rate is that of about this much recent time.
+const RATE_WINDOW: Duration = Duration::from_secs(5);
 
-static BAR: OnceLock<ProgressBar> = OnceLock::new();
-/// This lock is held while something else has the terminal, so that the bar cannot appear.
-static TERMINAL: Mutex<()> = Mutex::new(());
+/// The bar, while it is showing. This lock is held by whatever else is using the terminal.
+static BAR: Mutex<Option<Bar>> = Mutex::new(None);
+
+struct Bar {
+    bar: ProgressBar,
+    /// Whether `--progress` was given.
+    is_asked_for: bool,
+}
 
 /// Keeps the bar, and every other thread's messages, out of the way of a message or a prompt.
 pub(crate) fn with_terminal<T>(talk: impl FnOnce() -> T) -> T {
-    let _turn = lock(&TERMINAL);
-    match BAR.get() {
-        Some(bar) if !bar.is_finished() => bar.suspend(talk),
-        _ => talk(),
+    let mut shown = lock(&BAR);
+    remove_bar(&mut shown);
+    talk()
+}
+
+/// Clears the bar, unless the terminal now belongs to the shell or to a prompt.
+fn remove_bar(shown: &mut Option<Bar>) {
+    if let Some(Bar { bar, is_asked_for }) = shown.take() {
+        if !is_asked_for && !os::may_draw_progress() {
+            bar.set_draw_target(ProgressDrawTarget::hidden());
+        }
+        bar.finish_and_clear();
+        os::with_undo_list(|undo| undo.clear_line = false);
     }
 }
 
@@ -34,19 +57,23 @@ pub(crate) enum Work {
 
 pub(crate) struct Progress {
     is_wanted: AtomicBool,
+    is_asked_for: bool,
     started: OnceLock<(Instant, Work)>,
     done: AtomicU64,
+    /// How much had been done at each recent drawing, oldest first.
+    samples: Mutex<VecDeque<(Duration, u64)>>,
     /// What to say once, just before the bar appears.
     pub remark: OnceLock<&'static str>,
 }
 
 impl Progress {
-    pub(crate) const fn new(is_wanted: bool) -> Self {
-        let is_wanted = AtomicBool::new(is_wanted);
+    pub(crate) fn new(is_watched: bool, is_asked_for: bool) -> Self {
         Self {
-            is_wanted,
+            is_wanted: AtomicBool::new(is_watched || is_asked_for),
+            is_asked_for,
             started: OnceLock::new(),
             done: AtomicU64::new(0),
+            samples: Mutex::new(VecDeque::from([(Duration::ZERO, 0)])),
             remark: OnceLock::new(),
         }
     }
@@ -56,6 +83,13 @@ impl Progress {
         self.is_wanted.store(false, Ordering::Relaxed);
     }
 
+    /// For plaintext that goes into a pipe, whose other end is likely to print on the terminal.
+    pub(crate) fn hide_unless_asked_for(&self) {
+        if !self.is_asked_for {
+            self.mute();
+        }
+    }
+
     pub(crate) fn start(&self, work: Work) {
         self.started.get_or_init(|| (Instant::now(), work));
     }
@@ -63,41 +97,78 @@ impl Progress {
     pub(crate) fn advance(&self, amount: u64) {
         let is_wanted = self.is_wanted.load(Ordering::Relaxed);
         let Some((started, work)) = self.started.get().filter(|_| is_wanted) else { return };
-        self.done.fetch_add(amount, Ordering::Relaxed);
-        if started.elapsed() >= PATIENCE {
-            let bar = BAR.get().unwrap_or_else(|| {
-                let _turn = lock(&TERMINAL);
-                BAR.get_or_init(|| self.new_bar(*work))
-            });
-            bar.set_position(self.done.load(Ordering::Relaxed));
+        let done = self.done.fetch_add(amount, Ordering::Relaxed) + amount;
+        let elapsed = started.elapsed();
+        if elapsed < FIRST_DRAWING {
+            return;
+        }
+        // A thread that finds another one drawing has nothing to add.
+        let Ok(mut samples) = self.samples.try_lock() else { return };
+        let (last_drawing, _) = samples[samples.len() - 1];
+        let is_due = |interval| last_drawing.is_zero() || elapsed >= last_drawing + interval;
+        if !is_due(BETWEEN_DRAWINGS) || !io::stderr().is_terminal() && !is_due(BETWEEN_LINES) {
+            return;
+        }
+        if let Some(remark) = self.remark.get().filter(|_| last_drawing.is_zero()) {
+            with_terminal(|| write_stderr(&format!("aegis-enc: {remark}\n")));
+        }
+        samples.push_back((elapsed, done));
+        while samples[1].0 + RATE_WINDOW < elapsed {
+            samples.pop_front();
+        }
+        let (since, done_before) = samples[0];
+        let rate = done.saturating_sub(done_before) as f64 / (elapsed - since).as_secs_f64();
+        self.draw(*work, done, (elapsed >= FIRST_RATE).then_some(rate));
+    }
+
+    fn draw(&self, work: Work, done: u64, rate: Option<f64>) {
+        let text = describe(work, done, rate);
+        let mut shown = lock(&BAR);
+        if !io::stderr().is_terminal() {
+            write_stderr(&format!("aegis-enc: {}\n", text.trim()));
+        } else if self.is_asked_for || os::may_draw_progress() {
+            let bar = &shown.get_or_insert_with(|| self.new_bar(work)).bar;
+            bar.update(|state| state.set_pos(done));
+            bar.set_message(text);
+        } else {
+            remove_bar(&mut shown);
         }
     }
 
-    fn new_bar(&self, work: Work) -> ProgressBar {
-        if let Some(remark) = self.remark.get() {
-            write_stderr(&format!("aegis-enc: {remark}\n"));
-        }
+    fn new_bar(&self, work: Work) -> Bar {
         let (total, template) = match work {
-            Work::Bytes(total) => (
-                total,
-                "[{wide_bar}] {bytes:>10} of {total_bytes} {bytes_per_sec:>12} {eta:>3} left",
-            ),
-            Work::UnknownBytes => (u64::MAX, "{bytes:>10} {bytes_per_sec:>12} {elapsed:>3}"),
-            Work::Steps(total) => (total, "[{wide_bar}] {percent:>3}% {eta:>3} left"),
+            Work::Bytes(total) | Work::Steps(total) => (total, "[{wide_bar}] {msg}"),
+            Work::UnknownBytes => (u64::MAX, "{msg}"),
         };
         let style = ProgressStyle::with_template(template).expect("the templates are fixed");
         let bar = ProgressBar::new(total).with_style(style.progress_chars("=> "));
         os::with_undo_list(|undo| undo.clear_line = !bar.is_hidden());
-        // What was done before the bar existed must not count towards its rate.
-        bar.set_position(self.done.load(Ordering::Relaxed));
-        bar.reset_eta();
-        bar
+        Bar { bar, is_asked_for: self.is_asked_for }
     }
 
     pub(crate) fn finish(&self) {
-        if let Some(bar) = BAR.get() {
-            bar.finish_and_clear();
-            os::with_undo_list(|undo| undo.clear_line = false);
+        self.mute();
+        remove_bar(&mut lock(&BAR));
+    }
+}
+
+/// The figures beside the bar. Their width is fixed, so that the bar does not jump.
+fn describe(work: Work, done: u64, rate: Option<f64>) -> String {
+    let speed = rate.map(|rate| format!("{}/s", HumanBytes(rate as u64))).unwrap_or_default();
+    let time_left = |total: u64| {
+        let seconds = total.saturating_sub(done) as f64 / rate?;
+        Some(format!("{:#} left", HumanDuration(Duration::try_from_secs_f64(seconds).ok()?)))
+    };
+    let amount = HumanBytes(done).to_string();
+    match work {
+        Work::Bytes(total) => {
+            let left = time_left(total).unwrap_or_default();
+            format!("{amount:>11} of {} {speed:>13} {left:>8}", HumanBytes(total))
+        }
+        Work::UnknownBytes => format!("{amount:>11} {speed:>13}"),
+        Work::Steps(total) => {
+            let left = time_left(total).unwrap_or_default();
+            format!("{:>3}% {left:>8}", 100 * done / total.max(1))
         }
     }
 }

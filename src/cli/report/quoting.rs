@@ -1,6 +1,9 @@
 //! Text that is meant for JSON or for a shell.
 
-use crate::name::is_unsafe;
+use std::ffi::OsStr;
+use std::path::Path;
+
+use crate::name::{escape, is_unsafe};
 
 /// Spells out the unsafe characters that JSON would let stand in a string.
 pub(crate) fn json_line(value: &serde_json::Value) -> String {
@@ -10,14 +13,36 @@ pub(crate) fn json_line(value: &serde_json::Value) -> String {
     value.to_string().chars().map(spell).collect::<String>() + "\n"
 }
 
-pub(crate) fn shell_quoted(word: &str) -> String {
+/// The JSON fields for a path: `field`, and for a path that is not UTF-8 also its bytes in hex.
+pub(crate) fn add_path_to_json(object: &mut serde_json::Value, field: &str, path: &[u8]) {
+    object[field] = String::from_utf8_lossy(path).into();
+    if str::from_utf8(path).is_err() {
+        object[format!("{field}_hex")] = base16ct::lower::encode_string(path).into();
+    }
+}
+
+/// A path as it must stand in a command that can be pasted.
+pub(crate) fn path_for_shell(path: &Path) -> String {
+    if path.as_os_str().as_encoded_bytes().starts_with(b"-") {
+        shell_quoted(Path::new(".").join(path).as_os_str())
+    } else {
+        shell_quoted(path.as_os_str())
+    }
+}
+
+pub(crate) fn shell_quoted(word: &OsStr) -> String {
     let is_plain = |letter: char| letter.is_alphanumeric() || "-_./=:,+@".contains(letter);
-    if word.chars().all(is_plain) {
-        word.into()
+    let shown = escape(word);
+    // zsh expands a word that starts with `=`.
+    if !shown.is_empty() && !shown.starts_with('=') && shown.chars().all(is_plain) {
+        shown
     } else if cfg!(windows) {
         // cmd knows only these quotes, and no path can hold one.
-        format!("\"{word}\"")
+        format!("\"{shown}\"")
+    } else if *word == *shown {
+        format!("'{}'", shown.replace('\'', r"'\''"))
     } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
+        // Only these quotes can spell a line end, or a byte that is not UTF-8.
+        format!("$'{}'", word.as_encoded_bytes().escape_ascii())
     }
 }

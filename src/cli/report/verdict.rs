@@ -1,12 +1,12 @@
 //! The lines of `verify --json`.
 
 use std::ops::Range;
+use std::path::Path;
 
 use serde_json::{Value, json};
 
 use super::redact::hide_secret_keys;
-use crate::cli::report::json_line;
-
+use crate::cli::report::{add_path_to_json, json_line};
 use crate::failure::{Failure, Verdict};
 use crate::name::Name;
 
@@ -20,7 +20,15 @@ pub(crate) fn verdict_json(name: &Name, failure: Option<&Failure>) -> String {
         Some(Failure::Verdict(Verdict::NotIntact(damage))) => damage.iter().map(range).collect(),
         _ => Vec::new(),
     };
-    let file = hide_secret_keys(&name.path().map_or("-".into(), |path| path.to_string_lossy()));
     let error = failure.map(ToString::to_string);
-    json_line(&json!({"file": file, "ok": failure.is_none(), "damaged": damaged, "error": error}))
+    let mut object = json!({"ok": failure.is_none(), "damaged": damaged, "error": error});
+    let path = name.path().unwrap_or(Path::new("-"));
+    match path.to_str() {
+        // A name that is no file may be a secret key, given by mistake.
+        Some(text) if failure.is_some() && !path.exists() => {
+            object["file"] = hide_secret_keys(text).into();
+        }
+        _ => add_path_to_json(&mut object, "file", path.as_os_str().as_encoded_bytes()),
+    }
+    json_line(&object)
 }

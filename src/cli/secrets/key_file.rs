@@ -10,6 +10,7 @@ use super::prompt::{Answer, Prompt};
 use super::protected_ssh::ProtectedSsh;
 use super::sources::{Phrase, Sources};
 use super::spaces::invisible_in;
+use crate::cli::args::KeySource;
 use crate::cli::plugin::PluginIdentity;
 use crate::cli::report::OTHER_TEXT;
 use crate::error::{Error, ErrorKind, KeyError, PromptError};
@@ -126,22 +127,25 @@ struct Protected {
 }
 
 impl KeyFiles {
-    pub(crate) fn read(paths: &[PathBuf], sources: &mut Sources<'_>) -> Result<Self> {
-        Self::read_with(Entry::parse, paths, sources)
+    pub(crate) fn read(keys: &[KeySource<'_>], sources: &mut Sources<'_>) -> Result<Self> {
+        Self::read_with(Entry::parse, keys, sources)
     }
 
     pub(crate) fn read_for_public_halves(path: PathBuf, sources: &mut Sources<'_>) -> Result<Self> {
-        Self::read_with(Entry::parse_for_public_half, &[path], sources)
+        Self::read_with(Entry::parse_for_public_half, &[KeySource::File(&path)], sources)
     }
 
     fn read_with(
         parse: fn(&str) -> Result<Entry, Error>,
-        paths: &[PathBuf],
+        keys: &[KeySource<'_>],
         sources: &mut Sources<'_>,
     ) -> Result<Self> {
         let mut files = Self::default();
-        for path in paths {
-            let (name, bytes) = sources.read(path)?;
+        for key in keys {
+            let (name, bytes) = match key {
+                KeySource::File(path) => sources.read(path)?,
+                KeySource::Variable(variable) => sources.read_variable(variable)?,
+            };
             let mut parsed = parse_key_file(&bytes, parse);
             if parsed.as_ref().is_err_and(is_mistyped)
                 && let Some(text) = decode_keys(&bytes)

@@ -3,16 +3,17 @@
 use std::path::{Path, PathBuf};
 
 use super::chosen::Chosen;
+use super::defaults::default_key_file;
 use super::key_file::KeyFiles;
 use super::prompt::Prompt;
 use super::public_keys::{Addressee, read_lists};
 use super::signing::Signing;
 use super::sources::{Phrase, Sources};
 use super::spaces::invisible_in;
-use crate::cli::args::{KdfCost, PassphraseSource, Sealing};
+use crate::cli::args::{KdfCost, KeySource, PassphraseSource, Sealing};
 use crate::cli::context::Context;
 use crate::error::{Error, RecipientsError};
-use crate::failure::{Result, UsageFault};
+use crate::failure::{Failure, Result, SecretFault, UsageFault};
 use crate::folder::WantedSlots;
 use crate::kdf::Cost;
 use crate::keys::plugin::{PLUGIN, PluginKey};
@@ -48,7 +49,7 @@ impl Purpose {
 pub(crate) struct Request<'a> {
     pub purpose: Purpose,
     pub passphrase: Option<PassphraseSource<'a>>,
-    pub key_files: &'a [PathBuf],
+    pub keys: Vec<KeySource<'a>>,
     pub recipients: &'a [String],
     pub recipient_files: &'a [PathBuf],
     pub cost: &'a KdfCost,
@@ -76,20 +77,20 @@ impl NewSecrets {
         let request = Request {
             purpose: Purpose::Encrypt,
             passphrase: secrets.passphrase(),
-            key_files: &secrets.key,
+            keys: secrets.keys(),
             recipients: &args.recipient,
             recipient_files: &args.recipients_file,
             cost: &args.cost,
             signing_key: sign.as_deref(),
         };
-        let has_key_files = !secrets.key.is_empty() || sign.is_some();
+        let has_key_files = secrets.has_keys() || sign.is_some() || args.has_default_recipients;
         let mut sources = Sources::new(context, secrets.kdf_limit, is_stdin_taken)
             .with_key_passphrase(secrets.key_passphrase.source(), has_key_files)?;
         Ok((Self::read(&request, &mut sources)?, sources))
     }
 
     pub(crate) fn read(request: &Request<'_>, sources: &mut Sources<'_>) -> Result<Self> {
-        let has_keys = !(request.key_files.is_empty()
+        let has_keys = !(request.keys.is_empty()
             && request.recipients.is_empty()
             && request.recipient_files.is_empty());
         let source = request.passphrase.or((!has_keys).then_some(PassphraseSource::Prompt));
@@ -112,7 +113,7 @@ impl NewSecrets {
         }
 
         let signing = request.signing_key.map(|path| Signing::read(path, sources)).transpose()?;
-        let key_files = KeyFiles::read(request.key_files, sources)?;
+        let key_files = KeyFiles::read(&request.keys, sources)?;
         let passphrase = sources.passphrase(source)?;
         if let Phrase::Known(passphrase) = &passphrase {
             passphrase.check_stable()?;
@@ -126,6 +127,20 @@ impl NewSecrets {
             passphrase,
             cost,
         })
+    }
+
+    /// Refuses recipients that would leave the owner of the default key unable to read a file.
+    pub(crate) fn check_default_key_is_recipient(&self, sources: &mut Sources<'_>) -> Result<()> {
+        let Some(path) = default_key_file()? else { return Ok(()) };
+        let mut key_files = KeyFiles::read(&[KeySource::File(&path)], sources)?;
+        let keys = key_files.unlock(sources)?;
+        // Only a plugin can tell which public key is its identity's.
+        let may_be_plugins = !keys.plugins.is_empty() && !self.plugins.is_empty();
+        if may_be_plugins || keys.recipients().any(|own| self.recipients.contains(&*own)) {
+            Ok(())
+        } else {
+            Err(Failure::new(&Name::of(&path), SecretFault::DefaultKeyLeftOut))
+        }
     }
 
     pub(crate) fn will_prompt(&self, sources: &Sources<'_>) -> bool {

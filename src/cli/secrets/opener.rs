@@ -43,7 +43,7 @@ pub(crate) struct OldSecrets {
 impl OldSecrets {
     pub(crate) fn read(args: &Secrets, trust: &Trust, sources: &mut Sources<'_>) -> Result<Self> {
         let none_given = !args.are_given();
-        let key_files = KeyFiles::read(&args.key, sources)?;
+        let key_files = KeyFiles::read(&args.keys(), sources)?;
         let passphrase = if none_given || args.is_default {
             Phrase::ToAsk
         } else {
@@ -123,7 +123,15 @@ impl Opener<'_> {
                         Err(Error::WrongSecret | Error::Delegate(..))
                     ))
         };
-        let locked: Vec<&Header> = headers.iter().filter(needs_it).take(SALTS_TO_TRY).collect();
+        // Files can share a salt and differ in their keys, so a salt counts only where no key fits.
+        let mut locked: Vec<&Header> = Vec::new();
+        for header in headers {
+            let has_new_salt =
+                locked.iter().all(|other| other.argon2_params() != header.argon2_params());
+            if locked.len() < SALTS_TO_TRY && has_new_salt && needs_it(&header) {
+                locked.push(header);
+            }
+        }
         if locked.is_empty() {
             return Ok(());
         }

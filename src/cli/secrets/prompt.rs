@@ -5,7 +5,7 @@ use subtle::ConstantTimeEq;
 use super::spaces::{has_outer_space, invisible_in};
 use crate::error::{Error, PassphraseError, PromptError, Result};
 use crate::keys::Passphrase;
-use crate::os::{Terminal, Typing};
+use crate::os::{self, Terminal, Typing};
 
 const TRIES: usize = 3;
 const SHORTEST_ADVISED: usize = 12;
@@ -67,7 +67,9 @@ impl Prompt {
     }
 
     fn ask(&self, label: &str) -> Result<Passphrase> {
-        let typed = self.0.ask(&format!("{label}: "), Typing::Hidden).map_err(unread)?;
+        // Other programs in a pipeline may be asking for secrets of their own.
+        let asker = if os::is_in_pipeline() { "[aegis-enc] " } else { "" };
+        let typed = self.0.ask(&format!("{asker}{label}: "), Typing::Hidden).map_err(unread)?;
         Passphrase::parse(str::from_utf8(&typed).map_err(|_| PassphraseError::Encoding)?)
     }
 

@@ -1,8 +1,10 @@
 //! Reading the files and variables that hold secrets.
 
 use std::env;
+use std::ffi::OsStr;
 use std::io::{self, IsTerminal};
 use std::path::Path;
+use std::process::Stdio;
 use std::sync::Arc;
 
 use zeroize::Zeroizing;
@@ -12,14 +14,14 @@ use super::protected_ssh::SshUnlocker;
 use super::spaces::has_outer_space;
 use crate::cli::args::{Inputs, PassphraseSource, Secrets};
 use crate::cli::context::Context;
-use crate::cli::program::Withheld;
+use crate::cli::program::{Program, Withheld};
 use crate::cli::report::{Verbosity, hide_secret_keys};
-use crate::disk::{FileSet, Input, Place};
+use crate::disk::{FileSet, Input, Place, Unobserved};
 use crate::error::Lookalike;
-use crate::failure::{About, Failure, Result, SecretFault, UsageFault};
+use crate::failure::{About, Failure, ProgramFault, Result, SecretFault, UsageFault};
 use crate::keys::{MAX_TEXT_LEN, Passphrase, PublicKey, SecretKey};
 use crate::name::Name;
-use crate::os::Kind;
+use crate::os::{self, KillScope, Kind};
 use crate::size::Size;
 use crate::source;
 
@@ -64,7 +66,7 @@ impl<'a> Sources<'a> {
         context: &Context<'a>,
     ) -> Result<Self> {
         Self::new(context, secrets.kdf_limit, inputs.use_stdin())
-            .with_key_passphrase(secrets.key_passphrase.source(), !secrets.key.is_empty())
+            .with_key_passphrase(secrets.key_passphrase.source(), secrets.has_keys())
     }
 
     pub(crate) fn with_key_passphrase(
@@ -99,21 +101,38 @@ impl<'a> Sources<'a> {
             }
         })?;
         self.files.insert(place.location(), &input.stat);
+        Ok((input.name.clone(), read_secret(&mut input)?))
+    }
 
-        // The room is made all at once, because growing would leave a copy behind.
-        let is_short = input.stat.kind == Kind::Regular && (1..4096).contains(&input.stat.len);
-        let mut bytes = Zeroizing::new(Vec::new());
-        for len in [if is_short { 4096 } else { MAX_TEXT_LEN } + 1, MAX_TEXT_LEN] {
-            if !source::append(&mut input, &mut bytes, len).about(&input.name)? {
-                break;
-            } else if bytes.len() > MAX_TEXT_LEN {
-                return Err(Failure::new(&input.name, SecretFault::TooLarge));
-            }
+    /// The variable is kept from the programs that we start.
+    pub(super) fn read_variable(&mut self, variable: &OsStr) -> Result<(Name, Zeroizing<Vec<u8>>)> {
+        // An unknown name is not repeated: it may be the secret itself.
+        let value = env::var_os(variable).ok_or(SecretFault::Unset)?;
+        self.withheld.variables.push(variable.into());
+        Ok((Name::of(variable.as_ref()), Zeroizing::new(value.into_encoded_bytes())))
+    }
+
+    /// No message repeats the command, which may be an `echo` of the passphrase.
+    fn run_command(&self, line: &OsStr) -> Result<(Name, Zeroizing<Vec<u8>>)> {
+        let name = Name::Words("the passphrase command");
+        let (reader, writer) = os::pipe().map_err(ProgramFault::Start).about(&name)?;
+        let mut input = Input::new(&Place::Program(os::SHELL.into()), reader, &Unobserved)?;
+        input.name = name.clone();
+        let mut command = self.withheld.command(os::SHELL.as_ref());
+        os::give_shell_command(&mut command, line);
+        command.stdout(writer);
+        // gpg finds its terminal through standard input, but no command may take the data.
+        if !io::stdin().is_terminal() {
+            command.stdin(Stdio::null());
         }
-        if Lookalike::of_age(&bytes).is_some() {
-            return Err(Failure::new(&input.name, SecretFault::AgeProtected));
-        }
-        Ok((input.name.clone(), bytes))
+        // A password manager may start an agent, which must outlive a cancelled prompt.
+        let scope = KillScope::SpareServices { pipe: input.stat.id };
+        let started = Program::start(name.clone(), command, &self.withheld, scope);
+        let mut program = started.map_err(ProgramFault::Start).about(&name)?;
+        let bytes = read_secret(&mut input)?;
+        program.succeeds()?;
+        program.release();
+        Ok((name, bytes))
     }
 
     pub(super) fn passphrase(&mut self, source: Option<PassphraseSource<'_>>) -> Result<Phrase> {
@@ -129,11 +148,12 @@ impl<'a> Sources<'a> {
                 (name, Passphrase::parse_file(&bytes))
             }
             Some(PassphraseSource::Variable(variable)) => {
-                // An unknown name is not repeated: it may be the passphrase itself.
-                let value = env::var_os(variable).ok_or(SecretFault::Unset)?;
-                self.withheld.variables.push(variable.into());
-                let value = Zeroizing::new(value.into_encoded_bytes());
-                (Name::of(variable.as_ref()), Passphrase::parse_variable(&value))
+                let (name, value) = self.read_variable(variable)?;
+                (name, Passphrase::parse_variable(&value))
+            }
+            Some(PassphraseSource::Command(line)) => {
+                let (name, bytes) = self.run_command(line)?;
+                (name, Passphrase::parse_file(&bytes))
             }
         };
         let passphrase = passphrase.about(&name)?;
@@ -147,6 +167,24 @@ impl<'a> Sources<'a> {
         }
         Ok(Phrase::Known(passphrase))
     }
+}
+
+/// Reads a key or passphrase file to its end.
+fn read_secret(input: &mut Input<'_>) -> Result<Zeroizing<Vec<u8>>> {
+    // The room is made all at once, because growing would leave a copy behind.
+    let is_short = input.stat.kind == Kind::Regular && (1..4096).contains(&input.stat.len);
+    let mut bytes = Zeroizing::new(Vec::new());
+    for len in [if is_short { 4096 } else { MAX_TEXT_LEN } + 1, MAX_TEXT_LEN] {
+        if !source::append(input, &mut bytes, len).about(&input.name)? {
+            break;
+        } else if bytes.len() > MAX_TEXT_LEN {
+            return Err(Failure::new(&input.name, SecretFault::TooLarge));
+        }
+    }
+    if Lookalike::of_age(&bytes).is_some() {
+        return Err(Failure::new(&input.name, SecretFault::AgeProtected));
+    }
+    Ok(bytes)
 }
 
 /// Whether an argument that should name a file is rather a key, or the contents of a key file.

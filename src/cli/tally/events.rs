@@ -68,8 +68,7 @@ impl Sink for Tally<'_> {
                 warn("new names kept appearing in it, so the latest may have been missed")
             }
             WalkEvent::Misdirected { pattern, meant } => {
-                let [pattern, meant] =
-                    [pattern, meant].map(|text| shell_quoted(&escape(text.as_ref())));
+                let [pattern, meant] = [pattern, meant].map(|text| shell_quoted(text.as_ref()));
                 warn(&format!(
                     "the pattern {pattern} can match nothing, because patterns start inside the folder\n\
                     hint: give --exclude {meant}"

@@ -175,6 +175,11 @@ impl Change {
             if !input.is_some_and(|now| stat.is_unchanged(&now)) {
                 return Err(DiskFault::Changed);
             }
+            if let Ok(Some(file)) = os::open_without_waiting(path, 0)
+                && os::is_open_for_writing(&file)
+            {
+                return Err(DiskFault::OpenForWriting);
+            }
             match (self.named, os::current_stat(&self.path).map_err(DiskFault::Remove)?) {
                 (Some((was, seen)), Some(now)) if was.has_same_contents(&now, seen, &self.path) => {
                     Directory::default().remove_file(path).map_err(DiskFault::Remove)

@@ -69,7 +69,8 @@ impl TemporaryName {
     pub(super) fn replace(&mut self, path: &Path) -> Result<(), DiskFault> {
         let Err(error) = self.rename_over(path) else { return Ok(()) };
         if matches!(os::current_stat_in(&self.directory, path), Ok(Some(_))) {
-            return Err(DiskFault::Create(error));
+            let is_busy = cfg!(unix) && error.kind() == io::ErrorKind::ResourceBusy;
+            return Err(if is_busy { DiskFault::MountPoint } else { DiskFault::Create(error) });
         }
         if self.rename_to_new(path).is_ok() {
             return Ok(());

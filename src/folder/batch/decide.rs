@@ -11,7 +11,7 @@ use super::orphans::Orphans;
 use super::outputs::Outputs;
 use super::plan::{Job, Plan, check_nearest_directory, check_replaceable};
 use super::wanted::{Freshness, Inspection};
-use crate::disk::{Content, FileSet, Location, Place, Policy, Target};
+use crate::disk::{Content, FileSet, Location, Place, Policy, Target, redirected_files};
 use crate::failure::{About, DiskFault, Failure, PlanFault, Result, UsageFault};
 use crate::folder::walk::InputKind;
 use crate::folder::{BatchEvent, Sink, Skip};
@@ -75,6 +75,7 @@ impl<'a> Plan<'a, Target> {
             given,
             naming: &naming,
             input_files: listing.files(),
+            redirected: redirected_files(),
             taken: HashSet::with_capacity(listing.entries.len() + listing.directories.len()),
             folders: HashSet::new(),
             jobs: Vec::new(),
@@ -89,6 +90,7 @@ struct Planner<'p, 'a> {
     given: &'p Given,
     naming: &'p Naming,
     input_files: FileSet,
+    redirected: FileSet,
     /// The places of the outputs. Any number of directories may merge into one, but a file shares
     /// its place with nothing.
     taken: HashSet<Location>,
@@ -215,6 +217,14 @@ impl<'a> Planner<'_, 'a> {
         }
 
         let loss = self.what_would_be_lost(&target);
+        // A walk may well find the run's own log, so only a named input is refused.
+        if loss.is_none()
+            && let Place::File { path, depth: 0, .. } = &entry.place
+            && self.redirected.may_contain(&Location::behind(path), &entry.stat)
+        {
+            sink.fail(&Failure::new(&name, PlanFault::InputIsRedirected));
+            return Ok(());
+        }
         if loss.is_none()
             && !is_given
             // A mirror's input is never removed, so another spelling is only an older name.

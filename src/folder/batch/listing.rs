@@ -25,6 +25,8 @@ pub(crate) struct Given {
     pub secret_files: FileSet,
     /// The words that no message may repeat, unless they name a file.
     pub perhaps_passphrases: Vec<OsString>,
+    /// An input that was probably meant as the output, if it does not exist.
+    pub perhaps_output: Option<PathBuf>,
 }
 
 impl Given {
@@ -118,6 +120,12 @@ impl Lister<'_> {
             Ok(stat) => stat,
             Err(_) if self.given.perhaps_passphrases.contains(&place.argument().into()) => {
                 return self.fail(&Name::Words("cannot open"), SecretFault::PassphraseAsArgument);
+            }
+            Err(error)
+                if has_gone(&error)
+                    && self.given.perhaps_output.as_deref() == Some(place.argument()) =>
+            {
+                return self.fail(&place.name(), PlanFault::PerhapsOutputName(error));
             }
             Err(error) => return self.fail(&place.name(), DiskFault::Open(error)),
         };

@@ -179,5 +179,9 @@ pub(super) fn time_to_preserve(input: &Input<'_>, is_update: bool) -> Option<Sys
     const MISMATCH: Duration = Duration::new(5, 1);
     let time = input.stat.modified?;
     let is_too_recent = is_update && os::distance(time, input.seen) < LONGEST_TICK;
-    if is_too_recent || input.was_modified() { time.checked_sub(MISMATCH) } else { Some(time) }
+    if is_too_recent || input.modification().is_some() {
+        time.checked_sub(MISMATCH)
+    } else {
+        Some(time)
+    }
 }

@@ -9,7 +9,7 @@ use super::orphans::Orphans;
 use crate::disk::{
     Change, Committer, Content, Existing, Input, Original, Output, Place, Policy, Target, parent_of,
 };
-use crate::failure::{Failure, PlanFault, Result};
+use crate::failure::{DiskFault, Failure, PlanFault, Result};
 use crate::folder::{BatchEvent, Sink};
 use crate::name::Name;
 use crate::os;
@@ -97,7 +97,11 @@ impl<'a> Outputs<'a> {
 
     /// Ends an output that has a name of its own, and says what is to become of its input.
     pub(crate) fn close(&self, output: Output<'_>, input: &Input<'_>) -> Result<Closed> {
-        let (name, mut shortfalls) = (&output.target.name, Vec::new());
+        if self.mode.removes_inputs() && os::is_open_for_writing(&input.file) {
+            return Err(Failure::new(&input.name, DiskFault::OpenForWriting));
+        }
+        let name = &output.target.name;
+        let mut shortfalls = Vec::new();
         let Some(mut change) = output.finish()? else {
             return Ok(Closed { change: None, shortfalls });
         };

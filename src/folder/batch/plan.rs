@@ -152,13 +152,17 @@ impl<'a, T> Plan<'a, T> {
         });
     }
 
-    /// Reads every header, and drops the jobs that fail. Returns one header for each passphrase salt.
+    /// Reads every header, and drops the jobs that fail. Returns the headers that have a
+    /// passphrase, but only one for each salt of those that have no other slot.
     pub(crate) fn check_headers(&mut self, strictness: Strictness) -> Vec<Header> {
         let (sink, mut salts, mut headers) = (self.outputs.sink, HashSet::new(), Vec::new());
         for mut job in std::mem::take(&mut self.jobs) {
             match job.read_header(strictness, sink) {
                 Ok(locked) => {
-                    if locked.header.argon2_params().is_some_and(|params| salts.insert(params)) {
+                    let has_keys_too = locked.header.slot_types().count() > 1;
+                    if let Some(params) = locked.header.argon2_params()
+                        && (has_keys_too || salts.insert(params))
+                    {
                         headers.push(locked.header.clone());
                     }
                     if !job.entry.is_regular_file() {

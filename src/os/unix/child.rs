@@ -7,17 +7,22 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, PipeWriter, Read};
 use std::path::Path;
 use std::process::{self, Child, Command};
+use std::sync::Mutex;
+use std::time::Duration;
 use std::{fs, thread};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, getsid, kill_process};
 
 use super::raw;
 use super::signals::inherited;
-use super::terminal::SavedTerminal;
+use super::terminal_settings::SavedTerminal;
+use crate::mutex::lock;
 use crate::os::undo::with_undo_list;
+use crate::os::{FileId, KillScope};
 
 pub(crate) const DEFAULT_EDITOR: &str = "vi";
 pub(crate) const SHELL: &str = "/bin/sh";
+const MAX_SERVICES_SEARCHED: usize = 1000;
 
 /// Has [`SHELL`] run `line` with `file` as its last argument, as git runs an editor.
 pub(crate) fn give_shell_line(shell: &mut Command, line: &OsStr, file: &Path) {
@@ -27,20 +32,33 @@ pub(crate) fn give_shell_line(shell: &mut Command, line: &OsStr, file: &Path) {
     shell.arg("-c").arg(script).arg("sh").arg(file);
 }
 
+/// Has [`SHELL`] run `line`.
+pub(crate) fn give_shell_command(shell: &mut Command, line: &OsStr) {
+    shell.arg("-c").arg(line);
+}
+
+/// The programs that we have started ourselves. Their exit statuses belong to whoever started them.
+pub(super) static STARTED: Mutex<Vec<i32>> = Mutex::new(Vec::new());
+
 /// A program that is running.
 pub(crate) struct Spawned {
     program: i32,
     /// The children that we had before, such as those of a shell that became us by `exec`.
     strangers: Vec<i32>,
+    scope: KillScope,
     terminal: Option<SavedTerminal>,
     waker: PipeWriter,
 }
 
 /// The program does not get `secret_descriptors`, and is killed if a signal ends us.
-pub(crate) fn spawn(command: &mut Command, secret_descriptors: Vec<i32>) -> io::Result<Child> {
+pub(crate) fn spawn(
+    command: &mut Command,
+    secret_descriptors: Vec<i32>,
+    scope: KillScope,
+) -> io::Result<Child> {
     // The program's orphans then become our children, and can still be found.
     #[cfg(target_os = "linux")]
-    let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
+    super::orphans::adopt();
     raw::keep_statuses_of_children();
     raw::before_exec(command, inherited(), secret_descriptors);
 
@@ -51,8 +69,11 @@ pub(crate) fn spawn(command: &mut Command, secret_descriptors: Vec<i32>) -> io::
     let (strangers, terminal) =
         (children_of(&[process::id() as i32]), SavedTerminal::of_foreground());
     let child = with_undo_list(|list| {
+        let mut started = lock(&STARTED);
         let child = command.spawn()?;
-        list.child = Some(Spawned { program: child.id() as i32, strangers, terminal, waker });
+        let program = child.id() as i32;
+        started.push(program);
+        list.child = Some(Spawned { program, strangers, scope, terminal, waker });
         Ok(child)
     });
     #[cfg(target_os = "linux")]
@@ -95,6 +116,11 @@ impl Spawned {
 
     /// Kills the program and its descendants. None will run again, unless we may not signal it.
     pub(crate) fn kill(&self) {
+        /// A script that has just started a service may end before the service has left our session.
+        const TIME_TO_DETACH: Duration = Duration::from_millis(100);
+        if matches!(self.scope, KillScope::SpareServices { .. }) {
+            thread::sleep(TIME_TO_DETACH);
+        }
         // Children go first, because the system wakes a stopped group that has lost its parent.
         for process in self.stop_family().iter().rev() {
             send(*process, Signal::KILL);
@@ -113,6 +139,7 @@ impl Spawned {
         if cfg!(not(target_os = "linux")) {
             family.push(self.program);
         }
+        let mut services: Vec<i32> = Vec::new();
         loop {
             let mut found = children_of(&family);
             found.retain(|child| !family.contains(child) && !self.strangers.contains(child));
@@ -120,12 +147,36 @@ impl Spawned {
                 break;
             }
             for process in &found {
-                send(*process, Signal::STOP);
+                if self.is_spared(*process) {
+                    services.push(*process);
+                } else {
+                    send(*process, Signal::STOP);
+                }
             }
+            let has_stopped_any = found.iter().any(|process| !services.contains(process));
             family.extend(found);
+            // A busy service may start new processes for ever.
+            if !has_stopped_any && services.len() > MAX_SERVICES_SEARCHED {
+                break;
+            }
         }
+        family.retain(|process| !services.contains(process));
         family.split_off(1)
     }
+
+    fn is_spared(&self, process: i32) -> bool {
+        let KillScope::SpareServices { pipe } = self.scope else { return false };
+        let has_left_session = getsid(Pid::from_raw(process)).ok() != getsid(None).ok();
+        process != self.program && has_left_session && !holds_open(process, pipe)
+    }
+}
+
+fn holds_open(process: i32, pipe: Option<FileId>) -> bool {
+    let Some(FileId(_, inode)) = pipe else { return false };
+    let link = format!("pipe:[{inode}]");
+    let mut descriptors =
+        fs::read_dir(format!("/proc/{process}/fd")).into_iter().flatten().flatten();
+    descriptors.any(|entry| fs::read_link(entry.path()).is_ok_and(|target| target == *link))
 }
 
 /// A process that has gone, or that we may not signal, is passed over.
@@ -135,7 +186,7 @@ fn send(process: i32, signal: Signal) {
     }
 }
 
-fn children_of(parents: &[i32]) -> Vec<i32> {
+pub(super) fn children_of(parents: &[i32]) -> Vec<i32> {
     let child = |entry: io::Result<fs::DirEntry>| {
         let process: i32 = entry.ok()?.file_name().to_str()?.parse().ok()?;
         let stat = fs::read(format!("/proc/{process}/stat")).ok()?;

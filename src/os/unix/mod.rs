@@ -5,9 +5,13 @@ mod child;
 mod details;
 mod directory;
 mod feed_pipe;
+mod line_editor;
+#[cfg(target_os = "linux")]
+mod orphans;
 pub(super) mod raw;
 mod signals;
 mod terminal;
+mod terminal_settings;
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
@@ -24,7 +28,9 @@ use rustix::process::{Pid, Resource, getrlimit, test_kill_process};
 
 use super::stat::{FileId, Kind, Stat};
 pub(crate) use access::copy_access;
-pub(crate) use child::{DEFAULT_EDITOR, SHELL, Spawned, give_shell_line, spawn};
+pub(crate) use child::{
+    DEFAULT_EDITOR, SHELL, Spawned, give_shell_command, give_shell_line, spawn,
+};
 pub(crate) use details::{
     Accounts, attribute, attribute_at, attribute_names, is_root, remove_attribute, set_attribute,
     set_mode, set_owner,
@@ -36,7 +42,8 @@ pub(crate) use raw::{inherit, try_lock_byte};
 pub(crate) use signals::{
     RawPath, end_by_closed_pipe, forbid_core_dumps, prepare_process, undo_and_die,
 };
-pub(crate) use terminal::{END_OF_INPUT, SavedTerminal, Terminal};
+pub(crate) use terminal::{END_OF_INPUT, Terminal, read_typed};
+pub(crate) use terminal_settings::{SavedTerminal, may_draw_progress};
 
 /// How many more files may be open at once.
 pub(crate) fn spare_descriptors() -> usize {

@@ -200,6 +200,26 @@ pub(crate) fn sync_file_range(file: &File, offset: u64, len: u64) {
     };
 }
 
+/// Takes a read lease on `file`, and gives it back at once.
+#[cfg(target_os = "linux")]
+pub(crate) fn try_read_lease(file: &File) -> io::Result<()> {
+    /// The libc crate lacks this command.
+    const F_SETSIG: i32 = 10;
+    let descriptor = file.as_raw_fd();
+    // SAFETY: the calls take no pointers.
+    unsafe {
+        // A writer that arrives during the lease has us signalled. The usual SIGIO would end the
+        // program, and SIGURG is ignored.
+        if libc::fcntl(descriptor, F_SETSIG, libc::SIGURG) != 0
+            || libc::fcntl(descriptor, libc::F_SETLEASE, libc::F_RDLCK) != 0
+        {
+            return Err(io::Error::last_os_error());
+        }
+        libc::fcntl(descriptor, libc::F_SETLEASE, libc::F_UNLCK);
+    }
+    Ok(())
+}
+
 /// rustix refuses `AT_SYMLINK_NOFOLLOW` on Linux, where the C library provides it.
 pub(super) fn set_mode_without_following(
     directory: BorrowedFd<'_>,

@@ -1,4 +1,4 @@
-//! Reading a secret from the controlling terminal, under job control.
+//! Reading secrets and typed text from the controlling terminal, under job control.
 //!
 //! As in OpenSSH, a stop gives the terminal back first, and the prompt starts afresh afterwards.
 //! The terminal's settings are read or changed only while we are in the foreground, because they
@@ -6,26 +6,34 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use libc::{SIGCONT, SIGTSTP};
+use rustix::event::{PollFlags, Timespec};
 use rustix::io::Errno;
 use rustix::process::getpgrp;
-use rustix::termios::{InputModes, LocalModes, OptionalActions, Termios};
+use rustix::termios::{InputModes, LocalModes, OptionalActions, SpecialCodeIndex, Termios};
 use rustix::termios::{tcdrain, tcgetattr, tcgetpgrp, tcsetattr};
 use zeroize::Zeroizing;
 
+use super::line_editor::{Effect, LineEditor};
 use super::raw::{self, BlockedCalls};
-use crate::os::Typing;
+use super::terminal_settings::{SavedTerminal, is_foreground, is_password_prompt};
 use crate::os::undo::with_undo_list;
+use crate::os::{Typing, is_in_pipeline};
 
 pub(crate) const END_OF_INPUT: &str = "Ctrl-D";
-/// Linux silently drops what is typed beyond this.
-const MOST_IN_LINE: usize = 4095;
+/// How often a wait for keys stops to look at what other programs are doing.
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
+/// A paste is over once nothing has come for this long.
+const PASTE_PAUSE: Duration = Duration::from_millis(50);
 
+/// Pasted armor has ended the input by itself, so a Ctrl-D from habit may still follow.
+static EXPECTS_END_OF_INPUT: AtomicBool = AtomicBool::new(false);
 static MUST_STOP: AtomicBool = AtomicBool::new(false);
 static WAS_CONTINUED: AtomicBool = AtomicBool::new(false);
 
@@ -34,119 +42,267 @@ extern "C" fn note_job_control(signal: i32) {
     flag.store(true, Ordering::SeqCst);
 }
 
-/// The terminal's settings from before the prompt.
-pub(crate) struct SavedTerminal {
-    tty: Arc<File>,
-    settings: Termios,
+/// Reads all that is typed, up to the end of the input or to the end of a paste that has `end_line`.
+/// Returns `None` for a terminal that passes bytes on unchanged, and so can be read as a pipe is.
+pub(crate) fn read_typed(
+    input: &File,
+    end_line: Option<&[u8]>,
+) -> io::Result<Option<Zeroizing<Vec<u8>>>> {
+    let settings = tcgetattr(input)?;
+    let is_controlling = tcgetpgrp(input).is_ok();
+    if is_controlling && (!is_foreground(input) || is_line_edited(&settings)) {
+        return Terminal::take()?.read_text(end_line).map(Some);
+    } else if !is_line_edited(&settings) {
+        return Ok(None);
+    }
+    let mut editor = LineEditor::new(&settings);
+    while read_edited_line(input, &mut editor)? {}
+    Ok(Some(editor.text.0))
 }
 
-impl SavedTerminal {
-    /// `None` unless there is a terminal, and we are in its foreground.
-    pub(super) fn of_foreground() -> Option<Self> {
-        let tty = Arc::new(File::open("/dev/tty").ok().filter(is_foreground)?);
-        // A pager in our pipeline may have changed the settings, and will change them back itself.
-        let settings =
-            tcgetattr(&tty).ok().filter(|now| now.local_modes.contains(LocalModes::ECHO))?;
-        Some(Self { tty, settings })
-    }
-
-    /// Ends a password prompt that a killed program has left: echo is off, but lines are edited.
-    pub(super) fn restore_if_changed(&self) {
-        let modes = tcgetattr(&self.tty)
-            .map(|now| now.local_modes & (LocalModes::ECHO | LocalModes::ICANON));
-        if modes == Ok(LocalModes::ICANON) {
-            self.abandon_prompt();
-        }
-    }
-
-    /// Drops what was typed, or the shell would get half a passphrase. Handlers may call this.
-    pub(super) fn abandon_prompt(&self) {
-        if self.restore(OptionalActions::Flush) {
-            let _ = rustix::io::write(&self.tty, b"\n");
-        }
-    }
-
-    fn restore(&self, when: OptionalActions) -> bool {
-        is_foreground(&self.tty) && tcsetattr(&self.tty, when, &self.settings).is_ok()
-    }
+fn is_line_edited(settings: &Termios) -> bool {
+    settings.local_modes.contains(LocalModes::ICANON)
 }
 
-fn is_foreground(tty: &File) -> bool {
-    // A terminal that names no foreground group has no job control to respect.
-    tcgetpgrp(tty).ok().is_none_or(|group| group == getpgrp())
+/// Takes a line that the terminal itself has edited. Returns false at the end of the input.
+fn read_edited_line(mut tty: &File, editor: &mut LineEditor) -> io::Result<bool> {
+    /// Linux silently drops the rest of a line that fills this.
+    const TERMINAL_BUFFER_LEN: usize = 4096;
+    let mut line = Zeroizing::new([0; TERMINAL_BUFFER_LEN]);
+    let len = tty.read(&mut *line)?;
+    if len >= TERMINAL_BUFFER_LEN - 1 {
+        return Err(io::Error::other("a line was too long for the terminal, which has cut it"));
+    }
+    editor.add_finished(&line[..len]);
+    Ok(len > 0)
 }
 
 /// The controlling terminal. Other runs in our job wait to prompt until this is dropped.
 pub(crate) struct Terminal {
     tty: Arc<File>,
+    /// The same terminal, for reads that never block. A blocked read would take another
+    /// program's keys, and keep us from noticing that program.
+    keyboard: File,
     _turn: Option<File>,
 }
 
 impl Terminal {
     pub(crate) fn take() -> io::Result<Self> {
         let tty = Arc::new(File::options().read(true).write(true).open("/dev/tty")?);
+        let keyboard =
+            File::options().read(true).custom_flags(libc::O_NONBLOCK).open("/dev/tty")?;
         let _turn = wait_for_turn();
         for signal in [SIGTSTP, SIGCONT] {
             raw::catch(signal, note_job_control, BlockedCalls::Interrupt);
         }
-        Ok(Self { tty, _turn })
+        Ok(Self { tty, keyboard, _turn })
     }
 
     pub(crate) fn show(&self, text: &str) -> io::Result<()> {
         (&*self.tty).write_all(text.as_bytes())
     }
 
-    /// Reads one line. Echo stays as `typing` says until the drop. This does not use rpassword,
-    /// which takes Ctrl-C for itself: the script that called us would go on, perhaps to an `rm`.
+    /// Reads one line. This does not use rpassword, which takes Ctrl-C for itself: the script that
+    /// called us would go on, perhaps to an `rm`.
     pub(crate) fn ask(&self, prompt: &str, typing: Typing) -> io::Result<Zeroizing<Vec<u8>>> {
         loop {
-            stop_if_asked();
-            let asked = self.set_echo(typing).and_then(|()| self.show(prompt));
-            match asked.and_then(|()| self.read_line()) {
+            let answer = self.wait_until_free().and_then(|settings| {
+                self.take_over(&settings)?;
+                self.show(prompt)?;
+                self.read_line(LineEditor::new(&settings), typing)
+            });
+            match answer {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Ok(line) if typing == Typing::Shown => return Ok(line),
-                line => return self.show("\n").and(line),
+                line => {
+                    // The rest of a paste would be taken for the next answer, or run by the shell.
+                    self.read_rest_of_paste(|_| ());
+                    return self.show("\n").and(line);
+                }
             }
         }
     }
 
-    fn set_echo(&self, typing: Typing) -> io::Result<()> {
-        WAS_CONTINUED.store(false, Ordering::SeqCst);
-        if !is_foreground(&self.tty) {
-            // Draining changes nothing, but from the background it stops our job until `fg`.
-            let waited = tcdrain(&self.tty);
-            if !is_foreground(&self.tty) && waited != Err(Errno::INTR) {
-                return Err(io::Error::other("this job is in the background"));
+    fn read_line(&self, mut editor: LineEditor, typing: Typing) -> io::Result<Zeroizing<Vec<u8>>> {
+        let mut key = Zeroizing::new([0]);
+        let watches_others = self.should_watch_others();
+        loop {
+            self.read_keys(&mut *key, watches_others)?;
+            let effect = editor.press(key[0]);
+            self.show_echo(&mut editor, typing)?;
+            let is_from_habit = EXPECTS_END_OF_INPUT.swap(false, Ordering::SeqCst);
+            if effect == Effect::EndedInput && !is_from_habit {
+                return Err(io::Error::other("the input ended"));
+            } else if effect == Effect::EndedLine {
+                editor.text.0.pop();
+                return Ok(editor.text.0);
             }
-            return Err(io::ErrorKind::Interrupted.into());
         }
-        let mut settings = tcgetattr(&self.tty)?;
-        // After SIGSTOP the current settings may still be our own, so the first ones are kept.
-        let saved = SavedTerminal { tty: Arc::clone(&self.tty), settings: settings.clone() };
-        with_undo_list(|list| _ = list.terminal.get_or_insert(saved));
-        settings.local_modes.remove(LocalModes::ECHONL);
-        settings.local_modes.set(LocalModes::ECHO, typing == Typing::Shown);
-        settings.local_modes.insert(LocalModes::ICANON | LocalModes::ISIG);
-        settings.input_modes.insert(InputModes::ICRNL);
-        Ok(tcsetattr(&self.tty, OptionalActions::Now, &settings)?)
     }
 
-    fn read_line(&self) -> io::Result<Zeroizing<Vec<u8>>> {
-        let (mut line, mut len) = (Zeroizing::new(vec![0; 2 * MOST_IN_LINE]), 0);
-        while !line[..len].ends_with(b"\n") {
+    fn read_text(&self, end_line: Option<&[u8]>) -> io::Result<Zeroizing<Vec<u8>>> {
+        let mut editor = LineEditor::new(&tcgetattr(&self.tty)?);
+        loop {
+            match self.add_text(&mut editor, end_line) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                ended => return ended.map(|()| editor.text.0),
+            }
+        }
+    }
+
+    fn add_text(&self, editor: &mut LineEditor, end_line: Option<&[u8]>) -> io::Result<()> {
+        let settings = self.wait_until_free()?;
+        let has_echo = settings.local_modes.contains(LocalModes::ECHO);
+        let typing = if has_echo { Typing::Shown } else { Typing::Hidden };
+        // A Ctrl-D that was typed ahead would turn into a zero byte when the mode changes.
+        while is_line_edited(&tcgetattr(&self.tty)?) {
+            match read_edited_line(&self.keyboard, editor) {
+                Ok(true) => {}
+                Ok(false) => return Ok(()),
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
+                Err(error) => return Err(error),
+            }
+        }
+        self.take_over(&settings)?;
+
+        let watches_others = self.should_watch_others();
+        let mut keys = Zeroizing::new([0; 1024]);
+        let mut len = editor.text.0.len();
+        while !end_line.is_some_and(|line| editor.text.has_gained(line, len)) {
+            len = self.read_keys(&mut *keys, watches_others)?;
+            let has_ended = keys[..len].iter().any(|key| editor.press(*key) == Effect::EndedInput);
+            self.show_echo(editor, typing)?;
+            if has_ended {
+                return Ok(());
+            }
+        }
+        let mut has_ended = false;
+        self.read_rest_of_paste(|key| {
+            has_ended = has_ended || editor.press(key) == Effect::EndedInput;
+        });
+        if !editor.text.0.ends_with(b"\n") {
+            editor.press(b'\n');
+        }
+        EXPECTS_END_OF_INPUT.store(!has_ended, Ordering::SeqCst);
+        self.show_echo(editor, typing)
+    }
+
+    fn show_echo(&self, editor: &mut LineEditor, typing: Typing) -> io::Result<()> {
+        let echo = std::mem::take(&mut editor.echo);
+        if typing == Typing::Shown { (&*self.tty).write_all(&echo.0) } else { Ok(()) }
+    }
+
+    fn read_rest_of_paste(&self, mut take: impl FnMut(u8)) {
+        let mut keys = Zeroizing::new([0; 1024]);
+        let mut last_arrival = Instant::now();
+        while last_arrival.elapsed() < PASTE_PAUSE && is_foreground(&self.tty) {
+            if let Ok(len @ 1..) = (&self.keyboard).read(&mut *keys) {
+                keys[..len].iter().copied().for_each(&mut take);
+                last_arrival = Instant::now();
+            } else {
+                thread::sleep(PASTE_PAUSE / 10);
+            }
+        }
+    }
+
+    /// Waits for at least one key. Fails with `Interrupted` if the terminal has been out of our hands.
+    fn read_keys(&self, keys: &mut [u8], watches_others: bool) -> io::Result<usize> {
+        loop {
             if MUST_STOP.load(Ordering::SeqCst) || WAS_CONTINUED.load(Ordering::SeqCst) {
                 return Err(io::ErrorKind::Interrupted.into());
+            } else if watches_others && self.has_other_reader() {
+                self.give_way()?;
+                return Err(io::ErrorKind::Interrupted.into());
             }
-            match (&*self.tty).read(&mut line[len..])? {
-                0 => return Err(io::Error::other("the input ended")),
-                more if len + more > MOST_IN_LINE => {
-                    return Err(io::Error::other("the line is too long for a terminal"));
-                }
-                more => len += more,
+            match (&self.keyboard).read(keys) {
+                Ok(0) => return Err(io::Error::other("the terminal was closed")),
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                read => return read,
+            }
+            let interval = Timespec { tv_sec: 0, tv_nsec: POLL_INTERVAL.subsec_nanos().into() };
+            let started = Instant::now();
+            // `poll` returns at once on macOS's /dev/tty.
+            if !super::poll_one(&self.keyboard, PollFlags::IN, Some(&interval)) {
+                thread::sleep(POLL_INTERVAL.saturating_sub(started.elapsed()));
             }
         }
-        line.truncate(len - 1);
-        Ok(line)
+    }
+
+    /// A program that is reading already, such as `cat`, is not at a prompt, and may never stop.
+    fn should_watch_others(&self) -> bool {
+        is_in_pipeline() && !self.has_other_reader()
+    }
+
+    /// Linux lets one program at a time wait for a terminal, and refuses even an empty read to others.
+    fn has_other_reader(&self) -> bool {
+        rustix::io::read(&self.keyboard, &mut [0u8; 0]) == Err(Errno::AGAIN)
+    }
+
+    /// Lets a program in our pipeline, such as ssh, have the answer to a prompt that came after ours.
+    fn give_way(&self) -> io::Result<()> {
+        /// That program sets the terminal back once it has its answer, and may then ask again.
+        const QUIET_TIME: Duration = Duration::from_millis(300);
+        let mut settings = self.original_settings()?;
+        settings.local_modes.remove(LocalModes::ECHO);
+        tcsetattr(&self.tty, OptionalActions::Now, &settings)?;
+        let mut last_seen = Instant::now();
+        while last_seen.elapsed() < QUIET_TIME && !MUST_STOP.load(Ordering::SeqCst) {
+            thread::sleep(POLL_INTERVAL);
+            if self.has_other_reader() {
+                last_seen = Instant::now();
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits until we are in the foreground and no other program in our pipeline is at a password
+    /// prompt. Returns the settings that the user has chosen.
+    fn wait_until_free(&self) -> io::Result<Termios> {
+        /// Some terminals never have echo, so without a sign of another reader the wait must end.
+        const PATIENCE: Duration = Duration::from_secs(10);
+        let started = Instant::now();
+        loop {
+            stop_if_asked();
+            WAS_CONTINUED.store(false, Ordering::SeqCst);
+            if !is_foreground(&self.tty) {
+                // Draining changes nothing, but from the background it stops our job until `fg`.
+                let waited = tcdrain(&self.tty);
+                if !is_foreground(&self.tty) && waited != Err(Errno::INTR) {
+                    return Err(io::Error::other("this job is in the background"));
+                }
+                continue;
+            }
+            let is_ours = with_undo_list(|list| list.terminal.is_some());
+            let is_taken = !is_ours
+                && is_in_pipeline()
+                && is_password_prompt(&tcgetattr(&self.tty)?)
+                && (started.elapsed() < PATIENCE || self.has_other_reader());
+            if !is_taken {
+                return self.original_settings();
+            }
+            thread::sleep(POLL_INTERVAL);
+        }
+    }
+
+    /// After SIGSTOP or an earlier prompt, the current settings may still be our own.
+    fn original_settings(&self) -> io::Result<Termios> {
+        let saved =
+            with_undo_list(|list| list.terminal.as_ref().map(|saved| saved.settings.clone()));
+        saved.map_or_else(|| Ok(tcgetattr(&self.tty)?), Ok)
+    }
+
+    /// Has each key passed to us at once, with no echo, until the drop.
+    fn take_over(&self, original: &Termios) -> io::Result<()> {
+        let saved = SavedTerminal { tty: Arc::clone(&self.tty), settings: original.clone() };
+        with_undo_list(|list| list.terminal = Some(saved));
+        let mut settings = original.clone();
+        let editing = LocalModes::ICANON | LocalModes::IEXTEN;
+        settings.local_modes.remove(editing | LocalModes::ECHO | LocalModes::ECHONL);
+        settings.local_modes.insert(LocalModes::ISIG);
+        settings.input_modes.insert(InputModes::ICRNL);
+        settings.special_codes[SpecialCodeIndex::VMIN] = 1;
+        settings.special_codes[SpecialCodeIndex::VTIME] = 0;
+        Ok(tcsetattr(&self.tty, OptionalActions::Now, &settings)?)
     }
 }
 

@@ -16,6 +16,7 @@ use zeroize::Zeroizing;
 use super::raw;
 use crate::mutex::lock;
 use crate::os::Typing;
+use crate::os::typed_text::TypedText;
 use crate::os::undo::with_undo_list;
 
 pub(crate) const END_OF_INPUT: &str = "Ctrl-Z and Enter";
@@ -41,6 +42,28 @@ pub(crate) fn read(mut file: &File, buffers: &mut [IoSliceMut<'_>]) -> io::Resul
     let len = (&line[..]).read_vectored(buffers)?;
     line.drain(..len);
     Ok(len)
+}
+
+/// Reads all that is typed, up to the end of the input or to a line that has `end_line`.
+pub(crate) fn read_typed(
+    console: &File,
+    end_line: Option<&[u8]>,
+) -> io::Result<Option<Zeroizing<Vec<u8>>>> {
+    let mut text = TypedText::default();
+    let mut piece = Zeroizing::new(vec![0; 3 * MOST_IN_LINE]);
+    while let len @ 1.. = read(console, &mut [IoSliceMut::new(&mut piece)])? {
+        text.extend(&piece[..len]);
+        if end_line.is_some_and(|line| text.has_gained(line, len)) {
+            raw::drop_typed_keys(console);
+            break;
+        }
+    }
+    Ok(Some(text.0))
+}
+
+/// Windows has no background jobs.
+pub(crate) fn may_draw_progress() -> bool {
+    true
 }
 
 pub(crate) fn write(mut file: &File, parts: &[IoSlice<'_>]) -> io::Result<usize> {
@@ -149,6 +172,8 @@ impl Terminal {
             thread::sleep(Duration::from_secs(5));
             return Err(io::Error::other("the input ended"));
         }
+        // The rest of a paste would be taken for the next answer, or run by the shell.
+        raw::drop_typed_keys(&self.input);
         self.show("\n")?;
         // rpassword puts this character in the place of what it cannot decode.
         if typed.contains(char::REPLACEMENT_CHARACTER) {

@@ -21,7 +21,9 @@ use windows_sys::Win32::Foundation::ERROR_PIPE_BUSY;
 use windows_sys::Win32::Storage::FileSystem::SECURITY_IDENTIFICATION;
 
 use super::stat::{FileId, Kind};
-pub(crate) use console::{END_OF_INPUT, SavedTerminal, Terminal, read, write};
+pub(crate) use console::{
+    END_OF_INPUT, SavedTerminal, Terminal, may_draw_progress, read, read_typed, write,
+};
 pub(crate) use details::{
     Accounts, attribute, attribute_at, attribute_names, is_root, remove_attribute, set_attribute,
     set_mode, set_owner,
@@ -32,7 +34,7 @@ pub(crate) use paths::{
 };
 pub(crate) use process::{
     DEFAULT_EDITOR, RawPath, SHELL, Spawned, end_by_closed_pipe, forbid_core_dumps,
-    give_shell_line, is_running, prepare_process, spawn, undo_and_die,
+    give_shell_command, give_shell_line, is_running, prepare_process, spawn, undo_and_die,
 };
 pub(crate) use raw::path_of;
 
@@ -111,6 +113,7 @@ pub(crate) fn inherit(descriptor: i32) -> io::Result<File> {
     let handle = match descriptor {
         0 => io::stdin().as_handle().try_clone_to_owned(),
         1 => io::stdout().as_handle().try_clone_to_owned(),
+        2 => io::stderr().as_handle().try_clone_to_owned(),
         _ => Err(io::ErrorKind::Unsupported.into()),
     };
     handle.map(File::from)

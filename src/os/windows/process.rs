@@ -12,8 +12,8 @@ use windows_sys::Win32::System::Console::CTRL_BREAK_EVENT;
 use windows_sys::core::BOOL;
 
 use super::{Directory, raw};
-use crate::os::held;
 use crate::os::undo::{self, UndoList};
+use crate::os::{KillScope, held};
 
 /// Unix's numbers, so that the exit codes are those that its shells show.
 const SIGHUP: i32 = 1;
@@ -82,10 +82,21 @@ pub(crate) fn give_shell_line(shell: &mut Command, line: &OsStr, file: &Path) {
     shell.env("AEGIS_ENC_EDITED", file).args(["/d", "/s", "/c"]).raw_arg(script);
 }
 
+/// Has [`SHELL`] run `line`.
+pub(crate) fn give_shell_command(shell: &mut Command, line: &OsStr) {
+    let mut script = std::ffi::OsString::from("\"");
+    script.extend([line, "\"".as_ref()]);
+    shell.args(["/d", "/s", "/c"]).raw_arg(script);
+}
+
 /// The job of a running program. A program that has exited already cannot be put in a job.
 pub(crate) struct Spawned(Option<OwnedHandle>);
 
-pub(crate) fn spawn(command: &mut Command, _secret_descriptors: Vec<i32>) -> io::Result<Child> {
+pub(crate) fn spawn(
+    command: &mut Command,
+    _secret_descriptors: Vec<i32>,
+    _scope: KillScope,
+) -> io::Result<Child> {
     undo::with_undo_list(|list| {
         command.spawn().inspect(|child| list.child = Some(Spawned(raw::job_for(child).ok())))
     })

@@ -46,7 +46,8 @@ pub(crate) fn bench(args: &Bench, context: &Context<'_>) -> Result<Status> {
 
     let (cpu, hertz) = (machine::cpu_name(), machine::steady_clock(clock_readings));
     let report = Report { cpu, hertz, backend, figures, argon2, disk };
-    print(if args.json { report.json() } else { report.text() }).map(|()| Status::Done)
+    let is_brief = args.size.is_empty() && args.dir.is_none() && !args.all;
+    print(if args.json { report.json() } else { report.text(is_brief) }).map(|()| Status::Done)
 }
 
 fn cases(args: &Bench, context: &Context<'_>) -> Vec<Case> {
@@ -61,7 +62,11 @@ fn cases(args: &Bench, context: &Context<'_>) -> Vec<Case> {
         }
     };
 
-    let wants_all = args.size.is_empty() && args.dir.is_none();
+    let wants_frames = args.size.is_empty() && args.dir.is_none();
+    let wants_all = wants_frames && (args.all || args.json);
+    if wants_frames && !wants_all {
+        add(context.backend, Shape::Frames, chunk_len);
+    }
     let mut sizes = if wants_all { vec![chunk_len] } else { args.size.clone() };
     sizes.sort_unstable();
     sizes.dedup();

@@ -58,7 +58,7 @@ impl Report {
         format!("{report}\n")
     }
 
-    pub(super) fn text(&self) -> String {
+    pub(super) fn text(&self, is_brief: bool) -> String {
         let clock = self.hertz.map(|hertz| format!(", measured at {:.2} GHz", hertz / 1e9));
         let mut text =
             format!("{}{}\nBack end: {}\n", self.cpu, clock.unwrap_or_default(), self.backend);
@@ -86,7 +86,11 @@ impl Report {
 
         let is_marked = |case: Case| case.cipher == Cipher::default() && case.threads().is_none();
         if self.figures.iter().any(|figure| is_marked(figure.case)) {
-            text += "\n* The default cipher.\n";
+            text += if is_brief {
+                "* The default cipher. --all adds short messages and the other back ends.\n"
+            } else {
+                "\n* The default cipher.\n"
+            };
         }
         text
     }

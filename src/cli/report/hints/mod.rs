@@ -1,22 +1,23 @@
 //! The next step that goes with a failure.
 
+mod library;
+
 use std::io;
 use std::path::Path;
 
 use crate::cipher::Backend;
-use crate::cli::report::{Status, shell_quoted};
-use crate::error::{
-    AgentError, ArmorError, Error, HeaderError, KeyError, KeyFormat, Lookalike, ParityError,
-    PassphraseError, PluginError, PromptError, Role,
-};
+use crate::cli::report::{Status, path_for_shell};
+use crate::error::{Error, Lookalike};
 use crate::failure::{
     DiskFault, Failure, HistoryFault, PackFault, PlanFault, ProgramFault, RestoreFault,
     SecretFault, UsageFault, Verdict,
 };
 use crate::folder::history::History;
-use crate::name::{Name, escape};
+use crate::name::Name;
+use library::library_hint;
 
 const TRY_LATER: &str = "run this again when nothing is writing to it";
+const DAMAGED_SNAPSHOT: &str = "the other snapshots do not need this file; --at chooses one, and deleting the file drops this one";
 const INVISIBLE: &str = "pasting from a web page or document can add those; type it again";
 
 /// What the options for each kind of secret are called.
@@ -65,16 +66,20 @@ fn hint_in(failure: &Failure, wording: Wording) -> Option<String> {
     match failure {
         Failure::About(name, inner) => {
             // Damage may have cost the first bytes, by which an archive is otherwise known.
-            let is_named_so = name.to_string().ends_with(".tar.zst.aegis") && Status::of(inner) == Status::Damaged;
-            let wording = Wording { is_of_archive: wording.is_of_archive || is_named_so, ..wording };
+            let is_named_so = name.to_string().ends_with(".tar.zst.aegis")
+                && Status::of(inner) == Status::Damaged;
+            let wording =
+                Wording { is_of_archive: wording.is_of_archive || is_named_so, ..wording };
             hint_about(name, inner).or_else(|| hint_in(inner, wording))
         }
         Failure::OfNewSecret(inner) => hint_in(inner, Wording { options: &NEW, ..wording }),
         Failure::OfArchive(inner) => hint_in(inner, Wording { is_of_archive: true, ..wording }),
-        Failure::OfSnapshot(inner) if Status::of(inner) == Status::Damaged => Some("the other snapshots do not need this file; --at chooses one, and deleting the file drops this one".into()),
-Failure::OfSnapshot(inner) => hint_in(inner, wording),
-Failure::History(fault) => history_hint(fault).map(String::from),
-Failure::Library(error) => library_hint(error, wording),
+        Failure::OfSnapshot(inner) if Status::of(inner) == Status::Damaged => {
+            Some(DAMAGED_SNAPSHOT.into())
+        }
+        Failure::OfSnapshot(inner) => hint_in(inner, wording),
+        Failure::History(fault) => history_hint(fault).map(String::from),
+        Failure::Library(error) => library_hint(error, wording),
         Failure::Usage(fault) => usage_hint(fault, wording),
         Failure::Secret(fault) => secret_hint(fault, wording),
         Failure::Verdict(fault) => verdict_hint(fault, wording),
@@ -86,8 +91,9 @@ Failure::Library(error) => library_hint(error, wording),
             Some("`aegis-enc decrypt` gives its contents".into())
         }
         Failure::SelfTest => Some("do not trust this build on this machine".into()),
-        Failure::FaultyBackend(_) => Backend::fastest_correct()
-            .map(|correct| format!("the CPU or its emulator is faulty; --backend {correct} avoids the fault")),
+        Failure::FaultyBackend(_) => Backend::fastest_correct().map(|correct| {
+            format!("the CPU or its emulator is faulty; --backend {correct} avoids the fault")
+        }),
         Failure::Archive(_) | Failure::Program(_) | Failure::Warned => None,
     }
 }
@@ -146,12 +152,12 @@ fn age_hint(name: &Name, secret: &str, identity: &str) -> String {
     } else {
         old.with_added_extension("aegis")
     };
-    let [old, new] = [old, &new].map(|path| shell_quoted(&escape(path.as_os_str())));
+    let [old, new] = [old, &new].map(path_for_shell);
     format!("convert it with `aegis-enc encrypt {secret} -o {new} --exec age -d{identity} {old}`")
 }
 
 pub(super) fn repair_hint(name: &Name) -> String {
-    let file = name.path().map_or("FILE".into(), |path| shell_quoted(&escape(path.as_os_str())));
+    let file = name.path().map_or("FILE".into(), path_for_shell);
     format!("`aegis-enc repair {file}` mends the file itself, and needs no secret")
 }
 
@@ -202,6 +208,9 @@ fn secret_hint(fault: &SecretFault, wording: Wording) -> Option<String> {
         SplitMirror(_) => {
             "check what you typed; --force writes the whole mirror anew under this secret"
         }
+        DefaultKeyLeftOut => {
+            "add your public key to the file of AEGIS_ENC_RECIPIENTS_FILE, or give that file with -R if only they are to read it"
+        }
         KeyExists => "choose another name",
         OwnKey => "keep the key apart from the files that it opens",
         PerhapsOwnKey => "if it is no such key, encrypt it without --rm and remove it",
@@ -249,7 +258,15 @@ fn disk_hint(fault: &DiskFault, wording: Wording) -> Option<String> {
         InTheWay => "move it away; only a path given with -o is followed",
         SetAside(_) => "both are whole; keep the one that you want",
         OnlyCopy { .. } => "rename that file by hand; nothing else has its contents",
-        Changed | Overtaken | OutputGone => TRY_LATER,
+        Changed | Overtaken | OutputGone | Torn | KeepsChanging | OpenForWriting => TRY_LATER,
+        TextAroundArmor => "decrypt it without --rm",
+        EmptyStream => {
+            "did the program that writes the input fail? If you mean to store nothing, remove the old file first"
+        }
+        AppendsToEncrypted => "write to a new file; `aegis-enc decrypt -c` joins several",
+        MountPoint => {
+            "a file that is mounted, as in a container, can only be written in place: use -c with `>`, or mount its directory"
+        }
         NotText => "give -o PATH, redirect it, or add --force",
         _ => return None,
     };
@@ -269,6 +286,10 @@ fn plan_hint(fault: &PlanFault) -> Option<String> {
         }
         Collision(_) => "give them in separate runs, with different outputs",
         OutputIsInput => "write to another file",
+        InputIsRedirected => {
+            "`>` empties a file before the command starts, so get it back from its encrypted copy or a backup"
+        }
+        PerhapsOutputName(_) => "every name is taken as an input; -o PATH names the output",
         OtherSpelling(_) => "rename the input, or the old output if it is this input's",
         _ => return None,
     };
@@ -294,102 +315,6 @@ fn restore_hint(fault: &RestoreFault) -> Option<String> {
         NotInArchive => "`aegis-enc list` shows the names",
         LinkToSkipped(_) => "unpack this path alone, to get the archive's contents under it",
         LinkToOther(_) => "unpack that file along with it",
-        _ => return None,
-    };
-    Some(hint.into())
-}
-
-fn library_hint(error: &Error, wording: Wording) -> Option<String> {
-    use Error::*;
-    let key = wording.options.key;
-    let hint = match error {
-        Key(fault) => return key_hint(fault, wording),
-        Delegate(_, cause) => return library_hint(cause, wording),
-        Passphrase(PassphraseError::Lines) => "to use only the first, pass it through `head -n1`",
-        Passphrase(PassphraseError::IsKey) => &format!("a key goes in a file, with {key}"),
-        Passphrase(PassphraseError::Encoding) => "save or type it as UTF-8",
-        Armor(ArmorError::Quoted(_)) => "take the quoting away, as with `sed 's/^[> ]*//'`",
-        Armor(ArmorError::SecondBlock(_)) => "put each block in a file of its own",
-        Armor(ArmorError::TrailingText(_)) => {
-            "if it holds armor, cut that out, from its BEGIN line to its END line"
-        }
-        Parity(ParityError::Overwritten(len)) => &format!(
-            "`head -c {len} FILE > new.aegis` gives that file, and --salvage reads the older one"
-        ),
-        Parity(ParityError::BehindOther) => {
-            "`aegis-enc decrypt --salvage` reads the file at the start; to get the older one, write zeros over the first 64 bytes of a copy, and repair that"
-        }
-        Parity(ParityError::Appended) => wording.salvage(),
-        Header(HeaderError::Checksum | HeaderError::Mac | HeaderError::Version) => {
-            wording.salvage()
-        }
-        Unsigned | OtherSigner(_) => {
-            "ask the sender; `ssh-keygen -l -f FILE` shows the fingerprints that you gave"
-        }
-        Foreign(Lookalike::LongText) => {
-            "if it holds armor, cut that out, from its BEGIN line to its END line"
-        }
-        OverKdfLimit { .. } => "if that cost is intended, give a higher --kdf-limit",
-        TooLong => "use a larger --chunk-size",
-        Shrank => TRY_LATER,
-        Foreign(Lookalike::OpenPgp) => "try `gpg --decrypt`",
-        Foreign(Lookalike::OpenSsl) => "try `openssl enc -d`",
-        Foreign(Lookalike::ReEncoded) => "encrypt the original again, with -o PATH or --armor",
-        Foreign(Lookalike::TextMode) => "copy it again, in binary mode",
-        Damaged(_) => wording.salvage(),
-        Prompt(PromptError::NoTerminal { options }) => &format!("give {options}"),
-        Prompt(PromptError::WrongForKey(Some(_))) => INVISIBLE,
-        Plugin(PluginError::Missing) => "install it, as for age",
-        Agent(AgentError::Unreachable(_) | AgentError::LacksKey) => {
-            "`ssh-add` gives a key to the agent; or give --sign the private key's file"
-        }
-        _ => return None,
-    };
-    Some(hint.into())
-}
-
-fn key_hint(fault: &KeyError, wording: Wording) -> Option<String> {
-    use KeyError::*;
-    let SecretOptions { key, recipient, recipients_file, passphrase_file } = wording.options;
-    let hint = match fault {
-        FileLine(_, inner) => return library_hint(inner, wording),
-        InOtherFormat(KeyFormat::Pem) => {
-            "`ssh-keygen -p -f FILE` converts it in place, so work on a copy"
-        }
-        OldCipher => "`ssh-keygen -p -Z aes256-ctr -f FILE` converts it in place",
-        InOtherFormat(KeyFormat::PemPublic) => "`ssh-keygen -i -m PKCS8 -f FILE` converts it",
-        InOtherFormat(KeyFormat::Rfc4716) => "`ssh-keygen -i -f FILE` converts it",
-        InOtherFormat(KeyFormat::Putty) => {
-            "`puttygen FILE -O private-openssh-new -o NEW` converts it"
-        }
-        Unsuited(_, Role::Recipient) => {
-            "Ed25519 and RSA keys can; `ssh-keygen -t ed25519` makes one"
-        }
-        Unsuited(_, Role::Signer) => "Ed25519, RSA, and ECDSA P-256 and P-384 keys can",
-        NotSsh => "signatures use SSH keys; `ssh-keygen -t ed25519` makes one",
-        IsPublic => {
-            &format!("public keys go with {recipient} or {recipients_file}, and can only encrypt")
-        }
-        IsSecret => &format!(
-            "secret keys go in a file, with {key}; `aegis-enc pubkey FILE` prints a pair's public key"
-        ),
-        IsForeign(_) => {
-            "`aegis-enc keygen --type pq` makes a key pair, and `aegis-enc pubkey` prints its public key"
-        }
-        Together => {
-            &format!("put each key on a line of its own in a file, or repeat {recipient} for each")
-        }
-        InQuotes => "take the quotes away",
-        Assigned | AmongText => "leave only the key; in a file, a comment starts with #",
-        LinesEscaped => "turn each `\\n` into a real line end, as `printf %b` does",
-        InComment | FileFlattened => {
-            "start a new line before the key; to leave a key out, put `# ` before it"
-        }
-        NotSecret | FileNotText => {
-            &format!("for a passphrase use {passphrase_file}; for 32 raw bytes, save `base64 FILE`")
-        }
-        NotPublic => "a public key starts with age1, ssh-ed25519 or ssh-rsa",
-        Mistyped | Undecodable => "copy the whole key again",
         _ => return None,
     };
     Some(hint.into())

@@ -1,0 +1,187 @@
+//! Encrypting one input, so that a bad output never replaces a good one.
+
+use crate::api::Encryptor;
+use crate::cli::args::Encrypt;
+use crate::cli::exec::Producer;
+use crate::cli::secrets::{Sources, check_not_own_key};
+use crate::cli::tally::Report;
+use crate::disk::{Hashing, Input, Output, Target};
+use crate::error::Error;
+use crate::failure::{About, DiskFault, Failure, Result, Slots};
+use crate::folder::{Done, Job, Outputs};
+use crate::keys::Recipients;
+use crate::os::{END_OF_INPUT, Kind, Modification};
+use crate::plural::count;
+use crate::source::Source;
+
+const GREW: &str = "it changed while it was read; the output holds what was read";
+
+pub(super) struct Encryption<'a> {
+    pub args: &'a Encrypt,
+    pub sources: &'a Sources<'a>,
+    pub recipients: Recipients,
+    pub encryptor: Encryptor,
+}
+
+impl Encryption<'_> {
+    pub(super) fn of_input(
+        &self,
+        job: &Job<'_, Target>,
+        outputs: &Outputs<'_>,
+        threads: usize,
+    ) -> Result<Done<Report>> {
+        let console = self.sources.context.console;
+        let name = &job.entry.place.name();
+        let mut input = Input::open(&job.entry.place, console)?;
+        if outputs.mode.removes_inputs() {
+            check_not_own_key(input.stat.len, &self.recipients, || input.read_whole())
+                .about(name)?;
+        }
+        let mut output = outputs.open(&job.target, input.likely_len())?;
+        if input.is_terminal() {
+            console.notice(name, format_args!("type the text, and end it with {END_OF_INPUT}"));
+            input.read_typed_plaintext().about(name)?;
+        }
+        let copied = self.encryptor.copy(&mut input, &mut output, threads);
+        let modification = input.modification();
+        if let Some(modification) = modification
+            && job.target.path().is_some()
+            && matches!(copied, Ok(_) | Err(Error::Shrank))
+        {
+            drop(output);
+            return self.read_again(job, input, modification, outputs, threads);
+        }
+
+        let len = copied.map_err(|error| output.blame(error, name))?;
+        match modification {
+            // Bytes that have gone to a pipe or a device cannot be taken back.
+            Some(Modification::Rewritten) => return Err(Failure::new(name, DiskFault::Torn)),
+            Some(Modification::Grew | Modification::Attributes) => console.warn(name, GREW),
+            None => {}
+        }
+        self.close(job, len, outputs, output, &input)
+    }
+
+    /// Encrypts an input that has changed during its first reading, which may have given a mixture
+    /// of two versions.
+    ///
+    /// A file that is longer now may have been rewritten too, and only a hash can show that it was
+    /// not. Hashing every input would be slow, so only this second reading is hashed.
+    fn read_again(
+        &self,
+        job: &Job<'_, Target>,
+        mut input: Input<'_>,
+        first_modification: Modification,
+        outputs: &Outputs<'_>,
+        threads: usize,
+    ) -> Result<Done<Report>> {
+        let console = self.sources.context.console;
+        let name = &job.entry.place.name();
+        let first_stat = input.stat;
+        input.restart_as_it_is_now().about(name)?;
+        let mut output = outputs.open(&job.target, input.likely_len())?;
+        let mut hashing = Hashing::new(&mut input);
+        let copied = self.encryptor.copy(&mut hashing, &mut output, threads);
+        let len = copied.map_err(|error| output.blame(error, name))?;
+        let hash = hashing.hash();
+
+        let was_rewritten = first_modification == Modification::Rewritten;
+        let is_one_version = match input.modification() {
+            None => true,
+            Some(Modification::Rewritten) => false,
+            // A file that was emptied and is growing again is still being rewritten.
+            Some(Modification::Grew) if was_rewritten => false,
+            Some(_) => input.hash_again(len).about(name)? == hash,
+        };
+        if !is_one_version {
+            return Err(Failure::new(name, DiskFault::KeepsChanging));
+        } else if was_rewritten {
+            console.notice(name, "it was rewritten while it was read, so it was read again");
+        } else {
+            console.warn(name, GREW);
+        }
+
+        let mut done = self.close(job, len, outputs, output, &input)?;
+        // `--rm` keeps an input that has changed at any time during the run.
+        if let Done::Processed(_, Some(change)) = &mut done
+            && let Some(original) = &mut change.removes
+        {
+            original.stat = first_stat;
+        }
+        Ok(done)
+    }
+
+    pub(super) fn of_program(
+        &self,
+        job: &Job<'_, Target>,
+        outputs: &Outputs<'_>,
+        threads: usize,
+    ) -> Result<Done<Report>> {
+        let place = &job.entry.place;
+        let mut output = outputs.open(&job.target, None)?;
+        let mut producer = Producer::start(&self.args.exec, place, self.sources)?;
+        match self.encryptor.copy(&mut producer, &mut output, threads) {
+            Ok(len) => self.close(job, len, outputs, output, &producer.input),
+            Err(error) => {
+                Err(producer.failure.take().unwrap_or_else(|| output.blame(error, &place.name())))
+            }
+        }
+    }
+
+    /// Ends a job whose input has given `len` bytes.
+    fn close(
+        &self,
+        job: &Job<'_, Target>,
+        len: u64,
+        outputs: &Outputs<'_>,
+        output: Output<'_>,
+        input: &Input<'_>,
+    ) -> Result<Done<Report>> {
+        let size = input.stat.len;
+        if outputs.mode.removes_inputs() && len != size && input.modification().is_none() {
+            return Err(Failure::new(&input.name, DiskFault::WrongLength { read: len, size }));
+        }
+        // A program that fails before its first byte looks like an empty stream.
+        if len == 0 && !job.entry.is_regular_file() && holds_something(&job.target) {
+            return Err(Failure::new(&job.target.name, DiskFault::EmptyStream));
+        }
+        let is_signed = self.args.sealing.sign.is_some();
+        let warnings = what_replacing_loses(&job.target, &self.recipients, is_signed);
+        let report = Report { warnings, ..Report::new(len, self.args.cipher.unwrap_or_default()) };
+        report.close(outputs, output, input)
+    }
+}
+
+/// Whether the file to be replaced is more than an empty file, or an empty file's ciphertext.
+fn holds_something(target: &Target) -> bool {
+    let has_bytes = target.existing.is_some_and(|old| old.kind == Kind::Regular && old.len > 0);
+    match target.peek() {
+        Some(Ok(mut old)) => {
+            let empty_frame_len = old.header.layout.overhead() as u64;
+            old.frames.count_rest() != Ok(empty_frame_len) || old.frames.surroundings().is_some()
+        }
+        Some(Err(_)) => has_bytes,
+        None => false,
+    }
+}
+
+/// The warnings for an old output that more people could open or trust than the new one.
+pub(in crate::cli::commands) fn what_replacing_loses(
+    target: &Target,
+    recipients: &Recipients,
+    is_signed: bool,
+) -> Vec<String> {
+    let name = &target.name;
+    let mut warnings = Vec::new();
+    let Some(Ok(old)) = target.peek() else { return warnings };
+    let old_slots = Slots::of(old.header.slot_types());
+    let new_count = recipients.as_slice().len();
+    if old_slots.total() > new_count {
+        let now = count(new_count, "key");
+        warnings.push(format!("{name} now has fewer keys: {now}, where it had {old_slots}"));
+    }
+    if old.header.layout.is_signed && !is_signed {
+        warnings.push(format!("{name} was signed, and no longer is"));
+    }
+    warnings
+}

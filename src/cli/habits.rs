@@ -1,0 +1,35 @@
+//! Remarks on command lines that mean something else here than in age, gpg or gzip.
+
+use crate::cli::args::Outputs;
+use crate::cli::report::Console;
+use crate::disk::{Place, Target, separate_stdout, starts_as_encrypted};
+use crate::folder::Plan;
+
+/// age writes a named input to standard output, so its users type `encrypt FILE > OUT`.
+pub(super) fn mention_unused_stdout(plan: &Plan<'_, Target>, args: &Outputs, console: &Console) {
+    if args.given().is_none()
+        && args.output_dir.is_none()
+        && !args.dry_run
+        && let Some(job) = plan.jobs.iter().find(|job| job.target.path().is_some())
+        && let Some(stdout) = separate_stdout()
+        && !job.target.is_among(&stdout)
+    {
+        let notice = format_args!(
+            "the output goes to {}, and standard output gets nothing; -c writes there",
+            job.target.name
+        );
+        console.notice(&job.entry.place.name(), notice);
+    }
+}
+
+/// A walk skips encrypted files by their names, so only the named inputs are looked at.
+pub(super) fn warn_of_encrypted_inputs(plan: &Plan<'_, Target>, console: &Console) {
+    for job in &plan.jobs {
+        let place = &job.entry.place;
+        if matches!(place, Place::File { depth: 0, .. }) && starts_as_encrypted(place) {
+            let warning = "it is encrypted already, and is now encrypted a second time\n\
+                hint: `aegis-enc decrypt` opens a file, and `aegis-enc rekey` changes its secrets";
+            console.warn(&place.name(), warning);
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! The files and pipes that the shell has connected to standard output and standard error.
+
+use crate::disk::{FileSet, Location};
+use crate::os::{self, Kind, Stat};
+
+const STDOUT: i32 = 1;
+const STDERR: i32 = 2;
+
+fn look_at(descriptor: i32) -> Option<(Location, Stat)> {
+    let file = os::inherit(descriptor).ok()?;
+    Some((Location::of_open(&file).unwrap_or_default(), os::stat_file(&file).ok()?))
+}
+
+/// The files that a redirection may have emptied before we started: that of standard output, and
+/// that of standard error if it is empty.
+pub(crate) fn redirected_files() -> FileSet {
+    let mut files = FileSet::default();
+    for descriptor in [STDOUT, STDERR] {
+        if let Some((location, stat)) = look_at(descriptor)
+            && stat.kind == Kind::Regular
+            && (descriptor == STDOUT || stat.len == 0)
+        {
+            files.insert(location, &stat);
+        }
+    }
+    files
+}
+
+/// Standard output, if it is a pipe or file that standard error does not share, as a log's would.
+pub(crate) fn separate_stdout() -> Option<FileSet> {
+    let (location, stat) = look_at(STDOUT)?;
+    let is_shared = look_at(STDERR).is_some_and(|(_, stderr)| stderr.id == stat.id);
+    if is_shared || !matches!(stat.kind, Kind::Regular | Kind::Fifo) {
+        return None;
+    }
+    let mut files = FileSet::default();
+    files.insert(location, &stat);
+    Some(files)
+}

@@ -1,0 +1,61 @@
+//! Whose turn it is at the terminal, and putting its settings back.
+
+use std::fs::File;
+use std::os::fd::AsFd;
+use std::sync::Arc;
+
+use rustix::process::getpgrp;
+use rustix::termios::{LocalModes, OptionalActions, Termios, tcgetattr, tcgetpgrp, tcsetattr};
+
+/// The terminal's settings from before the prompt.
+pub(crate) struct SavedTerminal {
+    pub(super) tty: Arc<File>,
+    pub(super) settings: Termios,
+}
+
+impl SavedTerminal {
+    /// `None` unless there is a terminal, and we are in its foreground.
+    pub(super) fn of_foreground() -> Option<Self> {
+        let tty = Arc::new(File::open("/dev/tty").ok().filter(|tty| is_foreground(tty))?);
+        // A pager in our pipeline may have changed the settings, and will change them back itself.
+        let settings =
+            tcgetattr(&tty).ok().filter(|now| now.local_modes.contains(LocalModes::ECHO))?;
+        Some(Self { tty, settings })
+    }
+
+    /// Ends a password prompt that a killed program has left.
+    pub(super) fn restore_if_changed(&self) {
+        if tcgetattr(&self.tty).is_ok_and(|now| is_password_prompt(&now)) {
+            self.abandon_prompt();
+        }
+    }
+
+    /// Drops what was typed, or the shell would get half a passphrase. Handlers may call this.
+    pub(super) fn abandon_prompt(&self) {
+        if self.restore(OptionalActions::Flush) {
+            let _ = rustix::io::write(&self.tty, b"\n");
+        }
+    }
+
+    pub(super) fn restore(&self, when: OptionalActions) -> bool {
+        is_foreground(&self.tty) && tcsetattr(&self.tty, when, &self.settings).is_ok()
+    }
+}
+
+pub(super) fn is_foreground(tty: impl AsFd) -> bool {
+    // A terminal that names no foreground group has no job control to respect.
+    tcgetpgrp(tty).ok().is_none_or(|group| group == getpgrp())
+}
+
+/// ssh and sudo turn echo off, and leave the editing of lines to the terminal. A pager turns both off.
+pub(super) fn is_password_prompt(settings: &Termios) -> bool {
+    settings.local_modes & (LocalModes::ECHO | LocalModes::ICANON) == LocalModes::ICANON
+}
+
+/// Whether standard error's terminal is ours to draw on: we are in the foreground, and no prompt or
+/// pager has turned its echo off.
+pub(crate) fn may_draw_progress() -> bool {
+    let stderr = rustix::stdio::stderr();
+    is_foreground(stderr)
+        && tcgetattr(stderr).is_ok_and(|now| now.local_modes.contains(LocalModes::ECHO))
+}
