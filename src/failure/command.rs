@@ -62,10 +62,8 @@ pub(crate) enum UsageFault {
     NotAllSecrets(Slots),
     #[error("saving it would lock out {0}")]
     FewerKeys(Slots),
-    #[error("it is marked for a key that is not given, which saving it would lock out")]
-    MarkedForOthers,
-    #[error("the key that has opened it is not among those that it would be saved for")]
-    OpenerLeftOut,
+    #[error("it does not show whether its readers are those of AEGIS_ENC_RECIPIENTS_FILE")]
+    UnknownReaders,
     #[error("saving it for the keys of AEGIS_ENC_RECIPIENTS_FILE would let more keys open it")]
     DefaultAddsKeys,
     #[error("--at fits several snapshots")]

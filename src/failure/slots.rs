@@ -5,7 +5,7 @@ use std::fmt;
 use crate::keys::SlotType;
 use crate::plural::count;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Slots(Vec<&'static str>);
 
 impl Slots {
@@ -17,15 +17,28 @@ impl Slots {
         Self(nouns)
     }
 
-    /// Those of `types` that are left once each of `kept` has taken one of its own type.
-    pub(crate) fn beyond(
-        types: impl Iterator<Item = Option<&'static SlotType>>,
-        mut kept: Vec<&SlotType>,
-    ) -> Self {
-        Self::of(types.filter(|slot| {
-            let taker = kept.iter().position(|own| Some(*own) == *slot);
-            taker.map(|index| kept.swap_remove(index)).is_none()
-        }))
+    pub(crate) fn add(&mut self, slot_type: &SlotType, number: usize) {
+        if number > 0 {
+            self.0.extend(std::iter::repeat_n(slot_type.noun, number));
+            self.0.sort_unstable();
+        }
+    }
+
+    pub(crate) fn append(&mut self, other: Self) {
+        self.0.extend(other.0);
+        self.0.sort_unstable();
+    }
+
+    pub(crate) fn count_of(&self, slot_type: &SlotType) -> usize {
+        self.0.iter().filter(|noun| **noun == slot_type.noun).count()
+    }
+
+    pub(crate) fn has(&self, slot_type: &SlotType) -> bool {
+        self.0.contains(&slot_type.noun)
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub(crate) fn total(&self) -> usize {

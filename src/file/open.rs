@@ -198,6 +198,6 @@ pub(crate) fn try_keyring_on_each(
     headers: &[&Header],
     keyring: &Keyring,
     backend: Backend,
-) -> Vec<bool> {
+) -> Vec<Result<()>> {
     Header::which_are_under(headers, keyring, backend)
 }

@@ -72,12 +72,8 @@ pub(crate) enum BatchEvent {
     NotRemoved,
     /// This input was skipped, though it is newer than its output.
     NewerThanOutput,
-    /// This output is marked for other keys, so every output that may be is written again.
-    MarkedForOthers,
-    /// This output is one of so many that have no marks to show whom they are for.
-    Unmarked {
-        count: usize,
-    },
+    /// This output is the first that is not known to have the keys and the signer that are wanted.
+    HasOtherKeys,
     /// This output would be decrypted to where that folder is.
     ClashesWith(Name),
     /// The file system takes this folder for that one.

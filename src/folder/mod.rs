@@ -13,7 +13,7 @@ mod restore;
 mod walk;
 
 pub(crate) use batch::{Closed, Deletion, Derivation, Destination, Done, Given, Job, Mirror, Mode};
-pub(crate) use batch::{Outputs, Plan, Shortfall, Wanted, WantedSlots, Worker};
+pub(crate) use batch::{Outputs, Plan, Shortfall, Wanted, Worker};
 pub(crate) use compare::{Difference, Held, Inventory};
 pub(crate) use events::{
     BatchEvent, Loss, PackEvent, PartEvent, RestoreEvent, Sink, Skip, WalkEvent,

@@ -8,4 +8,5 @@ mod slot;
 mod unlock;
 
 pub(crate) use header::{Header, MAGIC, Strictness, USUAL_HEADER_LEN};
+pub(crate) use mark::Mark;
 pub(crate) use payload::{ChunkSize, Layout, Payload, Tag};

@@ -2,11 +2,11 @@
 
 use std::slice;
 
-use super::mark::Mark;
+use super::mark::{Mark, marked_salt};
 use crate::cipher::{Aead, Backend, Cipher, Message, Padded, TagLen};
 use crate::error::{HeaderError, Result};
 use crate::kdf::{self, Label, Secret};
-use crate::keys::{Recipient, SLOT_TYPES, SlotType};
+use crate::keys::{Recipient, SLOT_TYPES, SlotType, VerifyingKey};
 
 /// A slot of a known type ends with a salt, the sealed file key and a tag, of 32 bytes each.
 const WRAPPED_LEN: usize = 96;
@@ -66,13 +66,14 @@ impl Slot {
         file_key: &Secret,
         recipient: &dyn Recipient,
         is_marked: bool,
+        signer: Option<&VerifyingKey>,
         wrapping: Wrapping<'_>,
     ) -> Result<Self> {
         let (slot_type, (parameters, secret)) = (recipient.slot_type(), recipient.new_slot()?);
         let (mut salt, mut sealed_key) = ([0; 32], file_key.clone());
         kdf::fill_random(&mut salt)?;
         if is_marked && let Some(key) = recipient.key_id() {
-            salt = Mark::new(salt, &key).salt;
+            salt = marked_salt(salt, &key, signer);
         }
         let tag = wrapping.key(slot_type.number, &secret, &salt).seal(sealed_key.bytes_mut());
         let body = [&parameters, &salt[..], sealed_key.bytes(), &tag].concat();
@@ -88,7 +89,7 @@ impl Slot {
 
     pub(super) fn mark(&self) -> Option<Mark> {
         let [.., salt, _, _] = self.body.as_rchunks().1 else { return None };
-        if self.slot_type?.is_public { Mark::in_salt(self.number, *salt) } else { None }
+        Mark::in_salt(self.slot_type.filter(|known| known.is_public)?, *salt)
     }
 
     pub(super) fn parameters(&self) -> &[u8] {

@@ -38,8 +38,10 @@ impl Header {
             let file_key = Secret::random()?;
             let all_types: Vec<u8> = recipients.iter().map(|key| key.slot_type().number).collect();
             let wrapping = Wrapping { all_types: &all_types, backend };
-            let slots =
-                recipients.iter().map(|key| Slot::wrap(&file_key, &**key, is_marked, wrapping));
+            let public = signer.map(|signer| &signer.public);
+            let slots = recipients
+                .iter()
+                .map(|key| Slot::wrap(&file_key, &**key, is_marked, public, wrapping));
             let start = Self::start(layout, &slots.collect::<Result<Vec<_>>>()?)?;
             let signed = signer.map(|signer| FrameKey::create(signer, &start, &file_key, backend));
             let (frame_key, record) = signed.transpose()?.unzip();
@@ -86,10 +88,10 @@ impl Header {
         headers: &[&Self],
         keyring: &Keyring,
         backend: Backend,
-    ) -> Vec<bool> {
+    ) -> Vec<Result<()>> {
         let is_under = |header: &&Self| {
-            let opened = header.open_a_slot(keyring, backend);
-            opened.is_ok_and(|(file_key, _)| header.check_mac(&file_key).is_ok())
+            let (file_key, _) = header.open_a_slot(keyring, backend)?;
+            header.check_mac(&file_key).map(drop)
         };
         scrubbed(|| headers.iter().map(is_under).collect())
     }

@@ -32,6 +32,16 @@ impl Default for Keyring {
 }
 
 impl Keyring {
+    pub(crate) fn of_key(key: &SecretKey) -> Self {
+        Self { keys: vec![key.clone()], ..Self::default() }
+    }
+
+    /// A keyring with only this one's passphrase, if there is one.
+    pub(crate) fn passphrase_alone(&self) -> Option<Self> {
+        let passphrase = Some(self.passphrase.clone()?);
+        Some(Self { passphrase, kdf_limit: self.kdf_limit, ..Self::default() })
+    }
+
     /// Calls `attempt` with each identity until it gives an answer. Symmetric keys come first,
     /// because they prove a sender, and the passphrase last, so that its cost never blocks a key.
     pub(crate) fn find_map<T>(

@@ -19,6 +19,8 @@ mod text;
 
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
+use subtle::ConstantTimeEq;
+
 pub use key::{PublicKey, SecretKey};
 pub(crate) use key_file::{parse_key_file, parse_key_list, parse_pasted};
 pub(crate) use keyring::Keyring;
@@ -51,6 +53,10 @@ pub(crate) trait Recipient: Send + Sync + UnwindSafe + RefUnwindSafe {
 
     /// Bytes that tell two recipients of one type apart. These bytes may be secret.
     fn identifier(&self) -> &[u8];
+
+    fn is_same_as(&self, other: &dyn Recipient) -> bool {
+        self.slot_type() == other.slot_type() && self.identifier().ct_eq(other.identifier()).into()
+    }
 
     /// What a mark names this recipient by, if the recipient has a public key.
     fn key_id(&self) -> Option<KeyId> {

@@ -56,10 +56,15 @@ impl PluginKey {
         })
     }
 
-    /// `None` for an identity, whose public key only the plugin knows.
-    pub(crate) fn key_id(&self) -> Option<KeyId> {
-        (!self.is_identity)
-            .then(|| KeyId { slot_type: PLUGIN.number, bytes: self.text.as_bytes().into() })
+    /// Only the plugin knows an identity's public key, so an identity goes by a hash of its text.
+    pub(crate) fn key_id(&self) -> KeyId {
+        let mut bytes = vec![0; 32];
+        if self.is_identity {
+            scrubbed(|| kdf::hkdf(self.text.as_bytes(), &[b"aegis-enc v1 identity"], &mut bytes));
+        } else {
+            bytes = self.text.as_bytes().into();
+        }
+        KeyId { slot_type: PLUGIN.number, bytes }
     }
 
     /// The bytes that a recipient's text encodes, which must fill `bytes` exactly.
@@ -81,7 +86,7 @@ pub(crate) struct PluginSlot {
     pub secret: Secret,
     /// The labels that the plugin gave its key, sorted.
     pub labels: Vec<String>,
-    pub key_id: Option<KeyId>,
+    pub key_id: KeyId,
 }
 
 impl Recipient for PluginSlot {
@@ -98,7 +103,7 @@ impl Recipient for PluginSlot {
     }
 
     fn key_id(&self) -> Option<KeyId> {
-        self.key_id.clone()
+        Some(self.key_id.clone())
     }
 
     fn labels(&self) -> Vec<&str> {

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use subtle::ConstantTimeEq;
-
 use super::{PASSPHRASE, POST_QUANTUM_LABEL, Recipient};
 use crate::error::{RecipientsError, Result};
 
@@ -41,8 +39,7 @@ impl Recipients {
     }
 
     pub(crate) fn contains(&self, recipient: &dyn Recipient) -> bool {
-        let mut alike = self.all.iter().filter(|old| old.slot_type() == recipient.slot_type());
-        alike.any(|old| old.identifier().ct_eq(recipient.identifier()).into())
+        self.all.iter().any(|old| old.is_same_as(recipient))
     }
 
     pub(crate) fn check_room(&self) -> Result<()> {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use crate::pty::Pty;
 use crate::sandbox::{CHEAP, CHUNK, FRAME, HEADER, Sandbox};
 
 fn distinct(objects: &Value, fields: &[&str]) -> BTreeSet<String> {
@@ -77,12 +78,28 @@ fn bench_times_every_operation_at_each_size_asked_for() {
 
 #[test]
 fn bench_shows_its_tables() {
-    let text = Sandbox::new().run("bench --cipher aegis-256x4").ok().silently().stdout();
+    let text = Sandbox::new().run("bench --all --cipher aegis-256x4").ok().silently().stdout();
     for part in ["Back end: ", "█", "64 B", "AEGISMAC", "1 thread", "Argon2id with 256 MiB"] {
         assert!(text.contains(part), "no {part} in {text}");
     }
     assert!(text.lines().nth(3).unwrap().starts_with("Your files"), "{text}");
     assert!(text.contains("aegis-256x4*") && text.ends_with("* The default cipher.\n"), "{text}");
+}
+
+#[test]
+fn the_bare_program_and_bench_fit_a_screen() {
+    let sandbox = Sandbox::new();
+    let overview = sandbox.run("").exits(2).stderr();
+    let commands: Vec<&str> = overview.lines().filter(|line| line.starts_with("  ")).collect();
+    assert!(commands[0].contains("encrypt") && commands[1].contains("decrypt"), "{overview}");
+    for command in crate::docs::commands(&sandbox) {
+        assert!(overview.contains(&format!(" {command}")), "{overview}");
+    }
+    // Eight threads are the most that `bench` tries by itself.
+    for text in [overview, sandbox.run("bench -j 8").ok().stdout()] {
+        assert!(text.lines().count() < 24, "{text}");
+        assert!(text.lines().all(|line| line.chars().count() <= 80), "{text}");
+    }
 }
 
 #[test]
@@ -98,28 +115,22 @@ fn bench_times_a_directory_and_leaves_it_empty() {
 }
 
 #[test]
-fn completions_name_the_options_and_parse() {
+fn each_shell_completes_the_options_of_a_command() {
     let sandbox = Sandbox::new();
-    for shell in ["bash", "zsh", "fish", "powershell"] {
-        assert!(
-            sandbox.run(&format!("completions {shell}")).ok().stdout().contains("skip-existing")
-        );
-        if shell != "powershell" && sandbox.can(&format!("type {shell}")) {
-            sandbox
-                .sh(&format!("aegis-enc completions {shell} > script && {shell} -n script"))
-                .ok();
-        }
+    assert!(sandbox.run("completions powershell").ok().stdout().contains("skip-existing"));
+    let in_bash = "source <(aegis-enc completions bash); COMP_WORDS=(aegis-enc self-test --js)
+        COMP_CWORD=2; _aegis__enc aegis-enc --js self-test; echo ${COMPREPLY[*]}";
+    sandbox.sh(in_bash).ok().prints("--json\n");
+    if sandbox.can("type fish") {
+        let in_fish = "HOME=$PWD fish -c 'aegis-enc completions fish | source
+            complete -C \"aegis-enc encrypt --pari\"' | cut -f1";
+        sandbox.sh(in_fish).ok().prints("--parity\n");
     }
-}
-
-#[test]
-fn json_and_messages_escape_the_same_characters() {
-    let sandbox = Sandbox::with_ciphertext(1);
-    for unsafe_character in ['\u{7f}', '\u{9b}', '\u{200f}', '\u{2028}', '\u{202e}', '\u{2066}'] {
-        let name = format!("a{unsafe_character}b");
-        sandbox.write(&name, sandbox.read("f.aegis"));
-        let run = sandbox.run(&format!("inspect --json '{name}' '{name}.missing'")).exits(1);
-        assert_eq!(run.json()["file"], name);
-        assert!(!(run.stdout() + &run.stderr()).contains(unsafe_character));
+    if sandbox.can("type zsh") {
+        let setup = "autoload -U compinit; compinit -uD; source <(aegis-enc completions zsh)";
+        sandbox.write(".zshrc", format!("{setup}; PS1='ready> '"));
+        let mut pty = Pty::sh(&sandbox, "ZDOTDIR=$PWD exec zsh -di").expect("ready> ");
+        pty.press("aegis-enc encrypt --pari\t");
+        pty.expect("--pari").expect("ty");
     }
 }

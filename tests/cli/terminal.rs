@@ -183,8 +183,9 @@ fn the_bar_shows_for_a_long_job_and_is_cleared_before_an_error() {
     let sandbox = Sandbox::with_ciphertext(8 << 20);
     sandbox.flip_byte("f.aegis", 8 << 20);
     let slow_reader =
-        "(sleep 0.7; head -c 2M; until test -e go; do sleep 0.01; done; cat) > /dev/null";
-    let mut pty = Pty::sh(&sandbox, &format!("aegis-enc decrypt -k k -c f.aegis | {slow_reader}"));
+        "(sleep 1.2; head -c 2M; until test -e go; do sleep 0.01; done; cat) > /dev/null";
+    let mut pty =
+        Pty::sh(&sandbox, &format!("aegis-enc decrypt --progress -k k -c f.aegis | {slow_reader}"));
     wait_until("the bar", || pty.has_shown("/s"));
     let pty = pty.expect(" left");
     sandbox.write("go", "");
@@ -194,6 +195,7 @@ fn the_bar_shows_for_a_long_job_and_is_cleared_before_an_error() {
     assert!(after.ends_with("\x1b[2K") || after.ends_with("intact\r\n"), "{after:?}");
 
     for script in [
+        format!("aegis-enc decrypt -k k --length 4M -c f.aegis | {slow_reader}"),
         format!("aegis-enc encrypt -q -k k -c f.aegis | {slow_reader}"),
         "aegis-enc encrypt -k k -o /dev/null pw".into(),
     ] {

@@ -65,12 +65,6 @@ fn replacing_a_file_with_less() {
     let sandbox = Sandbox::new();
     let [one, two] = ["encrypt -f -o out -k k", "encrypt -f -o out -k k -k other"];
     assert_warns(&sandbox, &format!("aegis-enc {two} pw"), &format!("{one} pw"), "fewer keys");
-    for old in [&format!("aegis-enc {one} pw"), "echo text > out"] {
-        assert_warns(&sandbox, old, &format!("{one} < /dev/null"), "it was empty");
-    }
-    for armor in ["-a", ""] {
-        sandbox.run(&format!("{two} {armor} --strict < /dev/null")).ok().silently();
-    }
 }
 
 #[test]

@@ -153,3 +153,14 @@ fn everything_can_cross_threads() {
     );
     is_shareable::<(aegis_enc::Reader<io::Empty>, aegis_enc::Writer<io::Sink>)>();
 }
+
+#[test]
+fn a_key_parses_from_the_whole_text_of_its_file() {
+    let key = aegis_enc::SecretKey::generate_x25519().unwrap();
+    let (secret, public) = (key.expose_text(), key.public_key().unwrap());
+    for text in [format!("{}\n", *secret), format!("# public key: {public}\r\n{}\r\n", *secret)] {
+        assert_eq!(text.parse::<aegis_enc::SecretKey>().unwrap().public_key(), key.public_key());
+    }
+    assert_eq!(format!("{public}\n").parse::<aegis_enc::PublicKey>().unwrap(), public);
+    assert!(format!("{public}\n{public}\n").parse::<aegis_enc::PublicKey>().is_err());
+}

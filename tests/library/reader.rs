@@ -1,12 +1,13 @@
 //! A `Reader` behaves like a cursor over the plaintext, except that it never hides damage.
 
+use std::cell::Cell;
 use std::io::{self, Cursor, Read, Seek, SeekFrom};
 
 use aegis_enc::ErrorKind;
 use proptest::collection::vec;
 use proptest::prelude::*;
 
-use crate::{CHUNK, CIPHERS, FRAME, FailsOnce, HEADER, both_ends, kind, plaintext, seal, seeded};
+use crate::{CHUNK, CIPHERS, FRAME, HEADER, both_ends, kind, plaintext, seal, seeded};
 
 /// Often at the edge of a chunk.
 fn distance() -> impl Strategy<Value = usize> {
@@ -87,21 +88,96 @@ fn a_truncated_file_has_no_end_to_seek_to_or_read_past() {
     }
 }
 
+/// Gives a few bytes at a time, and fails before each read once `calm_len` bytes have passed.
+struct Faltering<'a> {
+    rest: &'a [u8],
+    calm_len: usize,
+    error: io::ErrorKind,
+    has_just_failed: bool,
+}
+
+impl Read for Faltering<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.has_just_failed = self.calm_len == 0 && !self.has_just_failed;
+        if self.has_just_failed {
+            return Err(self.error.into());
+        }
+        let wanted = buffer.len().min(if self.calm_len > 0 { self.calm_len } else { 999 });
+        let len = self.rest.read(&mut buffer[..wanted])?;
+        self.calm_len = self.calm_len.saturating_sub(len);
+        Ok(len)
+    }
+}
+
 #[test]
 fn a_read_error_never_turns_into_the_end() {
     let (encryptor, decryptor) = both_ends();
     let file = seal(&encryptor, CHUNK + 9);
-    for room in [HEADER, HEADER + 9, HEADER + FRAME, file.len()] {
-        let mut reader =
-            decryptor.reader(FailsOnce { inner: &file[..], room: Some(room) }).unwrap();
-        assert_eq!(
-            read_up_to(&mut reader, usize::MAX).unwrap_err().kind(),
-            io::ErrorKind::TimedOut
-        );
+    for calm_len in [HEADER, HEADER + 9, HEADER + FRAME, file.len()] {
+        let error = io::ErrorKind::ConnectionReset;
+        let input = Faltering { rest: &file, calm_len, error, has_just_failed: false };
+        let mut reader = decryptor.reader(input).unwrap();
+        assert_eq!(read_up_to(&mut reader, usize::MAX).unwrap_err().kind(), error);
         for _ in 0..2 {
             assert_eq!(reader.read(&mut [0]).map_err(kind), Err(ErrorKind::Io));
         }
     }
+}
+
+#[test]
+fn a_read_that_would_block_or_times_out_can_be_tried_again() {
+    let (encryptor, decryptor) = both_ends();
+    // Parity reads two stripes of 16 MiB to find a header, so only a longer file has reads after it.
+    for (encryptor, len, calm_len) in [
+        (encryptor.clone(), 5 * CHUNK + 9, HEADER),
+        (encryptor.clone().armor(true), 5 * CHUNK + 9, 1000),
+        (encryptor.parity(5).unwrap(), 50 << 20, 34 << 20),
+    ] {
+        let file = seal(&encryptor, len);
+        for error in [io::ErrorKind::WouldBlock, io::ErrorKind::TimedOut] {
+            let input = Faltering { rest: &file, calm_len, error, has_just_failed: false };
+            let mut reader = decryptor.reader(input).unwrap();
+            let mut opened = Vec::new();
+            let mut failures = 0;
+            while let Err(failure) = reader.read_to_end(&mut opened) {
+                assert_eq!(failure.kind(), error);
+                failures += 1;
+            }
+            assert!(failures > 10 && opened == plaintext(len), "{failures} failures");
+        }
+    }
+}
+
+/// Counts the bytes that are read.
+struct Counting<'a>(Cursor<Vec<u8>>, &'a Cell<usize>);
+
+impl Read for Counting<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|len| self.1.set(self.1.get() + len))
+    }
+}
+
+impl Seek for Counting<'_> {
+    fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
+        self.0.seek(target)
+    }
+}
+
+#[test]
+fn seeks_within_a_frame_read_it_once() {
+    let (encryptor, decryptor) = both_ends();
+    let read_len = Cell::new(0);
+    let input = Counting(Cursor::new(seal(&encryptor, 9 * CHUNK + 1000)), &read_len);
+    let mut reader = decryptor.reader(input).unwrap();
+    for distance in 1..1000 {
+        reader.seek(SeekFrom::End(-distance)).unwrap();
+        reader.read_exact(&mut [0]).unwrap();
+    }
+    for position in (0..CHUNK as u64).rev() {
+        reader.seek(SeekFrom::Start(position)).unwrap();
+        reader.read_exact(&mut [0]).unwrap();
+    }
+    assert!(read_len.get() <= HEADER + 3 * FRAME, "{} bytes", read_len.get());
 }
 
 #[test]

@@ -227,9 +227,12 @@ impl Run {
         self
     }
 
+    /// Standard output is always a pipe of its own here, so the notice about that does not count.
     #[track_caller]
     pub fn silently(self) -> Self {
-        assert_eq!(self.stderr(), "", "`{}`", self.line);
+        let stderr = self.stderr();
+        let is_expected = |line: &str| line.ends_with("-c writes there");
+        assert!(stderr.lines().all(is_expected), "`{}` said: {stderr}", self.line);
         self
     }
 

@@ -21,7 +21,7 @@ use crate::size::Size;
 /// Encrypt files and pipes with AEGIS, as fast as copying them
 #[derive(Parser)]
 #[command(name = "aegis-enc", bin_name = "aegis-enc", version, max_term_width = 80)]
-#[command(after_long_help = format!("{OVERVIEW}\n\n{EXIT_CODES}"))]
+#[command(after_help = OVERVIEW, after_long_help = format!("{OVERVIEW}\n\n{EXIT_CODES}"))]
 pub(crate) struct Cli {
     #[command(subcommand)]
     pub command: Command,

@@ -301,8 +301,12 @@ pub(crate) struct KdfCost {
 }
 
 impl KdfCost {
+    pub(crate) fn is_given(&self) -> bool {
+        self.kdf_memory.is_some() || self.kdf_passes.is_some()
+    }
+
     pub(crate) fn chosen(&self, has_passphrase: bool) -> Result<Cost> {
-        if !has_passphrase && (self.kdf_memory.is_some() || self.kdf_passes.is_some()) {
+        if !has_passphrase && self.is_given() {
             return Err(UsageFault::Needs("--kdf-memory or --kdf-passes", "a passphrase").into());
         }
         let memory = self.kdf_memory.unwrap_or(Cost::DEFAULT.memory());

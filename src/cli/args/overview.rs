@@ -15,16 +15,17 @@ const GROUPS: [(&str, &[&str]); 4] = [
 const EVERYDAY: [&str; 8] =
     ["encrypt", "decrypt", "edit", "backup", "pack", "unpack", "verify", "keygen"];
 const SHORT_PAGE_END: &str = "
+Examples:
   aegis-enc encrypt report.pdf          # asks for a passphrase
   aegis-enc decrypt report.pdf.aegis
 
 `aegis-enc --help` describes every command, and `aegis-enc COMMAND -h` one.
 ";
 
-/// The parser, with the whole page of help if `--help` asks, and else one that fits 80 by 24.
-pub(super) fn parser(wants_whole_page: bool) -> clap::Command {
+/// The parser, with its page of help. With no arguments at all, that page fits 80 by 24.
+pub(super) fn parser(is_bare: bool) -> clap::Command {
     let cli = Cli::command();
-    let body = if wants_whole_page { whole_page(&cli) } else { short_page(&cli) };
+    let body = if is_bare { short_page(&cli) } else { whole_page(&cli) };
     cli.help_template(format!("{{about}}\n\n{{usage-heading}} {{usage}}\n{body}"))
 }
 

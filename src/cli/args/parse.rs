@@ -23,8 +23,8 @@ use crate::os;
 /// The error is what to exit with: all that there was to say has been said.
 pub(crate) fn parse() -> Result<Cli, Status> {
     let args: Vec<OsString> = env::args_os().collect();
-    let wants_whole_page = args.iter().any(|arg| arg == "--help" || arg == "help");
-    let matches = parser(wants_whole_page).try_get_matches_from(&args);
+    let is_bare = args.len() < 2;
+    let matches = parser(is_bare).try_get_matches_from(&args);
     let mut parsed = matches.and_then(|mut matches| Cli::from_arg_matches_mut(&mut matches));
     if let Ok(Cli { command: Command::Encrypt(args), .. }) = &mut parsed {
         args.inputs.program = args.exec.first().map(Into::into);

@@ -22,13 +22,11 @@ use crate::disk::{
     parent_of,
 };
 use crate::error::Error;
-use crate::failure::{
-    About, DiskFault, Failure, PlanFault, ProgramFault, Result, Slots, UsageFault,
-};
+use crate::failure::{About, DiskFault, Failure, PlanFault, ProgramFault, Result, UsageFault};
 use crate::file::{self, Layer, OnDamage, Opened, Options, Serial, WHOLE};
 use crate::folder::{Plan, Sink};
 use crate::format::{Header, Strictness};
-use crate::keys::{Recipients, SigningKey};
+use crate::keys::{Keyring, Recipients, SigningKey};
 use crate::name::Name;
 use crate::os::{self, HeldSignals, Kind};
 
@@ -153,30 +151,23 @@ fn successors(
     unlocker: &Unlocker<'_>,
 ) -> Result<Recipients> {
     let Unlocker { opener, sources, .. } = unlocker;
-    let (mut recipients, lost, mut refusal);
+    let mut recipients;
+    let mut refusal = None;
+    let lost;
     if let Some(public_keys) = public_keys {
         recipients = public_keys.ask(sources)?.recipients()?;
-        let ids: Vec<_> = recipients.as_slice().iter().filter_map(|key| key.key_id()).collect();
-        refusal = if header.marks().iter().any(|mark| !ids.iter().any(|id| mark.is_for(id))) {
-            Some(UsageFault::MarkedForOthers)
-        } else if !opener.stays_among(&recipients, header, sources.context.backend) {
-            Some(UsageFault::OpenerLeftOut)
-        } else if args.sealing.has_default_recipients
-            && recipients.as_slice().len() > header.slot_types().count()
-        {
-            Some(UsageFault::DefaultAddsKeys)
-        } else {
-            None
-        };
-        lost = Slots::beyond(
-            header.slot_types(),
-            recipients.as_slice().iter().map(|key| key.slot_type()).collect(),
-        );
+        let diff = opener.comparer(&recipients, &Keyring::default()).compare(header);
+        // Keys that were named on the command line are meant, even if they are new.
+        if args.sealing.has_default_recipients && !diff.added.is_empty() {
+            refusal = Some(UsageFault::DefaultAddsKeys);
+        } else if args.sealing.has_default_recipients && !diff.unknown.is_empty() {
+            refusal = Some(UsageFault::UnknownReaders);
+        }
+        lost = diff.lost;
     } else {
         (recipients, lost) = SameSecrets::of(opener, sources)?.match_with(header)?;
-        refusal = None;
     }
-    if lost.total() > 0 {
+    if !lost.is_empty() {
         refusal = Some(UsageFault::FewerKeys(lost));
     }
     recipients.are_marked = !header.marks().is_empty();

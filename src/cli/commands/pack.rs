@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::encrypt::what_replacing_loses;
+use super::encrypt::{comparer_for_replacing, what_replacing_loses};
 use crate::archive;
 use crate::cli::args::Pack;
 use crate::cli::context::Context;
@@ -89,7 +89,8 @@ pub(crate) fn pack(args: &Pack, context: &Context<'_>) -> Result<Status> {
     }
 
     let (mut change, mut name) = (output.finish()?, target.name.clone());
-    let losses = what_replacing_loses(&target, &recipients, options.signer.is_some());
+    let comparer = comparer_for_replacing(&recipients, options.signer.as_ref(), context.backend);
+    let losses = what_replacing_loses(&target, &comparer);
     if let Some(change) = change.as_mut().filter(|_| tally.has_failed()) {
         // An archive that lacks something must never replace a whole one.
         let partial = partial.ok_or_else(|| Failure::new(&name, UsageFault::NoArchiveName))?;

@@ -17,6 +17,7 @@ use crate::failure::{About, Failure, Findings, Result, SecretFault, Slots, Usage
 use crate::file::{self, Layer, OnDamage, Opened, Options, Parallel, Serial, WHOLE};
 use crate::folder::{Done, Job, Outputs, Plan, Sink, Skip};
 use crate::format::{Header, Strictness};
+use crate::key_diff::{KeyComparer, KeyDiff};
 use crate::keys::{Keyring, Recipients, SigningKey};
 use crate::name::Name;
 use crate::plural::count;
@@ -74,12 +75,14 @@ pub(crate) fn rekey(args: &Rekey, context: &Context<'_>) -> Result<Status> {
     let (successors, signer) = match new_secrets {
         Some(new_secrets) => {
             let chosen = new_secrets.ask(&unlocker.sources).map_err(Failure::of_new_secret)?;
-            let (recipients, signers) =
-                (chosen.recipients()?, unlocker.opener.decryptor.keyring.signers.clone());
-            (Successors::New(recipients, Keyring { signers, ..chosen.keyring }), chosen.signer)
+            let recipients = chosen.recipients()?;
+            let signers = unlocker.opener.decryptor.keyring.signers.clone();
+            let comparer = unlocker.opener.comparer(&recipients, &chosen.keyring);
+            let keyring = Keyring { signers, ..chosen.keyring };
+            (Successors::New { recipients, keyring, comparer: comparer.into() }, chosen.signer)
         }
         None => (
-            Successors::Same(SameSecrets::of(&unlocker.opener, &unlocker.sources)?),
+            Successors::Same(SameSecrets::of(&unlocker.opener, &unlocker.sources)?.into()),
             signing.map(|key| key.unlock(&unlocker.sources)).transpose()?,
         ),
     };
@@ -114,9 +117,13 @@ fn fails_for_all<'a>(
 
 /// The secrets that the new files are written for.
 enum Successors {
-    /// The keyring has those of them that can also open a file.
-    New(Recipients, Keyring),
-    Same(SameSecrets),
+    New {
+        recipients: Recipients,
+        /// Those of the new secrets that can also open a file.
+        keyring: Keyring,
+        comparer: Box<KeyComparer>,
+    },
+    Same(Box<SameSecrets>),
 }
 
 struct Rekeying<'a> {
@@ -130,7 +137,7 @@ struct Rekeying<'a> {
 impl<'a> Rekeying<'a> {
     /// Whether a new secret opens a file that the old ones do not. It must still pass `--signer`.
     fn is_rekeyed(&self, name: &Name, header: &Header) -> Result<bool> {
-        let Successors::New(recipients, keyring) = &self.successors else { return Ok(false) };
+        let Successors::New { keyring, comparer, .. } = &self.successors else { return Ok(false) };
         let Context { console, backend, .. } = self.context;
         let signer = match file::try_keyring(header, keyring, *backend) {
             Ok(signer) => signer,
@@ -139,8 +146,8 @@ impl<'a> Rekeying<'a> {
             }
             Err(error) => return Err(error.into()),
         };
-        let slots = Slots::of(header.slot_types());
-        if slots.total() != recipients.as_slice().len() {
+        if comparer.compare(header).has_other_keys() {
+            let slots = Slots::of(header.slot_types());
             let warning = "skipped, but its keys are not just the new ones";
             console.warn(name, format_args!("{warning}: it has {slots}"));
         }
@@ -152,7 +159,7 @@ impl<'a> Rekeying<'a> {
 
     fn recipients_for(&self, header: &Header, input: &Input<'_>) -> Result<Recipients> {
         let mut recipients = match &self.successors {
-            Successors::New(recipients, keyring) => {
+            Successors::New { recipients, keyring, .. } => {
                 if keyring.keys.is_empty() && keyring.passphrase.is_none() {
                     check_not_own_key(input.stat.len, recipients, || self.plaintext_of(input))?;
                 }
@@ -246,20 +253,32 @@ impl<'a> Rekeying<'a> {
             }
             _ => {}
         }
-        if self.args.same_secrets {
+        let Successors::New { comparer, .. } = &self.successors else {
             report.outcome = "written again, for the same secrets".into();
             return report;
-        }
-        let gone = Slots::of(header.slot_types());
-        let now = Slots::of(recipients.as_slice().iter().map(|key| Some(key.slot_type())));
-        report.slots_removed = gone.total();
+        };
+        let diff = comparer.compare(header);
+        report.slots_removed = diff.lost.total();
         // Among many files, only those that fewer secrets now open get a line of their own.
-        if !self.args.inputs.are_several() || gone.total() > now.total() {
-            let total = count(gone.total(), "key");
-            report.notices.push(format!("removed {total} ({gone}); it now has {now}"));
+        if !self.args.inputs.are_several() || diff.lost.total() > diff.added.total() {
+            report.notices.push(describe(&diff, recipients));
         }
         report
     }
+}
+
+fn describe(diff: &KeyDiff, recipients: &Recipients) -> String {
+    let mut text = String::new();
+    for (verb, slots) in [("removed", &diff.lost), ("added", &diff.added), ("kept", &diff.kept)] {
+        if !slots.is_empty() {
+            text += &format!("{verb} {} ({slots}); ", count(slots.total(), "key"));
+        }
+    }
+    if !diff.unknown.is_empty() {
+        text += &format!("cannot tell whether it has kept or replaced {}; ", diff.unknown);
+    }
+    let now = Slots::of(recipients.as_slice().iter().map(|key| Some(key.slot_type())));
+    format!("{text}it now has {now}")
 }
 
 /// Whether `failure` says only that none of the old secrets fits.

@@ -3,18 +3,18 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::key_file::distinct_symmetric;
+use super::key_file::distinct;
+use super::same::passphrase_of;
 use crate::archive::snapshot::KeyDigest;
 use crate::cipher::Backend;
 use crate::cli::plugin;
 use crate::cli::program::Withheld;
-use crate::error::Error;
 use crate::failure::{Result, UsageFault};
-use crate::file;
 use crate::format::Header;
 use crate::kdf::{self, Cost, Params, scrubbed};
+use crate::key_diff::{Key, KeyComparer, KeyDiff};
 use crate::keys::plugin::{PLUGIN, PluginKey};
-use crate::keys::{Keyring, PASSPHRASE, Recipients, SYMMETRIC, SecretKey, SigningKey};
+use crate::keys::{Keyring, PASSPHRASE, Recipients, SLOT_TYPES, SYMMETRIC, SigningKey, SlotType};
 
 pub(crate) struct Chosen {
     /// All but the plugins' keys and the passphrase, on which no work has been done yet.
@@ -79,45 +79,30 @@ impl Chosen {
     /// If the passphrase fits at the same cost, new files will share that output's salt, so that
     /// one run of Argon2 opens them all.
     pub(crate) fn try_on(&mut self, header: &Header, backend: Backend) -> Option<&'static str> {
-        let Keyring { keys, passphrase, .. } = &self.keyring;
         // No key is unlocked, and no token touched, only to be tried.
-        let opens = |keyring| match file::try_keyring(
-            header,
-            &Keyring { delegates: Vec::new(), ..keyring },
-            backend,
-        ) {
-            Err(Error::WrongSecret) => Some(false),
-            // Damage or a high cost says nothing about the secret.
-            tried => tried.ok().map(|_| true),
-        };
-        let (mut by_key, mut by_passphrase) = (None, None);
-        if !keys.is_empty() {
-            by_key = opens(Keyring { passphrase: None, ..self.keyring.clone() });
+        let mut secrets: Vec<Key> = Vec::new();
+        for key in distinct(&self.keyring.keys) {
+            secrets.push(Key::of(&*key.0.recipient(), Some(Keyring::of_key(&key))));
         }
-        if passphrase.is_some() {
-            by_passphrase = opens(Keyring { keys: Vec::new(), ..self.keyring.clone() });
-        }
-        let has_slot_for =
-            |key: &SecretKey| header.slot_types().any(|slot| slot == Some(key.0.slot_type()));
-        let params = header.argon2_params();
+        secrets.extend(passphrase_of(&self.keyring));
+        let KeyDiff { kept, added, lost, unknown, .. } =
+            KeyComparer::new(secrets, backend).compare(header);
+
+        let passphrase_opens = kept.has(&PASSPHRASE);
         let fitting =
-            params.filter(|params| by_passphrase == Some(true) && params.cost == self.cost);
+            header.argon2_params().filter(|params| passphrase_opens && params.cost == self.cost);
         self.shared_params = self.shared_params.or(fitting);
-        // A symmetric key that does not open it has been swapped in, if a slot of its type is left over.
-        let symmetric = distinct_symmetric(keys);
-        let opening = symmetric
-            .iter()
-            .filter(|key| {
-                opens(Keyring { keys: vec![(*key).clone()], ..Keyring::default() }) != Some(false)
-            })
-            .count();
-        let symmetric_slots = header.slot_types().filter(|slot| *slot == Some(&SYMMETRIC)).count();
-        let is_swapped = opening < symmetric.len() && opening < symmetric_slots;
-        if by_passphrase == Some(false) && (params.is_some() || by_key != Some(true)) {
+
+        let a_key_opens = kept.total() > kept.count_of(&PASSPHRASE);
+        let a_key_may_open = a_key_opens || unknown.total() > unknown.count_of(&PASSPHRASE);
+        let is_swapped = |slot_type: &SlotType| added.has(slot_type) && lost.has(slot_type);
+        let has_new_key = added.total() > added.count_of(&PASSPHRASE);
+        if is_swapped(&PASSPHRASE) || added.has(&PASSPHRASE) && !a_key_opens {
             Some("passphrase")
-        } else if is_swapped
-            || by_key == Some(false)
-                && (keys.iter().any(has_slot_for) || by_passphrase != Some(true))
+        } else if is_swapped(&SYMMETRIC)
+            || has_new_key
+                && !a_key_may_open
+                && (!passphrase_opens || SLOT_TYPES.into_iter().any(is_swapped))
         {
             Some("key")
         } else {

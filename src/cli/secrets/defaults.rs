@@ -42,7 +42,8 @@ pub(crate) fn apply_defaults(command: &mut Command) -> Result<Option<DefaultKeys
             let default = for_writing(&mut args.sealing)?;
             // Public keys cannot open the file, so they do not stand in the default key's way.
             for_reading(&mut args.sealing.secrets)?;
-            return Ok(default);
+            // A file that exists keeps its own keys, which need not include the default one.
+            return Ok(default.filter(|_| !args.file.exists()));
         }
         _ => {}
     }

@@ -19,8 +19,8 @@ use crate::file::{self, OnDamage, Serial, WHOLE};
 use crate::format::{MAGIC, Strictness};
 use crate::keys::plugin::PluginKey;
 use crate::keys::{
-    Keyring, Passphrase, Recipient, Recipients, SYMMETRIC, SecretKey, SshPrivate, VerifyingKey,
-    decode_keys, decode_text, parse_key_file, private_blocks,
+    Keyring, Passphrase, Recipient, SYMMETRIC, SecretKey, SshPrivate, VerifyingKey, decode_keys,
+    decode_text, parse_key_file, private_blocks,
 };
 use crate::name::Name;
 use crate::source::Sequential;
@@ -93,7 +93,9 @@ impl Keys {
     }
 
     pub(super) fn symmetric(&self) -> Vec<SecretKey> {
-        distinct_symmetric(&self.plain)
+        let mut keys = distinct(&self.plain);
+        keys.retain(|key| key.0.slot_type() == &SYMMETRIC);
+        keys
     }
 
     pub(super) fn into_keyring(self, sources: &Sources<'_>) -> Keyring {
@@ -105,10 +107,10 @@ impl Keys {
 }
 
 /// A key that is given twice gets only one slot.
-pub(super) fn distinct_symmetric(keys: &[SecretKey]) -> Vec<SecretKey> {
-    let (mut seen, mut distinct) = (Recipients::default(), Vec::new());
-    for key in keys.iter().filter(|key| key.0.slot_type() == &SYMMETRIC) {
-        if !seen.contains(&*key.0.recipient()) && seen.add(key.0.recipient()).is_ok() {
+pub(super) fn distinct(keys: &[SecretKey]) -> Vec<SecretKey> {
+    let mut distinct: Vec<SecretKey> = Vec::new();
+    for key in keys {
+        if !distinct.iter().any(|other| other.0.recipient().is_same_as(&*key.0.recipient())) {
             distinct.push(key.clone());
         }
     }

@@ -14,8 +14,8 @@ use crate::cli::args::{KdfCost, KeySource, PassphraseSource, Sealing};
 use crate::cli::context::Context;
 use crate::error::{Error, RecipientsError};
 use crate::failure::{Failure, Result, SecretFault, UsageFault};
-use crate::folder::WantedSlots;
 use crate::kdf::Cost;
+use crate::key_diff::Key;
 use crate::keys::plugin::{PLUGIN, PluginKey};
 use crate::keys::{Keyring, MAX_SLOTS, PASSPHRASE, Recipients};
 use crate::name::Name;
@@ -149,24 +149,29 @@ impl NewSecrets {
             || self.signing.as_ref().is_some_and(|signing| signing.will_prompt(sources))
     }
 
-    /// What a new file's slots will be. To know, it may have to ask for a key file's passphrase.
-    pub(crate) fn wanted_slots(&mut self, sources: &Sources<'_>) -> Result<WantedSlots> {
+    /// The keys that a new file will have. To know, it may have to ask for a key file's passphrase.
+    /// Only the symmetric keys come with their secrets, because only those are cheap to try.
+    pub(crate) fn wanted_keys(&mut self, sources: &Sources<'_>) -> Result<Vec<Key>> {
         self.unlock_keys(sources)?;
-        let (has_passphrase, keys) =
-            (!matches!(self.passphrase, Phrase::Absent), self.recipients.as_slice());
-        let mut types: Vec<u8> = keys.iter().map(|key| key.slot_type().number).collect();
-        types.extend(self.plugins.iter().map(|_| PLUGIN.number));
-        types.extend(has_passphrase.then_some(PASSPHRASE.number));
-        types.sort_unstable();
-        let built_in = keys.iter().filter_map(|key| key.key_id());
-        Ok(WantedSlots {
-            types,
-            public_keys: built_in
-                .chain(self.plugins.iter().filter_map(PluginKey::key_id))
-                .collect(),
-            symmetric_keys: self.key_files.unlock(sources)?.symmetric(),
-            cost: has_passphrase.then_some(self.cost),
-        })
+        let mut keys: Vec<Key> = Vec::new();
+        for key in self.key_files.unlock(sources)?.symmetric() {
+            keys.push(Key::of(&*key.0.recipient(), Some(Keyring::of_key(&key))));
+        }
+        for recipient in self.recipients.as_slice().iter().filter(|key| key.slot_type().is_public) {
+            keys.push(Key::of(&**recipient, None));
+        }
+        for key in &self.plugins {
+            keys.push(Key { slot_type: &PLUGIN, id: Some(key.key_id()), secret: None });
+        }
+        if !matches!(self.passphrase, Phrase::Absent) {
+            keys.push(Key { slot_type: &PASSPHRASE, id: None, secret: None });
+        }
+        Ok(keys)
+    }
+
+    /// The cost of the passphrase, if there is one.
+    pub(crate) fn cost(&self) -> Option<Cost> {
+        (!matches!(self.passphrase, Phrase::Absent)).then_some(self.cost)
     }
 
     fn unlock_keys(&mut self, sources: &Sources<'_>) -> Result<()> {

@@ -97,7 +97,7 @@ impl OldSecrets {
 }
 
 pub(crate) struct Opener<'a> {
-    context: Context<'a>,
+    pub(super) context: Context<'a>,
     pub decryptor: Decryptor,
     /// What to write a file for, so that the same keys open it.
     pub(super) key_recipients: Vec<Arc<dyn Recipient>>,

@@ -102,7 +102,7 @@ impl NamedKey {
         };
         let (id, text) = match key {
             Addressee::BuiltIn(key) => (key.recipient.key_id()?, key.to_string()),
-            Addressee::Plugin(key) => (key.key_id()?, key.text.to_string()),
+            Addressee::Plugin(key) => (key.key_id(), key.text.to_string()),
         };
         let comments = [text.splitn(3, ' ').nth(2), Some(remark), heading];
         let comment =

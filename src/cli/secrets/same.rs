@@ -1,23 +1,25 @@
-//! Writing a file again for the very secrets that have opened it.
+//! Comparing a file's keys with the secrets that have opened it, and with those that it is to get.
 
 use std::sync::Arc;
 
+use subtle::ConstantTimeEq;
+
 use super::opener::Opener;
 use super::sources::Sources;
-use crate::cipher::Backend;
 use crate::cli::plugin;
 use crate::failure::{Result, Slots, UsageFault};
-use crate::file;
 use crate::format::Header;
+use crate::key_diff::{Key, KeyComparer};
 use crate::keys::plugin::PLUGIN;
-use crate::keys::{Keyring, Recipient, Recipients};
+use crate::keys::{Keyring, PASSPHRASE, Recipient, Recipients};
 
+/// For writing a file again for the very secrets that have opened it.
 pub(crate) struct SameSecrets {
-    /// Each key by itself, with what to write a file for so that it opens that too.
-    keys: Vec<(Keyring, Arc<dyn Recipient>)>,
-    /// The passphrase by itself. Each file keeps its own cost and salt.
-    passphrase: Keyring,
-    backend: Backend,
+    /// What to write a file for, so that each key opens it. The comparer has the keys in this order,
+    /// and then the passphrase.
+    recipients: Vec<Arc<dyn Recipient>>,
+    keyring: Keyring,
+    comparer: KeyComparer,
 }
 
 impl SameSecrets {
@@ -26,72 +28,92 @@ impl SameSecrets {
         for key in &opener.plugins {
             recipients.push(Arc::new(plugin::wrap(key, &sources.withheld)?));
         }
-        let keyring = &opener.decryptor.keyring;
-        Ok(Self {
-            keys: each_alone(keyring).zip(recipients).collect(),
-            passphrase: Keyring {
-                passphrase: keyring.passphrase.clone(),
-                kdf_limit: keyring.kdf_limit,
-                ..Keyring::default()
-            },
-            backend: sources.context.backend,
-        })
+        let keyring = opener.decryptor.keyring.clone();
+        let mut keys: Vec<Key> = Vec::new();
+        let mut distinct: Vec<Arc<dyn Recipient>> = Vec::new();
+        for (secret, recipient) in each_alone(&keyring).zip(recipients) {
+            if !distinct.iter().any(|other| other.is_same_as(&*recipient)) {
+                keys.push(Key::of(&*recipient, Some(secret)));
+                distinct.push(recipient);
+            }
+        }
+        keys.extend(passphrase_of(&keyring));
+        let comparer = KeyComparer::new(keys, sources.context.backend);
+        Ok(Self { recipients: distinct, keyring, comparer })
     }
 
     /// Those of the secrets that open this file, and its slots that none of them opens. Each secret is
     /// tried by itself, so that a mistyped one takes no true one's place, and no other gains a place.
     pub(crate) fn match_with(&self, header: &Header) -> Result<(Recipients, Slots)> {
+        let (mut diff, opens) = self.comparer.compare_each_key(header);
         let mut kept = Recipients::default();
-        for (key, recipient) in &self.keys {
-            if !kept.contains(&**recipient) && file::try_keyring(header, key, self.backend).is_ok()
-            {
-                kept.add(Arc::clone(recipient)).map_err(UsageFault::Argument)?;
-            }
+        for (recipient, _) in self.recipients.iter().zip(&opens).filter(|(_, opens)| **opens) {
+            kept.add(Arc::clone(recipient)).map_err(UsageFault::Argument)?;
         }
-        if let (Some(passphrase), Some(params)) =
-            (&self.passphrase.passphrase, header.argon2_params())
-            && file::try_keyring(header, &self.passphrase, self.backend).is_ok()
+        // The file keeps its own cost and salt.
+        if let (Some(passphrase), Some(params)) = (&self.keyring.passphrase, header.argon2_params())
+            && opens.last() == Some(&true)
         {
-            kept.add(passphrase.recipient(params, self.passphrase.kdf_limit)?)
-                .map_err(UsageFault::Argument)?;
+            let recipient = passphrase.recipient(params, self.keyring.kdf_limit)?;
+            kept.add(recipient).map_err(UsageFault::Argument)?;
         }
-        let lost = Slots::beyond(
-            header.slot_types(),
-            kept.as_slice().iter().map(|key| key.slot_type()).collect(),
-        );
-        Ok((kept, lost))
+        // A slot is lost too if a secret that may be its own could not be tried.
+        diff.lost.append(diff.unknown);
+        Ok((kept, diff.lost))
     }
 }
 
 impl Opener<'_> {
-    /// Whether a key that opens this file would open one that is written for `recipients`.
-    /// Which public key is a plugin's only the plugin knows, so any plugin's will do.
-    pub(crate) fn stays_among(
-        &self,
-        recipients: &Recipients,
-        header: &Header,
-        backend: Backend,
-    ) -> bool {
-        let has_plugin = recipients.as_slice().iter().any(|key| key.slot_type() == &PLUGIN);
-        each_alone(&self.decryptor.keyring).enumerate().any(|(index, key)| {
-            let stays = self
-                .key_recipients
-                .get(index)
-                .map_or(has_plugin, |own| recipients.contains(&**own));
-            stays && file::try_keyring(header, &key, backend).is_ok()
-        })
+    /// Compares a file that these secrets open with a new one for `recipients`, whose own secrets
+    /// are in `new_secrets` as far as they are at hand.
+    pub(crate) fn comparer(&self, recipients: &Recipients, new_secrets: &Keyring) -> KeyComparer {
+        let old_secrets = &self.decryptor.keyring;
+        let mut at_hand: Vec<(Keyring, Arc<dyn Recipient>)> = Vec::new();
+        for key in &old_secrets.keys {
+            at_hand.push((Keyring::of_key(key), key.0.recipient()));
+        }
+        // No protected SSH key is unlocked only to be compared. With no plain key, the first of them
+        // has been tried already.
+        if at_hand.is_empty() {
+            at_hand
+                .extend(each_alone(old_secrets).zip(self.key_recipients.iter().cloned()).take(1));
+        }
+        let mut others: Vec<Key> = Vec::new();
+        for (secret, own) in at_hand.iter().filter(|(_, own)| !recipients.contains(&**own)) {
+            others.push(Key::of(&**own, Some(secret.clone())));
+        }
+        for identity in &self.plugins {
+            others.push(Key { slot_type: &PLUGIN, id: Some(identity.key_id()), secret: None });
+        }
+
+        at_hand
+            .extend(new_secrets.keys.iter().map(|key| (Keyring::of_key(key), key.0.recipient())));
+        let mut wanted: Vec<Key> = Vec::new();
+        for recipient in recipients.as_slice() {
+            let own = at_hand.iter().find(|(_, own)| own.is_same_as(&**recipient));
+            wanted.push(Key::of(&**recipient, own.map(|(secret, _)| secret.clone())));
+        }
+        // A passphrase that is typed again needs no second run of Argon2 to be recognised.
+        let texts = old_secrets.passphrase.as_ref().zip(new_secrets.passphrase.as_ref());
+        if texts.is_some_and(|(old, new)| old.text().as_bytes().ct_eq(new.text().as_bytes()).into())
+        {
+            for key in wanted.iter_mut().filter(|key| key.slot_type == &PASSPHRASE) {
+                key.secret = old_secrets.passphrase_alone();
+            }
+        } else {
+            others.extend(passphrase_of(old_secrets));
+        }
+        KeyComparer::new(wanted, self.context.backend).with_other_secrets(others)
     }
+}
+
+pub(super) fn passphrase_of(keyring: &Keyring) -> Option<Key> {
+    Some(Key { slot_type: &PASSPHRASE, id: None, secret: Some(keyring.passphrase_alone()?) })
 }
 
 /// A keyring for each key: the plain ones, the protected SSH keys, and then the plugins' identities.
 /// An opener has their recipients in the same order.
 fn each_alone(keyring: &Keyring) -> impl Iterator<Item = Keyring> {
-    let plain =
-        keyring.keys.iter().map(|key| Keyring { keys: vec![key.clone()], ..Keyring::default() });
-    plain.chain(
-        keyring
-            .delegates
-            .iter()
-            .map(|key| Keyring { delegates: vec![key.clone()], ..Keyring::default() }),
-    )
+    let alone = |key: &Arc<_>| Keyring { delegates: vec![Arc::clone(key)], ..Keyring::default() };
+    keyring.keys.iter().map(Keyring::of_key).chain(keyring.delegates.iter().map(alone))
 }

@@ -12,7 +12,6 @@ use crate::failure::Failure;
 use crate::folder::{BatchEvent, Loss, PackEvent, PartEvent, RestoreEvent, Sink, Skip, WalkEvent};
 use crate::mutex::lock;
 use crate::name::{Name, escape, escape_bytes};
-use crate::plural;
 
 impl Observer for Tally<'_> {
     fn on_read(&self, len: u64) {
@@ -92,11 +91,7 @@ impl Sink for Tally<'_> {
             OnlyClutterFound => warn("it holds only what systems leave behind"),
             NotRemoved => warn("not removed, because this run did not write its output"),
             NewerThanOutput => warn("skipped, though it is newer than its output"),
-            MarkedForOthers => console.notice(name, "it is marked for other keys than those given, so every output that is not marked for these is written again"),
-            Unmarked { count } => {
-                let outputs = plural::count(count, "output");
-                console.notice(name, format_args!("the keys of {outputs} such as this cannot be checked until one run with --force marks them"));
-            }
+            HasOtherKeys => console.notice(name, "it does not show the keys, signer and cost that are given, so it and all like it are written again"),
             ClashesWith(folder) => warn(&format!("a restore cannot give both this file and the folder {folder}\n\
                 hint: remove the one that is out of date, as --update --delete does")),
             MergedWith(other) => warn(&format!("this file system takes it for {other}, so a restore gives one folder for both")),

@@ -10,7 +10,7 @@ use super::naming::{Destination, Naming};
 use super::orphans::Orphans;
 use super::outputs::Outputs;
 use super::plan::{Job, Plan, check_nearest_directory, check_replaceable};
-use super::wanted::{Freshness, Inspection};
+use super::wanted::Inspection;
 use crate::disk::{Content, FileSet, Location, Place, Policy, Target, redirected_files};
 use crate::failure::{About, DiskFault, Failure, PlanFault, Result, UsageFault};
 use crate::folder::walk::InputKind;
@@ -79,7 +79,6 @@ impl<'a> Plan<'a, Target> {
             taken: HashSet::with_capacity(listing.entries.len() + listing.directories.len()),
             folders: HashSet::new(),
             jobs: Vec::new(),
-            unchecked: Vec::new(),
             outputs: Outputs { mode, ..Outputs::new(policy, sink) },
         };
         planner.plan(listing)
@@ -97,8 +96,6 @@ struct Planner<'p, 'a> {
     /// The places of the directories that decrypting will make.
     folders: HashSet<Location>,
     jobs: Vec<Job<'a, Target>>,
-    /// The inputs whose output is current, but has no marks to show whom it is for.
-    unchecked: Vec<Job<'a, Target>>,
     outputs: Outputs<'a>,
 }
 
@@ -282,13 +279,10 @@ impl<'a> Planner<'_, 'a> {
                 target = stored;
             }
             if !mirror.rewrites_all {
-                match mirror.judge(&target, inspection) {
-                    Freshness::Current => {
-                        sink.on_batch(&entry.place.name(), BatchEvent::Skipped(Skip::Current));
-                    }
-                    Freshness::Unchecked => self.unchecked.push(Job::new(entry, target)),
-                    Freshness::Stale if !sink.passes(check_not_plain(&target)) => {}
-                    Freshness::Stale => self.jobs.push(Job::new(entry, target.refreshed())),
+                if mirror.keeps(&target, inspection) {
+                    sink.on_batch(&entry.place.name(), BatchEvent::Skipped(Skip::Current));
+                } else if sink.passes(check_not_plain(&target)) {
+                    self.jobs.push(Job::new(entry, target.refreshed()));
                 }
                 return Ok(());
             }
@@ -300,19 +294,9 @@ impl<'a> Planner<'_, 'a> {
     /// Decides what can be decided only once all of a mirror's outputs have been seen.
     fn survey_mirror(&mut self) {
         let Mode::Mirror(mirror) = &mut self.outputs.mode else { return };
-        let (sink, unchecked) = (self.outputs.sink, std::mem::take(&mut self.unchecked));
+        let sink = self.outputs.sink;
         if let Some(name) = &mirror.for_other_keys {
-            sink.on_batch(name, BatchEvent::MarkedForOthers);
-            let rewritten: HashSet<_> = unchecked.iter().map(|job| &job.target.location).collect();
-            mirror.forget_modes(|target| rewritten.contains(&target.location));
-            // These go first, since once the marked ones are new, nothing shows the change of keys.
-            let jobs = unchecked.into_iter().map(|job| Job::new(job.entry, job.target.refreshed()));
-            self.jobs.splice(..0, jobs);
-        } else if let Some(first) = unchecked.first() {
-            sink.on_batch(&first.target.name, BatchEvent::Unmarked { count: unchecked.len() });
-            for job in unchecked {
-                sink.on_batch(&job.entry.place.name(), BatchEvent::Skipped(Skip::Current));
-            }
+            sink.on_batch(name, BatchEvent::HasOtherKeys);
         }
         // Files whose input is gone can also show which secret the mirror is under.
         if mirror.deletion != Deletion::Never || mirror.sample.is_none() {

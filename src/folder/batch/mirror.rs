@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::orphans::Orphans;
-use super::wanted::{Freshness, Inspection, Wanted, header_at};
+use super::wanted::{Inspection, Wanted, header_at};
 use crate::disk::{Committer, Input, Target, fold};
 use crate::failure::{About, DiskFault, Result};
 use crate::folder::Sink;
@@ -42,7 +42,7 @@ pub(crate) struct Mirror {
     pub kept_by_salt: Vec<Sample>,
     /// Whether there were too many salts to keep an output for each.
     pub has_untried_salts: bool,
-    /// An output that is marked for other keys than those given.
+    /// An output that is not known to have the keys, the signer and the cost that are wanted.
     pub(super) for_other_keys: Option<Name>,
     /// The current outputs whose input has another mode by now, with that mode.
     modes: Vec<(Target, u32)>,
@@ -67,22 +67,20 @@ impl Mirror {
         }
     }
 
-    /// Takes in what [`Wanted::inspect`] has found. If the output is to stay, notes what must still be copied.
-    pub(super) fn judge(&mut self, target: &Target, inspection: Option<Inspection>) -> Freshness {
-        let (Some(path), Some(Inspection { header, by_marks, mode })) = (target.path(), inspection)
-        else {
-            return Freshness::Stale;
-        };
-        self.consider_as_sample(path, &header);
-        if by_marks == Freshness::Stale {
+    /// Says whether an output is current, and if so notes what must still be copied to it.
+    pub(super) fn keeps(&mut self, target: &Target, inspection: Option<Inspection>) -> bool {
+        let (Some(path), Some(inspection)) = (target.path(), inspection) else { return false };
+        let Inspection { header, has_wanted_keys, mode } = inspection;
+        self.consider_as_sample(path, &header, has_wanted_keys);
+        if !has_wanted_keys {
             self.for_other_keys.get_or_insert_with(|| Name::of(path));
         }
-        let Some(mode) = mode else { return Freshness::Stale };
+        let Some(mode) = mode else { return false };
         if target.existing.is_some_and(|output| output.mode != mode) {
             self.modes.push((target.clone(), mode));
         }
         self.note_salt(path, header);
-        by_marks
+        true
     }
 
     fn note_salt(&mut self, path: &Path, header: Header) {
@@ -97,16 +95,9 @@ impl Mirror {
         }
     }
 
-    /// Forgets the modes that were to be copied to outputs which will be written again after all.
-    pub(super) fn forget_modes(&mut self, is_rewritten: impl Fn(&Target) -> bool) {
-        self.modes.retain(|(target, _)| !is_rewritten(target));
-    }
-
-    fn consider_as_sample(&mut self, path: &Path, header: &Header) {
+    fn consider_as_sample(&mut self, path: &Path, header: &Header, has_wanted_keys: bool) {
         if !self.has_best_sample() {
-            let has_cost =
-                header.argon2_params().map(|params| params.cost) == self.wanted.slots.cost;
-            let likeness = u8::from(self.wanted.has_form_of(header)) + u8::from(has_cost);
+            let likeness = u8::from(has_wanted_keys) + u8::from(self.wanted.has_cost_of(header));
             if self.sample.as_ref().is_none_or(|sample| sample.likeness < likeness) {
                 self.sample =
                     Some(Sample { name: Name::of(path), header: header.clone(), likeness });
@@ -120,7 +111,7 @@ impl Mirror {
             let orphans = self.orphans.files.iter().map(|(path, ..)| path);
             let read = |path: &PathBuf| Some((path.clone(), header_at(path)?));
             if let Some((path, header)) = orphans.chain(&self.orphans.spared).find_map(read) {
-                self.consider_as_sample(&path, &header);
+                self.consider_as_sample(&path, &header, false);
             }
         }
     }

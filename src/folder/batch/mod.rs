@@ -20,4 +20,4 @@ pub(crate) use naming::Destination;
 pub(crate) use outputs::{Closed, Outputs, Shortfall};
 pub(crate) use plan::{Job, Plan};
 pub(crate) use runner::{Done, Worker};
-pub(crate) use wanted::{Wanted, WantedSlots};
+pub(crate) use wanted::Wanted;

@@ -3,52 +3,35 @@
 use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
+use std::sync::Arc;
 
 use super::listing::Entry;
-use crate::cipher::Backend;
 use crate::disk::Target;
 use crate::file::{self, Layer, Locked};
 use crate::format::{Header, Strictness};
 use crate::kdf::Cost;
-use crate::keys::{KeyId, Keyring, SecretKey};
+use crate::key_diff::{KeyComparer, KeyDiff, SignerDiff};
+use crate::keys::PASSPHRASE;
 use crate::os::{self, Kind, Threads};
 use crate::source::{Seeking, Sequential};
 
 /// What the outputs are to be like.
 #[derive(Clone)]
 pub(crate) struct Wanted {
-    pub slots: WantedSlots,
-    pub is_signed: bool,
-    pub layer: Layer,
-    pub backend: Backend,
-    pub threads: Threads,
-}
-
-/// The slots that new files will have.
-#[derive(Clone)]
-pub(crate) struct WantedSlots {
-    /// The numbers of the slots' types, sorted.
-    pub types: Vec<u8>,
-    /// The keys that can be marked.
-    pub public_keys: Vec<KeyId>,
-    pub symmetric_keys: Vec<SecretKey>,
+    pub keys: Arc<KeyComparer>,
     /// The cost of the passphrase, if there is one.
     pub cost: Option<Cost>,
-}
-
-/// How an output compares with its input, and with what is wanted.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Freshness {
-    Current,
-    /// The output is current as far as can be seen, but has no marks to show whom it is for.
-    Unchecked,
-    Stale,
+    /// Whether an output with another cost is written again. A forgotten option must not weaken a mirror.
+    pub is_cost_required: bool,
+    pub layer: Layer,
+    pub threads: Threads,
 }
 
 /// What an existing output has shown.
 pub(super) struct Inspection {
     pub header: Header,
-    pub by_marks: Freshness,
+    /// Whether the output has the keys, the signer and the cost that are wanted.
+    pub has_wanted_keys: bool,
     /// The mode that the output should have, if it is current.
     pub mode: Option<u32>,
 }
@@ -58,29 +41,23 @@ impl Wanted {
     pub(super) fn inspect(&self, pairs: &[(&Entry, &Target)]) -> Vec<Option<Inspection>> {
         let mut inspections: Vec<Option<Inspection>> =
             pairs.iter().map(|(entry, target)| self.inspect_without_keys(entry, target)).collect();
-        // A symmetric key leaves no mark, but is cheap to try.
-        for key in &self.slots.symmetric_keys {
-            let keyring = Keyring { keys: vec![key.clone()], ..Keyring::default() };
-            let current: Vec<&mut Inspection> =
-                inspections.iter_mut().flatten().filter(|found| found.mode.is_some()).collect();
-            let headers: Vec<&Header> = current.iter().map(|found| &found.header).collect();
-            let verdicts = file::try_keyring_on_each(&headers, &keyring, self.backend);
-            for (found, is_under_key) in current.into_iter().zip(verdicts) {
-                if !is_under_key {
-                    found.mode = None;
-                }
-            }
+        let headers: Vec<&Header> =
+            inspections.iter().flatten().map(|found| &found.header).collect();
+        let diffs = self.keys.compare_all(&headers);
+        for (found, diff) in inspections.iter_mut().flatten().zip(diffs) {
+            found.has_wanted_keys =
+                is_same(&diff) && (!self.is_cost_required || self.has_cost_of(&found.header));
+            found.mode = found.mode.filter(|_| found.has_wanted_keys);
         }
         inspections
     }
 
-    /// An output that is out of date is read too, since it can show that the keys have changed.
+    /// An output that is out of date is read too, since the secrets can be tried on it.
     fn inspect_without_keys(&self, entry: &Entry, target: &Target) -> Option<Inspection> {
         let output = target.existing.filter(|output| output.kind == Kind::Regular)?;
         let mut file = open(target.path()?)?;
         let Locked { header, mut frames } =
             file::open(Seeking(&mut file), Strictness::Strict).ok()?;
-        let by_marks = self.compare_marks(&header);
         let mut has_inputs_size = || {
             let frames_len = match frames.layer() {
                 layer if layer != self.layer => None,
@@ -90,40 +67,23 @@ impl Wanted {
             };
             frames_len.and_then(|len| header.layout.plaintext_len(len)) == Some(entry.stat.len)
         };
-        let is_current = entry.stat.modified.is_some_and(|time| output.is_dated(time))
-            && by_marks != Freshness::Stale
-            && self.has_form_of(&header)
-            && has_inputs_size();
+        let is_current =
+            entry.stat.modified.is_some_and(|time| output.is_dated(time)) && has_inputs_size();
         let mode = is_current
             .then(|| os::mode_without_acl(entry.place.argument(), entry.stat.mode) & 0o777);
-        Some(Inspection { header, by_marks, mode })
+        Some(Inspection { header, has_wanted_keys: false, mode })
     }
 
-    fn compare_marks(&self, header: &Header) -> Freshness {
-        let (mut marks, mut is_exact) = (header.marks(), true);
-        let is_marked = !marks.is_empty();
-        for key in &self.slots.public_keys {
-            match marks.iter().position(|mark| mark.is_for(key)) {
-                Some(index) => _ = marks.remove(index),
-                None => is_exact = false,
-            }
-        }
-        if is_exact && marks.is_empty() {
-            Freshness::Current
-        } else if is_marked {
-            Freshness::Stale
-        } else {
-            Freshness::Unchecked
-        }
+    pub(super) fn has_cost_of(&self, header: &Header) -> bool {
+        header.argon2_params().map(|params| params.cost) == self.cost
     }
+}
 
-    /// Whether `header` has the types of slot that are wanted, and a signature just if one is.
-    pub(super) fn has_form_of(&self, header: &Header) -> bool {
-        let mut types: Vec<u8> =
-            header.slot_types().map(|slot| slot.map_or(0, |known| known.number)).collect();
-        types.sort_unstable();
-        types == self.slots.types && header.layout.is_signed == self.is_signed
-    }
+/// The passphrase is too slow to try on each output, so the caller tries it once for each salt.
+fn is_same(diff: &KeyDiff) -> bool {
+    !diff.has_other_keys()
+        && diff.unknown.total() == diff.unknown.count_of(&PASSPHRASE)
+        && diff.signer == SignerDiff::Same
 }
 
 pub(super) fn header_at(path: &Path) -> Option<Header> {

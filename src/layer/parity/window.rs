@@ -78,7 +78,7 @@ impl Window {
     pub(super) fn fill(&mut self, stored: &mut dyn Source, blocks: usize) -> Result<bool> {
         while self.filled < blocks * BLOCK_LEN {
             // A stream of unknown length may be tiny, so its first read is small.
-            let is_first = self.extent.is_none() && self.bytes.len() < BLOCK_LEN;
+            let is_first = self.extent.is_none() && self.filled < BLOCK_LEN;
             let step = if is_first { 1 } else { BLOCKS_IN_A_READ };
             let end = blocks.min(self.filled / BLOCK_LEN + step) * BLOCK_LEN;
             self.make_room(end)?;

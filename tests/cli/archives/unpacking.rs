@@ -215,7 +215,7 @@ fn salvage_reports_what_follows_the_encrypted_file() {
     let parity = "aegis-enc pack -k k --parity 5 -c t; echo more";
     let armor = "tar c t | aegis-enc encrypt -k k -a; aegis-enc encrypt -k k -a -c pw";
     for writer in [parity, armor] {
-        sandbox.sh(&format!("({writer}) > bad")).ok();
+        sandbox.sh(&format!("({writer}) | cat > bad")).ok();
         for input in ["bad", "- < <(cat bad)"] {
             sandbox.run(&format!("unpack -k k -f -C out {input}")).exits(4);
             sandbox

@@ -1,6 +1,7 @@
 //! Encrypting one input, so that a bad output never replaces a good one.
 
 use crate::api::Encryptor;
+use crate::cipher::Backend;
 use crate::cli::args::Encrypt;
 use crate::cli::exec::Producer;
 use crate::cli::secrets::{Sources, check_not_own_key};
@@ -9,7 +10,8 @@ use crate::disk::{Hashing, Input, Output, Target};
 use crate::error::Error;
 use crate::failure::{About, DiskFault, Failure, Result, Slots};
 use crate::folder::{Done, Job, Outputs};
-use crate::keys::Recipients;
+use crate::key_diff::{Key, KeyComparer, SignerDiff};
+use crate::keys::{Keyring, Recipients, SigningKey};
 use crate::os::{END_OF_INPUT, Kind, Modification};
 use crate::plural::count;
 use crate::source::Source;
@@ -20,6 +22,7 @@ pub(super) struct Encryption<'a> {
     pub args: &'a Encrypt,
     pub sources: &'a Sources<'a>,
     pub recipients: Recipients,
+    pub comparer: KeyComparer,
     pub encryptor: Encryptor,
 }
 
@@ -145,8 +148,7 @@ impl Encryption<'_> {
         if len == 0 && !job.entry.is_regular_file() && holds_something(&job.target) {
             return Err(Failure::new(&job.target.name, DiskFault::EmptyStream));
         }
-        let is_signed = self.args.sealing.sign.is_some();
-        let warnings = what_replacing_loses(&job.target, &self.recipients, is_signed);
+        let warnings = what_replacing_loses(&job.target, &self.comparer);
         let report = Report { warnings, ..Report::new(len, self.args.cipher.unwrap_or_default()) };
         report.close(outputs, output, input)
     }
@@ -165,22 +167,32 @@ fn holds_something(target: &Target) -> bool {
     }
 }
 
+/// Compares the outputs that a run replaces with its own. No secret is tried for a mere warning.
+pub(in crate::cli::commands) fn comparer_for_replacing(
+    recipients: &Recipients,
+    signer: Option<&SigningKey>,
+    backend: Backend,
+) -> KeyComparer {
+    let keys = recipients.as_slice().iter().map(|key| Key::of(&**key, None));
+    let signer = signer.map(|key| key.public.clone());
+    KeyComparer::new(keys.collect(), backend).with_signer(signer, Keyring::default())
+}
+
 /// The warnings for an old output that more people could open or trust than the new one.
 pub(in crate::cli::commands) fn what_replacing_loses(
     target: &Target,
-    recipients: &Recipients,
-    is_signed: bool,
+    comparer: &KeyComparer,
 ) -> Vec<String> {
     let name = &target.name;
     let mut warnings = Vec::new();
     let Some(Ok(old)) = target.peek() else { return warnings };
-    let old_slots = Slots::of(old.header.slot_types());
-    let new_count = recipients.as_slice().len();
-    if old_slots.total() > new_count {
-        let now = count(new_count, "key");
-        warnings.push(format!("{name} now has fewer keys: {now}, where it had {old_slots}"));
+    let diff = comparer.compare(&old.header);
+    if diff.lost.total() > diff.added.total() {
+        let before = Slots::of(old.header.slot_types());
+        let now = count(before.total() - diff.lost.total() + diff.added.total(), "key");
+        warnings.push(format!("{name} now has fewer keys: {now}, where it had {before}"));
     }
-    if old.header.layout.is_signed && !is_signed {
+    if diff.signer == SignerDiff::Lost {
         warnings.push(format!("{name} was signed, and no longer is"));
     }
     warnings

@@ -14,10 +14,12 @@ use crate::disk::Content;
 use crate::failure::{About, Failure, Result, SecretFault, UsageFault};
 use crate::file::{Layer, Options};
 use crate::folder::{Deletion, Mirror, Mode, Outputs, Plan, Wanted};
+use crate::key_diff::KeyComparer;
+use crate::keys::Keyring;
 use crate::name::Name;
 use crate::os;
 use job::Encryption;
-pub(super) use job::what_replacing_loses;
+pub(super) use job::{comparer_for_replacing, what_replacing_loses};
 
 pub(crate) fn encrypt(args: &Encrypt, context: &Context<'_>) -> Result<Status> {
     let Encrypt { inputs, outputs, sealing, .. } = args;
@@ -33,15 +35,24 @@ pub(crate) fn encrypt(args: &Encrypt, context: &Context<'_>) -> Result<Status> {
     let mut policy = outputs.policy(if args.armor { Content::Armor } else { Content::Ciphertext });
     // A mirror replaces its outputs without being told to.
     policy.force |= args.update;
+    let keys = if args.update { new_secrets.wanted_keys(&sources)? } else { Vec::new() };
+    let cost = new_secrets.cost();
+    let will_prompt = new_secrets.will_prompt(&sources);
+    let mut unasked = Some(new_secrets);
+    let mut chosen = None;
+    // A mirror needs the secrets to see who has signed its outputs.
+    if let Some(secrets) = unasked.take_if(|_| args.update && sealing.sign.is_some()) {
+        chosen = Some(secrets.ask(&sources)?);
+    }
     let mode = if args.update {
-        let slots = new_secrets.wanted_slots(&sources)?;
-        let wanted = Wanted {
-            slots,
-            is_signed: sealing.sign.is_some(),
-            layer,
-            backend: context.backend,
-            threads: args.threads.get(),
-        };
+        let mut comparer = KeyComparer::new(keys, context.backend);
+        if let Some(Chosen { signer: Some(signer), keyring, .. }) = &chosen {
+            let openers = Keyring { delegates: Vec::new(), ..keyring.clone() };
+            comparer = comparer.with_signer(Some(signer.public.clone()), openers);
+        }
+        let is_cost_required = sealing.cost.is_given();
+        let threads = args.threads.get();
+        let wanted = Wanted { keys: comparer.into(), cost, is_cost_required, layer, threads };
         let most_removed = args.max_delete.unwrap_or(usize::MAX);
         let deletion = if args.delete { Deletion::UpTo(most_removed) } else { Deletion::Never };
         Mode::Mirror(Mirror::new(wanted, deletion, outputs.force).into())
@@ -56,17 +67,16 @@ pub(crate) fn encrypt(args: &Encrypt, context: &Context<'_>) -> Result<Status> {
         mention_unused_stdout(&plan, outputs, context.console);
     }
 
-    let will_prompt = new_secrets.will_prompt(&sources);
     if will_prompt {
         plan.check_readable();
     }
     let will_write = !plan.jobs.is_empty() && !outputs.dry_run;
     // A run that writes nothing still tries its secrets on the old outputs, unless that needs a prompt.
-    let mut chosen = None;
-    if will_write || !will_prompt {
-        let mut secrets = new_secrets.ask(&sources)?;
-        try_on_old_outputs(&mut secrets, &plan.outputs, context)?;
-        chosen = Some(secrets);
+    if let Some(secrets) = unasked.filter(|_| will_write || !will_prompt) {
+        chosen = Some(secrets.ask(&sources)?);
+    }
+    if let Some(chosen) = &mut chosen {
+        try_on_old_outputs(chosen, &plan.outputs, context)?;
     }
     if outputs.dry_run {
         return tally.dry_run(&plan, "encrypted");
@@ -78,6 +88,7 @@ pub(crate) fn encrypt(args: &Encrypt, context: &Context<'_>) -> Result<Status> {
     let mut recipients = chosen.recipients()?;
     // A mirror shows its names anyway, and its next run must see whom each output is for.
     recipients.are_marked = args.update;
+    let comparer = comparer_for_replacing(&recipients, chosen.signer.as_ref(), context.backend);
     let options = Options {
         cipher: args.cipher.unwrap_or_default(),
         chunk_size: args.chunk_size,
@@ -87,7 +98,7 @@ pub(crate) fn encrypt(args: &Encrypt, context: &Context<'_>) -> Result<Status> {
         ..Options::default()
     };
     let encryptor = Encryptor::with_options(recipients.clone(), options);
-    let work = Encryption { args, sources: &sources, recipients, encryptor };
+    let work = Encryption { args, sources: &sources, recipients, comparer, encryptor };
     tally.run(plan, args.threads.get(), &|job, outputs, threads| {
         if args.exec.is_empty() {
             work.of_input(job, outputs, threads)

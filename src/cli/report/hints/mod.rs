@@ -182,10 +182,11 @@ fn usage_hint(fault: &UsageFault, wording: Wording) -> Option<String> {
         }
         MirrorHoldsSource => "give an --output-dir that is apart from the source",
         NotAllSecrets(_) => "give them all, or name the whole new set with the --new-* options",
-        FewerKeys(_) | MarkedForOthers | OpenerLeftOut => {
-            "give all its secrets, or if it has only public keys, all of those with -R FILE; --force saves it for only those given"
+        FewerKeys(_) => {
+            "give its other secrets with -k, or all of its public keys with -R FILE; --force saves it for only those given"
         }
         DefaultAddsKeys => "-R FILE shares it with them, and -k FILE keeps it as it is",
+        UnknownReaders => "name its readers with -R FILE",
         WouldLoseSignature => "give --sign KEY with --signer FILE, or --drop-signature",
         _ => return None,
     };
