@@ -9,6 +9,7 @@ use super::framing::{Frame, Marker};
 use super::index::{IndexWriter, frame_record};
 use crate::error::{Error, Result};
 use crate::file;
+use crate::size::Size;
 use crate::threads::Workers;
 
 /// How much of the tar goes into a frame. More would compress little better, and lose more to damage.
@@ -36,7 +37,7 @@ fn compress(compressor: &mut Option<Compressor<'static>>, job: &mut Job) -> io::
         none => none.insert(Compressor::new(job.level)?),
     };
     job.compressed.clear();
-    job.compressed.reserve(zstd::zstd_safe::compress_bound(job.filled));
+    job.compressed.try_reserve(zstd::zstd_safe::compress_bound(job.filled))?;
     compressor.compress_to_buffer(&job.tar[..job.filled], &mut job.compressed).map(drop)
 }
 
@@ -86,7 +87,8 @@ impl<W: Write> Compressing<W> {
         }
         let Job { tar, filled, .. } = &mut self.current;
         let end = *filled + wanted.min((FRAME_LEN - *filled) as u64) as usize;
-        tar.reserve_exact(FRAME_LEN - tar.len());
+        let lacking = Error::Memory { purpose: "compression", size: Size(FRAME_LEN as u64) };
+        tar.try_reserve_exact(FRAME_LEN - tar.len()).or(Err(lacking))?;
         tar.resize(tar.len().max(end), 0);
         Ok(&mut tar[*filled..end])
     }

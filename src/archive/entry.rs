@@ -66,6 +66,10 @@ pub(super) fn is_overlong(names: [&[u8]; 4]) -> bool {
     names.iter().any(|name| name.len() > MAX_NAME_LEN) || components(names[0]).count() > MAX_DEPTH
 }
 
+pub(crate) fn is_overlong_path(path: &[u8]) -> bool {
+    is_overlong([path, b"", b"", b""])
+}
+
 /// The names in a path, without the empty ones and `.`.
 pub(crate) fn components(path: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> + Clone {
     path.split(|byte| *byte == b'/').filter(|name| !matches!(name, [] | [b'.']))

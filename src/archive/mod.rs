@@ -17,7 +17,7 @@ pub(crate) mod snapshot;
 mod tar_reader;
 mod tar_writer;
 
-pub(crate) use entry::{Entry, EntryKind, MAX_EXTENTS, Owner, Time, components};
+pub(crate) use entry::{Entry, EntryKind, MAX_EXTENTS, Owner, Time, components, is_overlong_path};
 pub(crate) use error::{Error, Stopped};
 pub(crate) use framing::starts_as_ours;
 pub(crate) use pax::{ACCESS_ACL, DEFAULT_ACL};

@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::entry::{Entry, EntryKind, components};
 use super::error::{Error, Result};
 
@@ -37,9 +39,18 @@ pub(crate) fn normal(path: &[u8]) -> Vec<u8> {
     components(path).collect::<Vec<_>>().join(&b'/')
 }
 
+/// The form in which paths are compared. macOS and other systems compose accents differently.
+fn comparable(path: &[u8]) -> Vec<u8> {
+    let path = normal(path);
+    match str::from_utf8(&path) {
+        Ok(text) if !text.is_ascii() => text.nfc().collect::<String>().into_bytes(),
+        _ => path,
+    }
+}
+
 impl<'a> Selection<'a> {
     pub(crate) fn new(paths: &[&[u8]], exclusion: Option<Exclusion<'a>>, wanted: Parents) -> Self {
-        let paths: HashMap<_, _> = paths.iter().map(|path| (normal(path), false)).collect();
+        let paths: HashMap<_, _> = paths.iter().map(|path| (comparable(path), false)).collect();
         let longest = paths.keys().map(Vec::len).max().unwrap_or(0);
         let mut parents = HashSet::new();
         for path in paths.keys().filter(|_| wanted == Parents::Wanted) {
@@ -60,7 +71,7 @@ impl<'a> Selection<'a> {
 
     /// Whether `path`, which was asked for, has been met.
     pub(crate) fn has_met(&self, path: &[u8]) -> bool {
-        self.paths.get(&normal(path)) == Some(&true)
+        self.paths.get(&comparable(path)) == Some(&true)
     }
 
     /// The paths asked for that are `path` or hold it.
@@ -71,7 +82,7 @@ impl<'a> Selection<'a> {
     }
 
     fn wants(&self, path: &[u8], is_directory: bool) -> bool {
-        (self.paths.is_empty() || !self.holders(path).is_empty())
+        (self.paths.is_empty() || !self.holders(&comparable(path)).is_empty())
             && !self.exclusion.is_some_and(|excludes| excludes(path, is_directory))
     }
 
@@ -100,7 +111,7 @@ impl<'a> Selection<'a> {
     pub(crate) fn is_parent(&self, entry: &Entry) -> bool {
         entry.kind == EntryKind::Directory
             && !self.parents.is_empty()
-            && self.parents.contains(&normal(&entry.path))
+            && self.parents.contains(&comparable(&entry.path))
     }
 
     /// Whether `entry` is wanted, be it under another name.
@@ -109,7 +120,7 @@ impl<'a> Selection<'a> {
             return true;
         }
         let path = normal(&entry.path);
-        for holder in self.holders(&path) {
+        for holder in self.holders(&comparable(&path)) {
             self.paths.insert(holder.into(), true);
         }
         let has_stood_in = self.stand_in_for_link(entry) == Some(&entry.path);

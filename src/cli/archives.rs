@@ -60,7 +60,7 @@ impl<'a> OpenArchive<'a> {
         work: impl FnOnce(OpenArchive<'_>, &Tally<'_>) -> Result<()>,
     ) -> Result<Status> {
         let (history, excludes) =
-            (find_history(&args.archive, args.at.as_ref())?, args.excludes()?);
+            (find_history(&args.archive, args.at.as_ref())?, args.excludes(context.console)?);
         let inputs = &input_of(&args.archive, history.as_ref());
         let strictness =
             if purpose == Purpose::Salvage { Strictness::Salvage } else { Strictness::Strict };

@@ -1,7 +1,7 @@
 //! The user's editor, and the private directory in which it gets the plaintext.
 
-use std::ffi::OsStr;
-use std::fs::File;
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
@@ -12,9 +12,10 @@ use tempfile::TempDir;
 use super::program::{Program, Withheld};
 use crate::cli::report::Console;
 use crate::error::os_message;
-use crate::failure::{About, DiskFault, Failure, ProgramFault, Result};
+use crate::failure::{About, DiskFault, EditFault, Failure, ProgramFault, Result};
+use crate::folder::is_clutter;
 use crate::name::Name;
-use crate::os::{self, HeldSignals, KillScope};
+use crate::os::{self, HeldSignals, KillScope, Kind};
 
 const POLL: Duration = Duration::from_millis(20);
 /// An editor that is asked to end has this long to give the terminal back.
@@ -28,17 +29,27 @@ pub(super) struct Scratch<'a> {
     console: &'a Console,
 }
 
+/// The first of the usual places that is in memory, and that we may write to.
+fn directory_in_memory() -> Option<TempDir> {
+    let mut places: Vec<PathBuf> = Vec::from_iter(env::var_os("XDG_RUNTIME_DIR").map(Into::into));
+    places.extend(["/dev/shm".into(), env::temp_dir()]);
+    places.retain(|place| os::is_in_memory(place));
+    places.iter().find_map(|place| os::private_directory(place).ok())
+}
+
+/// Linux always offers a way to keep the plaintext off the disk, so there nothing less will do.
+pub(super) fn check_memory_directory() -> Result<()> {
+    if cfg!(target_os = "linux") && directory_in_memory().is_none() {
+        return Err(EditFault::NoMemoryDirectory.into());
+    }
+    Ok(())
+}
+
 impl<'a> Scratch<'a> {
     pub(super) fn new(file_name: &OsStr, console: &'a Console) -> Result<(Self, File)> {
-        let places = env::var_os("XDG_RUNTIME_DIR")
-            .map(PathBuf::from)
-            .into_iter()
-            .chain(["/dev/shm".into()]);
-        let in_memory = places
-            .filter(|place| os::is_in_memory(place))
-            .find_map(|place| os::private_directory(&place).ok());
-        let directory = match in_memory {
+        let directory = match directory_in_memory() {
             Some(directory) => directory,
+            None if cfg!(target_os = "linux") => return Err(EditFault::NoMemoryDirectory.into()),
             None => {
                 let name = Name::of(&env::temp_dir());
                 console.warn(&name, "no directory in memory was found, so the plaintext goes here, and may reach a disk");
@@ -54,6 +65,30 @@ impl<'a> Scratch<'a> {
         Ok((Self { directory, file, is_kept: false, console }, created))
     }
 
+    /// The other files that the editor has left, which may hold text that is nowhere else.
+    ///
+    /// Backups, named `*~`, hold only older text. So does a swap file, if the editor has ended well.
+    pub(super) fn other_files(&self, has_editor_succeeded: bool) -> Vec<PathBuf> {
+        let mut files = Vec::new();
+        let mut directories = vec![self.directory.path().to_owned()];
+        while let Some(directory) = directories.pop() {
+            for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
+                let path = entry.path();
+                let name = entry.file_name().to_string_lossy().into_owned();
+                let is_outdated =
+                    name.ends_with('~') || has_editor_succeeded && is_swap_file(&name);
+                match os::stat_link(&path) {
+                    Ok(stat) if stat.kind == Kind::Directory => directories.push(path),
+                    _ if path == self.file || is_outdated || is_clutter(name.as_ref()) => {}
+                    Ok(stat) if stat.kind == Kind::Regular && stat.len > 0 => files.push(path),
+                    _ => {}
+                }
+            }
+        }
+        files.sort();
+        files
+    }
+
     /// Leaves the plaintext where it is, as the last way not to lose it.
     pub(super) fn keep(&mut self) {
         self.directory.disable_cleanup(true);
@@ -61,10 +96,16 @@ impl<'a> Scratch<'a> {
     }
 }
 
+/// vim's swap files end in .swp, .swo and so on, and Emacs puts its own between number signs.
+pub(super) fn is_swap_file(name: &str) -> bool {
+    let is_vims = name.rsplit_once(".sw").is_some_and(|(_, letter)| letter.len() == 1);
+    is_vims || name.ends_with(".kate-swp") || name.starts_with('#') && name.ends_with('#')
+}
+
 impl Drop for Scratch<'_> {
     fn drop(&mut self) {
         if !self.is_kept
-            && let Err(error) = std::fs::remove_dir_all(self.directory.path())
+            && let Err(error) = fs::remove_dir_all(self.directory.path())
             && error.kind() != io::ErrorKind::NotFound
         {
             let warning = format_args!(
@@ -83,7 +124,7 @@ pub(super) fn run_editor(file: &Path, withheld: &Withheld, signals: &HeldSignals
     let line = chosen.unwrap_or(os::DEFAULT_EDITOR.into());
     let name = Name::of(line.as_ref());
     let mut command = withheld.command(os::SHELL.as_ref());
-    os::give_shell_line(&mut command, &line, file);
+    os::give_shell_line(&mut command, &with_private_options(line), file);
     let status = signals.without_the_keyboard(|| {
         let mut editor = Program::start(name.clone(), command, withheld, KillScope::All)?;
         wait(&mut editor, signals)
@@ -93,6 +134,50 @@ pub(super) fn run_editor(file: &Path, withheld: &Withheld, signals: &HeldSignals
         Some(status) => Err(Failure::new(&name, ProgramFault::Failed(status))),
         None => Err(ProgramFault::Interrupted.into()),
     }
+}
+
+/// vim and neovim would copy text to their history, undo, backup and swap files on disk.
+///
+/// `-n` keeps them from making a swap file at the start. The command runs after the user's own
+/// settings, and has the swap file made beside the plaintext.
+fn with_private_options(line: OsString) -> OsString {
+    const OPTIONS: &str = " -i NONE -n -c \"set nobackup nowritebackup directory=. updatecount=200\" \
+        -c \"silent! set noundofile viminfo=\"";
+    let Some(text) = line.to_str() else { return line };
+    let mut end = 0;
+    loop {
+        let rest = text[end..].trim_start();
+        let word = match rest.chars().next() {
+            Some(quote @ ('"' | '\'')) => {
+                rest[1..].find(quote).map_or(rest, |len| &rest[..len + 2])
+            }
+            _ => rest.split_whitespace().next().unwrap_or_default(),
+        };
+        end = text.len() - rest.len() + word.len();
+        if !matches!(word, "env" | "exec" | "command") && !word.contains('=') {
+            let is_vim = is_vim(word.trim_matches(['"', '\'']).as_ref());
+            return if is_vim {
+                [&text[..end], OPTIONS, &text[end..]].concat().into()
+            } else {
+                line
+            };
+        }
+    }
+}
+
+/// `vi` and `editor` are often links to vim.
+fn is_vim(program: &Path) -> bool {
+    let has_vims_name = |path: &Path| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let stem = name.split(['.', '-']).next().unwrap_or_default();
+        ["vim", "nvim", "gvim", "mvim", "rvim", "vimx"].contains(&stem)
+    };
+    let search_path = env::var_os("PATH").unwrap_or_default();
+    let mut places = env::split_paths(&search_path).map(|directory| directory.join(program));
+    has_vims_name(program)
+        || places
+            .find(|path| os::is_executable(path))
+            .is_some_and(|path| os::real_path(&path).is_ok_and(|real| has_vims_name(&real)))
 }
 
 /// Returns `None` if a signal has come first.

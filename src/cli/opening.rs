@@ -32,7 +32,7 @@ impl<'a> Opening<'a> {
     }
 
     pub(crate) fn given(&self, inputs: &Inputs) -> Result<Given> {
-        inputs.given(&self.sources.files)
+        inputs.given(&self.sources.files, self.sources.context.console)
     }
 
     /// Prompts for what the inputs of `plan` need. Returns `None` if no input is left.

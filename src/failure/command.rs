@@ -34,8 +34,8 @@ pub(crate) enum UsageFault {
     Pattern(Box<ignore::Error>),
     #[error("too large for a file of patterns, which has at most 1 MiB")]
     PatternsTooLarge,
-    #[error("a file of patterns must be UTF-8, or UTF-16 with a byte order mark")]
-    PatternsNotText,
+    #[error("line {0}: a file of patterns must be UTF-8, or UTF-16 with a byte order mark")]
+    PatternsNotText(usize),
     #[error("--kdf-memory must be at least 32 KiB, and under 4 TiB")]
     KdfMemory,
     #[error("AEGIS_ENC_BACKEND is not the name of a back end")]
@@ -139,6 +139,19 @@ pub(crate) enum ProgramFault {
     Interrupted,
     #[error("exited without reading all of its input")]
     InputUnread,
+}
+
+/// `edit` cannot keep the text both safe and secret.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum EditFault {
+    #[error("no directory in memory was found, and the plaintext must not reach a disk")]
+    NoMemoryDirectory,
+    #[error("the editor returned at once, and had changed nothing")]
+    ReturnedAtOnce,
+    #[error("the editor has left no regular file under this name, so nothing was saved")]
+    NotRegular,
+    #[error("the editor has left text in another file, {0}")]
+    OtherFile(Name),
 }
 
 /// What reading a file has found wrong with it.

@@ -109,7 +109,9 @@ pub(crate) enum PackFault {
     PlainInSource,
     #[error("{0}; the rest of it is zeros in the archive")]
     Unfinished(Error),
-    #[error("its name is over 32 KiB or 1,024 levels, or its attributes are over 8 MiB")]
+    #[error("its path is over 32 KiB or 1,024 levels, so it and all others like it are left out")]
+    TooDeep,
+    #[error("its link's target is over 32 KiB, or its attributes are over 8 MiB")]
     TooLarge,
 }
 

@@ -8,7 +8,7 @@ mod slots;
 
 use std::io;
 
-pub(crate) use command::{Mistake, ProgramFault, SecretFault, UsageFault, Verdict};
+pub(crate) use command::{EditFault, Mistake, ProgramFault, SecretFault, UsageFault, Verdict};
 pub(crate) use files::{DiskFault, PackFault, PlanFault, RestoreFault};
 pub(crate) use findings::Findings;
 pub(crate) use history::HistoryFault;
@@ -34,6 +34,8 @@ pub(crate) enum Failure {
     Secret(#[from] SecretFault),
     #[error(transparent)]
     Program(#[from] ProgramFault),
+    #[error(transparent)]
+    Edit(#[from] EditFault),
     #[error(transparent)]
     Verdict(#[from] Verdict),
     #[error(transparent)]

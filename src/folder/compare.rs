@@ -6,10 +6,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::history::State;
-use super::pack::SourceFile;
+use super::pack::{SourceFile, stored_name};
 use super::walk::{Excludes, Found, InputKind, Step, Walk, has_gone};
 use super::{Root, Sink, Survey, WalkEvent};
-use crate::archive::snapshot::{ContentHasher, Hash};
+use crate::archive::snapshot::{ContentHasher, Hash, SourcePath};
 use crate::archive::{Entry, EntryKind, Event, components, normal};
 use crate::failure::{DiskFault, Failure, Result};
 use crate::name::Name;
@@ -56,6 +56,65 @@ impl Inventory {
         self.held.get(&normal(name)).map(|(held, _)| held)
     }
 
+    fn has_anything_in(&self, directory: &[u8]) -> bool {
+        let below = if directory.is_empty() { Vec::new() } else { [directory, b"/"].concat() };
+        self.held.range(below.clone()..).next().is_some_and(|(next, _)| next.starts_with(&below))
+    }
+
+    /// Gives each root the name that the backup has for it, however its path is spelled now.
+    /// `recorded` are the sources of a snapshot. An archive records none, and is matched by names.
+    pub(crate) fn rename_roots(&self, roots: &mut [Root], recorded: &[SourcePath]) {
+        let has_parent = |name: &[u8]| {
+            let parent = &name[..memchr::memrchr(b'/', name).unwrap_or(0)];
+            !name.is_empty() && self.held.contains_key(parent)
+        };
+        let tops: Vec<&[u8]> =
+            self.held.keys().map(Vec::as_slice).filter(|name| !has_parent(name)).collect();
+        let is_lone = roots.len() == 1;
+        for root in roots {
+            if let Some(name) = self.name_for(root, recorded, &tops, is_lone) {
+                root.stored = if name.is_empty() { b".".into() } else { name };
+            }
+        }
+    }
+
+    fn name_for(
+        &self,
+        root: &Root,
+        recorded: &[SourcePath],
+        tops: &[&[u8]],
+        is_lone: bool,
+    ) -> Option<Vec<u8>> {
+        let real = os::real_path(&root.given).ok()?;
+        let is_same = |source: &&SourcePath| {
+            let path = os::file_path(&source.absolute);
+            path.is_some_and(|path| os::real_path(path).is_ok_and(|path| path == real))
+        };
+        if let Some(source) = recorded.iter().find(is_same) {
+            return Some(source.stored.clone());
+        }
+        let own = normal(&root.stored);
+        if self.held.contains_key(&own) || !own.is_empty() && self.has_anything_in(&own) {
+            return None;
+        }
+        let full_names = [root.absolute().ok()?, real].map(|path| stored_name(&path));
+        let ends_with = |name: &[u8], end: &[u8]| {
+            name.strip_suffix(end).is_some_and(|start| start.is_empty() || start.ends_with(b"/"))
+        };
+        // The backup was made from a directory above the source, or by its full path.
+        let fitting = tops.iter().filter(|top| full_names.iter().any(|full| ends_with(full, top)));
+        if let Some(top) = fitting.max_by_key(|top| top.len()) {
+            return Some(top.to_vec());
+        }
+        // The source has been moved, or the backup was made from inside it.
+        let last_name = components(&full_names[0]).next_back()?;
+        match tops.iter().filter(|top| ends_with(top, last_name)).collect::<Vec<_>>()[..] {
+            [top] => Some(top.to_vec()),
+            [] if is_lone && tops == [b""] => Some(Vec::new()),
+            _ => None,
+        }
+    }
+
     /// Takes what reading an archive or a snapshot gives.
     pub(crate) fn take(&mut self, event: Event<'_>) {
         match (event, &mut self.reading) {
@@ -100,9 +159,13 @@ impl Inventory {
         for root in roots {
             self.compare_tree(root, survey, report)?;
         }
+        let excludes: Vec<Excludes> =
+            roots.iter().map(|root| survey.excludes.for_source(&root.given)).collect();
         for (name, (held, is_in_source)) in &self.held {
+            let mut sources = roots.iter().zip(&excludes);
             if !is_in_source
-                && !roots.iter().any(|root| is_beside_the_point(name, held, root, &survey.excludes))
+                && !sources
+                    .any(|(root, excludes)| is_ancestor_or_excluded(name, held, root, excludes))
             {
                 report(Difference::Extra, if name.is_empty() { b"." } else { name })?;
             }
@@ -140,7 +203,10 @@ impl Inventory {
                     if !backups.iter().any(|backup| belongs_to(backup, &found)) {
                         compared = self.compare_one(root, &found, sink, report)?;
                     }
-                    if found.node.stat.kind == Kind::Directory {
+                    let is_mount_point = found.node.stat.device() != root.node.stat.device();
+                    if found.node.stat.kind == Kind::Directory
+                        && !(survey.stays_on_file_system && is_mount_point)
+                    {
                         compared = walk.enter(&found).map(drop);
                     }
                     match compared {
@@ -173,13 +239,7 @@ impl Inventory {
         let key = normal(&name);
         let Some((held, is_in_source)) = self.held.get_mut(&key) else {
             // Another program's tar may name a folder only in the paths of its files.
-            let below = if key.is_empty() { key } else { [&key[..], b"/"].concat() };
-            let is_implied = found.node.stat.kind == Kind::Directory
-                && self
-                    .held
-                    .range(below.clone()..)
-                    .next()
-                    .is_some_and(|(next, _)| next.starts_with(&below));
+            let is_implied = found.node.stat.kind == Kind::Directory && self.has_anything_in(&key);
             if !is_implied && !is_state(found) {
                 report(Difference::Missing, &name)?;
             }
@@ -222,7 +282,7 @@ fn is_as_held(found: &Found, held: &Held, sink: &dyn Sink) -> io::Result<bool> {
             let is_same = node.stat.kind == Kind::Regular && source.hash() == *hash;
             match source.failure.take() {
                 Some(error) => Err(io::Error::other(error)),
-                None => Ok(is_same && !source.has_changed()),
+                None => Ok(is_same && source.modification().is_none()),
             }
         }
         _ => Ok(false),
@@ -230,7 +290,7 @@ fn is_as_held(found: &Found, held: &Held, sink: &dyn Sink) -> io::Result<bool> {
 }
 
 /// Whether `name` is a folder above `root`, or something in `root` that is excluded.
-fn is_beside_the_point(name: &[u8], held: &Held, root: &Root, excludes: &Excludes) -> bool {
+fn is_ancestor_or_excluded(name: &[u8], held: &Held, root: &Root, excludes: &Excludes) -> bool {
     let (mut names, is_directory) = (components(name), *held == Held::Directory);
     for own in components(&root.stored) {
         match names.next() {

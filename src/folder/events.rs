@@ -14,7 +14,7 @@ pub(crate) trait Sink: Observer {
     /// One file has failed, and the others go on.
     fn fail(&self, failure: &Failure);
 
-    fn on_walk(&self, path: &Path, event: WalkEvent<'_>);
+    fn on_walk(&self, path: &Path, event: WalkEvent);
 
     fn on_batch(&self, name: &Name, event: BatchEvent);
 
@@ -42,15 +42,13 @@ pub(crate) trait Sink: Observer {
     }
 }
 
-pub(crate) enum WalkEvent<'a> {
+pub(crate) enum WalkEvent {
     /// A killed run has left this temporary file. It may be reported more than once.
     Leftover,
     /// New names kept appearing in this source, until the walk gave up.
     Restless,
     /// This is the backup that its source is being compared with.
     IsTheBackup,
-    /// A pattern can match nothing, because it starts with this source's own name.
-    Misdirected { pattern: &'a str, meant: &'a str },
 }
 
 pub(crate) enum BatchEvent {
@@ -80,8 +78,6 @@ pub(crate) enum BatchEvent {
     MergedWith(Name),
     /// This output was removed, because its input is gone.
     Removed,
-    /// The source has a file of this removed output's own name, which is not mirrored.
-    RemovedNamesake,
     /// This part of a mirror cannot be read, so nothing in it is removed.
     NotTidied,
     /// Nothing is removed from the mirror, because something has failed.
@@ -137,6 +133,10 @@ pub(crate) enum RestoreEvent {
     LeadingSlash,
     /// The archive has this name twice, and the later entry is kept.
     Twice,
+    /// This directory was there, and let in people whom the archive's keeps out.
+    Narrowed,
+    /// Such a directory could not be narrowed, or is shared as /tmp is.
+    StaysOpen,
     /// This hard link's target was lost to damage.
     Lost,
     FilledHoles,

@@ -20,4 +20,4 @@ pub(crate) use events::{
 };
 pub(crate) use pack::{OwnSecrets, Packer, Root, Survey};
 pub(crate) use restore::{OnExisting, Restorer, Rules, relay};
-pub(crate) use walk::{Excludes, InputKind, SUFFIX, is_clutter};
+pub(crate) use walk::{Doubt, Excludes, InputKind, SUFFIX, is_clutter};

@@ -144,3 +144,23 @@ pub(crate) fn join<const N: usize>(parts: [&Path; N]) -> PathBuf {
     path.extend(parts);
     path
 }
+
+/// A path from the bytes that a snapshot has stored for it.
+pub(crate) fn file_path(bytes: &[u8]) -> Option<&Path> {
+    #[cfg(unix)]
+    return Some(Path::new(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes)));
+    #[cfg(not(unix))]
+    str::from_utf8(bytes).ok().map(Path::new)
+}
+
+/// The permission bits that new files do not get. Call this before any other thread makes files.
+pub(crate) fn umask() -> u32 {
+    #[cfg(unix)]
+    {
+        let mask = rustix::process::umask(rustix::fs::Mode::all());
+        rustix::process::umask(mask);
+        mask.bits() as _
+    }
+    #[cfg(not(unix))]
+    0
+}

@@ -71,6 +71,10 @@ impl Stat {
         self.id.map(|FileId(device, _)| device)
     }
 
+    pub(crate) fn change_time(&self) -> Option<SystemTime> {
+        system_time(Time { seconds: self.changed.0, nanoseconds: self.changed.1.try_into().ok()? })
+    }
+
     /// Whether `later` shows the same file, unchanged. All that reads an input goes by this.
     ///
     /// A number can be reused and a modification time can be set back, but the ctime cannot. So a

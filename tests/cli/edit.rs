@@ -97,11 +97,11 @@ fn nobody_is_locked_out_without_force() {
     refuses("-k ann", "would lock out 1");
     refuses("-k ann -k eve", "would lock out 1");
     refuses("-k ann -R ann.pub", "would lock out 1");
-    refuses("-k ann -R bob.pub -R eve.pub", "that has opened it");
+    refuses("-k ann -R bob.pub -R eve.pub", "would lock out 1");
     sandbox.sh("rm notes.txt.aegis").ok();
     edit(&sandbox, ADD, "-R ann.pub -R bob.pub").ok();
     edit(&sandbox, ADD, "-k ann -R ann.pub -R bob.pub").ok();
-    refuses("-k ann -R ann.pub -R eve.pub", "marked for a key");
+    refuses("-k ann -R ann.pub -R eve.pub", "would lock out 1");
     sandbox.run("decrypt -k bob -c notes.txt.aegis").ok().prints("more\nmore\n");
     edit(&sandbox, ADD, "-k ann --force").ok();
     sandbox.refuses("verify -k bob notes.txt.aegis", 3, "wrong");

@@ -57,7 +57,8 @@ fn a_rewritten_input_is_read_again_and_fails_if_it_changes_again() {
 
     let good = sandbox.read("f.aegis");
     let slowly = "strace -fo /dev/null -P $PWD/f -e inject=preadv,readv:delay_exit=30000";
-    let rewriter = "while :; do echo $RANDOM | dd of=f conv=notrunc status=none; $more; done &";
+    let rewriter =
+        "while :; do echo $RANDOM | dd of=f conv=notrunc status=none; $more; sleep 0.1; done &";
     for more in [":", "truncate -s +1 f"] {
         let script = format!(
             "more='{more}'; {rewriter} trap 'kill $!' EXIT; {slowly} aegis-enc encrypt -k k -f f"
@@ -65,7 +66,7 @@ fn a_rewritten_input_is_read_again_and_fails_if_it_changes_again() {
         sandbox.sh(&script).exits(1).says("again during a second reading");
         assert!(sandbox.read("f.aegis") == good);
     }
-    let logger = "while :; do echo line >> f; done & trap 'kill $!' EXIT";
+    let logger = "while :; do echo line >> f; sleep 0.1; done & trap 'kill $!' EXIT";
     sandbox.sh(&format!("{logger}; {slowly} aegis-enc encrypt -k k -f f")).ok().says("warning");
     let stored = sandbox.run("decrypt -k k -c f.aegis").ok().output.stdout;
     assert!(stored.len() > 4 << 20 && sandbox.read("f").starts_with(&stored));

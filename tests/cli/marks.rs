@@ -4,6 +4,7 @@ use hkdf::Hkdf;
 use sha2::Sha256;
 
 use crate::sandbox::{CHEAP, Sandbox};
+use crate::ssh_keys::add_sample_key;
 
 const UPDATE: &str = "encrypt --recursive --update t --output-dir m";
 const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples");
@@ -36,23 +37,48 @@ fn a_swapped_key_has_every_output_written_again() {
     sandbox
         .run(&format!("{UPDATE} -R ann.pub -R cy.pub"))
         .ok()
-        .says("marked for other keys")
+        .says("does not show the keys")
         .says("3 files encrypted");
     sandbox.run("verify -k cy --recursive m").ok();
     sandbox.run("verify -k bob --recursive m").exits(3).says("3 failed");
 }
 
 #[test]
-fn unmarked_outputs_stay_with_a_notice_until_one_forced_run() {
+fn unmarked_outputs_are_written_again_once() {
     let sandbox = with_team();
     sandbox.run("encrypt -R ann.pub --preserve --recursive t --output-dir m").ok();
-    sandbox.refuses(
-        &format!("{UPDATE} -R ann.pub --strict"),
-        0,
-        "the keys of 3 outputs such as this cannot be checked",
-    );
-    sandbox.run(&format!("{UPDATE} -R ann.pub --force")).ok();
-    sandbox.refuses(&format!("{UPDATE} -R ann.pub"), 0, "3 skipped").never_says("checked");
+    sandbox.run(&format!("{UPDATE} -R ann.pub --strict")).ok().says("3 files encrypted");
+    sandbox.refuses(&format!("{UPDATE} -R ann.pub"), 0, "3 skipped").never_says("keys");
+}
+
+#[test]
+fn a_new_signer_has_every_output_written_again_under_any_secret() {
+    let sandbox = with_team();
+    add_sample_key(&sandbox, "old", "ed25519");
+    add_sample_key(&sandbox, "new", "p256");
+    let passphrase = format!("--passphrase-file pw {CHEAP}");
+    for (write, read) in
+        [("-R ann.pub", "-k ann"), ("-k k", "-k k"), (&passphrase, "--passphrase-file pw")]
+    {
+        sandbox.sh(&format!("rm -rf m; aegis-enc {UPDATE} {write} --sign old")).ok();
+        sandbox.refuses(&format!("{UPDATE} {write} --sign old"), 0, "3 skipped");
+        sandbox.run(&format!("{UPDATE} {write} --sign new")).ok().says("3 files encrypted");
+        sandbox.run(&format!("verify {read} --signer new.pub --recursive m")).ok();
+    }
+}
+
+#[test]
+fn rekey_says_which_keys_it_has_removed_added_and_kept() {
+    let sandbox = with_team();
+    let rekey = |file: &str, people: &str| {
+        let list = format!("--new-recipients-file <(cat {people})");
+        sandbox.run(&format!("rekey -k ann {list} {file}")).ok()
+    };
+    let team = "-R ann.pub -R bob.pub";
+    sandbox.sh(&format!("aegis-enc {UPDATE} {team}; aegis-enc encrypt {team} pw")).ok();
+    rekey("m/t/a.aegis", "*.pub").says("added 1 key").says("kept 2 keys").never_says("removed");
+    rekey("m/t/b.aegis", "ann.pub cy.pub").says("removed 1 key").says("added 1 key");
+    rekey("pw.aegis", "*.pub").says("cannot tell").never_says("removed");
 }
 
 #[test]
@@ -122,6 +148,28 @@ fn a_mark_is_as_the_format_page_says() {
     hkdf.expand(b"aegis-enc v1 marked", &mut rest[..4]).unwrap();
     hkdf.expand(&[b"aegis-enc v1 mark\x03", &key[..]].concat(), &mut rest[4..]).unwrap();
     assert_eq!(salt[20..], rest);
+}
+
+#[test]
+fn a_signers_mark_is_as_the_format_page_says_in_new_and_frozen_files() {
+    let sandbox = Sandbox::new();
+    let public = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/unit/public-keys/x25519.txt");
+    let options = format!("-R '{public}' --sign '{SAMPLES}/v2/ed25519' --update");
+    sandbox.run(&format!("encrypt {options} pw")).ok();
+    let (_, key) = bech32::decode(std::fs::read_to_string(public).unwrap().trim()).unwrap();
+    let signer: aegis_enc::VerifyingKey =
+        std::fs::read_to_string(format!("{SAMPLES}/v2/ed25519.pub")).unwrap().parse().unwrap();
+    let fingerprint = signer.fingerprint();
+    let info = [b"aegis-enc v2 signer mark", fingerprint.as_bytes(), b"\x03", &key].concat();
+    let frozen = format!("{SAMPLES}/marks/signed.aegis");
+    for file in ["pw.aegis", &frozen] {
+        let bytes = sandbox.read(file);
+        let salt = &bytes[15 + 3 + 32..][..32];
+        let mut mark = [0; 8];
+        Hkdf::<Sha256>::new(None, &salt[..12]).expand(&info, &mut mark).unwrap();
+        assert_eq!(salt[12..20], mark);
+        sandbox.run(&format!("verify -k '{SAMPLES}/x25519.key' '{file}'")).ok();
+    }
 }
 
 #[test]

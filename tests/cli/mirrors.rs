@@ -115,12 +115,17 @@ fn a_typing_slip_never_splits_a_mirror() {
 fn new_files_share_the_mirrors_salt_at_the_same_cost() {
     let sandbox = with_tree();
     let update = format!("{UPDATE} --passphrase-file pw --kdf-memory 32K");
-    for (name, passes) in [("one", 1), ("two", 1), ("three", 2)] {
+    for (name, passes) in [("one", 1), ("two", 1)] {
         sandbox.sh(&format!("touch -d 2020-01-01 t/{name}")).ok();
         sandbox.run(&format!("{update} --kdf-passes {passes}")).ok();
     }
     let salt = |name| sandbox.read(&format!("m/t/{name}.aegis"))[24..40].to_vec();
-    assert!(salt("two") == salt("a") && salt("three") != salt("a"));
+    let first_salt = salt("a");
+    assert_eq!(salt("two"), first_salt);
+    sandbox.run(&format!("{update} --kdf-passes 2")).ok().says("0 skipped");
+    assert!(salt("two") == salt("a") && salt("a") != first_salt);
+    // A cost that is not given again is no reason to write anything.
+    sandbox.refuses(&format!("{UPDATE} --passphrase-file pw"), 0, "0 files encrypted");
     sandbox.run("verify --passphrase-file pw --recursive m").ok();
 }
 

@@ -196,7 +196,7 @@ fn the_bar_shows_for_a_long_job_and_is_cleared_before_an_error() {
 
     for script in [
         format!("aegis-enc decrypt -k k --length 4M -c f.aegis | {slow_reader}"),
-        format!("aegis-enc encrypt -q -k k -c f.aegis | {slow_reader}"),
+        format!("aegis-enc encrypt -q -k k < f.aegis | {slow_reader}"),
         "aegis-enc encrypt -k k -o /dev/null pw".into(),
     ] {
         assert_eq!(Pty::sh(&sandbox, &script).exits(0), "");

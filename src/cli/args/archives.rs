@@ -10,6 +10,7 @@ use super::histories::{When, when};
 use super::options::{SECRETS, Sealing, Secrets, ThreadCount, Trust};
 use super::values::percent;
 use crate::cipher::Backend;
+use crate::cli::report::Console;
 use crate::disk::Durability;
 use crate::failure::Result;
 use crate::file::{Layer, Options, Percent};
@@ -88,8 +89,8 @@ impl Packing {
         }
     }
 
-    pub(crate) fn excludes(&self) -> Result<Excludes> {
-        excludes(&self.exclude, &self.exclude_from, self.exclude_caches)
+    pub(crate) fn excludes(&self, console: &Console) -> Result<Excludes> {
+        excludes(&self.exclude, &self.exclude_from, self.exclude_caches, console)
     }
 }
 
@@ -116,8 +117,9 @@ pub(crate) struct ArchiveInput {
 }
 
 impl ArchiveInput {
-    pub(crate) fn excludes(&self) -> Result<Excludes> {
-        excludes(&self.exclude, &self.exclude_from, false)
+    pub(crate) fn excludes(&self, console: &Console) -> Result<Excludes> {
+        excludes(&self.exclude, &self.exclude_from, false, console)
+            .map(|excludes| excludes.for_archive())
     }
 }
 
@@ -157,6 +159,9 @@ pub(crate) struct Unpack {
     /// As root, restore owners, ACLs and set-id bits
     #[arg(long, help_heading = OUTPUT)]
     pub same_owner: bool,
+    /// Keep write permission for others, whatever the umask
+    #[arg(long, conflicts_with = "stdout", help_heading = OUTPUT, hide_short_help = true)]
+    pub preserve: bool,
     /// Do not wait for the disk
     #[arg(long, help_heading = OUTPUT, hide_short_help = true)]
     pub no_sync: bool,

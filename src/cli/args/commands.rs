@@ -166,7 +166,7 @@ pub(crate) struct Encrypt {
     /// Write only the outputs that are out of date
     ///
     /// An output is current if it has its input's time and size, and the keys, the
-    /// signing, the parity and the armor that are asked for. It implies --preserve.
+    /// signer, the parity and the armor that are asked for. It implies --preserve.
     #[arg(long, requires = "files", conflicts_with_all = ["rm", "skip_existing"], help_heading = "Output")]
     pub update: bool,
     /// With --update, remove outputs whose input is gone
@@ -238,6 +238,9 @@ pub(crate) struct Verify {
     /// Compare the backup with its source; repeats
     #[arg(long, value_name = "PATH", group = "walk", help_heading = None)]
     pub against: Vec<PathBuf>,
+    /// With --against, do not go into other file systems
+    #[arg(long, requires = "against", help_heading = None, hide_short_help = true)]
+    pub one_file_system: bool,
     /// Take only this snapshot of a history: a date, a time or an ID
     #[arg(long, value_name = "WHEN", value_parser = when, conflicts_with = "recursive", help_heading = None, hide_short_help = true)]
     pub at: Option<When>,

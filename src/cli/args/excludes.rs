@@ -3,21 +3,37 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use crate::cli::report::Console;
 use crate::disk::Place;
-use crate::failure::{About, DiskFault, Failure, Result, UsageFault};
-use crate::folder::Excludes;
-use crate::keys::{MAX_TEXT_LEN, decode_text};
+use crate::failure::{About, DiskFault, Result, UsageFault};
+use crate::folder::{Doubt, Excludes};
+use crate::keys::MAX_TEXT_LEN;
 use crate::name::Name;
 
 /// The command line's patterns come last, so that they can overrule those of the files.
-pub(super) fn excludes(given: &[String], files: &[PathBuf], caches: bool) -> Result<Excludes> {
+pub(super) fn excludes(
+    given: &[String],
+    files: &[PathBuf],
+    caches: bool,
+    console: &Console,
+) -> Result<Excludes> {
     let mut patterns = Vec::new();
     for file in files {
         patterns.extend(read_patterns(file).about(&Name::of(file))?);
     }
     patterns.extend_from_slice(given);
-    Excludes::new(patterns, caches)
-        .map_err(|error| Failure::Usage(UsageFault::Pattern(error.into())))
+    let excludes =
+        Excludes::new(&patterns, caches).map_err(|error| UsageFault::Pattern(error.into()))?;
+    for (pattern, doubt) in &excludes.doubts {
+        let warning = match doubt {
+            Doubt::Braces => {
+                "braces are plain characters, as in git, so write a pattern for each name"
+            }
+            Doubt::UnclosedBracket => "its [ is never closed, so it is taken as a plain character",
+        };
+        console.warn(&Name::of(pattern.as_ref()), warning);
+    }
+    Ok(excludes)
 }
 
 fn read_patterns(path: &Path) -> Result<Vec<String>> {
@@ -26,6 +42,17 @@ fn read_patterns(path: &Path) -> Result<Vec<String>> {
     if bytes.len() > MAX_TEXT_LEN {
         return Err(UsageFault::PatternsTooLarge.into());
     }
-    let text = decode_text(&bytes).ok_or(UsageFault::PatternsNotText)?;
-    Ok(text.split(['\r', '\n']).filter(|line| !line.is_empty()).map(String::from).collect())
+    // A byte order mark overrides the encoding, so this reads UTF-16 too.
+    let (text, _, _) = encoding_rs::UTF_8.decode(&bytes);
+    let mut patterns = Vec::new();
+    for (index, line) in text.lines().flat_map(|line| line.split('\r')).enumerate() {
+        // Files that were joined may have a byte order mark on any line.
+        let line = line.trim_start_matches('\u{feff}');
+        // A pattern with a character that cannot be read would match nothing, and so leak.
+        if line.contains('\0') || !line.starts_with('#') && line.contains('\u{fffd}') {
+            return Err(UsageFault::PatternsNotText(index + 1).into());
+        }
+        patterns.push(line.into());
+    }
+    Ok(patterns)
 }

@@ -12,7 +12,7 @@ mod parse;
 mod suggest;
 mod values;
 
-pub(crate) use archives::{ArchiveInput, List, Pack, Packing, Unpack};
+pub(crate) use archives::{ArchiveInput, List, Pack, Unpack};
 pub(crate) use commands::{Bench, Cli, Command, Decrypt, Encrypt, Inspect, Repair, Verify};
 pub(crate) use examples::{
     DECRYPT_EXAMPLES, ENCRYPT_EXAMPLES, INSPECT_EXAMPLES, PUBKEY_EXAMPLES, REPAIR_EXAMPLES,

@@ -9,6 +9,7 @@ use clap::{ArgGroup, Args, ValueHint, value_parser};
 use super::excludes::excludes;
 use super::parse::words_after_passphrase_flags;
 use super::values::{KeySource, PassphraseSource};
+use crate::cli::report::Console;
 use crate::disk::{Content, Durability, FileSet, Place, Policy};
 use crate::failure::{Failure, Result, UsageFault};
 use crate::folder::{Derivation, Destination, Excludes, Given};
@@ -47,16 +48,16 @@ impl Inputs {
         Self { files, ..Self::default() }
     }
 
-    pub(crate) fn excludes(&self) -> Result<Excludes> {
-        excludes(&self.exclude, &self.exclude_from, self.exclude_caches)
+    pub(crate) fn excludes(&self, console: &Console) -> Result<Excludes> {
+        excludes(&self.exclude, &self.exclude_from, self.exclude_caches, console)
     }
 
     /// What a batch is to be made from. No walk takes `secret_files` for inputs.
-    pub(crate) fn given(&self, secret_files: &FileSet) -> Result<Given> {
+    pub(crate) fn given(&self, secret_files: &FileSet, console: &Console) -> Result<Given> {
         Ok(Given {
             places: self.places().collect(),
             is_recursive: self.recursive,
-            excludes: self.excludes()?,
+            excludes: self.excludes(console)?,
             secret_files: secret_files.clone(),
             perhaps_passphrases: words_after_passphrase_flags(),
             perhaps_output: None,
@@ -64,8 +65,13 @@ impl Inputs {
     }
 
     /// The same for a command that writes outputs. People who know `cp` type `encrypt IN OUT`.
-    pub(crate) fn given_for(&self, outputs: &Outputs, secret_files: &FileSet) -> Result<Given> {
-        let mut given = self.given(secret_files)?;
+    pub(crate) fn given_for(
+        &self,
+        outputs: &Outputs,
+        secret_files: &FileSet,
+        console: &Console,
+    ) -> Result<Given> {
+        let mut given = self.given(secret_files, console)?;
         if let [_, second] = &self.files[..]
             && matches!(outputs.destination(), Destination::Beside)
         {
@@ -207,6 +213,11 @@ impl Secrets {
 
     pub(crate) fn has_keys(&self) -> bool {
         !self.key.is_empty() || !self.key_env.is_empty()
+    }
+
+    /// The files of the keys and of the passphrase.
+    pub(crate) fn files(&self) -> Vec<&Path> {
+        self.key.iter().chain(&self.passphrase_file).map(PathBuf::as_path).collect()
     }
 
     pub(crate) fn keys(&self) -> Vec<KeySource<'_>> {

@@ -9,19 +9,18 @@ use super::verify::verify_one;
 use crate::archive::Parents;
 use crate::archive::snapshot::{ContentHasher, Hash};
 use crate::cli::archives::{Contents, OpenArchive, input_of};
-use crate::cli::args::{Inputs, Verify};
+use crate::cli::args::{Inputs, Secrets, Verify};
 use crate::cli::context::Context;
 use crate::cli::opening::{Opening, Unlocker, check_stdout};
-use crate::cli::report::{Status, add_path_to_json, json_line};
+use crate::cli::report::{Console, Status, add_path_to_json, json_line};
 use crate::cli::tally::{Report, Tally};
 use crate::disk::{FileSet, Input, Place, Target, print};
-
 use crate::failure::{Failure, Result, UsageFault, Verdict};
 use crate::folder::history::History;
 use crate::folder::{Difference, Done, Held, Inventory, Job, Plan, Root, Sink, Survey};
 use crate::format::Strictness;
 use crate::mutex::lock;
-use crate::name::escape_bytes;
+use crate::name::{Name, escape_bytes};
 use crate::os::{self, Kind};
 
 pub(super) fn verify_against(
@@ -32,7 +31,9 @@ pub(super) fn verify_against(
     if !args.inputs.recursive && args.inputs.files.len() > 1 {
         return Err(UsageFault::OneInputOnly("--against without --recursive").into());
     }
-    let (roots, history) = (Root::all(&args.against)?, histories.pop());
+    let mut roots = Root::all(&args.against)?;
+    let history = histories.pop();
+    warn_of_secrets_inside(&roots, &args.secrets, context.console);
     let mut inputs = args.inputs.clone();
     if inputs.recursive {
         inputs.files = mirrors_of(&roots, &inputs.files)?;
@@ -41,7 +42,9 @@ pub(super) fn verify_against(
     }
     let strictness = if inputs.recursive { Strictness::Survey } else { Strictness::Strict };
     let opening = Opening::new(&inputs, &args.secrets, &args.trust, strictness, context)?;
-    let (given, tally) = (opening.given(&inputs)?, &Tally::new(false, context));
+    let mut given = opening.given(&inputs)?;
+    given.excludes = given.excludes.by_plaintext_only();
+    let tally = &Tally::new(false, context);
     let mut plan = Plan::read_only(&given, tally);
     check_stdout(&Target::stdout()?, &plan, &opening.sources)?;
     // A backup that lies in its own source was left out of itself.
@@ -49,8 +52,12 @@ pub(super) fn verify_against(
     for path in args.inputs.files.iter().chain(history.iter().map(|history| &history.directory)) {
         outputs.insert_path(path);
     }
-    let survey =
-        Survey { excludes: given.excludes, stays_on_file_system: false, outputs, sink: tally };
+    let survey = Survey {
+        excludes: given.excludes,
+        stays_on_file_system: args.one_file_system,
+        outputs,
+        sink: tally,
+    };
     let (unlocker, mut inventory) = (opening.ask(&mut plan)?, Inventory::default());
     tally.expect_work(None);
 
@@ -71,6 +78,7 @@ pub(super) fn verify_against(
         None => return Ok(tally.finish("compared")),
         Some(unlocker) => {
             let job = &mut plan.jobs[0];
+            let mut recorded = Vec::new();
             inventory = match &roots[..] {
                 [root] if root.node.stat.kind != Kind::Directory && history.is_none() => {
                     match compare_with_file(unlocker, job, root, args, tally)? {
@@ -82,12 +90,30 @@ pub(super) fn verify_against(
                         }
                     }
                 }
-                _ => read_archive(unlocker, job, history.as_ref(), tally)?,
+                _ => {
+                    let contents = Contents::open(unlocker, job, history.as_ref(), tally)?;
+                    if let Contents::Snapshot(opened, _) = &contents {
+                        recorded = opened.0.head.sources.clone();
+                    }
+                    read_archive(contents, job, tally)?
+                }
             };
+            inventory.rename_roots(&mut roots, &recorded);
         }
     }
     inventory.compare(&roots, &survey, &mut report)?;
     Ok(conclude(differences, tally))
+}
+
+/// A backup that matches its source invites deleting that source.
+fn warn_of_secrets_inside(roots: &[Root], secrets: &Secrets, console: &Console) {
+    for path in secrets.files() {
+        let location = Place::new(path).location();
+        if roots.iter().any(|root| location.path().starts_with(root.location().path())) {
+            let warning = "it opens the backup, but lies inside the source; keep a copy elsewhere";
+            console.warn(&Name::of(path), warning);
+        }
+    }
 }
 
 fn conclude(differences: usize, tally: &Tally<'_>) -> Status {
@@ -122,7 +148,8 @@ fn line(difference: Difference, path: &[u8], is_json: bool) -> String {
 fn mirrors_of(roots: &[Root], given: &[PathBuf]) -> Result<Vec<PathBuf>> {
     if let [top] = given {
         let inside = |root: &Root| {
-            let name = root.given.file_name().filter(|name| top.file_name() != Some(name))?;
+            let absolute = root.absolute().ok()?;
+            let name = absolute.file_name().filter(|name| top.file_name() != Some(name))?;
             Some(top.join(name)).filter(|mirror| {
                 os::is_directory(mirror) && os::kind_at(&root.given.join(name)).is_none()
             })
@@ -159,14 +186,8 @@ fn read_mirrors<'a>(
     std::mem::take(&mut lock(&inventory))
 }
 
-fn read_archive<'a>(
-    unlocker: &Unlocker<'a>,
-    job: &mut Job<'a, ()>,
-    history: Option<&History>,
-    tally: &Tally<'_>,
-) -> Result<Inventory> {
-    let (contents, mut inventory) =
-        (Contents::open(unlocker, job, history, tally)?, Inventory::default());
+fn read_archive(contents: Contents<'_>, job: &Job<'_, ()>, tally: &Tally<'_>) -> Result<Inventory> {
+    let mut inventory = Inventory::default();
     let read = OpenArchive::whole(contents, job.entry.place.name()).read(
         tally,
         Parents::Unwanted,
@@ -203,7 +224,7 @@ fn compare_with_file<'a>(
         tally.context.console.notice(&job.entry.place.name(), notice);
         return Ok(Likeness::Other);
     }
-    match read_archive(unlocker, job, None, tally) {
+    match read_archive(Contents::open(unlocker, job, None, tally)?, job, tally) {
         Ok(inventory) if !inventory.is_empty() => Ok(Likeness::Archive(inventory.into())),
         Err(failure) if !matches!(failure.cause(), Failure::Archive(_)) => Err(failure),
         _ => Ok(Likeness::Other),

@@ -35,7 +35,7 @@ pub(crate) fn backup(args: &args::Backup, context: &Context<'_>) -> Result<Statu
     if !can_open && args.state.is_none() {
         return Err(UsageFault::Needs("a backup to public keys alone", "--state FILE").into());
     }
-    let excludes = packing.excludes()?;
+    let excludes = packing.excludes(context.console)?;
     let (secrets, mut sources) = NewSecrets::for_sealing(&packing.sealing, false, context)?;
     let roots = Root::all(&args.paths)?;
     let state_file = check_places(args, &roots, &sources)?;
@@ -106,8 +106,11 @@ pub(crate) fn backup(args: &args::Backup, context: &Context<'_>) -> Result<Statu
         state_directory,
     )?;
     let are_in = &|contents: &[u8]| holds_key(contents, &sealer.recipients);
-    let mut packer =
-        Packer::new(store, &survey, OwnSecrets { files: secret_files(packing), are_in });
+    let mut packer = Packer::new(
+        store,
+        &survey,
+        OwnSecrets { files: secret_files(&packing.sealing.secrets), are_in },
+    );
     for root in &roots {
         packer.add(root)?;
     }

@@ -25,7 +25,7 @@ pub(crate) fn decrypt(args: &Decrypt, context: &Context<'_>) -> Result<Status> {
     let strictness = if args.salvage { Strictness::Salvage } else { Strictness::Strict };
     let opening = Opening::new(inputs, &args.secrets, &args.trust, strictness, context)?;
     let tally = Tally::new(inputs.are_several(), context);
-    let given = inputs.given_for(outputs, &opening.sources.files)?;
+    let given = inputs.given_for(outputs, &opening.sources.files, context.console)?;
 
     if !args.exec.is_empty() {
         let mut plan = Plan::read_only(&given, &tally);

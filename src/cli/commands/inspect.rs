@@ -24,7 +24,7 @@ pub(crate) fn inspect(args: &Inspect, context: &Context<'_>) -> Result<Status> {
     let mut sources = Sources::new(context, DEFAULT_LIMIT, args.inputs.use_stdin());
     let known = read_named(&args.recipients_file, &mut sources)?;
     let tally = Tally::new(args.inputs.are_several(), context);
-    let plan = Plan::read_only(&args.inputs.given(&sources.files)?, &tally);
+    let plan = Plan::read_only(&args.inputs.given(&sources.files, context.console)?, &tally);
     check_stdout(&Target::stdout()?, &plan, &sources)?;
 
     let mut has_shown_any = false;

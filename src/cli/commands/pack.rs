@@ -13,7 +13,7 @@ use crate::cli::tally::Tally;
 use crate::disk::{
     Committer, Content, FileSet, Location, Output, Policy, Target, print, redirected_files,
 };
-use crate::failure::{Failure, PackFault, PlanFault, Result, UsageFault};
+use crate::failure::{DiskFault, Failure, PackFault, PlanFault, Result, UsageFault};
 use crate::file;
 use crate::folder::{OwnSecrets, Packer, Root, SUFFIX, Sink, Survey};
 use crate::name::{Name, escape_bytes};
@@ -21,7 +21,7 @@ use crate::os::Kind;
 use crate::plural::entries;
 
 pub(crate) fn pack(args: &Pack, context: &Context<'_>) -> Result<Status> {
-    let excludes = args.packing.excludes()?;
+    let excludes = args.packing.excludes(context.console)?;
     let (secrets, sources) = NewSecrets::for_sealing(&args.packing.sealing, false, context)?;
     let roots = Root::all(&args.paths)?;
     let target = match args.output.as_deref().or(args.stdout.then_some(Path::new("-"))) {
@@ -76,9 +76,20 @@ pub(crate) fn pack(args: &Pack, context: &Context<'_>) -> Result<Status> {
         let plaintext = file::create(&mut output, &recipients, &options)?.writer()?;
         let writer = archive::Writer::new(plaintext, args.packing.level, options.threads);
         let are_in = &|contents: &[u8]| holds_key(contents, &recipients);
-        let mut packer =
-            Packer::new(writer, &survey, OwnSecrets { files: secret_files(&args.packing), are_in });
+        let mut packer = Packer::new(
+            writer,
+            &survey,
+            OwnSecrets { files: secret_files(&args.packing.sealing.secrets), are_in },
+        );
         roots.iter().try_for_each(|root| packer.add(root))?;
+        // An archive with a file that mixes two versions must not replace a good one.
+        for path in packer
+            .torn
+            .iter()
+            .filter(|_| target.kind() == Some(Kind::Regular) && target.path().is_some())
+        {
+            tally.fail(&Failure::new(&Name::of(path), DiskFault::Torn));
+        }
         let packed = entries(packer.entries, packer.len);
         packer.store.finish()?;
         Ok::<_, Failure>(packed)

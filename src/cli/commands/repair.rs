@@ -18,7 +18,7 @@ pub(crate) fn repair(args: &Repair, context: &Context<'_>) -> Result<Status> {
     }
     let (console, threads) = (context.console, args.threads.get());
     let tally = Tally::new(args.inputs.are_several(), context);
-    let given = args.inputs.given(&FileSet::default())?;
+    let given = args.inputs.given(&FileSet::default(), context.console)?;
     if args.check {
         let plan = Plan::read_only(&given, &tally);
         tally.run(plan, threads, &|job, _, threads| check(&job.entry.place, threads, console));

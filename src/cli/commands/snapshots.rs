@@ -28,7 +28,7 @@ pub(super) fn list_snapshots(args: &List, context: &Context<'_>) -> Result<Statu
     let input = &args.input;
     let history = find_history(&input.archive, None)?
         .ok_or(UsageFault::Needs("--snapshots", "a history's directory"))?;
-    if input.excludes()?.has_patterns() {
+    if input.excludes(context.console)?.has_patterns() {
         return Err(UsageFault::Conflict("--snapshots", "--exclude").into());
     }
     let (inputs, tally) =

@@ -7,6 +7,7 @@ use crate::archive::{EntryKind, Event, Parents, Purpose, Stopped, components};
 use crate::cli::archives::OpenArchive;
 use crate::cli::args::Unpack;
 use crate::cli::context::Context;
+use crate::cli::histories::find_history;
 use crate::cli::report::Status;
 use crate::disk::{Content, Durability, FileSet, Output, Policy, Target};
 use crate::error::Error;
@@ -28,7 +29,13 @@ pub(crate) fn unpack(args: &Unpack, context: &Context<'_>) -> Result<Status> {
     } else {
         OnExisting::Refuse
     };
+    // An archive may be a stranger's, or come from a stick where everything has mode 777.
+    const WRITE_FOR_OTHERS: u32 = 0o002;
+    let is_history = find_history(&args.input.archive, args.input.at.as_ref())?.is_some();
+    let keeps_modes = args.preserve || is_history || os::is_root();
+    let withheld_bits = if keeps_modes { 0 } else { os::umask() & WRITE_FOR_OTHERS };
     let rules = |files_in_use: &FileSet| Rules {
+        withheld_bits,
         directory: args.output_dir.clone().unwrap_or_default(),
         on_existing,
         same_owner: args.same_owner,

@@ -5,13 +5,16 @@ use std::io;
 use std::path::Path;
 
 use super::Tally;
-use crate::cli::report::{Verbosity, shell_quoted};
+use crate::cli::report::Verbosity;
 use crate::disk::{Location, Observer};
 use crate::error::os_message;
 use crate::failure::Failure;
 use crate::folder::{BatchEvent, Loss, PackEvent, PartEvent, RestoreEvent, Sink, Skip, WalkEvent};
 use crate::mutex::lock;
 use crate::name::{Name, escape, escape_bytes};
+
+const LACKS_PARITY: &str =
+    "it has less parity than is asked for, so the files of all such parts are stored again";
 
 impl Observer for Tally<'_> {
     fn on_read(&self, len: u64) {
@@ -49,7 +52,7 @@ impl Sink for Tally<'_> {
         counts.failed > 0 && counts.done == 0
     }
 
-    fn on_walk(&self, path: &Path, event: WalkEvent<'_>) {
+    fn on_walk(&self, path: &Path, event: WalkEvent) {
         let warn = |warning: &str| self.context.console.warn(&Name::of(path), warning);
         match event {
             WalkEvent::Leftover => {
@@ -65,13 +68,6 @@ impl Sink for Tally<'_> {
             }
             WalkEvent::Restless => {
                 warn("new names kept appearing in it, so the latest may have been missed")
-            }
-            WalkEvent::Misdirected { pattern, meant } => {
-                let [pattern, meant] = [pattern, meant].map(|text| shell_quoted(text.as_ref()));
-                warn(&format!(
-                    "the pattern {pattern} can match nothing, because patterns start inside the folder\n\
-                    hint: give --exclude {meant}"
-                ));
             }
         }
     }
@@ -99,7 +95,6 @@ impl Sink for Tally<'_> {
                 lock(&self.counts).removed += 1;
                 self.tell(name, "removed: its input is gone");
             }
-            RemovedNamesake => warn("removed; the source's file of this name is not mirrored"),
             NotTidied => warn("cannot be read, so nothing in it is removed"),
             RemovalsCancelled => console.say("--delete removes nothing, because something has failed"),
         }
@@ -143,11 +138,14 @@ impl Sink for Tally<'_> {
     fn on_part(&self, name: &Name, event: PartEvent) {
         let console = self.context.console;
         match event {
-PartEvent::Lost(failure) => console.warn(name, format_args!("{}; what is still in the sources is stored again", failure.cause())),
-PartEvent::LacksParity => console.notice(name, "it has less parity than is asked for, so the files of all such parts are stored again"),
-PartEvent::Damage(failure) => console.damage(name, failure.cause()),
-PartEvent::Repaired(health) => console.tell_of_repairs(name, Some(health)),
-}
+            PartEvent::Lost(failure) => {
+                let cause = failure.cause();
+                console.warn(name, format!("{cause}; what is still in the sources is stored again"))
+            }
+            PartEvent::LacksParity => console.notice(name, LACKS_PARITY),
+            PartEvent::Damage(failure) => console.damage(name, failure.cause()),
+            PartEvent::Repaired(health) => console.tell_of_repairs(name, Some(health)),
+        }
     }
 
     fn on_restore(&self, name: &Name, event: RestoreEvent) {
@@ -163,6 +161,11 @@ PartEvent::Repaired(health) => console.tell_of_repairs(name, Some(health)),
             Special => warn("left out: it is a device, a FIFO or of an unknown type"),
             LeadingSlash => warn_once("a leading / is left out of this name, and of any others"),
             Twice => warn("it is in the archive twice; the later is kept"),
+            Narrowed => console
+                .notice(name, "it was there already, and is now as private as in the archive"),
+            StaysOpen => warn(
+                "it is private in the archive, but others can enter it here, and may read what is restored",
+            ),
             Lost => console.damage(name, "lost"),
             FilledHoles => warn_once(
                 "this file system makes no holes, so zeros take up space here and elsewhere",

@@ -13,6 +13,7 @@ use crate::error::Error;
 use crate::failure::{DiskFault, Failure, Result};
 use crate::mutex::lock;
 use crate::os;
+use crate::threads::with_helpers;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Durability {
@@ -172,6 +173,31 @@ impl Group {
         }
     }
 
+    /// Syncs the files whose file system cannot be synced as a whole. Syncs that wait at the same
+    /// time share a journal commit or a server's delay, so several threads make them.
+    fn sync_each_alone(
+        &mut self,
+        is_chosen: fn(&Change, Option<u64>) -> bool,
+        failure: fn(io::Error) -> Failure,
+    ) {
+        const MAX_THREADS: usize = 16;
+        let needs_sync = |member: &&mut Member| {
+            member.device.is_none()
+                && member.change.as_ref().is_ok_and(|change| is_chosen(change, None))
+        };
+        let members: Vec<&mut Member> = self.members.iter_mut().filter(needs_sync).collect();
+        let helpers = (members.len() / 2).min(MAX_THREADS - 1);
+        let to_do = Mutex::new(members.into_iter());
+        let work = || loop {
+            let Some(member) = lock(&to_do).next() else { break };
+            member.apply(|change| {
+                os::sync_file(&change.output.file)
+                    .map_err(|error| change.about_output(failure(error)))
+            });
+        };
+        with_helpers(helpers, work, work);
+    }
+
     fn sync(
         &mut self,
         is_chosen: fn(&Change, Option<u64>) -> bool,
@@ -190,13 +216,14 @@ impl Group {
                 sent.map_err(|error| change.about_output(failure(error)))
             });
         }
+        self.sync_each_alone(is_chosen, failure);
         let mut results = BTreeMap::new();
         for member in &mut self.members {
             let device = member.device;
             member.apply(|change| {
                 let synced = match device {
                     _ if !is_chosen(change, device) => Ok(()),
-                    None => os::sync_file(&change.output.file),
+                    None => Ok(()),
                     Some(device) => {
                         let sync = || os::sync_whole_file_system(&self.file_systems[&device]);
                         results

@@ -160,7 +160,7 @@ impl<'a> Planner<'_, 'a> {
         }
         if let Mode::Mirror(mirror) = &mut self.outputs.mode {
             let roots = std::mem::take(&mut listing.roots);
-            mirror.orphans = Orphans::new(top, roots, self.given.excludes.clone());
+            mirror.orphans = Orphans::new(top, roots);
             if mirror.deletion != Deletion::Never {
                 mirror.orphans.check_apart(top, &self.given.places)?;
             }

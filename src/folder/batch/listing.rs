@@ -58,6 +58,8 @@ pub(super) struct Root {
     pub is_empty: bool,
     /// The files that were skipped because they are named as encrypted ones are.
     pub encrypted: Sampled,
+    /// The patterns, as they read from this directory.
+    pub excludes: Excludes,
 }
 
 /// The first file of some kind, as an example, and how many there are.
@@ -92,8 +94,6 @@ impl Listing {
         for place in &given.places {
             lister.add(place.clone());
         }
-        let roots: Vec<&Path> = lister.listing.roots.iter().map(|root| &*root.path).collect();
-        given.excludes.report_misdirected(&roots, sink);
         lister.listing
     }
 
@@ -173,6 +173,7 @@ impl Lister<'_> {
             name: top.into(),
             is_empty: true,
             encrypted: Sampled::default(),
+            excludes: self.given.excludes.for_source(path),
         };
         let (entries_before, mut has_replacements) = (self.listing.entries.len(), false);
         let mut not_files = Sampled::default();
@@ -225,7 +226,7 @@ impl Lister<'_> {
     }
 
     /// The next thing that is in the tree. Every other step on the way there is reported.
-    fn next_found(&mut self, walk: &mut Walk<'_>, root: &Path) -> Option<Found> {
+    fn next_found(&mut self, walk: &mut Walk, root: &Path) -> Option<Found> {
         loop {
             match walk.next()? {
                 Step::Found(found) => return Some(*found),

@@ -19,7 +19,6 @@ use crate::os::{self, Kind, Stat};
 pub(super) struct Orphans {
     /// Each output directory that belongs to sources, with those sources.
     mirrors: BTreeMap<PathBuf, Vec<Root>>,
-    excludes: Excludes,
     /// The files, as they were at the time beside each.
     pub files: Vec<(PathBuf, Stat, SystemTime)>,
     /// The other encrypted files that this run does not write, such as those that are excluded.
@@ -27,12 +26,12 @@ pub(super) struct Orphans {
 }
 
 impl Orphans {
-    pub(super) fn new(top: &Path, roots: Vec<Root>, excludes: Excludes) -> Self {
+    pub(super) fn new(top: &Path, roots: Vec<Root>) -> Self {
         let mut mirrors: BTreeMap<PathBuf, Vec<Root>> = BTreeMap::new();
         for root in roots {
             mirrors.entry(top.join(&root.name)).or_default().push(root);
         }
-        Self { mirrors, excludes, ..Self::default() }
+        Self { mirrors, ..Self::default() }
     }
 
     /// In a source, a file named *.aegis may be the only copy of what was once beside it.
@@ -101,17 +100,17 @@ impl Orphans {
         let Some(stem) = stem.filter(|stem| *stem != "." && *stem != "..") else { return false };
         let is_gone = |(root, rest): (&Root, &Path)| {
             // An empty source is more likely a disk that is not mounted.
-            let encrypted = rest.with_added_extension(&SUFFIX[1..]);
             !root.is_empty
-                && !self.excludes.matches_on_the_way(
-                    &encrypted,
+                && !root.excludes.matches_on_the_way(
+                    rest,
                     false,
-                    InputKind::Ciphertext,
+                    InputKind::Plaintext,
                     Path::new(""),
                 )
-                && !self.excludes.is_in_cache(&root.path, rest)
+                && !root.excludes.is_in_cache(&root.path, rest)
                 && os::is_directory(&root.path)
                 && is_no_input(&root.path, rest)
+                && !is_encrypted_in_place(&root.path, rest)
         };
         self.counterparts(&output.with_file_name(stem)).into_iter().all(is_gone)
     }
@@ -123,11 +122,6 @@ impl Orphans {
             match committer.remove(&Spot::at(path), *stat, *seen, || self.has_no_input(path)) {
                 Ok(true) => {
                     sink.on_batch(&Name::of(path), BatchEvent::Removed);
-                    if self.counterparts(path).iter().any(|(root, rest)| {
-                        os::kind_at(&root.path.join(rest)) == Some(Kind::Regular)
-                    }) {
-                        sink.on_batch(&Name::of(path), BatchEvent::RemovedNamesake);
-                    }
                     directories.extend(path.parent());
                 }
                 Ok(false) => {}
@@ -195,6 +189,11 @@ fn is_no_input(root: &Path, rest: &Path) -> bool {
         Ok(stat) => stat.kind == Kind::Directory || is_respelled(root, rest),
         Err(error) => has_gone(&error),
     }
+}
+
+/// A mirror skips the source's own encrypted files, so the old output is then the mirror's only copy.
+fn is_encrypted_in_place(root: &Path, rest: &Path) -> bool {
+    os::kind_at(&root.join(rest).with_added_extension(&SUFFIX[1..])) == Some(Kind::Regular)
 }
 
 /// Whether `rest` leads to something only because the source ignores case.

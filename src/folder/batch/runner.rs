@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::outputs::Outputs;
 use super::plan::{Job, Plan};
 use super::width::{Schedule, Width};
-use crate::disk::{Change, Queue};
+use crate::disk::{Change, Content, Queue};
 use crate::failure::{Failure, Result};
 use crate::folder::{BatchEvent, Skip};
 use crate::mutex::lock;
@@ -43,13 +43,15 @@ impl<'a, T: Send> Plan<'a, T> {
         on_success: &OnSuccess<'_, R>,
     ) {
         let Self { mut jobs, outputs, schedule } = self;
-        // Files with hard links go one at a time, like large ones. Removing or replacing one name
-        // changes the ctime under the others, which would look like a change during the read.
+        // Removing or replacing one name of a file changes the ctime under its others, which would
+        // look like a change during the read. So then hard links go one at a time, like large files.
+        let changes_inputs =
+            outputs.mode.removes_inputs() || outputs.policy.content == Content::Replacement;
         let runs_alone = |Job { entry, .. }: &mut Job<'a, T>| {
             schedule == Schedule::Joined
                 || !entry.is_regular_file()
                 || entry.stat.len >= SMALL_LEN
-                || entry.stat.links > 1
+                || entry.stat.links > 1 && changes_inputs
         };
         let alone = jobs.extract_if(.., runs_alone).collect();
         let mut small = VecDeque::from(jobs);

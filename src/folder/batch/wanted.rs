@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::listing::Entry;
 use crate::disk::Target;
@@ -12,7 +13,7 @@ use crate::format::{Header, Strictness};
 use crate::kdf::Cost;
 use crate::key_diff::{KeyComparer, KeyDiff, SignerDiff};
 use crate::keys::PASSPHRASE;
-use crate::os::{self, Kind, Threads};
+use crate::os::{self, Kind, Stat, Threads};
 use crate::source::{Seeking, Sequential};
 
 /// What the outputs are to be like.
@@ -71,12 +72,26 @@ impl Wanted {
             entry.stat.modified.is_some_and(|time| output.is_dated(time)) && has_inputs_size();
         let mode = is_current
             .then(|| os::mode_without_acl(entry.place.argument(), entry.stat.mode) & 0o777);
+        // A new mode explains a new change time, and is copied without writing the file again.
+        let mode =
+            mode.filter(|mode| *mode != output.mode || !has_changed_since(&entry.stat, &output));
         Some(Inspection { header, has_wanted_keys: false, mode })
     }
 
     pub(super) fn has_cost_of(&self, header: &Header) -> bool {
         header.argon2_params().map(|params| params.cost) == self.cost
     }
+}
+
+/// Whether the change times show that `input` was changed after `output` was written.
+fn has_changed_since(input: &Stat, output: &Stat) -> bool {
+    const COARSEST_TICK: Duration = Duration::from_secs(2);
+    // FAT and some FUSE drives have no change time, and give the modification time in its place.
+    let has_change_time =
+        output.change_time().zip(output.modified).is_some_and(|(changed, modified)| {
+            output.changed.0 > 0 && os::distance(changed, modified) >= COARSEST_TICK
+        });
+    has_change_time && input.changed > output.changed
 }
 
 /// The passphrase is too slow to try on each output, so the caller tries it once for each salt.

@@ -249,7 +249,7 @@ impl Store for Backup<'_> {
             member: member.filter(|member| **member != *entry.path),
             inode: inode(&stat),
             changed: change_time(&stat),
-            needs_recheck: is_recent || source.has_changed(),
+            needs_recheck: is_recent || source.modification().is_some(),
         };
         self.record(&Item::new(entry, Some(contents)), false)
     }

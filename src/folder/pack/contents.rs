@@ -8,23 +8,34 @@ use crate::archive::MAX_EXTENTS;
 use crate::archive::snapshot::{ContentHasher, Hash};
 use crate::disk::Observer;
 use crate::error::Error;
-use crate::os::{self, Node};
+use crate::os::{self, Modification, Node};
 use crate::source::{self, Span};
 
 /// A key file is smaller than this.
 const MOST_SEARCHED_FOR_KEYS: u64 = 32 << 10;
 const PIECE_LEN: u64 = 128 << 10;
 
+/// A file that states up to this size is read whole before it is stored, so that it can be read again.
+const MAX_PRELOADED_LEN: u64 = 128 << 10;
+/// A file that is longer than it states is kept in memory up to this size, and else read twice.
+const MAX_HELD_LEN: usize = 16 << 20;
+
 pub(crate) struct SourceFile<'a> {
     file: &'a File,
-    /// The file as it was when it was opened.
+    /// The file as it was just before it was read.
     pub node: Node,
+    /// The true length. Files under /proc and on some FUSE drives state another.
+    pub len: u64,
+    /// All of the contents, if they have been read already.
+    held: Option<Vec<u8>>,
     observer: &'a dyn Observer,
     /// Says whether a small file's contents hold a key that is in use.
     holds_key: &'a dyn Fn(&[u8]) -> bool,
     pub is_key: bool,
     /// Why reading has stopped. Zeros stand for all that follows.
     pub failure: Option<Error>,
+    /// How a file that is held had changed by the end of its reading.
+    modification_when_held: Option<Modification>,
 }
 
 impl<'a> SourceFile<'a> {
@@ -34,26 +45,84 @@ impl<'a> SourceFile<'a> {
         observer: &'a dyn Observer,
         holds_key: &'a dyn Fn(&[u8]) -> bool,
     ) -> Self {
-        Self { file, node, observer, holds_key, is_key: false, failure: None }
+        let mut source = Self {
+            file,
+            node,
+            len: node.stat.len,
+            held: None,
+            observer,
+            holds_key,
+            is_key: false,
+            failure: None,
+            modification_when_held: None,
+        };
+        if node.stat.len <= MAX_PRELOADED_LEN || source.goes_past_its_size() {
+            source.failure = source.preload().err();
+        }
+        source
+    }
+
+    /// A file that grows goes past its size too, and is stored only as far as it stated.
+    fn goes_past_its_size(&self) -> bool {
+        let next = os::read_at(self.file, &mut [IoSliceMut::new(&mut [0])], self.len);
+        next.is_ok_and(|len| len > 0) && self.modification().is_none()
+    }
+
+    /// Reads the file to its end, and once more if it was rewritten meanwhile.
+    fn preload(&mut self) -> Result<(), Error> {
+        self.read_to_end()?;
+        if self.modification_when_held == Some(Modification::Rewritten) {
+            self.node.stat = os::stat_file(self.file).map_err(Error::read)?;
+            self.read_to_end()?;
+        }
+        Ok(())
+    }
+
+    fn read_to_end(&mut self) -> Result<(), Error> {
+        let stated_len = self.node.stat.len;
+        let mut rest = Span::new(self.file, 0..stated_len);
+        // A read that asks for one more byte than is stated, and gets exactly those, has met the end.
+        let mut bytes = vec![0; stated_len.min(MAX_PRELOADED_LEN) as usize + 1];
+        let len = source::fill(&mut rest, &mut [IoSliceMut::new(&mut bytes)], 1)?;
+        bytes.truncate(len);
+        let mut has_ended = len == 0 || len as u64 == stated_len;
+        while !has_ended && bytes.len() < MAX_HELD_LEN {
+            has_ended = !source::append(&mut rest, &mut bytes, PIECE_LEN as usize)?;
+        }
+        self.len = bytes.len() as u64;
+        self.held = None;
+        self.modification_when_held = self.modification();
+        if has_ended {
+            self.held = Some(bytes);
+        } else {
+            self.len += source::count_to_end(&mut rest)?;
+        }
+        self.node.may_have_holes &= self.len == stated_len && self.modification_when_held.is_none();
+        Ok(())
     }
 
     pub(crate) fn read(&mut self, buffer: &mut [u8], offset: u64) {
-        let (len, mut rest) = (buffer.len(), Span::new(self.file, offset..self.node.stat.len));
-        let wanted = if self.failure.is_some() { 0 } else { len };
-        let filled = source::fill(&mut rest, &mut [IoSliceMut::new(buffer)], wanted);
-        if filled != Ok(len) {
-            // A tar states an entry's size first, so something must stand for the rest.
-            buffer[(rest.bytes.start - offset) as usize..].fill(0);
-            self.failure.get_or_insert(filled.err().unwrap_or(Error::Shrank));
+        let len = buffer.len();
+        if let Some(held) = &self.held {
+            buffer.copy_from_slice(&held[offset as usize..][..len]);
+        } else {
+            let mut rest = Span::new(self.file, offset..self.len);
+            let wanted = if self.failure.is_some() { 0 } else { len };
+            let filled = source::fill(&mut rest, &mut [IoSliceMut::new(buffer)], wanted);
+            if filled != Ok(len) {
+                // A tar states an entry's size first, so something must stand for the rest.
+                buffer[(rest.bytes.start - offset) as usize..].fill(0);
+                self.failure.get_or_insert(filled.err().unwrap_or(Error::Shrank));
+            }
         }
         self.observer.on_read(len as u64);
-        self.is_key |= self.node.stat.len < MOST_SEARCHED_FOR_KEYS && (self.holds_key)(buffer);
+        self.is_key |= self.len < MOST_SEARCHED_FOR_KEYS && (self.holds_key)(buffer);
     }
 
     /// Reads the whole file only to hash it.
     pub(crate) fn hash(&mut self) -> Hash {
         let mut hasher = ContentHasher::default();
-        let mut buffer = vec![0; self.node.stat.len.min(PIECE_LEN) as usize];
+        let mut buffer = vec![0; self.len.min(PIECE_LEN) as usize];
         for mut extent in self.extents() {
             while !extent.is_empty() && self.failure.is_none() {
                 let piece = &mut buffer[..(extent.end - extent.start).min(PIECE_LEN) as usize];
@@ -62,17 +131,22 @@ impl<'a> SourceFile<'a> {
                 extent.start += piece.len() as u64;
             }
         }
-        hasher.finish(self.node.stat.len)
+        hasher.finish(self.len)
     }
 
-    pub(crate) fn has_changed(&self) -> bool {
-        !os::stat_file(self.file).is_ok_and(|now| self.node.stat.is_unchanged(&now))
+    /// How the file has changed during its reading, if it has.
+    pub(crate) fn modification(&self) -> Option<Modification> {
+        if self.held.is_some() {
+            return self.modification_when_held;
+        }
+        os::stat_file(self.file)
+            .map_or(Some(Modification::Rewritten), |now| self.node.stat.modification(&now))
     }
 
     /// The runs of the file that hold data. Where that cannot be told, all the rest counts as data.
     pub(crate) fn extents(&self) -> Vec<Range<u64>> {
         let Self { file, node, .. } = self;
-        let (len, mut extents, mut offset) = (node.stat.len, Vec::new(), 0);
+        let (len, mut extents, mut offset) = (self.len, Vec::new(), 0);
         while offset < len {
             let may_ask = node.may_have_holes && extents.len() < MAX_EXTENTS - 2;
             let extent = match may_ask.then(|| os::next_data(file, offset)) {

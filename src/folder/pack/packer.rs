@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::contents::SourceFile;
 use super::sources::{Member, Root, Survey};
@@ -12,7 +12,9 @@ use crate::disk::FileSet;
 use crate::failure::{Failure, PackFault, Result};
 use crate::folder::{PackEvent, acl_text};
 use crate::name::Name;
-use crate::os::{self, Accounts, Acl, AclKind, AttributeKind, FileId, Kind, Node, Stat};
+use crate::os::{
+    self, Accounts, Acl, AclKind, AttributeKind, FileId, Kind, Modification, Node, Stat,
+};
 
 /// Only a resource fork can be longer. With it, the entry could pass an archive's limits, and the
 /// file's contents would then be left out too.
@@ -91,14 +93,26 @@ pub(crate) struct Packer<'a, S> {
     secrets: OwnSecrets<'a>,
     accounts: Accounts,
     first_names: HashMap<FileId, Box<FirstName>>,
+    has_met_overlong_path: bool,
+    /// The files that were rewritten while they were read, and so may mix two versions.
+    pub torn: Vec<PathBuf>,
     pub entries: usize,
     pub len: u64,
 }
 
 impl<'a, S: Store> Packer<'a, S> {
     pub(crate) fn new(store: S, survey: &'a Survey<'a>, secrets: OwnSecrets<'a>) -> Self {
-        let (accounts, first_names) = (Accounts::default(), HashMap::new());
-        Self { store, survey, secrets, accounts, first_names, entries: 0, len: 0 }
+        Self {
+            store,
+            survey,
+            secrets,
+            accounts: Accounts::default(),
+            first_names: HashMap::new(),
+            has_met_overlong_path: false,
+            torn: Vec::new(),
+            entries: 0,
+            len: 0,
+        }
     }
 
     /// An error concerns the store. What concerns one file goes to the sink.
@@ -168,9 +182,9 @@ impl<'a, S: Store> Packer<'a, S> {
 
     fn add_file(&mut self, file: &File, node: &Node, member: &Member<'_>) -> Result<()> {
         let (path, sink) = (&member.found.path, self.survey.sink);
-        let mut entry = Entry { size: node.stat.len, ..self.entry(&member.stored, node) };
-        self.add_attributes(&mut entry, file, path);
         let mut source = SourceFile::new(file, *node, sink, self.secrets.are_in);
+        let mut entry = Entry { size: source.len, ..self.entry(&member.stored, node) };
+        self.add_attributes(&mut entry, file, path);
         let added = self.store.add_file(&entry, &mut source, member)?;
         self.conclude(added, &entry, path, &node.stat)?;
         match source.failure.take() {
@@ -178,8 +192,15 @@ impl<'a, S: Store> Packer<'a, S> {
                 sink.fail(&Failure::new(&Name::of(path), PackFault::Unfinished(error)))
             }
             Some(error) => sink.fail(&Failure::new(&Name::of(path), error)),
-            None if source.has_changed() => sink.on_pack(path, PackEvent::ChangedWhileRead),
-            None => {}
+            None => {
+                let modification = source.modification();
+                if modification.is_some() {
+                    sink.on_pack(path, PackEvent::ChangedWhileRead);
+                }
+                if modification == Some(Modification::Rewritten) {
+                    self.torn.push(path.clone());
+                }
+            }
         }
         if source.is_key || self.secrets.files.may_contain_path(path, &node.stat) {
             sink.on_pack(path, PackEvent::OpensTheArchive);
@@ -197,6 +218,11 @@ impl<'a, S: Store> Packer<'a, S> {
             Added::Known => {
                 self.count(entry, stat);
                 return Ok(());
+            }
+            Added::TooLarge if archive::is_overlong_path(&entry.path) => {
+                if !std::mem::replace(&mut self.has_met_overlong_path, true) {
+                    self.survey.sink.fail(&Failure::new(&Name::of(path), PackFault::TooDeep));
+                }
             }
             Added::TooLarge => {
                 self.survey.sink.fail(&Failure::new(&Name::of(path), PackFault::TooLarge))

@@ -3,6 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
+use crate::archive::is_overlong_path;
 use crate::disk::{FileSet, Location, is_temporary};
 use crate::failure::{About, DiskFault, Failure, Result, UsageFault};
 use crate::folder::walk::{Excludes, Found, InputKind, Step, Walk, has_gone, is_empty_source};
@@ -23,9 +24,7 @@ impl Root {
     pub(crate) fn all(paths: &[PathBuf]) -> Result<Vec<Self>> {
         let mut roots = Vec::new();
         for given in paths {
-            // An archive of nothing but a link is no backup, so a lone one is followed.
-            let root = Self::new(given, paths.len() == 1);
-            roots.push(root.map_err(DiskFault::Open).about(&Name::of(given))?);
+            roots.push(Self::new(given).map_err(DiskFault::Open).about(&Name::of(given))?);
         }
         let mut sorted: Vec<(Vec<&[u8]>, &Self)> = roots
             .iter()
@@ -41,9 +40,9 @@ impl Root {
         }
     }
 
-    fn new(given: &Path, follows: bool) -> io::Result<Self> {
-        let real =
-            if follows && given.is_symlink() { fs::canonicalize(given)? } else { given.into() };
+    /// A source that is a symbolic link is followed, because a link alone is no backup.
+    fn new(given: &Path) -> io::Result<Self> {
+        let real = if given.is_symlink() { fs::canonicalize(given)? } else { given.into() };
         let node = Directory::default().look(&real)?;
         Ok(Self { given: given.into(), real, stored: stored_name(given), node })
     }
@@ -83,7 +82,7 @@ impl Root {
 }
 
 /// As in tar, a name loses its leading `/`, and all up to its last `..`.
-fn stored_name(path: &Path) -> Vec<u8> {
+pub(in crate::folder) fn stored_name(path: &Path) -> Vec<u8> {
     let kept = path.components().rev().map_while(|component| match component {
         Component::Normal(name) => Some(name.as_encoded_bytes()),
         _ => None,
@@ -117,7 +116,7 @@ impl Survey<'_> {
     pub(crate) fn is_empty(&self, root: &Root) -> bool {
         let device = root.node.stat.device().filter(|_| self.stays_on_file_system);
         root.node.stat.kind == Kind::Directory
-            && is_empty_source(&root.real, &self.excludes, &self.outputs, device)
+            && is_empty_source(&root.given, &self.excludes, &self.outputs, device)
     }
 
     /// Whether `root` is empty, or is something that is never packed.
@@ -197,6 +196,10 @@ impl Survey<'_> {
                 if self.stays_on_file_system && stat.device() != root.node.stat.device() =>
             {
                 self.sink.on_pack(path, PackEvent::OtherFileSystem);
+                return visit(member(None));
+            }
+            // Nothing below could be stored, and each entry would only repeat the failure.
+            Kind::Directory if is_overlong_path(&root.stored_name_of(&found.relative)) => {
                 return visit(member(None));
             }
             Kind::Directory => {

@@ -99,6 +99,12 @@ impl Details {
     }
 }
 
+/// The entry's mode, narrowed so that nobody gains access if its ACL is not restored.
+pub(super) fn mode_without_acl(entry: &Entry) -> u32 {
+    stored_acl(entry, AclKind::Access, None)
+        .map_or(entry.mode, |(acl, _)| acl.mode_without(entry.mode))
+}
+
 pub(super) fn attribute<'a>(entry: &'a Entry, name: &[u8]) -> Option<&'a [u8]> {
     entry.attributes.iter().rfind(|(known, _)| known == name).map(|(_, value)| &value[..])
 }

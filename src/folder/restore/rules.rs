@@ -22,6 +22,8 @@ pub(crate) struct Rules {
     pub directory: PathBuf,
     pub on_existing: OnExisting,
     pub same_owner: bool,
+    /// The permission bits that nothing gets, whatever the archive says.
+    pub withheld_bits: u32,
     pub durability: Durability,
     pub files_in_use: FileSet,
 }

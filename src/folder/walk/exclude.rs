@@ -1,12 +1,16 @@
 //! What a walk leaves out.
 
+use std::env;
 use std::io::Read;
-use std::path::{Component, Path};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder, Glob};
+use unicode_normalization::{UnicodeNormalization, is_nfc};
 
-use crate::folder::{Sink, WalkEvent};
+use super::pattern::{Anchor, Doubt, Pattern, escaped};
+use super::source_names::{SourceNames, names_of};
 use crate::os::{self, Directory, Kind};
 
 pub(crate) const SUFFIX: &str = ".aegis";
@@ -32,35 +36,111 @@ pub(crate) fn has_suffix(path: &Path) -> bool {
 /// Patterns as in a .gitignore file at the top of each directory that is walked.
 #[derive(Clone, Default)]
 pub(crate) struct Excludes {
-    patterns: Vec<String>,
-    sets: Vec<Gitignore>,
+    patterns: Arc<[Pattern]>,
+    /// The compiled patterns. Those that start at the root directory need a source to be placed in.
+    sets: Arc<[Gitignore]>,
     leaves_out_caches: bool,
+    /// Whether an encrypted file goes only by its plaintext's name.
+    ignores_suffix: bool,
+    /// The lines that may not mean what their writer thinks.
+    pub doubts: Vec<(String, Doubt)>,
+}
+
+fn compile<'p>(
+    patterns: impl Iterator<Item = &'p Pattern>,
+) -> Result<Arc<[Gitignore]>, ignore::Error> {
+    let lines: Vec<String> = patterns.map(|pattern| pattern.translate().0).collect();
+    let mut sets = Vec::new();
+    for some in lines.chunks(PATTERNS_IN_A_SET) {
+        let mut builder = GitignoreBuilder::new(".");
+        for line in some {
+            builder.add_line(None, line)?;
+        }
+        sets.push(builder.build()?);
+    }
+    Ok(sets.into())
 }
 
 impl Excludes {
-    pub(crate) fn new(
-        patterns: Vec<String>,
-        leaves_out_caches: bool,
-    ) -> Result<Self, ignore::Error> {
-        let mut sets = Vec::new();
-        for some in patterns.chunks(PATTERNS_IN_A_SET) {
-            let mut builder = GitignoreBuilder::new(".");
-            for pattern in some {
-                builder.add_line(None, pattern)?;
+    pub(crate) fn new(lines: &[String], leaves_out_caches: bool) -> Result<Self, ignore::Error> {
+        let mut homes: Vec<PathBuf> = Vec::from_iter(env::home_dir());
+        homes.extend(homes.first().and_then(|home| os::real_path(home).ok()));
+        homes.dedup();
+        let mut patterns = Vec::new();
+        let mut doubts = Vec::new();
+        for line in lines {
+            let Some(pattern) = Pattern::parse(line) else { continue };
+            doubts.extend(pattern.translate().1.map(|doubt| (line.clone(), doubt)));
+            patterns.push(pattern.clone());
+            let Some(rest) = pattern.below_home() else { continue };
+            for home in &homes {
+                let start: String = names_of(home).iter().map(|name| escaped(name) + "/").collect();
+                patterns.push(Pattern { anchor: Anchor::Root, glob: start + rest, ..pattern });
             }
-            sets.push(builder.build()?);
         }
-        Ok(Self { patterns, sets, leaves_out_caches })
+        let sets = compile(patterns.iter().filter(|pattern| pattern.anchor != Anchor::Root))?;
+        Ok(Self {
+            patterns: patterns.into(),
+            sets,
+            leaves_out_caches,
+            ignores_suffix: false,
+            doubts,
+        })
+    }
+
+    /// Adds what the patterns mean in `source` if they start with its name or path.
+    pub(crate) fn for_source(&self, source: &Path) -> Self {
+        if self.patterns.iter().all(|pattern| pattern.anchor == Anchor::None) {
+            return self.clone();
+        }
+        let names = SourceNames::of(source);
+        let stripped: Vec<Option<Pattern>> =
+            self.patterns.iter().map(|pattern| names.strip_from(pattern)).collect();
+        if stripped.iter().all(Option::is_none) {
+            return self.clone();
+        }
+        let mut patterns: Vec<&Pattern> = Vec::new();
+        for (pattern, stripped) in self.patterns.iter().zip(&stripped) {
+            patterns.extend(Some(pattern).filter(|pattern| pattern.anchor != Anchor::Root));
+            patterns.extend(stripped);
+        }
+        self.with_compiled(patterns.into_iter())
+    }
+
+    /// An archive's names lack their leading slash, so its top stands for the root directory too.
+    pub(crate) fn for_archive(&self) -> Self {
+        self.with_compiled(self.patterns.iter())
+    }
+
+    /// For a mirror whose source was walked with these patterns, where `*.aegis` meant other files.
+    pub(crate) fn by_plaintext_only(&self) -> Self {
+        Self { ignores_suffix: true, ..self.clone() }
+    }
+
+    fn with_compiled<'p>(&self, patterns: impl Iterator<Item = &'p Pattern>) -> Self {
+        let sets =
+            compile(patterns).expect("only plain names were added to sound patterns, or taken off");
+        Self { sets, ..self.clone() }
     }
 
     pub(crate) fn has_patterns(&self) -> bool {
         !self.patterns.is_empty()
     }
 
-    /// The last pattern that matches decides.
+    /// The last pattern that matches decides. The patterns have their accents composed, so a name
+    /// is tried in that form first.
     fn last_match(&self, path: &Path, is_directory: bool) -> Match<&Glob> {
-        let mut matches = self.sets.iter().rev().map(|set| set.matched(path, is_directory));
-        matches.find(|found| !found.is_none()).unwrap_or(Match::None)
+        let last_match = |path: &Path| {
+            let mut matches = self.sets.iter().rev().map(|set| set.matched(path, is_directory));
+            matches.find(|found| !found.is_none()).unwrap_or(Match::None)
+        };
+        if !self.has_patterns() {
+            return Match::None;
+        }
+        match path.to_str().filter(|text| !text.is_ascii() && !is_nfc(text)) {
+            Some(text) => last_match(text.nfc().collect::<String>().as_ref()).or(last_match(path)),
+            None => last_match(path),
+        }
     }
 
     /// `path` starts below the top. An encrypted file goes by its plaintext's name first, so that
@@ -69,7 +149,7 @@ impl Excludes {
         if self.has_patterns() && kind == InputKind::Ciphertext && !is_directory && has_suffix(path)
         {
             let by_plaintext = self.last_match(&path.with_extension(""), false);
-            if !by_plaintext.is_none() {
+            if !by_plaintext.is_none() || self.ignores_suffix {
                 return by_plaintext.is_ignore();
             }
         }
@@ -120,45 +200,4 @@ impl Excludes {
         };
         self.leaves_out_caches && path.ancestors().skip(1).any(is_cache)
     }
-
-    /// Reports the patterns that can match nothing, because they start with the name or path of one
-    /// of `roots` and not below it.
-    pub(crate) fn report_misdirected(&self, roots: &[&Path], sink: &dyn Sink) {
-        for pattern in self.patterns.iter().filter(|pattern| !pattern.starts_with('#')) {
-            let (sign, glob) =
-                pattern.strip_prefix('!').map_or(("", &**pattern), |rest| ("!", rest));
-            // A pattern with no slash before its end matches at any depth.
-            if !glob.trim_end_matches('/').contains('/') {
-                continue;
-            }
-            let meant = roots.iter().find_map(|root| Some((*root, below(root, glob.as_ref())?)));
-            let Some((root, rest)) = meant else { continue };
-            let first = Path::new(glob).components().find(|name| *name != Component::RootDir);
-            let can_match = matches!(first, Some(Component::Normal(name))
-                if roots.iter().any(|root| os::kind_at(&root.join(name)).is_some()));
-            if !can_match {
-                let slash = if glob.ends_with('/') { "/" } else { "" };
-                let meant = &format!("{sign}/{}{slash}", rest.display());
-                sink.on_walk(root, WalkEvent::Misdirected { pattern, meant });
-            }
-        }
-    }
-}
-
-/// What follows in `glob`, if that starts with `root` as someone might spell it.
-fn below<'a>(root: &Path, glob: &'a Path) -> Option<&'a Path> {
-    let absolute = std::path::absolute(root).unwrap_or_default();
-    let plain = root.strip_prefix(".").unwrap_or(root);
-    let name = Path::new(absolute.file_name().unwrap_or_default());
-    let mut starts = vec![absolute.clone(), root.into()];
-    for spelling in [absolute.strip_prefix("/").unwrap_or(plain), plain, name] {
-        if !spelling.as_os_str().is_empty() {
-            starts.extend(["", "/", "."].map(|start| Path::new(start).join(spelling)));
-        }
-    }
-    starts.push(".".into());
-    starts
-        .iter()
-        .find_map(|start| glob.strip_prefix(start).ok())
-        .filter(|rest| !rest.as_os_str().is_empty())
 }

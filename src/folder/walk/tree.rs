@@ -79,9 +79,9 @@ struct Level {
     to_revisit: Vec<usize>,
 }
 
-pub(crate) struct Walk<'a> {
+pub(crate) struct Walk {
     root: PathBuf,
-    excludes: &'a Excludes,
+    excludes: Excludes,
     kind: InputKind,
     trail: Trail,
     levels: Vec<Level>,
@@ -94,17 +94,17 @@ pub(crate) struct Walk<'a> {
     vanished: BTreeSet<PathBuf>,
 }
 
-impl<'a> Walk<'a> {
+impl Walk {
     /// Walks the contents of `top`, which is `root` to the user.
     pub(crate) fn new(
         top: Directory,
         root: &Path,
-        excludes: &'a Excludes,
+        excludes: &Excludes,
         kind: InputKind,
     ) -> io::Result<Self> {
         let mut walk = Self {
             root: root.into(),
-            excludes,
+            excludes: excludes.for_source(root),
             kind,
             trail: Trail::new(top.clone()),
             levels: Vec::new(),
@@ -120,7 +120,7 @@ impl<'a> Walk<'a> {
     }
 
     /// The same for a path that the user has given, which may be a link.
-    pub(crate) fn of(root: &Path, excludes: &'a Excludes, kind: InputKind) -> io::Result<Self> {
+    pub(crate) fn of(root: &Path, excludes: &Excludes, kind: InputKind) -> io::Result<Self> {
         Self::new(Directory::open_path(root)?, root, excludes, kind)
     }
 
@@ -255,7 +255,7 @@ impl<'a> Walk<'a> {
     }
 }
 
-impl Iterator for Walk<'_> {
+impl Iterator for Walk {
     type Item = Step;
 
     fn next(&mut self) -> Option<Step> {

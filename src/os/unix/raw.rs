@@ -115,6 +115,11 @@ pub(super) fn die_by(signal: i32) -> ! {
     }
 }
 
+pub(super) fn exit_at_once(status: i32) -> ! {
+    // SAFETY: the call takes no pointers, and is async-signal-safe.
+    unsafe { libc::_exit(status) }
+}
+
 /// Before `main`, Rust opens /dev/null in place of a closed standard input or output. We would
 /// then seal nothing, or write to nowhere, and call it a success.
 static WAS_CLOSED: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];

@@ -4,8 +4,9 @@ use std::ffi::CString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::LazyLock;
-use std::thread;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
+use std::{io, thread};
 
 use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
 use libc::{SIGALRM, SIGHUP, SIGINT, SIGPROF, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
@@ -20,6 +21,8 @@ use crate::os::undo::{self, UndoList};
 const REQUESTS: [i32; 10] =
     [SIGALRM, SIGHUP, SIGINT, SIGPROF, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGVTALRM, SIGXCPU];
 const CRASHES: [i32; 7] = [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP];
+
+static IS_OUT_OF_MEMORY: AtomicBool = AtomicBool::new(false);
 
 /// The settings that we were started with and have changed, which a child program gets back.
 #[derive(Clone, Copy)]
@@ -64,9 +67,21 @@ pub(crate) fn prepare_process() {
 
 /// A thread that has crashed cannot go on, so it gives the holder of the undo list a moment.
 extern "C" fn handle_crash(signal: i32) {
+    // Rust aborts when an allocation fails, and has no stable way to do anything else.
+    if signal == SIGABRT && io::Error::last_os_error().kind() == io::ErrorKind::OutOfMemory {
+        IS_OUT_OF_MEMORY.store(true, Ordering::SeqCst);
+    }
     undo::handle(signal);
     // Work that holds signals ends the program by itself, unless this thread was needed for it.
     thread::sleep(Duration::from_secs(if held::is_holding() { 120 } else { 2 }));
+    die(signal)
+}
+
+fn die(signal: i32) -> ! {
+    if IS_OUT_OF_MEMORY.load(Ordering::SeqCst) {
+        let _ = rustix::io::write(rustix::stdio::stderr(), b"aegis-enc: out of memory\n");
+        raw::exit_at_once(1);
+    }
     raw::die_by(signal)
 }
 
@@ -105,5 +120,5 @@ pub(crate) fn undo_and_die(list: &UndoList, signal: i32) -> ! {
     if list.clear_line {
         let _ = rustix::io::write(rustix::stdio::stderr(), b"\r\x1b[J");
     }
-    raw::die_by(signal)
+    die(signal)
 }

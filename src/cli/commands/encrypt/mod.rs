@@ -60,7 +60,7 @@ pub(crate) fn encrypt(args: &Encrypt, context: &Context<'_>) -> Result<Status> {
         Mode::Derive(outputs.derivation())
     };
     let tally = Tally::new(inputs.are_several(), context);
-    let given = inputs.given_for(outputs, &sources.files)?;
+    let given = inputs.given_for(outputs, &sources.files, context.console)?;
     let mut plan = Plan::to_outputs(&given, outputs.destination(), mode, policy, &tally)?;
     warn_of_encrypted_inputs(&plan, context.console);
     if !inputs.are_several() && !args.update {

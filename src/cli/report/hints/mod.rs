@@ -9,7 +9,7 @@ use crate::cipher::Backend;
 use crate::cli::report::{Status, path_for_shell};
 use crate::error::{Error, Lookalike};
 use crate::failure::{
-    DiskFault, Failure, HistoryFault, PackFault, PlanFault, ProgramFault, RestoreFault,
+    DiskFault, EditFault, Failure, HistoryFault, PackFault, PlanFault, ProgramFault, RestoreFault,
     SecretFault, UsageFault, Verdict,
 };
 use crate::folder::history::History;
@@ -90,11 +90,18 @@ fn hint_in(failure: &Failure, wording: Wording) -> Option<String> {
         Failure::Archive(crate::archive::Error::NotAnArchive) => {
             Some("`aegis-enc decrypt` gives its contents".into())
         }
+        Failure::Edit(EditFault::NoMemoryDirectory) => Some(
+            "set XDG_RUNTIME_DIR to a directory on a tmpfs; in Docker, --tmpfs DIR makes one"
+                .into(),
+        ),
+        Failure::Edit(EditFault::ReturnedAtOnce) => {
+            Some("an editor that opens a window needs an option such as --wait".into())
+        }
         Failure::SelfTest => Some("do not trust this build on this machine".into()),
         Failure::FaultyBackend(_) => Backend::fastest_correct().map(|correct| {
             format!("the CPU or its emulator is faulty; --backend {correct} avoids the fault")
         }),
-        Failure::Archive(_) | Failure::Program(_) | Failure::Warned => None,
+        Failure::Archive(_) | Failure::Edit(_) | Failure::Program(_) | Failure::Warned => None,
     }
 }
 
@@ -186,6 +193,7 @@ fn usage_hint(fault: &UsageFault, wording: Wording) -> Option<String> {
             "give its other secrets with -k, or all of its public keys with -R FILE; --force saves it for only those given"
         }
         DefaultAddsKeys => "-R FILE shares it with them, and -k FILE keeps it as it is",
+        PatternsNotText(_) => "save it as UTF-8",
         UnknownReaders => "name its readers with -R FILE",
         WouldLoseSignature => "give --sign KEY with --signer FILE, or --drop-signature",
         _ => return None,

@@ -9,9 +9,9 @@ use crate::disk::Spot;
 use crate::failure::{DiskFault, Result};
 use crate::folder::RestoreEvent;
 use crate::folder::restore::destination::{Place, UNFINISHED, safe_names};
-use crate::folder::restore::details::Details;
+use crate::folder::restore::details::{Details, mode_without_acl};
 use crate::name::Name;
-use crate::os::{Kind, Stat};
+use crate::os::{self, Directory, Kind, Stat};
 
 impl Restorer<'_> {
     /// Keeps a directory that was not asked for, until something in it comes.
@@ -72,11 +72,38 @@ impl Restorer<'_> {
                 self.sink.on_restore(shown, RestoreEvent::Lacks(loss));
             });
             self.destination.plan(number, details);
-        } else if self.rules.is_rerun() && place.is_some() {
-            self.destination.plan(number, Details::of(entry, None));
+        } else {
+            self.narrow(&directory, entry, shown);
+            if self.rules.is_rerun() && place.is_some() {
+                self.destination.plan(number, Details::of(entry, None));
+            }
         }
         self.count(shown, 0);
         Ok(())
+    }
+
+    /// The files in a private directory may be readable themselves, and rely on it for protection.
+    /// So a directory that was there must keep out the same people before any file goes into it.
+    fn narrow(&self, directory: &Directory, entry: &Entry, shown: &Name) {
+        const STICKY: u32 = 0o1000;
+        let Ok(old) = directory.stat() else { return };
+        let stored_mode = mode_without_acl(entry);
+        let mut mode = old.mode;
+        for class in [0o070, 0o007] {
+            let lacks_reading = old.mode & !stored_mode & class & 0o555 != 0;
+            if lacks_reading {
+                mode &= stored_mode | !class;
+            }
+        }
+        if mode == old.mode || cfg!(windows) {
+            return;
+        }
+        // A sticky directory, such as /tmp, is meant for everyone.
+        let is_narrowed = old.mode & STICKY == 0
+            && directory.file().and_then(|file| os::set_mode(&file, mode)).is_ok()
+            && directory.stat().is_ok_and(|now| now.mode & 0o777 == mode & 0o777);
+        let event = if is_narrowed { RestoreEvent::Narrowed } else { RestoreEvent::StaysOpen };
+        self.sink.on_restore(shown, event);
     }
 
     /// Makes a directory unfinished again if it keeps us out only by the mode that the archive gave

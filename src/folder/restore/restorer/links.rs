@@ -1,5 +1,6 @@
 //! Restoring symbolic and hard links.
 
+use std::collections::HashSet;
 use std::io;
 use std::time::SystemTime;
 
@@ -9,12 +10,53 @@ use crate::disk::Spot;
 use crate::failure::{RestoreFault, Result};
 use crate::folder::restore::destination::{Place, safe_names};
 use crate::folder::restore::details::Details;
+use crate::folder::restore::spellings::Key;
 use crate::folder::{Loss, RestoreEvent};
 use crate::name::Name;
 use crate::os::{Kind, Node};
 
+/// Each waiting link keeps its whole entry in memory.
+const MAX_WAITING_LINKS: usize = 1024;
+
+/// Hard links to files that do not have their names yet. Committing each such file at once would
+/// cost a wait for the disk for every link.
+#[derive(Default)]
+pub(super) struct WaitingLinks {
+    entries: Vec<Entry>,
+    /// The links' own names and their targets. No later entry may take one of these before them.
+    names: HashSet<Key>,
+}
+
+impl WaitingLinks {
+    pub(super) fn concerns(&self, key: Key) -> bool {
+        self.names.contains(&key)
+    }
+
+    pub(super) fn take(&mut self) -> Vec<Entry> {
+        self.names.clear();
+        std::mem::take(&mut self.entries)
+    }
+}
+
 impl Restorer<'_> {
+    /// Puts a hard link off until the next commit, if its target is waiting for that.
+    fn put_off(&mut self, entry: &Entry, place: &Place) -> bool {
+        let Ok(names) = safe_names(&entry.link) else { return false };
+        let target = names.iter().fold(Key::default(), |key, name| key.join(name));
+        let links = &mut self.waiting_links;
+        let must_wait = self.made.get(&target) == Some(&Made::InQueue) || links.concerns(target);
+        if !must_wait || links.entries.len() == MAX_WAITING_LINKS {
+            return false;
+        }
+        links.names.extend([target, place.key]);
+        links.entries.push(entry.clone());
+        true
+    }
+
     pub(super) fn make_link(&mut self, entry: &Entry, place: &Place, shown: &Name) -> Result<()> {
+        if entry.kind == EntryKind::HardLink && self.put_off(entry, place) {
+            return Ok(());
+        }
         let spot = &place.spot;
         let target = (entry.kind == EntryKind::HardLink).then(|| self.link_target(entry));
         if let Some(Ok(target)) = &target

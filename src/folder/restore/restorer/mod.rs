@@ -5,9 +5,9 @@ mod file;
 mod links;
 mod makers;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::mem;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::destination::{Destination, Finding, Place, UNFINISHED, safe_names};
@@ -21,12 +21,15 @@ use crate::folder::{RestoreEvent, Sink};
 use crate::name::Name;
 use crate::os::{self, Accounts, Kind, Stat};
 use file::NewFile;
+use links::WaitingLinks;
 use makers::{Finished, Label, Makers};
 
 /// Files share one wait for the disk up to these limits. Each holds two descriptors until then,
 /// and one group is gathered while another waits and half a third is being made.
 const MOST_FILES_IN_GROUP: usize = 1024;
 const MOST_BYTES_IN_GROUP: u64 = 64 << 20;
+/// Elsewhere each file needs a sync of its own, and the group only waits for them side by side.
+const MOST_FILES_SYNCED_APART: usize = 64;
 const WANTED_DESCRIPTORS: usize = 8 * MOST_FILES_IN_GROUP;
 const FEWEST_DESCRIPTORS_FOR_HELPERS: usize = 128;
 
@@ -70,6 +73,12 @@ pub(crate) struct Restorer<'a> {
     makers: Makers,
     queue: Queue<Label>,
     made: HashMap<Key, Made>,
+    /// The folded paths of the files since the last commit. Two that are equal may be one name here.
+    uncommitted_spellings: HashSet<Key>,
+    waiting_links: WaitingLinks,
+    /// How many more bytes may be written before the next commit. A file takes space beside the
+    /// one that it replaces until then.
+    space_left: u64,
     /// The directories above what was asked for, by their paths. Each waits until something in it comes.
     parents: BTreeMap<PathBuf, Entry>,
     /// Whether salvage has lost anything so far.
@@ -91,10 +100,14 @@ impl<'a> Restorer<'a> {
             .about(&Name::of(&top))?;
         os::raise_descriptor_limit(WANTED_DESCRIPTORS);
         let (is_local, spare) = (gains_by_grouping(&top), os::spare_descriptors());
-        let are_grouped = is_local && rules.durability == Durability::Synced;
+        let are_grouped = rules.durability == Durability::Synced;
         let has_helpers = is_local && threads > 1 && spare >= FEWEST_DESCRIPTORS_FOR_HELPERS;
         let most_files = (spare / if has_helpers { 6 } else { 3 }).min(MOST_FILES_IN_GROUP);
-        let group_len = if are_grouped { most_files } else { 1 };
+        let group_len = match (are_grouped, is_local) {
+            (false, _) => 1,
+            (true, true) => most_files,
+            (true, false) => most_files.min(MOST_FILES_SYNCED_APART),
+        };
         os::make_room_for_descriptors(if has_helpers { 5 * most_files } else { 2 * group_len });
         let makers =
             Makers::new(if has_helpers { threads } else { 1 }, most_files / 2, rules.same_owner);
@@ -108,6 +121,9 @@ impl<'a> Restorer<'a> {
             makers,
             queue: Queue::new(group_len, MOST_BYTES_IN_GROUP, are_grouped && has_helpers),
             made: HashMap::new(),
+            uncommitted_spellings: HashSet::new(),
+            waiting_links: WaitingLinks::default(),
+            space_left: spare_space(&top),
             parents: BTreeMap::new(),
             has_lost: false,
             has_stopped: false,
@@ -196,7 +212,8 @@ impl<'a> Restorer<'a> {
             && matches!(self.committer.remove(spot, stat, SystemTime::now(), || true), Ok(true))
     }
 
-    fn start(&mut self, entry: Entry) -> Result<()> {
+    fn start(&mut self, mut entry: Entry) -> Result<()> {
+        entry.mode &= !self.rules.withheld_bits;
         let path = entry.path.clone();
         let stored = || Name::stored(&path);
         if entry.kind == EntryKind::Special {
@@ -226,7 +243,12 @@ impl<'a> Restorer<'a> {
 
     /// As in tar, the later of two entries with one name wins.
     fn occupant(&mut self, entry: &Entry, place: &Place) -> Result<Occupant> {
-        let (earlier, path) = (self.what_became_of(place.key), &place.spot.path);
+        if !self.uncommitted_spellings.insert(place.folded) {
+            self.commit();
+            self.uncommitted_spellings.insert(place.folded);
+        }
+        let earlier = self.what_became_of(place.key);
+        let path = &place.spot.path;
         let old = place.spot.current_stat().map_err(DiskFault::Create)?;
         // Where the file system ignores case, a rerun must not take the file of an entry with
         // another spelling for this entry's own.
@@ -249,7 +271,7 @@ impl<'a> Restorer<'a> {
 
     /// A file that is still waiting for its name gets it now.
     fn what_became_of(&mut self, key: Key) -> Option<Made> {
-        if self.made.get(&key) == Some(&Made::InQueue) {
+        if self.made.get(&key) == Some(&Made::InQueue) || self.waiting_links.concerns(key) {
             self.commit();
         }
         self.made.get(&key).copied()
@@ -275,8 +297,20 @@ impl<'a> Restorer<'a> {
                 return Ok(());
             }
         };
+        self.make_room_for(entry.size);
         self.writing = Some(NewFile::new(entry, place, existing, self.rules.durability));
         Ok(())
+    }
+
+    /// On a nearly full disk, commits the files that are waiting, which frees those that they replace.
+    fn make_room_for(&mut self, len: u64) {
+        const BLOCK_LEN: u64 = 4096;
+        let needed = len.saturating_add(BLOCK_LEN);
+        if needed > self.space_left {
+            self.commit();
+            self.space_left = spare_space(&self.rules.directory.join("."));
+        }
+        self.space_left = self.space_left.saturating_sub(needed);
     }
 
     fn write(&mut self, offset: u64, bytes: &[u8]) -> Result<()> {
@@ -317,6 +351,12 @@ impl<'a> Restorer<'a> {
         self.enqueue(finished);
         let results = self.queue.commit(&self.committer);
         self.take_results(results);
+        self.uncommitted_spellings.clear();
+        for link in self.waiting_links.take() {
+            if let Err(failure) = self.start(link) {
+                self.fail(failure);
+            }
+        }
     }
 
     fn take_results(&mut self, results: Vec<(Label, Result<()>)>) {
@@ -339,4 +379,9 @@ impl<'a> Restorer<'a> {
         self.restored.len = self.restored.len.saturating_add(len);
         self.sink.on_restore(name, RestoreEvent::Restored);
     }
+}
+
+/// Half of the free space, which leaves room for the file system's own records.
+fn spare_space(directory: &Path) -> u64 {
+    os::free_space(directory).map_or(u64::MAX, |free| free / 2)
 }

@@ -1,0 +1,243 @@
+//! One run of the editor, and saving all the text that it leaves.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::{Duration, Instant};
+use std::{env, panic, thread};
+
+use crate::cli::editor::{Scratch, is_swap_file, run_editor};
+use crate::cli::opening::tell_of_reading;
+use crate::cli::report::Status;
+use crate::cli::secrets::Sources;
+use crate::cli::tally::Tally;
+use crate::disk::{
+    Committer, Content, Durability, Existing, Input, Output, Place, Policy, Target, Unobserved,
+    parent_of,
+};
+use crate::error::Error;
+use crate::failure::{About, DiskFault, EditFault, Failure, ProgramFault, Result};
+use crate::file::{self, OnDamage, Opened, Options, Serial, WHOLE};
+use crate::folder::Sink;
+use crate::keys::Recipients;
+use crate::name::Name;
+use crate::os::{self, HeldSignals, Kind};
+
+/// Nobody has read a file in this time, so the editor has probably opened a window and gone.
+const AT_ONCE: Duration = Duration::from_secs(1);
+
+/// Everything has been checked and asked for, and the plaintext can be given to the editor.
+pub(super) struct Session<'a> {
+    pub target: &'a Target,
+    pub old: Option<Opened<Input<'a>>>,
+    pub recipients: Recipients,
+    pub options: Options,
+    pub sources: &'a Sources<'a>,
+    pub tally: &'a Tally<'a>,
+}
+
+impl Session<'_> {
+    /// A signal takes effect only once the edit is safe, and the plaintext is gone.
+    pub(super) fn run(mut self) -> Result<Status> {
+        let tally = self.tally;
+        // The main thread only waits, because a signal such as SIGABRT stops the thread that gets it.
+        thread::scope(|scope| {
+            let work = scope.spawn(|| {
+                let signals = os::hold_signals();
+                tally.passes(self.edit(&signals));
+            });
+            work.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
+        });
+        Ok(tally.finish("edited"))
+    }
+
+    fn edit(&mut self, signals: &HeldSignals) -> Result<()> {
+        let (console, name) = (self.sources.context.console, &self.target.name);
+        let (mut scratch, file) =
+            Scratch::new(plain_name(self.target.path().unwrap_or(Path::new(""))), console)?;
+        if let Some(old) = &mut self.old {
+            old.copy_to(&mut UntilSignal(file, signals), WHOLE, OnDamage::Stop, Serial)
+                .about(name)?;
+            tell_of_reading(console, name, &old.report());
+        } else {
+            drop(file);
+        }
+        let before = hash_of(&scratch.file)?;
+        let started = Instant::now();
+        let edited = run_editor(&scratch.file, &self.sources.withheld, signals);
+        let was_at_once = started.elapsed() < AT_ONCE;
+        let after = hash_of(&scratch.file).ok();
+        let form = Form::of(self.old.as_ref());
+
+        let mut other_files = scratch.other_files(edited.is_ok());
+        other_files.retain(|path| {
+            hash_of(path).ok().is_none_or(|hash| hash != before && Some(hash) != after)
+        });
+        let outcome = if !os::stat(&scratch.file).is_ok_and(|stat| stat.kind == Kind::Regular) {
+            edited.and(Err(Failure::new(name, EditFault::NotRegular)))
+        } else if after != Some(before) {
+            self.save_or_rescue(edited, &mut scratch, &form, signals);
+            Ok(())
+        } else if was_at_once && other_files.is_empty() {
+            edited.and(Err(Failure::new(name, EditFault::ReturnedAtOnce)))
+        } else {
+            let is_new = self.old.is_none();
+            let notice = if is_new { "not made, since nothing was written" } else { "unchanged" };
+            edited.map(|()| console.notice(name, notice))
+        };
+        self.tally.passes(outcome);
+        for path in other_files {
+            let other_name = Name::of(path.file_name().unwrap_or_default().as_ref());
+            self.tally.fail(&Failure::new(name, EditFault::OtherFile(other_name)));
+            self.rescue(&path, &mut scratch, &Form::bare(form.content));
+        }
+        Ok(())
+    }
+
+    fn save_or_rescue(
+        &mut self,
+        edited: Result<()>,
+        scratch: &mut Scratch<'_>,
+        form: &Form,
+        signals: &HeldSignals,
+    ) {
+        let go_on = edited.and_then(|()| {
+            if signals.has_one() { Err(ProgramFault::Interrupted.into()) } else { Ok(()) }
+        });
+        let replaced = self.old.take().map(Opened::into_stored);
+        match go_on.and_then(|()| self.save(&scratch.file, self.target, form, replaced)) {
+            Ok(()) => self.tally.tell(&self.target.name, "saved"),
+            Err(failure) => {
+                self.tally.fail(&failure);
+                self.rescue(&scratch.file.clone(), scratch, form);
+            }
+        }
+    }
+
+    fn save(
+        &self,
+        plaintext: &Path,
+        target: &Target,
+        form: &Form,
+        replaced: Option<Input<'_>>,
+    ) -> Result<()> {
+        let console = self.sources.context.console;
+        let mut input = open_regular(plaintext)?;
+        let mut output =
+            Output::open(target, Policy::new(form.content, Durability::Synced, false), None)?;
+        let mut write = || {
+            output.write_all(form.text_before.as_bytes()).map_err(Error::write)?;
+            file::create(&mut output, &self.recipients, &self.options)?
+                .copy_from(&mut input, Serial)?;
+            output.write_all(form.text_after.as_bytes()).map_err(Error::write)
+        };
+        write().about(&target.name)?;
+        if let Some(old) = &replaced {
+            for part in output.copy_access(&old.file)? {
+                console.warn(&target.name, format_args!("{part} could not be kept"));
+            }
+            if old.stat.links > 1 {
+                console.warn(&target.name, "its other hard links keep the old text");
+            }
+        }
+        let mut change = output.finish()?;
+        // The old file is closed here, because some file systems cannot replace an open one.
+        if let (Some(change), Some(old)) = (&mut change, replaced) {
+            change.existing = Existing::Input(old.stat);
+        }
+        Committer::new(Durability::Synced, console).commit_alone(change).map_err(|failure| {
+            match failure.cause() {
+                Failure::Disk(DiskFault::Changed | DiskFault::Appeared) => {
+                    Failure::new(&target.name, DiskFault::ChangedDuringEdit)
+                }
+                _ => failure,
+            }
+        })
+    }
+
+    /// Keeps changed text under another name: beside the file, or else wherever that can be done.
+    fn rescue(&self, plaintext: &Path, scratch: &mut Scratch<'_>, form: &Form) {
+        let console = self.sources.context.console;
+        let path = self.target.path().unwrap_or(Path::new(""));
+        let suffix = format!("edited-{:08x}.aegis", getrandom::u32().unwrap_or(std::process::id()));
+        let own_name = plaintext.file_name().unwrap_or_default().to_string_lossy();
+        // A swap file's name starts with a dot, which would hide the copy.
+        let visible_name = format!("{}.{suffix}", own_name.trim_start_matches('.'));
+        let mut places = vec![path.with_file_name(visible_name), parent_of(path).join(&suffix)];
+        for directory in env::home_dir().into_iter().chain([env::temp_dir()]) {
+            places.push(directory.join(&suffix));
+        }
+        let hint = if plaintext != scratch.file && is_swap_file(&own_name) {
+            "\nhint: it is a swap file; decrypt it into a directory in memory, and open it as your editor recovers one, such as with `vim -r`"
+        } else {
+            ""
+        };
+        for place in places {
+            if let Ok(target) = Target::derived(place)
+                && self.save(plaintext, &target, form, None).is_ok()
+            {
+                let message =
+                    format!("not saved; your text is kept, encrypted, in {}{hint}", target.name);
+                return console.damage(&self.target.name, message);
+            }
+        }
+        let message =
+            format!("not saved; your text is left, NOT encrypted, in {}", Name::of(plaintext));
+        console.damage(&self.target.name, message);
+        scratch.keep();
+    }
+}
+
+/// How the edited text is written, which depends on the file that it came from.
+struct Form {
+    content: Content,
+    /// The text that stood around the old file's armor.
+    text_before: String,
+    text_after: String,
+}
+
+impl Form {
+    fn bare(content: Content) -> Self {
+        Self { content, text_before: String::new(), text_after: String::new() }
+    }
+
+    fn of(old: Option<&Opened<Input<'_>>>) -> Self {
+        let content = if old.is_some() { Content::Replacement } else { Content::Ciphertext };
+        let (before, after) = old.map_or(("", ""), Opened::text_around);
+        Self { content, text_before: before.into(), text_after: after.into() }
+    }
+}
+
+/// The name without our suffix, so that the editor knows the kind of text.
+fn plain_name(path: &Path) -> &OsStr {
+    let has_suffix =
+        path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("aegis"));
+    let name = if has_suffix { path.file_stem() } else { path.file_name() };
+    name.filter(|name| *name != "." && *name != "..").unwrap_or("text".as_ref())
+}
+
+fn hash_of(path: &Path) -> Result<blake3::Hash> {
+    open_regular(path)?.hash()
+}
+
+/// Does not wait if a FIFO has taken the file's place.
+fn open_regular(path: &Path) -> Result<Input<'static>> {
+    Input::open(&Place::File { path: path.into(), depth: 0, id: None }, &Unobserved)
+}
+
+/// A file that takes nothing more once a signal has come, so that a large one can be given up.
+struct UntilSignal<'a>(File, &'a HeldSignals);
+
+impl Write for UntilSignal<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.1.has_one() {
+            return Err(io::Error::other(ProgramFault::Interrupted));
+        }
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
