@@ -58,14 +58,18 @@ fn assert_rescued(sandbox: &Sandbox, old: &[u8]) {
 fn a_file_is_made_and_edited_in_a_private_directory_in_memory() {
     let sandbox = with_notes("-k k");
     sandbox.sh("rm notes.txt.aegis").ok();
-    edit(&sandbox, "true", "-k k").ok().says("not made");
+    edit(&sandbox, "true", "-k k").exits(1).says("--wait");
+    assert!(!sandbox.has("notes.txt.aegis"));
     let look = "stat -c %a \"$1\" \"${1%/*}\"; stat -fc %T \"$1\"";
     edit(&sandbox, &format!("{look}; {ADD}"), "-k k").ok().silently().prints("600\n700\ntmpfs\n");
     edit(&sandbox, "sed -i s/more/less/ \"$1\"", "-k k").ok().silently();
     sandbox.run("decrypt -k k -c notes.txt.aegis").ok().prints("less\n");
     let old = sandbox.read("notes.txt.aegis");
-    edit(&sandbox, "touch \"$1\"", "-k k").ok().says("unchanged");
-    sandbox.sh("VISUAL=true EDITOR=false aegis-enc edit -k k notes.txt.aegis").ok().says("--wait");
+    edit(&sandbox, "sleep 2.1; touch \"$1\"", "-k k").ok().says("unchanged");
+    sandbox
+        .sh("VISUAL=true EDITOR=false aegis-enc edit -k k notes.txt.aegis")
+        .exits(1)
+        .says("--wait");
     assert!(sandbox.read("notes.txt.aegis") == old);
 }
 

@@ -20,6 +20,7 @@ mod histories;
 mod job_control;
 mod keys;
 mod marks;
+mod mirror_deletion;
 mod mirrors;
 mod overlap;
 mod parity;

@@ -1,4 +1,4 @@
-//! `--update`, `--delete`, and the options that go with them.
+//! `--update`, and the options that go with it.
 
 use std::os::unix::fs::MetadataExt;
 
@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use crate::sandbox::{CHEAP, CHUNK, FRAME, HEADER, Sandbox, pattern};
 use crate::strace::{Paused, has_strace};
 
-const UPDATE: &str = "encrypt --recursive --update t --output-dir m";
-const MIRROR: &str = "encrypt -k k --recursive --update --delete t --output-dir m";
+pub const UPDATE: &str = "encrypt --recursive --update t --output-dir m";
+pub const MIRROR: &str = "encrypt -k k --recursive --update --delete t --output-dir m";
 const AGE: &str = "find t -type f -exec touch -d '2020-02-02 02:02:03.123456789' {} +";
 
 fn with_tree() -> Sandbox {
@@ -20,14 +20,14 @@ fn with_tree() -> Sandbox {
     sandbox
 }
 
-fn with_mirror() -> Sandbox {
+pub fn with_mirror() -> Sandbox {
     let sandbox = with_tree();
     sandbox.run(MIRROR).ok().says("4 files encrypted");
     sandbox
 }
 
 /// The files of the mirror that the run writes or removes.
-fn changed_by(sandbox: &Sandbox, arguments: &str) -> Vec<String> {
+pub fn changed_by(sandbox: &Sandbox, arguments: &str) -> Vec<String> {
     let before = sandbox.tree("m");
     sandbox.run(arguments).ok();
     let after = sandbox.tree("m");
@@ -66,7 +66,8 @@ fn update_writes_only_what_does_not_match() {
         "truncate -s 20 m/t/a.aegis; touch -r t/a m/t/a.aegis",
         ": > m/t/a.aegis; touch -r t/a m/t/a.aegis",
     ] {
-        sandbox.sh(&format!("{edit}; if [[ $(find t -mmin -1 -type f) ]]; then {AGE}; fi")).ok();
+        let age_if_recent = AGE.replace("-type f", "-type f -mmin -1");
+        sandbox.sh(&format!("{edit}; {age_if_recent}")).ok();
         assert_eq!(changed_by(&sandbox, MIRROR), ["t/a.aegis"], "{edit}");
         assert_eq!(changed_by(&sandbox, MIRROR), none, "{edit}");
     }
@@ -130,59 +131,6 @@ fn new_files_share_the_mirrors_salt_at_the_same_cost() {
 }
 
 #[test]
-fn delete_removes_only_its_own_orphans() {
-    let sandbox = with_mirror();
-    let foreign = "mkdir m/u m/t/empty m/t/dir.aegis; cp k m/u/x.aegis; cp k m/top.aegis; \
-        cp k m/t/d/notes; ln -s ../u m/t/link; ln -s ../top.aegis m/t/link.aegis";
-    sandbox.sh(&format!("{foreign}; rm -r t/b.log t/d")).ok();
-    let changed = changed_by(&sandbox, &format!("{MIRROR} --exclude '*.log'"));
-    assert_eq!(changed, ["t/d/c.aegis", "t/d/e", "t/d/e/f.aegis"]);
-    assert_eq!(changed_by(&sandbox, &format!("{UPDATE} -k k")), [""; 0]);
-    assert_eq!(changed_by(&sandbox, MIRROR), ["t/b.log.aegis"]);
-
-    // A secret in use, and the output of what has become a link.
-    sandbox.sh("cp k m/t/key.aegis; mv t/a t/z; ln -s z t/a").ok();
-    let changed = changed_by(&sandbox, &format!("{UPDATE} --delete -k m/t/key.aegis"));
-    assert_eq!(changed, ["t/z.aegis"]);
-}
-
-#[test]
-fn delete_holds_back_when_in_doubt() {
-    let sandbox = with_mirror();
-    sandbox.sh("rm t/a").ok();
-    sandbox.refuses(&format!("{MIRROR} missing"), 1, "--delete removes nothing");
-    sandbox.sh("rm -r t/*").ok();
-    sandbox.refuses(MIRROR, 0, "warning");
-    sandbox.sh("mkdir t/d").ok();
-    sandbox.refuses(MIRROR, 0, "warning");
-    sandbox.sh("rm -r t").ok();
-    sandbox.refuses(MIRROR, 1, "No such file");
-
-    sandbox.sh("mkdir t; cp k t/a; cp m/t/a.aegis t/only-copy.aegis; ln -s . here").ok();
-    for top in [".", "here", "t", "here/t/"] {
-        let arguments = format!("encrypt -k k --recursive --update --delete t --output-dir {top}");
-        sandbox.refuses(&arguments, 2, "is a source");
-    }
-    for options in ["--update --recursive", "--update --output-dir m", "--recursive --output-dir m"]
-    {
-        sandbox.refuses(&format!("encrypt -k k --delete t {options}"), 2, "");
-    }
-    sandbox.refuses(&format!("{UPDATE} -k k --rm"), 2, "--rm");
-}
-
-#[test]
-fn delete_spares_what_another_run_has_just_written() {
-    let sandbox = with_mirror();
-    if has_strace(&sandbox) {
-        sandbox.sh("mv t/a away; echo edit >> t/b.log").ok();
-        let paused = Paused::after(&sandbox, "fsync", 1, &format!("{MIRROR} -j 1")).unwrap();
-        sandbox.sh(&format!("echo back > t/a; aegis-enc {UPDATE} -k k --exclude b.log")).ok();
-        paused.resume().ok();
-        sandbox.run("decrypt -k k -c m/t/a.aegis").ok().prints("back\n");
-    }
-}
-
-#[test]
 fn exclude_takes_gitignore_patterns_in_every_walk() {
     let sandbox = with_mirror();
     for (patterns, count) in [
@@ -207,7 +155,7 @@ fn exclude_takes_gitignore_patterns_in_every_walk() {
     }
     let rekey = "rekey -k k --new-key other --recursive m --exclude d --exclude '*.log.aegis'";
     assert_eq!(changed_by(&sandbox, rekey), ["t/a.aegis"]);
-    sandbox.refuses("encrypt -k k --recursive t --exclude '{'", 2, "--exclude");
+    sandbox.refuses("encrypt -k k --recursive t --exclude 'a\\'", 2, "--exclude");
 }
 
 #[test]
@@ -302,40 +250,12 @@ fn a_large_mirror_is_read_ahead_without_waiting_for_a_fifo() {
 }
 
 #[test]
-fn delete_minds_encrypted_names_and_links_that_lead_nowhere() {
-    let sandbox = with_mirror();
-    sandbox.sh("mv t/d unplugged; ln -s ../disk t/d; aegis-enc encrypt -k k --rm t/a").ok();
-    sandbox.refuses(&format!("{MIRROR} --exclude a.aegis"), 0, "");
-    sandbox.run(MIRROR).ok().says("1 removed").says("is not mirrored");
-    assert!(sandbox.has("m/t/d/e/f.aegis") && !sandbox.has("m/t/a.aegis"));
-}
-
-#[test]
 fn update_replaces_only_what_is_encrypted() {
     let sandbox = with_mirror();
     sandbox.sh("echo precious > doc; echo precious > m/t/a.aegis").ok();
     sandbox.refuses("encrypt -k k --update t/a -o doc", 1, "is not an encrypted file");
     sandbox.refuses(MIRROR, 1, "m/t/a.aegis: already exists, and is not");
     sandbox.run("encrypt -k k --update -f t/a -o doc").ok();
-}
-
-#[test]
-fn delete_removes_nothing_past_its_limit_or_for_a_source_of_clutter() {
-    let sandbox = with_mirror();
-    sandbox.sh("rm -r t/d").ok();
-    for option in ["", "-n"] {
-        sandbox
-            .refuses(&format!("{MIRROR} --max-delete 1 {option}"), 1, "it would remove 2")
-            .prints("");
-    }
-    sandbox.run(&format!("{MIRROR} --max-delete 2")).ok().says("2 removed");
-    sandbox.sh("rm t/*; mkdir t/.Trashes; touch t/.DS_Store t/.Trashes/x").ok();
-    sandbox
-        .run(MIRROR)
-        .ok()
-        .says("warning: it holds only what systems leave")
-        .never_says("removed");
-    assert!(sandbox.has("m/t/a.aegis"));
 }
 
 #[test]

@@ -99,10 +99,19 @@ impl Details {
     }
 }
 
-/// The entry's mode, narrowed so that nobody gains access if its ACL is not restored.
-pub(super) fn mode_without_acl(entry: &Entry) -> u32 {
-    stored_acl(entry, AclKind::Access, None)
-        .map_or(entry.mode, |(acl, _)| acl.mode_without(entry.mode))
+/// The widest mode that `directory` may have without letting in anyone whom `entry` keeps out.
+pub(super) fn widest_mode(directory: &File, entry: &Entry, accounts: Option<&Accounts>) -> u32 {
+    let Some((mut stored, _)) = stored_acl(entry, AclKind::Access, accounts) else {
+        return entry.mode;
+    };
+    stored.0.sort_unstable();
+    let value = os::attribute(directory, AclKind::Access.attribute().as_ref()).ok().flatten();
+    let current = value.and_then(|value| Acl::from_attribute(&value));
+    if current.is_some_and(|current| current.0 == stored.0) {
+        stored.mode_with(entry.mode)
+    } else {
+        stored.mode_without(entry.mode)
+    }
 }
 
 pub(super) fn attribute<'a>(entry: &'a Entry, name: &[u8]) -> Option<&'a [u8]> {

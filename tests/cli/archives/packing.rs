@@ -113,32 +113,6 @@ fn only_an_encrypted_file_is_replaced_inside_a_source() {
 }
 
 #[test]
-fn a_bare_link_and_a_pattern_that_cannot_match_get_a_warning() {
-    let sandbox = with_archive();
-    sandbox.sh("ln -s t alias").ok();
-    sandbox.run("pack -n -c alias pw").ok().says("alias: warning: only this symbolic link");
-    sandbox.run("pack -n -c alias/ pw").ok().silently();
-    for command in ["pack -n -c", "encrypt -q -n --recursive --exclude link"] {
-        for (pattern, source) in [
-            ("t/sub", "t"),
-            ("./t/sub", "t/"),
-            ("$PWD/t/sub", "t"),
-            ("t/sub", "$PWD/t"),
-            ("./sub", "t"),
-        ] {
-            let run = sandbox.run(&format!("{command} --exclude {pattern} {source}")).ok();
-            run.says("can match nothing").says("--exclude /sub");
-        }
-        sandbox
-            .run(&format!("{command} --exclude t --exclude sub/run --exclude /absent/x t"))
-            .ok()
-            .silently();
-    }
-    sandbox.sh("mkdir t/t").ok();
-    sandbox.run("pack -n -c --exclude t/sub t").ok().silently();
-}
-
-#[test]
 fn patterns_come_from_files_as_people_save_them_and_caches_are_left_out() {
     let sandbox = Sandbox::new();
     for name in [

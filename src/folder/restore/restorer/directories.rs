@@ -9,7 +9,7 @@ use crate::disk::Spot;
 use crate::failure::{DiskFault, Result};
 use crate::folder::RestoreEvent;
 use crate::folder::restore::destination::{Place, UNFINISHED, safe_names};
-use crate::folder::restore::details::{Details, mode_without_acl};
+use crate::folder::restore::details::{Details, widest_mode};
 use crate::name::Name;
 use crate::os::{self, Directory, Kind, Stat};
 
@@ -87,7 +87,9 @@ impl Restorer<'_> {
     fn narrow(&self, directory: &Directory, entry: &Entry, shown: &Name) {
         const STICKY: u32 = 0o1000;
         let Ok(old) = directory.stat() else { return };
-        let stored_mode = mode_without_acl(entry);
+        let stored_mode = directory
+            .file()
+            .map_or(entry.mode, |file| widest_mode(&file, entry, self.accounts.as_ref()));
         let mut mode = old.mode;
         for class in [0o070, 0o007] {
             let lacks_reading = old.mode & !stored_mode & class & 0o555 != 0;
