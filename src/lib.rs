@@ -65,8 +65,7 @@ pub mod fuzzing;
 #[cfg(all(test, not(fuzzing)))]
 mod fuzzing;
 #[cfg(test)]
-#[path = "../tests/unit/mod.rs"]
-mod tests;
+mod testing;
 
 pub use api::{Decryptor, Encryptor, Error, Facts, Reader, Report, Writer};
 pub use cipher::Cipher;

@@ -16,6 +16,8 @@ mod selection;
 pub(crate) mod snapshot;
 mod tar_reader;
 mod tar_writer;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use entry::{Entry, EntryKind, MAX_EXTENTS, Owner, Time, components, is_overlong_path};
 pub(crate) use error::{Error, Stopped};

@@ -8,6 +8,8 @@
 
 mod create;
 mod open;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use create::{Created, Options, Writer, create};
 pub(crate) use open::{Locked, Opened, Reader, Report, open, try_keyring, try_keyring_on_each};

@@ -5,6 +5,8 @@ mod mark;
 mod payload;
 mod signature;
 mod slot;
+#[cfg(test)]
+mod tests;
 mod unlock;
 
 pub(crate) use header::{Header, MAGIC, Strictness, USUAL_HEADER_LEN};

@@ -6,6 +6,8 @@ pub mod archive;
 pub mod parity;
 #[cfg(feature = "cli")]
 pub mod snapshot;
+#[cfg(test)]
+mod tests;
 
 use std::io::{IoSliceMut, Read, Write};
 use std::sync::LazyLock;

@@ -15,6 +15,10 @@ mod rsa;
 mod ssh;
 pub(crate) mod stanza;
 mod symmetric;
+#[cfg(feature = "cli")]
+pub(crate) mod tagged;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use std::panic::{RefUnwindSafe, UnwindSafe};

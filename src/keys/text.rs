@@ -17,17 +17,14 @@ pub(crate) fn decode(bytes: &[u8]) -> Option<Zeroizing<String>> {
     (result == DecoderResult::InputEmpty && !text.contains('\0')).then_some(text)
 }
 
-/// Decodes a file of keys, as [`decode`] does. Keys are ASCII, so it does not matter if an old
-/// editor has saved the comments in a code page. Such comments are read as Latin-1.
+/// Decodes a file of keys. Keys are ASCII, so a comment in an old code page may be garbled freely.
+/// Returns `None` for binary data, such as a raw key.
 pub(crate) fn decode_keys(bytes: &[u8]) -> Option<Zeroizing<String>> {
-    decode(bytes).or_else(|| {
-        let is_text = |byte: &u8| !byte.is_ascii_control() || byte.is_ascii_whitespace();
-        let mut text = Zeroizing::new(String::with_capacity(2 * bytes.len()));
-        let unmarked = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
-        text.extend(unmarked.iter().copied().map(char::from));
-        // Raw bytes can pass for text by chance, but hardly with a word as long as a key.
-        let has_long_word =
-            bytes.split(|byte| !byte.is_ascii_graphic()).any(|word| word.len() > 40);
-        (bytes.iter().all(is_text) && has_long_word).then_some(text)
-    })
+    let mut decoder = UTF_8.new_decoder();
+    let capacity = decoder.max_utf8_buffer_length(bytes.len())?;
+    let mut text = Zeroizing::new(String::with_capacity(capacity));
+    let (_, _, is_garbled) = decoder.decode_to_string(bytes, &mut text, true);
+    let is_control = |letter: char| letter.is_ascii_control() && !letter.is_ascii_whitespace();
+    let is_binary = text.contains('\0') || is_garbled && text.contains(is_control);
+    (!is_binary).then_some(text)
 }

@@ -4,6 +4,8 @@ pub(crate) mod answers;
 pub(crate) mod ciphers;
 mod derivation;
 mod samples;
+#[cfg(test)]
+mod tests;
 
 use crate::cipher::{Backend, Cipher};
 use answers::Answers;

@@ -9,6 +9,8 @@ mod feed;
 mod outlet;
 mod pipeline;
 mod reader;
+#[cfg(test)]
+mod tests;
 mod transform;
 mod turn;
 mod writer;

@@ -153,7 +153,7 @@ fn a_mark_is_as_the_format_page_says() {
 #[test]
 fn a_signers_mark_is_as_the_format_page_says_in_new_and_frozen_files() {
     let sandbox = Sandbox::new();
-    let public = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/unit/public-keys/x25519.txt");
+    let public = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/public-keys/x25519.txt");
     let options = format!("-R '{public}' --sign '{SAMPLES}/v2/ed25519' --update");
     sandbox.run(&format!("encrypt {options} pw")).ok();
     let (_, key) = bech32::decode(std::fs::read_to_string(public).unwrap().trim()).unwrap();

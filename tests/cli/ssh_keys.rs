@@ -218,5 +218,5 @@ fn a_comment_in_latin_1_does_not_spoil_a_list() {
     let key = String::from_utf8(sandbox.read("id.pub")).unwrap().replace("sample\n", "");
     sandbox.write("list", [b"# Ren\xe9e\n", key.as_bytes(), b"ren\xe9e@home\n"].concat());
     sandbox.sh("aegis-enc encrypt --update -R list --sign id f && aegis-enc verify -k id --signer list f.aegis").ok();
-    assert!(sandbox.run("inspect -R list f.aegis").ok().stdout().contains("renée@home"));
+    assert!(sandbox.run("inspect -R list f.aegis").ok().stdout().contains("ren\u{fffd}e@home"));
 }

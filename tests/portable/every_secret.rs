@@ -84,8 +84,8 @@ impl Secret {
 
 /// Each key pair's name in the sandbox, and its secret and public files relative to the samples.
 const KEY_PAIRS: [(&str, &str, &str); 4] = [
-    ("x25519", "x25519.key", "../unit/public-keys/x25519.txt"),
-    ("pq", "pq.key", "../unit/public-keys/pq.txt"),
+    ("x25519", "x25519.key", "../public-keys/x25519.txt"),
+    ("pq", "pq.key", "../public-keys/pq.txt"),
     ("ssh-ed25519", "v2/ed25519", "v2/ed25519.pub"),
     ("ssh-rsa", "v2/rsa", "v2/rsa.pub"),
 ];

@@ -6,6 +6,8 @@ mod hash;
 mod lines;
 mod names;
 mod read;
+#[cfg(test)]
+mod tests;
 mod write;
 
 use std::sync::Arc;

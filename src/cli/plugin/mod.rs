@@ -2,7 +2,6 @@
 
 mod connection;
 mod dialog;
-mod tag;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Mutex;
@@ -14,10 +13,10 @@ use crate::error::{Error, PluginError, Result};
 use crate::kdf::{self, Secret};
 use crate::keys::plugin::{MAX_STANZAS_LEN, PLUGIN, PluginKey, PluginSlot, SEED_LEN, slot_secret};
 use crate::keys::stanza::{self, Stanza};
+use crate::keys::tagged::TaggedKey;
 use crate::keys::{Identity, SlotType};
 use crate::mutex::lock;
 use connection::{Answer, Connection};
-use tag::TaggedKey;
 
 /// Each stanza may cost a token an operation. This is two for each slot that a header can have.
 const MOST_STANZAS: usize = 512;

@@ -3,6 +3,8 @@
 mod decode;
 mod encode;
 mod parse;
+#[cfg(test)]
+mod tests;
 
 pub(super) use decode::ArmorDecoder;
 pub(super) use encode::ArmorEncoder;

@@ -12,6 +12,8 @@ mod health;
 mod random;
 mod repair;
 mod stream;
+#[cfg(test)]
+mod tests;
 mod window;
 
 pub(crate) use block::Percent;

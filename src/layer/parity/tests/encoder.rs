@@ -1,0 +1,42 @@
+//! Our encoder beside the crate's, on every back end of this CPU.
+
+use reed_solomon_simd::engine::DefaultEngine;
+use reed_solomon_simd::rate::{HighRateEncoder, RateEncoder};
+
+use super::model::PAYLOAD;
+use crate::layer::fft::{Accumulator, Engine};
+use crate::testing::random::Random;
+
+#[test]
+fn every_back_end_gives_the_crates_parity() {
+    let mut accumulators: Vec<_> = Engine::available().map(Accumulator::on).collect();
+    for (data_blocks, parity_blocks) in
+        [(1, 2), (5, 2), (9, 3), (16, 8), (33, 13), (70, 32), (300, 129), (8191, 2), (8191, 4032)]
+    {
+        let bytes = Random(data_blocks as u64).bytes(data_blocks * 4096);
+        let blocks = bytes.as_chunks().0;
+        // A payload's places are coded alike, and the crate is given only some for the largest stripes.
+        let width = if data_blocks > 300 { 64 } else { PAYLOAD };
+        let mut reference =
+            HighRateEncoder::new(data_blocks, parity_blocks, width, DefaultEngine::new(), None)
+                .unwrap();
+        for block in blocks {
+            reference.add_original_shard(&block[56..56 + width]).unwrap();
+        }
+        let wanted = reference.encode().unwrap();
+        // The largest stripes try the table of factors, of which only GFNI has a form of its own.
+        let forms = if cfg!(target_arch = "x86_64") { 2 } else { 1 };
+        let count = if data_blocks > 300 { forms } else { accumulators.len() };
+        for accumulator in accumulators.iter_mut().take(count) {
+            accumulator.start(parity_blocks).unwrap();
+            accumulator.add(blocks);
+            accumulator.finish();
+            for (index, wanted) in wanted.recovery_iter().enumerate() {
+                assert!(
+                    accumulator.parity(index)[..width] == *wanted,
+                    "{data_blocks} and {parity_blocks}, block {index}"
+                );
+            }
+        }
+    }
+}
