@@ -39,6 +39,8 @@ mod failure;
 #[cfg(feature = "cli")]
 mod folder;
 #[cfg(feature = "cli")]
+mod history;
+#[cfg(feature = "cli")]
 mod key_diff;
 #[cfg(feature = "cli")]
 mod os;

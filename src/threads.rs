@@ -55,9 +55,9 @@ impl<S: Default + 'static, J: Send + 'static> Workers<S, J> {
         self.given += 1;
     }
 
-    /// Waits for the oldest job, if more than `under_way` have been given and not taken.
-    pub(crate) fn take_beyond(&mut self, under_way: usize) -> io::Result<Option<J>> {
-        if self.given - self.taken <= under_way {
+    /// Waits for the oldest job, if more than `in_flight` have been given and not taken.
+    pub(crate) fn take_beyond(&mut self, in_flight: usize) -> io::Result<Option<J>> {
+        if self.given - self.taken <= in_flight {
             return Ok(None);
         }
         let done = match &mut self.lanes[self.taken % self.threads.max(1)] {

@@ -99,7 +99,7 @@ impl Decryptor {
         mut output: impl Write + Send,
         threads: usize,
     ) -> Result<Report, Error> {
-        let reading = Reading { window: WHOLE, on_damage: OnDamage::Stop, threads };
+        let reading = ReadOptions { window: WHOLE, on_damage: OnDamage::Stop, threads };
         reading.copy(&mut self.open(Eager(input), Strictness::Strict)?, &mut output).map_err(Error)
     }
 
@@ -122,7 +122,7 @@ impl Decryptor {
     /// ```
     pub fn survey(&self, input: impl Read + Send, threads: usize) -> Result<Report, Error> {
         // The report collects the damage, so the callback has nothing to do.
-        let reading = Reading { window: WHOLE, on_damage: OnDamage::Report(&drop), threads };
+        let reading = ReadOptions { window: WHOLE, on_damage: OnDamage::Report(&drop), threads };
         reading
             .copy(&mut self.open(Eager(input), Strictness::Survey)?, &mut io::sink())
             .map_err(Error)
@@ -151,14 +151,14 @@ impl fmt::Debug for Decryptor {
 }
 
 /// How to read a file that has been unlocked.
-pub(crate) struct Reading<'a> {
+pub(crate) struct ReadOptions<'a> {
     /// The plaintext that is wanted.
     pub window: Range<u64>,
     pub on_damage: OnDamage<'a>,
     pub threads: usize,
 }
 
-impl Reading<'_> {
+impl ReadOptions<'_> {
     pub(crate) fn copy<S: Source + Send>(
         &self,
         opened: &mut Opened<S>,

@@ -12,7 +12,7 @@ mod facts;
 mod report;
 mod secrets;
 
-pub(crate) use decrypt::Reading;
+pub(crate) use decrypt::ReadOptions;
 pub use decrypt::{Decryptor, Reader};
 pub use encrypt::{Encryptor, Writer};
 pub use error::Error;

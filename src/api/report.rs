@@ -10,7 +10,7 @@ use crate::keys::VerifyingKey;
 #[must_use = "the file may be damaged; see `is_intact`"]
 pub struct Report {
     pub(crate) outcome: Outcome,
-    pub(crate) file: file::Report,
+    pub(crate) file: file::ReadReport,
     pub(super) damage: Vec<Error>,
 }
 

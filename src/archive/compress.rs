@@ -15,7 +15,7 @@ use crate::threads::Workers;
 /// How much of the tar goes into a frame. More would compress little better, and lose more to damage.
 const FRAME_LEN: usize = 4 << 20;
 /// Each frame under way takes twice its length in memory.
-const MOST_UNDER_WAY: usize = 16;
+const MAX_IN_FLIGHT: usize = 16;
 
 /// The work on one frame. A job is used again for a later frame, to save allocating.
 #[derive(Default)]
@@ -55,7 +55,7 @@ pub(super) struct Compressing<W> {
 impl<W: Write> Compressing<W> {
     pub(super) fn new(output: file::Writer<W>, level: i32, threads: usize) -> Self {
         // The calling thread mostly reads and writes, so it does not count as one of several.
-        let helpers = if threads > 1 { (threads + 1).min(MOST_UNDER_WAY) } else { 0 };
+        let helpers = if threads > 1 { (threads + 1).min(MAX_IN_FLIGHT) } else { 0 };
         Self {
             output,
             offset: 0,
@@ -105,9 +105,9 @@ impl<W: Write> Compressing<W> {
         Ok(())
     }
 
-    /// Writes the oldest frame if more than `under_way` are waiting, and returns its job.
-    fn write_beyond(&mut self, under_way: usize) -> Result<Option<Job>> {
-        let Some(mut job) = self.workers.take_beyond(under_way).map_err(Error::write)? else {
+    /// Writes the oldest frame if more than `in_flight` are waiting, and returns its job.
+    fn write_beyond(&mut self, in_flight: usize) -> Result<Option<Job>> {
+        let Some(mut job) = self.workers.take_beyond(in_flight).map_err(Error::write)? else {
             return Ok(None);
         };
         let (offset, first_entry) = (self.offset, job.first_entry.take());

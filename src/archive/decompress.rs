@@ -5,10 +5,10 @@ use std::ops::Range;
 
 use zstd::stream::raw::{DParameter, Decoder, Operation};
 
-use super::error::{Error, Result};
 use super::framing::{Frame, MARKER_LEN, Marker, find_marker, skippable_len};
 use super::index::take_block;
 use super::plaintext::Buffered;
+use crate::failure::{ArchiveError as Error, ArchiveResult as Result};
 
 const ZSTD_MAGIC: [u8; 4] = 0xfd2f_b528_u32.to_le_bytes();
 /// 128 MiB is what `zstd --long` writes, and the most that `zstd -d` takes unasked.

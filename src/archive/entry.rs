@@ -1,5 +1,7 @@
 //! What an archive says about one file.
 
+use crate::os::{Owner, Time};
+
 /// The longest path, link target or owner's name.
 const MAX_NAME_LEN: usize = 32 << 10;
 /// The most names in a path.
@@ -18,21 +20,6 @@ pub(crate) enum EntryKind {
     Directory = b'5',
     /// A device, a FIFO or an unknown type, which we neither pack nor unpack.
     Special = b'6',
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Time {
-    /// Since 1970, rounded down.
-    pub seconds: i64,
-    pub nanoseconds: u32,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Owner {
-    pub uid: u32,
-    pub gid: u32,
-    pub user: Vec<u8>,
-    pub group: Vec<u8>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -62,7 +49,7 @@ impl Entry {
 }
 
 /// `names` are a path, a link's target, a user's name and a group's name.
-pub(super) fn is_overlong(names: [&[u8]; 4]) -> bool {
+pub(crate) fn is_overlong(names: [&[u8]; 4]) -> bool {
     names.iter().any(|name| name.len() > MAX_NAME_LEN) || components(names[0]).count() > MAX_DEPTH
 }
 

@@ -4,10 +4,11 @@
 
 use std::io::{self, SeekFrom};
 
-use super::entry::{Entry, EntryKind, Owner, Time};
-use super::error::{Error, Result};
+use super::entry::{Entry, EntryKind};
 use super::framing::{Frame, HEAD_LEN, MARKER_LEN, TRAILER_LEN, skippable_len};
 use super::plaintext::Buffered;
+use crate::failure::{ArchiveError as Error, ArchiveResult as Result};
+use crate::os::{Owner, Time};
 
 /// The most that a block holds. It may take twice that to store.
 const BLOCK_LEN: usize = 1 << 20;

@@ -4,27 +4,27 @@
 //! archive, so nothing in one is trusted. It knows no paths and touches no files.
 
 mod compress;
+mod content_hash;
 mod decompress;
 mod entry;
-mod error;
 mod framing;
 mod index;
 mod pax;
 mod plaintext;
 mod read;
 mod selection;
-pub(crate) mod snapshot;
 mod tar_reader;
 mod tar_writer;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use entry::{Entry, EntryKind, MAX_EXTENTS, Owner, Time, components, is_overlong_path};
-pub(crate) use error::{Error, Stopped};
+pub(crate) use crate::failure::{ArchiveError as Error, Stopped};
+pub(crate) use content_hash::{ContentHasher, Hash};
+pub(crate) use entry::{Entry, EntryKind, MAX_EXTENTS, components, is_overlong, is_overlong_path};
 pub(crate) use framing::starts_as_ours;
 pub(crate) use pax::{ACCESS_ACL, DEFAULT_ACL};
 #[cfg(any(test, fuzzing))]
 pub(crate) use plaintext::Plaintext;
-pub(crate) use read::{Event, Oddity, Purpose, Visit, read};
+pub(crate) use read::{Event, Purpose, TarWarning, Visit, read};
 pub(crate) use selection::{Parents, Selection, normal};
 pub(crate) use tar_writer::Writer;

@@ -2,7 +2,7 @@
 //!
 //! The `tar` crate splits records at line ends, which a name or an attribute may hold.
 
-use super::entry::Time;
+use crate::os::Time;
 
 pub(super) const ATTRIBUTE: &[u8] = b"SCHILY.xattr.";
 /// An entry holds its access lists among its attributes, under the keys of their records.

@@ -4,11 +4,11 @@ use std::io::SeekFrom;
 
 use super::decompress::TarStream;
 use super::entry::{Entry, EntryKind};
-use super::error::{Error, Result, Stopped};
 use super::index::{Index, Record, entry_record, frame_record};
 use super::plaintext::{Buffered, Plaintext};
 use super::selection::Selection;
 use super::tar_reader::{BLOCK_LEN, Member, read_member};
+use crate::failure::{ArchiveError as Error, ArchiveResult as Result, Stopped};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
@@ -33,11 +33,11 @@ pub(crate) enum Event<'a> {
     LostUnknown,
     /// A directory that was not asked for, and is above something that was.
     Parent(Entry),
-    Oddity(Oddity),
+    TarWarning(TarWarning),
 }
 
 /// Something that is worth a warning, and costs no entry that was asked for.
-pub(crate) enum Oddity {
+pub(crate) enum TarWarning {
     /// There is more after the tar's end, as when two were joined.
     Trailing,
     /// The plaintext ends between two entries, without the blocks that end a tar.
@@ -83,7 +83,7 @@ impl Reader<'_, '_, '_> {
             let mut records = index.clone();
             while let Some(Record { entry, .. }) = records.next(input)? {
                 if self.purpose != Purpose::List {
-                    self.selection.foresee(&entry)?;
+                    self.selection.planned_path(&entry)?;
                 }
             }
             Ok(Some(index))
@@ -139,7 +139,7 @@ impl Reader<'_, '_, '_> {
         match self.fetch(&record, is_in_step).and_then(|member| self.hand_on(member, false)) {
             Err(error) if error.is_lost_plaintext() => {
                 self.stream.marker = None;
-                (self.visit)(Event::Oddity(Oddity::DamagedParent(record.entry.path)))?;
+                (self.visit)(Event::TarWarning(TarWarning::DamagedParent(record.entry.path)))?;
                 Ok(false)
             }
             fetched => fetched.map(|()| true),
@@ -226,7 +226,7 @@ impl Reader<'_, '_, '_> {
             // Our own archives always have their end, so only another writer's may lack it.
             if is_at_end && offset > 0 && frame.is_none() {
                 traversal.has_ended = true;
-                return Ok((self.visit)(Event::Oddity(Oddity::NoEnd))?);
+                return Ok((self.visit)(Event::TarWarning(TarWarning::NoEnd))?);
             }
             let Some(member) = read_member(&mut self.stream)? else { break };
             if let Some(frame) = frame {
@@ -260,10 +260,10 @@ impl Reader<'_, '_, '_> {
             }
         }
         if has_more || is_empty {
-            (self.visit)(Event::Oddity(if has_more {
-                Oddity::Trailing
+            (self.visit)(Event::TarWarning(if has_more {
+                TarWarning::Trailing
             } else {
-                Oddity::NoEntries
+                TarWarning::NoEntries
             }))?;
         }
         Ok(())

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use unicode_normalization::UnicodeNormalization;
 
 use super::entry::{Entry, EntryKind, components};
-use super::error::{Error, Result};
+use crate::failure::{ArchiveError as Error, ArchiveResult as Result};
 
 /// The names of stand-ins may take this much, and then so much more for each. A hostile index of
 /// huge names thus costs little more than the links that it would have us make.
@@ -87,7 +87,7 @@ impl<'a> Selection<'a> {
     }
 
     /// To be shown each entry beforehand, if there is an index.
-    pub(super) fn foresee(&mut self, entry: &Entry) -> Result<()> {
+    pub(super) fn planned_path(&mut self, entry: &Entry) -> Result<()> {
         if entry.kind != EntryKind::HardLink || self.is_everything() {
             return Ok(());
         }

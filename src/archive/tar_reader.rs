@@ -5,9 +5,10 @@ use std::ops::Range;
 use tar::{GnuExtSparseHeader, GnuSparseHeader, Header};
 
 use super::decompress::TarStream;
-use super::entry::{Entry, EntryKind, MAX_EXTENTS, Owner, Time};
-use super::error::{Error, Result};
+use super::entry::{Entry, EntryKind, MAX_EXTENTS};
 use super::pax;
+use crate::failure::{ArchiveError as Error, ArchiveResult as Result};
+use crate::os::{Owner, Time};
 
 pub(super) const BLOCK_LEN: usize = 512;
 /// The most that all the headers before an entry's own may take.

@@ -15,8 +15,8 @@ use crate::error::Result;
 use crate::file;
 
 /// The largest numbers that a header's short and long fields hold.
-const MOST_IN_SHORT_FIELD: u64 = 0o7777777;
-const MOST_IN_LONG_FIELD: u64 = 0o77777777777;
+const MAX_SHORT_FIELD_VALUE: u64 = 0o7777777;
+const MAX_LONG_FIELD_VALUE: u64 = 0o77777777777;
 
 pub(crate) struct Writer<W>(Compressing<W>);
 
@@ -83,10 +83,10 @@ fn headers(entry: &Entry, extents: &[Range<u64>]) -> Option<Vec<u8>> {
         }
         if number > most { 0 } else { number }
     };
-    header.set_size(fitting("size", map.len() as u64 + data_len, MOST_IN_LONG_FIELD));
-    header.set_uid(fitting("uid", entry.owner.uid.into(), MOST_IN_SHORT_FIELD));
-    header.set_gid(fitting("gid", entry.owner.gid.into(), MOST_IN_SHORT_FIELD));
-    let seconds = entry.modified.seconds.clamp(0, MOST_IN_LONG_FIELD as i64);
+    header.set_size(fitting("size", map.len() as u64 + data_len, MAX_LONG_FIELD_VALUE));
+    header.set_uid(fitting("uid", entry.owner.uid.into(), MAX_SHORT_FIELD_VALUE));
+    header.set_gid(fitting("gid", entry.owner.gid.into(), MAX_SHORT_FIELD_VALUE));
+    let seconds = entry.modified.seconds.clamp(0, MAX_LONG_FIELD_VALUE as i64);
     if seconds != entry.modified.seconds || entry.modified.nanoseconds > 0 {
         push_record(&mut records, "mtime", pax::format_time(entry.modified));
     }

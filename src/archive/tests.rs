@@ -2,10 +2,11 @@
 
 use tar::{Builder, EntryType, Header};
 
-use crate::archive::{self, Entry, Error, Owner, Purpose, Time};
+use crate::archive::{self, Entry, Error, Purpose};
 use crate::file::{self, Options};
 use crate::fuzzing::archive::{InMemory, archive, entries, with_index};
 use crate::keys::{Recipients, SecretKey, parse_key_file};
+use crate::os::{Owner, Time};
 use crate::testing::fixtures::{KeyKind, keyring, new_key, open, sample};
 use crate::testing::random::Random;
 

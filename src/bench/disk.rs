@@ -6,16 +6,16 @@ use std::time::{Duration, Instant};
 
 use super::measure::{fresh_key, medians};
 
-use crate::disk::{Durability, Input, PendingFile, Place, Unobserved};
+use crate::disk::{Durability, Input, InputSource, NoObserver, PendingFile};
 use crate::error::Error;
-use crate::failure::{About, DiskFault, Failure, Result};
+use crate::failure::{About, DiskError, Failure, Result};
 use crate::file::{self, OnDamage, Options, Parallel, WHOLE};
 use crate::format::Strictness;
 use crate::name::Name;
 use crate::os;
 
 const PIECE_LEN: usize = 1 << 20;
-const MOST_LEN: u64 = 512 << 20;
+const MAX_LEN: u64 = 512 << 20;
 /// A slow disk gets a file only as large as it takes in this time.
 const TIME_TO_FILL: Duration = Duration::from_secs(1);
 const TIME_FOR_ALL: Duration = Duration::from_secs(5);
@@ -57,7 +57,7 @@ struct Disk<'a>(&'a Path);
 
 impl Disk<'_> {
     fn create(&self, likely_len: Option<u64>) -> Result<PendingFile> {
-        let file = tempfile::tempfile_in(self.0).map_err(DiskFault::Create)?;
+        let file = tempfile::tempfile_in(self.0).map_err(DiskError::Create)?;
         Ok(PendingFile::scratch(file, Durability::Synced, likely_len))
     }
 
@@ -65,18 +65,18 @@ impl Disk<'_> {
     fn noise(&self) -> Result<(PendingFile, u64)> {
         let (mut file, mut piece, mut len) = (self.create(None)?, vec![0; PIECE_LEN], 0);
         // Three such files exist at once, and other programs must still find room.
-        let most = MOST_LEN.min(os::free_space(self.0).map_err(DiskFault::Open)? / 8);
+        let most = MAX_LEN.min(os::free_space(self.0).map_err(DiskError::Open)? / 8);
         let started = Instant::now();
         while len == 0 || len < most && started.elapsed() < TIME_TO_FILL {
-            getrandom::fill(&mut piece).map_err(|error| DiskFault::Create(error.into()))?;
+            getrandom::fill(&mut piece).map_err(|error| DiskError::Create(error.into()))?;
             file.write_all(&piece).map_err(Error::write)?;
             len += PIECE_LEN as u64;
             // Syncing as the file doubles keeps the cache from hiding a slow disk.
             if len.is_power_of_two() {
-                os::sync_file(&file.file).map_err(DiskFault::Sync)?;
+                os::sync_file(&file.file).map_err(DiskError::Sync)?;
             }
         }
-        os::sync_file(&file.file).map_err(DiskFault::Sync)?;
+        os::sync_file(&file.file).map_err(DiskError::Sync)?;
         Ok((file, len))
     }
 
@@ -86,16 +86,16 @@ impl Disk<'_> {
         source: &PendingFile,
         work: impl FnOnce(Input<'_>, &mut PendingFile) -> Result<T, Error>,
     ) -> Result<(PendingFile, Duration)> {
-        let mut file = source.file.try_clone().map_err(DiskFault::Open)?;
+        let mut file = source.file.try_clone().map_err(DiskError::Open)?;
         file.rewind().map_err(Error::read)?;
         os::drop_from_cache(&file);
-        let input = Input::new(&Place::Path(self.0.into()), file, &Unobserved)?;
+        let input = Input::new(&InputSource::Path(self.0.into()), file, &NoObserver)?;
 
         let started = Instant::now();
         let mut output = self.create(Some(input.stat.len))?;
         work(input, &mut output)?;
         output.finish().map_err(Error::write)?;
-        os::sync_file(&output.file).map_err(DiskFault::Sync)?;
+        os::sync_file(&output.file).map_err(DiskError::Sync)?;
         Ok((output, started.elapsed()))
     }
 }

@@ -8,14 +8,14 @@ use super::state::State;
 use super::variant::TagLen;
 use super::vector::{Cpu, Vector};
 
-/// Does `call` with a cipher whose lanes make `GROUPS` states. One loop runs `ABREAST` of those
+/// Does `call` with a cipher whose lanes make `GROUPS` states. One loop runs `INTERLEAVE` of those
 /// groups, of each of `FRAMES` neighbouring messages if they have the same length.
 #[inline(always)]
 pub(super) fn run<
     V: Vector,
     S: State<V>,
     const GROUPS: usize,
-    const ABREAST: usize,
+    const INTERLEAVE: usize,
     const FRAMES: usize,
 >(
     cpu: V::Cpu,
@@ -25,11 +25,11 @@ pub(super) fn run<
     while !messages.is_empty() {
         let done = match messages.first_chunk_mut::<FRAMES>() {
             Some(set) if set.iter().all(|message| message.data.len() == set[0].data.len()) => {
-                enter::<V, S, GROUPS, ABREAST, FRAMES>(cpu, operation, key, tag_len, set)
+                enter::<V, S, GROUPS, INTERLEAVE, FRAMES>(cpu, operation, key, tag_len, set)
             }
             _ => {
                 let one = array::from_mut(&mut messages[0]);
-                enter::<V, S, GROUPS, ABREAST, 1>(cpu, operation, key, tag_len, one)
+                enter::<V, S, GROUPS, INTERLEAVE, 1>(cpu, operation, key, tag_len, one)
             }
         };
         messages = &mut messages[done..];
@@ -38,7 +38,7 @@ pub(super) fn run<
 
 /// Gives each operation a function of its own, and returns how many messages it took.
 #[inline(always)]
-fn enter<V: Vector, S: State<V>, const GROUPS: usize, const ABREAST: usize, const N: usize>(
+fn enter<V: Vector, S: State<V>, const GROUPS: usize, const INTERLEAVE: usize, const N: usize>(
     cpu: V::Cpu,
     operation: Operation,
     key: &[u8],
@@ -48,11 +48,11 @@ fn enter<V: Vector, S: State<V>, const GROUPS: usize, const ABREAST: usize, cons
     match operation {
         Operation::Seal => cpu.enter(
             #[inline(always)]
-            move || crypt::<V, S, GROUPS, ABREAST, N, false>(cpu, key, tag_len, messages),
+            move || crypt::<V, S, GROUPS, INTERLEAVE, N, false>(cpu, key, tag_len, messages),
         ),
         Operation::Open => cpu.enter(
             #[inline(always)]
-            move || crypt::<V, S, GROUPS, ABREAST, N, true>(cpu, key, tag_len, messages),
+            move || crypt::<V, S, GROUPS, INTERLEAVE, N, true>(cpu, key, tag_len, messages),
         ),
         Operation::Mac => {
             for message in messages {
@@ -74,7 +74,7 @@ fn crypt<
     V: Vector,
     S: State<V>,
     const GROUPS: usize,
-    const ABREAST: usize,
+    const INTERLEAVE: usize,
     const N: usize,
     const OPEN: bool,
 >(
@@ -96,22 +96,26 @@ fn crypt<
     let mut tile_start = 0;
     while tile_start < whole_len {
         let tile_end =
-            if GROUPS > ABREAST { whole_len.min(tile_start + TILE_LEN) } else { whole_len };
-        for pass in 0..GROUPS.div_ceil(ABREAST) {
+            if GROUPS > INTERLEAVE { whole_len.min(tile_start + TILE_LEN) } else { whole_len };
+        for pass in 0..GROUPS.div_ceil(INTERLEAVE) {
             let mut tiles: [&mut [u8]; N] = array::from_fn(|_| Default::default());
             for (tile, message) in tiles.iter_mut().zip(&mut *messages) {
                 *tile = &mut message.data[tile_start..tile_end];
             }
-            if GROUPS == ABREAST {
-                crypt_tiles::<V, S, GROUPS, ABREAST, N, OPEN>(&mut all, pass * ABREAST, tiles);
+            if GROUPS == INTERLEAVE {
+                crypt_tiles::<V, S, GROUPS, INTERLEAVE, N, OPEN>(
+                    &mut all,
+                    pass * INTERLEAVE,
+                    tiles,
+                );
             } else {
                 apart(
                     cpu,
                     #[inline(always)]
                     || {
-                        crypt_tiles::<V, S, GROUPS, ABREAST, N, OPEN>(
+                        crypt_tiles::<V, S, GROUPS, INTERLEAVE, N, OPEN>(
                             &mut all,
-                            pass * ABREAST,
+                            pass * INTERLEAVE,
                             tiles,
                         )
                     },
@@ -141,14 +145,14 @@ fn apart(cpu: impl Cpu, work: impl FnOnce()) {
     cpu.enter(work);
 }
 
-/// The hot loop: `ABREAST` groups, from `first_group`, of each of `N` messages.
+/// The hot loop: `INTERLEAVE` groups, from `first_group`, of each of `N` messages.
 #[inline(always)]
 #[allow(clippy::needless_range_loop, reason = "constant indices unroll into registers")]
 fn crypt_tiles<
     V: Vector,
     S: State<V>,
     const GROUPS: usize,
-    const ABREAST: usize,
+    const INTERLEAVE: usize,
     const N: usize,
     const OPEN: bool,
 >(
@@ -159,9 +163,9 @@ fn crypt_tiles<
     let rate = Lanes::<V, S, GROUPS>::RATE;
     let cpu = all[0].cpu;
     // The loop works on copies of the states, because the compiler keeps those in registers.
-    let mut states = [[all[0].groups[first_group]; ABREAST]; N];
+    let mut states = [[all[0].groups[first_group]; INTERLEAVE]; N];
     for i in 0..N {
-        for j in 0..ABREAST {
+        for j in 0..INTERLEAVE {
             states[i][j] = all[i].groups[first_group + j];
         }
     }
@@ -169,7 +173,7 @@ fn crypt_tiles<
     // which lets the compiler drop the bounds checks inside the loop.
     const { assert!(N <= 2) };
     while tiles[0].len() >= rate && tiles[N - 1].len() >= rate {
-        for j in 0..ABREAST {
+        for j in 0..INTERLEAVE {
             let group = first_group + j;
             // All loads come first. Frames lie a multiple of 4 KiB apart, so the CPU would suspect
             // one frame's load of needing another's store, and make it wait.
@@ -188,7 +192,7 @@ fn crypt_tiles<
         }
     }
     for i in 0..N {
-        for j in 0..ABREAST {
+        for j in 0..INTERLEAVE {
             all[i].groups[first_group + j] = states[i][j];
         }
     }

@@ -5,20 +5,20 @@ use std::ffi::{OsStr, OsString};
 use std::mem;
 use std::path::{Path, PathBuf};
 
-use crate::archive::snapshot::Snapshot;
-use crate::archive::{self, Event, Oddity, Parents, Purpose, Selection, Stopped, Visit};
-use crate::cli::args::{ArchiveInput, Inputs};
+use crate::archive::{self, Event, Parents, Purpose, Selection, Stopped, TarWarning, Visit};
+use crate::cli::args::{ArchiveInput, InputArgs};
 use crate::cli::context::Context;
+use crate::cli::decryption::{DecryptionSetup, FileOpener, check_stdout, report_reading};
 use crate::cli::histories::{describe_age, find_history, open_snapshot, snapshot_files};
-use crate::cli::opening::{Opening, Unlocker, check_stdout, tell_of_reading};
-use crate::cli::report::Status;
-use crate::cli::tally::Tally;
-use crate::disk::{FileSet, Input, Location, Target, print};
-use crate::failure::{About, Failure, HistoryFault, RestoreFault, Result, Verdict};
+use crate::cli::messages::Status;
+use crate::cli::reporter::Reporter;
+use crate::disk::{CanonicalPath, FileSet, Input, Target, print};
+use crate::failure::{About, Failure, HistoryError, RestoreError, Result, VerifyError};
 use crate::file::{self, Reader};
-use crate::folder::history::{History, Order, PartReader, restore};
 use crate::folder::{Excludes, InputKind, Job, Plan, Sink};
 use crate::format::Strictness;
+use crate::history::snapshot::Snapshot;
+use crate::history::{History, Order, PartReader, restore};
 use crate::name::{Name, unescape};
 use crate::os;
 
@@ -47,7 +47,7 @@ enum Use {
 
 pub(crate) enum Contents<'a> {
     Archive(Box<Reader<Input<'a>>>),
-    Snapshot(Box<(Snapshot, file::Report)>, PartReader<'a>),
+    Snapshot(Box<(Snapshot, file::ReadReport)>, PartReader<'a>),
 }
 
 impl<'a> OpenArchive<'a> {
@@ -57,45 +57,46 @@ impl<'a> OpenArchive<'a> {
         purpose: Purpose,
         stdout: Option<&Target>,
         context: &Context<'_>,
-        work: impl FnOnce(OpenArchive<'_>, &Tally<'_>) -> Result<()>,
+        work: impl FnOnce(OpenArchive<'_>, &Reporter<'_>) -> Result<()>,
     ) -> Result<Status> {
         let (history, excludes) =
             (find_history(&args.archive, args.at.as_ref())?, args.excludes(context.console)?);
         let inputs = &input_of(&args.archive, history.as_ref());
         let strictness =
             if purpose == Purpose::Salvage { Strictness::Salvage } else { Strictness::Strict };
-        let opening = Opening::new(inputs, &args.secrets, &args.trust, strictness, context)?;
-        let tally = Tally::new(false, context);
-        let mut plan = Plan::read_only(&opening.given(inputs)?, &tally);
+        let setup = DecryptionSetup::new(inputs, &args.secrets, &args.trust, strictness, context)?;
+        let reporter = Reporter::new(false, context);
+        let mut plan = Plan::read_only(&setup.given(inputs)?, &reporter);
         if let Some(stdout) = stdout {
-            check_stdout(stdout, &plan, &opening.sources)?;
+            check_stdout(stdout, &plan, &setup.secret_reader)?;
             if stdout.is_terminal() {
                 context.console.progress.mute();
             } else if stdout.is_pipe() {
                 context.console.progress.hide_unless_asked_for();
             }
         }
-        let Some(unlocker) = opening.ask(&mut plan)? else { return Ok(tally.finish("read")) };
+        let Some(opener) = setup.ask(&mut plan)? else { return Ok(reporter.finish("read")) };
 
         let (total_len, job) = (plan.total_len(u64::MAX), &mut plan.jobs[0]);
-        let (name, mut files_in_use) = (job.entry.place.name(), unlocker.sources.files.clone());
-        files_in_use.insert(job.entry.place.location(), &job.entry.stat);
+        let (name, mut files_in_use) =
+            (job.input.source.name(), opener.secret_reader.files.clone());
+        files_in_use.insert(job.input.source.location(), &job.input.stat);
         for path in history.iter().flat_map(History::files) {
             if let Ok(stat) = os::stat(&path) {
-                files_in_use.insert(Location::of(&path), &stat);
+                files_in_use.insert(CanonicalPath::of(&path), &stat);
             }
         }
-        let done = Contents::open(&unlocker, job, history.as_ref(), &tally).and_then(|contents| {
-            tally.expect_work(total_len.filter(|_| history.is_none()));
+        let done = Contents::open(&opener, job, history.as_ref(), &reporter).and_then(|contents| {
+            reporter.expect_work(total_len.filter(|_| history.is_none()));
             let paths = &args.paths;
             let used_for = if stdout.is_some() { Use::Stdout } else { Use::Folder };
             work(
                 OpenArchive { paths, purpose, used_for, excludes, contents, name, files_in_use },
-                &tally,
+                &reporter,
             )
         });
-        tally.passes(done.map_err(|failure| Failure::OfArchive(failure.into())));
-        Ok(tally.finish("read"))
+        reporter.report_if_failed(done.map_err(|failure| Failure::OfArchive(failure.into())));
+        Ok(reporter.finish("read"))
     }
 
     /// All of `contents`, to be compared with a source.
@@ -117,14 +118,17 @@ impl<'a> OpenArchive<'a> {
         context: &Context<'_>,
         mut line: impl FnMut(&archive::Entry, &FileSet) -> Result<String>,
     ) -> Result<Status> {
-        Self::with(args, Purpose::List, Some(&Target::stdout()?), context, |archive, tally| {
+        Self::with(args, Purpose::List, Some(&Target::stdout()?), context, |archive, reporter| {
             let (mut text, files_in_use) = (String::new(), archive.files_in_use.clone());
-            let read = archive.read(tally, Parents::Unwanted, &mut |event| {
+            let read = archive.read(reporter, Parents::Unwanted, &mut |event| {
                 if let Event::Start(entry) = event {
                     let added = line(&entry, &files_in_use).map(|line| text += &line);
-                    tally.passes(added.map_err(|failure| Failure::OfArchive(failure.into())));
+                    reporter.report_if_failed(
+                        added.map_err(|failure| Failure::OfArchive(failure.into())),
+                    );
                 }
-                let may_go_on = text.len() < PRINT_LEN || tally.passes(print(mem::take(&mut text)));
+                let may_go_on = text.len() < PRINT_LEN
+                    || reporter.report_if_failed(print(mem::take(&mut text)));
                 if may_go_on { Ok(()) } else { Err(Stopped) }
             });
             print(text).and(read)
@@ -134,13 +138,13 @@ impl<'a> OpenArchive<'a> {
     /// Reads the archive, and reports what salvage has lost and what was asked for in vain.
     pub(crate) fn read(
         mut self,
-        tally: &Tally<'_>,
+        reporter: &Reporter<'_>,
         parents: Parents,
         visit: &mut dyn FnMut(Event<'_>) -> Result<(), Stopped>,
     ) -> Result<()> {
-        let (console, name) = (tally.context.console, &self.name);
-        let asked = Asked::new(self.paths);
-        let paths = asked.spellings();
+        let (console, name) = (reporter.context.console, &self.name);
+        let requested = RequestedPaths::new(self.paths);
+        let paths = requested.spellings();
         let last_admitted = RefCell::new(PathBuf::new());
         let excludes = |path: &[u8], is_directory| {
             let names = archive::components(path)
@@ -185,7 +189,7 @@ impl<'a> OpenArchive<'a> {
                         "any other entries there are lost, and their names with them",
                     );
                 }
-                Event::Oddity(oddity) => console.warn(name, describe(oddity)),
+                Event::TarWarning(warning) => console.warn(name, describe(warning)),
                 Event::Data(..) | Event::Parent(_) => {}
             }
             visit(event)
@@ -199,25 +203,25 @@ impl<'a> OpenArchive<'a> {
             Contents::Snapshot(opened, reader) => {
                 let order =
                     if self.used_for == Use::Stdout { Order::OfSnapshot } else { Order::OfParts };
-                let Ok(shortcomings) =
+                let Ok(problems) =
                     restore(&opened.0, reader, &mut selection, self.purpose, order, watch)
                 else {
                     return Ok(());
                 };
-                has_damaged_part = shortcomings.has_damage;
-                for item in shortcomings.unreadable {
+                has_damaged_part = problems.has_damage;
+                for item in problems.unreadable {
                     let stored = Name::stored(&item.path);
                     if self.purpose == Purpose::List && paths.is_empty() {
-                        console.warn(&stored, HistoryFault::WasUnreadable);
+                        console.warn(&stored, HistoryError::WasUnreadable);
                     } else if self.used_for != Use::Comparison {
-                        tally.fail(&Failure::new(&stored, HistoryFault::WasUnreadable));
+                        reporter.fail(&Failure::new(&stored, HistoryError::WasUnreadable));
                     }
                 }
                 (Ok(()), opened.1.clone())
             }
         };
         if has_damaged_part && self.purpose != Purpose::Salvage {
-            tally.fail(&Failure::new(name, HistoryFault::LacksFiles(lost)));
+            reporter.fail(&Failure::new(name, HistoryError::LacksFiles(lost)));
         }
         is_damaged |= has_damaged_part && self.purpose == Purpose::Salvage;
         let read = match (read, &report.layer_damage) {
@@ -227,27 +231,27 @@ impl<'a> OpenArchive<'a> {
             (read, _) => read,
         };
         if let Err(error) = read {
-            console.tell_of_repairs(name, report.parity);
+            console.report_repairs(name, report.parity);
             let was_stopped = matches!(error, archive::Error::Stopped(_));
             return if was_stopped { Ok(()) } else { Err(Failure::new(name, error)) };
         }
-        is_damaged |= tell_of_reading(console, name, &report) == Status::Salvaged;
-        for path in asked.unmet(&selection) {
+        is_damaged |= report_reading(console, name, &report) == Status::Salvaged;
+        for path in requested.unmet(&selection) {
             let stored = Name::stored(path);
             if lacks_names {
                 console.damage(&stored, "not found in what is left");
             } else if let Contents::Snapshot(opened, _) = &self.contents
                 && opened.0.could_not_read(path)
             {
-                tally.fail(&Failure::new(&stored, HistoryFault::WasUnreadable));
+                reporter.fail(&Failure::new(&stored, HistoryError::WasUnreadable));
             } else {
-                tally.fail(&Failure::new(&stored, RestoreFault::NotInArchive));
+                reporter.fail(&Failure::new(&stored, RestoreError::NotInArchive));
             }
         }
         if is_damaged && !has_any {
-            return Err(Failure::new(name, Verdict::NothingSalvaged));
+            return Err(Failure::new(name, VerifyError::NothingSalvaged));
         }
-        tally.count_one(0, if is_damaged { Status::Salvaged } else { Status::Done });
+        reporter.count_one(0, if is_damaged { Status::Salvaged } else { Status::Done });
         Ok(())
     }
 }
@@ -255,28 +259,28 @@ impl<'a> OpenArchive<'a> {
 impl<'a> Contents<'a> {
     /// Opens the input of `job`, which is a snapshot if there is a `history`.
     pub(crate) fn open<'j: 'a>(
-        unlocker: &'a Unlocker<'j>,
+        opener: &'a FileOpener<'j>,
         job: &mut Job<'j, ()>,
         history: Option<&'a History>,
-        tally: &'a Tally<'a>,
+        reporter: &'a Reporter<'a>,
     ) -> Result<Self> {
-        let name = job.entry.place.name();
+        let name = job.input.source.name();
         let Some(history) = history else {
-            return Ok(Self::Archive(unlocker.open(job)?.reader().about(&name)?.into()));
+            return Ok(Self::Archive(opener.open(job)?.reader().about(&name)?.into()));
         };
-        let opened = open_snapshot(unlocker, job)?;
-        tally.tell(&name, describe_age(&opened.0.head.id));
+        let opened = open_snapshot(opener, job)?;
+        reporter.inform(&name, describe_age(&opened.0.head.id));
         Ok(Self::Snapshot(
             opened.into(),
-            PartReader { history, decryptor: &unlocker.opener.decryptor, sink: tally },
+            PartReader { history, decryptor: &opener.keys.decryptor, sink: reporter },
         ))
     }
 }
 
 /// The paths that were asked for. One that was pasted from `list` stands for its escapes too.
-pub(crate) struct Asked<'a>(Vec<(&'a [u8], Option<Vec<u8>>)>);
+pub(crate) struct RequestedPaths<'a>(Vec<(&'a [u8], Option<Vec<u8>>)>);
 
-impl<'a> Asked<'a> {
+impl<'a> RequestedPaths<'a> {
     pub(crate) fn new(paths: &'a [OsString]) -> Self {
         Self(
             paths
@@ -308,21 +312,21 @@ impl<'a> Asked<'a> {
 }
 
 /// The file to open first: an archive itself, or the newest of the snapshots that were asked for.
-pub(crate) fn input_of(argument: &Path, history: Option<&History>) -> Inputs {
+pub(crate) fn input_of(argument: &Path, history: Option<&History>) -> InputArgs {
     match history {
         Some(history) => snapshot_files(history, &history.snapshots[history.snapshots.len() - 1..]),
-        None => Inputs::of(vec![argument.into()]),
+        None => InputArgs::of(vec![argument.into()]),
     }
 }
 
-fn describe(oddity: &Oddity) -> String {
-    match oddity {
-        Oddity::Trailing => "passed over what follows the end of its tar".into(),
-        Oddity::NoEnd => {
+fn describe(warning: &TarWarning) -> String {
+    match warning {
+        TarWarning::Trailing => "passed over what follows the end of its tar".into(),
+        TarWarning::NoEnd => {
             "its tar has no end mark, so the program that wrote it may have been cut short".into()
         }
-        Oddity::NoEntries => "it holds only zeros, which is a tar with nothing in it".into(),
-        Oddity::DamagedParent(path) => {
+        TarWarning::NoEntries => "it holds only zeros, which is a tar with nothing in it".into(),
+        TarWarning::DamagedParent(path) => {
             format!(
                 "it is damaged where the folder {} is stored, so that keeps no details",
                 Name::stored(path)

@@ -3,8 +3,8 @@
 use std::env;
 
 use crate::cipher::{Backend, BackendKind};
-use crate::cli::report::Console;
-use crate::failure::{Failure, Result, UsageFault};
+use crate::cli::messages::Console;
+use crate::failure::{Failure, Result, UsageError};
 use crate::name::Name;
 
 #[derive(Clone, Copy)]
@@ -22,7 +22,7 @@ impl<'a> Context<'a> {
                 BackendKind::ALL
                     .into_iter()
                     .find(|kind| name.eq_ignore_ascii_case(kind.name()))
-                    .ok_or(UsageFault::UnknownBackend)?,
+                    .ok_or(UsageError::UnknownBackend)?,
             ),
             (option, _) => option,
         };
@@ -40,7 +40,7 @@ impl<'a> Context<'a> {
 }
 
 fn named_backend(kind: BackendKind) -> Result<Backend> {
-    let backend = Backend::detect(kind).ok_or(UsageFault::MissingBackend(kind))?;
+    let backend = Backend::detect(kind).ok_or(UsageError::MissingBackend(kind))?;
     if backend.is_correct() { Ok(backend) } else { Err(Failure::FaultyBackend(kind)) }
 }
 

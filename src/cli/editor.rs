@@ -9,10 +9,10 @@ use std::{env, io, thread};
 
 use tempfile::TempDir;
 
-use super::program::{Program, Withheld};
-use crate::cli::report::Console;
+use super::program::{Program, SecretHandles};
+use crate::cli::messages::Console;
 use crate::error::os_message;
-use crate::failure::{About, DiskFault, EditFault, Failure, ProgramFault, Result};
+use crate::failure::{About, DiskError, EditError, Failure, ProgramError, Result};
 use crate::folder::is_clutter;
 use crate::name::Name;
 use crate::os::{self, HeldSignals, KillScope, Kind};
@@ -22,7 +22,7 @@ const POLL: Duration = Duration::from_millis(20);
 const GRACE: Duration = Duration::from_secs(1);
 
 /// A directory that only we can enter, with one file in it. All of it goes when this is dropped.
-pub(super) struct Scratch<'a> {
+pub(super) struct EditDirectory<'a> {
     directory: TempDir,
     pub file: PathBuf,
     is_kept: bool,
@@ -40,26 +40,26 @@ fn directory_in_memory() -> Option<TempDir> {
 /// Linux always offers a way to keep the plaintext off the disk, so there nothing less will do.
 pub(super) fn check_memory_directory() -> Result<()> {
     if cfg!(target_os = "linux") && directory_in_memory().is_none() {
-        return Err(EditFault::NoMemoryDirectory.into());
+        return Err(EditError::NoMemoryDirectory.into());
     }
     Ok(())
 }
 
-impl<'a> Scratch<'a> {
+impl<'a> EditDirectory<'a> {
     pub(super) fn new(file_name: &OsStr, console: &'a Console) -> Result<(Self, File)> {
         let directory = match directory_in_memory() {
             Some(directory) => directory,
-            None if cfg!(target_os = "linux") => return Err(EditFault::NoMemoryDirectory.into()),
+            None if cfg!(target_os = "linux") => return Err(EditError::NoMemoryDirectory.into()),
             None => {
                 let name = Name::of(&env::temp_dir());
                 console.warn(&name, "no directory in memory was found, so the plaintext goes here, and may reach a disk");
-                os::private_directory(&env::temp_dir()).map_err(DiskFault::Create).about(&name)?
+                os::private_directory(&env::temp_dir()).map_err(DiskError::Create).about(&name)?
             }
         };
         // cmd can expand a `%` even in a name that it has had from a variable.
         let is_misread = cfg!(windows) && file_name.as_encoded_bytes().contains(&b'%');
         let file = directory.path().join(if is_misread { "text".as_ref() } else { file_name });
-        let created = File::create_new(&file).map_err(DiskFault::Create).about(&Name::of(&file))?;
+        let created = File::create_new(&file).map_err(DiskError::Create).about(&Name::of(&file))?;
         // A file system without modes is no reason to refuse, since the directory is private.
         let _ = os::set_permission_bits(&created, 0o600);
         Ok((Self { directory, file, is_kept: false, console }, created))
@@ -102,7 +102,7 @@ pub(super) fn is_swap_file(name: &str) -> bool {
     is_vims || name.ends_with(".kate-swp") || name.starts_with('#') && name.ends_with('#')
 }
 
-impl Drop for Scratch<'_> {
+impl Drop for EditDirectory<'_> {
     fn drop(&mut self) {
         if !self.is_kept
             && let Err(error) = fs::remove_dir_all(self.directory.path())
@@ -118,21 +118,25 @@ impl Drop for Scratch<'_> {
 }
 
 /// Runs the editor on `file` until it exits, or a signal asks us to end.
-pub(super) fn run_editor(file: &Path, withheld: &Withheld, signals: &HeldSignals) -> Result<()> {
+pub(super) fn run_editor(
+    file: &Path,
+    secret_handles: &SecretHandles,
+    signals: &HeldSignals,
+) -> Result<()> {
     let chosen =
         ["VISUAL", "EDITOR"].into_iter().filter_map(env::var_os).find(|line| !line.is_empty());
     let line = chosen.unwrap_or(os::DEFAULT_EDITOR.into());
     let name = Name::of(line.as_ref());
-    let mut command = withheld.command(os::SHELL.as_ref());
+    let mut command = secret_handles.command(os::SHELL.as_ref());
     os::give_shell_line(&mut command, &with_private_options(line), file);
     let status = signals.without_the_keyboard(|| {
-        let mut editor = Program::start(name.clone(), command, withheld, KillScope::All)?;
+        let mut editor = Program::start(name.clone(), command, secret_handles, KillScope::All)?;
         wait(&mut editor, signals)
     });
-    match status.map_err(ProgramFault::Start).about(&name)? {
+    match status.map_err(ProgramError::Start).about(&name)? {
         Some(status) if status.success() => Ok(()),
-        Some(status) => Err(Failure::new(&name, ProgramFault::Failed(status))),
-        None => Err(ProgramFault::Interrupted.into()),
+        Some(status) => Err(Failure::new(&name, ProgramError::Failed(status))),
+        None => Err(ProgramError::Interrupted.into()),
     }
 }
 
@@ -192,8 +196,8 @@ fn wait(editor: &mut Program, signals: &HeldSignals) -> io::Result<Option<ExitSt
         thread::sleep(POLL);
     }
     editor.ask_to_end();
-    let asked = Instant::now();
-    while editor.child.try_wait()?.is_none() && asked.elapsed() < GRACE {
+    let requested = Instant::now();
+    while editor.child.try_wait()?.is_none() && requested.elapsed() < GRACE {
         thread::sleep(POLL);
     }
     Ok(None)

@@ -8,11 +8,11 @@ use std::time::Duration;
 use std::{env, thread};
 
 use super::program::Program;
-use super::secrets::Sources;
+use super::secrets::SecretReader;
 
-use crate::disk::{Input, Place};
+use crate::disk::{Input, InputSource};
 use crate::error::Error;
-use crate::failure::{About, Failure, ProgramFault, Result};
+use crate::failure::{About, Failure, ProgramError, Result};
 use crate::name::Name;
 use crate::os::{self, FeedPipe, KillScope};
 use crate::source::Source;
@@ -38,22 +38,22 @@ pub(super) fn check_program(words: &[OsString]) -> Result<()> {
     } else {
         io::Error::new(io::ErrorKind::NotFound, "No such file or directory")
     };
-    Err(Failure::new(&Name::of(program), ProgramFault::Start(error)))
+    Err(Failure::new(&Name::of(program), ProgramError::Start(error)))
 }
 
 /// `words` is the program and its arguments. `connect` gives it its end of the pipe.
 fn start(
     words: &[OsString],
-    sources: &Sources<'_>,
+    secret_reader: &SecretReader<'_>,
     scope: KillScope,
     connect: impl FnOnce(&mut Command) -> &mut Command,
 ) -> Result<Program> {
-    let mut command = sources.withheld.command(&words[0]);
+    let mut command = secret_reader.secret_handles.command(&words[0]);
     connect(command.args(&words[1..]));
     let name = Name::of(words[0].as_ref());
-    let program = Program::start(name.clone(), command, &sources.withheld, scope);
+    let program = Program::start(name.clone(), command, &secret_reader.secret_handles, scope);
     os::forbid_core_dumps();
-    program.map_err(ProgramFault::Start).about(&name)
+    program.map_err(ProgramError::Start).about(&name)
 }
 
 /// A program's standard output, which ends only once the program has exited 0.
@@ -65,13 +65,17 @@ pub(super) struct Producer<'a> {
 }
 
 impl<'a> Producer<'a> {
-    pub(super) fn start(words: &[OsString], place: &Place, sources: &Sources<'a>) -> Result<Self> {
-        let (reader, writer) = os::pipe().map_err(ProgramFault::Start)?;
-        let input = Input::new(place, reader, sources.context.console)?;
+    pub(super) fn start(
+        words: &[OsString],
+        source: &InputSource,
+        secret_reader: &SecretReader<'a>,
+    ) -> Result<Self> {
+        let (reader, writer) = os::pipe().map_err(ProgramError::Start)?;
+        let input = Input::new(source, reader, secret_reader.context.console)?;
         // A dump script may start its database again, even when the dump has failed.
         let scope = KillScope::SpareServices { pipe: input.stat.id };
         Ok(Self {
-            program: start(words, sources, scope, |command| command.stdout(writer))?,
+            program: start(words, secret_reader, scope, |command| command.stdout(writer))?,
             input,
             failure: None,
         })
@@ -106,10 +110,10 @@ pub(super) struct Consumer {
 }
 
 impl Consumer {
-    pub(super) fn start(words: &[OsString], sources: &Sources<'_>) -> Result<Self> {
-        let (pipe, reader) = FeedPipe::new().map_err(ProgramFault::Start)?;
+    pub(super) fn start(words: &[OsString], secret_reader: &SecretReader<'_>) -> Result<Self> {
+        let (pipe, reader) = FeedPipe::new().map_err(ProgramError::Start)?;
         Ok(Self {
-            program: start(words, sources, KillScope::All, |command| command.stdin(reader))?,
+            program: start(words, secret_reader, KillScope::All, |command| command.stdin(reader))?,
             pipe,
         })
     }
@@ -133,7 +137,7 @@ impl Consumer {
 
     /// The failure for a program that has closed its input early.
     pub(super) fn stopped_reading(&mut self) -> Failure {
-        let unread = Failure::new(&self.program.name, ProgramFault::InputUnread);
+        let unread = Failure::new(&self.program.name, ProgramError::InputUnread);
         self.program.succeeds().err().unwrap_or(unread)
     }
 }

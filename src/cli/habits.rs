@@ -1,12 +1,12 @@
 //! Remarks on command lines that mean something else here than in age, gpg or gzip.
 
-use crate::cli::args::Outputs;
-use crate::cli::report::Console;
-use crate::disk::{Place, Target, separate_stdout, starts_as_encrypted};
+use crate::cli::args::OutputArgs;
+use crate::cli::messages::Console;
+use crate::disk::{InputSource, Target, separate_stdout, starts_as_encrypted};
 use crate::folder::Plan;
 
 /// age writes a named input to standard output, so its users type `encrypt FILE > OUT`.
-pub(super) fn mention_unused_stdout(plan: &Plan<'_, Target>, args: &Outputs, console: &Console) {
+pub(super) fn mention_unused_stdout(plan: &Plan<'_, Target>, args: &OutputArgs, console: &Console) {
     if args.given().is_none()
         && args.output_dir.is_none()
         && !args.dry_run
@@ -18,18 +18,18 @@ pub(super) fn mention_unused_stdout(plan: &Plan<'_, Target>, args: &Outputs, con
             "the output goes to {}, and standard output gets nothing; -c writes there",
             job.target.name
         );
-        console.notice(&job.entry.place.name(), notice);
+        console.notice(&job.input.source.name(), notice);
     }
 }
 
 /// A walk skips encrypted files by their names, so only the named inputs are looked at.
 pub(super) fn warn_of_encrypted_inputs(plan: &Plan<'_, Target>, console: &Console) {
     for job in &plan.jobs {
-        let place = &job.entry.place;
-        if matches!(place, Place::File { depth: 0, .. }) && starts_as_encrypted(place) {
+        let source = &job.input.source;
+        if matches!(source, InputSource::File { depth: 0, .. }) && starts_as_encrypted(source) {
             let warning = "it is encrypted already, and is now encrypted a second time\n\
                 hint: `aegis-enc decrypt` opens a file, and `aegis-enc rekey` changes its secrets";
-            console.warn(&place.name(), warning);
+            console.warn(&source.name(), warning);
         }
     }
 }

@@ -5,17 +5,16 @@ use std::path::Path;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use crate::archive::snapshot::{RunId, Snapshot};
-use crate::cli::args::{Inputs, When};
-use crate::cli::opening::Unlocker;
+use crate::cli::args::{InputArgs, When};
+use crate::cli::decryption::FileOpener;
 use crate::disk::parent_of;
-use crate::failure::{About, Failure, HistoryFault, Result, UsageFault};
-use crate::file;
+use crate::failure::{About, Failure, HistoryError, Result, UsageError};
 use crate::folder::Job;
-use crate::folder::history::{History, read_snapshot};
+use crate::history::snapshot::{RunId, Snapshot};
+use crate::history::{History, read_snapshot};
 use crate::name::Name;
-use crate::os;
 use crate::plural::count;
+use crate::{file, os};
 
 /// The history that `path` is, or whose snapshot's file it is. It has only the snapshots that were
 /// asked for, and at least one. Returns `None` for any other file.
@@ -25,7 +24,7 @@ pub(crate) fn find_history(path: &Path, at: Option<&When>) -> Result<Option<Hist
         let id = snapshot_id(path).filter(|_| os::stat(path).is_ok());
         // A path that leads nowhere is left to fail as any missing input does.
         if at.is_some() && (path == "-" || os::stat(path).is_ok()) {
-            return Err(Failure::new(&name, UsageFault::Needs("--at", "a history's directory")));
+            return Err(Failure::new(&name, UsageError::Needs("--at", "a history's directory")));
         }
         let Some(id) = id else { return Ok(None) };
         let mut history = History::empty(parent_of(path));
@@ -34,7 +33,7 @@ pub(crate) fn find_history(path: &Path, at: Option<&When>) -> Result<Option<Hist
     }
     let mut history = History::list(path)?;
     if history.snapshots.is_empty() {
-        return Err(Failure::new(&name, HistoryFault::NoSnapshot));
+        return Err(Failure::new(&name, HistoryError::NoSnapshot));
     }
     if let Some(when) = at {
         history.snapshots = vec![choose(&history.snapshots, when).about(&name)?];
@@ -49,12 +48,12 @@ fn choose(snapshots: &[RunId], when: &When) -> Result<RunId> {
             let mut fitting = snapshots.iter().filter(|id| id.to_string().starts_with(start));
             let first = fitting.next();
             if fitting.next().is_some() {
-                return Err(UsageFault::AtSeveral.into());
+                return Err(UsageError::AtSeveral.into());
             }
             first
         }
     };
-    Ok(*chosen.ok_or(HistoryFault::NoneAt)?)
+    Ok(*chosen.ok_or(HistoryError::NoneAt)?)
 }
 
 pub(crate) fn snapshot_id(path: &Path) -> Option<RunId> {
@@ -62,17 +61,17 @@ pub(crate) fn snapshot_id(path: &Path) -> Option<RunId> {
 }
 
 /// The files of some of a history's snapshots, to be opened as any inputs are.
-pub(crate) fn snapshot_files(history: &History, ids: &[RunId]) -> Inputs {
-    Inputs::of(ids.iter().map(|id| history.snapshot_path(id)).collect())
+pub(crate) fn snapshot_files(history: &History, ids: &[RunId]) -> InputArgs {
+    InputArgs::of(ids.iter().map(|id| history.snapshot_path(id)).collect())
 }
 
 /// Reads the snapshot that is the input of `job`, and says what reading it has passed over.
 pub(crate) fn open_snapshot<'a>(
-    unlocker: &Unlocker<'a>,
+    opener: &FileOpener<'a>,
     job: &mut Job<'a, ()>,
-) -> Result<(Snapshot, file::Report)> {
-    let id = snapshot_id(job.entry.place.argument()).expect("the job was made from an ID");
-    let read = unlocker
+) -> Result<(Snapshot, file::ReadReport)> {
+    let id = snapshot_id(job.input.source.argument()).expect("the job was made from an ID");
+    let read = opener
         .open(job)
         .and_then(|mut opened| Ok((read_snapshot(&mut opened, &id)?, opened.report())));
     read.map_err(|failure| Failure::OfSnapshot(failure.into()))

@@ -1,21 +1,21 @@
 //! The program: parse, run, report. Only this module knows options, messages and the terminal.
 
+mod archive_detector;
 mod archives;
 mod args;
 mod commands;
 mod context;
+mod decryption;
 mod editor;
 mod exec;
 mod habits;
 mod histories;
-mod opening;
+mod messages;
 mod packing;
 mod plugin;
 mod program;
-mod report;
+mod reporter;
 mod secrets;
-mod sniffer;
-mod tally;
 
 use std::process::ExitCode;
 
@@ -24,7 +24,7 @@ use crate::name::Name;
 use crate::os;
 use args::{Cli, Command};
 use context::Context;
-use report::{Console, Status, Verbosity};
+use messages::{Console, Status, Verbosity};
 
 pub(crate) fn main() -> ExitCode {
     os::prepare_process();

@@ -1,20 +1,20 @@
 //! What `pack` and `backup` do about their sources.
 
-use crate::cli::args::Secrets;
-use crate::cli::report::Console;
-use crate::disk::{FileSet, Place};
-use crate::folder::{Root, Survey};
+use crate::cli::args::SecretArgs;
+use crate::cli::messages::Console;
+use crate::disk::{FileSet, InputSource};
+use crate::folder::{SourceRoot, SourceScanner};
 use crate::name::Name;
 
 /// Warns of the sources that are empty, and returns the others.
 pub(crate) fn check_sources<'r>(
-    roots: &'r [Root],
-    survey: &Survey<'_>,
+    roots: &'r [SourceRoot],
+    scanner: &SourceScanner<'_>,
     console: &Console,
-) -> Vec<&'r Root> {
+) -> Vec<&'r SourceRoot> {
     let mut with_contents = Vec::new();
     for root in roots {
-        if survey.is_empty(root) {
+        if scanner.is_empty(root) {
             console.warn(&Name::of(&root.given), "no file to pack was found in it");
         } else {
             with_contents.push(root);
@@ -24,11 +24,11 @@ pub(crate) fn check_sources<'r>(
 }
 
 /// The files that open the archive. Public keys and the signing key do not.
-pub(crate) fn secret_files(secrets: &Secrets) -> FileSet {
+pub(crate) fn secret_files(secrets: &SecretArgs) -> FileSet {
     let mut files = FileSet::default();
-    for place in secrets.files().into_iter().map(Place::new) {
-        if let Ok(stat) = place.stat() {
-            files.insert(place.location(), &stat);
+    for source in secrets.files().into_iter().map(InputSource::new) {
+        if let Ok(stat) = source.stat() {
+            files.insert(source.location(), &stat);
         }
     }
     files

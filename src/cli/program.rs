@@ -4,18 +4,18 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::process::{Child, Command, Stdio};
 
-use crate::failure::{About, Failure, ProgramFault, Result};
+use crate::failure::{About, Failure, ProgramError, Result};
 use crate::name::Name;
 use crate::os::{self, KillScope};
 
 /// The descriptors and variables that held secrets, which no program may inherit.
 #[derive(Clone, Default)]
-pub(crate) struct Withheld {
+pub(crate) struct SecretHandles {
     pub descriptors: Vec<i32>,
     pub variables: Vec<OsString>,
 }
 
-impl Withheld {
+impl SecretHandles {
     pub(super) fn command(&self, program: &OsStr) -> Command {
         let mut command = Command::new(program);
         for variable in &self.variables {
@@ -39,11 +39,11 @@ impl Program {
     pub(super) fn start(
         name: Name,
         mut command: Command,
-        withheld: &Withheld,
+        secret_handles: &SecretHandles,
         scope: KillScope,
     ) -> io::Result<Self> {
         let descriptors =
-            withheld.descriptors.iter().copied().filter(|number| *number > 2).collect();
+            secret_handles.descriptors.iter().copied().filter(|number| *number > 2).collect();
         let child = os::spawn(&mut command, descriptors, scope)?;
         Ok(Self { name, child })
     }
@@ -53,11 +53,11 @@ impl Program {
     }
 
     pub(super) fn succeeds(&mut self) -> Result<()> {
-        let status = self.child.wait().map_err(ProgramFault::Start).about(&self.name)?;
+        let status = self.child.wait().map_err(ProgramError::Start).about(&self.name)?;
         if status.success() {
             Ok(())
         } else {
-            Err(Failure::new(&self.name, ProgramFault::Failed(status)))
+            Err(Failure::new(&self.name, ProgramError::Failed(status)))
         }
     }
 

@@ -12,18 +12,18 @@ use crate::os;
 /// From here on, a stream is worth a larger pipe.
 pub(super) const LONG_STREAM: u64 = 1 << 20;
 
-pub(crate) struct Direct {
+pub(crate) struct StreamWriter {
     pub file: Arc<File>,
     written: u64,
 }
 
-impl Direct {
+impl StreamWriter {
     pub(crate) fn new(file: Arc<File>) -> Self {
         Self { file, written: 0 }
     }
 }
 
-impl Write for Direct {
+impl Write for StreamWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.write_vectored(&[IoSlice::new(bytes)])
     }
@@ -52,6 +52,6 @@ impl Write for Direct {
 
 /// Writes a report to standard output.
 pub(crate) fn print(text: impl AsRef<[u8]>) -> Result<()> {
-    let print = || Direct::new(Arc::new(os::inherit(1)?)).write_all(text.as_ref());
+    let print = || StreamWriter::new(Arc::new(os::inherit(1)?)).write_all(text.as_ref());
     print().map_err(Error::write).about(&Name::Words("standard output"))
 }

@@ -6,12 +6,12 @@ use crate::error::Error;
 use crate::source::Source;
 
 /// Offers no reads at an offset, so that the bytes are hashed in order.
-pub(crate) struct Hashing<'a, S> {
+pub(crate) struct HashingReader<'a, S> {
     source: &'a mut S,
     hasher: blake3::Hasher,
 }
 
-impl<'a, S> Hashing<'a, S> {
+impl<'a, S> HashingReader<'a, S> {
     pub(crate) fn new(source: &'a mut S) -> Self {
         Self { source, hasher: blake3::Hasher::new() }
     }
@@ -22,7 +22,7 @@ impl<'a, S> Hashing<'a, S> {
     }
 }
 
-impl<S: Source> Source for Hashing<'_, S> {
+impl<S: Source> Source for HashingReader<'_, S> {
     fn read(&mut self, buffers: &mut [IoSliceMut<'_>]) -> Result<usize, Error> {
         let len = self.source.read(buffers)?;
         let mut unhashed = len;

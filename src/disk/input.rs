@@ -10,9 +10,9 @@ use std::time::{Duration, SystemTime};
 use zeroize::Zeroizing;
 
 use super::direct::LONG_STREAM;
-use crate::disk::{Hashing, Observer, Place, Unobserved};
+use crate::disk::{HashingReader, InputSource, NoObserver, Observer};
 use crate::error::Error;
-use crate::failure::{About, DiskFault, Result};
+use crate::failure::{About, DiskError, Result};
 use crate::file::{self, ARMOR_BEGIN, ARMOR_END, Locked};
 use crate::format::{MAGIC, Strictness};
 use crate::name::Name;
@@ -20,7 +20,7 @@ use crate::os::{self, Kind, Modification, Stat};
 use crate::source::{self, ReadAt, Source, Span};
 
 pub(crate) struct Input<'a> {
-    pub place: Place,
+    pub source: InputSource,
     pub name: Name,
     /// The file as it was when it was opened.
     pub stat: Stat,
@@ -43,20 +43,27 @@ pub(crate) struct Input<'a> {
 }
 
 impl<'a> Input<'a> {
-    pub(crate) fn open(place: &Place, observer: &'a dyn Observer) -> Result<Self> {
-        Self::new(place, place.open().map_err(DiskFault::Open).about(&place.name())?, observer)
+    pub(crate) fn open(source: &InputSource, observer: &'a dyn Observer) -> Result<Self> {
+        Self::new(source, source.open().map_err(DiskError::Open).about(&source.name())?, observer)
     }
 
-    pub(crate) fn new(place: &Place, mut file: File, observer: &'a dyn Observer) -> Result<Self> {
-        let name = place.name();
-        let stat = os::stat_file(&file).map_err(DiskFault::Open).about(&name)?;
-        let span =
-            seekable_range(&mut file, &stat, matches!(place, Place::Path(_) | Place::File { .. }));
+    pub(crate) fn new(
+        source: &InputSource,
+        mut file: File,
+        observer: &'a dyn Observer,
+    ) -> Result<Self> {
+        let name = source.name();
+        let stat = os::stat_file(&file).map_err(DiskError::Open).about(&name)?;
+        let span = seekable_range(
+            &mut file,
+            &stat,
+            matches!(source, InputSource::Path(_) | InputSource::File { .. }),
+        );
         let (position, end) = span.map_or((0, None), |span| (span.start, Some(span.end)));
         let (furthest, seen) = (AtomicU64::new(0), SystemTime::now());
-        let place = place.clone();
+        let source = source.clone();
         let input = Self {
-            place,
+            source,
             name,
             stat,
             file,
@@ -102,7 +109,7 @@ impl<'a> Input<'a> {
     pub(crate) fn hash_again(&self, len: u64) -> Result<blake3::Hash, Error> {
         const PIECE_LEN: u64 = 128 << 10;
         let mut span = Span::new(&self.file, self.start..self.start + len);
-        let mut hashing = Hashing::new(&mut span);
+        let mut hashing = HashingReader::new(&mut span);
         let mut buffer = Zeroizing::new(vec![0; PIECE_LEN as usize]);
         for offset in (0..len).step_by(PIECE_LEN as usize) {
             let piece_len = (len - offset).min(PIECE_LEN) as usize;
@@ -129,8 +136,8 @@ impl<'a> Input<'a> {
     }
 
     /// Reads the header of a file that is only looked at, and is no part of the progress shown.
-    pub(crate) fn peek(place: &Place) -> Result<Locked<Input<'static>>> {
-        file::open(Input::open(place, &Unobserved)?, Strictness::Strict).about(&place.name())
+    pub(crate) fn peek(source: &InputSource) -> Result<Locked<Input<'static>>> {
+        file::open(Input::open(source, &NoObserver)?, Strictness::Strict).about(&source.name())
     }
 
     /// The contents of a small regular file, read without moving on in it.
@@ -189,10 +196,10 @@ impl<'a> Input<'a> {
 }
 
 /// Whether a file starts as our files do, binary or armored. A file that cannot be read does not.
-pub(crate) fn starts_as_encrypted(place: &Place) -> bool {
+pub(crate) fn starts_as_encrypted(source: &InputSource) -> bool {
     let mut start = Vec::new();
     let len = ARMOR_BEGIN.len() as u64;
-    let read = place.open().and_then(|file| file.take(len).read_to_end(&mut start));
+    let read = source.open().and_then(|file| file.take(len).read_to_end(&mut start));
     read.is_ok() && (start.starts_with(&MAGIC) || start == ARMOR_BEGIN)
 }
 

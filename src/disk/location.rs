@@ -22,19 +22,19 @@ pub(crate) fn parent_of(path: &Path) -> &Path {
 /// A location has only one spelling, so it is compared as bytes, which is several times faster.
 /// The default is the unknown location of a pipe or descriptor.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Location(OsString);
+pub(crate) struct CanonicalPath(OsString);
 
-impl Location {
+impl CanonicalPath {
     /// The location of the name `path`, even if that name is a link or does not exist.
     pub(crate) fn of(path: &Path) -> Self {
-        let (mut known, name) = (known(), path.file_name().unwrap_or_default());
-        let directory = known.resolve(parent_of(path));
-        Self(known.join_stored(directory, name).into())
+        let (mut name_index, name) = (name_index(), path.file_name().unwrap_or_default());
+        let directory = name_index.resolve(parent_of(path));
+        Self(name_index.join_stored(directory, name).into())
     }
 
     /// The location of a name that is known not to exist, or that was read from its directory.
     pub(crate) fn as_spelled(path: &Path) -> Self {
-        let directory = known().resolve(parent_of(path));
+        let directory = name_index().resolve(parent_of(path));
         Self(os::join([&directory, path.file_name().unwrap_or_default().as_ref()]).into())
     }
 
@@ -57,7 +57,7 @@ impl Location {
 #[derive(Clone, Default)]
 pub(crate) struct FileSet {
     ids: HashSet<FileId>,
-    locations: HashSet<Location>,
+    locations: HashSet<CanonicalPath>,
     /// The last name of each location, folded.
     names: HashSet<String>,
 }
@@ -71,11 +71,11 @@ impl FileSet {
         }
     }
 
-    pub(crate) fn insert(&mut self, location: Location, stat: &Stat) {
+    pub(crate) fn insert(&mut self, location: CanonicalPath, stat: &Stat) {
         // Writing to a terminal or socket does not disturb reading it.
         if stat.id.is_some() || matches!(stat.kind, Kind::Regular | Kind::Directory) {
             self.ids.extend(stat.id);
-            if location != Location::default() {
+            if location != CanonicalPath::default() {
                 self.names.insert(fold(location.path().file_name().unwrap_or_default()));
                 self.locations.insert(location);
             }
@@ -85,19 +85,19 @@ impl FileSet {
     /// Adds the file that `path` leads to, if there is one.
     pub(crate) fn insert_path(&mut self, path: &Path) {
         if let Ok(stat) = os::stat(path) {
-            self.insert(Location::behind(path), &stat);
+            self.insert(CanonicalPath::behind(path), &stat);
         }
     }
 
     /// Whether the file may be one of the set. A guard that refuses to write over a file asks this.
-    pub(crate) fn may_contain(&self, location: &Location, stat: &Stat) -> bool {
+    pub(crate) fn may_contain(&self, location: &CanonicalPath, stat: &Stat) -> bool {
         self.locations.contains(location)
             || self.has_id_of(stat) && has_own_id(location.path(), stat)
     }
 
     /// Like [`Self::may_contain`], but works out the location only if the file could match.
     pub(crate) fn may_contain_path(&self, path: &Path, stat: &Stat) -> bool {
-        self.could_match(path, stat) && self.may_contain(&Location::of(path), stat)
+        self.could_match(path, stat) && self.may_contain(&CanonicalPath::of(path), stat)
     }
 
     /// Whether the file is certainly one of the set, as it must be before a walk leaves it out.
@@ -109,7 +109,7 @@ impl FileSet {
             return false;
         }
         let has_one_name = stat.kind == Kind::Directory || stat.links == 1;
-        self.locations.contains(&Location::of(path))
+        self.locations.contains(&CanonicalPath::of(path))
             || self.has_id_of(stat) && has_one_name && os::keeps_inode_numbers(path)
     }
 
@@ -179,7 +179,7 @@ fn respell(name: &OsStr) -> Option<String> {
 
 /// What this run has learnt about directories, so that each is examined once.
 #[derive(Default)]
-struct Known {
+struct NameIndex {
     resolved: HashMap<OsString, PathBuf>,
     spellings: HashMap<OsString, Spellings>,
 }
@@ -190,15 +190,15 @@ enum Spellings {
     Stored(HashMap<String, Vec<OsString>>),
 }
 
-fn known() -> MutexGuard<'static, Known> {
-    static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(Mutex::default);
+fn name_index() -> MutexGuard<'static, NameIndex> {
+    static KNOWN: LazyLock<Mutex<NameIndex>> = LazyLock::new(Mutex::default);
     lock(&KNOWN)
 }
 
-impl Known {
+impl NameIndex {
     fn resolve(&mut self, directory: &Path) -> PathBuf {
         /// The system's own resolving costs the square of the depth, and takes no long path.
-        const LONGEST_RESOLVED_AT_ONCE: usize = 255;
+        const MAX_CANONICALIZED_LEN: usize = 255;
         if let Some(resolved) = self.resolved.get(directory.as_os_str()) {
             return resolved.clone();
         }
@@ -207,7 +207,7 @@ impl Known {
         // Windows has short names, which only its own resolving expands.
         let is_near_known =
             |path: &Path| cfg!(unix) && self.resolved.contains_key(parent_of(path).as_os_str());
-        while (above.as_os_str().len() > LONGEST_RESOLVED_AT_ONCE || is_near_known(above))
+        while (above.as_os_str().len() > MAX_CANONICALIZED_LEN || is_near_known(above))
             && !self.resolved.contains_key(above.as_os_str())
             && let Some(name) = above.file_name()
             && os::kind_at(above) != Some(Kind::Symlink)

@@ -19,9 +19,9 @@ pub(crate) trait Observer: Sync {
 }
 
 /// The observer of a file that is only looked at, and is no part of the work.
-pub(crate) struct Unobserved;
+pub(crate) struct NoObserver;
 
-impl Observer for Unobserved {
+impl Observer for NoObserver {
     fn on_read(&self, _len: u64) {}
 
     fn on_terminal(&self) {}

@@ -5,18 +5,18 @@ use std::io::{self, IoSlice, IsTerminal, Write};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::direct::Direct;
-use super::target::{Route, Target};
+use super::direct::StreamWriter;
+use super::target::{Target, TargetKind};
 use super::text_guard::TextGuard;
 
 use crate::disk::{Change, Durability, PendingFile};
 use crate::error::Error;
-use crate::failure::{About, DiskFault, Failure, Result};
+use crate::failure::{About, DiskError, Failure, Result};
 use crate::name::Name;
 use crate::os::{self, Directory, Kind};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Content {
+pub(crate) enum ContentKind {
     Ciphertext,
     Armor,
     /// Keys count as plaintext too.
@@ -25,7 +25,7 @@ pub(crate) enum Content {
     Replacement,
 }
 
-impl Content {
+impl ContentKind {
     /// The mode of a new file, before the umask is applied.
     fn file_mode(self) -> u32 {
         if matches!(self, Self::Plaintext | Self::Replacement) { 0o600 } else { 0o666 }
@@ -37,46 +37,46 @@ impl Content {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Policy {
-    pub content: Content,
+pub(crate) struct WritePolicy {
+    pub content: ContentKind,
     pub durability: Durability,
     pub force: bool,
     pub is_sparse: bool,
 }
 
-impl Policy {
-    pub(crate) fn new(content: Content, durability: Durability, force: bool) -> Self {
+impl WritePolicy {
+    pub(crate) fn new(content: ContentKind, durability: Durability, force: bool) -> Self {
         Self { content, durability, force, is_sparse: false }
     }
 }
 
 pub(crate) struct Output<'a> {
     pub target: &'a Target,
-    policy: Policy,
-    sink: Sink,
+    policy: WritePolicy,
+    writer: Writer,
 }
 
-enum Sink {
+enum Writer {
     File(PendingFile),
-    Direct(Direct),
-    Text(Direct, TextGuard),
+    StreamWriter(StreamWriter),
+    Text(StreamWriter, TextGuard),
 }
 
 impl<'a> Output<'a> {
     pub(crate) fn open(
         target: &'a Target,
-        policy: Policy,
+        policy: WritePolicy,
         likely_len: Option<u64>,
     ) -> Result<Self> {
         let direct = |file: Arc<File>| {
-            if file.is_terminal() && policy.content == Content::Plaintext && !policy.force {
-                Sink::Text(Direct::new(file), TextGuard::default())
+            if file.is_terminal() && policy.content == ContentKind::Plaintext && !policy.force {
+                Writer::Text(StreamWriter::new(file), TextGuard::default())
             } else {
-                Sink::Direct(Direct::new(file))
+                Writer::StreamWriter(StreamWriter::new(file))
             }
         };
-        let sink = match &target.route {
-            Route::File(path) => {
+        let writer = match &target.route {
+            TargetKind::File(path) => {
                 let mode = policy.content.file_mode();
                 let mut file = PendingFile::new(
                     &Directory::default(),
@@ -90,34 +90,34 @@ impl<'a> Output<'a> {
                 {
                     file.make_sparse();
                 }
-                file.map(Sink::File).map_err(DiskFault::Create)
+                file.map(Writer::File).map_err(DiskError::Create)
             }
-            Route::Device(path) => {
+            TargetKind::Device(path) => {
                 let file = File::options().write(true).open(path);
-                file.map(Arc::new).map_err(DiskFault::Open).map(direct)
+                file.map(Arc::new).map_err(DiskError::Open).map(direct)
             }
-            Route::Descriptor(file) => Ok(direct(Arc::clone(file))),
+            TargetKind::Descriptor(file) => Ok(direct(Arc::clone(file))),
         };
-        Ok(Self { target, policy, sink: sink.about(&target.name)? })
+        Ok(Self { target, policy, writer: writer.about(&target.name)? })
     }
 
     /// The name that a named output has until it is committed, if it needs one.
     pub(crate) fn temporary_path(&self) -> Option<&Path> {
-        let Sink::File(pending) = &self.sink else { return None };
+        let Writer::File(pending) = &self.writer else { return None };
         pending.temporary_path()
     }
 
     /// Returns what could not be copied, in words.
     pub(crate) fn copy_access(&self, original: &File) -> Result<Vec<String>> {
-        let Sink::File(pending) = &self.sink else { return Ok(Vec::new()) };
-        os::copy_access(original, &pending.file).map_err(DiskFault::Access).about(&self.target.name)
+        let Writer::File(pending) = &self.writer else { return Ok(Vec::new()) };
+        os::copy_access(original, &pending.file).map_err(DiskError::Access).about(&self.target.name)
     }
 
     /// Names the file that an error concerns: this output, or else `input`.
     pub(crate) fn blame(&self, error: Error, input: &Name) -> Failure {
-        match (&self.sink, error) {
-            (Sink::Text(_, guard), _) if guard.has_refused => {
-                Failure::new(input, DiskFault::NotText)
+        match (&self.writer, error) {
+            (Writer::Text(_, guard), _) if guard.has_refused => {
+                Failure::new(input, DiskError::NotText)
             }
             (_, error @ Error::Write(_)) => Failure::new(&self.target.name, error),
             (_, error) => Failure::new(input, error),
@@ -126,21 +126,21 @@ impl<'a> Output<'a> {
 
     /// Ends the writing. A named file is returned to be committed, and any other output is done.
     pub(crate) fn finish(self) -> Result<Option<Change>> {
-        let Self { target, policy, sink } = self;
+        let Self { target, policy, writer } = self;
         let is_on_disk = matches!(target.kind(), Some(Kind::Regular | Kind::Block));
-        match sink {
-            Sink::File(mut pending) => {
+        match writer {
+            Writer::File(mut pending) => {
                 pending.finish().map_err(Error::write).about(&target.name)?;
                 let existing = target.replaceable(policy.force);
                 return Ok(target.path().map(|path| Change::new(pending, path, existing)));
             }
-            Sink::Direct(direct) if is_on_disk => {
+            Writer::StreamWriter(direct) if is_on_disk => {
                 os::check_close(&direct.file).map_err(Error::write).about(&target.name)?;
                 if policy.durability == Durability::Synced {
-                    os::sync_file(&direct.file).map_err(DiskFault::Sync).about(&target.name)?;
+                    os::sync_file(&direct.file).map_err(DiskError::Sync).about(&target.name)?;
                 }
             }
-            Sink::Direct(_) | Sink::Text(..) => {}
+            Writer::StreamWriter(_) | Writer::Text(..) => {}
         }
         Ok(None)
     }
@@ -152,10 +152,10 @@ impl Write for Output<'_> {
     }
 
     fn write_vectored(&mut self, parts: &[IoSlice<'_>]) -> io::Result<usize> {
-        match &mut self.sink {
-            Sink::File(file) => file.write_vectored(parts),
-            Sink::Direct(direct) => direct.write_vectored(parts),
-            Sink::Text(direct, guard) => {
+        match &mut self.writer {
+            Writer::File(file) => file.write_vectored(parts),
+            Writer::StreamWriter(direct) => direct.write_vectored(parts),
+            Writer::Text(direct, guard) => {
                 let Some(part) = parts.iter().find(|part| !part.is_empty()) else { return Ok(0) };
                 if !guard.admits(part) {
                     guard.has_refused = true;

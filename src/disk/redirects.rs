@@ -1,14 +1,14 @@
 //! The files and pipes that the shell has connected to standard output and standard error.
 
-use crate::disk::{FileSet, Location};
+use crate::disk::{CanonicalPath, FileSet};
 use crate::os::{self, Kind, Stat};
 
 const STDOUT: i32 = 1;
 const STDERR: i32 = 2;
 
-fn look_at(descriptor: i32) -> Option<(Location, Stat)> {
+fn look_at(descriptor: i32) -> Option<(CanonicalPath, Stat)> {
     let file = os::inherit(descriptor).ok()?;
-    Some((Location::of_open(&file).unwrap_or_default(), os::stat_file(&file).ok()?))
+    Some((CanonicalPath::of_open(&file).unwrap_or_default(), os::stat_file(&file).ok()?))
 }
 
 /// The files that a redirection may have emptied before we started: that of standard output, and

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::input::{Input, starts_as_encrypted};
-use crate::disk::{Existing, FileSet, Location, Place, parent_of};
-use crate::failure::{About, DiskFault, Failure, PlanFault, Result};
+use crate::disk::{CanonicalPath, Existing, FileSet, InputSource, parent_of};
+use crate::failure::{About, DiskError, Failure, PlanError, Result};
 use crate::file::Locked;
 use crate::format::MAGIC;
 use crate::name::Name;
@@ -17,15 +17,15 @@ use crate::os::{self, Kind, Stat, missing_is_none};
 #[derive(Clone)]
 pub(crate) struct Target {
     pub name: Name,
-    pub route: Route,
-    pub location: Location,
+    pub route: TargetKind,
+    pub location: CanonicalPath,
     /// What was there at the time `seen`.
     pub existing: Option<Stat>,
     seen: SystemTime,
 }
 
 #[derive(Clone)]
-pub(crate) enum Route {
+pub(crate) enum TargetKind {
     /// A regular file, which appears whole or not at all.
     File(PathBuf),
     /// A block device or FIFO, which is opened only to be written.
@@ -34,20 +34,20 @@ pub(crate) enum Route {
 }
 
 impl Target {
-    fn new(name: Name, route: Route, location: Location, existing: Option<Stat>) -> Self {
+    fn new(name: Name, route: TargetKind, location: CanonicalPath, existing: Option<Stat>) -> Self {
         Self { name, route, location, existing, seen: SystemTime::now() }
     }
 
     pub(crate) fn stdout() -> Result<Self> {
         let name = Name::Words("standard output");
-        Self::descriptor(1, name.clone()).map_err(DiskFault::Open).about(&name)
+        Self::descriptor(1, name.clone()).map_err(DiskError::Open).about(&name)
     }
 
     fn descriptor(number: i32, name: Name) -> io::Result<Self> {
         let file = os::inherit(number)?;
         let existing = Some(os::stat_file(&file)?);
-        let location = Location::of_open(&file).unwrap_or_default();
-        Ok(Self::new(name, Route::Descriptor(Arc::new(file)), location, existing))
+        let location = CanonicalPath::of_open(&file).unwrap_or_default();
+        Ok(Self::new(name, TargetKind::Descriptor(Arc::new(file)), location, existing))
     }
 
     /// A path that the user spelled out: the only kind that is followed through links.
@@ -56,16 +56,16 @@ impl Target {
             return Self::stdout();
         }
         let name = Name::of(argument);
-        let target = Self::follow(argument, &name).map_err(DiskFault::Create).about(&name)?;
-        if let Route::File(path) = &target.route {
+        let target = Self::follow(argument, &name).map_err(DiskError::Create).about(&name)?;
+        if let TargetKind::File(path) = &target.route {
             let name_ends_it = |last: &std::ffi::OsStr| {
                 path.as_os_str().as_encoded_bytes().ends_with(last.as_encoded_bytes())
             };
             if target.kind() == Some(Kind::Directory) || !path.file_name().is_some_and(name_ends_it)
             {
-                return Err(Failure::new(&name, DiskFault::OutputIsDirectory));
+                return Err(Failure::new(&name, DiskError::OutputIsDirectory));
             }
-            os::check_writable(parent_of(path)).map_err(DiskFault::Create).about(&name)?;
+            os::check_writable(parent_of(path)).map_err(DiskError::Create).about(&name)?;
         }
         Ok(target)
     }
@@ -88,12 +88,15 @@ impl Target {
                         path = parent_of(&path).join(fs::read_link(&path)?);
                         continue;
                     }
-                    (_, Some(Kind::Block | Kind::Fifo)) => (Route::Device(argument.into()), end),
-                    // A character device is opened now, because only that shows if it is a terminal.
-                    (_, Some(Kind::Other)) => {
-                        (Route::Descriptor(Arc::new(os::open_character_device(argument)?)), end)
+                    (_, Some(Kind::Block | Kind::Fifo)) => {
+                        (TargetKind::Device(argument.into()), end)
                     }
-                    _ => (Route::File(path), existing),
+                    // A character device is opened now, because only that shows if it is a terminal.
+                    (_, Some(Kind::Other)) => (
+                        TargetKind::Descriptor(Arc::new(os::open_character_device(argument)?)),
+                        end,
+                    ),
+                    _ => (TargetKind::File(path), existing),
                 };
             return Ok(Self::new(name.clone(), route, location, existing));
         }
@@ -102,19 +105,24 @@ impl Target {
     /// A path that we made from an input's.
     pub(crate) fn derived(path: PathBuf) -> Result<Self> {
         let name = Name::of(&path);
-        let (existing, location) = look_at(&path).map_err(DiskFault::Create).about(&name)?;
-        Ok(Self::new(name, Route::File(path), location, existing))
+        let (existing, location) = look_at(&path).map_err(DiskError::Create).about(&name)?;
+        Ok(Self::new(name, TargetKind::File(path), location, existing))
     }
 
     /// The place of an input that is to be replaced.
     pub(crate) fn in_place(path: &Path, input: Stat) -> Self {
-        Self::new(Name::of(path), Route::File(path.into()), Location::of(path), Some(input))
+        Self::new(
+            Name::of(path),
+            TargetKind::File(path.into()),
+            CanonicalPath::of(path),
+            Some(input),
+        )
     }
 
     /// Reads the header of the regular file that is there now, if there is one.
     pub(crate) fn peek(&self) -> Option<Result<Locked<Input<'static>>>> {
         let stat = self.existing.filter(|stat| stat.kind == Kind::Regular)?;
-        Some(Input::peek(&Place::File { path: self.path()?.into(), depth: 0, id: stat.id }))
+        Some(Input::peek(&InputSource::File { path: self.path()?.into(), depth: 0, id: stat.id }))
     }
 
     /// Whether what is there now is a file with contents that are not one of our encrypted files.
@@ -124,16 +132,16 @@ impl Target {
             return Ok(false);
         };
         let path = self.path().unwrap_or(self.location.path());
-        let place = Place::File { path: path.into(), depth: 0, id: stat.id };
+        let source = InputSource::File { path: path.into(), depth: 0, id: stat.id };
         let mut start = Vec::new();
         let read =
-            place.open().and_then(|file| file.take(MAGIC.len() as u64).read_to_end(&mut start));
-        read.map_err(DiskFault::Open).about(&self.name)?;
+            source.open().and_then(|file| file.take(MAGIC.len() as u64).read_to_end(&mut start));
+        read.map_err(DiskError::Open).about(&self.name)?;
         // A file of ours may be damaged, which is all the more reason to replace it.
         if start == MAGIC {
             return Ok(false);
         }
-        let Ok(Locked { mut frames, .. }) = Input::peek(&place) else { return Ok(true) };
+        let Ok(Locked { mut frames, .. }) = Input::peek(&source) else { return Ok(true) };
         // Notes or a mail can have armor in their midst, and the rest of them would be lost.
         Ok(frames.count_rest().is_err() || frames.surroundings().is_some())
     }
@@ -142,8 +150,8 @@ impl Target {
     /// cannot be read, so the file is opened by its path.
     fn is_encrypted_file(&self) -> bool {
         let Some(stat) = self.existing.filter(|stat| stat.len > 0) else { return false };
-        let place = Place::File { path: self.location.path().into(), depth: 0, id: stat.id };
-        starts_as_encrypted(&place) || Input::peek(&place).is_ok()
+        let source = InputSource::File { path: self.location.path().into(), depth: 0, id: stat.id };
+        starts_as_encrypted(&source) || Input::peek(&source).is_ok()
     }
 
     /// Looks past a network or FUSE file system's cache at a file that is to be replaced.
@@ -157,11 +165,11 @@ impl Target {
     /// Opens the regular file that is there now, and not through a link that has taken its place.
     pub(crate) fn open_existing(&self) -> io::Result<File> {
         let path = Path::new(".").join(self.path().ok_or(io::ErrorKind::NotFound)?);
-        Place::File { path, depth: 1, id: self.existing.and_then(|stat| stat.id) }.open()
+        InputSource::File { path, depth: 1, id: self.existing.and_then(|stat| stat.id) }.open()
     }
 
     /// Whether the output may be the file `other`, which is at `location`.
-    pub(crate) fn may_be(&self, location: Location, other: &Stat) -> bool {
+    pub(crate) fn may_be(&self, location: CanonicalPath, other: &Stat) -> bool {
         let mut files = FileSet::default();
         files.insert(location, other);
         self.is_among(&files)
@@ -174,7 +182,7 @@ impl Target {
     /// Refuses to write into one of `files`, as a shell's `>>` may have arranged.
     pub(crate) fn check_apart_from(&self, files: &FileSet) -> Result<()> {
         if self.is_among(files) {
-            Err(Failure::new(&self.name, PlanFault::OutputIsInput))
+            Err(Failure::new(&self.name, PlanError::OutputIsInput))
         } else {
             Ok(())
         }
@@ -182,15 +190,17 @@ impl Target {
 
     pub(crate) fn check_existing(&self, force: bool) -> Result<()> {
         let failure = match (&self.route, self.kind()) {
-            (Route::File(_), Some(Kind::Regular)) if !force => Failure::Disk(DiskFault::Exists),
-            (Route::File(_), Some(kind)) if kind != Kind::Regular => {
-                Failure::Disk(DiskFault::InTheWay)
+            (TargetKind::File(_), Some(Kind::Regular)) if !force => {
+                Failure::Disk(DiskError::Exists)
             }
-            (Route::Device(_), Some(Kind::Block)) if !force => {
-                Failure::Disk(DiskFault::BlockDevice)
+            (TargetKind::File(_), Some(kind)) if kind != Kind::Regular => {
+                Failure::Disk(DiskError::InTheWay)
             }
-            (Route::Descriptor(_), Some(Kind::Regular)) if self.is_encrypted_file() => {
-                Failure::Disk(DiskFault::AppendsToEncrypted)
+            (TargetKind::Device(_), Some(Kind::Block)) if !force => {
+                Failure::Disk(DiskError::BlockDevice)
+            }
+            (TargetKind::Descriptor(_), Some(Kind::Regular)) if self.is_encrypted_file() => {
+                Failure::Disk(DiskError::AppendsToEncrypted)
             }
             _ => return Ok(()),
         };
@@ -208,7 +218,7 @@ impl Target {
     }
 
     pub(crate) fn path(&self) -> Option<&Path> {
-        if let Route::File(path) = &self.route { Some(path) } else { None }
+        if let TargetKind::File(path) = &self.route { Some(path) } else { None }
     }
 
     pub(crate) fn is_pipe(&self) -> bool {
@@ -216,11 +226,14 @@ impl Target {
     }
 
     pub(crate) fn is_terminal(&self) -> bool {
-        matches!(&self.route, Route::Descriptor(file) if file.is_terminal())
+        matches!(&self.route, TargetKind::Descriptor(file) if file.is_terminal())
     }
 }
 
-fn look_at(path: &Path) -> io::Result<(Option<Stat>, Location)> {
+fn look_at(path: &Path) -> io::Result<(Option<Stat>, CanonicalPath)> {
     let existing = missing_is_none(os::stat_link(path))?;
-    Ok((existing, if existing.is_some() { Location::of(path) } else { Location::as_spelled(path) }))
+    Ok((
+        existing,
+        if existing.is_some() { CanonicalPath::of(path) } else { CanonicalPath::as_spelled(path) },
+    ))
 }

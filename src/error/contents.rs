@@ -11,7 +11,7 @@ pub(crate) enum Newer {
     #[error("cipher number {0} needs a newer aegis-enc")]
     Cipher(u8),
     #[error("all of its keys are of types that need a newer aegis-enc")]
-    Slots,
+    SlotSummary,
     #[error("it is signed with an algorithm or key size that this aegis-enc does not accept")]
     Signature,
 }

@@ -30,7 +30,7 @@ pub(crate) enum PluginError {
     #[error("the plugin ended before it was done{0}")]
     Ended(String),
     #[error("the plugin broke the protocol: it sent {0}")]
-    Babbled(&'static str),
+    ProtocolError(&'static str),
     #[error("the plugin failed: {0}")]
     Reported(String),
     #[error("the file has over {0} stanzas for plugins, so none was sent to this one")]

@@ -4,13 +4,13 @@ use std::io;
 
 use crate::cipher::BackendKind;
 use crate::error::{Error, holding, os_message};
-use crate::failure::{Findings, Slots};
+use crate::failure::{ParityFindings, SlotSummary};
 use crate::file::Health;
 use crate::name::Name;
 
 /// The command line asks for something that cannot be done.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum UsageFault {
+pub(crate) enum UsageError {
     /// The library has refused something that was typed on the command line.
     #[error("{0}")]
     Argument(Error),
@@ -59,9 +59,9 @@ pub(crate) enum UsageFault {
     #[error("is in the history's own directory")]
     InHistory,
     #[error("the secrets given are not all that open it: it is also for {0}")]
-    NotAllSecrets(Slots),
+    NotAllSecrets(SlotSummary),
     #[error("saving it would lock out {0}")]
-    FewerKeys(Slots),
+    FewerKeys(SlotSummary),
     #[error("it does not show whether its readers are those of AEGIS_ENC_RECIPIENTS_FILE")]
     UnknownReaders,
     #[error("saving it for the keys of AEGIS_ENC_RECIPIENTS_FILE would let more keys open it")]
@@ -72,13 +72,13 @@ pub(crate) enum UsageFault {
 
 /// A secret cannot be read, does not fit, or would be lost.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum SecretFault {
+pub(crate) enum SecretError {
     /// The message may name an invisible character that the passphrase holds.
     #[error("wrong passphrase or key{}", holding(.1))]
-    Wrong(Slots, Option<&'static str>),
+    Wrong(SlotSummary, Option<&'static str>),
     /// A plugin was given, and the file has slots of age's plain keys.
     #[error("wrong passphrase or key")]
-    NoSlotForPlugin(Slots),
+    NoSlotForPlugin(SlotSummary),
     #[error("wrong old passphrase, so nothing was rekeyed")]
     WrongOldPassphrase,
     #[error("the {0} given does not open this existing output, so nothing was changed")]
@@ -92,7 +92,7 @@ pub(crate) enum SecretFault {
     #[error("it holds a key itself, and must name a key's file")]
     KeyInVariable,
     #[error("line {0}: the key is mistyped or incomplete: {1}")]
-    Mistyped(usize, Mistake),
+    Mistyped(usize, TypingError),
     #[error("not a usable key file: {0}")]
     ProtectedKey(Error),
     #[error("not a key file: it is encrypted, and not to a passphrase")]
@@ -117,7 +117,7 @@ pub(crate) enum SecretFault {
 
 /// What is wrong with a key that was typed. No message shows any of it.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Mistake {
+pub(crate) enum TypingError {
     #[error("it has {found} characters after its prefix, where {wanted} belong")]
     Length { found: usize, wanted: usize },
     #[error(
@@ -130,7 +130,7 @@ pub(crate) enum Mistake {
 
 /// The editor, or the program of `--exec`, has let us down.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum ProgramFault {
+pub(crate) enum ProgramError {
     #[error("cannot run: {}", os_message(.0))]
     Start(io::Error),
     #[error("failed, with {0}")]
@@ -143,7 +143,7 @@ pub(crate) enum ProgramFault {
 
 /// `edit` cannot keep the text both safe and secret.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum EditFault {
+pub(crate) enum EditError {
     #[error("no directory in memory was found, and the plaintext must not reach a disk")]
     NoMemoryDirectory,
     #[error("the editor returned at once, and had changed nothing")]
@@ -156,17 +156,17 @@ pub(crate) enum EditFault {
 
 /// What reading a file has found wrong with it.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Verdict {
+pub(crate) enum VerifyError {
     #[error("{0}, and it does not open: the secret is wrong, or its place in the header is lost")]
     BeyondSalvage(Error),
     #[error("failed verification: it has damage")]
     NotIntact(Vec<std::ops::Range<u64>>),
     #[error("{0}; parity can repair all of it, exactly")]
-    Repairable(Findings),
+    Repairable(ParityFindings),
     #[error("beyond repair: {0}")]
-    BeyondRepair(Findings),
+    BeyondRepair(ParityFindings),
     #[error("{0}, which `repair` does not remove; all of its own data can still be had")]
-    Appended(Findings),
+    Appended(ParityFindings),
     #[error("it has no parity")]
     NoParity,
     #[error("truncated or extended: no whole file has this length")]
@@ -177,15 +177,15 @@ pub(crate) enum Verdict {
     Differs(usize),
 }
 
-impl Verdict {
+impl VerifyError {
     /// For a file whose parity has found something.
     pub(crate) fn on_parity(health: Health) -> Self {
         if health.is_over_limit() {
-            Self::BeyondRepair(Findings(health))
+            Self::BeyondRepair(ParityFindings(health))
         } else if health.has_appendage {
-            Self::Appended(Findings(health))
+            Self::Appended(ParityFindings(health))
         } else {
-            Self::Repairable(Findings(health))
+            Self::Repairable(ParityFindings(health))
         }
     }
 }

@@ -7,7 +7,7 @@ use crate::name::Name;
 
 /// One file cannot be opened, written or given its name.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum DiskFault {
+pub(crate) enum DiskError {
     #[error("cannot open: {}", os_message(.0))]
     Open(io::Error),
     #[error("cannot create: {}", os_message(.0))]
@@ -58,7 +58,7 @@ pub(crate) enum DiskFault {
     #[error("reading it gave {read} bytes, but its size is {size}, so it was kept")]
     WrongLength { read: u64, size: u64 },
     #[error("was written by something else during this run, so it was not replaced")]
-    Overtaken,
+    ModifiedConcurrently,
     #[error("was written by something else during this run, so this run's output is in {0}")]
     SetAside(Name),
     #[error("was written by something else while you were editing it")]
@@ -71,7 +71,7 @@ pub(crate) enum DiskFault {
 
 /// A batch refuses an input or its output, because something would be lost.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum PlanFault {
+pub(crate) enum PlanError {
     #[error("is a directory")]
     InputIsDirectory,
     #[error("would be the output of two inputs, one of them {0}")]
@@ -100,7 +100,7 @@ pub(crate) enum PlanFault {
 
 /// Something cannot go into an archive.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum PackFault {
+pub(crate) enum PackError {
     #[error("was kept, because there is nothing to pack in its place")]
     EmptySource,
     #[error("was removed or emptied while it was being packed")]
@@ -117,7 +117,7 @@ pub(crate) enum PackFault {
 
 /// Something cannot come out of an archive.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum RestoreFault {
+pub(crate) enum RestoreError {
     #[error("is not in the archive")]
     NotInArchive,
     #[error("was not unpacked: its name could lead out of the directory, or is no name here")]

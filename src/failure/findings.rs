@@ -8,9 +8,9 @@ use crate::size::Size;
 
 /// How much is damaged, and how near that is to the limit.
 #[derive(Debug)]
-pub(crate) struct Findings(pub Health);
+pub(crate) struct ParityFindings(pub Health);
 
-impl fmt::Display for Findings {
+impl fmt::Display for ParityFindings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Health { lost, strays, worst: (worst, limit), has_appendage, .. } = self.0;
         match (lost, has_appendage) {

@@ -1,11 +1,10 @@
 //! The failures of work on a history.
 
-use crate::archive::snapshot::RunId;
 use crate::name::Name;
 use crate::plural::count;
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum HistoryFault {
+pub(crate) enum HistoryError {
     #[error("another backup or prune is at work in it")]
     Busy,
     #[error("it is a directory, and has no snapshot")]
@@ -15,7 +14,7 @@ pub(crate) enum HistoryFault {
     #[error("a file in it has the highest count that there is")]
     CountUsedUp,
     #[error("the snapshot is damaged: it was written as {0}, and has been renamed")]
-    Renamed(RunId),
+    Renamed(String),
     #[error("the {0} given does not open the last snapshot, so nothing was written")]
     OtherSecret(&'static str),
     #[error("the last snapshot has this source, which is not given, so nothing was written")]

@@ -1,5 +1,6 @@
 //! Everything that can end a command or one file of it, by subject.
 
+mod archive;
 mod command;
 mod files;
 mod findings;
@@ -8,13 +9,15 @@ mod slots;
 
 use std::io;
 
-pub(crate) use command::{EditFault, Mistake, ProgramFault, SecretFault, UsageFault, Verdict};
-pub(crate) use files::{DiskFault, PackFault, PlanFault, RestoreFault};
-pub(crate) use findings::Findings;
-pub(crate) use history::HistoryFault;
-pub(crate) use slots::Slots;
+pub(crate) use archive::{ArchiveError, ArchiveResult, Stopped};
+pub(crate) use command::{
+    EditError, ProgramError, SecretError, TypingError, UsageError, VerifyError,
+};
+pub(crate) use files::{DiskError, PackError, PlanError, RestoreError};
+pub(crate) use findings::ParityFindings;
+pub(crate) use history::HistoryError;
+pub(crate) use slots::SlotSummary;
 
-use crate::archive;
 use crate::cipher::BackendKind;
 use crate::error::Error;
 use crate::name::Name;
@@ -27,27 +30,27 @@ pub(crate) enum Failure {
     #[error(transparent)]
     Library(#[from] Error),
     #[error(transparent)]
-    Archive(archive::Error),
+    Archive(ArchiveError),
     #[error(transparent)]
-    Usage(#[from] UsageFault),
+    Usage(#[from] UsageError),
     #[error(transparent)]
-    Secret(#[from] SecretFault),
+    Secret(#[from] SecretError),
     #[error(transparent)]
-    Program(#[from] ProgramFault),
+    Program(#[from] ProgramError),
     #[error(transparent)]
-    Edit(#[from] EditFault),
+    Edit(#[from] EditError),
     #[error(transparent)]
-    Verdict(#[from] Verdict),
+    Verify(#[from] VerifyError),
     #[error(transparent)]
-    Disk(#[from] DiskFault),
+    Disk(#[from] DiskError),
     #[error(transparent)]
-    Plan(#[from] PlanFault),
+    Plan(#[from] PlanError),
     #[error(transparent)]
-    Pack(#[from] PackFault),
+    Pack(#[from] PackError),
     #[error(transparent)]
-    Restore(#[from] RestoreFault),
+    Restore(#[from] RestoreError),
     #[error(transparent)]
-    History(#[from] HistoryFault),
+    History(#[from] HistoryError),
     #[error("there were warnings, and --strict was given")]
     Warned,
     #[error("the self-test failed")]
@@ -69,13 +72,9 @@ pub(crate) enum Failure {
     OfSnapshot(Box<Failure>),
 }
 
-impl From<archive::Error> for Failure {
-    fn from(error: archive::Error) -> Self {
-        if let archive::Error::Plaintext(error) = error {
-            error.into()
-        } else {
-            Self::Archive(error)
-        }
+impl From<ArchiveError> for Failure {
+    fn from(error: ArchiveError) -> Self {
+        if let ArchiveError::Plaintext(error) = error { error.into() } else { Self::Archive(error) }
     }
 }
 
@@ -112,7 +111,7 @@ impl Failure {
     pub(crate) fn is_shortage(&self) -> bool {
         use io::ErrorKind::{OutOfMemory, QuotaExceeded, StorageFull};
         let error: &io::Error = match self.cause() {
-            Self::Disk(DiskFault::Open(error) | DiskFault::Create(error)) => error,
+            Self::Disk(DiskError::Open(error) | DiskError::Create(error)) => error,
             Self::Library(Error::Write(error)) => error,
             cause => return matches!(cause, Self::Library(Error::Memory { .. })),
         };

@@ -6,9 +6,9 @@ use crate::keys::SlotType;
 use crate::plural::count;
 
 #[derive(Debug, Default)]
-pub(crate) struct Slots(Vec<&'static str>);
+pub(crate) struct SlotSummary(Vec<&'static str>);
 
-impl Slots {
+impl SlotSummary {
     /// `None` stands for a type that we do not know.
     pub(crate) fn of(types: impl Iterator<Item = Option<&'static SlotType>>) -> Self {
         let mut nouns: Vec<_> =
@@ -46,7 +46,7 @@ impl Slots {
     }
 }
 
-impl fmt::Display for Slots {
+impl fmt::Display for SlotSummary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let counted = self.0.chunk_by(PartialEq::eq).map(|same| count(same.len(), same[0]));
         f.write_str(&counted.collect::<Vec<_>>().join(", "))

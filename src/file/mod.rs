@@ -12,7 +12,7 @@ mod open;
 mod tests;
 
 pub(crate) use create::{Created, Options, Writer, create};
-pub(crate) use open::{Locked, Opened, Reader, Report, open, try_keyring, try_keyring_on_each};
+pub(crate) use open::{Locked, Opened, ReadReport, Reader, open, try_keyring, try_keyring_on_each};
 
 pub(crate) use crate::layer::{ARMOR_BEGIN, ARMOR_END, Health, Layer, Percent, repair};
 pub(crate) use crate::stream::{OnDamage, Outcome, Parallel, Serial, WHOLE, frames_in_buffer};

@@ -26,7 +26,7 @@ pub(crate) struct Locked<S> {
 impl<S: Source> Locked<S> {
     pub(crate) fn unlock(self, keyring: &Keyring, backend: Backend) -> Result<Opened<S>> {
         let unlocked = self.header.unlock(keyring, backend)?;
-        let at_start = Report {
+        let at_start = ReadReport {
             signer: unlocked.signer,
             opened_by: unlocked.opened_by,
             header_damage: unlocked.passed_over,
@@ -46,7 +46,7 @@ impl<S: Source> Locked<S> {
 /// A file's signer, the kind of slot that opened it, and the faults that reading has passed over so
 /// far. Damaged frames go to `OnDamage` instead.
 #[derive(Clone)]
-pub(crate) struct Report {
+pub(crate) struct ReadReport {
     pub signer: Option<VerifyingKey>,
     pub opened_by: &'static SlotType,
     pub header_damage: Option<Error>,
@@ -58,7 +58,7 @@ pub(crate) struct Report {
     pub has_other_text: bool,
 }
 
-impl Report {
+impl ReadReport {
     /// What parity has found, if some block was lost.
     pub(crate) fn losses(&self) -> Option<Health> {
         self.parity.filter(|health| health.lost > 0)
@@ -78,7 +78,7 @@ pub(crate) struct Opened<S> {
     payload: Payload,
     frames: Unwrapped<S>,
     strictness: Strictness,
-    at_start: Report,
+    at_start: ReadReport,
 }
 
 impl<S: Source> Opened<S> {
@@ -111,7 +111,7 @@ impl<S: Source> Opened<S> {
         sink.flush().map_err(Error::write).map(|()| outcome)
     }
 
-    pub(crate) fn report(&self) -> Report {
+    pub(crate) fn report(&self) -> ReadReport {
         self.at_start.with_findings_of(&self.frames)
     }
 
@@ -174,13 +174,13 @@ impl<S: Source> Opened<S> {
 /// Gives verified plaintext piece by piece.
 pub(crate) struct Reader<S> {
     pub frames: FrameReader<Unwrapped<S>>,
-    at_start: Report,
+    at_start: ReadReport,
 }
 
 impl<S: Source> Reader<S> {
-    pub(crate) fn report(&self) -> Report {
+    pub(crate) fn report(&self) -> ReadReport {
         let layer_damage = self.frames.appended_len.map(Error::Appended);
-        Report { layer_damage, ..self.at_start.clone() }.with_findings_of(self.frames.source())
+        ReadReport { layer_damage, ..self.at_start.clone() }.with_findings_of(self.frames.source())
     }
 }
 

@@ -50,17 +50,17 @@ fn is_plain(name: &[u8]) -> bool {
 /// Returns the rules that can be understood here, and whether that is all of them. Without
 /// `accounts` no name is looked up.
 pub(super) fn parse(text: &[u8], accounts: Option<&Accounts>) -> (Acl, bool) {
-    let (mut rules, mut is_whole) = (Vec::new(), true);
+    let (mut options, mut is_whole) = (Vec::new(), true);
     for line in text.split(|byte| b"\n,\0".contains(byte)) {
         let line = line.split(|byte| *byte == b'#').next().unwrap_or_default().trim_ascii();
         if !line.is_empty() {
             match parse_rule(line, accounts) {
-                Some(rule) => rules.push(rule),
+                Some(rule) => options.push(rule),
                 None => is_whole = false,
             }
         }
     }
-    (Acl(rules), is_whole)
+    (Acl(options), is_whole)
 }
 
 fn parse_rule(line: &[u8], accounts: Option<&Accounts>) -> Option<Rule> {

@@ -5,19 +5,19 @@ use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::history::State;
 use super::pack::{SourceFile, stored_name};
-use super::walk::{Excludes, Found, InputKind, Step, Walk, has_gone};
-use super::{Root, Sink, Survey, WalkEvent};
-use crate::archive::snapshot::{ContentHasher, Hash, SourcePath};
-use crate::archive::{Entry, EntryKind, Event, components, normal};
-use crate::failure::{DiskFault, Failure, Result};
+use super::walk::{Excludes, InputKind, Step, Walk, WalkEntry, has_gone};
+use super::{Sink, SourceRoot, SourceScanner, WalkEvent};
+use crate::archive::{ContentHasher, Entry, EntryKind, Event, Hash, components, normal};
+use crate::failure::{DiskError, Failure, Result};
+use crate::history::State;
+use crate::history::snapshot::SourcePath;
 use crate::name::Name;
 use crate::os::{self, Kind, Node};
 
 /// What a backup has under one name.
 #[derive(Clone, PartialEq, Eq)]
-pub(crate) enum Held {
+pub(crate) enum StoredEntry {
     File(Hash),
     Directory,
     Symlink(Vec<u8>),
@@ -33,18 +33,18 @@ pub(crate) enum Difference {
     Differs,
 }
 
-type Report<'a> = &'a mut dyn FnMut(Difference, &[u8]) -> Result<()>;
+type OnDifference<'a> = &'a mut dyn FnMut(Difference, &[u8]) -> Result<()>;
 
 /// All that a backup holds, by the names that `pack` gives.
 #[derive(Default)]
 pub(crate) struct Inventory {
     /// Each thing comes with whether the source has its name too.
-    held: BTreeMap<Vec<u8>, (Held, bool)>,
+    held: BTreeMap<Vec<u8>, (StoredEntry, bool)>,
     reading: Option<(Entry, ContentHasher)>,
 }
 
 impl Inventory {
-    pub(crate) fn insert(&mut self, name: &[u8], held: Held) {
+    pub(crate) fn insert(&mut self, name: &[u8], held: StoredEntry) {
         self.held.insert(normal(name), (held, false));
     }
 
@@ -52,7 +52,7 @@ impl Inventory {
         self.held.is_empty()
     }
 
-    fn get(&self, name: &[u8]) -> Option<&Held> {
+    fn get(&self, name: &[u8]) -> Option<&StoredEntry> {
         self.held.get(&normal(name)).map(|(held, _)| held)
     }
 
@@ -63,7 +63,7 @@ impl Inventory {
 
     /// Gives each root the name that the backup has for it, however its path is spelled now.
     /// `recorded` are the sources of a snapshot. An archive records none, and is matched by names.
-    pub(crate) fn rename_roots(&self, roots: &mut [Root], recorded: &[SourcePath]) {
+    pub(crate) fn rename_roots(&self, roots: &mut [SourceRoot], recorded: &[SourcePath]) {
         let has_parent = |name: &[u8]| {
             let parent = &name[..memchr::memrchr(b'/', name).unwrap_or(0)];
             !name.is_empty() && self.held.contains_key(parent)
@@ -80,7 +80,7 @@ impl Inventory {
 
     fn name_for(
         &self,
-        root: &Root,
+        root: &SourceRoot,
         recorded: &[SourcePath],
         tops: &[&[u8]],
         is_lone: bool,
@@ -123,11 +123,13 @@ impl Inventory {
             (Event::End, _) => {
                 let Some((entry, hasher)) = self.reading.take() else { return };
                 let held = match entry.kind {
-                    EntryKind::File => Held::File(hasher.finish(entry.size)),
-                    EntryKind::Directory => Held::Directory,
-                    EntryKind::Symlink => Held::Symlink(entry.link),
-                    EntryKind::HardLink => self.get(&entry.link).cloned().unwrap_or(Held::Other),
-                    EntryKind::Special => Held::Other,
+                    EntryKind::File => StoredEntry::File(hasher.finish(entry.size)),
+                    EntryKind::Directory => StoredEntry::Directory,
+                    EntryKind::Symlink => StoredEntry::Symlink(entry.link),
+                    EntryKind::HardLink => {
+                        self.get(&entry.link).cloned().unwrap_or(StoredEntry::Other)
+                    }
+                    EntryKind::Special => StoredEntry::Other,
                 };
                 self.insert(&entry.path, held);
             }
@@ -136,15 +138,15 @@ impl Inventory {
     }
 
     /// Takes the folders of `mirror`, which stands for `root`. Its files are the caller's to read.
-    pub(crate) fn add_folders(&mut self, mirror: &Path, root: &Root, excludes: &Excludes) {
+    pub(crate) fn add_folders(&mut self, mirror: &Path, root: &SourceRoot, excludes: &Excludes) {
         let Ok(mut walk) = Walk::of(mirror, excludes, InputKind::Ciphertext) else { return };
-        self.insert(&root.stored, Held::Directory);
+        self.insert(&root.stored, StoredEntry::Directory);
         while let Some(step) = walk.next() {
-            if let Step::Found(found) = step
+            if let Step::Entry(found) = step
                 && found.node.stat.kind == Kind::Directory
                 && walk.enter(&found).is_ok()
             {
-                self.insert(&root.stored_name_of(&found.relative), Held::Directory);
+                self.insert(&root.stored_name_of(&found.relative), StoredEntry::Directory);
             }
         }
     }
@@ -152,15 +154,15 @@ impl Inventory {
     /// Reports each difference from the trees at `roots`. What cannot be read fails in the sink.
     pub(crate) fn compare(
         mut self,
-        roots: &[Root],
-        survey: &Survey<'_>,
-        report: Report<'_>,
+        roots: &[SourceRoot],
+        scanner: &SourceScanner<'_>,
+        report: OnDifference<'_>,
     ) -> Result<()> {
         for root in roots {
-            self.compare_tree(root, survey, report)?;
+            self.compare_tree(root, scanner, report)?;
         }
         let excludes: Vec<Excludes> =
-            roots.iter().map(|root| survey.excludes.for_source(&root.given)).collect();
+            roots.iter().map(|root| scanner.excludes.for_source(&root.given)).collect();
         for (name, (held, is_in_source)) in &self.held {
             let mut sources = roots.iter().zip(&excludes);
             if !is_in_source
@@ -173,17 +175,22 @@ impl Inventory {
         Ok(())
     }
 
-    fn compare_tree(&mut self, root: &Root, survey: &Survey<'_>, report: Report<'_>) -> Result<()> {
-        let sink = survey.sink;
+    fn compare_tree(
+        &mut self,
+        root: &SourceRoot,
+        scanner: &SourceScanner<'_>,
+        report: OnDifference<'_>,
+    ) -> Result<()> {
+        let sink = scanner.sink;
         let cannot_open =
-            |path: &Path, error| sink.fail(&Failure::new(&Name::of(path), DiskFault::Open(error)));
+            |path: &Path, error| sink.fail(&Failure::new(&Name::of(path), DiskError::Open(error)));
         if let Err(error) = self.compare_one(root, &root.as_found(), sink, report)? {
             cannot_open(&root.given, error);
         }
         if root.node.stat.kind != Kind::Directory {
             return Ok(());
         }
-        let mut walk = match Walk::of(&root.given, &survey.excludes, InputKind::Plaintext) {
+        let mut walk = match Walk::of(&root.given, &scanner.excludes, InputKind::Plaintext) {
             Ok(walk) => walk,
             Err(error) => {
                 cannot_open(&root.given, error);
@@ -194,8 +201,8 @@ impl Inventory {
         let mut backups: Vec<PathBuf> = Vec::new();
         while let Some(step) = walk.next() {
             match step {
-                Step::Found(found) => {
-                    if survey.outputs.surely_contains(&found.path, &found.node.stat) {
+                Step::Entry(found) => {
+                    if scanner.outputs.surely_contains(&found.path, &found.node.stat) {
                         sink.on_walk(&found.path, WalkEvent::IsTheBackup);
                         backups.push(found.relative.clone());
                     }
@@ -205,7 +212,7 @@ impl Inventory {
                     }
                     let is_mount_point = found.node.stat.device() != root.node.stat.device();
                     if found.node.stat.kind == Kind::Directory
-                        && !(survey.stays_on_file_system && is_mount_point)
+                        && !(scanner.stays_on_file_system && is_mount_point)
                     {
                         compared = walk.enter(&found).map(drop);
                     }
@@ -219,7 +226,7 @@ impl Inventory {
                 Step::Unreadable(path, error) => cannot_open(&path, error),
                 Step::Vanished(path) => cannot_open(&path, io::ErrorKind::NotFound.into()),
                 Step::Displaced(path) => {
-                    sink.fail(&Failure::new(&Name::of(&path), DiskFault::Changed))
+                    sink.fail(&Failure::new(&Name::of(&path), DiskError::Changed))
                 }
                 Step::Restless => sink.on_walk(&root.given, WalkEvent::Restless),
             }
@@ -230,10 +237,10 @@ impl Inventory {
     /// The inner error says that the source could not be read.
     fn compare_one(
         &mut self,
-        root: &Root,
-        found: &Found,
+        root: &SourceRoot,
+        found: &WalkEntry,
         sink: &dyn Sink,
-        report: Report<'_>,
+        report: OnDifference<'_>,
     ) -> Result<io::Result<()>> {
         let name = root.stored_name_of(&found.relative);
         let key = normal(&name);
@@ -256,25 +263,25 @@ impl Inventory {
 }
 
 /// Whether `found` is a part of the backup at `backup`, and not another file that was put beside it.
-fn belongs_to(backup: &Path, found: &Found) -> bool {
+fn belongs_to(backup: &Path, found: &WalkEntry) -> bool {
     let is_ours = found.node.stat.kind == Kind::Directory
         || found.relative.extension() == Some("aegis".as_ref());
     found.relative == backup || is_ours && found.relative.starts_with(backup)
 }
 
 /// `backup` leaves its own state out, and nothing is lost with it.
-fn is_state(found: &Found) -> bool {
+fn is_state(found: &WalkEntry) -> bool {
     found.node.stat.kind == Kind::Regular
         && found.parent.open_file(&found.name).is_ok_and(|(file, _)| State::is_in(file))
 }
 
-fn is_as_held(found: &Found, held: &Held, sink: &dyn Sink) -> io::Result<bool> {
+fn is_as_held(found: &WalkEntry, held: &StoredEntry, sink: &dyn Sink) -> io::Result<bool> {
     match (found.node.stat.kind, held) {
-        (Kind::Directory, Held::Directory) => Ok(true),
-        (Kind::Symlink, Held::Symlink(target)) => {
+        (Kind::Directory, StoredEntry::Directory) => Ok(true),
+        (Kind::Symlink, StoredEntry::Symlink(target)) => {
             Ok(found.parent.read_link(&found.name)? == *target)
         }
-        (Kind::Regular, Held::File(hash)) => {
+        (Kind::Regular, StoredEntry::File(hash)) => {
             let (file, node) = found.parent.open_file(&found.name)?;
             // A file system that misreports holes has misled the backup, and must not mislead its proof.
             let node = Node { may_have_holes: false, ..node };
@@ -290,8 +297,13 @@ fn is_as_held(found: &Found, held: &Held, sink: &dyn Sink) -> io::Result<bool> {
 }
 
 /// Whether `name` is a folder above `root`, or something in `root` that is excluded.
-fn is_ancestor_or_excluded(name: &[u8], held: &Held, root: &Root, excludes: &Excludes) -> bool {
-    let (mut names, is_directory) = (components(name), *held == Held::Directory);
+fn is_ancestor_or_excluded(
+    name: &[u8],
+    held: &StoredEntry,
+    root: &SourceRoot,
+    excludes: &Excludes,
+) -> bool {
+    let (mut names, is_directory) = (components(name), *held == StoredEntry::Directory);
     for own in components(&root.stored) {
         match names.next() {
             Some(name) if name == own => {}

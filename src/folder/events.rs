@@ -30,7 +30,7 @@ pub(crate) trait Sink: Observer {
     fn has_only_failed(&self) -> bool;
 
     /// Whether `check` has passed. If not, its failure is reported.
-    fn passes(&self, check: Result<()>) -> bool {
+    fn report_if_failed(&self, check: Result<()>) -> bool {
         check.inspect_err(|failure| self.fail(failure)).is_ok()
     }
 
@@ -52,7 +52,7 @@ pub(crate) enum WalkEvent {
 }
 
 pub(crate) enum BatchEvent {
-    Skipped(Skip),
+    Skipped(SkipReason),
     /// The walk of this source has skipped so many links and special files.
     SkippedNonFiles {
         first: Name,
@@ -86,7 +86,7 @@ pub(crate) enum BatchEvent {
 
 /// Why a batch passes over a file.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Skip {
+pub(crate) enum SkipReason {
     OutputExists,
     Current,
     Excluded,
@@ -140,7 +140,7 @@ pub(crate) enum RestoreEvent {
     /// This hard link's target was lost to damage.
     Lost,
     FilledHoles,
-    Lacks(Loss),
+    Lacks(MetadataLoss),
 }
 
 /// What has been found of a history's part.
@@ -155,7 +155,7 @@ pub(crate) enum PartEvent {
 }
 
 /// Something that a restored file or directory lacks.
-pub(crate) enum Loss {
+pub(crate) enum MetadataLoss {
     Owner(io::Error),
     Mode(io::Error),
     Time(io::Error),

@@ -7,17 +7,20 @@ mod acl_text;
 mod batch;
 mod compare;
 mod events;
-pub(crate) mod history;
 mod pack;
 mod restore;
 mod walk;
 
-pub(crate) use batch::{Closed, Deletion, Derivation, Destination, Done, Given, Job, Mirror, Mode};
-pub(crate) use batch::{Outputs, Plan, Shortfall, Wanted, Worker};
-pub(crate) use compare::{Difference, Held, Inventory};
-pub(crate) use events::{
-    BatchEvent, Loss, PackEvent, PartEvent, RestoreEvent, Sink, Skip, WalkEvent,
+pub(crate) use batch::{
+    BatchOptions, ClosedOutput, Deletion, Destination, InputSpec, Job, JobOutcome, Mirror, Mode,
+    OutputSpec, OutputWarning, Outputs, Plan, Worker,
 };
-pub(crate) use pack::{OwnSecrets, Packer, Root, Survey};
-pub(crate) use restore::{OnExisting, Restorer, Rules, relay};
-pub(crate) use walk::{Doubt, Excludes, InputKind, SUFFIX, is_clutter};
+pub(crate) use compare::{Difference, Inventory, StoredEntry};
+pub(crate) use events::{
+    BatchEvent, MetadataLoss, PackEvent, PartEvent, RestoreEvent, Sink, SkipReason, WalkEvent,
+};
+pub(crate) use pack::{
+    Added, KeyDetector, Packer, SourceEntry, SourceFile, SourceRoot, SourceScanner, Store,
+};
+pub(crate) use restore::{OnExisting, RestoreOptions, Restorer, relay};
+pub(crate) use walk::{Excludes, InputKind, PatternWarning, SUFFIX, is_clutter};

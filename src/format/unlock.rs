@@ -118,7 +118,7 @@ impl Header {
         backend: Backend,
     ) -> Result<(Secret, &'static SlotType)> {
         if self.slot_types().all(|slot_type| slot_type.is_none()) {
-            return Err(Newer::Slots.into());
+            return Err(Newer::SlotSummary.into());
         }
         let all_types: Vec<u8> = self.slots.iter().map(|slot| slot.number).collect();
         let (wrapping, mut first_error) = (Wrapping { all_types: &all_types, backend }, None);

@@ -1,6 +1,6 @@
 //! The fuzz target for snapshots.
 
-use crate::archive::snapshot::{Snapshot, SnapshotWriter};
+use crate::history::snapshot::{Snapshot, SnapshotWriter};
 
 /// A snapshot that parses is the same once it has been written again. `data` is tried as zstd,
 /// and as the lines themselves.

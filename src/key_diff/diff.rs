@@ -1,19 +1,19 @@
 //! What follows from the evidence about a file's keys. Nothing here reads a file or tries a secret.
 
-use crate::failure::Slots;
+use crate::failure::SlotSummary;
 use crate::keys::{SLOT_TYPES, SlotType};
 
 /// How the keys of a new file would differ from those of an existing one.
 #[derive(Debug)]
 pub(crate) struct KeyDiff {
     /// The keys that both files have.
-    pub kept: Slots,
+    pub kept: SlotSummary,
     /// The keys that only the new file has.
-    pub added: Slots,
+    pub added: SlotSummary,
     /// The keys that only the existing file has.
-    pub lost: Slots,
+    pub lost: SlotSummary,
     /// The existing file's keys that may or may not be among the new file's.
-    pub unknown: Slots,
+    pub unknown: SlotSummary,
     pub signer: SignerDiff,
 }
 
@@ -54,10 +54,10 @@ pub(super) struct Evidence {
 impl KeyDiff {
     pub(super) fn from_evidence(evidence: &Evidence) -> Self {
         let mut diff = Self {
-            kept: Slots::default(),
-            added: Slots::default(),
-            lost: Slots::of(evidence.slots.iter().copied().filter(Option::is_none)),
-            unknown: Slots::default(),
+            kept: SlotSummary::default(),
+            added: SlotSummary::default(),
+            lost: SlotSummary::of(evidence.slots.iter().copied().filter(Option::is_none)),
+            unknown: SlotSummary::default(),
             signer: evidence.signer,
         };
         for slot_type in SLOT_TYPES {

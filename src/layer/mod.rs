@@ -4,7 +4,7 @@ mod armor;
 mod binary;
 mod lookalike;
 mod parity;
-mod taped;
+mod rewindable;
 mod unwrapped;
 mod wrapped;
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::armor::ArmorDecoder;
 use super::binary::BinaryDecoder;
 use super::parity::{self, Health, ParityDecoder};
-use super::taped::Taped;
+use super::rewindable::Rewindable;
 use super::{Layer, Surroundings, lookalike};
 use crate::error::{Error, ErrorKind, Newer, ParityError, Result};
 use crate::format::{Header, MAGIC, Strictness};
@@ -34,7 +34,7 @@ enum Start {
 }
 
 impl Start {
-    fn read(stored: &mut Taped<'_>, strictness: Strictness) -> Result<Self> {
+    fn read(stored: &mut Rewindable<'_>, strictness: Strictness) -> Result<Self> {
         let (mut held, mut lookalike) = (Vec::new(), None);
         source::append(stored, &mut held, MAGIC.len())?;
         if held != MAGIC {
@@ -61,7 +61,7 @@ impl Start {
 
 /// Whether `stored` starts with a sound header, binary or armored.
 pub(super) fn starts_without_parity(mut stored: impl Source) -> bool {
-    match Start::read(&mut Taped::new(&mut stored, 0), Strictness::Strict) {
+    match Start::read(&mut Rewindable::new(&mut stored, 0), Strictness::Strict) {
         Ok(Start::Binary(..)) => true,
         Ok(Start::Armor(decoder)) => {
             Unwrapped::open_armor(stored, decoder, Strictness::Strict).is_ok()
@@ -81,9 +81,9 @@ impl<S: Source> Unwrapped<S> {
     /// armor nor a sound header is found. An intact file with parity comes this way too, since its
     /// version number reads as too new.
     pub(crate) fn open(mut stored: S, strictness: Strictness) -> Result<(Self, Header)> {
-        let mut taped = Taped::new(&mut stored, parity::MOST_LOST_AT_START);
-        let start = Start::read(&mut taped, strictness);
-        let tape = taped.into_tape();
+        let mut rewindable = Rewindable::new(&mut stored, parity::MAX_LOST_AT_START);
+        let start = Start::read(&mut rewindable, strictness);
+        let tape = rewindable.into_tape();
         stored.set_searching(false);
         match (start, tape) {
             (Ok(Start::Binary(header, decoder)), _) => Ok((Self::new(stored, decoder), header)),

@@ -45,8 +45,8 @@ pub(crate) use group_sync::{
 };
 pub(crate) use held::{HeldSignals, hold_signals};
 pub(crate) use stat::{
-    FileId, Kind, Modification, Node, Stat, current_stat, distance, is_directory, kind_at,
-    missing_is_none, system_time,
+    FileId, Kind, Modification, Node, Owner, Stat, Time, current_stat, distance, is_directory,
+    kind_at, missing_is_none, system_time,
 };
 pub(crate) use system::{
     Accounts, DEFAULT_EDITOR, Directory, END_OF_INPUT, FeedPipe, RawPath, SHELL, Spawned, Terminal,

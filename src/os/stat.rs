@@ -4,8 +4,6 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use crate::archive::Time;
-
 /// The identity of a file, which all of its names share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct FileId(pub u64, pub u64);
@@ -99,7 +97,7 @@ impl Stat {
     ///
     /// A round modification time alone shows no rounding, since we may have set it. The ctime,
     /// which only the file system sets, must be as round.
-    pub(crate) fn is_dated(&self, time: SystemTime) -> bool {
+    pub(crate) fn mtime_matches(&self, time: SystemTime) -> bool {
         const TICKS: [u32; 5] = [1_000_000_000, 10_000_000, 1_000_000, 1_000, 100];
         let Some(own) = self.modified else { return false };
         let fraction = distance(own, SystemTime::UNIX_EPOCH).subsec_nanos();
@@ -160,4 +158,19 @@ pub(crate) fn missing_is_none(stat: io::Result<Stat>) -> io::Result<Option<Stat>
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         stat => stat.map(Some),
     }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Time {
+    /// Since 1970, rounded down.
+    pub seconds: i64,
+    pub nanoseconds: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Owner {
+    pub uid: u32,
+    pub gid: u32,
+    pub user: Vec<u8>,
+    pub group: Vec<u8>,
 }

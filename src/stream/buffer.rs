@@ -11,11 +11,11 @@ use crate::size::Size;
 
 /// A buffer is large enough to make system calls rare, and half of a common L2 cache.
 const PREFERRED_LEN: usize = 512 << 10;
-const MOST_FRAMES: usize = 128;
+const MAX_FRAMES: usize = 128;
 const CACHE_LINE: usize = 64;
 
 pub(crate) fn frames_in_buffer(chunk_len: usize) -> usize {
-    (PREFERRED_LEN / chunk_len).clamp(1, MOST_FRAMES)
+    (PREFERRED_LEN / chunk_len).clamp(1, MAX_FRAMES)
 }
 
 /// Whether bytes are bare chunks, or frames with their tags.

@@ -7,10 +7,10 @@ use clap::{Args, ValueHint, value_parser};
 
 use super::excludes::excludes;
 use super::histories::{When, when};
-use super::options::{SECRETS, Sealing, Secrets, ThreadCount, Trust};
+use super::options::{EncryptionArgs, SECRETS, SecretArgs, ThreadCount, TrustArgs};
 use super::values::percent;
 use crate::cipher::Backend;
-use crate::cli::report::Console;
+use crate::cli::messages::Console;
 use crate::disk::Durability;
 use crate::failure::Result;
 use crate::file::{Layer, Options, Percent};
@@ -25,7 +25,7 @@ pub(crate) struct Pack {
     #[arg(value_name = "PATH", required = true)]
     pub paths: Vec<PathBuf>,
     #[command(flatten)]
-    pub packing: Packing,
+    pub packing: PackingArgs,
     /// Write to PATH; - is standard output
     #[arg(short, long, value_name = "PATH", conflicts_with = "stdout", help_heading = OUTPUT)]
     pub output: Option<PathBuf>,
@@ -42,7 +42,7 @@ pub(crate) struct Pack {
 
 /// What `pack` and `backup` share.
 #[derive(Args)]
-pub(crate) struct Packing {
+pub(crate) struct PackingArgs {
     /// Leave out what matches a gitignore pattern; repeats
     #[arg(long, value_name = "GLOB")]
     exclude: Vec<String>,
@@ -61,7 +61,7 @@ pub(crate) struct Packing {
     #[command(flatten)]
     pub threads: ThreadCount,
     #[command(flatten)]
-    pub sealing: Sealing,
+    pub encryption: EncryptionArgs,
     /// Add 1 to 50% of parity, to repair damage
     #[arg(long, value_name = "PERCENT", value_parser = percent, help_heading = OUTPUT)]
     parity: Option<Percent>,
@@ -70,7 +70,7 @@ pub(crate) struct Packing {
     no_sync: bool,
 }
 
-impl Packing {
+impl PackingArgs {
     pub(crate) fn layer(&self) -> Layer {
         self.parity.map_or(Layer::Binary, Layer::Parity)
     }
@@ -111,9 +111,9 @@ pub(crate) struct ArchiveInput {
     #[arg(long, value_name = "FILE", hide_short_help = true)]
     exclude_from: Vec<PathBuf>,
     #[command(flatten)]
-    pub secrets: Secrets,
+    pub secrets: SecretArgs,
     #[command(flatten, next_help_heading = SECRETS)]
-    pub trust: Trust,
+    pub trust: TrustArgs,
 }
 
 impl ArchiveInput {

@@ -10,10 +10,12 @@ use super::archives::{List, Pack, Unpack};
 use super::examples::*;
 use super::histories::{Backup, Prune, When, when};
 use super::keys::{Edit, Keygen, Pubkey, Rekey};
-use super::options::{Inputs, Outputs, SECRETS, Sealing, Secrets, ThreadCount, Trust};
+use super::options::{
+    EncryptionArgs, InputArgs, OutputArgs, SECRETS, SecretArgs, ThreadCount, TrustArgs,
+};
 use super::values::{backend, chunk_size, cipher, message_size, percent};
 use crate::cipher::{BackendKind, Cipher};
-use crate::failure::{Failure, Result, UsageFault};
+use crate::failure::{Failure, Result, UsageError};
 use crate::file::Percent;
 use crate::format::ChunkSize;
 use crate::size::Size;
@@ -47,7 +49,7 @@ impl Cli {
     /// The parser misses this conflict when the command stands between the two.
     pub(crate) fn check(&self) -> Result<()> {
         if self.quiet && self.verbose {
-            Err(Failure::Usage(UsageFault::Conflict("--quiet", "--verbose")))
+            Err(Failure::Usage(UsageError::Conflict("--quiet", "--verbose")))
         } else {
             Ok(())
         }
@@ -144,7 +146,7 @@ impl Command {
 #[derive(Args)]
 pub(crate) struct Encrypt {
     #[command(flatten)]
-    pub inputs: Inputs,
+    pub inputs: InputArgs,
     /// The cipher [default: aegis-256x4]
     #[arg(long, value_name = "C", value_parser = cipher(), ignore_case = true, hide_short_help = true)]
     pub cipher: Option<Cipher>,
@@ -154,9 +156,9 @@ pub(crate) struct Encrypt {
     #[command(flatten)]
     pub threads: ThreadCount,
     #[command(flatten)]
-    pub sealing: Sealing,
+    pub encryption: EncryptionArgs,
     #[command(flatten)]
-    pub outputs: Outputs,
+    pub outputs: OutputArgs,
     /// Write text instead of binary
     #[arg(short, long, help_heading = "Output")]
     pub armor: bool,
@@ -192,15 +194,15 @@ pub(crate) struct Encrypt {
 #[derive(Args)]
 pub(crate) struct Decrypt {
     #[command(flatten)]
-    pub inputs: Inputs,
+    pub inputs: InputArgs,
     #[command(flatten)]
     pub threads: ThreadCount,
     #[command(flatten)]
-    pub secrets: Secrets,
+    pub secrets: SecretArgs,
     #[command(flatten, next_help_heading = SECRETS)]
-    pub trust: Trust,
+    pub trust: TrustArgs,
     #[command(flatten)]
-    pub outputs: Outputs,
+    pub outputs: OutputArgs,
     /// Start at this byte of the plaintext
     #[arg(long, value_name = "SIZE", conflicts_with = "rm", help_heading = "Part of a file")]
     pub offset: Option<Size>,
@@ -225,13 +227,13 @@ pub(crate) struct Decrypt {
 #[derive(Args)]
 pub(crate) struct Verify {
     #[command(flatten)]
-    pub inputs: Inputs,
+    pub inputs: InputArgs,
     #[command(flatten)]
     pub threads: ThreadCount,
     #[command(flatten)]
-    pub secrets: Secrets,
+    pub secrets: SecretArgs,
     #[command(flatten, next_help_heading = SECRETS)]
-    pub trust: Trust,
+    pub trust: TrustArgs,
     /// Print one line of JSON for each file
     #[arg(long, help_heading = None)]
     pub json: bool,
@@ -249,7 +251,7 @@ pub(crate) struct Verify {
 #[derive(Args)]
 pub(crate) struct Inspect {
     #[command(flatten)]
-    pub inputs: Inputs,
+    pub inputs: InputArgs,
     /// Show which of these public keys each file is marked for; repeats
     #[arg(short = 'R', long, value_name = "FILE")]
     pub recipients_file: Vec<PathBuf>,
@@ -261,7 +263,7 @@ pub(crate) struct Inspect {
 #[derive(Args)]
 pub(crate) struct Repair {
     #[command(flatten)]
-    pub inputs: Inputs,
+    pub inputs: InputArgs,
     /// Change nothing; exit 8 if repair is needed, 4 if it would fail
     #[arg(long)]
     pub check: bool,

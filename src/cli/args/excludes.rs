@@ -3,10 +3,10 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use crate::cli::report::Console;
-use crate::disk::Place;
-use crate::failure::{About, DiskFault, Result, UsageFault};
-use crate::folder::{Doubt, Excludes};
+use crate::cli::messages::Console;
+use crate::disk::InputSource;
+use crate::failure::{About, DiskError, Result, UsageError};
+use crate::folder::{Excludes, PatternWarning};
 use crate::keys::MAX_TEXT_LEN;
 use crate::name::Name;
 
@@ -23,13 +23,15 @@ pub(super) fn excludes(
     }
     patterns.extend_from_slice(given);
     let excludes =
-        Excludes::new(&patterns, caches).map_err(|error| UsageFault::Pattern(error.into()))?;
+        Excludes::new(&patterns, caches).map_err(|error| UsageError::Pattern(error.into()))?;
     for (pattern, doubt) in &excludes.doubts {
         let warning = match doubt {
-            Doubt::Braces => {
+            PatternWarning::Braces => {
                 "braces are plain characters, as in git, so write a pattern for each name"
             }
-            Doubt::UnclosedBracket => "its [ is never closed, so it is taken as a plain character",
+            PatternWarning::UnclosedBracket => {
+                "its [ is never closed, so it is taken as a plain character"
+            }
         };
         console.warn(&Name::of(pattern.as_ref()), warning);
     }
@@ -37,10 +39,10 @@ pub(super) fn excludes(
 }
 
 fn read_patterns(path: &Path) -> Result<Vec<String>> {
-    let (file, mut bytes) = (Place::new(path).open().map_err(DiskFault::Open)?, Vec::new());
-    file.take(MAX_TEXT_LEN as u64 + 1).read_to_end(&mut bytes).map_err(DiskFault::Open)?;
+    let (file, mut bytes) = (InputSource::new(path).open().map_err(DiskError::Open)?, Vec::new());
+    file.take(MAX_TEXT_LEN as u64 + 1).read_to_end(&mut bytes).map_err(DiskError::Open)?;
     if bytes.len() > MAX_TEXT_LEN {
-        return Err(UsageFault::PatternsTooLarge.into());
+        return Err(UsageError::PatternsTooLarge.into());
     }
     // A byte order mark overrides the encoding, so this reads UTF-16 too.
     let (text, _, _) = encoding_rs::UTF_8.decode(&bytes);
@@ -50,7 +52,7 @@ fn read_patterns(path: &Path) -> Result<Vec<String>> {
         let line = line.trim_start_matches('\u{feff}');
         // A pattern with a character that cannot be read would match nothing, and so leak.
         if line.contains('\0') || !line.starts_with('#') && line.contains('\u{fffd}') {
-            return Err(UsageFault::PatternsNotText(index + 1).into());
+            return Err(UsageError::PatternsNotText(index + 1).into());
         }
         patterns.push(line.into());
     }

@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::TimeZone;
 
-use super::archives::{OUTPUT, Packing};
-use super::options::{SECRETS, Secrets, Trust};
-use crate::folder::history::Retention;
+use super::archives::{OUTPUT, PackingArgs};
+use super::options::{SECRETS, SecretArgs, TrustArgs};
+use crate::history::Retention;
 
 // A nightly run is bound by compression, and level 2 saves a quarter of its time for 5% more space.
 #[derive(Args)]
@@ -19,7 +19,7 @@ pub(crate) struct Backup {
     #[arg(value_name = "PATH", required = true)]
     pub paths: Vec<PathBuf>,
     #[command(flatten)]
-    pub packing: Packing,
+    pub packing: PackingArgs,
     /// The history's directory, which is made if need be
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, help_heading = OUTPUT)]
     pub to: PathBuf,
@@ -66,9 +66,9 @@ pub(crate) struct Prune {
     #[arg(short = 'n', long)]
     pub dry_run: bool,
     #[command(flatten)]
-    pub secrets: Secrets,
+    pub secrets: SecretArgs,
     #[command(flatten, next_help_heading = SECRETS)]
-    pub trust: Trust,
+    pub trust: TrustArgs,
 }
 
 impl Prune {

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use clap::{Args, ValueHint};
 
 use super::options::{
-    Inputs, KDF_LIMIT, KdfCost, KeyPassphrase, Resigning, Sealing, Secrets, ThreadCount, Trust,
+    EncryptionArgs, InputArgs, KDF_LIMIT, KdfCost, KeyPassphrase, ResigningArgs, SecretArgs,
+    ThreadCount, TrustArgs,
 };
 use super::values::{KeyType, percent_or_none};
 use crate::file::Layer;
@@ -19,7 +20,7 @@ const NEW: &str = "New secrets (they replace all old ones; none given: a prompt)
 #[command(mut_arg("files", |files| files.required(true).help("Files to replace")))]
 pub(crate) struct Rekey {
     #[command(flatten)]
-    pub inputs: Inputs,
+    pub inputs: InputArgs,
     /// Keep the secrets given, to add parity or sign
     #[arg(long)]
     #[arg(conflicts_with_all = ["new_source", "new_key", "new_recipient", "new_recipients_file", "kdf_memory", "kdf_passes"])]
@@ -36,7 +37,7 @@ pub(crate) struct Rekey {
     #[command(flatten)]
     pub threads: ThreadCount,
     #[command(flatten)]
-    pub secrets: Secrets,
+    pub secrets: SecretArgs,
     /// Ask for a passphrase, even with keys
     #[arg(long, group = "new_source", help_heading = NEW)]
     pub new_passphrase: bool,
@@ -58,14 +59,14 @@ pub(crate) struct Rekey {
     #[command(flatten, next_help_heading = NEW)]
     pub cost: KdfCost,
     #[command(flatten, next_help_heading = SIGNATURES)]
-    pub trust: Trust,
+    pub trust: TrustArgs,
     /// Sign the new files with an SSH key
     ///
     /// It needs --signer or --trust-unsigned, so that a forgery does not gain a good signature.
     #[arg(long, value_name = "KEY", help_heading = SIGNATURES)]
     pub sign: Option<PathBuf>,
     #[command(flatten, next_help_heading = SIGNATURES)]
-    pub resigning: Resigning,
+    pub resigning: ResigningArgs,
 }
 
 #[derive(Args)]
@@ -79,11 +80,11 @@ pub(crate) struct Edit {
     #[arg(short, long)]
     pub force: bool,
     #[command(flatten)]
-    pub sealing: Sealing,
+    pub encryption: EncryptionArgs,
     #[command(flatten, next_help_heading = SIGNATURES)]
-    pub trust: Trust,
+    pub trust: TrustArgs,
     #[command(flatten, next_help_heading = SIGNATURES)]
-    pub resigning: Resigning,
+    pub resigning: ResigningArgs,
 }
 
 const PROTECTION: &str = "Protecting the key file";

@@ -20,6 +20,8 @@ pub(crate) use examples::{
 };
 pub(crate) use histories::{Backup, Prune, When};
 pub(crate) use keys::{Edit, Keygen, Pubkey, Rekey};
-pub(crate) use options::{Inputs, KdfCost, Outputs, Resigning, Sealing, Secrets, Trust};
+pub(crate) use options::{
+    EncryptionArgs, InputArgs, KdfCost, OutputArgs, ResigningArgs, SecretArgs, TrustArgs,
+};
 pub(crate) use parse::parse;
 pub(crate) use values::{KeySource, KeyType, PassphraseSource};

@@ -9,10 +9,10 @@ use clap::{ArgGroup, Args, ValueHint, value_parser};
 use super::excludes::excludes;
 use super::parse::words_after_passphrase_flags;
 use super::values::{KeySource, PassphraseSource};
-use crate::cli::report::Console;
-use crate::disk::{Content, Durability, FileSet, Place, Policy};
-use crate::failure::{Failure, Result, UsageFault};
-use crate::folder::{Derivation, Destination, Excludes, Given};
+use crate::cli::messages::Console;
+use crate::disk::{ContentKind, Durability, FileSet, InputSource, WritePolicy};
+use crate::failure::{Failure, Result, UsageError};
+use crate::folder::{BatchOptions, Destination, Excludes, InputSpec};
 use crate::kdf::Cost;
 use crate::os::Threads;
 use crate::size::Size;
@@ -22,7 +22,7 @@ pub(super) const SECRETS: &str = "Secrets (any one opens the file; none given: a
 
 #[derive(Args, Clone, Default)]
 #[command(group = ArgGroup::new("walk").multiple(true))]
-pub(crate) struct Inputs {
+pub(crate) struct InputArgs {
     /// Files to read; none, or -, is standard input
     #[arg(value_name = "FILE")]
     pub files: Vec<PathBuf>,
@@ -43,7 +43,7 @@ pub(crate) struct Inputs {
     pub(super) program: Option<PathBuf>,
 }
 
-impl Inputs {
+impl InputArgs {
     pub(crate) fn of(files: Vec<PathBuf>) -> Self {
         Self { files, ..Self::default() }
     }
@@ -53,9 +53,9 @@ impl Inputs {
     }
 
     /// What a batch is to be made from. No walk takes `secret_files` for inputs.
-    pub(crate) fn given(&self, secret_files: &FileSet, console: &Console) -> Result<Given> {
-        Ok(Given {
-            places: self.places().collect(),
+    pub(crate) fn given(&self, secret_files: &FileSet, console: &Console) -> Result<InputSpec> {
+        Ok(InputSpec {
+            sources: self.sources().collect(),
             is_recursive: self.recursive,
             excludes: self.excludes(console)?,
             secret_files: secret_files.clone(),
@@ -67,10 +67,10 @@ impl Inputs {
     /// The same for a command that writes outputs. People who know `cp` type `encrypt IN OUT`.
     pub(crate) fn given_for(
         &self,
-        outputs: &Outputs,
+        outputs: &OutputArgs,
         secret_files: &FileSet,
         console: &Console,
-    ) -> Result<Given> {
+    ) -> Result<InputSpec> {
         let mut given = self.given(secret_files, console)?;
         if let [_, second] = &self.files[..]
             && matches!(outputs.destination(), Destination::Beside)
@@ -80,9 +80,9 @@ impl Inputs {
         Ok(given)
     }
 
-    fn places(&self) -> impl Iterator<Item = Place> {
-        let named = self.files.iter().map(|argument| Place::new(argument));
-        let unnamed = self.program.clone().map_or(Place::Stdin, Place::Program);
+    fn sources(&self) -> impl Iterator<Item = InputSource> {
+        let named = self.files.iter().map(|argument| InputSource::new(argument));
+        let unnamed = self.program.clone().map_or(InputSource::Stdin, InputSource::Program);
         named.chain(self.files.is_empty().then_some(unnamed))
     }
 
@@ -91,19 +91,19 @@ impl Inputs {
     }
 
     pub(crate) fn use_stdin(&self) -> bool {
-        self.places().any(|place| place.is_stdin())
+        self.sources().any(|place| place.is_stdin())
     }
 
-    /// Given `examples`, shows them rather than wait for a terminal that nobody asked us to read.
+    /// InputSpec `examples`, shows them rather than wait for a terminal that nobody asked us to read.
     pub(crate) fn check(&self, examples: Option<&'static str>) -> Result<()> {
         match examples {
             Some(examples)
                 if self.files.is_empty() && self.use_stdin() && io::stdin().is_terminal() =>
             {
-                Err(Failure::Usage(UsageFault::NoInput { examples }))
+                Err(Failure::Usage(UsageError::NoInput { examples }))
             }
-            _ if self.places().filter(Place::is_stdin).count() > 1 => {
-                Err(Failure::Usage(UsageFault::StdinTwice))
+            _ if self.sources().filter(InputSource::is_stdin).count() > 1 => {
+                Err(Failure::Usage(UsageError::StdinTwice))
             }
             _ => Ok(()),
         }
@@ -112,7 +112,7 @@ impl Inputs {
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
-pub(crate) struct Outputs {
+pub(crate) struct OutputArgs {
     /// Write to PATH; - is standard output
     #[arg(short, long, value_name = "PATH", conflicts_with_all = ["stdout", "output_dir"])]
     pub output: Option<PathBuf>,
@@ -142,7 +142,7 @@ pub(crate) struct Outputs {
     pub dry_run: bool,
 }
 
-impl Outputs {
+impl OutputArgs {
     /// The one output, if `-o` or `-c` names it.
     pub(crate) fn given(&self) -> Option<&Path> {
         self.output.as_deref().or(self.stdout.then_some(Path::new("-")))
@@ -156,22 +156,22 @@ impl Outputs {
         }
     }
 
-    pub(crate) fn derivation(&self) -> Derivation {
-        Derivation {
+    pub(crate) fn derivation(&self) -> BatchOptions {
+        BatchOptions {
             skips_existing: self.skip_existing,
             removes_inputs: self.rm,
             preserves: self.preserve,
         }
     }
 
-    pub(crate) fn policy(&self, content: Content) -> Policy {
-        Policy::new(content, Durability::unless(self.no_sync), self.force)
+    pub(crate) fn policy(&self, content: ContentKind) -> WritePolicy {
+        WritePolicy::new(content, Durability::unless(self.no_sync), self.force)
     }
 }
 
 #[derive(Args)]
 #[command(next_help_heading = SECRETS)]
-pub(crate) struct Secrets {
+pub(crate) struct SecretArgs {
     /// Ask for a passphrase, even with keys
     #[arg(short, long, group = "passphrase_source")]
     passphrase: bool,
@@ -206,7 +206,7 @@ pub(crate) struct Secrets {
     pub is_default: bool,
 }
 
-impl Secrets {
+impl SecretArgs {
     pub(crate) fn are_given(&self) -> bool {
         self.has_keys() || self.passphrase().is_some()
     }
@@ -235,9 +235,9 @@ impl Secrets {
 
 /// The secrets of the commands that encrypt.
 #[derive(Args)]
-pub(crate) struct Sealing {
+pub(crate) struct EncryptionArgs {
     #[command(flatten)]
-    pub secrets: Secrets,
+    pub secrets: SecretArgs,
     /// A public key, age1... or ssh-...; repeats
     #[arg(short, long, value_name = "KEY", help_heading = SECRETS)]
     pub recipient: Vec<String>,
@@ -256,7 +256,7 @@ pub(crate) struct Sealing {
     pub has_default_recipients: bool,
 }
 
-impl Sealing {
+impl EncryptionArgs {
     pub(crate) fn has_public_keys(&self) -> bool {
         !self.recipient.is_empty() || !self.recipients_file.is_empty()
     }
@@ -264,7 +264,7 @@ impl Sealing {
 
 /// What may become of the signature of a file that is replaced.
 #[derive(Args)]
-pub(crate) struct Resigning {
+pub(crate) struct ResigningArgs {
     /// With --sign, take files that have no signature
     #[arg(long, requires = "sign", hide_short_help = true)]
     pub trust_unsigned: bool,
@@ -274,7 +274,7 @@ pub(crate) struct Resigning {
 }
 
 #[derive(Args)]
-pub(crate) struct Trust {
+pub(crate) struct TrustArgs {
     /// Require a signature by an SSH public key in FILE
     ///
     /// FILE has lines as in a .pub or authorized_keys file. The option repeats, and any one of the
@@ -318,11 +318,11 @@ impl KdfCost {
 
     pub(crate) fn chosen(&self, has_passphrase: bool) -> Result<Cost> {
         if !has_passphrase && self.is_given() {
-            return Err(UsageFault::Needs("--kdf-memory or --kdf-passes", "a passphrase").into());
+            return Err(UsageError::Needs("--kdf-memory or --kdf-passes", "a passphrase").into());
         }
         let memory = self.kdf_memory.unwrap_or(Cost::DEFAULT.memory());
         let passes = self.kdf_passes.unwrap_or(Cost::DEFAULT.passes());
-        Cost::to_write(memory, passes).ok_or(Failure::Usage(UsageFault::KdfMemory))
+        Cost::to_write(memory, passes).ok_or(Failure::Usage(UsageError::KdfMemory))
     }
 }
 

@@ -1,20 +1,21 @@
 //! Parsing the arguments, and putting the parser's complaints in our own words.
 
-use std::env;
 use std::error::Error as _;
 use std::ffi::{OsStr, OsString};
-use std::io;
 use std::path::Path;
+use std::{env, io};
 
-use clap::error::ContextKind::{InvalidArg, InvalidSubcommand, InvalidValue, PriorArg, ValidValue};
-use clap::error::ContextKind::{SuggestedArg, SuggestedSubcommand, SuggestedValue};
+use clap::error::ContextKind::{
+    InvalidArg, InvalidSubcommand, InvalidValue, PriorArg, SuggestedArg, SuggestedSubcommand,
+    SuggestedValue, ValidValue,
+};
 use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches};
 
 use super::commands::{Cli, Command};
 use super::overview::parser;
 use super::suggest::suggest_command;
-use crate::cli::report::{Status, write_stderr};
+use crate::cli::messages::{Status, write_stderr};
 use crate::failure::Result;
 use crate::keys::SecretKey;
 use crate::name::escape;

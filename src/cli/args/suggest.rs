@@ -9,7 +9,7 @@ use clap::Parser;
 
 use super::commands::{Cli, Command};
 use super::parse::shown;
-use crate::cli::report::shell_quoted;
+use crate::cli::messages::shell_quoted;
 use crate::error::Lookalike;
 use crate::format::MAGIC;
 

@@ -4,7 +4,7 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 
 use crate::cli::args::Cli;
-use crate::cli::report::Status;
+use crate::cli::messages::Status;
 use crate::disk::print;
 use crate::failure::Result;
 

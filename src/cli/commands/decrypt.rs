@@ -3,47 +3,47 @@
 use std::io;
 use std::ops::Range;
 
-use crate::api::Reading;
+use crate::api::ReadOptions;
+use crate::cli::archive_detector::{ArchiveDetector, of_archive_if};
 use crate::cli::args::{DECRYPT_EXAMPLES, Decrypt};
 use crate::cli::context::Context;
+use crate::cli::decryption::{DecryptionSetup, FileOpener, report_reading};
 use crate::cli::exec::{Consumer, check_program};
 use crate::cli::habits::mention_unused_stdout;
-use crate::cli::opening::{Opening, Unlocker, tell_of_reading};
-use crate::cli::report::{Status, Verbosity};
-use crate::cli::sniffer::{Sniffer, of_archive_if};
-use crate::cli::tally::{Report, Tally};
-use crate::disk::{Content, Policy, Target};
+use crate::cli::messages::{Status, Verbosity};
+use crate::cli::reporter::{JobReport, Reporter};
+use crate::disk::{ContentKind, Target, WritePolicy};
 use crate::error::Error;
-use crate::failure::{About, DiskFault, Failure, Result, UsageFault, Verdict};
+use crate::failure::{About, DiskError, Failure, Result, UsageError, VerifyError};
 use crate::file::{self, OnDamage};
-use crate::folder::{Done, Job, Mode, Outputs, Plan};
+use crate::folder::{Job, JobOutcome, Mode, Outputs, Plan};
 use crate::format::Strictness;
 
 pub(crate) fn decrypt(args: &Decrypt, context: &Context<'_>) -> Result<Status> {
     let Decrypt { inputs, outputs, .. } = args;
     check_usage(args)?;
     let strictness = if args.salvage { Strictness::Salvage } else { Strictness::Strict };
-    let opening = Opening::new(inputs, &args.secrets, &args.trust, strictness, context)?;
-    let tally = Tally::new(inputs.are_several(), context);
-    let given = inputs.given_for(outputs, &opening.sources.files, context.console)?;
+    let setup = DecryptionSetup::new(inputs, &args.secrets, &args.trust, strictness, context)?;
+    let reporter = Reporter::new(inputs.are_several(), context);
+    let given = inputs.given_for(outputs, &setup.secret_reader.files, context.console)?;
 
     if !args.exec.is_empty() {
-        let mut plan = Plan::read_only(&given, &tally);
-        if let Some(unlocker) = opening.ask(&mut plan)? {
+        let mut plan = Plan::read_only(&given, &reporter);
+        if let Some(opener) = setup.ask(&mut plan)? {
             // A file is read twice: once to verify it, and once for the program.
-            tally.expect_work(plan.total_len(u64::MAX).map(|len| 2 * len));
-            tally.run(plan, args.threads.get(), &|job, _, threads| {
-                to_program(args, &unlocker, job, threads)
+            reporter.expect_work(plan.total_len(u64::MAX).map(|len| 2 * len));
+            reporter.run(plan, args.threads.get(), &|job, _, threads| {
+                to_program(args, &opener, job, threads)
             });
         }
-        return Ok(tally.finish("decrypted"));
+        return Ok(reporter.finish("decrypted"));
     }
 
-    let policy = Policy { is_sparse: args.sparse, ..outputs.policy(Content::Plaintext) };
+    let policy = WritePolicy { is_sparse: args.sparse, ..outputs.policy(ContentKind::Plaintext) };
     let mode = Mode::Derive(outputs.derivation());
-    let mut plan = Plan::to_outputs(&given, outputs.destination(), mode, policy, &tally)?;
+    let mut plan = Plan::to_outputs(&given, outputs.destination(), mode, policy, &reporter)?;
     if outputs.dry_run {
-        return tally.dry_run(&plan, "decrypted");
+        return reporter.dry_run(&plan, "decrypted");
     }
     if !inputs.recursive {
         mention_unused_stdout(&plan, outputs, context.console);
@@ -51,14 +51,14 @@ pub(crate) fn decrypt(args: &Decrypt, context: &Context<'_>) -> Result<Status> {
     if plan.jobs.iter().any(|job| job.target.is_pipe()) {
         context.console.progress.hide_unless_asked_for();
     }
-    let Some(unlocker) = opening.ask(&mut plan)? else {
-        return Ok(tally.finish_idle(plan, "decrypted"));
+    let Some(opener) = setup.ask(&mut plan)? else {
+        return Ok(reporter.finish_idle(plan, "decrypted"));
     };
-    tally.expect_work(plan.total_len(args.length.map_or(u64::MAX, |length| length.0)));
-    tally.run(plan, args.threads.get(), &|job, outputs, threads| {
-        to_output(args, &unlocker, job, outputs, threads)
+    reporter.expect_work(plan.total_len(args.length.map_or(u64::MAX, |length| length.0)));
+    reporter.run(plan, args.threads.get(), &|job, outputs, threads| {
+        to_output(args, &opener, job, outputs, threads)
     });
-    Ok(tally.finish("decrypted"))
+    Ok(reporter.finish("decrypted"))
 }
 
 /// The plaintext that is wanted.
@@ -69,34 +69,34 @@ fn window(args: &Decrypt) -> Range<u64> {
 
 fn to_output<'a>(
     args: &Decrypt,
-    unlocker: &Unlocker<'a>,
+    opener: &FileOpener<'a>,
     job: &mut Job<'a, Target>,
     outputs: &Outputs<'_>,
     threads: usize,
-) -> Result<Done<Report>> {
-    let (console, name) = (unlocker.sources.context.console, &job.entry.place.name());
-    let (mut opened, window) = (unlocker.open(job)?, window(args));
+) -> Result<JobOutcome<JobReport>> {
+    let (console, name) = (opener.secret_reader.context.console, &job.input.source.name());
+    let (mut opened, window) = (opener.open(job)?, window(args));
     let likely_len =
         opened.likely_len().map(|len| len.min(window.end).saturating_sub(window.start));
     let mut output = outputs.open(&job.target, likely_len)?;
 
-    let tell = |damage: Error| console.damage(name, damage);
-    let on_damage = if args.salvage { OnDamage::Report(&tell) } else { OnDamage::Stop };
-    let mut sniffer = Sniffer::new(&mut output);
-    let read = Reading { window, on_damage, threads }.copy(&mut opened, &mut sniffer);
-    let is_archive = sniffer.is_archive;
+    let inform = |damage: Error| console.damage(name, damage);
+    let on_damage = if args.salvage { OnDamage::Report(&inform) } else { OnDamage::Stop };
+    let mut detector = ArchiveDetector::new(&mut output);
+    let read = ReadOptions { window, on_damage, threads }.copy(&mut opened, &mut detector);
+    let is_archive = detector.is_archive;
     let read = read.map_err(|error| {
-        console.tell_of_repairs(name, opened.report().parity);
+        console.report_repairs(name, opened.report().parity);
         of_archive_if(is_archive, output.blame(error, name))
     })?;
     if outputs.mode.removes_inputs() && read.file.has_other_text {
-        return Err(Failure::new(name, DiskFault::TextAroundArmor));
+        return Err(Failure::new(name, DiskError::TextAroundArmor));
     }
-    let mut report = Report::new(read.plaintext_len(), opened.layout().cipher);
-    report.status = tell_of_reading(console, name, &read.file);
+    let mut report = JobReport::new(read.plaintext_len(), opened.layout().cipher);
+    report.status = report_reading(console, name, &read.file);
     if read.outcome.damaged {
         if read.outcome.zeroed_len == read.plaintext_len() {
-            return Err(Failure::new(name, Verdict::NothingSalvaged));
+            return Err(Failure::new(name, VerifyError::NothingSalvaged));
         }
         report.status = Status::Salvaged;
         report.notices.push(
@@ -118,12 +118,12 @@ fn to_output<'a>(
 
 fn to_program<'a>(
     args: &Decrypt,
-    unlocker: &Unlocker<'a>,
+    opener: &FileOpener<'a>,
     job: &mut Job<'a, ()>,
     threads: usize,
-) -> Result<Done<Report>> {
-    let (name, mut opened) = (&job.entry.place.name(), unlocker.open(job)?);
-    let reading = Reading { window: window(args), on_damage: OnDamage::Stop, threads };
+) -> Result<JobOutcome<JobReport>> {
+    let (name, mut opened) = (&job.input.source.name(), opener.open(job)?);
+    let reading = ReadOptions { window: window(args), on_damage: OnDamage::Stop, threads };
     if opened.stored().can_rewind() {
         // The whole file is checked before the program starts. The same descriptor is then read
         // again, so a file that replaces this one is not.
@@ -131,18 +131,18 @@ fn to_program<'a>(
         let mut input = opened.into_stored();
         input.restart().about(name)?;
         let locked = file::open(input, Strictness::Strict).about(name)?;
-        opened = unlocker.opener.decryptor.unlock(locked).about(name)?;
+        opened = opener.keys.decryptor.unlock(locked).about(name)?;
     }
 
-    let mut consumer = Consumer::start(&args.exec, &unlocker.sources)?;
+    let mut consumer = Consumer::start(&args.exec, &opener.secret_reader)?;
     let read = match reading.copy(&mut opened, &mut consumer) {
         Err(Error::Write(_)) => return Err(consumer.stopped_reading()),
         read => read.about(name)?,
     };
-    let status = tell_of_reading(unlocker.sources.context.console, name, &read.file);
+    let status = report_reading(opener.secret_reader.context.console, name, &read.file);
     consumer.finish()?;
-    Ok(Done::Processed(
-        Report { status, ..Report::new(read.plaintext_len(), opened.layout().cipher) },
+    Ok(JobOutcome::Processed(
+        JobReport { status, ..JobReport::new(read.plaintext_len(), opened.layout().cipher) },
         None,
     ))
 }
@@ -158,18 +158,18 @@ fn check_usage(args: &Decrypt) -> Result<()> {
     };
     match (partial, outputs.given()) {
         _ if !args.exec.is_empty() && inputs.are_several() => {
-            Err(Failure::Usage(UsageFault::OneInputOnly("--exec")))
+            Err(Failure::Usage(UsageError::OneInputOnly("--exec")))
         }
         _ if !args.exec.is_empty() => Ok(()),
         (Some(option), _) if inputs.are_several() => {
-            Err(Failure::Usage(UsageFault::OneInputOnly(option)))
+            Err(Failure::Usage(UsageError::OneInputOnly(option)))
         }
         // Part of a file must not be taken for the whole, under the whole's name.
         (Some(option), None) if !inputs.use_stdin() => {
-            Err(Failure::Usage(UsageFault::Needs(option, "-o PATH or -c")))
+            Err(Failure::Usage(UsageError::Needs(option, "-o PATH or -c")))
         }
         (_, Some(path)) if inputs.are_several() && path != "-" => {
-            Err(Failure::Usage(UsageFault::OneInputOnly("-o")))
+            Err(Failure::Usage(UsageError::OneInputOnly("-o")))
         }
         _ => Ok(()),
     }

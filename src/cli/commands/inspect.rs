@@ -4,12 +4,12 @@ use serde_json::json;
 
 use crate::cli::args::{INSPECT_EXAMPLES, Inspect};
 use crate::cli::context::Context;
-use crate::cli::opening::check_stdout;
-use crate::cli::report::{Console, OTHER_TEXT, Status, add_path_to_json, json_line};
-use crate::cli::secrets::{NamedKey, Sources, read_named};
-use crate::cli::tally::Tally;
-use crate::disk::{Input, Place, Target, print};
-use crate::failure::{About, Failure, Result, Slots, Verdict};
+use crate::cli::decryption::check_stdout;
+use crate::cli::messages::{Console, OTHER_TEXT, Status, add_path_to_json, json_line};
+use crate::cli::reporter::Reporter;
+use crate::cli::secrets::{NamedKey, SecretReader, read_named};
+use crate::disk::{Input, InputSource, Target, print};
+use crate::failure::{About, Failure, Result, SlotSummary, VerifyError};
 use crate::file::{self, Layer, Locked};
 use crate::folder::{Job, Plan, Sink};
 use crate::format::{Header, Strictness};
@@ -21,49 +21,50 @@ use crate::size::Size;
 
 pub(crate) fn inspect(args: &Inspect, context: &Context<'_>) -> Result<Status> {
     args.inputs.check(Some(INSPECT_EXAMPLES))?;
-    let mut sources = Sources::new(context, DEFAULT_LIMIT, args.inputs.use_stdin());
-    let known = read_named(&args.recipients_file, &mut sources)?;
-    let tally = Tally::new(args.inputs.are_several(), context);
-    let plan = Plan::read_only(&args.inputs.given(&sources.files, context.console)?, &tally);
-    check_stdout(&Target::stdout()?, &plan, &sources)?;
+    let mut secret_reader = SecretReader::new(context, DEFAULT_LIMIT, args.inputs.use_stdin());
+    let known = read_named(&args.recipients_file, &mut secret_reader)?;
+    let reporter = Reporter::new(args.inputs.are_several(), context);
+    let plan =
+        Plan::read_only(&args.inputs.given(&secret_reader.files, context.console)?, &reporter);
+    check_stdout(&Target::stdout()?, &plan, &secret_reader)?;
 
     let mut has_shown_any = false;
-    for Job { entry, .. } in &plan.jobs {
-        let place = &entry.place;
-        let claims = match Claims::read(place, context.console) {
-            Ok(claims) => claims,
+    for Job { input, .. } in &plan.jobs {
+        let source = &input.source;
+        let info = match HeaderInfo::read(source, context.console) {
+            Ok(info) => info,
             Err(failure) => {
-                tally.fail(&failure);
+                reporter.fail(&failure);
                 continue;
             }
         };
-        print(if args.json { claims.json(place, &known) } else { claims.text(place, &known) })?;
+        print(if args.json { info.json(source, &known) } else { info.text(source, &known) })?;
         has_shown_any = true;
-        match claims.plaintext_len() {
-            Some(len) => tally.count_one(len, Status::Done),
-            None => tally.fail(&Failure::new(&place.name(), Verdict::ImpossibleLength)),
+        match info.plaintext_len() {
+            Some(len) => reporter.count_one(len, Status::Done),
+            None => reporter.fail(&Failure::new(&source.name(), VerifyError::ImpossibleLength)),
         }
     }
     if has_shown_any && !args.json {
         print("None of this is authenticated. `aegis-enc verify` checks it, with the secret.\n")?;
     }
-    Ok(tally.finish("inspected"))
+    Ok(reporter.finish("inspected"))
 }
 
-struct Claims {
+struct HeaderInfo {
     header: Header,
     layer: Layer,
     frames_len: u64,
 }
 
-impl Claims {
-    fn read(place: &Place, console: &Console) -> Result<Self> {
-        let locked = file::open(Input::open(place, console)?, Strictness::Strict);
-        let Locked { header, mut frames } = locked.about(&place.name())?;
-        let frames_len = frames.count_rest().about(&place.name())?;
-        console.tell_of_repairs(&place.name(), frames.health());
+impl HeaderInfo {
+    fn read(source: &InputSource, console: &Console) -> Result<Self> {
+        let locked = file::open(Input::open(source, console)?, Strictness::Strict);
+        let Locked { header, mut frames } = locked.about(&source.name())?;
+        let frames_len = frames.count_rest().about(&source.name())?;
+        console.report_repairs(&source.name(), frames.health());
         if frames.surroundings().is_some() {
-            console.notice(&place.name(), OTHER_TEXT);
+            console.notice(&source.name(), OTHER_TEXT);
         }
         Ok(Self { header, layer: frames.layer(), frames_len })
     }
@@ -84,13 +85,13 @@ impl Claims {
     /// A line for each known key that it is marked for, and then one for all its other slots.
     fn describe_marks(&self, known: &[NamedKey]) -> String {
         /// A post-quantum key is far too long to show.
-        const MOST_OF_A_KEY: usize = 80;
+        const MAX_SHOWN_KEY_LEN: usize = 80;
         let mut lines = Vec::new();
         for key in self.marked_for(known) {
             lines.push(match &key.comment {
                 Some(comment) => escape(comment.as_ref()),
-                None if key.text.len() > MOST_OF_A_KEY => {
-                    format!("{:.MOST_OF_A_KEY$}...", key.text)
+                None if key.text.len() > MAX_SHOWN_KEY_LEN => {
+                    format!("{:.MAX_SHOWN_KEY_LEN$}...", key.text)
                 }
                 None => key.text.clone(),
             });
@@ -104,7 +105,7 @@ impl Claims {
         lines.join(&format!("\n{:14}", ""))
     }
 
-    fn text(&self, place: &Place, known: &[NamedKey]) -> String {
+    fn text(&self, source: &InputSource, known: &[NamedKey]) -> String {
         let Self { header, .. } = self;
         let exactly = |len: u64| match len {
             ..1024 => count(len as usize, "byte"),
@@ -119,7 +120,7 @@ impl Claims {
             ("format", Some(format!("version {}, {form}{signed}", header.version()))),
             ("cipher", Some(header.layout.cipher.to_string())),
             ("chunk size", Some(Size(header.layout.chunk_len() as u64).to_string())),
-            ("slots", Some(Slots::of(header.slot_types()).to_string())),
+            ("slots", Some(SlotSummary::of(header.slot_types()).to_string())),
             ("marked for", (!known.is_empty()).then(|| self.describe_marks(known))),
             ("parity", self.parity().map(|percent| format!("{percent}%"))),
             ("Argon2id", cost),
@@ -127,10 +128,10 @@ impl Claims {
             ("plaintext", self.plaintext_len().map(exactly)),
         ];
         let line = |(label, value): (_, Option<String>)| Some(format!("  {label:<12}{}\n", value?));
-        format!("{}\n{}", place.name(), rows.into_iter().filter_map(line).collect::<String>())
+        format!("{}\n{}", source.name(), rows.into_iter().filter_map(line).collect::<String>())
     }
 
-    fn json(&self, place: &Place, known: &[NamedKey]) -> String {
+    fn json(&self, source: &InputSource, known: &[NamedKey]) -> String {
         let slot = |known: Option<&SlotType>| match self.header.argon2_params() {
             Some(params) if known == Some(&PASSPHRASE) => json!({
                 "type": "passphrase",
@@ -151,7 +152,7 @@ impl Claims {
             "slots": self.header.slot_types().map(slot).collect::<Vec<_>>(),
             "authenticated": false,
         });
-        add_path_to_json(&mut object, "file", place.argument().as_os_str().as_encoded_bytes());
+        add_path_to_json(&mut object, "file", source.argument().as_os_str().as_encoded_bytes());
         if !known.is_empty() {
             object["marked_for"] = self.marked_for(known).iter().map(|key| &*key.text).collect();
         }

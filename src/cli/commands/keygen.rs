@@ -7,11 +7,11 @@ use zeroize::Zeroizing;
 
 use crate::cli::args::{KeyType, Keygen, PassphraseSource};
 use crate::cli::context::Context;
-use crate::cli::report::{Status, Verbosity, path_for_shell, write_stderr};
-use crate::cli::secrets::{NewSecrets, Purpose, Request, Sources};
-use crate::disk::{Committer, Content, Durability, Output, Policy, Route, Target};
+use crate::cli::messages::{Status, Verbosity, path_for_shell, write_stderr};
+use crate::cli::secrets::{NewSecretArgs, NewSecrets, Purpose, SecretReader};
+use crate::disk::{Committer, ContentKind, Durability, Output, Target, TargetKind, WritePolicy};
 use crate::error::Error;
-use crate::failure::{About, Failure, PlanFault, Result, SecretFault, UsageFault};
+use crate::failure::{About, Failure, PlanError, Result, SecretError, UsageError};
 use crate::file::{self, Layer, Options, Serial};
 use crate::kdf::Secret;
 use crate::keys::{Pair, PostQuantum, SecretKey, Symmetric, X25519};
@@ -25,10 +25,10 @@ pub(crate) fn keygen(args: &Keygen, context: &Context<'_>) -> Result<Status> {
     args.cost.chosen(passphrase.is_some())?;
     if passphrase.is_some() && args.kind == KeyType::Passphrase {
         return Err(
-            UsageFault::Conflict("--type passphrase", "a passphrase that protects it").into()
+            UsageError::Conflict("--type passphrase", "a passphrase that protects it").into()
         );
     }
-    let request = passphrase.map(|_| Request {
+    let request = passphrase.map(|_| NewSecretArgs {
         purpose: Purpose::ProtectKey,
         passphrase,
         keys: Vec::new(),
@@ -37,19 +37,21 @@ pub(crate) fn keygen(args: &Keygen, context: &Context<'_>) -> Result<Status> {
         cost: &args.cost,
         signing_key: None,
     });
-    let mut sources = Sources::new(context, args.kdf_limit, false);
-    let protection = request.map(|request| NewSecrets::read(&request, &mut sources)).transpose()?;
+    let mut secret_reader = SecretReader::new(context, args.kdf_limit, false);
+    let protection =
+        request.map(|request| NewSecrets::read(&request, &mut secret_reader)).transpose()?;
 
     let target = Target::given(args.output.as_deref().unwrap_or(Path::new("-")))?;
     match (&target.route, target.existing) {
-        (Route::File(_), Some(_)) => Err(Failure::Secret(SecretFault::KeyExists)),
-        (_, Some(stat)) if stat.kind == Kind::Block => Err(Failure::Secret(SecretFault::KeyExists)),
-        _ if target.is_among(&sources.files) => Err(Failure::Plan(PlanFault::HoldsSecret)),
+        (TargetKind::File(_), Some(_)) => Err(Failure::Secret(SecretError::KeyExists)),
+        (_, Some(stat)) if stat.kind == Kind::Block => Err(Failure::Secret(SecretError::KeyExists)),
+        _ if target.is_among(&secret_reader.files) => Err(Failure::Plan(PlanError::HoldsSecret)),
         _ => Ok(()),
     }
     .about(&target.name)?;
     target.check_existing(false)?;
-    let recipients = protection.map(|secrets| secrets.ask(&sources)?.recipients()).transpose()?;
+    let recipients =
+        protection.map(|secrets| secrets.ask(&secret_reader)?.recipients()).transpose()?;
 
     let key = match args.kind {
         KeyType::Symmetric => Some(SecretKey::random::<Symmetric>()?),
@@ -63,7 +65,7 @@ pub(crate) fn keygen(args: &Keygen, context: &Context<'_>) -> Result<Status> {
     let secret = key.map_or_else(random_words, |key| Ok(key.0.text()))?;
     let text = Zeroizing::new([&comment, secret.as_str(), "\n"].concat());
 
-    let policy = Policy::new(Content::Plaintext, Durability::Synced, false);
+    let policy = WritePolicy::new(ContentKind::Plaintext, Durability::Synced, false);
     let mut output = Output::open(&target, policy, None)?;
     match recipients {
         Some(recipients) => {

@@ -8,7 +8,7 @@ use crate::archive::{Entry, EntryKind};
 use crate::cli::archives::OpenArchive;
 use crate::cli::args::List;
 use crate::cli::context::Context;
-use crate::cli::report::{Status, Verbosity, add_path_to_json, json_line};
+use crate::cli::messages::{Status, Verbosity, add_path_to_json, json_line};
 use crate::failure::Result;
 use crate::name::escape_bytes;
 

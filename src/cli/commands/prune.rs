@@ -2,15 +2,15 @@
 
 use crate::cli::args::Prune;
 use crate::cli::context::Context;
+use crate::cli::decryption::{DecryptionSetup, report_reading};
 use crate::cli::histories::{open_snapshot, snapshot_files};
-use crate::cli::opening::{Opening, tell_of_reading};
-use crate::cli::report::Status;
-use crate::cli::tally::Tally;
+use crate::cli::messages::Status;
+use crate::cli::reporter::Reporter;
 use crate::disk::{Committer, Durability, print};
-use crate::failure::{Failure, HistoryFault, Result, UsageFault};
-use crate::folder::history::{History, Pruning, Summary};
+use crate::failure::{Failure, HistoryError, Result, UsageError};
 use crate::folder::{Plan, Sink};
 use crate::format::Strictness;
+use crate::history::{History, PrunePlan, SnapshotSummary};
 use crate::name::Name;
 use crate::plural::count;
 use crate::size::Size;
@@ -18,41 +18,44 @@ use crate::size::Size;
 pub(crate) fn prune(args: &Prune, context: &Context<'_>) -> Result<Status> {
     let retention = args
         .retention()
-        .ok_or(UsageFault::Needs("prune", "a --keep option with a count above 0"))?;
+        .ok_or(UsageError::Needs("prune", "a --keep option with a count above 0"))?;
     let _lock = if args.dry_run { None } else { Some(History::lock(&args.directory)?) };
-    let (history, tally) = (History::list(&args.directory)?, Tally::new(false, context));
+    let (history, reporter) = (History::list(&args.directory)?, Reporter::new(false, context));
     if history.snapshots.is_empty() {
-        return Err(Failure::new(&history.name(), HistoryFault::NoSnapshot));
+        return Err(Failure::new(&history.name(), HistoryError::NoSnapshot));
     }
     for path in &history.others {
-        tally.check_for_leftover(path);
+        reporter.check_for_leftover(path);
     }
     // Without a known signer, planted snapshots could take the places of the real ones.
     let is_signed = |id| {
-        History::examine(&history.snapshot_path(id)).is_ok_and(|file| file.header.layout.is_signed)
+        History::read_info(&history.snapshot_path(id))
+            .is_ok_and(|file| file.header.layout.is_signed)
     };
     if args.trust.signer.is_empty() && history.snapshots.iter().any(is_signed) {
-        return Err(UsageFault::Needs("pruning a signed history", "--signer FILE").into());
+        return Err(UsageError::Needs("pruning a signed history", "--signer FILE").into());
     }
 
     let inputs = snapshot_files(&history, &history.snapshots);
-    let opening = Opening::new(&inputs, &args.secrets, &args.trust, Strictness::Strict, context)?;
-    let (mut plan, mut summaries) = (Plan::read_only(&opening.given(&inputs)?, &tally), Vec::new());
-    if let Some(unlocker) = opening.ask(&mut plan)? {
+    let setup =
+        DecryptionSetup::new(&inputs, &args.secrets, &args.trust, Strictness::Strict, context)?;
+    let (mut plan, mut summaries) =
+        (Plan::read_only(&setup.given(&inputs)?, &reporter), Vec::new());
+    if let Some(opener) = setup.ask(&mut plan)? {
         for mut job in std::mem::take(&mut plan.jobs) {
-            match open_snapshot(&unlocker, &mut job) {
+            match open_snapshot(&opener, &mut job) {
                 Ok((snapshot, report)) => {
-                    tell_of_reading(context.console, &job.entry.place.name(), &report);
-                    summaries.push(Summary::from(snapshot));
+                    report_reading(context.console, &job.input.source.name(), &report);
+                    summaries.push(SnapshotSummary::from(snapshot));
                 }
-                Err(failure) => tally.fail(&failure),
+                Err(failure) => reporter.fail(&failure),
             }
         }
     }
 
-    let pruning = Pruning::plan(&history, &summaries, retention, &tally);
-    if tally.has_failed() {
-        let hint = if summaries.is_empty() || tally.status() != Status::Damaged {
+    let pruning = PrunePlan::plan(&history, &summaries, retention, &reporter);
+    if reporter.has_failed() {
+        let hint = if summaries.is_empty() || reporter.status() != Status::Damaged {
             ""
         } else {
             "\nhint: if a snapshot that is named above cannot be mended, delete its file"
@@ -66,7 +69,7 @@ pub(crate) fn prune(args: &Prune, context: &Context<'_>) -> Result<Status> {
             Size(pruning.run(&history, &Committer::new(Durability::Synced, context.console))?);
         let (snapshots, parts) =
             (count(pruning.snapshots.len(), "snapshot"), count(pruning.parts.len(), "part"));
-        tally.tell(
+        reporter.inform(
             &history.name(),
             format_args!(
                 "removed {snapshots} and {parts} ({freed}), and kept {}",
@@ -74,5 +77,5 @@ pub(crate) fn prune(args: &Prune, context: &Context<'_>) -> Result<Status> {
             ),
         );
     }
-    Ok(tally.finish("pruned"))
+    Ok(reporter.finish("pruned"))
 }

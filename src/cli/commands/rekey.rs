@@ -4,18 +4,20 @@ use zeroize::Zeroizing;
 
 use crate::cli::args::{KeySource, PassphraseSource, Rekey};
 use crate::cli::context::Context;
-use crate::cli::opening::{Opening, Unlocker};
-use crate::cli::report::{Status, Verbosity};
+use crate::cli::decryption::{DecryptionSetup, FileOpener};
+use crate::cli::messages::{Status, Verbosity};
+use crate::cli::reporter::{JobReport, Reporter};
 use crate::cli::secrets::{
-    NewSecrets, OldSecrets, Purpose, Request, SameSecrets, Signing, Sources,
+    NewSecretArgs, NewSecrets, OldSecrets, Purpose, SameSecrets, SecretReader, Signing,
     check_may_replace_signature, check_not_own_key,
 };
-use crate::cli::tally::{Report, Tally};
 use crate::disk::{Durability, Input, Target};
 use crate::error::{Error, ErrorKind};
-use crate::failure::{About, Failure, Findings, Result, SecretFault, Slots, UsageFault};
+use crate::failure::{
+    About, Failure, ParityFindings, Result, SecretError, SlotSummary, UsageError,
+};
 use crate::file::{self, Layer, OnDamage, Opened, Options, Parallel, Serial, WHOLE};
-use crate::folder::{Done, Job, Outputs, Plan, Sink, Skip};
+use crate::folder::{Job, JobOutcome, Outputs, Plan, Sink, SkipReason};
 use crate::format::{Header, Strictness};
 use crate::key_diff::{KeyComparer, KeyDiff};
 use crate::keys::{Keyring, Recipients, SigningKey};
@@ -26,14 +28,14 @@ use crate::source::Sequential;
 pub(crate) fn rekey(args: &Rekey, context: &Context<'_>) -> Result<Status> {
     let Rekey { inputs, secrets, .. } = args;
     if inputs.use_stdin() {
-        return Err(UsageFault::Conflict("rekey", "standard input").into());
+        return Err(UsageError::Conflict("rekey", "standard input").into());
     }
     if args.sign.is_some() && args.trust.signer.is_empty() && !args.resigning.trust_unsigned {
-        return Err(UsageFault::Needs("rekey --sign", "--signer FILE, or --trust-unsigned").into());
+        return Err(UsageError::Needs("rekey --sign", "--signer FILE, or --trust-unsigned").into());
     }
     let (file, variable) =
         (args.new_passphrase_file.as_deref(), args.new_passphrase_env.as_deref());
-    let request = Request {
+    let request = NewSecretArgs {
         purpose: Purpose::Rekey,
         passphrase: PassphraseSource::of(args.new_passphrase, file, variable),
         keys: KeySource::files(&args.new_key),
@@ -43,80 +45,81 @@ pub(crate) fn rekey(args: &Rekey, context: &Context<'_>) -> Result<Status> {
         signing_key: args.sign.as_deref(),
     };
     let has_key_files = secrets.has_keys() || !args.new_key.is_empty() || args.sign.is_some();
-    let mut sources = Sources::new(context, secrets.kdf_limit, false)
+    let mut secret_reader = SecretReader::new(context, secrets.kdf_limit, false)
         .with_key_passphrase(secrets.key_passphrase.source(), has_key_files)?;
-    let mut old_secrets = OldSecrets::read(secrets, &args.trust, &mut sources)?;
+    let mut old_secrets = OldSecrets::read(secrets, &args.trust, &mut secret_reader)?;
     old_secrets.signers.also_unsigned = args.resigning.trust_unsigned;
     old_secrets.wants_all = args.same_secrets;
     let (mut new_secrets, mut signing) = (None, None);
     if !args.same_secrets {
         new_secrets =
-            Some(NewSecrets::read(&request, &mut sources).map_err(Failure::of_new_secret)?);
+            Some(NewSecrets::read(&request, &mut secret_reader).map_err(Failure::of_new_secret)?);
     } else if let Some(path) = &args.sign {
-        signing = Some(Signing::read(path, &mut sources)?);
+        signing = Some(Signing::read(path, &mut secret_reader)?);
     }
-    let opening = Opening { sources, secrets: old_secrets, strictness: Strictness::Strict };
+    let setup =
+        DecryptionSetup { secret_reader, secrets: old_secrets, strictness: Strictness::Strict };
 
-    let tally = Tally::new(inputs.are_several(), context);
+    let reporter = Reporter::new(inputs.are_several(), context);
     let mut plan =
-        Plan::in_place(&opening.given(inputs)?, Durability::unless(args.no_sync), &tally)?;
-    let will_prompt = new_secrets.as_ref().is_some_and(|new| new.will_prompt(&opening.sources));
+        Plan::in_place(&setup.given(inputs)?, Durability::unless(args.no_sync), &reporter)?;
+    let will_prompt = new_secrets.as_ref().is_some_and(|new| new.will_prompt(&setup.secret_reader));
     let label = if args.same_secrets { "Passphrase" } else { "Old passphrase" };
-    let Some(unlocker) = opening.ask_as(label, will_prompt, &mut plan)? else {
-        return Ok(tally.finish("rekeyed"));
+    let Some(opener) = setup.ask_as(label, will_prompt, &mut plan)? else {
+        return Ok(reporter.finish("rekeyed"));
     };
-    if unlocker.opener.was_rejected && will_prompt {
-        return Err(SecretFault::WrongOldPassphrase.into());
+    if opener.keys.was_rejected && will_prompt {
+        return Err(SecretError::WrongOldPassphrase.into());
     }
     // A new key may show that a file is done already, and so is worth its prompt.
-    if will_prompt && args.new_key.is_empty() && fails_for_all(&unlocker, &mut plan, &tally) {
-        return Ok(tally.finish("rekeyed"));
+    if will_prompt && args.new_key.is_empty() && fails_for_all(&opener, &mut plan, &reporter) {
+        return Ok(reporter.finish("rekeyed"));
     }
-    let (successors, signer) = match new_secrets {
+    let (new_keys, signer) = match new_secrets {
         Some(new_secrets) => {
-            let chosen = new_secrets.ask(&unlocker.sources).map_err(Failure::of_new_secret)?;
+            let chosen = new_secrets.ask(&opener.secret_reader).map_err(Failure::of_new_secret)?;
             let recipients = chosen.recipients()?;
-            let signers = unlocker.opener.decryptor.keyring.signers.clone();
-            let comparer = unlocker.opener.comparer(&recipients, &chosen.keyring);
+            let signers = opener.keys.decryptor.keyring.signers.clone();
+            let comparer = opener.keys.comparer(&recipients, &chosen.keyring);
             let keyring = Keyring { signers, ..chosen.keyring };
-            (Successors::New { recipients, keyring, comparer: comparer.into() }, chosen.signer)
+            (NewKeys::New { recipients, keyring, comparer: comparer.into() }, chosen.signer)
         }
         None => (
-            Successors::Same(SameSecrets::of(&unlocker.opener, &unlocker.sources)?.into()),
-            signing.map(|key| key.unlock(&unlocker.sources)).transpose()?,
+            NewKeys::Same(SameSecrets::of(&opener.keys, &opener.secret_reader)?.into()),
+            signing.map(|key| key.unlock(&opener.secret_reader)).transpose()?,
         ),
     };
-    let rekeying = Rekeying { args, context, unlocker, successors, signer };
-    tally.run(plan, args.threads.get(), &|job, outputs, threads| {
+    let rekeying = Rekeying { args, context, opener, new_keys, signer };
+    reporter.run(plan, args.threads.get(), &|job, outputs, threads| {
         rekeying.run(job, outputs, threads)
     });
     if inputs.are_several() && !args.same_secrets && context.console.verbosity != Verbosity::Quiet {
-        let total = count(tally.slots_removed(), "key");
+        let total = count(reporter.slots_removed(), "key");
         context.console.say(format_args!("removed {total} in all"));
     }
-    Ok(tally.finish("rekeyed"))
+    Ok(reporter.finish("rekeyed"))
 }
 
 /// Whether no input can be opened, in which case each has failed.
 fn fails_for_all<'a>(
-    unlocker: &Unlocker<'a>,
+    opener: &FileOpener<'a>,
     plan: &mut Plan<'a, Target>,
-    tally: &Tally<'_>,
+    reporter: &Reporter<'_>,
 ) -> bool {
     let may_open = |job: &mut Job<'a, Target>| {
-        unlocker.read_header(job).is_ok_and(|locked| unlocker.opener.may_open(&locked.header))
+        opener.read_header(job).is_ok_and(|locked| opener.keys.may_open(&locked.header))
     };
     if plan.jobs.iter_mut().any(may_open) {
         return false;
     }
     for job in &mut plan.jobs {
-        tally.passes(unlocker.open(job).map(drop));
+        reporter.report_if_failed(opener.open(job).map(drop));
     }
-    tally.has_failed()
+    reporter.has_failed()
 }
 
 /// The secrets that the new files are written for.
-enum Successors {
+enum NewKeys {
     New {
         recipients: Recipients,
         /// Those of the new secrets that can also open a file.
@@ -129,15 +132,15 @@ enum Successors {
 struct Rekeying<'a> {
     args: &'a Rekey,
     context: &'a Context<'a>,
-    unlocker: Unlocker<'a>,
-    successors: Successors,
+    opener: FileOpener<'a>,
+    new_keys: NewKeys,
     signer: Option<SigningKey>,
 }
 
 impl<'a> Rekeying<'a> {
     /// Whether a new secret opens a file that the old ones do not. It must still pass `--signer`.
     fn is_rekeyed(&self, name: &Name, header: &Header) -> Result<bool> {
-        let Successors::New { keyring, comparer, .. } = &self.successors else { return Ok(false) };
+        let NewKeys::New { keyring, comparer, .. } = &self.new_keys else { return Ok(false) };
         let Context { console, backend, .. } = self.context;
         let signer = match file::try_keyring(header, keyring, *backend) {
             Ok(signer) => signer,
@@ -147,7 +150,7 @@ impl<'a> Rekeying<'a> {
             Err(error) => return Err(error.into()),
         };
         if comparer.compare(header).has_other_keys() {
-            let slots = Slots::of(header.slot_types());
+            let slots = SlotSummary::of(header.slot_types());
             let warning = "skipped, but its keys are not just the new ones";
             console.warn(name, format_args!("{warning}: it has {slots}"));
         }
@@ -158,15 +161,15 @@ impl<'a> Rekeying<'a> {
     }
 
     fn recipients_for(&self, header: &Header, input: &Input<'_>) -> Result<Recipients> {
-        let mut recipients = match &self.successors {
-            Successors::New { recipients, keyring, .. } => {
+        let mut recipients = match &self.new_keys {
+            NewKeys::New { recipients, keyring, .. } => {
                 if keyring.keys.is_empty() && keyring.passphrase.is_none() {
                     check_not_own_key(input.stat.len, recipients, || self.plaintext_of(input))?;
                 }
                 recipients.clone()
             }
-            Successors::Same(same) => match same.match_with(header)? {
-                (_, lost) if lost.total() > 0 => return Err(UsageFault::NotAllSecrets(lost).into()),
+            NewKeys::Same(same) => match same.match_with(header)? {
+                (_, lost) if lost.total() > 0 => return Err(UsageError::NotAllSecrets(lost).into()),
                 (kept, _) => kept,
             },
         };
@@ -179,21 +182,21 @@ impl<'a> Rekeying<'a> {
         job: &mut Job<'a, Target>,
         outputs: &Outputs<'_>,
         threads: usize,
-    ) -> Result<Done<Report>> {
-        let (name, locked) = (&job.entry.place.name(), self.unlocker.read_header(job)?);
+    ) -> Result<JobOutcome<JobReport>> {
+        let (name, locked) = (&job.input.source.name(), self.opener.read_header(job)?);
         let header = locked.header.clone();
         let layer = match (locked.frames.layer(), self.args.parity) {
             (Layer::Armor, Some(Layer::Parity(_))) => {
-                return Err(Failure::new(name, UsageFault::Conflict("--parity", "armor")));
+                return Err(Failure::new(name, UsageError::Conflict("--parity", "armor")));
             }
             (old @ Layer::Armor, _) | (old, None) => old,
             (_, Some(new)) => new,
         };
-        let mut opened = match self.unlocker.unlock(locked) {
+        let mut opened = match self.opener.unlock(locked) {
             Err(failure)
                 if lacks_secret(&failure) && self.is_rekeyed(name, &header).about(name)? =>
             {
-                return Ok(Done::Skipped(Skip::AlreadyRekeyed));
+                return Ok(JobOutcome::Skipped(SkipReason::AlreadyRekeyed));
             }
             opened => opened?,
         };
@@ -221,7 +224,7 @@ impl<'a> Rekeying<'a> {
         let ciphertext = input.read_whole()?;
         let mut plaintext = Zeroizing::new(Vec::with_capacity(ciphertext.len()));
         let locked = file::open(Sequential(&ciphertext[..]), Strictness::Strict)?;
-        let mut opened = self.unlocker.opener.decryptor.unlock(locked)?;
+        let mut opened = self.opener.keys.decryptor.unlock(locked)?;
         opened.copy_to(&mut *plaintext, WHOLE, OnDamage::Stop, Serial)?;
         Ok(plaintext)
     }
@@ -232,13 +235,13 @@ impl<'a> Rekeying<'a> {
         opened: &Opened<Input<'_>>,
         recipients: &Recipients,
         plaintext_len: u64,
-    ) -> Report {
+    ) -> JobReport {
         let (read, mut report) =
-            (opened.report(), Report::new(plaintext_len, header.layout.cipher));
+            (opened.report(), JobReport::new(plaintext_len, header.layout.cipher));
         if let Some(health) = read.losses() {
             report
                 .warnings
-                .push(format!("{}; the new file has none of that damage", Findings(health)));
+                .push(format!("{}; the new file has none of that damage", ParityFindings(health)));
         }
         if read.has_other_text {
             report.notices.push("kept the text around the armor as it was".into());
@@ -253,7 +256,7 @@ impl<'a> Rekeying<'a> {
             }
             _ => {}
         }
-        let Successors::New { comparer, .. } = &self.successors else {
+        let NewKeys::New { comparer, .. } = &self.new_keys else {
             report.outcome = "written again, for the same secrets".into();
             return report;
         };
@@ -277,7 +280,7 @@ fn describe(diff: &KeyDiff, recipients: &Recipients) -> String {
     if !diff.unknown.is_empty() {
         text += &format!("cannot tell whether it has kept or replaced {}; ", diff.unknown);
     }
-    let now = Slots::of(recipients.as_slice().iter().map(|key| Some(key.slot_type())));
+    let now = SlotSummary::of(recipients.as_slice().iter().map(|key| Some(key.slot_type())));
     format!("{text}it now has {now}")
 }
 
@@ -285,7 +288,7 @@ fn describe(diff: &KeyDiff, recipients: &Recipients) -> String {
 fn lacks_secret(failure: &Failure) -> bool {
     matches!(
         failure.cause(),
-        Failure::Secret(SecretFault::Wrong(..) | SecretFault::NoSlotForPlugin(_))
-            | Failure::Usage(UsageFault::NoKey)
+        Failure::Secret(SecretError::Wrong(..) | SecretError::NoSlotForPlugin(_))
+            | Failure::Usage(UsageError::NoKey)
     )
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::cli::context::Context;
-use crate::cli::report::{Status, Verbosity};
+use crate::cli::messages::{Status, Verbosity};
 use crate::disk::print;
 use crate::failure::{Failure, Result};
 use crate::plural::count;

@@ -6,20 +6,20 @@ use std::time::Instant;
 
 use serde_json::json;
 
-use crate::archive::snapshot::{ItemKind, Snapshot};
 use crate::archive::{Parents, Selection};
-use crate::cli::archives::Asked;
+use crate::cli::archives::RequestedPaths;
 use crate::cli::args::{List, Verify};
 use crate::cli::context::Context;
+use crate::cli::decryption::{DecryptionSetup, check_stdout, report_reading};
 use crate::cli::histories::{find_history, local_time, open_snapshot, snapshot_files};
-use crate::cli::opening::{Opening, check_stdout, tell_of_reading};
-use crate::cli::report::{Status, json_line};
-use crate::cli::tally::{Report, Style, Tally};
+use crate::cli::messages::{Status, json_line};
+use crate::cli::reporter::{JobReport, ReportStyle, Reporter};
 use crate::disk::{Target, print};
-use crate::failure::{Failure, HistoryFault, RestoreFault, Result, UsageFault, Verdict};
-use crate::folder::history::{Auditor, Condition, History, PartReader};
+use crate::failure::{Failure, HistoryError, RestoreError, Result, UsageError, VerifyError};
 use crate::folder::{Plan, Sink};
 use crate::format::Strictness;
+use crate::history::snapshot::{ItemKind, Snapshot};
+use crate::history::{Checker, History, PartCondition, PartReader};
 use crate::name::Name;
 use crate::plural::count;
 use crate::size::Size;
@@ -27,31 +27,32 @@ use crate::size::Size;
 pub(super) fn list_snapshots(args: &List, context: &Context<'_>) -> Result<Status> {
     let input = &args.input;
     let history = find_history(&input.archive, None)?
-        .ok_or(UsageFault::Needs("--snapshots", "a history's directory"))?;
+        .ok_or(UsageError::Needs("--snapshots", "a history's directory"))?;
     if input.excludes(context.console)?.has_patterns() {
-        return Err(UsageFault::Conflict("--snapshots", "--exclude").into());
+        return Err(UsageError::Conflict("--snapshots", "--exclude").into());
     }
-    let (inputs, tally) =
-        (snapshot_files(&history, &history.snapshots), Tally::new(false, context));
-    let opening = Opening::new(&inputs, &input.secrets, &input.trust, Strictness::Strict, context)?;
-    let mut plan = Plan::read_only(&opening.given(&inputs)?, &tally);
-    check_stdout(&Target::stdout()?, &plan, &opening.sources)?;
-    let Some(unlocker) = opening.ask(&mut plan)? else { return Ok(tally.finish("listed")) };
+    let (inputs, reporter) =
+        (snapshot_files(&history, &history.snapshots), Reporter::new(false, context));
+    let setup =
+        DecryptionSetup::new(&inputs, &input.secrets, &input.trust, Strictness::Strict, context)?;
+    let mut plan = Plan::read_only(&setup.given(&inputs)?, &reporter);
+    check_stdout(&Target::stdout()?, &plan, &setup.secret_reader)?;
+    let Some(opener) = setup.ask(&mut plan)? else { return Ok(reporter.finish("listed")) };
 
-    let asked = Asked::new(&input.paths);
-    let paths = asked.spellings();
+    let requested = RequestedPaths::new(&input.paths);
+    let paths = requested.spellings();
     let (mut selection, hashing) =
         (Selection::new(&paths, None, Parents::Unwanted), RandomState::new());
     let mut last_version = hashing.build_hasher().finish();
     for mut job in std::mem::take(&mut plan.jobs) {
-        let (snapshot, report) = match open_snapshot(&unlocker, &mut job) {
+        let (snapshot, report) = match open_snapshot(&opener, &mut job) {
             Ok(opened) => opened,
             Err(failure) => {
-                tally.fail(&failure);
+                reporter.fail(&failure);
                 continue;
             }
         };
-        tell_of_reading(context.console, &job.entry.place.name(), &report);
+        report_reading(context.console, &job.input.source.name(), &report);
         if !paths.is_empty() {
             let version = version_of(&snapshot, &mut selection, &hashing);
             if std::mem::replace(&mut last_version, version) == version {
@@ -60,10 +61,10 @@ pub(super) fn list_snapshots(args: &List, context: &Context<'_>) -> Result<Statu
         }
         print(line(&snapshot, args.json))?;
     }
-    for path in asked.unmet(&selection) {
-        tally.fail(&Failure::new(&Name::stored(path), RestoreFault::NotInArchive));
+    for path in requested.unmet(&selection) {
+        reporter.fail(&Failure::new(&Name::stored(path), RestoreError::NotInArchive));
     }
-    Ok(tally.finish("listed"))
+    Ok(reporter.finish("listed"))
 }
 
 /// A number that changes whenever a restore of the selected paths would.
@@ -113,60 +114,61 @@ pub(super) fn verify_histories(
         .iter()
         .flat_map(|history| snapshot_files(history, &history.snapshots).files)
         .collect();
-    let opening = Opening::new(&inputs, &args.secrets, &args.trust, Strictness::Strict, context)?;
-    let tally = &Tally::with_style(Style { is_batch: true, prints_json: args.json }, context);
-    let mut plan = Plan::read_only(&opening.given(&inputs)?, tally);
+    let setup =
+        DecryptionSetup::new(&inputs, &args.secrets, &args.trust, Strictness::Strict, context)?;
+    let reporter =
+        &Reporter::with_style(ReportStyle { is_batch: true, prints_json: args.json }, context);
+    let mut plan = Plan::read_only(&setup.given(&inputs)?, reporter);
     if args.json {
-        check_stdout(&Target::stdout()?, &plan, &opening.sources)?;
+        check_stdout(&Target::stdout()?, &plan, &setup.secret_reader)?;
     }
-    let Some(unlocker) = opening.ask(&mut plan)? else { return Ok(tally.finish("verified")) };
-    tally.expect_work(None);
+    let Some(opener) = setup.ask(&mut plan)? else { return Ok(reporter.finish("verified")) };
+    reporter.expect_work(None);
 
     let mut jobs = std::mem::take(&mut plan.jobs);
     for history in histories {
-        let mut auditor = Auditor::new(PartReader {
-            history,
-            decryptor: &unlocker.opener.decryptor,
-            sink: tally,
-        });
+        let mut checker =
+            Checker::new(PartReader { history, decryptor: &opener.keys.decryptor, sink: reporter });
         let own: HashSet<_> =
             history.snapshots.iter().map(|id| history.snapshot_path(id)).collect();
         let mut named = HashSet::new();
-        for mut job in jobs.extract_if(.., |job| own.contains(job.entry.place.argument())) {
-            let (name, started) = (job.entry.place.name(), Instant::now());
-            let (snapshot, read) = match open_snapshot(&unlocker, &mut job) {
+        for mut job in jobs.extract_if(.., |job| own.contains(job.input.source.argument())) {
+            let (name, started) = (job.input.source.name(), Instant::now());
+            let (snapshot, read) = match open_snapshot(&opener, &mut job) {
                 Ok(opened) => opened,
                 Err(failure) => {
-                    tally.fail(&failure);
+                    reporter.fail(&failure);
                     continue;
                 }
             };
-            for (name, part, condition) in auditor.read_new_parts(&snapshot) {
+            for (name, part, condition) in checker.read_new_parts(&snapshot) {
                 match condition {
-                    Condition::Sound => tally.record(
+                    PartCondition::Sound => reporter.record(
                         &name,
-                        &Report::new(part.plaintext_len, None),
+                        &JobReport::new(part.plaintext_len, None),
                         started.elapsed(),
                     ),
-                    Condition::Repaired(health) => {
-                        tally.fail(&Failure::new(&name, Verdict::on_parity(health)))
+                    PartCondition::Repaired(health) => {
+                        reporter.fail(&Failure::new(&name, VerifyError::on_parity(health)))
                     }
-                    Condition::Unavailable => {}
-                    Condition::Damaged => tally.fail(&Failure::new(&name, HistoryFault::Damaged)),
+                    PartCondition::Unavailable => {}
+                    PartCondition::Damaged => {
+                        reporter.fail(&Failure::new(&name, HistoryError::Damaged))
+                    }
                 }
             }
-            let lost = auditor.lost_files(&snapshot);
+            let lost = checker.lost_files(&snapshot);
             for item in lost.iter().filter(|item| named.insert(item.path.clone())) {
                 console.damage(&Name::stored(&item.path), "lost");
             }
             if !lost.is_empty() {
-                tally.fail(&Failure::new(&name, HistoryFault::LacksFiles(lost.len())));
-            } else if !auditor.has_read_all_of(&snapshot) {
-                tally.fail(&Failure::new(&name, HistoryFault::Unchecked));
+                reporter.fail(&Failure::new(&name, HistoryError::LacksFiles(lost.len())));
+            } else if !checker.has_read_all_of(&snapshot) {
+                reporter.fail(&Failure::new(&name, HistoryError::Unchecked));
             } else if let Some(health) = read.losses() {
-                tally.fail(&Failure::new(&name, Verdict::on_parity(health)));
+                reporter.fail(&Failure::new(&name, VerifyError::on_parity(health)));
             } else {
-                let mut report = Report::new(job.entry.stat.len, None);
+                let mut report = JobReport::new(job.input.stat.len, None);
                 if !snapshot.is_complete() {
                     // An old gap would otherwise fail every run with --strict, until it is pruned.
                     let is_newest = history.snapshots.last() == Some(&snapshot.head.id);
@@ -176,9 +178,9 @@ pub(super) fn verify_histories(
                         "it is intact, but lacks what could not be read when it was made".into(),
                     );
                 }
-                tally.record(&name, &report, started.elapsed());
+                reporter.record(&name, &report, started.elapsed());
             }
         }
     }
-    Ok(tally.finish("verified"))
+    Ok(reporter.finish("verified"))
 }

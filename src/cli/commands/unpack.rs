@@ -8,18 +8,18 @@ use crate::cli::archives::OpenArchive;
 use crate::cli::args::Unpack;
 use crate::cli::context::Context;
 use crate::cli::histories::find_history;
-use crate::cli::report::Status;
-use crate::disk::{Content, Durability, FileSet, Output, Policy, Target};
+use crate::cli::messages::Status;
+use crate::disk::{ContentKind, Durability, FileSet, Output, Target, WritePolicy};
 use crate::error::Error;
-use crate::failure::{DiskFault, Failure, RestoreFault, Result, UsageFault};
-use crate::folder::{OnExisting, Restorer, Rules, Sink, relay};
+use crate::failure::{DiskError, Failure, RestoreError, Result, UsageError};
+use crate::folder::{OnExisting, RestoreOptions, Restorer, Sink, relay};
 use crate::name::Name;
 use crate::os;
 use crate::plural::{count, entries};
 
 pub(crate) fn unpack(args: &Unpack, context: &Context<'_>) -> Result<Status> {
     if args.same_owner && !os::is_root() {
-        return Err(UsageFault::Needs("--same-owner", "root").into());
+        return Err(UsageError::Needs("--same-owner", "root").into());
     }
     let purpose = if args.salvage { Purpose::Salvage } else { Purpose::Unpack };
     let on_existing = if args.force {
@@ -34,7 +34,7 @@ pub(crate) fn unpack(args: &Unpack, context: &Context<'_>) -> Result<Status> {
     let is_history = find_history(&args.input.archive, args.input.at.as_ref())?.is_some();
     let keeps_modes = args.preserve || is_history || os::is_root();
     let withheld_bits = if keeps_modes { 0 } else { os::umask() & WRITE_FOR_OTHERS };
-    let rules = |files_in_use: &FileSet| Rules {
+    let options = |files_in_use: &FileSet| RestoreOptions {
         withheld_bits,
         directory: args.output_dir.clone().unwrap_or_default(),
         on_existing,
@@ -45,10 +45,10 @@ pub(crate) fn unpack(args: &Unpack, context: &Context<'_>) -> Result<Status> {
     if args.stdout {
         return print_contents(args, purpose, context);
     } else if args.dry_run && args.salvage {
-        return Err(UsageFault::Conflict("--dry-run", "--salvage").into());
+        return Err(UsageError::Conflict("--dry-run", "--salvage").into());
     } else if args.dry_run {
         return OpenArchive::print_lines(&args.input, context, |entry, files_in_use| {
-            let path = rules(files_in_use).foresee(entry)?;
+            let path = options(files_in_use).planned_path(entry)?;
             Ok(path.map(|path| format!("write {}\n", Name::of(&path))).unwrap_or_default())
         });
     }
@@ -57,16 +57,16 @@ pub(crate) fn unpack(args: &Unpack, context: &Context<'_>) -> Result<Status> {
         && (on_existing == OnExisting::Refuse || !os::is_directory(directory))
     {
         os::check_nearest_writable(directory)
-            .map_err(|error| Failure::new(&Name::of(directory), DiskFault::Create(error)))?;
+            .map_err(|error| Failure::new(&Name::of(directory), DiskError::Create(error)))?;
     }
-    OpenArchive::with(&args.input, purpose, None, context, |archive, tally| {
+    OpenArchive::with(&args.input, purpose, None, context, |archive, reporter| {
         let (name, mut restorer) = (
             archive.name.clone(),
-            Restorer::new(rules(&archive.files_in_use), args.threads.get().for_cpus(), tally)?,
+            Restorer::new(options(&archive.files_in_use), args.threads.get().for_cpus(), reporter)?,
         );
         let read = relay(
             args.threads.get().for_cpus(),
-            |visit| archive.read(tally, Parents::Wanted, visit),
+            |visit| archive.read(reporter, Parents::Wanted, visit),
             &mut |event| restorer.handle(event),
         );
         let restored = restorer.finish(read.is_ok());
@@ -81,7 +81,7 @@ pub(crate) fn unpack(args: &Unpack, context: &Context<'_>) -> Result<Status> {
             0 => String::new(),
             number => format!(", and skipped {number} that were there"),
         };
-        tally.tell(
+        reporter.inform(
             &name,
             format_args!("unpacked {}{skipped}", entries(restored.entries, restored.len)),
         );
@@ -90,14 +90,15 @@ pub(crate) fn unpack(args: &Unpack, context: &Context<'_>) -> Result<Status> {
 }
 
 fn print_contents(args: &Unpack, purpose: Purpose, context: &Context<'_>) -> Result<Status> {
-    let policy = Policy::new(Content::Plaintext, Durability::unless(args.no_sync), args.force);
+    let policy =
+        WritePolicy::new(ContentKind::Plaintext, Durability::unless(args.no_sync), args.force);
     let target = Target::stdout()?;
     target.check_existing(args.force)?;
-    OpenArchive::with(&args.input, purpose, Some(&target), context, |archive, tally| {
+    OpenArchive::with(&args.input, purpose, Some(&target), context, |archive, reporter| {
         let mut output = Output::open(&target, policy, None)?;
         let (name, mut size, mut written) = (archive.name.clone(), 0, 0);
         let mut printed = HashSet::new();
-        archive.read(tally, Parents::Unwanted, &mut |event| {
+        archive.read(reporter, Parents::Unwanted, &mut |event| {
             let (offset, bytes): (u64, &[u8]) = match event {
                 Event::Start(entry) => {
                     // As in tar, a file is printed once, under the first of its names.
@@ -105,9 +106,9 @@ fn print_contents(args: &Unpack, purpose: Purpose, context: &Context<'_>) -> Res
                         *blake3::hash(&components(path).collect::<Vec<_>>().join(&b'/')).as_bytes()
                     };
                     if entry.kind == EntryKind::HardLink && !printed.contains(&key(&entry.link)) {
-                        tally.fail(&Failure::new(
+                        reporter.fail(&Failure::new(
                             &Name::stored(&entry.path),
-                            Failure::Restore(RestoreFault::LinkToOther(Name::stored(&entry.link))),
+                            Failure::Restore(RestoreError::LinkToOther(Name::stored(&entry.link))),
                         ));
                     }
                     printed.insert(key(&entry.path));
@@ -122,7 +123,7 @@ fn print_contents(args: &Unpack, purpose: Purpose, context: &Context<'_>) -> Res
             let result = hole.and_then(|_| output.write_all(bytes));
             written = offset + bytes.len() as u64;
             let result = result.map_err(|error| output.blame(Error::write(error), &name));
-            if tally.passes(result) { Ok(()) } else { Err(Stopped) }
+            if reporter.report_if_failed(result) { Ok(()) } else { Err(Stopped) }
         })?;
         output.finish().map(drop)
     })

@@ -5,21 +5,21 @@ use std::io::{self, Write};
 
 use super::against::verify_against;
 use super::snapshots::verify_histories;
-use crate::api::Reading;
+use crate::api::ReadOptions;
+use crate::cli::archive_detector::{ArchiveDetector, of_archive_if};
 use crate::cli::args::{VERIFY_EXAMPLES, Verify};
 use crate::cli::context::Context;
+use crate::cli::decryption::{DecryptionSetup, FileOpener, check_stdout, report_reading};
 use crate::cli::histories::{find_history, snapshot_id};
-use crate::cli::opening::{Opening, Unlocker, check_stdout, tell_of_reading};
-use crate::cli::report::Status;
-use crate::cli::sniffer::{Sniffer, of_archive_if};
-use crate::cli::tally::{Report, Style, Tally};
+use crate::cli::messages::Status;
+use crate::cli::reporter::{JobReport, ReportStyle, Reporter};
 use crate::disk::Target;
 use crate::error::Error;
-use crate::failure::{About, Failure, Result, UsageFault, Verdict};
+use crate::failure::{About, Failure, Result, UsageError, VerifyError};
 use crate::file::{OnDamage, WHOLE};
-use crate::folder::history::History;
-use crate::folder::{Done, Job, Plan};
+use crate::folder::{Job, JobOutcome, Plan};
 use crate::format::Strictness;
+use crate::history::History;
 
 pub(crate) fn verify(args: &Verify, context: &Context<'_>) -> Result<Status> {
     let Verify { inputs, secrets, trust, threads, json, .. } = args;
@@ -30,25 +30,27 @@ pub(crate) fn verify(args: &Verify, context: &Context<'_>) -> Result<Status> {
     } else if !histories.is_empty() {
         return verify_histories(args, &histories, context);
     }
-    let opening = Opening::new(inputs, secrets, trust, Strictness::Survey, context)?;
-    let tally =
-        Tally::with_style(Style { is_batch: inputs.are_several(), prints_json: *json }, context);
-    let mut plan = Plan::read_only(&opening.given(inputs)?, &tally);
+    let setup = DecryptionSetup::new(inputs, secrets, trust, Strictness::Survey, context)?;
+    let reporter = Reporter::with_style(
+        ReportStyle { is_batch: inputs.are_several(), prints_json: *json },
+        context,
+    );
+    let mut plan = Plan::read_only(&setup.given(inputs)?, &reporter);
     if *json {
-        check_stdout(&Target::stdout()?, &plan, &opening.sources)?;
+        check_stdout(&Target::stdout()?, &plan, &setup.secret_reader)?;
     }
     if let Some(job) =
-        plan.jobs.iter().find(|job| snapshot_id(job.entry.place.argument()).is_some())
+        plan.jobs.iter().find(|job| snapshot_id(job.input.source.argument()).is_some())
     {
         let warning = "snapshots are checked only as files here, and not against their parts\nhint: give the history's directory alone, without --recursive";
-        context.console.warn(&job.entry.place.name(), warning);
+        context.console.warn(&job.input.source.name(), warning);
     }
-    if let Some(unlocker) = opening.ask(&mut plan)? {
-        tally.run(plan, threads.get(), &|job, _, threads| {
-            verify_one(&unlocker, job, &mut io::sink(), threads)
+    if let Some(opener) = setup.ask(&mut plan)? {
+        reporter.run(plan, threads.get(), &|job, _, threads| {
+            verify_one(&opener, job, &mut io::sink(), threads)
         });
     }
-    Ok(tally.finish("verified"))
+    Ok(reporter.finish("verified"))
 }
 
 /// The inputs as histories, if that is what they all are. Otherwise each is checked as a file.
@@ -75,36 +77,36 @@ fn histories_among(Verify { inputs, at, .. }: &Verify) -> Result<Vec<History>> {
         }
     }
     if histories.is_empty() && at.is_some() {
-        return Err(UsageFault::Needs("--at", "a history's directory").into());
+        return Err(UsageError::Needs("--at", "a history's directory").into());
     }
     Ok(histories)
 }
 
 /// Checks one file, and gives its plaintext to `output`.
 pub(super) fn verify_one<'a>(
-    unlocker: &Unlocker<'a>,
+    opener: &FileOpener<'a>,
     job: &mut Job<'a, ()>,
     output: &mut (impl Write + Send),
     threads: usize,
-) -> Result<Done<Report>> {
-    let (console, name) = (unlocker.sources.context.console, &job.entry.place.name());
-    let mut opened = unlocker.open(job)?;
-    let tell = |damage: Error| console.damage(name, damage);
-    let reading = Reading { window: WHOLE, on_damage: OnDamage::Report(&tell), threads };
-    let mut output = Sniffer::new(output);
+) -> Result<JobOutcome<JobReport>> {
+    let (console, name) = (opener.secret_reader.context.console, &job.input.source.name());
+    let mut opened = opener.open(job)?;
+    let inform = |damage: Error| console.damage(name, damage);
+    let reading = ReadOptions { window: WHOLE, on_damage: OnDamage::Report(&inform), threads };
+    let mut output = ArchiveDetector::new(output);
     let read = reading.copy(&mut opened, &mut output).about(name)?;
     let fail = |verdict| Err(of_archive_if(output.is_archive, Failure::new(name, verdict)));
 
     if read.damage().is_empty()
         && let Some(health) = read.file.losses()
     {
-        return fail(Verdict::on_parity(health));
+        return fail(VerifyError::on_parity(health));
     }
-    tell_of_reading(console, name, &read.file);
+    report_reading(console, name, &read.file);
     if !read.is_intact() {
         let ranges = read.damage().iter().filter_map(|damage| damage.damaged_range());
-        return fail(Verdict::NotIntact(ranges.collect()));
+        return fail(VerifyError::NotIntact(ranges.collect()));
     }
-    let report = Report::new(read.plaintext_len(), opened.layout().cipher);
-    Ok(Done::Processed(Report { outcome: "intact".into(), ..report }, None))
+    let report = JobReport::new(read.plaintext_len(), opened.layout().cipher);
+    Ok(JobOutcome::Processed(JobReport { outcome: "intact".into(), ..report }, None))
 }

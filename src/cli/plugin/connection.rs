@@ -1,6 +1,7 @@
 //! A running plugin, and the bounds on what it may send.
 
-use std::env::{self, consts::EXE_SUFFIX};
+use std::env::consts::EXE_SUFFIX;
+use std::env::{self};
 use std::io::{self, Read, Write};
 use std::process::Stdio;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -10,17 +11,17 @@ use std::time::{Duration, Instant};
 use zeroize::Zeroizing;
 
 use super::dialog::{self, Reply, displayable};
-use crate::cli::program::{Program, Withheld};
+use crate::cli::program::{Program, SecretHandles};
 use crate::error::{Error, PluginError, Result};
 use crate::keys::plugin::PluginKey;
 use crate::keys::stanza::{self, Fault, Stanza};
 use crate::name::Name;
 use crate::os;
 
-const MOST_IN_COMMAND: usize = 128 << 10;
+const MAX_COMMAND_LEN: usize = 128 << 10;
 /// Our answers to this many commands fit in a pipe, so a plugin that never reads cannot block us.
-const MOST_COMMANDS: usize = 1000;
-const MOST_OF_STDERR: u64 = 1000;
+const MAX_COMMANDS: usize = 1000;
+const MAX_STDERR_LEN: u64 = 1000;
 /// How long a plugin may be silent before we say whom we are waiting for.
 const PATIENCE: Duration = Duration::from_secs(5);
 /// How long a plugin gets to exit once it has no more to say.
@@ -47,7 +48,11 @@ pub(super) fn name_of(key: &PluginKey) -> Name {
 
 impl Connection {
     /// Starts the key's plugin, and gives it the key.
-    pub(super) fn open(key: &PluginKey, state_machine: &str, withheld: &Withheld) -> Result<Self> {
+    pub(super) fn open(
+        key: &PluginKey,
+        state_machine: &str,
+        secret_handles: &SecretHandles,
+    ) -> Result<Self> {
         let name = name_of(key);
         // A relative entry would let a downloaded folder supply the program.
         let path = env::split_paths(&env::var_os("PATH").unwrap_or_default())
@@ -55,13 +60,13 @@ impl Connection {
             .find(|path| path.is_absolute() && os::is_executable(path))
             .ok_or_else(|| Error::delegated(&name, PluginError::Missing))?;
 
-        let mut command = withheld.command(path.as_os_str());
+        let mut command = secret_handles.command(path.as_os_str());
         command.arg(format!("--age-plugin={state_machine}"));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut program = Program::start(name.clone(), command, withheld, os::KillScope::All)
+        let mut program = Program::start(name.clone(), command, secret_handles, os::KillScope::All)
             .map_err(|error| Error::delegated(&name, PluginError::Start(error.into())))?;
         let stderr = keep_start_of(program.child.stderr.take().expect("it is piped"));
-        let received = Zeroizing::new(vec![0; MOST_IN_COMMAND]);
+        let received = Zeroizing::new(vec![0; MAX_COMMAND_LEN]);
         let mut connection = Self { program, received, filled: 0, stderr };
         let add = if key.is_identity { "add-identity" } else { "add-recipient" };
         connection.send(&[add, &key.text], &[]);
@@ -98,7 +103,7 @@ impl Connection {
         first_fault: &mut Option<PluginError>,
     ) -> Result<(), PluginError> {
         let (mut lacked_terminal, mut has_results) = (false, false);
-        for _ in 0..MOST_COMMANDS {
+        for _ in 0..MAX_COMMANDS {
             let Stanza { words, body } = self.receive()?;
             let words: Vec<&str> = words.iter().map(String::as_str).collect();
             // A plugin may go on to its next slot after an error, and ask for the PIN again.
@@ -128,11 +133,11 @@ impl Connection {
                         self.send(&["ok"], &[]);
                     }
                     Answer::Unknown => self.send(&["unsupported"], &[]),
-                    Answer::Bad(what) => return Err(PluginError::Babbled(what)),
+                    Answer::Bad(what) => return Err(PluginError::ProtocolError(what)),
                 },
             }
         }
-        Err(PluginError::Babbled("over 1,000 commands"))
+        Err(PluginError::ProtocolError("over 1,000 commands"))
     }
 
     fn receive(&mut self) -> Result<Stanza, PluginError> {
@@ -146,10 +151,10 @@ impl Connection {
                     return Ok(stanza);
                 }
                 Err(Fault::Malformed) => {
-                    return Err(PluginError::Babbled("text that is no stanza"));
+                    return Err(PluginError::ProtocolError("text that is no stanza"));
                 }
-                Err(Fault::Incomplete) if self.filled == MOST_IN_COMMAND => {
-                    return Err(PluginError::Babbled("a command of over 128 KiB"));
+                Err(Fault::Incomplete) if self.filled == MAX_COMMAND_LEN => {
+                    return Err(PluginError::ProtocolError("a command of over 128 KiB"));
                 }
                 Err(Fault::Incomplete) => {}
             }
@@ -198,7 +203,7 @@ fn keep_start_of(mut stream: impl Read + Send + 'static) -> Receiver<Vec<u8>> {
     let (sender, receiver) = mpsc::channel();
     let _ = thread::Builder::new().spawn(move || {
         let mut start = Vec::new();
-        let _ = (&mut stream).take(MOST_OF_STDERR).read_to_end(&mut start);
+        let _ = (&mut stream).take(MAX_STDERR_LEN).read_to_end(&mut start);
         let _ = sender.send(start);
         io::copy(&mut stream, &mut io::sink())
     });

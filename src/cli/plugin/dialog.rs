@@ -3,11 +3,11 @@
 use base64ct::{Base64Unpadded, Encoding};
 use zeroize::Zeroizing;
 
-use crate::cli::report::{with_terminal, write_stderr};
+use crate::cli::messages::{with_terminal, write_stderr};
 use crate::name::{Name, escape};
 use crate::os::{Terminal, Typing};
 
-const MOST_SHOWN: usize = 2000;
+const MAX_SHOWN: usize = 2000;
 
 pub(super) enum Reply {
     /// The words and body of the stanza to send.
@@ -18,17 +18,17 @@ pub(super) enum Reply {
 
 /// A plugin's text, cut short and unable to steer a terminal.
 pub(super) fn displayable(text: &[u8]) -> String {
-    let text = String::from_utf8_lossy(&text[..text.len().min(MOST_SHOWN)]);
+    let text = String::from_utf8_lossy(&text[..text.len().min(MAX_SHOWN)]);
     text.lines().map(|line| escape(line.as_ref())).collect::<Vec<_>>().join("\n  ")
 }
 
 pub(super) fn say_waiting(plugin: &Name) {
-    tell(&format!(
+    inform(&format!(
         "aegis-enc: waiting for {plugin}; touch the token if there is one, or press Ctrl-C\n"
     ));
 }
 
-fn tell(text: &str) {
+fn inform(text: &str) {
     let show = || Terminal::take().and_then(|terminal| terminal.show(text));
     with_terminal(|| show().unwrap_or_else(|_| write_stderr(text)));
 }
@@ -42,7 +42,7 @@ pub(super) fn answer(plugin: &Name, words: &[&str], body: &[u8]) -> Option<Reply
     };
     Some(match words {
         ["msg", ..] => {
-            tell(&(text() + "\n"));
+            inform(&(text() + "\n"));
             Reply::Ok(&["ok"], Zeroizing::default())
         }
         ["request-secret", ..] => typed(Typing::Hidden),

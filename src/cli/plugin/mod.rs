@@ -8,7 +8,7 @@ use std::sync::Mutex;
 
 use zeroize::Zeroizing;
 
-use super::program::Withheld;
+use super::program::SecretHandles;
 use crate::error::{Error, PluginError, Result};
 use crate::kdf::{self, Secret};
 use crate::keys::plugin::{MAX_STANZAS_LEN, PLUGIN, PluginKey, PluginSlot, SEED_LEN, slot_secret};
@@ -19,7 +19,7 @@ use crate::mutex::lock;
 use connection::{Answer, Connection};
 
 /// Each stanza may cost a token an operation. This is two for each slot that a header can have.
-const MOST_STANZAS: usize = 512;
+const MAX_STANZAS: usize = 512;
 
 /// Runs one plugin at a time, since they share the terminal, and perhaps a token. A plugin that has
 /// failed is never run again, or a wrong PIN would be tried until the token locks. The protocol
@@ -39,12 +39,12 @@ pub(super) fn check(key: &PluginKey) -> Result<(), Error> {
 }
 
 /// Wraps a fresh seed for `key`.
-pub(super) fn wrap(key: &PluginKey, withheld: &Withheld) -> Result<PluginSlot> {
+pub(super) fn wrap(key: &PluginKey, secret_handles: &SecretHandles) -> Result<PluginSlot> {
     let mut seed = Zeroizing::new([0; SEED_LEN]);
     kdf::fill_random(&mut *seed)?;
     let (stanzas, labels) = match TaggedKey::parse(key)? {
         Some(tagged) => tagged.wrap(&*seed)?,
-        None => run(key, || ask_to_wrap(key, &*seed, withheld))?,
+        None => run(key, || ask_to_wrap(key, &*seed, secret_handles))?,
     };
     Ok(PluginSlot { stanzas, secret: slot_secret(&seed), labels, key_id: key.key_id() })
 }
@@ -53,9 +53,9 @@ pub(super) fn wrap(key: &PluginKey, withheld: &Withheld) -> Result<PluginSlot> {
 fn ask_to_wrap(
     key: &PluginKey,
     seed: &[u8],
-    withheld: &Withheld,
+    secret_handles: &SecretHandles,
 ) -> Result<(Vec<u8>, Vec<String>)> {
-    let mut plugin = Connection::open(key, "recipient-v1", withheld)?;
+    let mut plugin = Connection::open(key, "recipient-v1", secret_handles)?;
     plugin.send(&["wrap-file-key"], seed);
     plugin.send(&["extension-labels"], &[]);
 
@@ -74,7 +74,7 @@ fn ask_to_wrap(
         _ => Answer::Unknown,
     })?;
     if stanzas.is_empty() {
-        return Err(plugin.fault(PluginError::Babbled("no stanza")));
+        return Err(plugin.fault(PluginError::ProtocolError("no stanza")));
     }
     let mut labels = labels.unwrap_or_default();
     labels.sort_unstable();
@@ -87,19 +87,19 @@ type Unwrapped = Result<Option<Secret>, Error>;
 
 pub(super) struct PluginIdentity {
     key: PluginKey,
-    withheld: Withheld,
+    secret_handles: SecretHandles,
     /// The plugin's answer for each slot, by the slot's exact stanzas.
     memory: Mutex<HashMap<Vec<u8>, Unwrapped>>,
 }
 
 impl PluginIdentity {
-    pub(super) fn new(key: PluginKey, withheld: &Withheld) -> Self {
-        Self { key, withheld: withheld.clone(), memory: Mutex::default() }
+    pub(super) fn new(key: PluginKey, secret_handles: &SecretHandles) -> Self {
+        Self { key, secret_handles: secret_handles.clone(), memory: Mutex::default() }
     }
 
     /// Fills in the secret of each slot that the plugin opens, even if it then fails.
     fn unwrap(&self, slots: &[&[u8]], secrets: &mut [Option<Secret>]) -> Result<()> {
-        let mut plugin = Connection::open(&self.key, "identity-v1", &self.withheld)?;
+        let mut plugin = Connection::open(&self.key, "identity-v1", &self.secret_handles)?;
         for (index, slot) in slots.iter().enumerate() {
             for Stanza { words, body } in Stanza::split_all(slot).unwrap_or_default() {
                 let index = index.to_string();
@@ -139,9 +139,9 @@ impl Identity for PluginIdentity {
         let mut secrets = vec![None; new.len()];
         let stanzas: usize =
             new.iter().filter_map(|slot| Stanza::split_all(slot)).map(|all| all.len()).sum();
-        let ending = if stanzas > MOST_STANZAS {
+        let ending = if stanzas > MAX_STANZAS {
             let name = connection::name_of(&self.key);
-            Err(Error::delegated(&name, PluginError::TooManyStanzas(MOST_STANZAS)))
+            Err(Error::delegated(&name, PluginError::TooManyStanzas(MAX_STANZAS)))
         } else {
             run(&self.key, || self.unwrap(&new, &mut secrets))
         };

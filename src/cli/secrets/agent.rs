@@ -14,7 +14,7 @@ const SIGN: u8 = 13;
 /// Without this flag, an RSA key would sign with SHA-1.
 const RSA_SHA2_512: u32 = 4;
 /// OpenSSH puts the same limit on a reply.
-const MOST_IN_REPLY: u32 = 256 << 10;
+const MAX_REPLY_LEN: u32 = 256 << 10;
 
 /// A key that the agent holds.
 pub(super) struct AgentKey {
@@ -61,7 +61,7 @@ fn ask(kind: u8, request: &[u8]) -> Result<Option<Vec<u8>>> {
         let (mut agent, mut len) = (os::connect_to_agent()?, [0; 4]);
         agent.write_all(&with_length(&[&[kind], request].concat()))?;
         agent.read_exact(&mut len)?;
-        let len = Some(u32::from_be_bytes(len)).filter(|len| *len <= MOST_IN_REPLY);
+        let len = Some(u32::from_be_bytes(len)).filter(|len| *len <= MAX_REPLY_LEN);
         let mut reply = vec![0; len.ok_or(io::Error::other("its reply is too long"))? as usize];
         agent.read_exact(&mut reply).map(|()| reply)
     };

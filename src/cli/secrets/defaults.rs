@@ -3,9 +3,9 @@
 use std::env;
 use std::path::PathBuf;
 
-use super::sources::is_key_text;
-use crate::cli::args::{Command, Sealing, Secrets};
-use crate::failure::{DiskFault, Failure, Result, SecretFault};
+use super::secret_reader::is_key_text;
+use crate::cli::args::{Command, EncryptionArgs, SecretArgs};
+use crate::failure::{DiskError, Failure, Result, SecretError};
 use crate::name::Name;
 use crate::os;
 
@@ -27,10 +27,10 @@ pub(crate) fn apply_defaults(command: &mut Command) -> Result<Option<DefaultKeys
         Command::Prune(args) => for_reading(&mut args.secrets)?,
         Command::List(args) => for_reading(&mut args.input.secrets)?,
         Command::Unpack(args) => for_reading(&mut args.input.secrets)?,
-        Command::Encrypt(args) => return for_writing(&mut args.sealing),
-        Command::Pack(args) => return for_writing(&mut args.packing.sealing),
+        Command::Encrypt(args) => return for_writing(&mut args.encryption),
+        Command::Pack(args) => return for_writing(&mut args.packing.encryption),
         Command::Backup(args) => {
-            let default = for_writing(&mut args.packing.sealing)?;
+            let default = for_writing(&mut args.packing.encryption)?;
             if args.state.is_none()
                 && default.as_ref().is_some_and(|keys| keys.variable == RECIPIENTS_FILE)
             {
@@ -39,9 +39,9 @@ pub(crate) fn apply_defaults(command: &mut Command) -> Result<Option<DefaultKeys
             return Ok(default);
         }
         Command::Edit(args) => {
-            let default = for_writing(&mut args.sealing)?;
+            let default = for_writing(&mut args.encryption)?;
             // Public keys cannot open the file, so they do not stand in the default key's way.
-            for_reading(&mut args.sealing.secrets)?;
+            for_reading(&mut args.encryption.secrets)?;
             // A file that exists keeps its own keys, which need not include the default one.
             return Ok(default.filter(|_| !args.file.exists()));
         }
@@ -54,7 +54,7 @@ pub(crate) fn default_key_file() -> Result<Option<PathBuf>> {
     file_named_by(KEY_FILE)
 }
 
-fn for_reading(secrets: &mut Secrets) -> Result<()> {
+fn for_reading(secrets: &mut SecretArgs) -> Result<()> {
     if !secrets.are_given()
         && let Some(path) = default_key_file()?
     {
@@ -64,17 +64,17 @@ fn for_reading(secrets: &mut Secrets) -> Result<()> {
     Ok(())
 }
 
-fn for_writing(sealing: &mut Sealing) -> Result<Option<DefaultKeys>> {
-    if sealing.secrets.are_given() || sealing.has_public_keys() {
+fn for_writing(encryption: &mut EncryptionArgs) -> Result<Option<DefaultKeys>> {
+    if encryption.secrets.are_given() || encryption.has_public_keys() {
         return Ok(None);
     }
     if let Some(path) = file_named_by(RECIPIENTS_FILE)? {
-        sealing.recipients_file.push(path.clone());
-        sealing.has_default_recipients = true;
+        encryption.recipients_file.push(path.clone());
+        encryption.has_default_recipients = true;
         return Ok(Some(DefaultKeys { variable: RECIPIENTS_FILE, path }));
     }
-    for_reading(&mut sealing.secrets)?;
-    Ok(sealing
+    for_reading(&mut encryption.secrets)?;
+    Ok(encryption
         .secrets
         .key
         .first()
@@ -88,8 +88,8 @@ fn file_named_by(variable: &'static str) -> Result<Option<PathBuf>> {
     let path = PathBuf::from(value);
     let failure = match os::stat(&path) {
         Ok(_) => return Ok(Some(path)),
-        Err(_) if path.to_str().is_some_and(is_key_text) => SecretFault::KeyInVariable.into(),
-        Err(error) => Failure::new(&Name::of(&path), DiskFault::Open(error)),
+        Err(_) if path.to_str().is_some_and(is_key_text) => SecretError::KeyInVariable.into(),
+        Err(error) => Failure::new(&Name::of(&path), DiskError::Open(error)),
     };
     Err(Failure::new(&Name::Words(variable), failure))
 }

@@ -8,13 +8,13 @@ use zeroize::Zeroizing;
 use super::paper;
 use super::prompt::{Answer, Prompt};
 use super::protected_ssh::ProtectedSsh;
-use super::sources::{Phrase, Sources};
+use super::secret_reader::{PassphraseInput, SecretReader};
 use super::spaces::invisible_in;
 use crate::cli::args::KeySource;
+use crate::cli::messages::OTHER_TEXT;
 use crate::cli::plugin::PluginIdentity;
-use crate::cli::report::OTHER_TEXT;
 use crate::error::{Error, ErrorKind, KeyError, PromptError};
-use crate::failure::{About, Failure, Result, SecretFault};
+use crate::failure::{About, Failure, Result, SecretError};
 use crate::file::{self, OnDamage, Serial, WHOLE};
 use crate::format::{MAGIC, Strictness};
 use crate::keys::plugin::PluginKey;
@@ -62,12 +62,18 @@ pub(crate) struct Keys {
 }
 
 impl Keys {
-    fn add(&mut self, entries: Vec<Entry>, name: &Name, sources: &Sources<'_>) -> Result<()> {
+    fn add(
+        &mut self,
+        entries: Vec<Entry>,
+        name: &Name,
+        secret_reader: &SecretReader<'_>,
+    ) -> Result<()> {
         for entry in entries {
             match entry {
                 Entry::Plain(key) => self.plain.push(key),
                 Entry::ProtectedSsh(key) => {
-                    self.protected_ssh.push(ProtectedSsh::new(name, key, &sources.ssh)?.into());
+                    self.protected_ssh
+                        .push(ProtectedSsh::new(name, key, &secret_reader.ssh)?.into());
                 }
                 Entry::Plugin(key) if self.plugins.contains(&key) => {}
                 Entry::Plugin(key) => self.plugins.push(key),
@@ -98,11 +104,16 @@ impl Keys {
         keys
     }
 
-    pub(super) fn into_keyring(self, sources: &Sources<'_>) -> Keyring {
-        let plugin = |key| Arc::new(PluginIdentity::new(key, &sources.withheld)) as _;
+    pub(super) fn into_keyring(self, secret_reader: &SecretReader<'_>) -> Keyring {
+        let plugin = |key| Arc::new(PluginIdentity::new(key, &secret_reader.secret_handles)) as _;
         let protected = self.protected_ssh.into_iter().map(|key| key as _);
         let delegates = protected.chain(self.plugins.into_iter().map(plugin)).collect();
-        Keyring { keys: self.plain, delegates, kdf_limit: sources.kdf_limit, ..Keyring::default() }
+        Keyring {
+            keys: self.plain,
+            delegates,
+            kdf_limit: secret_reader.kdf_limit,
+            ..Keyring::default()
+        }
     }
 }
 
@@ -129,24 +140,30 @@ struct Protected {
 }
 
 impl KeyFiles {
-    pub(crate) fn read(keys: &[KeySource<'_>], sources: &mut Sources<'_>) -> Result<Self> {
-        Self::read_with(Entry::parse, keys, sources)
+    pub(crate) fn read(
+        keys: &[KeySource<'_>],
+        secret_reader: &mut SecretReader<'_>,
+    ) -> Result<Self> {
+        Self::read_with(Entry::parse, keys, secret_reader)
     }
 
-    pub(crate) fn read_for_public_halves(path: PathBuf, sources: &mut Sources<'_>) -> Result<Self> {
-        Self::read_with(Entry::parse_for_public_half, &[KeySource::File(&path)], sources)
+    pub(crate) fn read_for_public_halves(
+        path: PathBuf,
+        secret_reader: &mut SecretReader<'_>,
+    ) -> Result<Self> {
+        Self::read_with(Entry::parse_for_public_half, &[KeySource::File(&path)], secret_reader)
     }
 
     fn read_with(
         parse: fn(&str) -> Result<Entry, Error>,
         keys: &[KeySource<'_>],
-        sources: &mut Sources<'_>,
+        secret_reader: &mut SecretReader<'_>,
     ) -> Result<Self> {
         let mut files = Self::default();
         for key in keys {
             let (name, bytes) = match key {
-                KeySource::File(path) => sources.read(path)?,
-                KeySource::Variable(variable) => sources.read_variable(variable)?,
+                KeySource::File(path) => secret_reader.read(path)?,
+                KeySource::Variable(variable) => secret_reader.read_variable(variable)?,
             };
             let mut parsed = parse_key_file(&bytes, parse);
             if parsed.as_ref().is_err_and(is_mistyped)
@@ -155,10 +172,10 @@ impl KeyFiles {
                 parsed = parse_key_file(paper::retype(&text).about(&name)?.as_bytes(), parse);
             }
             match parsed {
-                Ok(entries) => files.keys.add(entries, &name, sources)?,
+                Ok(entries) => files.keys.add(entries, &name, secret_reader)?,
                 Err(error) if !may_be_encrypted(&bytes) => return Err(Failure::new(&name, error)),
                 Err(error) => {
-                    let protected = Protected::parse(&name, &bytes, error, sources);
+                    let protected = Protected::parse(&name, &bytes, error, secret_reader);
                     files.protected.push(protected.about(&name)?);
                 }
             }
@@ -166,24 +183,29 @@ impl KeyFiles {
         Ok(files)
     }
 
-    pub(super) fn will_prompt(&self, sources: &Sources<'_>) -> bool {
-        !self.protected.is_empty() && !matches!(sources.key_passphrase, Phrase::Known(_))
+    pub(super) fn will_prompt(&self, secret_reader: &SecretReader<'_>) -> bool {
+        !self.protected.is_empty()
+            && !matches!(secret_reader.key_passphrase, PassphraseInput::Known(_))
     }
 
     /// Whether opening a file with these keys may need a person, or a plugin.
-    pub(super) fn may_prompt(&self, sources: &Sources<'_>) -> bool {
+    pub(super) fn may_prompt(&self, secret_reader: &SecretReader<'_>) -> bool {
         let Keys { protected_ssh, plugins, .. } = &self.keys;
-        self.will_prompt(sources) || !protected_ssh.is_empty() || !plugins.is_empty()
+        self.will_prompt(secret_reader) || !protected_ssh.is_empty() || !plugins.is_empty()
     }
 
-    pub(crate) fn into_keyring(mut self, sources: &Sources<'_>) -> Result<Keyring> {
-        Ok(std::mem::take(self.unlock(sources)?).into_keyring(sources))
+    pub(crate) fn into_keyring(mut self, secret_reader: &SecretReader<'_>) -> Result<Keyring> {
+        Ok(std::mem::take(self.unlock(secret_reader)?).into_keyring(secret_reader))
     }
 
     /// Opens the key files that are encrypted as a whole.
-    pub(crate) fn unlock(&mut self, sources: &Sources<'_>) -> Result<&mut Keys> {
+    pub(crate) fn unlock(&mut self, secret_reader: &SecretReader<'_>) -> Result<&mut Keys> {
         for file in self.protected.drain(..) {
-            self.keys.add(file.unlock(sources).about(&file.name)?, &file.name, sources)?;
+            self.keys.add(
+                file.unlock(secret_reader).about(&file.name)?,
+                &file.name,
+                secret_reader,
+            )?;
         }
         Ok(&mut self.keys)
     }
@@ -205,29 +227,34 @@ pub(super) fn may_be_encrypted(bytes: &[u8]) -> bool {
 
 impl Protected {
     /// `not_plain` is why the file could not be read as plain keys.
-    fn parse(name: &Name, bytes: &[u8], not_plain: Error, sources: &Sources<'_>) -> Result<Self> {
+    fn parse(
+        name: &Name,
+        bytes: &[u8],
+        not_plain: Error,
+        secret_reader: &SecretReader<'_>,
+    ) -> Result<Self> {
         let mut locked = match file::open(Sequential(bytes), Strictness::Strict) {
             Err(Error::Foreign(_)) => return Err(not_plain.into()),
-            locked => locked.map_err(SecretFault::ProtectedKey)?,
+            locked => locked.map_err(SecretError::ProtectedKey)?,
         };
-        let params = locked.header.argon2_params().ok_or(SecretFault::KeyFileNeedsKey)?;
-        params.cost.check(sources.kdf_limit)?;
+        let params = locked.header.argon2_params().ok_or(SecretError::KeyFileNeedsKey)?;
+        params.cost.check(secret_reader.kdf_limit)?;
         // Reading the file through finds broken armor before the prompt.
-        locked.frames.count_rest().map_err(SecretFault::ProtectedKey)?;
+        locked.frames.count_rest().map_err(SecretError::ProtectedKey)?;
         if locked.frames.surroundings().is_some() {
-            sources.context.console.notice(name, OTHER_TEXT);
+            secret_reader.context.console.notice(name, OTHER_TEXT);
         }
         Ok(Self { name: name.clone(), ciphertext: bytes.into() })
     }
 
-    fn unlock(&self, sources: &Sources<'_>) -> Result<Vec<Entry>> {
+    fn unlock(&self, secret_reader: &SecretReader<'_>) -> Result<Vec<Entry>> {
         let unlock = |passphrase: &Passphrase| {
-            let (passphrase, kdf_limit) = (Some(passphrase.clone()), sources.kdf_limit);
+            let (passphrase, kdf_limit) = (Some(passphrase.clone()), secret_reader.kdf_limit);
             let keyring = Keyring { passphrase, kdf_limit, ..Keyring::default() };
             file::open(Sequential(&self.ciphertext[..]), Strictness::Strict)?
-                .unlock(&keyring, sources.context.backend)
+                .unlock(&keyring, secret_reader.context.backend)
         };
-        let passphrase = if let Phrase::Known(passphrase) = &sources.key_passphrase {
+        let passphrase = if let PassphraseInput::Known(passphrase) = &secret_reader.key_passphrase {
             passphrase.clone()
         } else {
             let prompt = Prompt::open(PASSPHRASE_OPTIONS)?;
@@ -247,7 +274,7 @@ impl Protected {
                 Err(Error::from(PromptError::WrongForKey(invisible_in(&passphrase))).into())
             }
             Err(error) if error.kind() == ErrorKind::Damaged => {
-                Err(SecretFault::ProtectedKey(error).into())
+                Err(SecretError::ProtectedKey(error).into())
             }
             Err(error) => Err(error.into()),
         }

@@ -6,28 +6,28 @@
 
 mod agent;
 mod allowed_signers;
-mod chosen;
+mod decryption_keys;
 mod defaults;
+mod encryption_keys;
 mod key_file;
 mod new_secrets;
-mod opener;
 mod own_key;
 mod paper;
 mod prompt;
 mod protected_ssh;
 mod public_keys;
 mod same;
+mod secret_reader;
 mod signing;
-mod sources;
 mod spaces;
 
-pub(crate) use chosen::Chosen;
+pub(crate) use decryption_keys::{DecryptionKeys, OldSecrets};
 pub(crate) use defaults::{apply_defaults, default_key_file};
+pub(crate) use encryption_keys::EncryptionKeys;
 pub(crate) use key_file::KeyFiles;
-pub(crate) use new_secrets::{NewSecrets, Purpose, Request};
-pub(crate) use opener::{OldSecrets, Opener};
+pub(crate) use new_secrets::{NewSecretArgs, NewSecrets, Purpose};
 pub(crate) use own_key::{check_not_own_key, holds_key};
 pub(crate) use public_keys::{NamedKey, read_named};
 pub(crate) use same::SameSecrets;
+pub(crate) use secret_reader::SecretReader;
 pub(crate) use signing::{Signing, check_may_replace_signature};
-pub(crate) use sources::Sources;

@@ -2,18 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use super::chosen::Chosen;
 use super::defaults::default_key_file;
+use super::encryption_keys::EncryptionKeys;
 use super::key_file::KeyFiles;
 use super::prompt::Prompt;
-use super::public_keys::{Addressee, read_lists};
+use super::public_keys::{ParsedRecipient, read_lists};
+use super::secret_reader::{PassphraseInput, SecretReader};
 use super::signing::Signing;
-use super::sources::{Phrase, Sources};
 use super::spaces::invisible_in;
-use crate::cli::args::{KdfCost, KeySource, PassphraseSource, Sealing};
+use crate::cli::args::{EncryptionArgs, KdfCost, KeySource, PassphraseSource};
 use crate::cli::context::Context;
 use crate::error::{Error, RecipientsError};
-use crate::failure::{Failure, Result, SecretFault, UsageFault};
+use crate::failure::{Failure, Result, SecretError, UsageError};
 use crate::kdf::Cost;
 use crate::key_diff::Key;
 use crate::keys::plugin::{PLUGIN, PluginKey};
@@ -46,7 +46,7 @@ impl Purpose {
 }
 
 /// The options that name new secrets. With none of them, a passphrase is asked for.
-pub(crate) struct Request<'a> {
+pub(crate) struct NewSecretArgs<'a> {
     pub purpose: Purpose,
     pub passphrase: Option<PassphraseSource<'a>>,
     pub keys: Vec<KeySource<'a>>,
@@ -63,18 +63,18 @@ pub(crate) struct NewSecrets {
     key_files: KeyFiles,
     plugins: Vec<PluginKey>,
     signing: Option<Signing>,
-    passphrase: Phrase,
+    passphrase: PassphraseInput,
     cost: Cost,
 }
 
 impl NewSecrets {
-    pub(crate) fn for_sealing<'a>(
-        args: &Sealing,
+    pub(crate) fn for_encryption<'a>(
+        args: &EncryptionArgs,
         is_stdin_taken: bool,
         context: &Context<'a>,
-    ) -> Result<(Self, Sources<'a>)> {
-        let Sealing { secrets, sign, .. } = args;
-        let request = Request {
+    ) -> Result<(Self, SecretReader<'a>)> {
+        let EncryptionArgs { secrets, sign, .. } = args;
+        let request = NewSecretArgs {
             purpose: Purpose::Encrypt,
             passphrase: secrets.passphrase(),
             keys: secrets.keys(),
@@ -84,38 +84,46 @@ impl NewSecrets {
             signing_key: sign.as_deref(),
         };
         let has_key_files = secrets.has_keys() || sign.is_some() || args.has_default_recipients;
-        let mut sources = Sources::new(context, secrets.kdf_limit, is_stdin_taken)
+        let mut secret_reader = SecretReader::new(context, secrets.kdf_limit, is_stdin_taken)
             .with_key_passphrase(secrets.key_passphrase.source(), has_key_files)?;
-        Ok((Self::read(&request, &mut sources)?, sources))
+        Ok((Self::read(&request, &mut secret_reader)?, secret_reader))
     }
 
-    pub(crate) fn read(request: &Request<'_>, sources: &mut Sources<'_>) -> Result<Self> {
+    pub(crate) fn read(
+        request: &NewSecretArgs<'_>,
+        secret_reader: &mut SecretReader<'_>,
+    ) -> Result<Self> {
         let has_keys = !(request.keys.is_empty()
             && request.recipients.is_empty()
             && request.recipient_files.is_empty());
         let source = request.passphrase.or((!has_keys).then_some(PassphraseSource::Prompt));
         let cost = request.cost.chosen(source.is_some())?;
         if source.is_some() {
-            cost.check(sources.kdf_limit)?;
+            cost.check(secret_reader.kdf_limit)?;
         }
 
-        let arguments = request.recipients.iter().map(|text| Addressee::from_argument(text));
+        let arguments = request.recipients.iter().map(|text| ParsedRecipient::from_argument(text));
         let mut addressees = arguments.collect::<Result<Vec<_>>>()?;
-        addressees.extend(read_lists(request.recipient_files, Addressee::parse, sources)?);
+        addressees.extend(read_lists(
+            request.recipient_files,
+            ParsedRecipient::parse,
+            secret_reader,
+        )?);
         let (mut recipients, mut plugins) = (Recipients::default(), Vec::new());
         for addressee in addressees {
             match addressee {
-                Addressee::BuiltIn(key) => {
-                    recipients.add(key.recipient).map_err(UsageFault::Argument)?
+                ParsedRecipient::BuiltIn(key) => {
+                    recipients.add(key.recipient).map_err(UsageError::Argument)?
                 }
-                Addressee::Plugin(key) => add_plugin(&mut plugins, key)?,
+                ParsedRecipient::Plugin(key) => add_plugin(&mut plugins, key)?,
             }
         }
 
-        let signing = request.signing_key.map(|path| Signing::read(path, sources)).transpose()?;
-        let key_files = KeyFiles::read(&request.keys, sources)?;
-        let passphrase = sources.passphrase(source)?;
-        if let Phrase::Known(passphrase) = &passphrase {
+        let signing =
+            request.signing_key.map(|path| Signing::read(path, secret_reader)).transpose()?;
+        let key_files = KeyFiles::read(&request.keys, secret_reader)?;
+        let passphrase = secret_reader.passphrase(source)?;
+        if let PassphraseInput::Known(passphrase) = &passphrase {
             passphrase.check_stable()?;
         }
         Ok(Self {
@@ -130,31 +138,34 @@ impl NewSecrets {
     }
 
     /// Refuses recipients that would leave the owner of the default key unable to read a file.
-    pub(crate) fn check_default_key_is_recipient(&self, sources: &mut Sources<'_>) -> Result<()> {
+    pub(crate) fn check_default_key_is_recipient(
+        &self,
+        secret_reader: &mut SecretReader<'_>,
+    ) -> Result<()> {
         let Some(path) = default_key_file()? else { return Ok(()) };
-        let mut key_files = KeyFiles::read(&[KeySource::File(&path)], sources)?;
-        let keys = key_files.unlock(sources)?;
+        let mut key_files = KeyFiles::read(&[KeySource::File(&path)], secret_reader)?;
+        let keys = key_files.unlock(secret_reader)?;
         // Only a plugin can tell which public key is its identity's.
         let may_be_plugins = !keys.plugins.is_empty() && !self.plugins.is_empty();
         if may_be_plugins || keys.recipients().any(|own| self.recipients.contains(&*own)) {
             Ok(())
         } else {
-            Err(Failure::new(&Name::of(&path), SecretFault::DefaultKeyLeftOut))
+            Err(Failure::new(&Name::of(&path), SecretError::DefaultKeyLeftOut))
         }
     }
 
-    pub(crate) fn will_prompt(&self, sources: &Sources<'_>) -> bool {
-        matches!(self.passphrase, Phrase::ToAsk)
-            || self.key_files.will_prompt(sources)
-            || self.signing.as_ref().is_some_and(|signing| signing.will_prompt(sources))
+    pub(crate) fn will_prompt(&self, secret_reader: &SecretReader<'_>) -> bool {
+        matches!(self.passphrase, PassphraseInput::ToAsk)
+            || self.key_files.will_prompt(secret_reader)
+            || self.signing.as_ref().is_some_and(|signing| signing.will_prompt(secret_reader))
     }
 
     /// The keys that a new file will have. To know, it may have to ask for a key file's passphrase.
     /// Only the symmetric keys come with their secrets, because only those are cheap to try.
-    pub(crate) fn wanted_keys(&mut self, sources: &Sources<'_>) -> Result<Vec<Key>> {
-        self.unlock_keys(sources)?;
+    pub(crate) fn wanted_keys(&mut self, secret_reader: &SecretReader<'_>) -> Result<Vec<Key>> {
+        self.unlock_keys(secret_reader)?;
         let mut keys: Vec<Key> = Vec::new();
-        for key in self.key_files.unlock(sources)?.symmetric() {
+        for key in self.key_files.unlock(secret_reader)?.symmetric() {
             keys.push(Key::of(&*key.0.recipient(), Some(Keyring::of_key(&key))));
         }
         for recipient in self.recipients.as_slice().iter().filter(|key| key.slot_type().is_public) {
@@ -163,7 +174,7 @@ impl NewSecrets {
         for key in &self.plugins {
             keys.push(Key { slot_type: &PLUGIN, id: Some(key.key_id()), secret: None });
         }
-        if !matches!(self.passphrase, Phrase::Absent) {
+        if !matches!(self.passphrase, PassphraseInput::Absent) {
             keys.push(Key { slot_type: &PASSPHRASE, id: None, secret: None });
         }
         Ok(keys)
@@ -171,13 +182,13 @@ impl NewSecrets {
 
     /// The cost of the passphrase, if there is one.
     pub(crate) fn cost(&self) -> Option<Cost> {
-        (!matches!(self.passphrase, Phrase::Absent)).then_some(self.cost)
+        (!matches!(self.passphrase, PassphraseInput::Absent)).then_some(self.cost)
     }
 
-    fn unlock_keys(&mut self, sources: &Sources<'_>) -> Result<()> {
-        let keys = self.key_files.unlock(sources)?;
+    fn unlock_keys(&mut self, secret_reader: &SecretReader<'_>) -> Result<()> {
+        let keys = self.key_files.unlock(secret_reader)?;
         for recipient in keys.recipients() {
-            self.recipients.add(recipient).map_err(UsageFault::Argument)?;
+            self.recipients.add(recipient).map_err(UsageError::Argument)?;
         }
         for key in &keys.plugins {
             add_plugin(&mut self.plugins, key.clone())?;
@@ -186,28 +197,28 @@ impl NewSecrets {
     }
 
     /// Prompts for whatever is still missing.
-    pub(crate) fn ask(mut self, sources: &Sources<'_>) -> Result<Chosen> {
-        self.unlock_keys(sources)?;
+    pub(crate) fn ask(mut self, secret_reader: &SecretReader<'_>) -> Result<EncryptionKeys> {
+        self.unlock_keys(secret_reader)?;
         let Self { purpose, recipients, key_files, plugins, signing, passphrase, cost } = self;
-        let keyring = key_files.into_keyring(sources)?;
-        let signer = signing.map(|signing| signing.unlock(sources)).transpose()?;
+        let keyring = key_files.into_keyring(secret_reader)?;
+        let signer = signing.map(|signing| signing.unlock(secret_reader)).transpose()?;
         let passphrase = match passphrase {
-            Phrase::Absent => None,
-            Phrase::Known(passphrase) => Some(passphrase),
-            Phrase::ToAsk => {
-                recipients.check_room().map_err(UsageFault::Argument)?;
+            PassphraseInput::Absent => None,
+            PassphraseInput::Known(passphrase) => Some(passphrase),
+            PassphraseInput::ToAsk => {
+                recipients.check_room().map_err(UsageError::Argument)?;
                 let (label, options) = purpose.words();
                 Some(Prompt::open(options)?.ask_new(label)?)
             }
         };
         if let Some(invisible) = passphrase.as_ref().and_then(invisible_in) {
             let warning = format_args!("it holds {invisible}, which counts and is hard to type");
-            sources.context.console.warn(&Name::Words("the new passphrase"), warning);
+            secret_reader.context.console.warn(&Name::Words("the new passphrase"), warning);
         }
-        Ok(Chosen {
+        Ok(EncryptionKeys {
             recipients,
             plugins,
-            withheld: sources.withheld.clone(),
+            secret_handles: secret_reader.secret_handles.clone(),
             signer,
             keyring: Keyring { passphrase, ..keyring },
             cost,
@@ -221,7 +232,7 @@ fn add_plugin(plugins: &mut Vec<PluginKey>, key: PluginKey) -> Result<()> {
         return Ok(());
     }
     if plugins.len() == MAX_SLOTS {
-        return Err(UsageFault::Argument(Error::Recipients(RecipientsError::TooMany)).into());
+        return Err(UsageError::Argument(Error::Recipients(RecipientsError::TooMany)).into());
     }
     plugins.push(key);
     Ok(())

@@ -7,7 +7,7 @@ use zeroize::Zeroizing;
 use super::key_file::may_be_encrypted;
 use super::paper;
 use crate::error::{Error, Lookalike};
-use crate::failure::{Result, SecretFault};
+use crate::failure::{Result, SecretError};
 use crate::file;
 use crate::format::Strictness;
 use crate::keys::plugin::{PLUGIN, PluginKey};
@@ -33,9 +33,9 @@ pub(crate) fn check_not_own_key(
     let has_plugin = recipients.as_slice().iter().any(|recipient| recipient.slot_type() == &PLUGIN);
     let is_identity = |word| PluginKey::identity(word).is_some_and(|key| key.is_ok());
     if own_keys_in(&text, recipients).iter().any(is_public) {
-        Err(SecretFault::OwnKey.into())
+        Err(SecretError::OwnKey.into())
     } else if is_protected(&contents) || has_plugin && text.split_whitespace().any(is_identity) {
-        Err(SecretFault::PerhapsOwnKey.into())
+        Err(SecretError::PerhapsOwnKey.into())
     } else {
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::iter::Peekable;
 
 use zeroize::Zeroizing;
 
-use crate::failure::{Mistake, SecretFault};
+use crate::failure::{SecretError, TypingError};
 use crate::keys::SecretKey;
 
 const PREFIXES: [&str; 3] = ["AEGIS-SECRET-KEY-1", "AGE-SECRET-KEY-PQ-1", "AGE-SECRET-KEY-1"];
@@ -13,7 +13,7 @@ const DATA_LEN: usize = 58;
 const ALPHABET: &str = "QPZRY9X8GF2TVDW0S3JN54KHCE6MUA7L";
 
 /// Writes each such key of a key file as `keygen` would have. Every line keeps its number.
-pub(super) fn retype(text: &str) -> Result<Zeroizing<String>, SecretFault> {
+pub(super) fn retype(text: &str) -> Result<Zeroizing<String>, SecretError> {
     // The strings have room for all of it, because growing would leave a copy behind.
     let mut tidy = Zeroizing::new(String::with_capacity(text.len() + 1));
     let mut lines = numbered_lines(text);
@@ -23,7 +23,7 @@ pub(super) fn retype(text: &str) -> Result<Zeroizing<String>, SecretFault> {
             continue;
         };
         let last = key.last_line;
-        tidy.push_str(&key.checked().map_err(|mistake| SecretFault::Mistyped(number, mistake))?);
+        tidy.push_str(&key.checked().map_err(|mistake| SecretError::Mistyped(number, mistake))?);
         tidy.extend((number..=last).map(|_| '\n'));
     }
     Ok(tidy)
@@ -112,9 +112,9 @@ impl Typed {
 
     /// The checksum tells any two keys apart that differ in up to four places. So one wrong
     /// character is found for certain, and two are never taken for one.
-    fn checked(mut self) -> Result<Zeroizing<String>, Mistake> {
+    fn checked(mut self) -> Result<Zeroizing<String>, TypingError> {
         if self.lines.len() != DATA_LEN {
-            return Err(Mistake::Length { found: self.lines.len(), wanted: DATA_LEN });
+            return Err(TypingError::Length { found: self.lines.len(), wanted: DATA_LEN });
         } else if SecretKey::parse(&self.text()).is_ok() {
             return Ok(self.text());
         }
@@ -123,11 +123,14 @@ impl Typed {
             for guess in ALPHABET.bytes() {
                 self.data[index] = guess;
                 if SecretKey::parse(&self.text()).is_ok() {
-                    return Err(Mistake::Character { place: index + 1, line: self.lines[index] });
+                    return Err(TypingError::Character {
+                        place: index + 1,
+                        line: self.lines[index],
+                    });
                 }
             }
             self.data[index] = typed;
         }
-        Err(Mistake::Several)
+        Err(TypingError::Several)
     }
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use super::key_file::PASSPHRASE_OPTIONS;
 use super::prompt::{Answer, Prompt};
 use super::spaces::invisible_in;
-use crate::cli::report::with_terminal;
+use crate::cli::messages::with_terminal;
 use crate::error::{Error, PromptError};
 use crate::failure::{About, Result};
 use crate::kdf::Secret;
@@ -55,14 +55,14 @@ pub(super) struct ProtectedSsh {
     pub public: PublicKey,
     name: Name,
     key: SshPrivate,
-    unlocker: Arc<SshUnlocker>,
+    opener: Arc<SshUnlocker>,
     unlocked: Mutex<Option<Result<SecretKey, Error>>>,
 }
 
 impl ProtectedSsh {
-    pub(super) fn new(name: &Name, key: SshPrivate, unlocker: &Arc<SshUnlocker>) -> Result<Self> {
-        let (public, unlocker) = (key.public_key().about(name)?, Arc::clone(unlocker));
-        Ok(Self { public, name: name.clone(), key, unlocker, unlocked: Mutex::default() })
+    pub(super) fn new(name: &Name, key: SshPrivate, opener: &Arc<SshUnlocker>) -> Result<Self> {
+        let (public, opener) = (key.public_key().about(name)?, Arc::clone(opener));
+        Ok(Self { public, name: name.clone(), key, opener, unlocked: Mutex::default() })
     }
 }
 
@@ -75,7 +75,7 @@ impl Identity for ProtectedSsh {
         if !self.key.may_open(parameters) {
             return Ok(None);
         }
-        let unlock = || self.unlocker.unlock(&self.name, &self.key)?.secret_key();
+        let unlock = || self.opener.unlock(&self.name, &self.key)?.secret_key();
         let key = lock(&self.unlocked).get_or_insert_with(unlock).clone()?;
         key.0.slot_secret(parameters)
     }

@@ -2,21 +2,21 @@
 
 use std::path::{Path, PathBuf};
 
-use super::sources::Sources;
+use super::secret_reader::SecretReader;
 use crate::cli::plugin;
 use crate::error::Error;
-use crate::failure::{About, Result, UsageFault};
+use crate::failure::{About, Result, UsageError};
 use crate::keys::plugin::PluginKey;
 use crate::keys::{KeyId, PublicKey, decode_keys, parse_key_list, parse_pasted};
 use crate::name::Name;
 
 /// A public key that files can be written for.
-pub(super) enum Addressee {
+pub(super) enum ParsedRecipient {
     BuiltIn(PublicKey),
     Plugin(PluginKey),
 }
 
-impl Addressee {
+impl ParsedRecipient {
     pub(super) fn parse(text: &str) -> Result<Self, Error> {
         match PluginKey::recipient(text) {
             Some(key) => key.and_then(|key| plugin::check(&key).map(|()| Self::Plugin(key))),
@@ -26,9 +26,9 @@ impl Addressee {
 
     pub(super) fn from_argument(text: &str) -> Result<Self> {
         let parsed = parse_pasted(text, Self::parse).map_err(|error| match error {
-            _ if Path::new(text).is_dir() => UsageFault::RecipientIsDirectory,
-            _ if Path::new(text).exists() => UsageFault::RecipientIsFile,
-            error => UsageFault::Argument(error),
+            _ if Path::new(text).is_dir() => UsageError::RecipientIsDirectory,
+            _ if Path::new(text).exists() => UsageError::RecipientIsFile,
+            error => UsageError::Argument(error),
         });
         parsed.about(&Name::Words("recipient"))
     }
@@ -38,12 +38,12 @@ impl Addressee {
 pub(super) fn read_lists<K>(
     paths: &[PathBuf],
     parse: fn(&str) -> Result<K, Error>,
-    sources: &mut Sources<'_>,
+    secret_reader: &mut SecretReader<'_>,
 ) -> Result<Vec<K>> {
     let mut all = Vec::new();
     for path in paths {
-        let (name, bytes) = sources.read(path)?;
-        all.extend(parse_list(&name, &bytes, parse, sources)?);
+        let (name, bytes) = secret_reader.read(path)?;
+        all.extend(parse_list(&name, &bytes, parse, secret_reader)?);
     }
     Ok(all)
 }
@@ -52,11 +52,11 @@ fn parse_list<K>(
     name: &Name,
     bytes: &[u8],
     parse: fn(&str) -> Result<K, Error>,
-    sources: &Sources<'_>,
+    secret_reader: &SecretReader<'_>,
 ) -> Result<Vec<K>> {
     let (keys, unsuited) = parse_key_list(bytes, parse).about(name)?;
     for error in unsuited {
-        sources.context.console.warn(name, format_args!("skipped {error}"));
+        secret_reader.context.console.warn(name, format_args!("skipped {error}"));
     }
     Ok(keys)
 }
@@ -70,11 +70,14 @@ pub(crate) struct NamedKey {
 }
 
 /// Returns each key once, in the order of the files.
-pub(crate) fn read_named(paths: &[PathBuf], sources: &mut Sources<'_>) -> Result<Vec<NamedKey>> {
+pub(crate) fn read_named(
+    paths: &[PathBuf],
+    secret_reader: &mut SecretReader<'_>,
+) -> Result<Vec<NamedKey>> {
     let mut named: Vec<NamedKey> = Vec::new();
     for path in paths {
-        let (name, bytes) = sources.read(path)?;
-        parse_list(&name, &bytes, Addressee::parse, sources)?;
+        let (name, bytes) = secret_reader.read(path)?;
+        parse_list(&name, &bytes, ParsedRecipient::parse, secret_reader)?;
         let (text, mut heading) = (decode_keys(&bytes).unwrap_or_default(), None);
         for line in text.lines().flat_map(|line| line.split('\r')) {
             let line = line.trim_start_matches('\u{feff}').trim();
@@ -93,16 +96,16 @@ pub(crate) fn read_named(paths: &[PathBuf], sources: &mut Sources<'_>) -> Result
 impl NamedKey {
     fn parse(line: &str, heading: Option<&str>) -> Option<Self> {
         // An SSH key's line may hold a `#` of its own, so the whole line is tried first.
-        let (key, remark) = match Addressee::parse(line) {
+        let (key, remark) = match ParsedRecipient::parse(line) {
             Ok(key) => (key, ""),
             Err(_) => {
                 let (key, remark) = line.split_once('#')?;
-                (Addressee::parse(key.trim()).ok()?, remark.trim())
+                (ParsedRecipient::parse(key.trim()).ok()?, remark.trim())
             }
         };
         let (id, text) = match key {
-            Addressee::BuiltIn(key) => (key.recipient.key_id()?, key.to_string()),
-            Addressee::Plugin(key) => (key.key_id(), key.text.to_string()),
+            ParsedRecipient::BuiltIn(key) => (key.recipient.key_id()?, key.to_string()),
+            ParsedRecipient::Plugin(key) => (key.key_id(), key.text.to_string()),
         };
         let comments = [text.splitn(3, ' ').nth(2), Some(remark), heading];
         let comment =

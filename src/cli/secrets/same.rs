@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use subtle::ConstantTimeEq;
 
-use super::opener::Opener;
-use super::sources::Sources;
+use super::decryption_keys::DecryptionKeys;
+use super::secret_reader::SecretReader;
 use crate::cli::plugin;
-use crate::failure::{Result, Slots, UsageFault};
+use crate::failure::{Result, SlotSummary, UsageError};
 use crate::format::Header;
 use crate::key_diff::{Key, KeyComparer};
 use crate::keys::plugin::PLUGIN;
@@ -23,12 +23,12 @@ pub(crate) struct SameSecrets {
 }
 
 impl SameSecrets {
-    pub(crate) fn of(opener: &Opener<'_>, sources: &Sources<'_>) -> Result<Self> {
-        let mut recipients = opener.key_recipients.clone();
-        for key in &opener.plugins {
-            recipients.push(Arc::new(plugin::wrap(key, &sources.withheld)?));
+    pub(crate) fn of(keys: &DecryptionKeys<'_>, secret_reader: &SecretReader<'_>) -> Result<Self> {
+        let mut recipients = keys.key_recipients.clone();
+        for key in &keys.plugins {
+            recipients.push(Arc::new(plugin::wrap(key, &secret_reader.secret_handles)?));
         }
-        let keyring = opener.decryptor.keyring.clone();
+        let keyring = keys.decryptor.keyring.clone();
         let mut keys: Vec<Key> = Vec::new();
         let mut distinct: Vec<Arc<dyn Recipient>> = Vec::new();
         for (secret, recipient) in each_alone(&keyring).zip(recipients) {
@@ -38,24 +38,24 @@ impl SameSecrets {
             }
         }
         keys.extend(passphrase_of(&keyring));
-        let comparer = KeyComparer::new(keys, sources.context.backend);
+        let comparer = KeyComparer::new(keys, secret_reader.context.backend);
         Ok(Self { recipients: distinct, keyring, comparer })
     }
 
     /// Those of the secrets that open this file, and its slots that none of them opens. Each secret is
     /// tried by itself, so that a mistyped one takes no true one's place, and no other gains a place.
-    pub(crate) fn match_with(&self, header: &Header) -> Result<(Recipients, Slots)> {
+    pub(crate) fn match_with(&self, header: &Header) -> Result<(Recipients, SlotSummary)> {
         let (mut diff, opens) = self.comparer.compare_each_key(header);
         let mut kept = Recipients::default();
         for (recipient, _) in self.recipients.iter().zip(&opens).filter(|(_, opens)| **opens) {
-            kept.add(Arc::clone(recipient)).map_err(UsageFault::Argument)?;
+            kept.add(Arc::clone(recipient)).map_err(UsageError::Argument)?;
         }
         // The file keeps its own cost and salt.
         if let (Some(passphrase), Some(params)) = (&self.keyring.passphrase, header.argon2_params())
             && opens.last() == Some(&true)
         {
             let recipient = passphrase.recipient(params, self.keyring.kdf_limit)?;
-            kept.add(recipient).map_err(UsageFault::Argument)?;
+            kept.add(recipient).map_err(UsageError::Argument)?;
         }
         // A slot is lost too if a secret that may be its own could not be tried.
         diff.lost.append(diff.unknown);
@@ -63,7 +63,7 @@ impl SameSecrets {
     }
 }
 
-impl Opener<'_> {
+impl DecryptionKeys<'_> {
     /// Compares a file that these secrets open with a new one for `recipients`, whose own secrets
     /// are in `new_secrets` as far as they are at hand.
     pub(crate) fn comparer(&self, recipients: &Recipients, new_secrets: &Keyring) -> KeyComparer {

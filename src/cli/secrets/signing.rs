@@ -4,10 +4,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::agent::AgentKey;
-use super::sources::{Phrase, Sources};
-use crate::cli::args::{Resigning, Trust};
+use super::secret_reader::{PassphraseInput, SecretReader};
+use crate::cli::args::{ResigningArgs, TrustArgs};
 use crate::error::{Error, KeyError};
-use crate::failure::{About, Result, UsageFault};
+use crate::failure::{About, Result, UsageError};
 use crate::keys::{SigningKey, SshPrivate, VerifyingKey, parse_key_file};
 use crate::name::Name;
 
@@ -17,8 +17,8 @@ pub(crate) enum Signing {
 }
 
 impl Signing {
-    pub(crate) fn read(path: &Path, sources: &mut Sources<'_>) -> Result<Self> {
-        let (name, bytes) = sources.read(path)?;
+    pub(crate) fn read(path: &Path, secret_reader: &mut SecretReader<'_>) -> Result<Self> {
+        let (name, bytes) = secret_reader.read(path)?;
         let keys = parse_key_file(&bytes, parse_either_half).about(&name)?;
         let [(public, private)] =
             keys.try_into().or(Err(Error::Key(KeyError::Together))).about(&name)?;
@@ -33,15 +33,16 @@ impl Signing {
         }
     }
 
-    pub(crate) fn will_prompt(&self, sources: &Sources<'_>) -> bool {
-        matches!(self, Self::Protected(..)) && !matches!(sources.key_passphrase, Phrase::Known(_))
+    pub(crate) fn will_prompt(&self, secret_reader: &SecretReader<'_>) -> bool {
+        matches!(self, Self::Protected(..))
+            && !matches!(secret_reader.key_passphrase, PassphraseInput::Known(_))
     }
 
-    pub(crate) fn unlock(self, sources: &Sources<'_>) -> Result<SigningKey> {
+    pub(crate) fn unlock(self, secret_reader: &SecretReader<'_>) -> Result<SigningKey> {
         match self {
             Self::Ready(key) => Ok(key),
             Self::Protected(name, key) => {
-                sources.ssh.unlock(&name, &key)?.signing_key().about(&name)
+                secret_reader.ssh.unlock(&name, &key)?.signing_key().about(&name)
             }
         }
     }
@@ -50,13 +51,13 @@ impl Signing {
 /// A signed file loses its signature only on request, and gains ours only if its own is known.
 pub(crate) fn check_may_replace_signature(
     will_sign: bool,
-    trust: &Trust,
-    resigning: &Resigning,
-) -> Result<(), UsageFault> {
+    trust: &TrustArgs,
+    resigning: &ResigningArgs,
+) -> Result<(), UsageError> {
     if !will_sign && !resigning.drop_signature {
-        Err(UsageFault::WouldLoseSignature)
+        Err(UsageError::WouldLoseSignature)
     } else if will_sign && trust.signer.is_empty() {
-        Err(UsageFault::Needs("signing a file that is already signed", "--signer FILE"))
+        Err(UsageError::Needs("signing a file that is already signed", "--signer FILE"))
     } else {
         Ok(())
     }

@@ -9,9 +9,8 @@ use std::time::SystemTime;
 
 use super::lock::NameLock;
 use super::pending::PendingFile;
-use crate::disk::Observer;
-use crate::disk::parent_of;
-use crate::failure::{About, DiskFault, Failure, Result};
+use crate::disk::{Observer, parent_of};
+use crate::failure::{About, DiskError, Failure, Result};
 use crate::name::Name;
 use crate::os::{self, Directory, Stat};
 
@@ -21,7 +20,7 @@ pub(crate) struct Change {
     pub(super) path: PathBuf,
     pub existing: Existing,
     /// The input, if it is to be removed once the output is on disk.
-    pub removes: Option<Original>,
+    pub removes: Option<InputToRemove>,
     /// Whether the output holds a stream that cannot be read again, and is safe to leave about.
     pub is_only_copy: bool,
     pub(super) was_linked_early: bool,
@@ -39,7 +38,7 @@ pub(crate) enum Existing {
 }
 
 /// An input, as it was when it was opened.
-pub(crate) struct Original {
+pub(crate) struct InputToRemove {
     pub path: PathBuf,
     pub stat: Stat,
 }
@@ -82,11 +81,11 @@ impl Change {
         &self,
         time: Option<SystemTime>,
         mode: Option<u32>,
-    ) -> Result<(), DiskFault> {
+    ) -> Result<(), DiskError> {
         let file = &self.output.file;
         let mode_set = mode.map_or(Ok(()), |mode| os::set_permission_bits(file, mode));
         let time_set = time.map_or(Ok(()), |time| os::set_modified(file, time));
-        mode_set.and(time_set).map_err(DiskFault::Preserve)
+        mode_set.and(time_set).map_err(DiskError::Preserve)
     }
 
     pub(super) fn about_output(&self, failure: impl Into<Failure>) -> Failure {
@@ -97,7 +96,7 @@ impl Change {
     pub(super) fn link_if_replacing(&mut self) -> Result<()> {
         if self.output.is_unnamed() && !matches!(self.existing, Existing::Nothing) {
             let linked = self.output.name_temporarily();
-            linked.map_err(|error| self.about_output(Failure::Disk(DiskFault::Create(error))))?;
+            linked.map_err(|error| self.about_output(Failure::Disk(DiskError::Create(error))))?;
             self.was_linked_early = true;
         }
         Ok(())
@@ -109,7 +108,9 @@ impl Change {
         let named =
             if is_harmless { self.check_and_name() } else { self.name_under_lock(observer) };
         named.map_err(|failure| match failure {
-            Failure::Disk(DiskFault::Appeared | DiskFault::Overtaken) if self.is_only_copy => {
+            Failure::Disk(DiskError::Appeared | DiskError::ModifiedConcurrently)
+                if self.is_only_copy =>
+            {
                 self.set_aside(failure)
             }
             failure => self.about_output(failure),
@@ -117,7 +118,7 @@ impl Change {
     }
 
     fn name_under_lock(&mut self, observer: &dyn Observer) -> Result<()> {
-        let _lock = NameLock::wait_for(&[&self.path], observer).map_err(DiskFault::Create)?;
+        let _lock = NameLock::wait_for(&[&self.path], observer).map_err(DiskError::Create)?;
         self.check_and_name()?;
         if self.removes.is_some()
             && let Ok(Some(stat)) = os::current_stat(&self.path)
@@ -128,14 +129,14 @@ impl Change {
     }
 
     fn check_and_name(&mut self) -> Result<()> {
-        let now = || self.output.stat_at_name().map_err(DiskFault::Create);
+        let now = || self.output.stat_at_name().map_err(DiskError::Create);
         let replaces = match &self.existing {
             Existing::Nothing => false,
             Existing::Input(was) if now()?.is_some_and(|now| was.is_unchanged(&now)) => true,
-            Existing::Input(_) => return Err(DiskFault::Changed.into()),
+            Existing::Input(_) => return Err(DiskError::Changed.into()),
             Existing::Output(was, seen) => match now()? {
                 Some(now) if !was.has_same_contents(&now, *seen, &self.path) => {
-                    return Err(DiskFault::Overtaken.into());
+                    return Err(DiskError::ModifiedConcurrently.into());
                 }
                 now => now.is_some(),
             },
@@ -144,8 +145,8 @@ impl Change {
             return Ok(self.output.name_over_old()?);
         }
         self.output.name_new().map_err(|error| match error.kind() {
-            io::ErrorKind::AlreadyExists => Failure::Disk(DiskFault::Appeared),
-            _ => Failure::Disk(DiskFault::Create(error)),
+            io::ErrorKind::AlreadyExists => Failure::Disk(DiskError::Appeared),
+            _ => Failure::Disk(DiskError::Create(error)),
         })
     }
 
@@ -161,30 +162,30 @@ impl Change {
             Ok(aside)
         };
         let failure =
-            keep().map_or(failure, |aside| Failure::Disk(DiskFault::SetAside(Name::of(&aside))));
+            keep().map_or(failure, |aside| Failure::Disk(DiskError::SetAside(Name::of(&aside))));
         self.about_output(failure)
     }
 
     /// The input goes only while it is as it was read, and the output is still ours.
     pub(super) fn remove_input(&self, observer: &dyn Observer) -> Result<()> {
-        let Some(Original { path, stat }) = &self.removes else { return Ok(()) };
+        let Some(InputToRemove { path, stat }) = &self.removes else { return Ok(()) };
         let remove = || {
             let _lock =
-                NameLock::wait_for(&[path, &self.path], observer).map_err(DiskFault::Remove)?;
-            let input = os::current_stat(path).map_err(DiskFault::Remove)?;
+                NameLock::wait_for(&[path, &self.path], observer).map_err(DiskError::Remove)?;
+            let input = os::current_stat(path).map_err(DiskError::Remove)?;
             if !input.is_some_and(|now| stat.is_unchanged(&now)) {
-                return Err(DiskFault::Changed);
+                return Err(DiskError::Changed);
             }
             if let Ok(Some(file)) = os::open_without_waiting(path, 0)
                 && os::is_open_for_writing(&file)
             {
-                return Err(DiskFault::OpenForWriting);
+                return Err(DiskError::OpenForWriting);
             }
-            match (self.named, os::current_stat(&self.path).map_err(DiskFault::Remove)?) {
+            match (self.named, os::current_stat(&self.path).map_err(DiskError::Remove)?) {
                 (Some((was, seen)), Some(now)) if was.has_same_contents(&now, seen, &self.path) => {
-                    Directory::default().remove_file(path).map_err(DiskFault::Remove)
+                    Directory::default().remove_file(path).map_err(DiskError::Remove)
                 }
-                _ => Err(DiskFault::OutputGone),
+                _ => Err(DiskError::OutputGone),
             }
         };
         remove().about(&Name::of(path))

@@ -7,10 +7,9 @@ use std::sync::Mutex;
 
 use super::change::Change;
 use super::unsynced::{FileSystems, Unsynced, copy_of, is_directory_now};
-use crate::disk::Observer;
-use crate::disk::parent_of;
+use crate::disk::{Observer, parent_of};
 use crate::error::Error;
-use crate::failure::{DiskFault, Failure, Result};
+use crate::failure::{DiskError, Failure, Result};
 use crate::mutex::lock;
 use crate::os;
 use crate::threads::with_helpers;
@@ -108,7 +107,7 @@ pub(crate) fn gains_by_grouping(directory: &Path) -> bool {
 fn sync_of_contents_failed(error: io::Error) -> Failure {
     match error.kind() {
         io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Error::write(error).into(),
-        _ => Failure::Disk(DiskFault::Sync(error)),
+        _ => Failure::Disk(DiskError::Sync(error)),
     }
 }
 
@@ -162,7 +161,7 @@ impl Group {
         if os::SYNCS_AFTER_NAMING {
             self.sync(
                 |change, device| !change.was_linked_early && device.is_none(),
-                |error| DiskFault::Sync(error).into(),
+                |error| DiskError::Sync(error).into(),
             );
         }
     }

@@ -10,8 +10,7 @@ use std::{io, thread};
 
 use sha2::{Digest, Sha256};
 
-use crate::disk::Observer;
-use crate::disk::{Location, fold, parent_of};
+use crate::disk::{CanonicalPath, Observer, fold, parent_of};
 
 use crate::os;
 
@@ -26,7 +25,7 @@ pub(super) struct NameLock {
 impl NameLock {
     /// Takes all of the names or none, so that no two runs can wait for each other.
     pub(super) fn wait_for(paths: &[&Path], observer: &dyn Observer) -> io::Result<Self> {
-        let names: Vec<Location> = paths.iter().map(|path| Location::of(path)).collect();
+        let names: Vec<CanonicalPath> = paths.iter().map(|path| CanonicalPath::of(path)).collect();
         let (started, mut untold) = (Instant::now(), paths.last());
         loop {
             if let Some(lock) = Self::try_take(&names)? {
@@ -39,9 +38,9 @@ impl NameLock {
         }
     }
 
-    fn try_take(names: &[Location]) -> io::Result<Option<Self>> {
+    fn try_take(names: &[CanonicalPath]) -> io::Result<Option<Self>> {
         let (mut held, mut claims) = (Vec::new(), Vec::new());
-        for path in names.iter().map(Location::path) {
+        for path in names.iter().map(CanonicalPath::path) {
             let directory = match os::open_directory(parent_of(path)) {
                 Ok(directory) => directory,
                 Err(error) if os::is_out_of_descriptors(&error) => return Err(error),

@@ -1,7 +1,7 @@
 //! The one way in which a named file is made, replaced or removed.
 //!
 //! A command writes a [`PendingFile`], and describes what is to become of it as a [`Change`].
-//! A [`Queue`] gathers changes, and the [`Committer`] carries them out as a group.
+//! A [`CommitQueue`] gathers changes, and the [`Committer`] carries them out as a group.
 
 mod change;
 mod group;
@@ -12,10 +12,10 @@ mod temporary;
 mod tidy;
 mod unsynced;
 
-pub(crate) use change::{Change, Existing, Original};
+pub(crate) use change::{Change, Existing, InputToRemove};
 pub(crate) use group::{Committer, Durability, gains_by_grouping};
 pub(crate) use lock::DirectoryLock;
 pub(crate) use pending::PendingFile;
-pub(crate) use queue::Queue;
+pub(crate) use queue::CommitQueue;
 pub(crate) use temporary::{is_abandoned, is_made_by_us, is_temporary};
-pub(crate) use tidy::Spot;
+pub(crate) use tidy::DirEntry;

@@ -10,15 +10,15 @@ use std::time::Instant;
 use super::group::Durability;
 use super::temporary::TemporaryName;
 use crate::disk::parent_of;
-use crate::failure::DiskFault;
+use crate::failure::DiskError;
 use crate::os::{self, Directory, Stat};
 
 /// A ciphertext's size is not authentic, so it can never make us reserve more than this.
-const MOST_RESERVED_AHEAD: u64 = 64 << 20;
-const LEAST_WORTH_RESERVING: u64 = 1 << 20;
+const MAX_RESERVED_AHEAD: u64 = 64 << 20;
+const MIN_RESERVED_LEN: u64 = 1 << 20;
 /// A longer aligned write makes Linux look for a longer run of free pages, which a virtual machine
 /// may first have to get back from its host.
-const LONGEST_RUN: usize = 64 << 10;
+const MAX_WRITE_LEN: usize = 64 << 10;
 /// A hole is made of whole blocks, which have this size on most file systems.
 const BLOCK_LEN: u64 = 4096;
 const WRITEBACK_STEP: u64 = 8 << 20;
@@ -76,7 +76,7 @@ impl PendingFile {
     /// Writes to `file` as to any output, for a caller that will never give it a name.
     pub(crate) fn scratch(file: File, durability: Durability, likely_len: Option<u64>) -> Self {
         let reservable = likely_len
-            .filter(|len| *len >= LEAST_WORTH_RESERVING && os::gains_by_reserving(&file))
+            .filter(|len| *len >= MIN_RESERVED_LEN && os::gains_by_reserving(&file))
             .unwrap_or(0);
         Self {
             file,
@@ -125,7 +125,7 @@ impl PendingFile {
     }
 
     fn write_zeros(&mut self, len: u64) -> io::Result<()> {
-        let mut zeros = io::BufReader::with_capacity(LONGEST_RUN, io::repeat(0).take(len));
+        let mut zeros = io::BufReader::with_capacity(MAX_WRITE_LEN, io::repeat(0).take(len));
         io::copy(&mut zeros, &mut self.file).map(drop)
     }
 
@@ -203,7 +203,7 @@ impl PendingFile {
             copy.skip_to(run.start)?;
             self.file.seek(io::SeekFrom::Start(run.start))?;
             let mut data =
-                io::BufReader::with_capacity(LONGEST_RUN, (&self.file).take(run.end - run.start));
+                io::BufReader::with_capacity(MAX_WRITE_LEN, (&self.file).take(run.end - run.start));
             if io::copy(&mut data, &mut copy)? == 0 {
                 return Err(io::ErrorKind::UnexpectedEof.into());
             }
@@ -222,8 +222,8 @@ impl PendingFile {
         Ok(())
     }
 
-    pub(super) fn name_over_old(&mut self) -> Result<(), DiskFault> {
-        self.name_temporarily().map_err(DiskFault::Create)?;
+    pub(super) fn name_over_old(&mut self) -> Result<(), DiskError> {
+        self.name_temporarily().map_err(DiskError::Create)?;
         self.temporary.as_mut().map_or(Ok(()), |temporary| temporary.replace(&self.path))
     }
 
@@ -255,7 +255,7 @@ impl PendingFile {
 
     fn reserve_for(&mut self, len: u64) {
         if self.written + len > self.reserved && self.reservable > self.reserved {
-            self.reserved = self.reservable.min(self.written + MOST_RESERVED_AHEAD);
+            self.reserved = self.reservable.min(self.written + MAX_RESERVED_AHEAD);
             if os::reserve(&self.file, self.written.min(self.reserved)..self.reserved).is_err() {
                 self.reservable = 0;
             }
@@ -276,10 +276,10 @@ impl Write for PendingFile {
         self.reserve_for(parts.iter().map(|part| part.len() as u64).sum());
         let len = match parts {
             [first, ..] if self.is_sparse && !first.is_empty() => {
-                self.write_sparsely(&first[..first.len().min(LONGEST_RUN)])?
+                self.write_sparsely(&first[..first.len().min(MAX_WRITE_LEN)])?
             }
-            [one] if one.len() > LONGEST_RUN => {
-                self.write_after_any_hole(&[IoSlice::new(&one[..LONGEST_RUN])])?
+            [one] if one.len() > MAX_WRITE_LEN => {
+                self.write_after_any_hole(&[IoSlice::new(&one[..MAX_WRITE_LEN])])?
             }
             _ if parts.iter().all(|part| part.is_empty()) => 0,
             _ => self.write_after_any_hole(parts)?,

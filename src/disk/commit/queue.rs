@@ -4,30 +4,30 @@ use std::mem;
 
 use super::change::Change;
 use super::group::{Committer, Group};
-use crate::disk::Unobserved;
+use crate::disk::NoObserver;
 use crate::failure::Result;
 use crate::threads::Workers;
 
 /// Each change waits with a `T`, by which the caller knows it again.
-pub(crate) struct Queue<T> {
+pub(crate) struct CommitQueue<T> {
     changes: Vec<Change>,
     /// The labels of the groups that are under way come first.
     labels: Vec<T>,
     bytes: u64,
-    most_files: usize,
-    most_bytes: u64,
+    max_files: usize,
+    max_bytes: u64,
     /// The groups that are waiting for the disk while the next is gathered.
     syncing: Workers<(), Group>,
 }
 
-impl<T> Queue<T> {
-    /// With a helper, which waits for the disk, twice `most_files` may be open.
-    pub(crate) fn new(most_files: usize, most_bytes: u64, has_helper: bool) -> Self {
+impl<T> CommitQueue<T> {
+    /// With a helper, which waits for the disk, twice `max_files` may be open.
+    pub(crate) fn new(max_files: usize, max_bytes: u64, has_helper: bool) -> Self {
         let syncing = Workers::new(has_helper.into(), |(), group: &mut Group| {
-            group.give_names(&Unobserved);
+            group.give_names(&NoObserver);
             Ok(())
         });
-        Self { changes: Vec::new(), labels: Vec::new(), bytes: 0, most_files, most_bytes, syncing }
+        Self { changes: Vec::new(), labels: Vec::new(), bytes: 0, max_files, max_bytes, syncing }
     }
 
     pub(crate) fn push(&mut self, label: T, change: Change) {
@@ -37,7 +37,7 @@ impl<T> Queue<T> {
     }
 
     pub(crate) fn is_full(&self) -> bool {
-        self.changes.len() >= self.most_files || self.bytes >= self.most_bytes
+        self.changes.len() >= self.max_files || self.bytes >= self.max_bytes
     }
 
     /// Commits all that is waiting, and returns what became of each change.
@@ -52,7 +52,7 @@ impl<T> Queue<T> {
 
     fn commit_all_but(
         &mut self,
-        under_way: usize,
+        in_flight: usize,
         committer: &Committer<'_>,
     ) -> Vec<(T, Result<()>)> {
         self.bytes = 0;
@@ -63,7 +63,7 @@ impl<T> Queue<T> {
             self.syncing.give(committer.group(changes));
         }
         while let Some(group) =
-            self.syncing.take_beyond(under_way).expect("each change keeps its own failure")
+            self.syncing.take_beyond(in_flight).expect("each change keeps its own failure")
         {
             results.extend(committer.conclude(group));
         }

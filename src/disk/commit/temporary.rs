@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{io, process};
 
 use crate::disk::parent_of;
-use crate::failure::DiskFault;
+use crate::failure::DiskError;
 use crate::name::Name;
 use crate::os::{self, Directory, RawPath};
 
@@ -66,19 +66,19 @@ impl TemporaryName {
     ///
     /// On CIFS, a rename over an open file can remove that file and then fail. The new file is then
     /// the only copy, so it takes the free name, or else is kept under another.
-    pub(super) fn replace(&mut self, path: &Path) -> Result<(), DiskFault> {
+    pub(super) fn replace(&mut self, path: &Path) -> Result<(), DiskError> {
         let Err(error) = self.rename_over(path) else { return Ok(()) };
         if matches!(os::current_stat_in(&self.directory, path), Ok(Some(_))) {
             let is_busy = cfg!(unix) && error.kind() == io::ErrorKind::ResourceBusy;
-            return Err(if is_busy { DiskFault::MountPoint } else { DiskFault::Create(error) });
+            return Err(if is_busy { DiskError::MountPoint } else { DiskError::Create(error) });
         }
         if self.rename_to_new(path).is_ok() {
             return Ok(());
         }
         if matches!(os::current_stat_in(&self.directory, &self.path), Ok(None)) {
-            return Err(DiskFault::Create(error));
+            return Err(DiskError::Create(error));
         }
-        Err(DiskFault::OnlyCopy { error, kept_as: self.keep() })
+        Err(DiskError::OnlyCopy { error, kept_as: self.keep() })
     }
 
     /// Leaves the file on disk, and returns its last name. Later runs take a temporary name for

@@ -8,20 +8,20 @@ use super::group::Committer;
 use super::lock::NameLock;
 use super::temporary::TemporaryName;
 use crate::disk::parent_of;
-use crate::failure::{About, DiskFault, Result};
+use crate::failure::{About, DiskError, Result};
 use crate::name::Name;
 use crate::os::{self, Directory, Stat};
 
 /// A name in an open directory.
 #[derive(Clone)]
-pub(crate) struct Spot {
+pub(crate) struct DirEntry {
     pub parent: Directory,
     pub name: PathBuf,
     /// As the user would name it.
     pub path: PathBuf,
 }
 
-impl Spot {
+impl DirEntry {
     pub(crate) fn at(path: &Path) -> Self {
         Self { parent: Directory::default(), name: path.into(), path: path.into() }
     }
@@ -36,45 +36,47 @@ impl Committer<'_> {
     /// whether it did.
     pub(crate) fn remove(
         &self,
-        spot: &Spot,
+        dir_entry: &DirEntry,
         was: Stat,
         seen: SystemTime,
         is_unwanted: impl FnOnce() -> bool,
     ) -> Result<bool> {
         let remove = || {
-            let _lock = NameLock::wait_for(&[&spot.path], self.observer)?;
-            let now = spot.current_stat()?;
-            if now.is_some_and(|now| was.has_same_contents(&now, seen, &spot.path)) && is_unwanted()
+            let _lock = NameLock::wait_for(&[&dir_entry.path], self.observer)?;
+            let now = dir_entry.current_stat()?;
+            if now.is_some_and(|now| was.has_same_contents(&now, seen, &dir_entry.path))
+                && is_unwanted()
             {
-                spot.parent.remove_file(&spot.name).map(|()| true)
+                dir_entry.parent.remove_file(&dir_entry.name).map(|()| true)
             } else {
                 Ok(false)
             }
         };
-        self.note_changed(parent_of(&spot.path));
-        remove().map_err(DiskFault::Remove).about(&Name::of(&spot.path))
+        self.note_changed(parent_of(&dir_entry.path));
+        remove().map_err(DiskError::Remove).about(&Name::of(&dir_entry.path))
     }
 
     /// Has `create` make a link in the spot's directory, under the name that it is given. If that
     /// replaces `old`, the spot holds one or the other at every moment.
     pub(crate) fn link(
         &self,
-        spot: &Spot,
+        dir_entry: &DirEntry,
         old: Option<(Stat, SystemTime)>,
         create: impl FnOnce(&Path) -> io::Result<()>,
     ) -> Result<()> {
-        self.note_changed(parent_of(&spot.path));
+        self.note_changed(parent_of(&dir_entry.path));
         let Some((was, seen)) = old else {
-            return Ok(create(&spot.name).map_err(DiskFault::Create)?);
+            return Ok(create(&dir_entry.name).map_err(DiskError::Create)?);
         };
-        let _lock = NameLock::wait_for(&[&spot.path], self.observer).map_err(DiskFault::Create)?;
-        let now = spot.current_stat().map_err(DiskFault::Create)?;
-        if now.is_some_and(|now| !was.has_same_contents(&now, seen, &spot.path)) {
-            return Err(DiskFault::Overtaken.into());
+        let _lock =
+            NameLock::wait_for(&[&dir_entry.path], self.observer).map_err(DiskError::Create)?;
+        let now = dir_entry.current_stat().map_err(DiskError::Create)?;
+        if now.is_some_and(|now| !was.has_same_contents(&now, seen, &dir_entry.path)) {
+            return Err(DiskError::ModifiedConcurrently.into());
         }
-        let linked = TemporaryName::beside(&spot.parent, &spot.name, create);
-        let ((), mut name) = linked.map_err(DiskFault::Create)?;
-        Ok(name.replace(&spot.name)?)
+        let linked = TemporaryName::beside(&dir_entry.parent, &dir_entry.name, create);
+        let ((), mut name) = linked.map_err(DiskError::Create)?;
+        Ok(name.replace(&dir_entry.name)?)
     }
 
     /// Removes a directory if it is empty, and returns whether it did.
@@ -97,7 +99,7 @@ impl Committer<'_> {
         self.note_changed(parent_of(path));
         match respell() {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-            respelled => respelled.map_err(DiskFault::Rename).about(&Name::of(path)),
+            respelled => respelled.map_err(DiskError::Rename).about(&Name::of(path)),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::disk::parent_of;
-use crate::failure::{About, DiskFault, Failure, Result};
+use crate::failure::{About, DiskError, Failure, Result};
 use crate::name::Name;
 use crate::os::{self, Directory};
 
@@ -14,7 +14,7 @@ use crate::os::{self, Directory};
 pub(super) type FileSystems = BTreeMap<u64, File>;
 
 /// Directories are synced early once their paths take this much memory.
-const MOST_IN_PATHS: usize = 8 << 20;
+const MAX_PATH_BYTES: usize = 8 << 20;
 
 #[derive(Default)]
 pub(super) struct Unsynced {
@@ -34,7 +34,7 @@ impl Unsynced {
                 Err(error)
                     if error.kind() == io::ErrorKind::AlreadyExists
                         && os::is_directory(directory) => {}
-                created => created.map_err(DiskFault::Create).about(&Name::of(directory))?,
+                created => created.map_err(DiskError::Create).about(&Name::of(directory))?,
             }
             self.directories.extend([directory.into(), parent_of(directory).into()]);
         }
@@ -55,7 +55,7 @@ impl Unsynced {
             // An older handle hears of more failed writes, so it stays.
             self.file_systems.entry(device).or_insert(file);
         }
-        if self.paths_len > MOST_IN_PATHS {
+        if self.paths_len > MAX_PATH_BYTES {
             // A failure is kept for the sync that ends the command.
             let _ = self.sync();
         }
@@ -91,7 +91,7 @@ impl Unsynced {
             match synced {
                 // Nothing was tried, so a later call may still succeed.
                 Err(error) if os::is_out_of_descriptors(&error) => {
-                    let failure = Failure::new(&Name::of(&directory), DiskFault::Sync(error));
+                    let failure = Failure::new(&Name::of(&directory), DiskError::Sync(error));
                     self.directories.insert(directory);
                     return Err(failure);
                 }
@@ -100,7 +100,7 @@ impl Unsynced {
             }
         }
         match &self.failure {
-            Some((name, error)) => Err(Failure::new(name, DiskFault::Sync(copy_of(error)))),
+            Some((name, error)) => Err(Failure::new(name, DiskError::Sync(copy_of(error)))),
             None => Ok(()),
         }
     }

@@ -40,7 +40,7 @@ fn clashes_with_folder(file: &Path) -> bool {
     }
     let Ok(mut walk) = Walk::of(&folder, &nothing, InputKind::Ciphertext) else { return false };
     while let Some(step) = walk.next() {
-        if let Step::Found(found) = step {
+        if let Step::Entry(found) = step {
             match found.node.stat.kind {
                 Kind::Directory => _ = walk.enter(&found),
                 Kind::Regular if has_suffix(&found.name) => return true,

@@ -3,30 +3,32 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::listing::{Entry, Given, Listing};
-use super::lookout::Lookout;
+use super::listing::{InputFile, InputSpec, Listing};
 use super::mirror::{Deletion, Mirror};
 use super::naming::{Destination, Naming};
 use super::orphans::Orphans;
 use super::outputs::Outputs;
 use super::plan::{Job, Plan, check_nearest_directory, check_replaceable};
+use super::prefetcher::Prefetcher;
 use super::wanted::Inspection;
-use crate::disk::{Content, FileSet, Location, Place, Policy, Target, redirected_files};
-use crate::failure::{About, DiskFault, Failure, PlanFault, Result, UsageFault};
+use crate::disk::{
+    CanonicalPath, ContentKind, FileSet, InputSource, Target, WritePolicy, redirected_files,
+};
+use crate::failure::{About, DiskError, Failure, PlanError, Result, UsageError};
 use crate::folder::walk::InputKind;
-use crate::folder::{BatchEvent, Sink, Skip};
+use crate::folder::{BatchEvent, Sink, SkipReason};
 use crate::name::Name;
 use crate::os::Kind;
 
 pub(crate) enum Mode {
     /// Each input gets a new output.
-    Derive(Derivation),
+    Derive(BatchOptions),
     /// Only the outputs that are out of date are written.
     Mirror(Box<Mirror>),
 }
 
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Derivation {
+pub(crate) struct BatchOptions {
     pub skips_existing: bool,
     pub removes_inputs: bool,
     /// Whether each output gets its input's time and mode.
@@ -39,31 +41,31 @@ impl Mode {
     }
 
     pub(crate) fn removes_inputs(&self) -> bool {
-        matches!(self, Self::Derive(Derivation { removes_inputs: true, .. }))
+        matches!(self, Self::Derive(BatchOptions { removes_inputs: true, .. }))
     }
 
     pub(super) fn preserves(&self) -> bool {
-        matches!(self, Self::Mirror(_) | Self::Derive(Derivation { preserves: true, .. }))
+        matches!(self, Self::Mirror(_) | Self::Derive(BatchOptions { preserves: true, .. }))
     }
 
     fn skips_existing(&self) -> bool {
-        matches!(self, Self::Derive(Derivation { skips_existing: true, .. }))
+        matches!(self, Self::Derive(BatchOptions { skips_existing: true, .. }))
     }
 }
 
 impl<'a> Plan<'a, Target> {
     /// Plans to write an output for each input.
     pub(crate) fn to_outputs(
-        given: &Given,
+        given: &InputSpec,
         destination: Destination,
         mode: Mode,
-        policy: Policy,
+        policy: WritePolicy,
         sink: &'a dyn Sink,
     ) -> Result<Self> {
-        if mode.removes_inputs() && given.places.iter().any(Place::is_stdin) {
-            return Err(UsageFault::Conflict("--rm", "standard input").into());
+        if mode.removes_inputs() && given.sources.iter().any(InputSource::is_stdin) {
+            return Err(UsageError::Conflict("--rm", "standard input").into());
         }
-        let decrypts = policy.content == Content::Plaintext;
+        let decrypts = policy.content == ContentKind::Plaintext;
         let input_kind = if decrypts { InputKind::Ciphertext } else { InputKind::Plaintext };
         let naming = Naming { destination, input_kind };
         let mut excluded = given.secret_files.clone();
@@ -86,15 +88,15 @@ impl<'a> Plan<'a, Target> {
 }
 
 struct Planner<'p, 'a> {
-    given: &'p Given,
+    given: &'p InputSpec,
     naming: &'p Naming,
     input_files: FileSet,
     redirected: FileSet,
     /// The places of the outputs. Any number of directories may merge into one, but a file shares
     /// its place with nothing.
-    taken: HashSet<Location>,
+    taken: HashSet<CanonicalPath>,
     /// The places of the directories that decrypting will make.
-    folders: HashSet<Location>,
+    folders: HashSet<CanonicalPath>,
     jobs: Vec<Job<'a, Target>>,
     outputs: Outputs<'a>,
 }
@@ -113,9 +115,9 @@ impl<'a> Planner<'_, 'a> {
         let inspected = self.outputs.mode.mirror().filter(|mirror| !mirror.rewrites_all);
         let wanted = inspected.map(|mirror| mirror.wanted.clone());
         let are_joined = joined.is_some();
-        let lookout = Lookout { naming: self.naming.clone(), joined, wanted };
-        lookout.for_each(listing.entries, |entry, sighting| match sighting {
-            Ok((target, inspection)) => self.decide(entry, target, inspection),
+        let prefetcher = Prefetcher { naming: self.naming.clone(), joined, wanted };
+        prefetcher.for_each(listing.entries, |input, status| match status {
+            Ok((target, inspection)) => self.decide(input, target, inspection),
             Err(failure)
                 if matches!(failure.cause(), Failure::Usage(_)) && !self.given.are_several() =>
             {
@@ -129,10 +131,10 @@ impl<'a> Planner<'_, 'a> {
         self.survey_mirror();
 
         let Self { given, naming, mut jobs, mut outputs, .. } = self;
-        jobs.retain(|Job { entry, target, .. }| {
-            outputs.sink.passes(target.check_existing(outputs.policy.force))
+        jobs.retain(|Job { input, target, .. }| {
+            outputs.sink.report_if_failed(target.check_existing(outputs.policy.force))
                 && (!outputs.mode.removes_inputs()
-                    || outputs.sink.passes(check_replaceable(entry, &given.secret_files)))
+                    || outputs.sink.report_if_failed(check_replaceable(input, &given.secret_files)))
         });
         if naming.top().is_some() && naming.input_kind == InputKind::Plaintext {
             let new = jobs.iter().filter(|job| job.target.existing.is_none());
@@ -162,7 +164,7 @@ impl<'a> Planner<'_, 'a> {
             let roots = std::mem::take(&mut listing.roots);
             mirror.orphans = Orphans::new(top, roots);
             if mirror.deletion != Deletion::Never {
-                mirror.orphans.check_apart(top, &self.given.places)?;
+                mirror.orphans.check_apart(top, &self.given.sources)?;
             }
         }
         Ok(())
@@ -171,7 +173,7 @@ impl<'a> Planner<'_, 'a> {
     fn plan_directory(&mut self, path: PathBuf, relative: &Path, walked: &[PathBuf]) -> Result<()> {
         let target = Target::derived(path.clone())?;
         if target.kind().is_some_and(|kind| kind != Kind::Directory) {
-            return Err(Failure::new(&target.name, DiskFault::InTheWay));
+            return Err(Failure::new(&target.name, DiskError::InTheWay));
         }
         // A directory that is stored under another spelling is renamed, unless the source has that
         // spelling too, so that both share it.
@@ -191,13 +193,13 @@ impl<'a> Planner<'_, 'a> {
     /// Makes a job of one input, or skips it, or fails it.
     fn decide(
         &mut self,
-        entry: Entry,
+        input: InputFile,
         target: Target,
         inspection: Option<Inspection>,
     ) -> Result<()> {
-        let (sink, name) = (self.outputs.sink, entry.place.name());
+        let (sink, name) = (self.outputs.sink, input.source.name());
         let is_given = matches!(self.naming.destination, Destination::Given(_));
-        self.check_options(&entry, &target)?;
+        self.check_options(&input, &target)?;
         if target.is_terminal() {
             sink.on_terminal();
         }
@@ -205,28 +207,28 @@ impl<'a> Planner<'_, 'a> {
             // A mirror made without `--delete` may hold both a folder and the old output of a file
             // of that name. Decrypting the mirror fails that file.
             if self.folders.contains(&target.location) {
-                sink.fail(&Failure::new(&name, PlanFault::FolderHasName(target.name)));
+                sink.fail(&Failure::new(&name, PlanError::FolderHasName(target.name)));
                 return Ok(());
             }
             if !self.taken.insert(target.location.clone()) {
-                return Err(Failure::new(&target.name, PlanFault::Collision(name)));
+                return Err(Failure::new(&target.name, PlanError::Collision(name)));
             }
         }
 
         let loss = self.what_would_be_lost(&target);
         // A walk may well find the run's own log, so only a named input is refused.
         if loss.is_none()
-            && let Place::File { path, depth: 0, .. } = &entry.place
-            && self.redirected.may_contain(&Location::behind(path), &entry.stat)
+            && let InputSource::File { path, depth: 0, .. } = &input.source
+            && self.redirected.may_contain(&CanonicalPath::behind(path), &input.stat)
         {
-            sink.fail(&Failure::new(&name, PlanFault::InputIsRedirected));
+            sink.fail(&Failure::new(&name, PlanError::InputIsRedirected));
             return Ok(());
         }
         if loss.is_none()
             && !is_given
             // A mirror's input is never removed, so another spelling is only an older name.
             && self.outputs.mode.mirror().is_none()
-            && !sink.passes(self.naming.check_spelling(&entry, &target))
+            && !sink.report_if_failed(self.naming.check_spelling(&input, &target))
         {
             return Ok(());
         }
@@ -235,38 +237,38 @@ impl<'a> Planner<'_, 'a> {
             // An existing output is skipped even if it is also an input, as it is when `*` names
             // an earlier run's outputs.
             _ if self.outputs.mode.skips_existing() && target.kind() == Some(Kind::Regular) => {
-                self.skip_existing(&entry, target);
+                self.skip_existing(&input, target);
             }
             Some(failure) => sink.fail(&failure),
-            None => self.add_if_needed(entry, target, inspection)?,
+            None => self.add_if_needed(input, target, inspection)?,
         }
         Ok(())
     }
 
     fn what_would_be_lost(&self, target: &Target) -> Option<Failure> {
         if target.is_among(&self.given.secret_files) {
-            return Some(Failure::new(&target.name, PlanFault::HoldsSecret));
+            return Some(Failure::new(&target.name, PlanError::HoldsSecret));
         }
         target.check_apart_from(&self.input_files).err()
     }
 
-    fn skip_existing(&mut self, entry: &Entry, target: Target) {
-        let (sink, name) = (self.outputs.sink, entry.place.name());
+    fn skip_existing(&mut self, input: &InputFile, target: Target) {
+        let (sink, name) = (self.outputs.sink, input.source.name());
         if self.outputs.mode.removes_inputs() {
             sink.on_batch(&name, BatchEvent::NotRemoved);
         }
-        if entry.stat.kind == Kind::Regular
-            && target.existing.is_some_and(|output| entry.stat.is_newer_than(&output))
+        if input.stat.kind == Kind::Regular
+            && target.existing.is_some_and(|output| input.stat.is_newer_than(&output))
         {
             sink.on_batch(&name, BatchEvent::NewerThanOutput);
         }
-        sink.on_batch(&name, BatchEvent::Skipped(Skip::OutputExists));
+        sink.on_batch(&name, BatchEvent::Skipped(SkipReason::OutputExists));
         self.outputs.kept.get_or_insert(target);
     }
 
     fn add_if_needed(
         &mut self,
-        entry: Entry,
+        input: InputFile,
         mut target: Target,
         mut inspection: Option<Inspection>,
     ) -> Result<()> {
@@ -275,19 +277,19 @@ impl<'a> Planner<'_, 'a> {
             if !matches!(self.naming.destination, Destination::Given(_))
                 && let Some(stored) = mirror.as_stored(&target)?
             {
-                inspection = mirror.wanted.inspect(&[(&entry, &stored)]).remove(0);
+                inspection = mirror.wanted.inspect(&[(&input, &stored)]).remove(0);
                 target = stored;
             }
             if !mirror.rewrites_all {
                 if mirror.keeps(&target, inspection) {
-                    sink.on_batch(&entry.place.name(), BatchEvent::Skipped(Skip::Current));
-                } else if sink.passes(check_not_plain(&target)) {
-                    self.jobs.push(Job::new(entry, target.refreshed()));
+                    sink.on_batch(&input.source.name(), BatchEvent::Skipped(SkipReason::Current));
+                } else if sink.report_if_failed(check_not_plain(&target)) {
+                    self.jobs.push(Job::new(input, target.refreshed()));
                 }
                 return Ok(());
             }
         }
-        self.jobs.push(Job::new(entry, target.refreshed()));
+        self.jobs.push(Job::new(input, target.refreshed()));
         Ok(())
     }
 
@@ -305,14 +307,14 @@ impl<'a> Planner<'_, 'a> {
         }
     }
 
-    fn check_options(&self, entry: &Entry, target: &Target) -> Result<(), UsageFault> {
+    fn check_options(&self, input: &InputFile, target: &Target) -> Result<(), UsageError> {
         let Outputs { mode, policy, .. } = &self.outputs;
         let is_mirror = mode.mirror().is_some();
         let preserving = if is_mirror { "--update" } else { "--preserve" };
-        if mode.preserves() && entry.stat.kind != Kind::Regular
-            || is_mirror && !entry.is_regular_file()
+        if mode.preserves() && input.stat.kind != Kind::Regular
+            || is_mirror && !input.is_regular_file()
         {
-            return Err(UsageFault::Conflict(preserving, "an input that is not a regular file"));
+            return Err(UsageError::Conflict(preserving, "an input that is not a regular file"));
         }
         if target.path().is_some() {
             return Ok(());
@@ -324,14 +326,14 @@ impl<'a> Planner<'_, 'a> {
             (mode.skips_existing(), "--skip-existing"),
         ] {
             if is_set {
-                return Err(UsageFault::Conflict(
+                return Err(UsageError::Conflict(
                     option,
                     "an output that is not a regular file given by name",
                 ));
             }
         }
-        if target.is_terminal() && policy.content == Content::Ciphertext && !policy.force {
-            return Err(UsageFault::BinaryToTerminal);
+        if target.is_terminal() && policy.content == ContentKind::Ciphertext && !policy.force {
+            return Err(UsageError::BinaryToTerminal);
         }
         Ok(())
     }
@@ -340,7 +342,7 @@ impl<'a> Planner<'_, 'a> {
 /// A mirror replaces files without being told to, so it must know them for outputs.
 fn check_not_plain(target: &Target) -> Result<()> {
     if target.holds_plain_data()? {
-        Err(Failure::new(&target.name, PlanFault::PlainOutput))
+        Err(Failure::new(&target.name, PlanError::PlainOutput))
     } else {
         Ok(())
     }

@@ -6,18 +6,18 @@ use std::io;
 use std::path::{Path, PathBuf, is_separator};
 use std::sync::Arc;
 
-use crate::disk::{FileSet, Place, is_temporary};
-use crate::failure::{DiskFault, Failure, PlanFault, SecretFault};
+use crate::disk::{FileSet, InputSource, is_temporary};
+use crate::failure::{DiskError, Failure, PlanError, SecretError};
 use crate::folder::walk::{
-    Excludes, Found, InputKind, SUFFIX, Step, Walk, has_gone, has_suffix, is_clutter,
+    Excludes, InputKind, SUFFIX, Step, Walk, WalkEntry, has_gone, has_suffix, is_clutter,
 };
-use crate::folder::{BatchEvent, Sink, Skip, WalkEvent};
+use crate::folder::{BatchEvent, Sink, SkipReason, WalkEvent};
 use crate::name::Name;
 use crate::os::{Kind, Stat};
 
 /// What the inputs of a batch are found from.
-pub(crate) struct Given {
-    pub places: Vec<Place>,
+pub(crate) struct InputSpec {
+    pub sources: Vec<InputSource>,
     /// Whether a directory stands for the files in it.
     pub is_recursive: bool,
     pub excludes: Excludes,
@@ -29,44 +29,44 @@ pub(crate) struct Given {
     pub perhaps_output: Option<PathBuf>,
 }
 
-impl Given {
+impl InputSpec {
     pub(super) fn are_several(&self) -> bool {
-        self.places.len() > 1 || self.is_recursive
+        self.sources.len() > 1 || self.is_recursive
     }
 }
 
-pub(crate) struct Entry {
-    pub place: Place,
+pub(crate) struct InputFile {
+    pub source: InputSource,
     pub stat: Stat,
     /// The directory of the input, as it would be under `--output-dir`.
     pub(super) directory: Arc<Path>,
 }
 
-impl Entry {
+impl InputFile {
     /// Whether the input can be opened again, and is then read from its start.
     pub(crate) fn is_regular_file(&self) -> bool {
-        matches!(self.place, Place::File { .. })
+        matches!(self.source, InputSource::File { .. })
     }
 }
 
 /// A directory that was given, and walked.
-pub(super) struct Root {
+pub(super) struct WalkedRoot {
     pub path: PathBuf,
     /// The name under `--output-dir`, which is empty if the directory stands for its contents.
     pub name: PathBuf,
     /// Whether the directory has no input but clutter.
     pub is_empty: bool,
     /// The files that were skipped because they are named as encrypted ones are.
-    pub encrypted: Sampled,
+    pub encrypted: FirstAndCount,
     /// The patterns, as they read from this directory.
     pub excludes: Excludes,
 }
 
 /// The first file of some kind, as an example, and how many there are.
 #[derive(Clone, Default)]
-pub(super) struct Sampled(pub Option<(Name, usize)>);
+pub(super) struct FirstAndCount(pub Option<(Name, usize)>);
 
-impl Sampled {
+impl FirstAndCount {
     fn add(&mut self, path: &Path) {
         self.0.get_or_insert_with(|| (Name::of(path), 0)).1 += 1;
     }
@@ -74,10 +74,10 @@ impl Sampled {
 
 #[derive(Default)]
 pub(super) struct Listing {
-    pub entries: Vec<Entry>,
+    pub entries: Vec<InputFile>,
     /// The directories that were walked, as they would be under `--output-dir`.
     pub directories: Vec<PathBuf>,
-    pub roots: Vec<Root>,
+    pub roots: Vec<WalkedRoot>,
     /// How many entries came before the first input that failed.
     pub first_gap: Option<usize>,
 }
@@ -85,22 +85,22 @@ pub(super) struct Listing {
 impl Listing {
     /// A walk passes over `excluded`: the secrets' files and the output directory.
     pub(super) fn new(
-        given: &Given,
+        given: &InputSpec,
         input_kind: InputKind,
         excluded: &FileSet,
         sink: &dyn Sink,
     ) -> Self {
         let mut lister = Lister { listing: Self::default(), given, input_kind, excluded, sink };
-        for place in &given.places {
-            lister.add(place.clone());
+        for source in &given.sources {
+            lister.add(source.clone());
         }
         lister.listing
     }
 
     pub(super) fn files(&self) -> FileSet {
         let mut files = FileSet::with_capacity(self.entries.len());
-        for entry in &self.entries {
-            files.insert(entry.place.location(), &entry.stat);
+        for input in &self.entries {
+            files.insert(input.source.location(), &input.stat);
         }
         files
     }
@@ -108,44 +108,44 @@ impl Listing {
 
 struct Lister<'a> {
     listing: Listing,
-    given: &'a Given,
+    given: &'a InputSpec,
     input_kind: InputKind,
     excluded: &'a FileSet,
     sink: &'a dyn Sink,
 }
 
 impl Lister<'_> {
-    fn add(&mut self, mut place: Place) {
-        let stat = match place.stat() {
+    fn add(&mut self, mut source: InputSource) {
+        let stat = match source.stat() {
             Ok(stat) => stat,
-            Err(_) if self.given.perhaps_passphrases.contains(&place.argument().into()) => {
-                return self.fail(&Name::Words("cannot open"), SecretFault::PassphraseAsArgument);
+            Err(_) if self.given.perhaps_passphrases.contains(&source.argument().into()) => {
+                return self.fail(&Name::Words("cannot open"), SecretError::PassphraseAsArgument);
             }
             Err(error)
                 if has_gone(&error)
-                    && self.given.perhaps_output.as_deref() == Some(place.argument()) =>
+                    && self.given.perhaps_output.as_deref() == Some(source.argument()) =>
             {
-                return self.fail(&place.name(), PlanFault::PerhapsOutputName(error));
+                return self.fail(&source.name(), PlanError::PerhapsOutputName(error));
             }
-            Err(error) => return self.fail(&place.name(), DiskFault::Open(error)),
+            Err(error) => return self.fail(&source.name(), DiskError::Open(error)),
         };
-        match (stat.kind, &place) {
-            (Kind::Directory, Place::Path(root)) if self.given.is_recursive => {
+        match (stat.kind, &source) {
+            (Kind::Directory, InputSource::Path(root)) if self.given.is_recursive => {
                 // A `*` may name the output directory by accident. A lone argument cannot.
-                if self.given.places.len() > 1
-                    && self.excluded.surely_contains(place.location().path(), &stat)
+                if self.given.sources.len() > 1
+                    && self.excluded.surely_contains(source.location().path(), &stat)
                 {
-                    return self.skip(root, Skip::OutputDirectory);
+                    return self.skip(root, SkipReason::OutputDirectory);
                 }
                 return self.walk(root);
             }
-            (Kind::Directory, _) => return self.fail(&place.name(), PlanFault::InputIsDirectory),
-            (Kind::Regular, Place::Path(path)) => {
-                place = Place::File { path: path.clone(), depth: 0, id: stat.id };
+            (Kind::Directory, _) => return self.fail(&source.name(), PlanError::InputIsDirectory),
+            (Kind::Regular, InputSource::Path(path)) => {
+                source = InputSource::File { path: path.clone(), depth: 0, id: stat.id };
             }
             _ => {}
         }
-        self.listing.entries.push(Entry { place, stat, directory: Path::new("").into() });
+        self.listing.entries.push(InputFile { source, stat, directory: Path::new("").into() });
     }
 
     fn fail(&mut self, name: &Name, failure: impl Into<Failure>) {
@@ -154,10 +154,10 @@ impl Lister<'_> {
     }
 
     fn cannot_open(&mut self, path: &Path, error: io::Error) {
-        self.fail(&Name::of(path), DiskFault::Open(error));
+        self.fail(&Name::of(path), DiskError::Open(error));
     }
 
-    fn skip(&self, path: &Path, reason: Skip) {
+    fn skip(&self, path: &Path, reason: SkipReason) {
         self.sink.on_batch(&Name::of(path), BatchEvent::Skipped(reason));
     }
 
@@ -168,22 +168,22 @@ impl Lister<'_> {
             Ok(walk) => walk,
             Err(error) => return self.cannot_open(path, error),
         };
-        let mut root = Root {
+        let mut root = WalkedRoot {
             path: path.into(),
             name: top.into(),
             is_empty: true,
-            encrypted: Sampled::default(),
+            encrypted: FirstAndCount::default(),
             excludes: self.given.excludes.for_source(path),
         };
         let (entries_before, mut has_replacements) = (self.listing.entries.len(), false);
-        let mut not_files = Sampled::default();
+        let mut not_files = FirstAndCount::default();
         let (mut latest_parent, mut directory) = (OsString::new(), Arc::<Path>::from(top));
         while let Some(found) = self.next_found(&mut walk, path) {
             if let Some(reason) = reason_to_skip(&found, self.input_kind, self.excluded) {
                 self.sink.check_for_leftover(&found.path);
                 match reason {
-                    Skip::Symlink | Skip::Special => not_files.add(&found.path),
-                    Skip::HasSuffix => root.encrypted.add(&found.path),
+                    SkipReason::Symlink | SkipReason::Special => not_files.add(&found.path),
+                    SkipReason::HasSuffix => root.encrypted.add(&found.path),
                     _ => {}
                 }
                 self.skip(&found.path, reason);
@@ -196,7 +196,7 @@ impl Lister<'_> {
             } else {
                 root.is_empty = root.is_empty && found.relative.iter().any(is_clutter);
                 has_replacements |= found.is_replacement;
-                let Found { path, depth, node, relative, .. } = found;
+                let WalkEntry { path, depth, node, relative, .. } = found;
                 // The files of one directory share its path.
                 let parent = relative.parent().unwrap_or(Path::new(""));
                 if parent.as_os_str() != latest_parent {
@@ -204,8 +204,8 @@ impl Lister<'_> {
                     directory = top.join(&relative).parent().unwrap_or(top).into();
                 }
                 let directory = directory.clone();
-                let place = Place::File { path, depth, id: node.stat.id };
-                self.listing.entries.push(Entry { place, stat: node.stat, directory });
+                let source = InputSource::File { path, depth, id: node.stat.id };
+                self.listing.entries.push(InputFile { source, stat: node.stat, directory });
             }
         }
         if has_replacements {
@@ -226,14 +226,14 @@ impl Lister<'_> {
     }
 
     /// The next thing that is in the tree. Every other step on the way there is reported.
-    fn next_found(&mut self, walk: &mut Walk, root: &Path) -> Option<Found> {
+    fn next_found(&mut self, walk: &mut Walk, root: &Path) -> Option<WalkEntry> {
         loop {
             match walk.next()? {
-                Step::Found(found) => return Some(*found),
-                Step::Excluded(path) => self.skip(&path, Skip::Excluded),
+                Step::Entry(found) => return Some(*found),
+                Step::Excluded(path) => self.skip(&path, SkipReason::Excluded),
                 Step::Unreadable(path, error) => self.cannot_open(&path, error),
                 Step::Vanished(path) => self.cannot_open(&path, io::ErrorKind::NotFound.into()),
-                Step::Displaced(path) => self.fail(&Name::of(&path), DiskFault::Changed),
+                Step::Displaced(path) => self.fail(&Name::of(&path), DiskError::Changed),
                 Step::Restless => self.sink.on_walk(root, WalkEvent::Restless),
             }
         }
@@ -243,25 +243,29 @@ impl Lister<'_> {
     fn drop_replaced(&mut self, start: usize) {
         let (mut found, mut paths) = (self.listing.entries.split_off(start), HashSet::new());
         found.reverse();
-        found.retain(|entry| paths.insert(entry.place.argument().to_owned()));
+        found.retain(|input| paths.insert(input.source.argument().to_owned()));
         self.listing.entries.extend(found.into_iter().rev());
     }
 }
 
-fn reason_to_skip(found: &Found, input_kind: InputKind, excluded: &FileSet) -> Option<Skip> {
+fn reason_to_skip(
+    found: &WalkEntry,
+    input_kind: InputKind,
+    excluded: &FileSet,
+) -> Option<SkipReason> {
     let (stat, name) = (&found.node.stat, found.name.as_os_str());
     let is_excluded = excluded.surely_contains(&found.path, stat);
     let is_ours = name.as_encoded_bytes().ends_with(SUFFIX.as_bytes());
     match (stat.kind, input_kind) {
-        (Kind::Directory, _) => is_excluded.then_some(Skip::OutputDirectory),
-        (Kind::Regular, _) if is_excluded => Some(Skip::Secret),
-        (Kind::Regular, _) if is_temporary(name) => Some(Skip::Temporary),
-        (Kind::Regular, InputKind::Plaintext) => is_ours.then_some(Skip::HasSuffix),
+        (Kind::Directory, _) => is_excluded.then_some(SkipReason::OutputDirectory),
+        (Kind::Regular, _) if is_excluded => Some(SkipReason::Secret),
+        (Kind::Regular, _) if is_temporary(name) => Some(SkipReason::Temporary),
+        (Kind::Regular, InputKind::Plaintext) => is_ours.then_some(SkipReason::HasSuffix),
         (Kind::Regular, InputKind::Ciphertext) => {
-            (!has_suffix(&found.name)).then_some(Skip::LacksSuffix)
+            (!has_suffix(&found.name)).then_some(SkipReason::LacksSuffix)
         }
-        (Kind::Symlink, _) => Some(Skip::Symlink),
-        _ => Some(Skip::Special),
+        (Kind::Symlink, _) => Some(SkipReason::Symlink),
+        _ => Some(SkipReason::Special),
     }
 }
 

@@ -5,16 +5,16 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::orphans::Orphans;
-use super::wanted::{Inspection, Wanted, header_at};
+use super::wanted::{Inspection, OutputSpec, header_at};
 use crate::disk::{Committer, Input, Target, fold};
-use crate::failure::{About, DiskFault, Result};
+use crate::failure::{About, DiskError, Result};
 use crate::folder::Sink;
 use crate::format::Header;
 use crate::name::Name;
 use crate::os;
 
 /// Each salt costs a run of Argon2 to try the passphrase on.
-const MOST_SALTS_TRIED: usize = 8;
+const MAX_SALTS_TRIED: usize = 8;
 
 /// An existing output, to try the secrets on.
 pub(crate) struct Sample {
@@ -33,7 +33,7 @@ pub(crate) enum Deletion {
 }
 
 pub(crate) struct Mirror {
-    pub(super) wanted: Wanted,
+    pub(super) wanted: OutputSpec,
     pub(super) deletion: Deletion,
     /// Whether every output is written again, current or not.
     pub rewrites_all: bool,
@@ -52,7 +52,7 @@ pub(crate) struct Mirror {
 }
 
 impl Mirror {
-    pub(crate) fn new(wanted: Wanted, deletion: Deletion, rewrites_all: bool) -> Self {
+    pub(crate) fn new(wanted: OutputSpec, deletion: Deletion, rewrites_all: bool) -> Self {
         Self {
             wanted,
             deletion,
@@ -88,7 +88,7 @@ impl Mirror {
         if self.kept_by_salt.iter().any(|kept| kept.header.argon2_params() == Some(params)) {
             return;
         }
-        if self.kept_by_salt.len() == MOST_SALTS_TRIED {
+        if self.kept_by_salt.len() == MAX_SALTS_TRIED {
             self.has_untried_salts = true;
         } else {
             self.kept_by_salt.push(Sample { name: Name::of(path), header, likeness: 0 });
@@ -149,11 +149,11 @@ impl Mirror {
     pub(super) fn touch_up(&self, committer: &Committer<'_>, sink: &dyn Sink) {
         for (target, mode) in &self.modes {
             let set = target.open_existing().and_then(|file| os::set_permission_bits(&file, *mode));
-            sink.passes(set.map_err(DiskFault::Preserve).about(&target.name));
+            sink.report_if_failed(set.map_err(DiskError::Preserve).about(&target.name));
         }
         // Directories were noted first and from the top down, so they are renamed last.
         for (path, stored) in self.spellings.iter().rev() {
-            sink.passes(committer.respell(path, stored));
+            sink.report_if_failed(committer.respell(path, stored));
         }
     }
 }
@@ -165,11 +165,11 @@ fn is_other_spelling(name: &OsStr, other: &OsStr) -> bool {
 /// The time that an output gets. Under `--update`, a time that is too recent is not trusted,
 /// because an edit within the same tick of the clock would leave it as it is.
 pub(super) fn time_to_preserve(input: &Input<'_>, is_update: bool) -> Option<SystemTime> {
-    const LONGEST_TICK: Duration = Duration::from_secs(2);
+    const COARSEST_TICK: Duration = Duration::from_secs(2);
     /// No rounding bridges this, and a restored file still has nearly its true date.
     const MISMATCH: Duration = Duration::new(5, 1);
     let time = input.stat.modified?;
-    let is_too_recent = is_update && os::distance(time, input.seen) < LONGEST_TICK;
+    let is_too_recent = is_update && os::distance(time, input.seen) < COARSEST_TICK;
     if is_too_recent || input.modification().is_some() {
         time.checked_sub(MISMATCH)
     } else {

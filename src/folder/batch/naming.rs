@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use super::listing::{Entry, Listing};
-use crate::disk::{Input, Location, Place, Target, fold};
+use super::listing::{InputFile, Listing};
+use crate::disk::{CanonicalPath, Input, InputSource, Target, fold};
 use crate::error::{Error, Lookalike};
-use crate::failure::{Failure, PlanFault, Result, UsageFault};
+use crate::failure::{Failure, PlanError, Result, UsageError};
 use crate::folder::walk::{InputKind, SUFFIX, has_suffix};
 use crate::name::Name;
 use crate::os::{self, Kind};
@@ -34,46 +34,49 @@ impl Naming {
         if let Destination::Under(top) = &self.destination { Some(top) } else { None }
     }
 
-    pub(super) fn derive(&self, entry: &Entry) -> Result<Target> {
-        let (place, has_top) = (&entry.place, self.top().is_some());
-        match place {
-            _ if place.is_stdin() && !has_top => return Target::stdout(),
-            Place::Program(_) => return Target::stdout(),
-            Place::File { .. } => {}
-            Place::Path(_) if entry.stat.kind == Kind::Fifo || has_top => {}
-            _ => return Err(Failure::new(&place.name(), UsageFault::NoOutputName)),
+    pub(super) fn derive(&self, input: &InputFile) -> Result<Target> {
+        let (source, has_top) = (&input.source, self.top().is_some());
+        match source {
+            _ if source.is_stdin() && !has_top => return Target::stdout(),
+            InputSource::Program(_) => return Target::stdout(),
+            InputSource::File { .. } => {}
+            InputSource::Path(_) if input.stat.kind == Kind::Fifo || has_top => {}
+            _ => return Err(Failure::new(&source.name(), UsageError::NoOutputName)),
         }
-        Target::derived(self.output_path(entry).ok_or_else(|| why_unnamed(entry))?)
+        Target::derived(self.output_path(input).ok_or_else(|| why_unnamed(input))?)
     }
 
-    pub(super) fn output_path(&self, entry: &Entry) -> Option<PathBuf> {
-        let input = entry.place.argument();
-        let name = self.output_name(input)?;
+    pub(super) fn output_path(&self, input: &InputFile) -> Option<PathBuf> {
+        let input_path = input.source.argument();
+        let name = self.output_name(input_path)?;
         Some(match self.top() {
-            Some(top) => os::join([top, &entry.directory, name.as_ref()]),
-            None => input.with_file_name(name),
+            Some(top) => os::join([top, &input.directory, name.as_ref()]),
+            None => input_path.with_file_name(name),
         })
     }
 
-    fn output_name(&self, input: &Path) -> Option<OsString> {
+    fn output_name(&self, input_path: &Path) -> Option<OsString> {
         if self.input_kind == InputKind::Plaintext {
-            return Some([input.file_name()?, SUFFIX.as_ref()].join(OsStr::new("")));
+            return Some([input_path.file_name()?, SUFFIX.as_ref()].join(OsStr::new("")));
         }
-        let stem = input.file_stem().filter(|stem| *stem != "." && *stem != "..")?;
-        (input.extension().is_some() && has_suffix(input)).then(|| stem.into())
+        let stem = input_path.file_stem().filter(|stem| *stem != "." && *stem != "..")?;
+        (input_path.extension().is_some() && has_suffix(input_path)).then(|| stem.into())
     }
 
     /// Where names ignore case, the file at an output's name may be the output of another input,
     /// which an earlier run may even have removed. Only the spelling that it is stored under tells.
-    pub(super) fn check_spelling(&self, entry: &Entry, target: &Target) -> Result<()> {
-        let (stored, input) = (target.location.path(), entry.place.argument());
-        let parents = if self.top().is_some() { &*entry.directory } else { Path::new("") };
-        let is_output_of = |input: &Path| {
-            self.output_name(input).is_some_and(|name| stored.ends_with(parents.join(name)))
+    pub(super) fn check_spelling(&self, input: &InputFile, target: &Target) -> Result<()> {
+        let (stored, input_path) = (target.location.path(), input.source.argument());
+        let parents = if self.top().is_some() { &*input.directory } else { Path::new("") };
+        let is_output_of = |input_path: &Path| {
+            self.output_name(input_path).is_some_and(|name| stored.ends_with(parents.join(name)))
         };
         let exists = target.path().is_some() && target.existing.is_some();
-        if exists && !is_output_of(input) && !is_output_of(Location::of(input).path()) {
-            return Err(Failure::new(&target.name, PlanFault::OtherSpelling(Name::of(stored))));
+        if exists
+            && !is_output_of(input_path)
+            && !is_output_of(CanonicalPath::of(input_path).path())
+        {
+            return Err(Failure::new(&target.name, PlanError::OtherSpelling(Name::of(stored))));
         }
         Ok(())
     }
@@ -86,8 +89,8 @@ impl Naming {
         }
         let folded = |path: &Path| fold(path.as_os_str());
         let mut in_use = HashSet::new();
-        for entry in &listing.entries {
-            for directory in entry.directory.ancestors() {
+        for input in &listing.entries {
+            for directory in input.directory.ancestors() {
                 if !in_use.insert(directory) {
                     break;
                 }
@@ -99,9 +102,9 @@ impl Naming {
             return;
         }
         let mut displaced = HashSet::new();
-        for entry in &listing.entries {
-            if let Some(name) = self.output_name(entry.place.argument()) {
-                displaced.extend(unused.get(&folded(&entry.directory.join(name))));
+        for input in &listing.entries {
+            if let Some(name) = self.output_name(input.source.argument()) {
+                displaced.extend(unused.get(&folded(&input.directory.join(name))));
             }
         }
         if !displaced.is_empty() {
@@ -112,14 +115,14 @@ impl Naming {
 }
 
 /// An input that cannot be given an output's name may be another program's file altogether.
-fn why_unnamed(entry: &Entry) -> Failure {
+fn why_unnamed(input: &InputFile) -> Failure {
     use Lookalike::{Age, AgePassphrase, OpenPgp, OpenSsl};
-    if entry.is_regular_file()
-        && let Err(failure) = Input::peek(&entry.place)
+    if input.is_regular_file()
+        && let Err(failure) = Input::peek(&input.source)
         && let Failure::Library(Error::Foreign(Age | AgePassphrase | OpenPgp | OpenSsl)) =
             failure.cause()
     {
         return failure;
     }
-    Failure::new(&entry.place.name(), UsageFault::NoSuffix)
+    Failure::new(&input.source.name(), UsageError::NoSuffix)
 }

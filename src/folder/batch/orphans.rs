@@ -7,9 +7,9 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::listing::Root;
-use crate::disk::{Committer, FileSet, Location, Place, Spot, fold};
-use crate::failure::{Failure, Result, UsageFault};
+use super::listing::WalkedRoot;
+use crate::disk::{CanonicalPath, Committer, DirEntry, FileSet, InputSource, fold};
+use crate::failure::{Failure, Result, UsageError};
 use crate::folder::walk::{Excludes, InputKind, SUFFIX, Step, Walk, has_gone, has_suffix};
 use crate::folder::{BatchEvent, Sink};
 use crate::name::Name;
@@ -18,7 +18,7 @@ use crate::os::{self, Kind, Stat};
 #[derive(Default)]
 pub(super) struct Orphans {
     /// Each output directory that belongs to sources, with those sources.
-    mirrors: BTreeMap<PathBuf, Vec<Root>>,
+    mirrors: BTreeMap<PathBuf, Vec<WalkedRoot>>,
     /// The files, as they were at the time beside each.
     pub files: Vec<(PathBuf, Stat, SystemTime)>,
     /// The other encrypted files that this run does not write, such as those that are excluded.
@@ -26,8 +26,8 @@ pub(super) struct Orphans {
 }
 
 impl Orphans {
-    pub(super) fn new(top: &Path, roots: Vec<Root>) -> Self {
-        let mut mirrors: BTreeMap<PathBuf, Vec<Root>> = BTreeMap::new();
+    pub(super) fn new(top: &Path, roots: Vec<WalkedRoot>) -> Self {
+        let mut mirrors: BTreeMap<PathBuf, Vec<WalkedRoot>> = BTreeMap::new();
         for root in roots {
             mirrors.entry(top.join(&root.name)).or_default().push(root);
         }
@@ -35,20 +35,21 @@ impl Orphans {
     }
 
     /// In a source, a file named *.aegis may be the only copy of what was once beside it.
-    pub(super) fn check_apart(&self, top: &Path, given: &[Place]) -> Result<()> {
+    pub(super) fn check_apart(&self, top: &Path, given: &[InputSource]) -> Result<()> {
         let is_among = |path: &Path, files: &FileSet| {
-            os::stat(path).is_ok_and(|stat| files.may_contain(&Location::behind(path), &stat))
+            os::stat(path).is_ok_and(|stat| files.may_contain(&CanonicalPath::behind(path), &stat))
         };
-        if is_among(top, &places(given.iter().map(Place::argument))) {
-            return Err(Failure::new(&Name::of(top), UsageFault::MirrorHoldsSource));
+        if is_among(top, &file_set_of(given.iter().map(InputSource::argument))) {
+            return Err(Failure::new(&Name::of(top), UsageError::MirrorHoldsSource));
         }
         let roots = self.mirrors.values().flatten();
-        let sources: Vec<Location> = roots.map(|root| Location::behind(&root.path)).collect();
+        let sources: Vec<CanonicalPath> =
+            roots.map(|root| CanonicalPath::behind(&root.path)).collect();
         let holders: BTreeSet<&Path> =
             sources.iter().flat_map(|source| source.path().ancestors()).collect();
-        let holders = places(holders.into_iter());
+        let holders = file_set_of(holders.into_iter());
         match self.mirrors.keys().find(|mirror| is_among(mirror, &holders)) {
-            Some(mirror) => Err(Failure::new(&Name::of(mirror), UsageFault::MirrorHoldsSource)),
+            Some(mirror) => Err(Failure::new(&Name::of(mirror), UsageError::MirrorHoldsSource)),
             None => Ok(()),
         }
     }
@@ -56,7 +57,7 @@ impl Orphans {
     /// `outputs` are the places of this run's outputs, and `in_use` its inputs and secrets.
     pub(super) fn find(
         &mut self,
-        outputs: &HashSet<Location>,
+        outputs: &HashSet<CanonicalPath>,
         in_use: [&FileSet; 2],
         sink: &dyn Sink,
     ) {
@@ -83,7 +84,7 @@ impl Orphans {
     }
 
     /// Each source that `path` could be an output of, with the path below that source.
-    fn counterparts<'a>(&'a self, path: &'a Path) -> Vec<(&'a Root, &'a Path)> {
+    fn counterparts<'a>(&'a self, path: &'a Path) -> Vec<(&'a WalkedRoot, &'a Path)> {
         let mut counterparts = Vec::new();
         for (mirror, roots) in
             path.ancestors().filter_map(|above| self.mirrors.get_key_value(above))
@@ -98,7 +99,7 @@ impl Orphans {
     fn has_no_input(&self, output: &Path) -> bool {
         let stem = output.file_stem().filter(|_| output.extension() == Some(SUFFIX[1..].as_ref()));
         let Some(stem) = stem.filter(|stem| *stem != "." && *stem != "..") else { return false };
-        let is_gone = |(root, rest): (&Root, &Path)| {
+        let is_gone = |(root, rest): (&WalkedRoot, &Path)| {
             // An empty source is more likely a disk that is not mounted.
             !root.is_empty
                 && !root.excludes.matches_on_the_way(
@@ -119,7 +120,7 @@ impl Orphans {
     pub(super) fn remove(&self, committer: &Committer<'_>, sink: &dyn Sink) {
         let mut directories = BTreeSet::<&Path>::new();
         for (path, stat, seen) in &self.files {
-            match committer.remove(&Spot::at(path), *stat, *seen, || self.has_no_input(path)) {
+            match committer.remove(&DirEntry::at(path), *stat, *seen, || self.has_no_input(path)) {
                 Ok(true) => {
                     sink.on_batch(&Name::of(path), BatchEvent::Removed);
                     directories.extend(path.parent());
@@ -129,7 +130,7 @@ impl Orphans {
             }
         }
         while let Some(directory) = directories.pop_last() {
-            let is_wanted = |(root, rest): (&Root, &Path)| {
+            let is_wanted = |(root, rest): (&WalkedRoot, &Path)| {
                 os::is_directory(&root.path.join(rest)) && !is_respelled(&root.path, rest)
             };
             if !self.counterparts(directory).into_iter().any(is_wanted)
@@ -141,16 +142,16 @@ impl Orphans {
     }
 }
 
-fn places<'a>(paths: impl Iterator<Item = &'a Path>) -> FileSet {
-    let mut places = FileSet::default();
+fn file_set_of<'a>(paths: impl Iterator<Item = &'a Path>) -> FileSet {
+    let mut sources = FileSet::default();
     for path in paths {
-        places.insert_path(path);
+        sources.insert_path(path);
     }
-    places
+    sources
 }
 
 /// The regular files under `mirror` that are not among `outputs`.
-fn other_files(mirror: &Path, outputs: &HashSet<Location>, sink: &dyn Sink) -> Vec<PathBuf> {
+fn other_files(mirror: &Path, outputs: &HashSet<CanonicalPath>, sink: &dyn Sink) -> Vec<PathBuf> {
     // What cannot be read, such as lost+found, is only not tidied.
     let warn = |path: &Path| sink.on_batch(&Name::of(path), BatchEvent::NotTidied);
     let (nothing, mut files) = (Excludes::default(), Vec::new());
@@ -160,14 +161,14 @@ fn other_files(mirror: &Path, outputs: &HashSet<Location>, sink: &dyn Sink) -> V
     };
     while let Some(step) = walk.next() {
         match step {
-            Step::Found(found) if found.node.stat.kind == Kind::Directory => {
+            Step::Entry(found) if found.node.stat.kind == Kind::Directory => {
                 if walk.enter(&found).is_err_and(|error| !has_gone(&error)) {
                     warn(&found.path);
                 }
             }
-            Step::Found(found) => {
+            Step::Entry(found) => {
                 sink.check_for_leftover(&found.path);
-                if !outputs.contains(&Location::as_spelled(&found.path)) {
+                if !outputs.contains(&CanonicalPath::as_spelled(&found.path)) {
                     files.push(found.path);
                 }
             }
@@ -198,7 +199,7 @@ fn is_encrypted_in_place(root: &Path, rest: &Path) -> bool {
 
 /// Whether `rest` leads to something only because the source ignores case.
 fn is_respelled(root: &Path, rest: &Path) -> bool {
-    let stored = Location::of(&root.join(rest));
+    let stored = CanonicalPath::of(&root.join(rest));
     let mut names = rest.iter().rev().zip(stored.path().iter().rev());
     !stored.path().ends_with(rest) && names.all(|(name, stored)| fold(name) == fold(stored))
 }

@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use super::clashes::report_clashes;
-use super::decide::{Derivation, Mode};
+use super::decide::{BatchOptions, Mode};
 use super::mirror::{Deletion, time_to_preserve};
 use super::orphans::Orphans;
 use crate::disk::{
-    Change, Committer, Content, Existing, Input, Original, Output, Place, Policy, Target, parent_of,
+    Change, Committer, ContentKind, Existing, Input, InputSource, InputToRemove, Output, Target,
+    WritePolicy, parent_of,
 };
-use crate::failure::{DiskFault, Failure, PlanFault, Result};
+use crate::failure::{DiskError, Failure, PlanError, Result};
 use crate::folder::{BatchEvent, Sink};
 use crate::name::Name;
 use crate::os;
@@ -18,7 +19,7 @@ pub(crate) struct Outputs<'a> {
     pub mode: Mode,
     /// One of the existing outputs that were skipped, to try the secrets on.
     pub kept: Option<Target>,
-    pub(super) policy: Policy,
+    pub(super) policy: WritePolicy,
     /// The directories to make, even if nothing goes into them. The first is the top.
     pub(super) directories: Vec<PathBuf>,
     /// The outputs that were not there before this run.
@@ -28,14 +29,14 @@ pub(crate) struct Outputs<'a> {
 }
 
 /// An output that has been written.
-pub(crate) struct Closed {
+pub(crate) struct ClosedOutput {
     /// What is still to be committed, if the output is a named file.
     pub change: Option<Box<Change>>,
-    pub shortfalls: Vec<Shortfall>,
+    pub warnings: Vec<OutputWarning>,
 }
 
 /// A way in which an output is not quite what was asked for.
-pub(crate) enum Shortfall {
+pub(crate) enum OutputWarning {
     /// The file system makes no holes in this output.
     FilledHoles(Name),
     /// The output's time or mode could not be set.
@@ -47,9 +48,9 @@ pub(crate) enum Shortfall {
 }
 
 impl<'a> Outputs<'a> {
-    pub(super) fn new(policy: Policy, sink: &'a dyn Sink) -> Self {
+    pub(super) fn new(policy: WritePolicy, sink: &'a dyn Sink) -> Self {
         Self {
-            mode: Mode::Derive(Derivation::default()),
+            mode: Mode::Derive(BatchOptions::default()),
             kept: None,
             policy,
             directories: Vec::new(),
@@ -82,50 +83,50 @@ impl<'a> Outputs<'a> {
         output: Output<'_>,
         input: &Input<'_>,
         keeps_time: bool,
-    ) -> Result<Closed> {
+    ) -> Result<ClosedOutput> {
         let lost = output.copy_access(&input.file)?;
-        let mut shortfalls: Vec<_> = lost.into_iter().map(Shortfall::LostAccess).collect();
+        let mut warnings: Vec<_> = lost.into_iter().map(OutputWarning::LostAccess).collect();
         let mut change = output.finish()?.map(Box::new);
         if let Some(change) = &mut change {
             change.existing = Existing::Input(input.stat);
             if let Err(fault) = change.preserve(input.stat.modified.filter(|_| keeps_time), None) {
-                shortfalls.push(Shortfall::Unpreserved(fault.into()));
+                warnings.push(OutputWarning::Unpreserved(fault.into()));
             }
         }
-        Ok(Closed { change, shortfalls })
+        Ok(ClosedOutput { change, warnings })
     }
 
     /// Ends an output that has a name of its own, and says what is to become of its input.
-    pub(crate) fn close(&self, output: Output<'_>, input: &Input<'_>) -> Result<Closed> {
+    pub(crate) fn close(&self, output: Output<'_>, input: &Input<'_>) -> Result<ClosedOutput> {
         if self.mode.removes_inputs() && os::is_open_for_writing(&input.file) {
-            return Err(Failure::new(&input.name, DiskFault::OpenForWriting));
+            return Err(Failure::new(&input.name, DiskError::OpenForWriting));
         }
         let name = &output.target.name;
-        let mut shortfalls = Vec::new();
+        let mut warnings = Vec::new();
         let Some(mut change) = output.finish()? else {
-            return Ok(Closed { change: None, shortfalls });
+            return Ok(ClosedOutput { change: None, warnings });
         };
         if change.has_filled_holes() {
-            shortfalls.push(Shortfall::FilledHoles(name.clone()));
+            warnings.push(OutputWarning::FilledHoles(name.clone()));
         }
         if self.mode.preserves() {
-            let mode = os::mode_without_acl(input.place.argument(), input.stat.mode);
+            let mode = os::mode_without_acl(input.source.argument(), input.stat.mode);
             let time = time_to_preserve(input, self.mode.mirror().is_some());
             if let Err(fault) = change.preserve(time, Some(mode)) {
-                shortfalls.push(Shortfall::Unpreserved(Failure::new(name, fault)));
+                warnings.push(OutputWarning::Unpreserved(Failure::new(name, fault)));
             }
         }
-        let is_stream = !matches!(input.place, Place::File { .. });
-        let is_encrypted = self.policy.content != Content::Plaintext;
+        let is_stream = !matches!(input.source, InputSource::File { .. });
+        let is_encrypted = self.policy.content != ContentKind::Plaintext;
         change.is_only_copy = is_stream && is_encrypted && self.policy.force;
         if self.mode.removes_inputs() {
             change.removes =
-                Some(Original { path: input.place.argument().into(), stat: input.stat });
+                Some(InputToRemove { path: input.source.argument().into(), stat: input.stat });
             if input.stat.links > 1 {
-                shortfalls.push(Shortfall::LinksRemain);
+                warnings.push(OutputWarning::LinksRemain);
             }
         }
-        Ok(Closed { change: Some(change.into()), shortfalls })
+        Ok(ClosedOutput { change: Some(change.into()), warnings })
     }
 
     /// Makes the outputs durable, and tidies a mirror.
@@ -133,10 +134,12 @@ impl<'a> Outputs<'a> {
         let Self { sink, committer, .. } = &self;
         // A run that only failed leaves no empty directories behind.
         if !sink.has_only_failed() {
-            sink.passes(self.directories.iter().try_for_each(|path| self.create_directory(path)));
+            sink.report_if_failed(
+                self.directories.iter().try_for_each(|path| self.create_directory(path)),
+            );
         }
         // A renamed file's new output is on disk before its old one goes.
-        if sink.passes(committer.finish())
+        if sink.report_if_failed(committer.finish())
             && let Some(mirror) = self.mode.mirror()
         {
             // Removal comes first, since it goes by the names as they are stored now.
@@ -144,9 +147,9 @@ impl<'a> Outputs<'a> {
                 orphans.remove(committer, *sink);
             }
             mirror.touch_up(committer, *sink);
-            sink.passes(committer.finish());
+            sink.report_if_failed(committer.finish());
         }
-        if self.policy.content != Content::Plaintext
+        if self.policy.content != ContentKind::Plaintext
             && let [_top, walked @ ..] = &self.directories[..]
         {
             report_clashes(walked, &self.new_files, *sink);
@@ -167,7 +170,7 @@ impl<'a> Outputs<'a> {
             self.sink.on_batch(&Name::Words("the mirror"), BatchEvent::RemovalsCancelled);
             None
         } else if count > most {
-            self.sink.fail(&PlanFault::TooManyRemovals(count, most).into());
+            self.sink.fail(&PlanError::TooManyRemovals(count, most).into());
             None
         } else {
             Some(&mirror.orphans)

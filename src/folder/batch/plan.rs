@@ -4,12 +4,14 @@ use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::listing::{Entry, Given, Listing};
+use super::concurrency::Schedule;
+use super::listing::{InputFile, InputSpec, Listing};
 use super::outputs::Outputs;
-use super::width::Schedule;
-use crate::disk::{Content, Durability, FileSet, Input, Observer, Place, Policy, Target};
-use crate::disk::{gains_by_grouping, parent_of};
-use crate::failure::{About, DiskFault, Failure, PlanFault, Result};
+use crate::disk::{
+    ContentKind, Durability, FileSet, Input, InputSource, Observer, Target, WritePolicy,
+    gains_by_grouping, parent_of,
+};
+use crate::failure::{About, DiskError, Failure, PlanError, Result};
 use crate::file::{self, Locked};
 use crate::folder::Sink;
 use crate::folder::walk::InputKind;
@@ -27,15 +29,15 @@ pub(crate) struct Plan<'a, T> {
 
 /// One input, with its output's [`Target`], or with `()` if the input is only read.
 pub(crate) struct Job<'a, T> {
-    pub entry: Entry,
+    pub input: InputFile,
     pub target: T,
     /// An input that cannot be opened twice, if its header was read early.
     opened: Option<Box<Locked<Input<'a>>>>,
 }
 
 impl<'a, T> Job<'a, T> {
-    pub(super) fn new(entry: Entry, target: T) -> Self {
-        Self { entry, target, opened: None }
+    pub(super) fn new(input: InputFile, target: T) -> Self {
+        Self { input, target, opened: None }
     }
 
     /// Opens an encrypted input, and reads its header.
@@ -47,18 +49,18 @@ impl<'a, T> Job<'a, T> {
         if let Some(opened) = self.opened.take() {
             return Ok(*opened);
         }
-        let place = &self.entry.place;
-        file::open(Input::open(place, observer)?, strictness).about(&place.name())
+        let source = &self.input.source;
+        file::open(Input::open(source, observer)?, strictness).about(&source.name())
     }
 }
 
 impl<'a> Plan<'a, ()> {
     /// Plans to read encrypted files, and to write none.
-    pub(crate) fn read_only(given: &Given, sink: &'a dyn Sink) -> Self {
+    pub(crate) fn read_only(given: &InputSpec, sink: &'a dyn Sink) -> Self {
         let listing = Listing::new(given, InputKind::Ciphertext, &given.secret_files, sink);
-        let policy = Policy::new(Content::Plaintext, Durability::Unsynced, false);
+        let policy = WritePolicy::new(ContentKind::Plaintext, Durability::Unsynced, false);
         Self {
-            jobs: listing.entries.into_iter().map(|entry| Job::new(entry, ())).collect(),
+            jobs: listing.entries.into_iter().map(|input| Job::new(input, ())).collect(),
             outputs: Outputs::new(policy, sink),
             schedule: Schedule::Unsynced,
         }
@@ -68,21 +70,22 @@ impl<'a> Plan<'a, ()> {
 impl<'a> Plan<'a, Target> {
     /// Plans to replace each encrypted file with a new one.
     pub(crate) fn in_place(
-        given: &Given,
+        given: &InputSpec,
         durability: Durability,
         sink: &'a dyn Sink,
     ) -> Result<Self> {
         let (mut taken, mut jobs) = (HashSet::new(), Vec::new());
-        for entry in Listing::new(given, InputKind::Ciphertext, &given.secret_files, sink).entries {
-            if sink.passes(check_replaceable(&entry, &given.secret_files)) {
-                let target = Target::in_place(entry.place.argument(), entry.stat);
+        for input in Listing::new(given, InputKind::Ciphertext, &given.secret_files, sink).entries {
+            if sink.report_if_failed(check_replaceable(&input, &given.secret_files)) {
+                let target = Target::in_place(input.source.argument(), input.stat);
                 if !taken.insert(target.location.clone()) {
-                    return Err(Failure::new(&target.name, PlanFault::GivenTwice));
+                    return Err(Failure::new(&target.name, PlanError::GivenTwice));
                 }
-                jobs.push(Job::new(entry, target));
+                jobs.push(Job::new(input, target));
             }
         }
-        let outputs = Outputs::new(Policy::new(Content::Replacement, durability, true), sink);
+        let outputs =
+            Outputs::new(WritePolicy::new(ContentKind::Replacement, durability, true), sink);
         Ok(Self::checked(jobs, outputs, false))
     }
 
@@ -93,7 +96,7 @@ impl<'a> Plan<'a, Target> {
         are_joined: bool,
     ) -> Self {
         /// A directory may be huge, and a run for one file must stay quick.
-        const MOST_SEARCHED: usize = 4096;
+        const MAX_SEARCHED: usize = 4096;
         let (sink, mut usable) = (outputs.sink, BTreeSet::<PathBuf>::new());
         jobs.retain(|Job { target, .. }| {
             let Some(directory) = target.path().map(parent_of) else { return true };
@@ -102,7 +105,8 @@ impl<'a> Plan<'a, Target> {
             }
             let will_be_made =
                 usable.contains(parent_of(directory)) && os::kind_at(directory).is_none();
-            if !will_be_made && !sink.passes(check_nearest_directory(directory).about(&target.name))
+            if !will_be_made
+                && !sink.report_if_failed(check_nearest_directory(directory).about(&target.name))
             {
                 return false;
             }
@@ -110,8 +114,8 @@ impl<'a> Plan<'a, Target> {
             true
         });
         for entries in usable.iter().flat_map(fs::read_dir) {
-            for entry in entries.take(MOST_SEARCHED).map_while(Result::ok) {
-                sink.check_for_leftover(&entry.path());
+            for input in entries.take(MAX_SEARCHED).map_while(Result::ok) {
+                sink.check_for_leftover(&input.path());
             }
         }
         let schedule = if are_joined {
@@ -134,21 +138,22 @@ impl<'a, T> Plan<'a, T> {
         if let Some(stat) = &target.existing {
             output.insert(target.location.clone(), stat);
         }
-        let mut inputs = self.jobs.iter().map(|job| &job.entry);
-        inputs.any(|input| output.may_contain_path(input.place.argument(), &input.stat))
+        let mut inputs = self.jobs.iter().map(|job| &job.input);
+        inputs.any(|input| output.may_contain_path(input.source.argument(), &input.stat))
     }
 
     /// How much there is to read, if that is known, when at most `most` is read of each input.
     pub(crate) fn total_len(&self, most: u64) -> Option<u64> {
-        let stats = self.jobs.iter().map(|job| job.entry.stat);
+        let stats = self.jobs.iter().map(|job| job.input.stat);
         stats.map(|stat| (stat.kind == Kind::Regular).then_some(stat.len.min(most))).sum()
     }
 
     /// Opens every file, and drops the jobs that fail.
     pub(crate) fn check_readable(&mut self) {
-        self.jobs.retain(|Job { entry, .. }| {
-            let open = || entry.place.open().map(drop).map_err(DiskFault::Open);
-            !entry.is_regular_file() || self.outputs.sink.passes(open().about(&entry.place.name()))
+        self.jobs.retain(|Job { input, .. }| {
+            let open = || input.source.open().map(drop).map_err(DiskError::Open);
+            !input.is_regular_file()
+                || self.outputs.sink.report_if_failed(open().about(&input.source.name()))
         });
     }
 
@@ -165,7 +170,7 @@ impl<'a, T> Plan<'a, T> {
                     {
                         headers.push(locked.header.clone());
                     }
-                    if !job.entry.is_regular_file() {
+                    if !job.input.is_regular_file() {
                         job.opened = Some(Box::new(locked));
                     }
                     self.jobs.push(job);
@@ -183,15 +188,17 @@ impl<'a, T> Plan<'a, T> {
 }
 
 pub(super) fn check_nearest_directory(directory: &Path) -> Result<()> {
-    Ok(os::check_nearest_writable(directory).map_err(DiskFault::Create)?)
+    Ok(os::check_nearest_writable(directory).map_err(DiskError::Create)?)
 }
 
 /// Refuses to remove or replace a secret's file, a link or a special file.
-pub(super) fn check_replaceable(entry: &Entry, secret_files: &FileSet) -> Result<()> {
-    let fault = match &entry.place {
-        place if secret_files.may_contain(&place.location(), &entry.stat) => PlanFault::HoldsSecret,
-        Place::File { path, .. } if os::kind_at(path) == Some(Kind::Regular) => return Ok(()),
-        _ => PlanFault::NotRegular,
+pub(super) fn check_replaceable(input: &InputFile, secret_files: &FileSet) -> Result<()> {
+    let fault = match &input.source {
+        source if secret_files.may_contain(&source.location(), &input.stat) => {
+            PlanError::HoldsSecret
+        }
+        InputSource::File { path, .. } if os::kind_at(path) == Some(Kind::Regular) => return Ok(()),
+        _ => PlanError::NotRegular,
     };
-    Err(Failure::new(&entry.place.name(), fault))
+    Err(Failure::new(&input.source.name(), fault))
 }

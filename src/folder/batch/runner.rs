@@ -5,12 +5,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use super::concurrency::{Concurrency, Schedule};
 use super::outputs::Outputs;
 use super::plan::{Job, Plan};
-use super::width::{Schedule, Width};
-use crate::disk::{Change, Content, Queue};
+use crate::disk::{Change, CommitQueue, ContentKind};
 use crate::failure::{Failure, Result};
-use crate::folder::{BatchEvent, Skip};
+use crate::folder::{BatchEvent, SkipReason};
 use crate::mutex::lock;
 use crate::name::Name;
 use crate::os::{self, Threads};
@@ -18,19 +18,19 @@ use crate::threads::with_helpers;
 
 const SMALL_LEN: u64 = 4 << 20;
 /// A group's files take space beside those that they will replace.
-const MOST_BYTES_IN_GROUP: u64 = 16 << 20;
+const MAX_BYTES_IN_GROUP: u64 = 16 << 20;
 
 /// A job that has not failed so far.
-pub(crate) enum Done<R> {
+pub(crate) enum JobOutcome<R> {
     /// What there is to say of the job, and the file that is still to be committed, if it made one.
     Processed(R, Option<Box<Change>>),
-    Skipped(Skip),
+    Skipped(SkipReason),
 }
 
 /// Does one job, on the number of threads that it is given. It is called again for a job that ran
 /// short of descriptors, memory or space beside others.
 pub(crate) type Worker<'w, 'a, T, R> =
-    dyn Fn(&mut Job<'a, T>, &Outputs<'a>, usize) -> Result<Done<R>> + Sync + 'w;
+    dyn Fn(&mut Job<'a, T>, &Outputs<'a>, usize) -> Result<JobOutcome<R>> + Sync + 'w;
 
 /// Is told of each job that has succeeded, once its output has been committed, and how long it took.
 type OnSuccess<'w, R> = dyn Fn(&Name, R, Duration) + Sync + 'w;
@@ -46,33 +46,33 @@ impl<'a, T: Send> Plan<'a, T> {
         // Removing or replacing one name of a file changes the ctime under its others, which would
         // look like a change during the read. So then hard links go one at a time, like large files.
         let changes_inputs =
-            outputs.mode.removes_inputs() || outputs.policy.content == Content::Replacement;
-        let runs_alone = |Job { entry, .. }: &mut Job<'a, T>| {
+            outputs.mode.removes_inputs() || outputs.policy.content == ContentKind::Replacement;
+        let runs_alone = |Job { input, .. }: &mut Job<'a, T>| {
             schedule == Schedule::Joined
-                || !entry.is_regular_file()
-                || entry.stat.len >= SMALL_LEN
-                || entry.stat.links > 1 && changes_inputs
+                || !input.is_regular_file()
+                || input.stat.len >= SMALL_LEN
+                || input.stat.links > 1 && changes_inputs
         };
         let alone = jobs.extract_if(.., runs_alone).collect();
         let mut small = VecDeque::from(jobs);
-        let round = |jobs: VecDeque<Job<'a, T>>, width: Width, threads: usize| Round {
+        let round = |jobs: VecDeque<Job<'a, T>>, concurrency: Concurrency, threads: usize| Round {
             jobs: Mutex::new(jobs),
             is_stopped: AtomicBool::new(false),
             outputs: &outputs,
             schedule,
-            width,
+            concurrency,
             threads,
             work,
             on_success,
         };
-        let mut width = Width::widest(small.len(), schedule, threads);
-        os::make_room_for_descriptors(width.descriptors());
+        let mut concurrency = Concurrency::widest(small.len(), schedule, threads);
+        os::make_room_for_descriptors(concurrency.descriptors());
         while !small.is_empty() {
-            small = round(small, width, 1).run();
-            width = width.halved();
+            small = round(small, concurrency, 1).run();
+            concurrency = concurrency.halved();
         }
         if !VecDeque::is_empty(&alone) {
-            round(alone, Width::ONE, threads.for_cpus()).run();
+            round(alone, Concurrency::ONE, threads.for_cpus()).run();
         }
         outputs.finish();
     }
@@ -84,7 +84,7 @@ struct Round<'r, 'a, T, R> {
     is_stopped: AtomicBool,
     outputs: &'r Outputs<'a>,
     schedule: Schedule,
-    width: Width,
+    concurrency: Concurrency,
     /// How many threads each job may use.
     threads: usize,
     work: &'r Worker<'r, 'a, T, R>,
@@ -101,25 +101,27 @@ struct Written<'a, T, R> {
 impl<'a, T: Send, R> Round<'_, 'a, T, R> {
     /// Returns the jobs that are left if the round had to stop.
     fn run(self) -> VecDeque<Job<'a, T>> {
-        with_helpers(self.width.workers - 1, || self.drain(), || self.drain());
+        with_helpers(self.concurrency.workers - 1, || self.drain(), || self.drain());
         self.jobs.into_inner().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Each worker commits its own groups, so that one writes while another waits for the disk.
     fn drain(&self) {
-        let mut queue = Queue::new(self.width.group_len, MOST_BYTES_IN_GROUP, false);
+        let mut queue = CommitQueue::new(self.concurrency.group_len, MAX_BYTES_IN_GROUP, false);
         while !self.is_stopped.load(Ordering::Relaxed) {
             let Some(mut job) = lock(&self.jobs).pop_front() else { break };
             let started = Instant::now();
             match (self.work)(&mut job, self.outputs, self.threads) {
                 Err(failure) => self.fail(job, &failure),
-                Ok(Done::Skipped(reason)) => {
+                Ok(JobOutcome::Skipped(reason)) => {
                     self.outputs
                         .sink
-                        .on_batch(&job.entry.place.name(), BatchEvent::Skipped(reason));
+                        .on_batch(&job.input.source.name(), BatchEvent::Skipped(reason));
                 }
-                Ok(Done::Processed(report, None)) => self.succeed(Written { job, report, started }),
-                Ok(Done::Processed(report, Some(change))) => {
+                Ok(JobOutcome::Processed(report, None)) => {
+                    self.succeed(Written { job, report, started })
+                }
+                Ok(JobOutcome::Processed(report, Some(change))) => {
                     queue.push(Written { job, report, started }, *change);
                 }
             }
@@ -130,7 +132,7 @@ impl<'a, T: Send, R> Round<'_, 'a, T, R> {
         self.commit(&mut queue);
     }
 
-    fn commit(&self, queue: &mut Queue<Written<'a, T, R>>) {
+    fn commit(&self, queue: &mut CommitQueue<Written<'a, T, R>>) {
         for (written, result) in queue.commit(&self.outputs.committer) {
             match result {
                 Ok(()) => self.succeed(written),
@@ -140,11 +142,11 @@ impl<'a, T: Send, R> Round<'_, 'a, T, R> {
     }
 
     fn succeed(&self, Written { job, report, started }: Written<'a, T, R>) {
-        (self.on_success)(&job.entry.place.name(), report, started.elapsed());
+        (self.on_success)(&job.input.source.name(), report, started.elapsed());
     }
 
     fn fail(&self, job: Job<'a, T>, failure: &Failure) {
-        let gets_another_try = failure.is_shortage() && self.width != Width::ONE;
+        let gets_another_try = failure.is_shortage() && self.concurrency != Concurrency::ONE;
         if gets_another_try || self.schedule == Schedule::Joined {
             self.is_stopped.store(true, Ordering::Relaxed);
         }

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::listing::Entry;
+use super::listing::InputFile;
 use crate::disk::Target;
 use crate::file::{self, Layer, Locked};
 use crate::format::{Header, Strictness};
@@ -18,7 +18,7 @@ use crate::source::{Seeking, Sequential};
 
 /// What the outputs are to be like.
 #[derive(Clone)]
-pub(crate) struct Wanted {
+pub(crate) struct OutputSpec {
     pub keys: Arc<KeyComparer>,
     /// The cost of the passphrase, if there is one.
     pub cost: Option<Cost>,
@@ -37,11 +37,11 @@ pub(super) struct Inspection {
     pub mode: Option<u32>,
 }
 
-impl Wanted {
+impl OutputSpec {
     /// Compares each output with its input. One that has no sound header gives `None`.
-    pub(super) fn inspect(&self, pairs: &[(&Entry, &Target)]) -> Vec<Option<Inspection>> {
+    pub(super) fn inspect(&self, pairs: &[(&InputFile, &Target)]) -> Vec<Option<Inspection>> {
         let mut inspections: Vec<Option<Inspection>> =
-            pairs.iter().map(|(entry, target)| self.inspect_without_keys(entry, target)).collect();
+            pairs.iter().map(|(input, target)| self.inspect_without_keys(input, target)).collect();
         let headers: Vec<&Header> =
             inspections.iter().flatten().map(|found| &found.header).collect();
         let diffs = self.keys.compare_all(&headers);
@@ -54,7 +54,7 @@ impl Wanted {
     }
 
     /// An output that is out of date is read too, since the secrets can be tried on it.
-    fn inspect_without_keys(&self, entry: &Entry, target: &Target) -> Option<Inspection> {
+    fn inspect_without_keys(&self, input: &InputFile, target: &Target) -> Option<Inspection> {
         let output = target.existing.filter(|output| output.kind == Kind::Regular)?;
         let mut file = open(target.path()?)?;
         let Locked { header, mut frames } =
@@ -66,15 +66,15 @@ impl Wanted {
                 Layer::Binary => output.len.checked_sub(header.bytes().len() as u64),
                 _ => frames.count_rest().ok(),
             };
-            frames_len.and_then(|len| header.layout.plaintext_len(len)) == Some(entry.stat.len)
+            frames_len.and_then(|len| header.layout.plaintext_len(len)) == Some(input.stat.len)
         };
         let is_current =
-            entry.stat.modified.is_some_and(|time| output.is_dated(time)) && has_inputs_size();
+            input.stat.modified.is_some_and(|time| output.mtime_matches(time)) && has_inputs_size();
         let mode = is_current
-            .then(|| os::mode_without_acl(entry.place.argument(), entry.stat.mode) & 0o777);
+            .then(|| os::mode_without_acl(input.source.argument(), input.stat.mode) & 0o777);
         // A new mode explains a new change time, and is copied without writing the file again.
         let mode =
-            mode.filter(|mode| *mode != output.mode || !has_changed_since(&entry.stat, &output));
+            mode.filter(|mode| *mode != output.mode || !has_changed_since(&input.stat, &output));
         Some(Inspection { header, has_wanted_keys: false, mode })
     }
 

@@ -4,15 +4,14 @@ use std::fs::File;
 use std::io::IoSliceMut;
 use std::ops::Range;
 
-use crate::archive::MAX_EXTENTS;
-use crate::archive::snapshot::{ContentHasher, Hash};
+use crate::archive::{ContentHasher, Hash, MAX_EXTENTS};
 use crate::disk::Observer;
 use crate::error::Error;
 use crate::os::{self, Modification, Node};
 use crate::source::{self, Span};
 
 /// A key file is smaller than this.
-const MOST_SEARCHED_FOR_KEYS: u64 = 32 << 10;
+const MAX_KEY_FILE_LEN: u64 = 32 << 10;
 const PIECE_LEN: u64 = 128 << 10;
 
 /// A file that states up to this size is read whole before it is stored, so that it can be read again.
@@ -116,7 +115,7 @@ impl<'a> SourceFile<'a> {
             }
         }
         self.observer.on_read(len as u64);
-        self.is_key |= self.len < MOST_SEARCHED_FOR_KEYS && (self.holds_key)(buffer);
+        self.is_key |= self.len < MAX_KEY_FILE_LEN && (self.holds_key)(buffer);
     }
 
     /// Reads the whole file only to hash it.

@@ -4,9 +4,7 @@ mod contents;
 mod packer;
 mod sources;
 
-pub(super) use contents::SourceFile;
-pub(super) use packer::{Added, Store};
-pub(crate) use packer::{OwnSecrets, Packer};
-pub(super) use sources::Member;
+pub(crate) use contents::SourceFile;
+pub(crate) use packer::{Added, KeyDetector, Packer, Store};
 pub(super) use sources::stored_name;
-pub(crate) use sources::{Root, Survey};
+pub(crate) use sources::{SourceEntry, SourceRoot, SourceScanner};

@@ -6,10 +6,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::contents::SourceFile;
-use super::sources::{Member, Root, Survey};
+use super::sources::{SourceEntry, SourceRoot, SourceScanner};
 use crate::archive::{self, Entry, EntryKind};
 use crate::disk::FileSet;
-use crate::failure::{Failure, PackFault, Result};
+use crate::failure::{Failure, PackError, Result};
 use crate::folder::{PackEvent, acl_text};
 use crate::name::Name;
 use crate::os::{
@@ -31,7 +31,7 @@ pub(crate) trait Store {
         &mut self,
         entry: &Entry,
         source: &mut SourceFile<'_>,
-        member: &Member<'_>,
+        member: &SourceEntry<'_>,
     ) -> Result<Added>;
 
     /// Takes a directory or a link.
@@ -59,7 +59,7 @@ impl<W: Write> Store for archive::Writer<W> {
         &mut self,
         entry: &Entry,
         source: &mut SourceFile<'_>,
-        _member: &Member<'_>,
+        _member: &SourceEntry<'_>,
     ) -> Result<Added> {
         let fits =
             self.add(entry, &source.extents(), |buffer, offset| source.read(buffer, offset))?;
@@ -80,7 +80,7 @@ struct FirstName {
 }
 
 /// How to know a file that opens the archive, and so must be kept elsewhere too.
-pub(crate) struct OwnSecrets<'a> {
+pub(crate) struct KeyDetector<'a> {
     /// The files of the keys and passphrase in use.
     pub files: FileSet,
     /// Says whether a small file's contents hold a key that opens the archive.
@@ -89,8 +89,8 @@ pub(crate) struct OwnSecrets<'a> {
 
 pub(crate) struct Packer<'a, S> {
     pub store: S,
-    survey: &'a Survey<'a>,
-    secrets: OwnSecrets<'a>,
+    scanner: &'a SourceScanner<'a>,
+    secrets: KeyDetector<'a>,
     accounts: Accounts,
     first_names: HashMap<FileId, Box<FirstName>>,
     has_met_overlong_path: bool,
@@ -101,10 +101,10 @@ pub(crate) struct Packer<'a, S> {
 }
 
 impl<'a, S: Store> Packer<'a, S> {
-    pub(crate) fn new(store: S, survey: &'a Survey<'a>, secrets: OwnSecrets<'a>) -> Self {
+    pub(crate) fn new(store: S, scanner: &'a SourceScanner<'a>, secrets: KeyDetector<'a>) -> Self {
         Self {
             store,
-            survey,
+            scanner,
             secrets,
             accounts: Accounts::default(),
             first_names: HashMap::new(),
@@ -116,15 +116,15 @@ impl<'a, S: Store> Packer<'a, S> {
     }
 
     /// An error concerns the store. What concerns one file goes to the sink.
-    pub(crate) fn add(&mut self, root: &Root) -> Result<()> {
-        for stored in self.survey.run(root, &mut |member| self.add_member(&member))? {
+    pub(crate) fn add(&mut self, root: &SourceRoot) -> Result<()> {
+        for stored in self.scanner.run(root, &mut |member| self.add_member(&member))? {
             self.store.add_unreadable(&stored)?;
         }
         Ok(())
     }
 
     /// The inner error says that the member could not be opened.
-    fn add_member(&mut self, member: &Member<'_>) -> Result<io::Result<()>> {
+    fn add_member(&mut self, member: &SourceEntry<'_>) -> Result<io::Result<()>> {
         let found = member.found;
         let mut entry = self.entry(&member.stored, &found.node);
         if found.node.stat.kind == Kind::Directory {
@@ -180,8 +180,8 @@ impl<'a, S: Store> Packer<'a, S> {
         Some(name)
     }
 
-    fn add_file(&mut self, file: &File, node: &Node, member: &Member<'_>) -> Result<()> {
-        let (path, sink) = (&member.found.path, self.survey.sink);
+    fn add_file(&mut self, file: &File, node: &Node, member: &SourceEntry<'_>) -> Result<()> {
+        let (path, sink) = (&member.found.path, self.scanner.sink);
         let mut source = SourceFile::new(file, *node, sink, self.secrets.are_in);
         let mut entry = Entry { size: source.len, ..self.entry(&member.stored, node) };
         self.add_attributes(&mut entry, file, path);
@@ -189,7 +189,7 @@ impl<'a, S: Store> Packer<'a, S> {
         self.conclude(added, &entry, path, &node.stat)?;
         match source.failure.take() {
             Some(error) if added == Added::Yes => {
-                sink.fail(&Failure::new(&Name::of(path), PackFault::Unfinished(error)))
+                sink.fail(&Failure::new(&Name::of(path), PackError::Unfinished(error)))
             }
             Some(error) => sink.fail(&Failure::new(&Name::of(path), error)),
             None => {
@@ -212,7 +212,7 @@ impl<'a, S: Store> Packer<'a, S> {
         match added {
             Added::Yes => {
                 self.count(entry, stat);
-                self.survey.sink.on_pack(path, PackEvent::Packed);
+                self.scanner.sink.on_pack(path, PackEvent::Packed);
                 return Ok(());
             }
             Added::Known => {
@@ -221,11 +221,11 @@ impl<'a, S: Store> Packer<'a, S> {
             }
             Added::TooLarge if archive::is_overlong_path(&entry.path) => {
                 if !std::mem::replace(&mut self.has_met_overlong_path, true) {
-                    self.survey.sink.fail(&Failure::new(&Name::of(path), PackFault::TooDeep));
+                    self.scanner.sink.fail(&Failure::new(&Name::of(path), PackError::TooDeep));
                 }
             }
             Added::TooLarge => {
-                self.survey.sink.fail(&Failure::new(&Name::of(path), PackFault::TooLarge))
+                self.scanner.sink.fail(&Failure::new(&Name::of(path), PackError::TooLarge))
             }
             Added::Unreadable => {}
         }
@@ -249,7 +249,7 @@ impl<'a, S: Store> Packer<'a, S> {
     }
 
     fn add_attributes(&self, entry: &mut Entry, file: &File, path: &Path) {
-        let report = |event| self.survey.sink.on_pack(path, event);
+        let report = |event| self.scanner.sink.on_pack(path, event);
         let unreadable = |error| report(PackEvent::UnreadableAttributes(error));
         let mut names = os::attribute_names(file).map_err(unreadable).unwrap_or_default();
         names.sort_unstable();

@@ -4,15 +4,15 @@ use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
 use crate::archive::is_overlong_path;
-use crate::disk::{FileSet, Location, is_temporary};
-use crate::failure::{About, DiskFault, Failure, Result, UsageFault};
-use crate::folder::walk::{Excludes, Found, InputKind, Step, Walk, has_gone, is_empty_source};
+use crate::disk::{CanonicalPath, FileSet, is_temporary};
+use crate::failure::{About, DiskError, Failure, Result, UsageError};
+use crate::folder::walk::{Excludes, InputKind, Step, Walk, WalkEntry, has_gone, is_empty_source};
 use crate::folder::{PackEvent, Sink, WalkEvent};
 use crate::name::Name;
 use crate::os::{self, Directory, Kind, Node};
 
 /// A path that was given.
-pub(crate) struct Root {
+pub(crate) struct SourceRoot {
     pub given: PathBuf,
     pub(in crate::folder) real: PathBuf,
     /// The name of the root in the archive.
@@ -20,11 +20,11 @@ pub(crate) struct Root {
     pub node: Node,
 }
 
-impl Root {
+impl SourceRoot {
     pub(crate) fn all(paths: &[PathBuf]) -> Result<Vec<Self>> {
         let mut roots = Vec::new();
         for given in paths {
-            roots.push(Self::new(given).map_err(DiskFault::Open).about(&Name::of(given))?);
+            roots.push(Self::new(given).map_err(DiskError::Open).about(&Name::of(given))?);
         }
         let mut sorted: Vec<(Vec<&[u8]>, &Self)> = roots
             .iter()
@@ -34,7 +34,7 @@ impl Root {
         match sorted.windows(2).find(|pair| pair[1].0.starts_with(&pair[0].0)) {
             Some([(_, outer), (_, inner)]) => Err(Failure::new(
                 &Name::of(&inner.given),
-                UsageFault::Overlap(Name::of(&outer.given)),
+                UsageError::Overlap(Name::of(&outer.given)),
             )),
             _ => Ok(roots),
         }
@@ -55,13 +55,13 @@ impl Root {
         Ok(std::path::absolute(&self.given)?.components().collect())
     }
 
-    pub(crate) fn location(&self) -> Location {
-        Location::of(&self.real)
+    pub(crate) fn location(&self) -> CanonicalPath {
+        CanonicalPath::of(&self.real)
     }
 
     /// The root itself, as a walk would find it.
-    pub(in crate::folder) fn as_found(&self) -> Found {
-        Found {
+    pub(in crate::folder) fn as_found(&self) -> WalkEntry {
+        WalkEntry {
             parent: Directory::default(),
             name: self.real.clone(),
             relative: PathBuf::new(),
@@ -93,17 +93,17 @@ pub(in crate::folder) fn stored_name(path: &Path) -> Vec<u8> {
 }
 
 /// Something that belongs in the archive.
-pub(crate) struct Member<'a> {
-    pub found: &'a Found,
+pub(crate) struct SourceEntry<'a> {
+    pub found: &'a WalkEntry,
     pub stored: Vec<u8>,
     /// The directory itself, if it is one that could be opened.
     pub directory: Option<Directory>,
 }
 
 /// Takes a member. The outer error ends the walk, and the inner one says that it could not be opened.
-type Visit<'a> = &'a mut dyn FnMut(Member<'_>) -> Result<io::Result<()>>;
+type Visit<'a> = &'a mut dyn FnMut(SourceEntry<'_>) -> Result<io::Result<()>>;
 
-pub(crate) struct Survey<'a> {
+pub(crate) struct SourceScanner<'a> {
     pub excludes: Excludes,
     pub stays_on_file_system: bool,
     /// The archive, under each name that it has or may get; or a history and its state.
@@ -111,31 +111,31 @@ pub(crate) struct Survey<'a> {
     pub sink: &'a dyn Sink,
 }
 
-impl Survey<'_> {
+impl SourceScanner<'_> {
     /// Whether `root` is a directory with nothing worth packing, as a missing disk's mount point is.
-    pub(crate) fn is_empty(&self, root: &Root) -> bool {
+    pub(crate) fn is_empty(&self, root: &SourceRoot) -> bool {
         let device = root.node.stat.device().filter(|_| self.stays_on_file_system);
         root.node.stat.kind == Kind::Directory
             && is_empty_source(&root.given, &self.excludes, &self.outputs, device)
     }
 
     /// Whether `root` is empty, or is something that is never packed.
-    pub(crate) fn has_nothing(&self, root: &Root) -> bool {
+    pub(crate) fn has_nothing(&self, root: &SourceRoot) -> bool {
         self.is_empty(root)
             || !matches!(root.node.stat.kind, Kind::Directory | Kind::Regular | Kind::Symlink)
     }
 
     /// Whether a source that was not empty at the start has been removed or emptied since.
-    pub(crate) fn is_gone(&self, root: &Root) -> bool {
+    pub(crate) fn is_gone(&self, root: &SourceRoot) -> bool {
         os::kind_at(&root.real) != Some(root.node.stat.kind) || self.is_empty(root)
     }
 
     /// Gives each member to `visit`, and reports what is left out. Returns the stored names of all
     /// that could not be opened.
-    pub(crate) fn run(&self, root: &Root, visit: Visit<'_>) -> Result<Vec<Vec<u8>>> {
+    pub(crate) fn run(&self, root: &SourceRoot, visit: Visit<'_>) -> Result<Vec<Vec<u8>>> {
         let mut unreadable = Vec::new();
         let mut cannot_open = |path: &Path, error: io::Error| {
-            self.sink.fail(&Failure::new(&Name::of(path), DiskFault::Open(error)));
+            self.sink.fail(&Failure::new(&Name::of(path), DiskError::Open(error)));
             unreadable.push(root.stored_name_of(path.strip_prefix(&root.given).unwrap_or(path)));
         };
         let top = root.as_found();
@@ -156,7 +156,7 @@ impl Survey<'_> {
         let Some(mut walk) = contents else { return Ok(unreadable) };
         while let Some(step) = walk.next() {
             match step {
-                Step::Found(found) => {
+                Step::Entry(found) => {
                     match self.take(&found, root, visit, || walk.enter(&found))? {
                         Ok(()) => {}
                         Err(error) if has_gone(&error) => walk.lose(*found),
@@ -176,14 +176,17 @@ impl Survey<'_> {
     /// Visits one thing, unless it is left out. `enter` makes a directory's contents come next.
     fn take(
         &self,
-        found: &Found,
-        root: &Root,
+        found: &WalkEntry,
+        root: &SourceRoot,
         visit: Visit<'_>,
         enter: impl FnOnce() -> io::Result<Directory>,
     ) -> Result<io::Result<()>> {
         let (stat, path) = (found.node.stat, &found.path);
-        let member =
-            |directory| Member { found, stored: root.stored_name_of(&found.relative), directory };
+        let member = |directory| SourceEntry {
+            found,
+            stored: root.stored_name_of(&found.relative),
+            directory,
+        };
         match stat.kind {
             Kind::Regular | Kind::Directory if self.outputs.surely_contains(path, &stat) => {
                 self.sink.on_pack(path, PackEvent::IsTheArchive);

@@ -6,13 +6,13 @@ use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::details::Details;
+use super::details::FileAttributes;
 use super::spellings::{Key, Spellings};
 use crate::archive::components;
-use crate::disk::{Spot, is_abandoned};
-use crate::failure::{DiskFault, Failure, RestoreFault, Result};
-use crate::folder::Loss;
-use crate::folder::walk::Trail;
+use crate::disk::{DirEntry, is_abandoned};
+use crate::failure::{DiskError, Failure, RestoreError, Result};
+use crate::folder::MetadataLoss;
+use crate::folder::walk::DirStack;
 use crate::name::Name;
 use crate::os::{self, Directory};
 
@@ -21,8 +21,8 @@ use crate::os::{self, Directory};
 pub(super) const UNFINISHED: u32 = 0o1700;
 
 /// Where an entry goes.
-pub(super) struct Place {
-    pub spot: Spot,
+pub(super) struct RestorePath {
+    pub dir_entry: DirEntry,
     pub key: Key,
     /// The same for every spelling of its path.
     pub folded: Key,
@@ -31,7 +31,7 @@ pub(super) struct Place {
 /// What was found in a directory that was there already.
 pub(super) enum Finding {
     /// A temporary file of a run that was killed.
-    Leftover(Spot),
+    Leftover(DirEntry),
     /// The file system takes this directory for another of the archive.
     Merged(PathBuf),
 }
@@ -44,7 +44,7 @@ struct Folder {
     folded: Key,
     /// Whether this run, or an interrupted one, has made it. Any other gets at most its time.
     is_ours: bool,
-    details: Option<Details>,
+    details: Option<FileAttributes>,
 }
 
 pub(super) struct Destination {
@@ -52,7 +52,7 @@ pub(super) struct Destination {
     /// The first is the top. Each comes after its parent.
     folders: Vec<Folder>,
     numbers: HashMap<Key, usize>,
-    trail: Trail,
+    dir_stack: DirStack,
     /// The number of each folder on the trail, from the top down.
     numbers_on_trail: Vec<usize>,
     pub spellings: Spellings,
@@ -65,7 +65,7 @@ pub(super) fn safe_names(path: &[u8]) -> Result<Vec<&OsStr>> {
     components(path)
         .map(os::file_name)
         .collect::<Option<_>>()
-        .ok_or(Failure::Restore(RestoreFault::UnsafeName))
+        .ok_or(Failure::Restore(RestoreError::UnsafeName))
 }
 
 /// The owner's bits do not count, because a parent's default ACL can take some away.
@@ -89,7 +89,7 @@ impl Destination {
             path: path.into(),
             folders: vec![folder],
             numbers: HashMap::new(),
-            trail: Trail::new(top.clone()),
+            dir_stack: DirStack::new(top.clone()),
             numbers_on_trail: vec![0],
             spellings: Spellings::default(),
             findings: Vec::new(),
@@ -99,13 +99,13 @@ impl Destination {
     }
 
     /// Makes the directories on the way if `creates`. `None` is the destination itself.
-    pub(super) fn find(&mut self, names: &[&OsStr], creates: bool) -> Result<Option<Place>> {
+    pub(super) fn find(&mut self, names: &[&OsStr], creates: bool) -> Result<Option<RestorePath>> {
         let Some((name, above)) = names.split_last() else { return Ok(None) };
         let (parent, number) = self.enter(above, creates)?;
         let folder = &self.folders[number];
-        let spot = Spot { parent, name: name.into(), path: self.shown(names) };
-        Ok(Some(Place {
-            spot,
+        let dir_entry = DirEntry { parent, name: name.into(), path: self.shown(names) };
+        Ok(Some(RestorePath {
+            dir_entry,
             key: folder.key.join(name),
             folded: folder.folded.join_folded(name),
         }))
@@ -121,17 +121,17 @@ impl Destination {
 
     /// Returns the directory with its number.
     pub(super) fn enter(&mut self, names: &[&OsStr], creates: bool) -> Result<(Directory, usize)> {
-        self.trail.retreat_towards(names);
-        self.numbers_on_trail.truncate(self.trail.depth() + 1);
-        let mut directory = self.trail.here().map_err(DiskFault::Open)?;
-        for depth in self.trail.depth() + 1..=names.len() {
+        self.dir_stack.retreat_towards(names);
+        self.numbers_on_trail.truncate(self.dir_stack.depth() + 1);
+        let mut directory = self.dir_stack.here().map_err(DiskError::Open)?;
+        for depth in self.dir_stack.depth() + 1..=names.len() {
             let names = &names[..depth];
             directory =
                 self.step(&directory, names, creates).map_err(|error| match error.kind() {
                     io::ErrorKind::NotADirectory => {
-                        Failure::Restore(RestoreFault::NoWayThrough(Name::of(&self.shown(names))))
+                        Failure::Restore(RestoreError::NoWayThrough(Name::of(&self.shown(names))))
                     }
-                    _ => Failure::Disk(DiskFault::Create(error)),
+                    _ => Failure::Disk(DiskError::Create(error)),
                 })?;
         }
         Ok((directory, self.numbers_on_trail[names.len()]))
@@ -177,7 +177,7 @@ impl Destination {
             });
         }
         self.numbers_on_trail.push(self.numbers[&key]);
-        self.trail.push(name, directory.clone());
+        self.dir_stack.push(name, directory.clone());
         Ok(directory)
     }
 
@@ -192,7 +192,7 @@ impl Destination {
             self.spellings.note_existing(folded.join_folded(&name));
             if is_abandoned(&name) {
                 let path = self.shown(names).join(&name);
-                self.findings.push(Finding::Leftover(Spot {
+                self.findings.push(Finding::Leftover(DirEntry {
                     parent: directory.clone(),
                     name: name.into(),
                     path,
@@ -212,7 +212,7 @@ impl Destination {
     }
 
     /// Notes what a directory is to get at the end.
-    pub(super) fn plan(&mut self, number: usize, details: Details) {
+    pub(super) fn plan(&mut self, number: usize, details: FileAttributes) {
         self.folders[number].details = Some(details);
     }
 
@@ -221,7 +221,7 @@ impl Destination {
     pub(super) fn finish(
         mut self,
         is_complete: bool,
-        mut done: impl FnMut(&Path, Result<Vec<Loss>>),
+        mut done: impl FnMut(&Path, Result<Vec<MetadataLoss>>),
     ) {
         let names: Vec<Box<OsStr>> =
             self.folders.iter().map(|folder| folder.name.clone()).collect();
@@ -237,7 +237,7 @@ impl Destination {
             }
             line.reverse();
             let finished = self.enter(&line, false).and_then(|(directory, _)| {
-                Ok(finish_directory(&directory, is_ours, details).map_err(DiskFault::Open)?)
+                Ok(finish_directory(&directory, is_ours, details).map_err(DiskError::Open)?)
             });
             done(&self.shown(&line).join("."), finished);
         }
@@ -247,8 +247,8 @@ impl Destination {
 fn finish_directory(
     directory: &Directory,
     is_ours: bool,
-    details: Option<Details>,
-) -> io::Result<Vec<Loss>> {
+    details: Option<FileAttributes>,
+) -> io::Result<Vec<MetadataLoss>> {
     let (file, mut losses) = (directory.file()?, Vec::new());
     match details {
         Some(details) if is_ours => details.finish(&file, None, &mut |loss| losses.push(loss)),
@@ -256,7 +256,7 @@ fn finish_directory(
         Some(details) => _ = details.set_time(&file),
         None if is_unfinished(directory) => {
             let unmarked = os::set_mode(&file, directory.stat()?.mode & !0o1000);
-            losses.extend(unmarked.err().map(Loss::Mode));
+            losses.extend(unmarked.err().map(MetadataLoss::Mode));
         }
         None => {}
     }

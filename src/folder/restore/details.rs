@@ -6,21 +6,21 @@
 use std::fs::File;
 use std::io;
 
-use crate::archive::{Entry, EntryKind, Time};
-use crate::folder::{Loss, acl_text};
-use crate::os::{self, Accounts, Acl, AclKind, AttributeKind};
+use crate::archive::{Entry, EntryKind};
+use crate::folder::{MetadataLoss, acl_text};
+use crate::os::{self, Accounts, Acl, AclKind, AttributeKind, Time};
 
-pub(super) type OnLoss<'a> = &'a mut dyn FnMut(Loss);
+pub(super) type OnLoss<'a> = &'a mut dyn FnMut(MetadataLoss);
 
 /// What is set last, since it could keep us out, or be changed by our own work.
 #[derive(Clone, Copy)]
-pub(super) struct Details {
+pub(super) struct FileAttributes {
     pub mode: u32,
     pub modified: Time,
     pub owner: Option<(u32, u32)>,
 }
 
-impl Details {
+impl FileAttributes {
     /// Owners are restored if there are `accounts`. As in tar, a name that is known here counts for
     /// more than its number.
     pub(super) fn of(entry: &Entry, accounts: Option<&Accounts>) -> Self {
@@ -45,10 +45,10 @@ impl Details {
             };
             if os::attribute_kind(name) == AttributeKind::User {
                 if let Err(error) = os::set_attribute(file, name, value) {
-                    lost(Loss::Attribute(name.clone(), error));
+                    lost(MetadataLoss::Attribute(name.clone(), error));
                 }
             } else if name != os::CAPABILITIES.as_bytes() && !AclKind::ALL.iter().any(is_acl) {
-                lost(Loss::SystemAttribute(name.clone()));
+                lost(MetadataLoss::SystemAttribute(name.clone()));
             }
         }
         let mut details = Self::of(entry, accounts);
@@ -71,7 +71,7 @@ impl Details {
         if let Some(Err(error)) = owned {
             // The group that it has instead gets no more than its members had as outsiders.
             mode &= !0o070 | (mode & 0o007) << 3;
-            lost(Loss::Owner(error));
+            lost(MetadataLoss::Owner(error));
         }
         if !has_owner {
             mode &= 0o1777;
@@ -80,17 +80,17 @@ impl Details {
         match capabilities {
             Some(value) if has_owner => {
                 if let Err(error) = os::set_attribute(file, os::CAPABILITIES.as_bytes(), value) {
-                    lost(Loss::Attribute(os::CAPABILITIES.into(), error));
+                    lost(MetadataLoss::Attribute(os::CAPABILITIES.into(), error));
                 }
             }
-            Some(_) if self.owner.is_none() => lost(Loss::Rights),
+            Some(_) if self.owner.is_none() => lost(MetadataLoss::Rights),
             _ => {}
         }
         if let Err(error) = self.set_time(file) {
-            lost(Loss::Time(error));
+            lost(MetadataLoss::Time(error));
         }
         if let Err(error) = os::set_mode(file, mode) {
-            lost(Loss::Mode(error));
+            lost(MetadataLoss::Mode(error));
         }
     }
 
@@ -143,7 +143,7 @@ fn set_acl(
     let set = match (stored_acl(entry, kind, accounts), accounts) {
         (None, _) => None,
         (Some(_), None) => {
-            lost(Loss::Rights);
+            lost(MetadataLoss::Rights);
             None
         }
         (Some((_, false)), _) => {
@@ -156,7 +156,7 @@ fn set_acl(
     };
     match set {
         Some(Ok(())) => return true,
-        Some(Err(error)) => lost(Loss::Acl(error)),
+        Some(Err(error)) => lost(MetadataLoss::Acl(error)),
         None => {}
     }
     if accounts.is_some() {

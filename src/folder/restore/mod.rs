@@ -2,11 +2,11 @@
 
 mod destination;
 mod details;
+mod options;
 mod relay;
 mod restorer;
-mod rules;
 mod spellings;
 
+pub(crate) use options::{OnExisting, RestoreOptions};
 pub(crate) use relay::relay;
 pub(crate) use restorer::Restorer;
-pub(crate) use rules::{OnExisting, Rules};

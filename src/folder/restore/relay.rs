@@ -1,16 +1,15 @@
 //! Handing an archive's events to a second thread, which writes while the first decompresses.
 
-use std::mem;
 use std::ops::Range;
 use std::sync::mpsc;
-use std::thread;
+use std::{mem, thread};
 
 use crate::archive::{Event, Stopped, Visit};
 use crate::failure::Result;
 
 /// Events travel in parcels of about this many bytes, so that the threads seldom wake each other.
-const PARCEL_LEN: usize = 512 << 10;
-const PARCELS_AHEAD: usize = 8;
+const BATCH_LEN: usize = 512 << 10;
+const BATCHES_AHEAD: usize = 8;
 
 enum Item {
     /// File data, with its offset and its place in the parcel.
@@ -19,13 +18,13 @@ enum Item {
 }
 
 #[derive(Default)]
-struct Parcel {
+struct EventBatch {
     items: Vec<Item>,
     bytes: Vec<u8>,
     weight: usize,
 }
 
-impl Parcel {
+impl EventBatch {
     fn add(&mut self, event: Event<'_>) {
         if let Event::Start(entry) | Event::Lost(entry) | Event::Parent(entry) = &event {
             let attributes = entry.attributes.iter().map(|(name, value)| name.len() + value.len());
@@ -44,7 +43,7 @@ impl Parcel {
             Event::Lost(entry) => Item::Other(Event::Lost(entry)),
             Event::LostUnknown => Item::Other(Event::LostUnknown),
             Event::Parent(entry) => Item::Other(Event::Parent(entry)),
-            Event::Oddity(oddity) => Item::Other(Event::Oddity(oddity)),
+            Event::TarWarning(warning) => Item::Other(Event::TarWarning(warning)),
         });
     }
 
@@ -69,30 +68,30 @@ pub(crate) fn relay<T>(
     consume: &mut (dyn FnMut(Event<'_>) -> Result<(), Stopped> + Send),
 ) -> T {
     let ((full, to_deliver), (emptied, to_fill)) =
-        (mpsc::sync_channel::<Parcel>(PARCELS_AHEAD), mpsc::channel());
+        (mpsc::sync_channel::<EventBatch>(BATCHES_AHEAD), mpsc::channel());
     let consume = std::sync::Mutex::new(consume);
     let lock = || crate::mutex::lock(&consume);
     thread::scope(|scope| {
         let deliver = move || {
-            for mut parcel in to_deliver {
-                parcel.deliver(&mut **lock())?;
-                let _ = emptied.send(parcel);
+            for mut batch in to_deliver {
+                batch.deliver(&mut **lock())?;
+                let _ = emptied.send(batch);
             }
             Ok::<(), Stopped>(())
         };
         if threads == 1 || thread::Builder::new().spawn_scoped(scope, deliver).is_err() {
             return produce(&mut **lock());
         }
-        let (mut parcel, full) = (Parcel::default(), full);
+        let (mut batch, full) = (EventBatch::default(), full);
         let produced = produce(&mut |event| {
-            parcel.add(event);
-            if parcel.weight >= PARCEL_LEN {
-                full.send(mem::replace(&mut parcel, to_fill.try_recv().unwrap_or_default()))
+            batch.add(event);
+            if batch.weight >= BATCH_LEN {
+                full.send(mem::replace(&mut batch, to_fill.try_recv().unwrap_or_default()))
                     .or(Err(Stopped))?;
             }
             Ok(())
         });
-        let _ = full.send(parcel);
+        let _ = full.send(batch);
         produced
     })
 }

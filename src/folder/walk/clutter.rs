@@ -38,7 +38,7 @@ pub(crate) fn is_clutter(name: &OsStr) -> bool {
 }
 
 /// Whether the directory `root` has no file or link but clutter, what is excluded, and `outputs`.
-/// What cannot be read may be anything, and is reported by the walk that needs it. Given a `device`,
+/// What cannot be read may be anything, and is reported by the walk that needs it. InputSpec a `device`,
 /// other file systems do not count.
 pub(crate) fn is_empty_source(
     root: &Path,
@@ -49,7 +49,7 @@ pub(crate) fn is_empty_source(
     let Ok(mut walk) = Walk::of(root, excludes, InputKind::Plaintext) else { return false };
     while let Some(step) = walk.next() {
         let found = match step {
-            Step::Found(found) => found,
+            Step::Entry(found) => found,
             Step::Unreadable(..) | Step::Displaced(_) => return false,
             Step::Excluded(_) | Step::Vanished(_) | Step::Restless => continue,
         };

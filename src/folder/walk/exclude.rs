@@ -9,7 +9,7 @@ use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder, Glob};
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
-use super::pattern::{Anchor, Doubt, Pattern, escaped};
+use super::pattern::{Anchor, Pattern, PatternWarning, escaped};
 use super::source_names::{SourceNames, names_of};
 use crate::os::{self, Directory, Kind};
 
@@ -43,7 +43,7 @@ pub(crate) struct Excludes {
     /// Whether an encrypted file goes only by its plaintext's name.
     ignores_suffix: bool,
     /// The lines that may not mean what their writer thinks.
-    pub doubts: Vec<(String, Doubt)>,
+    pub doubts: Vec<(String, PatternWarning)>,
 }
 
 fn compile<'p>(
@@ -75,10 +75,14 @@ impl Excludes {
             let Some(rest) = pattern.below_home() else { continue };
             for home in &homes {
                 let start: String = names_of(home).iter().map(|name| escaped(name) + "/").collect();
-                patterns.push(Pattern { anchor: Anchor::Root, glob: start + rest, ..pattern });
+                patterns.push(Pattern {
+                    anchor: Anchor::SourceRoot,
+                    glob: start + rest,
+                    ..pattern
+                });
             }
         }
-        let sets = compile(patterns.iter().filter(|pattern| pattern.anchor != Anchor::Root))?;
+        let sets = compile(patterns.iter().filter(|pattern| pattern.anchor != Anchor::SourceRoot))?;
         Ok(Self {
             patterns: patterns.into(),
             sets,
@@ -101,7 +105,7 @@ impl Excludes {
         }
         let mut patterns: Vec<&Pattern> = Vec::new();
         for (pattern, stripped) in self.patterns.iter().zip(&stripped) {
-            patterns.extend(Some(pattern).filter(|pattern| pattern.anchor != Anchor::Root));
+            patterns.extend(Some(pattern).filter(|pattern| pattern.anchor != Anchor::SourceRoot));
             patterns.extend(stripped);
         }
         self.with_compiled(patterns.into_iter())

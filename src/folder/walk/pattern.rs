@@ -17,7 +17,7 @@ pub(super) enum Anchor {
     /// The pattern starts with a slash, which may stand for the source or for the root directory.
     Slash,
     /// The pattern started with `~` or `$HOME`, and now starts at the root directory.
-    Root,
+    SourceRoot,
 }
 
 #[derive(Clone)]
@@ -30,7 +30,7 @@ pub(super) struct Pattern {
 
 /// A pattern that may not mean what its writer thinks.
 #[derive(Clone, Copy)]
-pub(crate) enum Doubt {
+pub(crate) enum PatternWarning {
     /// Shells read `{a,b}` as alternatives, and git does not.
     Braces,
     /// Git would match nothing with it, and we take the bracket as a plain character.
@@ -71,7 +71,7 @@ impl Pattern {
     }
 
     /// The line that means the same to the `ignore` crate.
-    pub(super) fn translate(&self) -> (String, Option<Doubt>) {
+    pub(super) fn translate(&self) -> (String, Option<PatternWarning>) {
         let mut line = String::from(if self.is_negated { "!" } else { "" });
         line += if self.anchor == Anchor::None { "**/" } else { "/" };
         let mut doubt = None;
@@ -85,7 +85,7 @@ impl Pattern {
                     line.extend(['\\', character]);
                 }
                 ',' if is_in_braces => {
-                    doubt = Some(Doubt::Braces);
+                    doubt = Some(PatternWarning::Braces);
                     line.push(character);
                 }
                 '[' => {
@@ -94,7 +94,7 @@ impl Pattern {
                         line += &class;
                         rest = after_class;
                     } else {
-                        doubt = Some(Doubt::UnclosedBracket);
+                        doubt = Some(PatternWarning::UnclosedBracket);
                         line += "\\[";
                     }
                 }

@@ -10,17 +10,17 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use super::dir_stack::DirStack;
 use super::exclude::{CACHE_TAG, Excludes, InputKind};
-use super::trail::Trail;
 use crate::os::{self, Directory, Kind, Node, Stat};
 
 /// A busy directory always has something new, so the walk must give up at some point.
-const MOST_PASSES: usize = 5;
+const MAX_PASSES: usize = 5;
 /// A change within this time of the one before may leave a directory's ctime as it is.
 const COARSEST_TICK: Duration = Duration::from_secs(3);
 
 /// Something that is in the tree: `name` in `parent`.
-pub(crate) struct Found {
+pub(crate) struct WalkEntry {
     pub parent: Directory,
     pub name: PathBuf,
     /// From the top of the walk.
@@ -36,7 +36,7 @@ pub(crate) struct Found {
 
 pub(crate) enum Step {
     /// A directory's contents follow only if the caller passes it to [`Walk::enter`].
-    Found(Box<Found>),
+    Entry(Box<WalkEntry>),
     Excluded(PathBuf),
     Unreadable(PathBuf, io::Error),
     /// It was listed, but was gone when its turn came, and has not come back.
@@ -83,7 +83,7 @@ pub(crate) struct Walk {
     root: PathBuf,
     excludes: Excludes,
     kind: InputKind,
-    trail: Trail,
+    dir_stack: DirStack,
     levels: Vec<Level>,
     /// The first is the top.
     listed: Vec<Listed>,
@@ -106,7 +106,7 @@ impl Walk {
             root: root.into(),
             excludes: excludes.for_source(root),
             kind,
-            trail: Trail::new(top.clone()),
+            dir_stack: DirStack::new(top.clone()),
             levels: Vec::new(),
             listed: Vec::new(),
             hasher: RandomState::new(),
@@ -125,18 +125,18 @@ impl Walk {
     }
 
     /// Makes the contents of the directory that was just found come next.
-    pub(crate) fn enter(&mut self, found: &Found) -> io::Result<Directory> {
+    pub(crate) fn enter(&mut self, found: &WalkEntry) -> io::Result<Directory> {
         let directory = found.parent.enter(&found.name)?;
         let parent = self.levels.last().map_or(0, |level| level.number);
         let number = self.add_directory(&directory, found.name.as_os_str())?;
         self.listed[parent].children.push(number);
-        self.trail.push(found.name.as_os_str(), directory.clone());
+        self.dir_stack.push(found.name.as_os_str(), directory.clone());
         Ok(directory)
     }
 
     /// Takes note that what was just found has gone, or become something else. It gets another turn
     /// if a later pass finds its name.
-    pub(crate) fn lose(&mut self, found: Found) {
+    pub(crate) fn lose(&mut self, found: WalkEntry) {
         if let Some(level) = self.levels.last().filter(|_| !found.is_replacement) {
             self.listed[level.number].seen.pop();
         }
@@ -181,19 +181,19 @@ impl Walk {
     /// A directory that can no longer be opened has moved, and then turns up under its new name.
     fn revisit(&mut self, number: usize) {
         let name = self.listed[number].name.clone();
-        if let Ok(directory) = self.trail.here().and_then(|parent| parent.enter(name.as_ref()))
+        if let Ok(directory) = self.dir_stack.here().and_then(|parent| parent.enter(name.as_ref()))
             && self.start_level(&directory, number).is_ok()
         {
-            self.trail.push(&name, directory);
+            self.dir_stack.push(&name, directory);
         }
     }
 
     /// Takes the next name of the directory that the walk is in. `None` if it has nothing new.
     fn look_at(&mut self, name: PathBuf) -> Option<Step> {
         let &Level { number, earlier, is_cache, .. } = self.levels.last()?;
-        let relative = os::join([self.trail.path(), &name]);
+        let relative = os::join([self.dir_stack.path(), &name]);
         let path = os::join([&self.root, &relative]);
-        let looked = self.trail.here().and_then(|parent| Ok((parent.look(&name)?, parent)));
+        let looked = self.dir_stack.here().and_then(|parent| Ok((parent.look(&name)?, parent)));
         let stat = looked.as_ref().ok().map(|(node, _)| node.stat);
         let is_directory = stat.is_some_and(|stat| stat.kind == Kind::Directory);
         let is_cached =
@@ -235,8 +235,8 @@ impl Walk {
         match looked {
             Ok((node, parent)) => {
                 self.vanished.remove(&path);
-                let (depth, is_replacement) = (self.trail.depth() + 1, before.is_some());
-                Some(Step::Found(Box::new(Found {
+                let (depth, is_replacement) = (self.dir_stack.depth() + 1, before.is_some());
+                Some(Step::Entry(Box::new(WalkEntry {
                     parent,
                     name,
                     relative,
@@ -268,13 +268,14 @@ impl Iterator for Walk {
                 self.revisit(number);
             } else {
                 self.levels.pop();
-                self.trail.pop();
+                self.dir_stack.pop();
                 if self.levels.is_empty() && std::mem::take(&mut self.has_found_new) {
-                    if self.passes == MOST_PASSES {
+                    if self.passes == MAX_PASSES {
                         return Some(Step::Restless);
                     }
                     self.passes += 1;
-                    if let Err(error) = self.trail.here().and_then(|top| self.start_level(&top, 0))
+                    if let Err(error) =
+                        self.dir_stack.here().and_then(|top| self.start_level(&top, 0))
                         && !has_gone(&error)
                     {
                         return Some(Step::Unreadable(self.root.clone(), error));

@@ -75,7 +75,7 @@ fn a_file_with_only_unknown_slots_needs_a_newer_reader() {
     let (file, keyring) = symmetric_file();
     for kind in [0, 7, 255] {
         let file = file.changed(|file| file.slots[0].0 = kind);
-        assert_eq!(unsupported(&file, &keyring), Error::Newer(Newer::Slots));
+        assert_eq!(unsupported(&file, &keyring), Error::Newer(Newer::SlotSummary));
     }
 }
 

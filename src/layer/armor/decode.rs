@@ -12,7 +12,7 @@ use crate::source::{self, Source};
 
 const READ_LEN: usize = 64 << 10;
 /// Only white space can put off the verdict on a file for longer than this.
-const MOST_KEPT: usize = 256 << 10;
+const MAX_KEPT: usize = 256 << 10;
 
 pub(crate) struct ArmorDecoder {
     text_decoder: encoding_rs::Decoder,
@@ -40,7 +40,7 @@ impl ArmorDecoder {
                 ending?;
             }
             let more = decoder.read_more(stored)?;
-            start.extend(more.iter().take(MOST_KEPT.saturating_sub(start.len())));
+            start.extend(more.iter().take(MAX_KEPT.saturating_sub(start.len())));
         }
         Ok(decoder)
     }

@@ -9,7 +9,7 @@ const LINE_BYTES: usize = LINE_LEN / 4 * 3;
 /// This much is encoded at a time, so that it is cut into lines while it is in the L1 cache.
 const STEP: usize = 128 * LINE_BYTES;
 /// Text is written once there is this much of it.
-const MOST_TEXT: usize = 256 << 10;
+const MAX_TEXT: usize = 256 << 10;
 
 pub(crate) struct ArmorEncoder {
     /// Less than a line, between calls.
@@ -30,7 +30,7 @@ impl Encoder for ArmorEncoder {
             self.waiting.extend_from_slice(step);
             self.encode(self.waiting.len() - self.waiting.len() % LINE_BYTES);
             taken += step.len();
-            if self.text.len() >= MOST_TEXT {
+            if self.text.len() >= MAX_TEXT {
                 break;
             }
         }

@@ -19,12 +19,12 @@ pub(super) const FULL_LEN: usize = FULL_BLOCKS * PAYLOAD_LEN;
 pub(super) type Block = [u8; BLOCK_LEN];
 
 /// No stripe is stored in more bytes. The last can have twice the data, and 50% of parity.
-const MOST_STORED: usize = 3 * FULL_BLOCKS * BLOCK_LEN;
+const MAX_STORED: usize = 3 * FULL_BLOCKS * BLOCK_LEN;
 
 /// How many bytes to reserve for `len` bytes of a stripe. Some allocators grow a buffer by copying
 /// it, and keep the old memory. So all but a small one get the address space of any stripe at once.
 pub(super) fn room_for(len: usize) -> usize {
-    if len <= 1 << 20 { len } else { len.max(MOST_STORED) }
+    if len <= 1 << 20 { len } else { len.max(MAX_STORED) }
 }
 
 /// How much parity a file has: from 1 to 50 percent.

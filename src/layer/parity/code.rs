@@ -21,7 +21,7 @@ use crate::threads::with_helpers;
 const WIDTH: usize = 192;
 const COLUMNS: usize = PAYLOAD_LEN / WIDTH;
 /// Each takes up to 3 MiB for its column.
-const MOST_THREADS: usize = 5;
+const MAX_THREADS: usize = 5;
 
 /// Computes the parity blocks' payloads. `blocks` are all of the stripe's.
 pub(super) fn encode(stripe: Stripe, blocks: &mut [Block]) -> Result<(), TryReserveError> {
@@ -104,6 +104,6 @@ pub(super) fn stamp(stripe: Stripe, blocks: &mut [Block], threads: usize) {
 /// Runs `work` on as many threads as `blocks` are worth, this one included.
 fn on_threads(threads: usize, blocks: usize, work: impl Fn() + Sync) {
     const BLOCKS_WORTH_A_THREAD: usize = 256;
-    let threads = threads.min(MOST_THREADS).min(blocks / BLOCKS_WORTH_A_THREAD);
+    let threads = threads.min(MAX_THREADS).min(blocks / BLOCKS_WORTH_A_THREAD);
     with_helpers(threads.saturating_sub(1), &work, &work);
 }

@@ -20,7 +20,7 @@ const BATCH_BLOCKS: usize = 128;
 const BATCH_LEN: usize = BATCH_BLOCKS * PAYLOAD_LEN;
 const BATCHES_IN_STRIPE: usize = FULL_BLOCKS / BATCH_BLOCKS;
 /// With a helper, this many batches may wait to be coded while the next is gathered.
-const MOST_UNDER_WAY: usize = 4;
+const MAX_IN_FLIGHT: usize = 4;
 
 /// Every block says whether its stripe is the last. So a full stripe is held back until the next
 /// one is full too, or the file ends and the two are joined. From then on, one batch of the earlier
@@ -104,12 +104,12 @@ impl ParityEncoder {
         let first = self.given;
         self.given += blocks.len();
         lock(&self.coder).give(Batch { stripe: self.stripe, first, blocks });
-        let under_way = MOST_UNDER_WAY * lock(&self.coder).threads();
-        self.write_until(under_way, stored)
+        let in_flight = MAX_IN_FLIGHT * lock(&self.coder).threads();
+        self.write_until(in_flight, stored)
     }
 
-    fn write_until(&mut self, under_way: usize, stored: &mut dyn Write) -> io::Result<()> {
-        while let Some(batch) = lock(&self.coder).take_beyond(under_way)? {
+    fn write_until(&mut self, in_flight: usize, stored: &mut dyn Write) -> io::Result<()> {
+        while let Some(batch) = lock(&self.coder).take_beyond(in_flight)? {
             stored.write_all(batch.blocks.as_flattened())?;
             self.spare.push(batch.blocks);
         }

@@ -22,4 +22,4 @@ pub(super) use decode::ParityDecoder;
 pub(super) use encode::ParityEncoder;
 pub(crate) use health::Health;
 pub(crate) use repair::repair;
-pub(super) use window::MOST_LOST_AT_START;
+pub(super) use window::MAX_LOST_AT_START;

@@ -14,8 +14,8 @@ use crate::size::Size;
 use crate::source::{self, Source};
 
 /// No stripe has more parity blocks than this, so no file survives the loss of more.
-const MOST_LOST: usize = FULL_BLOCKS;
-pub(crate) const MOST_LOST_AT_START: usize = MOST_LOST * BLOCK_LEN;
+const MAX_LOST: usize = FULL_BLOCKS;
+pub(crate) const MAX_LOST_AT_START: usize = MAX_LOST * BLOCK_LEN;
 const BLOCKS_IN_A_READ: usize = 64;
 
 pub(super) struct Window {
@@ -121,7 +121,7 @@ impl Window {
         }
         let (mut votes, mut counted, mut most) = (HashMap::new(), 0, 0);
         // By then a file that can be repaired has shown a block, or more than any other can have.
-        while counted <= if most == 0 { MOST_LOST } else { 2 * MOST_LOST } && most <= MOST_LOST {
+        while counted <= if most == 0 { MAX_LOST } else { 2 * MAX_LOST } && most <= MAX_LOST {
             let goes_on = self.fill(stored, counted + BLOCKS_IN_A_READ)?;
             for claim in self.claims(counted) {
                 most =

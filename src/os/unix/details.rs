@@ -12,7 +12,7 @@ use uzers::{Groups, Users, UsersCache};
 use xattr::FileExt;
 
 use super::directory::{Directory, is_too_long};
-use crate::archive::Owner;
+use crate::os::Owner;
 
 pub(crate) fn is_root() -> bool {
     rustix::process::geteuid().is_root()

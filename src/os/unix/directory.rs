@@ -13,11 +13,11 @@ use rustix::fs::{
 };
 use rustix::io::Errno;
 
-use crate::archive::Time;
+use crate::os::Time;
 use crate::os::stat::{FileId, Kind, Node, Stat, system_time};
 
 /// The longest path that a system call takes.
-const LONGEST_PATH: usize = libc::PATH_MAX as usize - 1;
+const MAX_PATH_LEN: usize = libc::PATH_MAX as usize - 1;
 
 /// No method follows a link at the last name of its path, and each takes a path of any length.
 /// The default is the working directory.
@@ -30,7 +30,7 @@ pub(crate) fn file_name(name: &[u8]) -> Option<&OsStr> {
 }
 
 pub(super) fn is_too_long(path: &Path) -> bool {
-    path.as_os_str().len() > LONGEST_PATH
+    path.as_os_str().len() > MAX_PATH_LEN
 }
 
 impl AsFd for Directory {
@@ -45,7 +45,7 @@ impl Directory {
         let mut directory = self.clone();
         while is_too_long(path) {
             let bytes = path.as_os_str().as_bytes();
-            let Some(slash @ 1..) = memchr::memrchr(b'/', &bytes[..LONGEST_PATH]) else { break };
+            let Some(slash @ 1..) = memchr::memrchr(b'/', &bytes[..MAX_PATH_LEN]) else { break };
             let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
             let next = fs::openat(&directory, &bytes[..slash], flags, Mode::empty())?;
             directory = Self(Some(Arc::new(next.into())));

@@ -7,8 +7,9 @@ use std::sync::Once;
 use std::time::Duration;
 use std::{process, thread};
 
-use rustix::process::{Pid, WaitId, WaitIdOptions, WaitOptions};
-use rustix::process::{getpid, set_child_subreaper, waitid, waitpid};
+use rustix::process::{
+    Pid, WaitId, WaitIdOptions, WaitOptions, getpid, set_child_subreaper, waitid, waitpid,
+};
 
 use super::child::{STARTED, children_of};
 use crate::mutex::lock;

@@ -16,8 +16,10 @@ use libc::{SIGCONT, SIGTSTP};
 use rustix::event::{PollFlags, Timespec};
 use rustix::io::Errno;
 use rustix::process::getpgrp;
-use rustix::termios::{InputModes, LocalModes, OptionalActions, SpecialCodeIndex, Termios};
-use rustix::termios::{tcdrain, tcgetattr, tcgetpgrp, tcsetattr};
+use rustix::termios::{
+    InputModes, LocalModes, OptionalActions, SpecialCodeIndex, Termios, tcdrain, tcgetattr,
+    tcgetpgrp, tcsetattr,
+};
 use zeroize::Zeroizing;
 
 use super::line_editor::{Effect, LineEditor};

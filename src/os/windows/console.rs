@@ -23,7 +23,7 @@ pub(crate) const END_OF_INPUT: &str = "Ctrl-Z and Enter";
 const CTRL_Z: u8 = 0x1a;
 /// The longest line, in UTF-16 units. A console silently drops what is typed beyond the room that
 /// it is given.
-const MOST_IN_LINE: usize = 8192;
+const MAX_LINE_LEN: usize = 8192;
 
 pub(crate) fn read(mut file: &File, buffers: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
     /// What is left of the last line, and whether Ctrl-Z followed it.
@@ -50,7 +50,7 @@ pub(crate) fn read_typed(
     end_line: Option<&[u8]>,
 ) -> io::Result<Option<Zeroizing<Vec<u8>>>> {
     let mut text = TypedText::default();
-    let mut piece = Zeroizing::new(vec![0; 3 * MOST_IN_LINE]);
+    let mut piece = Zeroizing::new(vec![0; 3 * MAX_LINE_LEN]);
     while let len @ 1.. = read(console, &mut [IoSliceMut::new(&mut piece)])? {
         text.extend(&piece[..len]);
         if end_line.is_some_and(|line| text.has_gained(line, len)) {
@@ -91,13 +91,13 @@ fn write_units(console: &File, mut units: &[u16]) -> io::Result<()> {
 
 /// One line as UTF-8, with its line end.
 fn read_line(console: &File) -> io::Result<Zeroizing<Vec<u8>>> {
-    let (mut units, mut len) = (Zeroizing::new(vec![0; MOST_IN_LINE + 2]), 0);
+    let (mut units, mut len) = (Zeroizing::new(vec![0; MAX_LINE_LEN + 2]), 0);
     while !units[..len].ends_with(&[b'\n'.into()]) && !units[..len].contains(&CTRL_Z.into()) {
         match raw::read_console(console, &mut units[len..])? {
             // Ctrl-C ends a read with nothing, which is not the end of the input. Its handler is
             // about to end the program.
             0 => thread::sleep(Duration::from_millis(100)),
-            more if len + more > MOST_IN_LINE => {
+            more if len + more > MAX_LINE_LEN => {
                 return Err(io::Error::other("the line is too long for a console"));
             }
             more => len += more,

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use crate::archive::Owner;
+use crate::os::Owner;
 
 pub(crate) fn is_root() -> bool {
     false

@@ -3,12 +3,11 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
-use std::io;
 use std::os::windows::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::thread;
 use std::time::{Duration, SystemTime};
+use std::{io, thread};
 
 use windows_sys::Win32::Foundation::{ERROR_ACCESS_DENIED, ERROR_SHARING_VIOLATION};
 use windows_sys::Win32::Storage::FileSystem::{
@@ -18,7 +17,7 @@ use windows_sys::Win32::Storage::FileSystem::{
 
 use super::paths::is_character_device;
 use super::raw;
-use crate::archive::Time;
+use crate::os::Time;
 use crate::os::stat::{Kind, Node, Stat, distance};
 use crate::os::undo::with_undo_list;
 

@@ -7,15 +7,14 @@ mod paths;
 mod process;
 mod raw;
 
-use std::env;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, IoSlice, IoSliceMut};
 use std::os::windows::fs::{FileExt, OpenOptionsExt};
 use std::os::windows::io::{AsHandle, OwnedHandle};
 use std::path::Path;
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{env, thread};
 
 use windows_sys::Win32::Foundation::ERROR_PIPE_BUSY;
 use windows_sys::Win32::Storage::FileSystem::SECURITY_IDENTIFICATION;

@@ -102,13 +102,13 @@ pub(super) fn reparse_tag(file: &File) -> io::Result<u32> {
 }
 
 pub(crate) fn path_of(file: &File) -> io::Result<PathBuf> {
-    const LONGEST_PATH: u32 = 32 << 10;
-    let mut name = vec![0; LONGEST_PATH as usize];
-    // SAFETY: the handle is open, and the call writes at most `LONGEST_PATH` units.
+    const MAX_PATH_LEN: u32 = 32 << 10;
+    let mut name = vec![0; MAX_PATH_LEN as usize];
+    // SAFETY: the handle is open, and the call writes at most `MAX_PATH_LEN` units.
     let len = unsafe {
-        GetFinalPathNameByHandleW(file.as_raw_handle(), name.as_mut_ptr(), LONGEST_PATH, 0)
+        GetFinalPathNameByHandleW(file.as_raw_handle(), name.as_mut_ptr(), MAX_PATH_LEN, 0)
     };
-    check((len > 0 && len < LONGEST_PATH).into())?;
+    check((len > 0 && len < MAX_PATH_LEN).into())?;
     Ok(OsString::from_wide(&name[..len as usize]).into())
 }
 

@@ -96,14 +96,14 @@ fn the_first_damage_in_the_file_is_the_one_reported() {
 }
 
 /// Holds the read at `slow` back until one further on has been made.
-struct Overtaken<'a> {
+struct ModifiedConcurrently<'a> {
     disk: Disk<'a>,
     slow: u64,
     overtaken: Mutex<bool>,
     changed: Condvar,
 }
 
-impl ReadAt for Overtaken<'_> {
+impl ReadAt for ModifiedConcurrently<'_> {
     fn read_at(&self, buffers: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize> {
         let result = self.disk.read_at(buffers, offset);
         let mut overtaken = self.overtaken.lock().unwrap();
@@ -121,7 +121,12 @@ impl ReadAt for Overtaken<'_> {
 fn batches_read_out_of_order_are_written_in_order() {
     let (sealed, _) = Sealed::with_new_key(THREADED_LEN);
     let disk = Disk::new(&sealed.plaintext, Temper::STEADY);
-    let file = Overtaken { disk, slow: 3 << 20, overtaken: false.into(), changed: Condvar::new() };
+    let file = ModifiedConcurrently {
+        disk,
+        slow: 3 << 20,
+        overtaken: false.into(),
+        changed: Condvar::new(),
+    };
     let (mut source, mut written) = (Span::new(&file, 0..5 << 20), Vec::new());
     Parallel(2).run(&Transform::Encrypt(&sealed.payload), &mut source, &mut written).unwrap();
     assert!(written == sealed.frames);

@@ -10,19 +10,19 @@ use crate::bench::{disk, machine};
 use crate::cipher::{Backend, Cipher};
 use crate::cli::args::Bench;
 use crate::cli::context::Context;
-use crate::cli::report::{Status, Work};
+use crate::cli::messages::{Status, Work};
 use crate::disk::print;
 use crate::failure::Result;
 use crate::file::Options;
 use crate::format::Layout;
 use crate::kdf::{self, Cost, Params};
 
-use show::Report;
+use show::BenchResults;
 
 /// The papers' sizes.
 const MESSAGE_SIZES: [usize; 7] = [64, 128, 256, 512, 1024, 2048, 4096];
 const TIME_FOR_ALL: Duration = Duration::from_secs(8);
-const MOST_TIME_FOR_ONE: Duration = Duration::from_millis(250);
+const MAX_TIME_FOR_ONE: Duration = Duration::from_millis(250);
 
 pub(crate) fn bench(args: &Bench, context: &Context<'_>) -> Result<Status> {
     let cases = cases(args, context);
@@ -33,7 +33,7 @@ pub(crate) fn bench(args: &Bench, context: &Context<'_>) -> Result<Status> {
         &Options { cipher, backend, threads: args.threads.get().for_cpus(), ..Options::default() };
     let disk = args.dir.as_ref().map(|directory| disk::measure(directory, options)).transpose()?;
 
-    let time = (TIME_FOR_ALL / cases.len() as u32).min(MOST_TIME_FOR_ONE);
+    let time = (TIME_FOR_ALL / cases.len() as u32).min(MAX_TIME_FOR_ONE);
 
     let (mut figures, mut clock_readings) = (Vec::new(), Vec::new());
     for case in cases {
@@ -45,7 +45,7 @@ pub(crate) fn bench(args: &Bench, context: &Context<'_>) -> Result<Status> {
     progress.finish();
 
     let (cpu, hertz) = (machine::cpu_name(), machine::steady_clock(clock_readings));
-    let report = Report { cpu, hertz, backend, figures, argon2, disk };
+    let report = BenchResults { cpu, hertz, backend, figures, argon2, disk };
     let is_brief = args.size.is_empty() && args.dir.is_none() && !args.all;
     print(if args.json { report.json() } else { report.text(is_brief) }).map(|()| Status::Done)
 }

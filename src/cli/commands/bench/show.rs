@@ -13,7 +13,7 @@ use crate::size::Size;
 
 const BAR_WIDTH: f64 = 22.0;
 
-pub(super) struct Report {
+pub(super) struct BenchResults {
     pub cpu: String,
     pub hertz: Option<f64>,
     pub backend: Backend,
@@ -22,7 +22,7 @@ pub(super) struct Report {
     pub disk: Option<DiskSpeeds>,
 }
 
-impl Report {
+impl BenchResults {
     pub(super) fn json(&self) -> String {
         let object = |&Figure { case, direction, bytes_per_second }: &Figure| {
             let operation = match (case.shape, direction) {

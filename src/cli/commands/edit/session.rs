@@ -7,17 +7,17 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{env, panic, thread};
 
-use crate::cli::editor::{Scratch, is_swap_file, run_editor};
-use crate::cli::opening::tell_of_reading;
-use crate::cli::report::Status;
-use crate::cli::secrets::Sources;
-use crate::cli::tally::Tally;
+use crate::cli::decryption::report_reading;
+use crate::cli::editor::{EditDirectory, is_swap_file, run_editor};
+use crate::cli::messages::Status;
+use crate::cli::reporter::Reporter;
+use crate::cli::secrets::SecretReader;
 use crate::disk::{
-    Committer, Content, Durability, Existing, Input, Output, Place, Policy, Target, Unobserved,
-    parent_of,
+    Committer, ContentKind, Durability, Existing, Input, InputSource, NoObserver, Output, Target,
+    WritePolicy, parent_of,
 };
 use crate::error::Error;
-use crate::failure::{About, DiskFault, EditFault, Failure, ProgramFault, Result};
+use crate::failure::{About, DiskError, EditError, Failure, ProgramError, Result};
 use crate::file::{self, OnDamage, Opened, Options, Serial, WHOLE};
 use crate::folder::Sink;
 use crate::keys::Recipients;
@@ -33,39 +33,39 @@ pub(super) struct Session<'a> {
     pub old: Option<Opened<Input<'a>>>,
     pub recipients: Recipients,
     pub options: Options,
-    pub sources: &'a Sources<'a>,
-    pub tally: &'a Tally<'a>,
+    pub secret_reader: &'a SecretReader<'a>,
+    pub reporter: &'a Reporter<'a>,
 }
 
 impl Session<'_> {
     /// A signal takes effect only once the edit is safe, and the plaintext is gone.
     pub(super) fn run(mut self) -> Result<Status> {
-        let tally = self.tally;
+        let reporter = self.reporter;
         // The main thread only waits, because a signal such as SIGABRT stops the thread that gets it.
         thread::scope(|scope| {
             let work = scope.spawn(|| {
                 let signals = os::hold_signals();
-                tally.passes(self.edit(&signals));
+                reporter.report_if_failed(self.edit(&signals));
             });
             work.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
         });
-        Ok(tally.finish("edited"))
+        Ok(reporter.finish("edited"))
     }
 
     fn edit(&mut self, signals: &HeldSignals) -> Result<()> {
-        let (console, name) = (self.sources.context.console, &self.target.name);
+        let (console, name) = (self.secret_reader.context.console, &self.target.name);
         let (mut scratch, file) =
-            Scratch::new(plain_name(self.target.path().unwrap_or(Path::new(""))), console)?;
+            EditDirectory::new(plain_name(self.target.path().unwrap_or(Path::new(""))), console)?;
         if let Some(old) = &mut self.old {
             old.copy_to(&mut UntilSignal(file, signals), WHOLE, OnDamage::Stop, Serial)
                 .about(name)?;
-            tell_of_reading(console, name, &old.report());
+            report_reading(console, name, &old.report());
         } else {
             drop(file);
         }
         let before = hash_of(&scratch.file)?;
         let started = Instant::now();
-        let edited = run_editor(&scratch.file, &self.sources.withheld, signals);
+        let edited = run_editor(&scratch.file, &self.secret_reader.secret_handles, signals);
         let was_at_once = started.elapsed() < AT_ONCE;
         let after = hash_of(&scratch.file).ok();
         let form = Form::of(self.old.as_ref());
@@ -75,21 +75,21 @@ impl Session<'_> {
             hash_of(path).ok().is_none_or(|hash| hash != before && Some(hash) != after)
         });
         let outcome = if !os::stat(&scratch.file).is_ok_and(|stat| stat.kind == Kind::Regular) {
-            edited.and(Err(Failure::new(name, EditFault::NotRegular)))
+            edited.and(Err(Failure::new(name, EditError::NotRegular)))
         } else if after != Some(before) {
             self.save_or_rescue(edited, &mut scratch, &form, signals);
             Ok(())
         } else if was_at_once && other_files.is_empty() {
-            edited.and(Err(Failure::new(name, EditFault::ReturnedAtOnce)))
+            edited.and(Err(Failure::new(name, EditError::ReturnedAtOnce)))
         } else {
             let is_new = self.old.is_none();
             let notice = if is_new { "not made, since nothing was written" } else { "unchanged" };
             edited.map(|()| console.notice(name, notice))
         };
-        self.tally.passes(outcome);
+        self.reporter.report_if_failed(outcome);
         for path in other_files {
             let other_name = Name::of(path.file_name().unwrap_or_default().as_ref());
-            self.tally.fail(&Failure::new(name, EditFault::OtherFile(other_name)));
+            self.reporter.fail(&Failure::new(name, EditError::OtherFile(other_name)));
             self.rescue(&path, &mut scratch, &Form::bare(form.content));
         }
         Ok(())
@@ -98,18 +98,18 @@ impl Session<'_> {
     fn save_or_rescue(
         &mut self,
         edited: Result<()>,
-        scratch: &mut Scratch<'_>,
+        scratch: &mut EditDirectory<'_>,
         form: &Form,
         signals: &HeldSignals,
     ) {
         let go_on = edited.and_then(|()| {
-            if signals.has_one() { Err(ProgramFault::Interrupted.into()) } else { Ok(()) }
+            if signals.has_one() { Err(ProgramError::Interrupted.into()) } else { Ok(()) }
         });
         let replaced = self.old.take().map(Opened::into_stored);
         match go_on.and_then(|()| self.save(&scratch.file, self.target, form, replaced)) {
-            Ok(()) => self.tally.tell(&self.target.name, "saved"),
+            Ok(()) => self.reporter.inform(&self.target.name, "saved"),
             Err(failure) => {
-                self.tally.fail(&failure);
+                self.reporter.fail(&failure);
                 self.rescue(&scratch.file.clone(), scratch, form);
             }
         }
@@ -122,10 +122,10 @@ impl Session<'_> {
         form: &Form,
         replaced: Option<Input<'_>>,
     ) -> Result<()> {
-        let console = self.sources.context.console;
+        let console = self.secret_reader.context.console;
         let mut input = open_regular(plaintext)?;
         let mut output =
-            Output::open(target, Policy::new(form.content, Durability::Synced, false), None)?;
+            Output::open(target, WritePolicy::new(form.content, Durability::Synced, false), None)?;
         let mut write = || {
             output.write_all(form.text_before.as_bytes()).map_err(Error::write)?;
             file::create(&mut output, &self.recipients, &self.options)?
@@ -148,8 +148,8 @@ impl Session<'_> {
         }
         Committer::new(Durability::Synced, console).commit_alone(change).map_err(|failure| {
             match failure.cause() {
-                Failure::Disk(DiskFault::Changed | DiskFault::Appeared) => {
-                    Failure::new(&target.name, DiskFault::ChangedDuringEdit)
+                Failure::Disk(DiskError::Changed | DiskError::Appeared) => {
+                    Failure::new(&target.name, DiskError::ChangedDuringEdit)
                 }
                 _ => failure,
             }
@@ -157,8 +157,8 @@ impl Session<'_> {
     }
 
     /// Keeps changed text under another name: beside the file, or else wherever that can be done.
-    fn rescue(&self, plaintext: &Path, scratch: &mut Scratch<'_>, form: &Form) {
-        let console = self.sources.context.console;
+    fn rescue(&self, plaintext: &Path, scratch: &mut EditDirectory<'_>, form: &Form) {
+        let console = self.secret_reader.context.console;
         let path = self.target.path().unwrap_or(Path::new(""));
         let suffix = format!("edited-{:08x}.aegis", getrandom::u32().unwrap_or(std::process::id()));
         let own_name = plaintext.file_name().unwrap_or_default().to_string_lossy();
@@ -173,8 +173,8 @@ impl Session<'_> {
         } else {
             ""
         };
-        for place in places {
-            if let Ok(target) = Target::derived(place)
+        for source in places {
+            if let Ok(target) = Target::derived(source)
                 && self.save(plaintext, &target, form, None).is_ok()
             {
                 let message =
@@ -191,19 +191,20 @@ impl Session<'_> {
 
 /// How the edited text is written, which depends on the file that it came from.
 struct Form {
-    content: Content,
+    content: ContentKind,
     /// The text that stood around the old file's armor.
     text_before: String,
     text_after: String,
 }
 
 impl Form {
-    fn bare(content: Content) -> Self {
+    fn bare(content: ContentKind) -> Self {
         Self { content, text_before: String::new(), text_after: String::new() }
     }
 
     fn of(old: Option<&Opened<Input<'_>>>) -> Self {
-        let content = if old.is_some() { Content::Replacement } else { Content::Ciphertext };
+        let content =
+            if old.is_some() { ContentKind::Replacement } else { ContentKind::Ciphertext };
         let (before, after) = old.map_or(("", ""), Opened::text_around);
         Self { content, text_before: before.into(), text_after: after.into() }
     }
@@ -223,7 +224,7 @@ fn hash_of(path: &Path) -> Result<blake3::Hash> {
 
 /// Does not wait if a FIFO has taken the file's place.
 fn open_regular(path: &Path) -> Result<Input<'static>> {
-    Input::open(&Place::File { path: path.into(), depth: 0, id: None }, &Unobserved)
+    Input::open(&InputSource::File { path: path.into(), depth: 0, id: None }, &NoObserver)
 }
 
 /// A file that takes nothing more once a signal has come, so that a large one can be given up.
@@ -232,7 +233,7 @@ struct UntilSignal<'a>(File, &'a HeldSignals);
 impl Write for UntilSignal<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.1.has_one() {
-            return Err(io::Error::other(ProgramFault::Interrupted));
+            return Err(io::Error::other(ProgramError::Interrupted));
         }
         self.0.write(bytes)
     }

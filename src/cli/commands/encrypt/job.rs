@@ -4,12 +4,12 @@ use crate::api::Encryptor;
 use crate::cipher::Backend;
 use crate::cli::args::Encrypt;
 use crate::cli::exec::Producer;
-use crate::cli::secrets::{Sources, check_not_own_key};
-use crate::cli::tally::Report;
-use crate::disk::{Hashing, Input, Output, Target};
+use crate::cli::reporter::JobReport;
+use crate::cli::secrets::{SecretReader, check_not_own_key};
+use crate::disk::{HashingReader, Input, Output, Target};
 use crate::error::Error;
-use crate::failure::{About, DiskFault, Failure, Result, Slots};
-use crate::folder::{Done, Job, Outputs};
+use crate::failure::{About, DiskError, Failure, Result, SlotSummary};
+use crate::folder::{Job, JobOutcome, Outputs};
 use crate::key_diff::{Key, KeyComparer, SignerDiff};
 use crate::keys::{Keyring, Recipients, SigningKey};
 use crate::os::{END_OF_INPUT, Kind, Modification};
@@ -20,7 +20,7 @@ const GREW: &str = "it changed while it was read; the output holds what was read
 
 pub(super) struct Encryption<'a> {
     pub args: &'a Encrypt,
-    pub sources: &'a Sources<'a>,
+    pub secret_reader: &'a SecretReader<'a>,
     pub recipients: Recipients,
     pub comparer: KeyComparer,
     pub encryptor: Encryptor,
@@ -32,10 +32,10 @@ impl Encryption<'_> {
         job: &Job<'_, Target>,
         outputs: &Outputs<'_>,
         threads: usize,
-    ) -> Result<Done<Report>> {
-        let console = self.sources.context.console;
-        let name = &job.entry.place.name();
-        let mut input = Input::open(&job.entry.place, console)?;
+    ) -> Result<JobOutcome<JobReport>> {
+        let console = self.secret_reader.context.console;
+        let name = &job.input.source.name();
+        let mut input = Input::open(&job.input.source, console)?;
         if outputs.mode.removes_inputs() {
             check_not_own_key(input.stat.len, &self.recipients, || input.read_whole())
                 .about(name)?;
@@ -58,7 +58,7 @@ impl Encryption<'_> {
         let len = copied.map_err(|error| output.blame(error, name))?;
         match modification {
             // Bytes that have gone to a pipe or a device cannot be taken back.
-            Some(Modification::Rewritten) => return Err(Failure::new(name, DiskFault::Torn)),
+            Some(Modification::Rewritten) => return Err(Failure::new(name, DiskError::Torn)),
             Some(Modification::Grew | Modification::Attributes) => console.warn(name, GREW),
             None => {}
         }
@@ -77,13 +77,13 @@ impl Encryption<'_> {
         first_modification: Modification,
         outputs: &Outputs<'_>,
         threads: usize,
-    ) -> Result<Done<Report>> {
-        let console = self.sources.context.console;
-        let name = &job.entry.place.name();
+    ) -> Result<JobOutcome<JobReport>> {
+        let console = self.secret_reader.context.console;
+        let name = &job.input.source.name();
         let first_stat = input.stat;
         input.restart_as_it_is_now().about(name)?;
         let mut output = outputs.open(&job.target, input.likely_len())?;
-        let mut hashing = Hashing::new(&mut input);
+        let mut hashing = HashingReader::new(&mut input);
         let copied = self.encryptor.copy(&mut hashing, &mut output, threads);
         let len = copied.map_err(|error| output.blame(error, name))?;
         let hash = hashing.hash();
@@ -97,7 +97,7 @@ impl Encryption<'_> {
             Some(_) => input.hash_again(len).about(name)? == hash,
         };
         if !is_one_version {
-            return Err(Failure::new(name, DiskFault::KeepsChanging));
+            return Err(Failure::new(name, DiskError::KeepsChanging));
         } else if was_rewritten {
             console.notice(name, "it was rewritten while it was read, so it was read again");
         } else {
@@ -106,7 +106,7 @@ impl Encryption<'_> {
 
         let mut done = self.close(job, len, outputs, output, &input)?;
         // `--rm` keeps an input that has changed at any time during the run.
-        if let Done::Processed(_, Some(change)) = &mut done
+        if let JobOutcome::Processed(_, Some(change)) = &mut done
             && let Some(original) = &mut change.removes
         {
             original.stat = first_stat;
@@ -119,14 +119,14 @@ impl Encryption<'_> {
         job: &Job<'_, Target>,
         outputs: &Outputs<'_>,
         threads: usize,
-    ) -> Result<Done<Report>> {
-        let place = &job.entry.place;
+    ) -> Result<JobOutcome<JobReport>> {
+        let source = &job.input.source;
         let mut output = outputs.open(&job.target, None)?;
-        let mut producer = Producer::start(&self.args.exec, place, self.sources)?;
+        let mut producer = Producer::start(&self.args.exec, source, self.secret_reader)?;
         match self.encryptor.copy(&mut producer, &mut output, threads) {
             Ok(len) => self.close(job, len, outputs, output, &producer.input),
             Err(error) => {
-                Err(producer.failure.take().unwrap_or_else(|| output.blame(error, &place.name())))
+                Err(producer.failure.take().unwrap_or_else(|| output.blame(error, &source.name())))
             }
         }
     }
@@ -139,17 +139,18 @@ impl Encryption<'_> {
         outputs: &Outputs<'_>,
         output: Output<'_>,
         input: &Input<'_>,
-    ) -> Result<Done<Report>> {
+    ) -> Result<JobOutcome<JobReport>> {
         let size = input.stat.len;
         if outputs.mode.removes_inputs() && len != size && input.modification().is_none() {
-            return Err(Failure::new(&input.name, DiskFault::WrongLength { read: len, size }));
+            return Err(Failure::new(&input.name, DiskError::WrongLength { read: len, size }));
         }
         // A program that fails before its first byte looks like an empty stream.
-        if len == 0 && !job.entry.is_regular_file() && holds_something(&job.target) {
-            return Err(Failure::new(&job.target.name, DiskFault::EmptyStream));
+        if len == 0 && !job.input.is_regular_file() && holds_something(&job.target) {
+            return Err(Failure::new(&job.target.name, DiskError::EmptyStream));
         }
         let warnings = what_replacing_loses(&job.target, &self.comparer);
-        let report = Report { warnings, ..Report::new(len, self.args.cipher.unwrap_or_default()) };
+        let report =
+            JobReport { warnings, ..JobReport::new(len, self.args.cipher.unwrap_or_default()) };
         report.close(outputs, output, input)
     }
 }
@@ -188,7 +189,7 @@ pub(in crate::cli::commands) fn what_replacing_loses(
     let Some(Ok(old)) = target.peek() else { return warnings };
     let diff = comparer.compare(&old.header);
     if diff.lost.total() > diff.added.total() {
-        let before = Slots::of(old.header.slot_types());
+        let before = SlotSummary::of(old.header.slot_types());
         let now = count(before.total() - diff.lost.total() + diff.added.total(), "key");
         warnings.push(format!("{name} now has fewer keys: {now}, where it had {before}"));
     }

@@ -5,17 +5,17 @@ use std::path::PathBuf;
 
 use super::{Occupant, Restorer};
 use crate::archive::Entry;
-use crate::disk::Spot;
-use crate::failure::{DiskFault, Result};
+use crate::disk::DirEntry;
+use crate::failure::{DiskError, Result};
 use crate::folder::RestoreEvent;
-use crate::folder::restore::destination::{Place, UNFINISHED, safe_names};
-use crate::folder::restore::details::{Details, widest_mode};
+use crate::folder::restore::destination::{RestorePath, UNFINISHED, safe_names};
+use crate::folder::restore::details::{FileAttributes, widest_mode};
 use crate::name::Name;
 use crate::os::{self, Directory, Kind, Stat};
 
 impl Restorer<'_> {
     /// Keeps a directory that was not asked for, until something in it comes.
-    pub(super) fn keep_parent(&mut self, entry: Entry) -> Result<()> {
+    pub(super) fn defer_parent(&mut self, entry: Entry) -> Result<()> {
         let Ok(names) = safe_names(&entry.path) else { return Ok(()) };
         // Some tars have a directory after its contents.
         if self.destination.has_entered(&names) {
@@ -25,7 +25,7 @@ impl Restorer<'_> {
         Ok(())
     }
 
-    /// Makes the directories above `names` that [`Self::keep_parent`] has kept.
+    /// Makes the directories above `names` that [`Self::defer_parent`] has kept.
     pub(super) fn make_parents(&mut self, names: &[&OsStr]) -> Result<()> {
         let mut above = PathBuf::new();
         for name in names {
@@ -44,21 +44,22 @@ impl Restorer<'_> {
         &mut self,
         entry: &Entry,
         names: &[&OsStr],
-        place: Option<Place>,
+        place: Option<RestorePath>,
         shown: &Name,
     ) -> Result<()> {
-        let spot = place
-            .as_ref()
-            .map_or_else(|| Spot::at(&self.rules.directory.join(".")), |place| place.spot.clone());
-        let old = spot.current_stat().map_err(DiskFault::Create)?;
+        let dir_entry = place.as_ref().map_or_else(
+            || DirEntry::at(&self.options.directory.join(".")),
+            |place| place.dir_entry.clone(),
+        );
+        let old = dir_entry.current_stat().map_err(DiskError::Create)?;
         let mut was_reopened = false;
         if let Some(old) = old.filter(|old| old.kind == Kind::Directory) {
-            was_reopened = self.reopen(&spot, &old, entry);
+            was_reopened = self.reopen(&dir_entry, &old, entry);
         } else if let Some(place) = &place
             && let Occupant::Replaced(old, seen) = self.occupant(entry, place)?
         {
-            if !self.committer.remove(&spot, old, seen, || true)? {
-                return Err(DiskFault::Overtaken.into());
+            if !self.committer.remove(&dir_entry, old, seen, || true)? {
+                return Err(DiskError::ModifiedConcurrently.into());
             }
             self.made.remove(&place.key);
         }
@@ -67,15 +68,16 @@ impl Restorer<'_> {
             self.destination.adopt(number);
         }
         if self.destination.is_ours(number) {
-            let file = directory.file().map_err(DiskFault::Open)?;
-            let details = Details::start(&file, entry, self.accounts.as_ref(), &mut |loss| {
-                self.sink.on_restore(shown, RestoreEvent::Lacks(loss));
-            });
+            let file = directory.file().map_err(DiskError::Open)?;
+            let details =
+                FileAttributes::start(&file, entry, self.accounts.as_ref(), &mut |loss| {
+                    self.sink.on_restore(shown, RestoreEvent::Lacks(loss));
+                });
             self.destination.plan(number, details);
         } else {
             self.narrow(&directory, entry, shown);
-            if self.rules.is_rerun() && place.is_some() {
-                self.destination.plan(number, Details::of(entry, None));
+            if self.options.is_rerun() && place.is_some() {
+                self.destination.plan(number, FileAttributes::of(entry, None));
             }
         }
         self.count(shown, 0);
@@ -110,12 +112,12 @@ impl Restorer<'_> {
 
     /// Makes a directory unfinished again if it keeps us out only by the mode that the archive gave
     /// it. Returns whether it did. The other bits may have been cut for a lost access list.
-    fn reopen(&self, spot: &Spot, old: &Stat, entry: &Entry) -> bool {
-        self.rules.is_rerun()
+    fn reopen(&self, dir_entry: &DirEntry, old: &Stat, entry: &Entry) -> bool {
+        self.options.is_rerun()
             && old.mode & 0o700 != 0o700
             && old.mode & 0o700 == entry.mode & 0o700
             && old.mode & 0o007 & !entry.mode == 0
-            && !spot.parent.may_work_in(&spot.name)
-            && spot.parent.set_mode_of(&spot.name, UNFINISHED).is_ok()
+            && !dir_entry.parent.may_work_in(&dir_entry.name)
+            && dir_entry.parent.set_mode_of(&dir_entry.name, UNFINISHED).is_ok()
     }
 }

@@ -6,18 +6,18 @@ use std::mem;
 use crate::archive::Entry;
 use crate::disk::{Change, Durability, Existing, PendingFile};
 use crate::error::Error;
-use crate::failure::{DiskFault, Result};
+use crate::failure::{DiskError, Result};
 use crate::folder::RestoreEvent;
-use crate::folder::restore::destination::Place;
-use crate::folder::restore::details::{Details, attribute};
+use crate::folder::restore::destination::RestorePath;
+use crate::folder::restore::details::{FileAttributes, attribute};
 use crate::os::{self, Accounts};
 
 /// A file up to this size waits in memory, so that any thread can make all of it.
-const MOST_HELD: u64 = 128 << 10;
+const MAX_BUFFERED_LEN: u64 = 128 << 10;
 
 pub(super) struct NewFile {
     pub entry: Entry,
-    pub place: Place,
+    pub place: RestorePath,
     existing: Existing,
     durability: Durability,
     /// The file's start, for as long as there is nothing on disk.
@@ -28,7 +28,7 @@ pub(super) struct NewFile {
 impl NewFile {
     pub(super) fn new(
         entry: Entry,
-        place: Place,
+        place: RestorePath,
         existing: Existing,
         durability: Durability,
     ) -> Self {
@@ -37,7 +37,7 @@ impl NewFile {
 
     pub(super) fn write(&mut self, offset: u64, bytes: &[u8]) -> Result<()> {
         let follows_held = self.on_disk.is_none() && offset == self.held.len() as u64;
-        if follows_held && self.entry.size <= MOST_HELD {
+        if follows_held && self.entry.size <= MAX_BUFFERED_LEN {
             self.held.extend_from_slice(bytes);
             return Ok(());
         }
@@ -51,9 +51,10 @@ impl NewFile {
         if let Some(file) = self.on_disk.take() {
             return Ok(file);
         }
-        let spot = &self.place.spot;
-        let mut file = PendingFile::new(&spot.parent, &spot.name, 0o600, self.durability, None)
-            .map_err(DiskFault::Create)?;
+        let dir_entry = &self.place.dir_entry;
+        let mut file =
+            PendingFile::new(&dir_entry.parent, &dir_entry.name, 0o600, self.durability, None)
+                .map_err(DiskError::Create)?;
         file.write_all(&mem::take(&mut self.held)).map_err(Error::write)?;
         Ok(file)
     }
@@ -71,8 +72,8 @@ impl NewFile {
         }
         let lost = &mut |loss| events.push(RestoreEvent::Lacks(loss));
         let capabilities = attribute(&self.entry, os::CAPABILITIES.as_bytes());
-        let details = Details::start(&file.file, &self.entry, accounts, lost);
+        let details = FileAttributes::start(&file.file, &self.entry, accounts, lost);
         details.finish(&file.file, capabilities, lost);
-        Ok(Change::new(file, &self.place.spot.path, self.existing))
+        Ok(Change::new(file, &self.place.dir_entry.path, self.existing))
     }
 }

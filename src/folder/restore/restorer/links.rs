@@ -6,12 +6,12 @@ use std::time::SystemTime;
 
 use super::{Made, Occupant, Restorer};
 use crate::archive::{Entry, EntryKind};
-use crate::disk::Spot;
-use crate::failure::{RestoreFault, Result};
-use crate::folder::restore::destination::{Place, safe_names};
-use crate::folder::restore::details::Details;
+use crate::disk::DirEntry;
+use crate::failure::{RestoreError, Result};
+use crate::folder::restore::destination::{RestorePath, safe_names};
+use crate::folder::restore::details::FileAttributes;
 use crate::folder::restore::spellings::Key;
-use crate::folder::{Loss, RestoreEvent};
+use crate::folder::{MetadataLoss, RestoreEvent};
 use crate::name::Name;
 use crate::os::{Kind, Node};
 
@@ -40,7 +40,7 @@ impl WaitingLinks {
 
 impl Restorer<'_> {
     /// Puts a hard link off until the next commit, if its target is waiting for that.
-    fn put_off(&mut self, entry: &Entry, place: &Place) -> bool {
+    fn put_off(&mut self, entry: &Entry, place: &RestorePath) -> bool {
         let Ok(names) = safe_names(&entry.link) else { return false };
         let target = names.iter().fold(Key::default(), |key, name| key.join(name));
         let links = &mut self.waiting_links;
@@ -53,14 +53,19 @@ impl Restorer<'_> {
         true
     }
 
-    pub(super) fn make_link(&mut self, entry: &Entry, place: &Place, shown: &Name) -> Result<()> {
+    pub(super) fn make_link(
+        &mut self,
+        entry: &Entry,
+        place: &RestorePath,
+        shown: &Name,
+    ) -> Result<()> {
         if entry.kind == EntryKind::HardLink && self.put_off(entry, place) {
             return Ok(());
         }
-        let spot = &place.spot;
+        let dir_entry = &place.dir_entry;
         let target = (entry.kind == EntryKind::HardLink).then(|| self.link_target(entry));
         if let Some(Ok(target)) = &target
-            && are_linked(target, spot)
+            && are_linked(target, dir_entry)
         {
             self.skip(place, true);
             return Ok(());
@@ -69,28 +74,32 @@ impl Restorer<'_> {
             Occupant::Nothing => None,
             Occupant::Replaced(old, seen) => Some((old, seen)),
             // An interrupted `--force` leaves the first name of a file new, and its others as they were.
-            Occupant::Kept(old) if matches!(&target, Some(Ok(target)) if is_copy(target, spot).unwrap_or(false)) => {
+            Occupant::Kept(old) if matches!(&target, Some(Ok(target)) if is_copy(target, dir_entry).unwrap_or(false)) => {
                 Some((old, SystemTime::now()))
             }
             Occupant::Kept(_) => {
                 let is_alike = target.is_none()
-                    && spot.parent.read_link(&spot.name).is_ok_and(|link| link == entry.link);
+                    && dir_entry
+                        .parent
+                        .read_link(&dir_entry.name)
+                        .is_ok_and(|link| link == entry.link);
                 if is_alike {
                     // The run that made it may have been killed before it got this far.
-                    self.set_link_details(spot, entry, shown);
+                    self.set_link_details(dir_entry, entry, shown);
                 }
                 self.skip(place, is_alike);
                 return Ok(());
             }
         };
         match target.transpose()? {
-            Some(target) => self.committer.link(spot, old, |name| {
-                target.parent.hard_link(&target.name, &spot.parent, name)
+            Some(target) => self.committer.link(dir_entry, old, |name| {
+                target.parent.hard_link(&target.name, &dir_entry.parent, name)
             })?,
             None => {
-                self.committer
-                    .link(spot, old, |name| spot.parent.create_symlink(name, &entry.link))?;
-                self.set_link_details(spot, entry, shown);
+                self.committer.link(dir_entry, old, |name| {
+                    dir_entry.parent.create_symlink(name, &entry.link)
+                })?;
+                self.set_link_details(dir_entry, entry, shown);
             }
         }
         self.made.insert(place.key, Made::Named);
@@ -98,33 +107,33 @@ impl Restorer<'_> {
         Ok(())
     }
 
-    fn set_link_details(&mut self, spot: &Spot, entry: &Entry, shown: &Name) {
-        if let Some((uid, gid)) = Details::of(entry, self.accounts.as_ref()).owner
-            && let Err(error) = spot.parent.set_link_owner(&spot.name, uid, gid)
+    fn set_link_details(&mut self, dir_entry: &DirEntry, entry: &Entry, shown: &Name) {
+        if let Some((uid, gid)) = FileAttributes::of(entry, self.accounts.as_ref()).owner
+            && let Err(error) = dir_entry.parent.set_link_owner(&dir_entry.name, uid, gid)
         {
-            self.sink.on_restore(shown, RestoreEvent::Lacks(Loss::Owner(error)));
+            self.sink.on_restore(shown, RestoreEvent::Lacks(MetadataLoss::Owner(error)));
         }
         // A link serves as well without its date.
-        let _ = spot.parent.set_link_time(&spot.name, entry.modified);
+        let _ = dir_entry.parent.set_link_time(&dir_entry.name, entry.modified);
     }
 
-    fn link_target(&mut self, entry: &Entry) -> Result<Spot> {
+    fn link_target(&mut self, entry: &Entry) -> Result<DirEntry> {
         let found = safe_names(&entry.link).and_then(|names| self.destination.find(&names, false));
         if let Ok(Some(target)) = found {
             match self.what_became_of(target.key) {
-                Some(Made::Named) => return Ok(target.spot),
+                Some(Made::Named) => return Ok(target.dir_entry),
                 Some(Made::Skipped) => {
-                    return Err(RestoreFault::LinkToSkipped(Name::stored(&entry.link)).into());
+                    return Err(RestoreError::LinkToSkipped(Name::stored(&entry.link)).into());
                 }
                 _ => {}
             }
         }
-        Err(RestoreFault::LinkToOther(Name::stored(&entry.link)).into())
+        Err(RestoreError::LinkToOther(Name::stored(&entry.link)).into())
     }
 }
 
 /// Whether two names are links to one file. Some drives give different files the same number.
-fn are_linked(one: &Spot, other: &Spot) -> bool {
+fn are_linked(one: &DirEntry, other: &DirEntry) -> bool {
     let (Ok(Some(one)), Ok(Some(other))) = (one.current_stat(), other.current_stat()) else {
         return false;
     };
@@ -132,13 +141,13 @@ fn are_linked(one: &Spot, other: &Spot) -> bool {
 }
 
 /// Whether two files differ in nothing but their identity, so that linking them loses nothing.
-fn is_copy(one: &Spot, other: &Spot) -> io::Result<bool> {
-    let describe = |spot: &Spot| {
-        let Node { stat, uid, gid, .. } = spot.parent.look(&spot.name)?;
+fn is_copy(one: &DirEntry, other: &DirEntry) -> io::Result<bool> {
+    let describe = |dir_entry: &DirEntry| {
+        let Node { stat, uid, gid, .. } = dir_entry.parent.look(&dir_entry.name)?;
         io::Result::Ok((stat.kind, stat.len, stat.mode, stat.modified, uid, gid))
     };
-    let hash = |spot: &Spot| {
-        let (file, _) = spot.parent.open_file(&spot.name)?;
+    let hash = |dir_entry: &DirEntry| {
+        let (file, _) = dir_entry.parent.open_file(&dir_entry.name)?;
         blake3::Hasher::new().update_reader(file).map(|hasher| hasher.finalize())
     };
     match describe(one)? {

@@ -3,34 +3,36 @@
 mod directories;
 mod file;
 mod links;
-mod makers;
+mod writer_pool;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::mem;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::destination::{Destination, Finding, Place, UNFINISHED, safe_names};
-use super::rules::Rules;
+use super::destination::{Destination, Finding, RestorePath, UNFINISHED, safe_names};
+use super::options::RestoreOptions;
 use super::spellings::Key;
 use crate::archive::{Entry, EntryKind, Event, Stopped};
-use crate::disk::{Committer, Durability, Existing, Queue, Spot};
-use crate::disk::{gains_by_grouping, is_made_by_us, parent_of};
-use crate::failure::{About, DiskFault, Failure, RestoreFault, Result};
+use crate::disk::{
+    CommitQueue, Committer, DirEntry, Durability, Existing, gains_by_grouping, is_made_by_us,
+    parent_of,
+};
+use crate::failure::{About, DiskError, Failure, RestoreError, Result};
 use crate::folder::{RestoreEvent, Sink};
 use crate::name::Name;
 use crate::os::{self, Accounts, Kind, Stat};
 use file::NewFile;
 use links::WaitingLinks;
-use makers::{Finished, Label, Makers};
+use writer_pool::{Label, WriterPool, WrittenFile};
 
 /// Files share one wait for the disk up to these limits. Each holds two descriptors until then,
 /// and one group is gathered while another waits and half a third is being made.
-const MOST_FILES_IN_GROUP: usize = 1024;
-const MOST_BYTES_IN_GROUP: u64 = 64 << 20;
+const MAX_FILES_IN_GROUP: usize = 1024;
+const MAX_BYTES_IN_GROUP: u64 = 64 << 20;
 /// Elsewhere each file needs a sync of its own, and the group only waits for them side by side.
-const MOST_FILES_SYNCED_APART: usize = 64;
-const WANTED_DESCRIPTORS: usize = 8 * MOST_FILES_IN_GROUP;
+const MAX_FILES_SYNCED_APART: usize = 64;
+const WANTED_DESCRIPTORS: usize = 8 * MAX_FILES_IN_GROUP;
 const FEWEST_DESCRIPTORS_FOR_HELPERS: usize = 128;
 
 /// What is where an entry goes.
@@ -62,7 +64,7 @@ pub(crate) struct Restored {
 }
 
 pub(crate) struct Restorer<'a> {
-    rules: Rules,
+    options: RestoreOptions,
     sink: &'a dyn Sink,
     committer: Committer<'a>,
     destination: Destination,
@@ -70,8 +72,8 @@ pub(crate) struct Restorer<'a> {
     accounts: Option<Accounts>,
     /// The file whose data is still coming.
     writing: Option<NewFile>,
-    makers: Makers,
-    queue: Queue<Label>,
+    writer_pool: WriterPool,
+    queue: CommitQueue<Label>,
     made: HashMap<Key, Made>,
     /// The folded paths of the files since the last commit. Two that are equal may be one name here.
     uncommitted_spellings: HashSet<Key>,
@@ -88,38 +90,42 @@ pub(crate) struct Restorer<'a> {
 }
 
 impl<'a> Restorer<'a> {
-    pub(crate) fn new(rules: Rules, threads: usize, sink: &'a dyn Sink) -> Result<Self> {
-        let (committer, top) = (Committer::new(rules.durability, sink), rules.directory.join("."));
+    pub(crate) fn new(options: RestoreOptions, threads: usize, sink: &'a dyn Sink) -> Result<Self> {
+        let (committer, top) =
+            (Committer::new(options.durability, sink), options.directory.join("."));
         let is_new = !os::is_directory(&top);
         if is_new {
-            committer.create_directory(parent_of(&rules.directory), 0o700)?;
-            committer.create_directory(&rules.directory, UNFINISHED)?;
+            committer.create_directory(parent_of(&options.directory), 0o700)?;
+            committer.create_directory(&options.directory, UNFINISHED)?;
         }
-        let destination = Destination::open(&rules.directory, is_new)
-            .map_err(DiskFault::Open)
+        let destination = Destination::open(&options.directory, is_new)
+            .map_err(DiskError::Open)
             .about(&Name::of(&top))?;
         os::raise_descriptor_limit(WANTED_DESCRIPTORS);
         let (is_local, spare) = (gains_by_grouping(&top), os::spare_descriptors());
-        let are_grouped = rules.durability == Durability::Synced;
+        let are_grouped = options.durability == Durability::Synced;
         let has_helpers = is_local && threads > 1 && spare >= FEWEST_DESCRIPTORS_FOR_HELPERS;
-        let most_files = (spare / if has_helpers { 6 } else { 3 }).min(MOST_FILES_IN_GROUP);
+        let max_files = (spare / if has_helpers { 6 } else { 3 }).min(MAX_FILES_IN_GROUP);
         let group_len = match (are_grouped, is_local) {
             (false, _) => 1,
-            (true, true) => most_files,
-            (true, false) => most_files.min(MOST_FILES_SYNCED_APART),
+            (true, true) => max_files,
+            (true, false) => max_files.min(MAX_FILES_SYNCED_APART),
         };
-        os::make_room_for_descriptors(if has_helpers { 5 * most_files } else { 2 * group_len });
-        let makers =
-            Makers::new(if has_helpers { threads } else { 1 }, most_files / 2, rules.same_owner);
+        os::make_room_for_descriptors(if has_helpers { 5 * max_files } else { 2 * group_len });
+        let writer_pool = WriterPool::new(
+            if has_helpers { threads } else { 1 },
+            max_files / 2,
+            options.same_owner,
+        );
         Ok(Self {
-            accounts: rules.same_owner.then(Accounts::default),
-            rules,
+            accounts: options.same_owner.then(Accounts::default),
+            options,
             sink,
             committer,
             destination,
             writing: None,
-            makers,
-            queue: Queue::new(group_len, MOST_BYTES_IN_GROUP, are_grouped && has_helpers),
+            writer_pool,
+            queue: CommitQueue::new(group_len, MAX_BYTES_IN_GROUP, are_grouped && has_helpers),
             made: HashMap::new(),
             uncommitted_spellings: HashSet::new(),
             waiting_links: WaitingLinks::default(),
@@ -144,14 +150,14 @@ impl<'a> Restorer<'a> {
                 self.end();
                 Ok(())
             }
-            Event::Parent(entry) => self.keep_parent(entry),
+            Event::Parent(entry) => self.defer_parent(entry),
             // The index says nearly all that a directory needs, and its files may have survived.
             Event::Lost(entry) if entry.kind == EntryKind::Directory => self.start(entry),
             Event::Damage(_) | Event::Lost(_) | Event::LostUnknown => {
                 (self.writing, self.has_lost) = (None, true);
                 Ok(())
             }
-            Event::Oddity(_) => Ok(()),
+            Event::TarWarning(_) => Ok(()),
         };
         self.deal_with_findings();
         if let Err(failure) = handled {
@@ -186,7 +192,7 @@ impl<'a> Restorer<'a> {
                 Err(failure) => sink.fail(&failure),
             }
         });
-        sink.passes(committer.finish());
+        sink.report_if_failed(committer.finish());
         self.restored
     }
 
@@ -196,24 +202,27 @@ impl<'a> Restorer<'a> {
                 Finding::Merged(path) => {
                     self.sink.on_restore(&Name::of(&path), RestoreEvent::Merged)
                 }
-                Finding::Leftover(spot) if self.remove_leftover(&spot) => {
+                Finding::Leftover(dir_entry) if self.remove_leftover(&dir_entry) => {
                     self.restored.leftovers += 1
                 }
-                Finding::Leftover(spot) => self.sink.check_for_leftover(&spot.path),
+                Finding::Leftover(dir_entry) => self.sink.check_for_leftover(&dir_entry.path),
             }
         }
     }
 
-    fn remove_leftover(&self, spot: &Spot) -> bool {
-        let Ok(Some(stat)) = spot.current_stat() else { return false };
-        self.rules.is_rerun()
-            && is_made_by_us(spot.name.as_os_str())
-            && self.rules.check_unused(&spot.path, &stat).is_ok()
-            && matches!(self.committer.remove(spot, stat, SystemTime::now(), || true), Ok(true))
+    fn remove_leftover(&self, dir_entry: &DirEntry) -> bool {
+        let Ok(Some(stat)) = dir_entry.current_stat() else { return false };
+        self.options.is_rerun()
+            && is_made_by_us(dir_entry.name.as_os_str())
+            && self.options.check_unused(&dir_entry.path, &stat).is_ok()
+            && matches!(
+                self.committer.remove(dir_entry, stat, SystemTime::now(), || true),
+                Ok(true)
+            )
     }
 
     fn start(&mut self, mut entry: Entry) -> Result<()> {
-        entry.mode &= !self.rules.withheld_bits;
+        entry.mode &= !self.options.withheld_bits;
         let path = entry.path.clone();
         let stored = || Name::stored(&path);
         if entry.kind == EntryKind::Special {
@@ -228,12 +237,12 @@ impl<'a> Restorer<'a> {
         let shown = Name::of(&self.destination.shown(&names));
         let made = match (entry.kind, self.destination.find(&names, true).about(&shown)?) {
             (EntryKind::Directory, place) => self.make_directory(&entry, &names, place, &shown),
-            (_, None) => return Err(Failure::new(&stored(), RestoreFault::UnsafeName)),
+            (_, None) => return Err(Failure::new(&stored(), RestoreError::UnsafeName)),
             (EntryKind::File, Some(place)) => self.start_file(entry, place),
             (_, Some(place)) => self.make_link(&entry, &place, &shown),
         };
         match made {
-            Err(Failure::Restore(RestoreFault::LinkToOther(_))) if self.has_lost => {
+            Err(Failure::Restore(RestoreError::LinkToOther(_))) if self.has_lost => {
                 self.sink.on_restore(&stored(), RestoreEvent::Lost);
             }
             made => made.about(&shown)?,
@@ -242,28 +251,28 @@ impl<'a> Restorer<'a> {
     }
 
     /// As in tar, the later of two entries with one name wins.
-    fn occupant(&mut self, entry: &Entry, place: &Place) -> Result<Occupant> {
+    fn occupant(&mut self, entry: &Entry, place: &RestorePath) -> Result<Occupant> {
         if !self.uncommitted_spellings.insert(place.folded) {
             self.commit();
             self.uncommitted_spellings.insert(place.folded);
         }
         let earlier = self.what_became_of(place.key);
-        let path = &place.spot.path;
-        let old = place.spot.current_stat().map_err(DiskFault::Create)?;
+        let path = &place.dir_entry.path;
+        let old = place.dir_entry.current_stat().map_err(DiskError::Create)?;
         // Where the file system ignores case, a rerun must not take the file of an entry with
         // another spelling for this entry's own.
-        if self.rules.is_rerun()
+        if self.options.is_rerun()
             && earlier.is_none()
             && old.map_or(entry.kind != EntryKind::Directory, |old| old.kind != Kind::Directory)
             && self.destination.spellings.is_taken_by_twin(place.folded, old.is_some())
         {
-            return Err(DiskFault::Appeared.into());
+            return Err(DiskError::Appeared.into());
         }
         let Some(old) = old else { return Ok(Occupant::Nothing) };
         if earlier == Some(Made::Named) && old.kind != Kind::Directory {
-            self.rules.check_unused(path, &old)?;
+            self.options.check_unused(path, &old)?;
             self.sink.on_restore(&Name::of(path), RestoreEvent::Twice);
-        } else if !self.rules.gives_way(path, &old, entry)? {
+        } else if !self.options.should_overwrite(path, &old, entry)? {
             return Ok(Occupant::Kept(old));
         }
         Ok(Occupant::Replaced(old, SystemTime::now()))
@@ -278,27 +287,30 @@ impl<'a> Restorer<'a> {
     }
 
     /// Leaves what is at `place`. If it `is_alike`, it passes for the entry, and may be linked to.
-    fn skip(&mut self, place: &Place, is_alike: bool) {
-        let name = Name::of(&place.spot.path);
+    fn skip(&mut self, place: &RestorePath, is_alike: bool) {
+        let name = Name::of(&place.dir_entry.path);
         self.made.insert(place.key, if is_alike { Made::Named } else { Made::Skipped });
         self.restored.skipped += 1;
         let event = if is_alike { RestoreEvent::AlreadyThere } else { RestoreEvent::SkippedUnlike };
         self.sink.on_restore(&name, event);
     }
 
-    fn start_file(&mut self, entry: Entry, place: Place) -> Result<()> {
+    fn start_file(&mut self, entry: Entry, place: RestorePath) -> Result<()> {
         let existing = match self.occupant(&entry, &place)? {
             Occupant::Nothing => Existing::Nothing,
             Occupant::Replaced(old, seen) => Existing::Output(old, seen),
             Occupant::Kept(old) => {
-                let is_dated =
-                    os::system_time(entry.modified).is_some_and(|time| old.is_dated(time));
-                self.skip(&place, old.kind == Kind::Regular && old.len == entry.size && is_dated);
+                let mtime_matches =
+                    os::system_time(entry.modified).is_some_and(|time| old.mtime_matches(time));
+                self.skip(
+                    &place,
+                    old.kind == Kind::Regular && old.len == entry.size && mtime_matches,
+                );
                 return Ok(());
             }
         };
         self.make_room_for(entry.size);
-        self.writing = Some(NewFile::new(entry, place, existing, self.rules.durability));
+        self.writing = Some(NewFile::new(entry, place, existing, self.options.durability));
         Ok(())
     }
 
@@ -308,7 +320,7 @@ impl<'a> Restorer<'a> {
         let needed = len.saturating_add(BLOCK_LEN);
         if needed > self.space_left {
             self.commit();
-            self.space_left = spare_space(&self.rules.directory.join("."));
+            self.space_left = spare_space(&self.options.directory.join("."));
         }
         self.space_left = self.space_left.saturating_sub(needed);
     }
@@ -316,18 +328,18 @@ impl<'a> Restorer<'a> {
     fn write(&mut self, offset: u64, bytes: &[u8]) -> Result<()> {
         let Some(file) = &mut self.writing else { return Ok(()) };
         let written = file.write(offset, bytes);
-        written.map_err(|failure| Failure::new(&Name::of(&file.place.spot.path), failure))
+        written.map_err(|failure| Failure::new(&Name::of(&file.place.dir_entry.path), failure))
     }
 
     fn end(&mut self) {
         let Some(file) = self.writing.take() else { return };
         self.made.insert(file.place.key, Made::InQueue);
-        let finished = self.makers.give(file);
+        let finished = self.writer_pool.give(file);
         self.enqueue(finished);
     }
 
-    fn enqueue(&mut self, finished: Vec<Finished>) {
-        for Finished { label, events, change } in finished {
+    fn enqueue(&mut self, finished: Vec<WrittenFile>) {
+        for WrittenFile { label, events, change } in finished {
             let (key, name, _) = &label;
             for event in events {
                 self.sink.on_restore(name, event);
@@ -347,7 +359,7 @@ impl<'a> Restorer<'a> {
     }
 
     fn commit(&mut self) {
-        let finished = self.makers.take_all();
+        let finished = self.writer_pool.take_all();
         self.enqueue(finished);
         let results = self.queue.commit(&self.committer);
         self.take_results(results);

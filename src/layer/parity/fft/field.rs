@@ -33,13 +33,13 @@ pub(super) trait Symbols: Copy {
 }
 
 /// Every factor is even, and below this: a stripe's points are two of data, and one of parity.
-const MOST_POINTS: usize = 3 * FULL_BLOCKS;
+const MAX_POINTS: usize = 3 * FULL_BLOCKS;
 
 pub(super) fn table(factor: usize) -> &'static Table {
     static TABLES: LazyLock<Vec<Table>> = LazyLock::new(|| {
-        let mut tables = Vec::with_capacity(MOST_POINTS / 2);
+        let mut tables = Vec::with_capacity(MAX_POINTS / 2);
         tables.push(Table::default());
-        for half in 1..MOST_POINTS / 2 {
+        for half in 1..MAX_POINTS / 2 {
             // A product is linear in its factor, so only the factors with one bit take any work.
             let top_bit = 1 << half.ilog2();
             let table = if half == top_bit {

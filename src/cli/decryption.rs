@@ -1,0 +1,140 @@
+//! The one way from a command's arguments to its opened inputs.
+
+use crate::cli::args::{InputArgs, SecretArgs, TrustArgs};
+use crate::cli::context::Context;
+use crate::cli::messages::{Console, OTHER_TEXT, Status};
+use crate::cli::secrets::{DecryptionKeys, OldSecrets, SecretReader};
+use crate::disk::{Input, Target};
+use crate::error::{Error, ErrorKind, HeaderError};
+use crate::failure::{Failure, PlanError, Result, VerifyError};
+use crate::file::{self, Locked, Opened};
+use crate::folder::{InputSpec, Job, Plan};
+use crate::format::Strictness;
+use crate::name::Name;
+
+/// The secrets that need no person have been read, and a plan can be made.
+pub(crate) struct DecryptionSetup<'a> {
+    pub secret_reader: SecretReader<'a>,
+    pub secrets: OldSecrets,
+    pub strictness: Strictness,
+}
+
+impl<'a> DecryptionSetup<'a> {
+    pub(crate) fn new(
+        inputs: &InputArgs,
+        secrets: &SecretArgs,
+        trust: &TrustArgs,
+        strictness: Strictness,
+        context: &Context<'a>,
+    ) -> Result<Self> {
+        let mut secret_reader = SecretReader::for_inputs(inputs, secrets, context)?;
+        Ok(Self {
+            secrets: OldSecrets::read(secrets, trust, &mut secret_reader)?,
+            secret_reader,
+            strictness,
+        })
+    }
+
+    pub(crate) fn given(&self, inputs: &InputArgs) -> Result<InputSpec> {
+        inputs.given(&self.secret_reader.files, self.secret_reader.context.console)
+    }
+
+    /// Prompts for what the inputs of `plan` need. Returns `None` if no input is left.
+    pub(crate) fn ask<T>(self, plan: &mut Plan<'_, T>) -> Result<Option<FileOpener<'a>>> {
+        self.ask_as("Passphrase", false, plan)
+    }
+
+    /// The same with another label. Nobody types anything for inputs that cannot be read, so their
+    /// headers are checked first if this prompts, or if `has_later_prompt`.
+    pub(crate) fn ask_as<T>(
+        self,
+        label: &str,
+        has_later_prompt: bool,
+        plan: &mut Plan<'_, T>,
+    ) -> Result<Option<FileOpener<'a>>> {
+        let Self { secret_reader, secrets, strictness } = self;
+        let mut headers = Vec::new();
+        if has_later_prompt || secrets.may_prompt(&secret_reader) {
+            headers = plan.check_headers(strictness);
+        }
+        if plan.jobs.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(FileOpener {
+            keys: secrets.complete(label, &headers, &secret_reader)?,
+            secret_reader,
+            strictness,
+        }))
+    }
+}
+
+/// Every prompt has been answered, and the inputs can be opened.
+pub(crate) struct FileOpener<'a> {
+    pub secret_reader: SecretReader<'a>,
+    pub keys: DecryptionKeys<'a>,
+    strictness: Strictness,
+}
+
+impl<'a> FileOpener<'a> {
+    pub(crate) fn open<'j, T>(&self, job: &mut Job<'j, T>) -> Result<Opened<Input<'j>>>
+    where
+        'a: 'j,
+    {
+        self.unlock(self.read_header(job)?)
+    }
+
+    pub(crate) fn read_header<'j, T>(&self, job: &mut Job<'j, T>) -> Result<Locked<Input<'j>>>
+    where
+        'a: 'j,
+    {
+        job.read_header(self.strictness, self.secret_reader.context.console)
+    }
+
+    /// Unlocks a file, and tells of its sender and of damage to its header.
+    pub(crate) fn unlock<'j>(&self, locked: Locked<Input<'j>>) -> Result<Opened<Input<'j>>> {
+        let name = locked.frames.stored.name.clone();
+        let opened = self.keys.unlock(&name, locked).map_err(|failure| match failure.cause() {
+            Failure::Library(error) if self.is_beyond_salvage(error) => {
+                Failure::new(&name, VerifyError::BeyondSalvage(error.clone()))
+            }
+            _ => failure,
+        })?;
+        if let Some(damage) = opened.report().header_damage {
+            self.secret_reader.context.console.damage(&name, damage);
+        }
+        Ok(opened)
+    }
+
+    /// Whether salvage has met damage that it cannot pass. A bad signature does not count, because
+    /// salvage passes it if no signer is required, and that error has its own hint.
+    fn is_beyond_salvage(&self, error: &Error) -> bool {
+        self.strictness == Strictness::Salvage
+            && error.kind() == ErrorKind::Damaged
+            && *error != Error::Header(HeaderError::Signature)
+    }
+}
+
+/// Tells of all that reading a file to its end has passed over, and returns the status for that.
+pub(crate) fn report_reading(console: &Console, name: &Name, report: &file::ReadReport) -> Status {
+    console.report_repairs(name, report.parity);
+    if let Some(damage) = &report.layer_damage {
+        console.damage(name, damage);
+    }
+    if report.has_other_text {
+        console.notice(name, OTHER_TEXT);
+    }
+    let is_damaged = report.header_damage.is_some() || report.layer_damage.is_some();
+    if is_damaged { Status::Salvaged } else { Status::Done }
+}
+
+/// Refuses a standard output that the shell has pointed at an input, or at a secret's file.
+pub(crate) fn check_stdout(
+    stdout: &Target,
+    plan: &Plan<'_, ()>,
+    secret_reader: &SecretReader<'_>,
+) -> Result<()> {
+    if plan.reads(stdout) || stdout.is_among(&secret_reader.files) {
+        return Err(Failure::new(&stdout.name, PlanError::OutputIsInput));
+    }
+    Ok(())
+}

@@ -1,0 +1,332 @@
+//! The next step that goes with a failure.
+
+mod library;
+
+use std::io;
+use std::path::Path;
+
+use crate::cipher::Backend;
+use crate::cli::messages::{Status, path_for_shell};
+use crate::error::{Error, Lookalike};
+use crate::failure::{
+    DiskError, EditError, Failure, HistoryError, PackError, PlanError, ProgramError, RestoreError,
+    SecretError, UsageError, VerifyError,
+};
+use crate::history::History;
+use crate::name::Name;
+use library::library_hint;
+
+const TRY_LATER: &str = "run this again when nothing is writing to it";
+const DAMAGED_SNAPSHOT: &str = "the other snapshots do not need this file; --at chooses one, and deleting the file drops this one";
+const INVISIBLE: &str = "pasting from a web page or document can add those; type it again";
+
+/// What the options for each kind of secret are called.
+struct SecretOptions {
+    key: &'static str,
+    recipient: &'static str,
+    recipients_file: &'static str,
+    passphrase_file: &'static str,
+}
+
+const PLAIN: SecretOptions = SecretOptions {
+    key: "-k",
+    recipient: "-r",
+    recipients_file: "-R",
+    passphrase_file: "--passphrase-file",
+};
+const NEW: SecretOptions = SecretOptions {
+    key: "--new-key",
+    recipient: "--new-recipient",
+    recipients_file: "--new-recipients-file",
+    passphrase_file: "--new-passphrase-file",
+};
+
+/// What a hint must know of the command, to name the right options.
+#[derive(Clone, Copy)]
+struct HintContext {
+    options: &'static SecretOptions,
+    is_of_archive: bool,
+}
+
+impl HintContext {
+    fn salvage(self) -> &'static str {
+        if self.is_of_archive {
+            "`aegis-enc unpack --salvage` restores what is intact"
+        } else {
+            "`aegis-enc decrypt --salvage -o PATH` saves what is intact"
+        }
+    }
+}
+
+pub(super) fn hint(failure: &Failure) -> Option<String> {
+    hint_in(failure, HintContext { options: &PLAIN, is_of_archive: false })
+}
+
+fn hint_in(failure: &Failure, wording: HintContext) -> Option<String> {
+    match failure {
+        Failure::About(name, inner) => {
+            // Damage may have cost the first bytes, by which an archive is otherwise known.
+            let is_named_so = name.to_string().ends_with(".tar.zst.aegis")
+                && Status::of(inner) == Status::Damaged;
+            let wording =
+                HintContext { is_of_archive: wording.is_of_archive || is_named_so, ..wording };
+            hint_about(name, inner).or_else(|| hint_in(inner, wording))
+        }
+        Failure::OfNewSecret(inner) => hint_in(inner, HintContext { options: &NEW, ..wording }),
+        Failure::OfArchive(inner) => hint_in(inner, HintContext { is_of_archive: true, ..wording }),
+        Failure::OfSnapshot(inner) if Status::of(inner) == Status::Damaged => {
+            Some(DAMAGED_SNAPSHOT.into())
+        }
+        Failure::OfSnapshot(inner) => hint_in(inner, wording),
+        Failure::History(fault) => history_hint(fault).map(String::from),
+        Failure::Library(error) => library_hint(error, wording),
+        Failure::Usage(fault) => usage_hint(fault, wording),
+        Failure::Secret(fault) => secret_hint(fault, wording),
+        Failure::Verify(fault) => verdict_hint(fault, wording),
+        Failure::Disk(fault) => disk_hint(fault, wording),
+        Failure::Plan(fault) => plan_hint(fault),
+        Failure::Pack(fault) => pack_hint(fault),
+        Failure::Restore(fault) => restore_hint(fault),
+        Failure::Archive(crate::archive::Error::NotAnArchive) => {
+            Some("`aegis-enc decrypt` gives its contents".into())
+        }
+        Failure::Edit(EditError::NoMemoryDirectory) => Some(
+            "set XDG_RUNTIME_DIR to a directory on a tmpfs; in Docker, --tmpfs DIR makes one"
+                .into(),
+        ),
+        Failure::Edit(EditError::ReturnedAtOnce) => {
+            Some("an editor that opens a window needs an option such as --wait".into())
+        }
+        Failure::SelfTest => Some("do not trust this build on this machine".into()),
+        Failure::FaultyBackend(_) => Backend::fastest_correct().map(|correct| {
+            format!("the CPU or its emulator is faulty; --backend {correct} avoids the fault")
+        }),
+        Failure::Archive(_) | Failure::Edit(_) | Failure::Program(_) | Failure::Warned => None,
+    }
+}
+
+fn history_hint(fault: &HistoryError) -> Option<&'static str> {
+    use HistoryError::*;
+    match fault {
+        Busy | PartLostMeanwhile | SnapshotArrived => Some("run this again later"),
+        NoSnapshot => Some(
+            "`aegis-enc backup` makes a history; for a mirror, use `aegis-enc decrypt --recursive`",
+        ),
+        NoneAt => Some("`aegis-enc list --snapshots` shows those that it has"),
+        OtherSecret(_) => Some("if you mean to change secrets, give --start-over once"),
+        SourceNotGiven => Some("give it too, or give --start-over once to go on without it"),
+        SourceEmpty | SourcePerhapsEmptied => {
+            Some("is its disk mounted? If it is meant to be empty, give --start-over once")
+        }
+        LacksFiles(_) => Some(
+            "`aegis-enc backup --full` stores everything again, so that new snapshots are whole",
+        ),
+        CountUsedUp | Renamed(_) | PartMissing | PartUnlike | LacksPart(_) | Damaged
+        | Unchecked | WasUnreadable => None,
+    }
+}
+
+/// The hints that need the name of the file or program.
+fn hint_about(name: &Name, failure: &Failure) -> Option<String> {
+    match failure {
+        Failure::Program(ProgramError::Start(_)) if name.to_string().contains(' ') => Some(
+            "--exec uses no shell, so give the program and its arguments as separate words".into(),
+        ),
+        Failure::Plan(PlanError::InputIsDirectory) if name.path().is_some_and(is_history) => {
+            Some("it is a history, whose files `aegis-enc unpack` restores".into())
+        }
+        Failure::Verify(VerifyError::Repairable(_)) => Some(repair_hint(name)),
+        Failure::Library(Error::Foreign(Lookalike::Age)) => {
+            Some(age_hint(name, "-R me.pub", " -i key.txt"))
+        }
+        Failure::Library(Error::Foreign(Lookalike::AgePassphrase)) => {
+            Some(age_hint(name, "-p", ""))
+        }
+        Failure::Secret(SecretError::AgeProtected) => Some(age_hint(name, "-p -a", "")),
+        _ => None,
+    }
+}
+
+fn is_history(path: &Path) -> bool {
+    History::list(path).is_ok_and(|history| !history.snapshots.is_empty())
+}
+
+/// We do not read age's files, but age can hand one over with no plaintext on disk.
+fn age_hint(name: &Name, secret: &str, identity: &str) -> String {
+    let old = name.path().unwrap_or(Path::new("old.age"));
+    let new = if old.extension() == Some("age".as_ref()) {
+        old.with_extension("aegis")
+    } else {
+        old.with_added_extension("aegis")
+    };
+    let [old, new] = [old, &new].map(path_for_shell);
+    format!("convert it with `aegis-enc encrypt {secret} -o {new} --exec age -d{identity} {old}`")
+}
+
+pub(super) fn repair_hint(name: &Name) -> String {
+    let file = name.path().map_or("FILE".into(), path_for_shell);
+    format!("`aegis-enc repair {file}` mends the file itself, and needs no secret")
+}
+
+fn usage_hint(fault: &UsageError, wording: HintContext) -> Option<String> {
+    use UsageError::*;
+    let SecretOptions { key, recipients_file, .. } = wording.options;
+    let hint = match fault {
+        Argument(error) => return library_hint(error, wording),
+        NoInput { examples } => &format!("for example\n{examples}"),
+        StdinTwice => "name a file, or pass the secret as /dev/fd/3 with `3<`",
+        OneInputOnly(_) => "run it once for each, or see --output-dir",
+        NoSuffix | NoOutputName | NoArchiveName => "give -o PATH, or -c for standard output",
+        BinaryToTerminal => "give -o PATH, redirect it, or for `encrypt` add --armor",
+        NoKey => "give its key file with -k FILE",
+        RecipientIsFile => &format!(
+            "{recipients_file} takes a file of public keys, and {key} a file of secret keys"
+        ),
+        RecipientIsDirectory => "to walk a directory, spell out --recursive",
+        UnknownBackend | MissingBackend(_) => {
+            let names: Vec<_> = Backend::available().map(|one| one.kind().name()).collect();
+            &format!("this CPU has {}", names.join(", "))
+        }
+        MirrorHoldsSource => "give an --output-dir that is apart from the source",
+        NotAllSecrets(_) => "give them all, or name the whole new set with the --new-* options",
+        FewerKeys(_) => {
+            "give its other secrets with -k, or all of its public keys with -R FILE; --force saves it for only those given"
+        }
+        DefaultAddsKeys => "-R FILE shares it with them, and -k FILE keeps it as it is",
+        PatternsNotText(_) => "save it as UTF-8",
+        UnknownReaders => "name its readers with -R FILE",
+        WouldLoseSignature => "give --sign KEY with --signer FILE, or --drop-signature",
+        _ => return None,
+    };
+    Some(hint.into())
+}
+
+fn secret_hint(fault: &SecretError, wording: HintContext) -> Option<String> {
+    use SecretError::*;
+    let recipient = wording.options.recipient;
+    let hint = match fault {
+        Wrong(_, Some(_)) => INVISIBLE,
+        Wrong(slots, None) => &format!("it is encrypted to {slots}"),
+        NoSlotForPlugin(slots) => &format!(
+            "it is encrypted to {slots}. A plugin cannot open what was encrypted to a plain age1 or age1pq1 key, \
+            even if it holds that key: open it with another secret, and encrypt with -k and the plugin's identity"
+        ),
+        PassphraseAsArgument => {
+            "-p takes no value and asks on the terminal; a script gives --passphrase-file or --passphrase-env"
+        }
+        SplitMirror(_) => {
+            "check what you typed; --force writes the whole mirror anew under this secret"
+        }
+        DefaultKeyLeftOut => {
+            "add your public key to the file of AEGIS_ENC_RECIPIENTS_FILE, or give that file with -R if only they are to read it"
+        }
+        KeyExists => "choose another name",
+        OwnKey => "keep the key apart from the files that it opens",
+        PerhapsOwnKey => "if it is no such key, encrypt it without --rm and remove it",
+        Unset => "the option takes the name of an exported variable, not its value",
+        KeyAsPath => &format!("a secret key goes in a file, and a public key with {recipient}"),
+        KeyInVariable => "put the key in a file, and the name of that file in the variable",
+        Mistyped(..) => "compare it with the original; a key is never corrected by guessing",
+        OnlyPluginKeys => {
+            "see the file's comments or the plugin's manual; `encrypt -k FILE` needs no public key"
+        }
+        NoPublicKey => "`aegis-enc keygen --type pq` makes a key pair",
+        _ => return None,
+    };
+    Some(hint.into())
+}
+
+fn verdict_hint(fault: &VerifyError, wording: HintContext) -> Option<String> {
+    use VerifyError::*;
+    let hint = match fault {
+        NotIntact(_) | ImpossibleLength | BeyondRepair(_) | Appended(_) => wording.salvage(),
+        NoParity => {
+            "`aegis-enc verify` checks it, and `aegis-enc rekey --same-secrets --parity 5` adds parity; both need its secrets"
+        }
+        _ => return None,
+    };
+    Some(hint.into())
+}
+
+fn disk_hint(fault: &DiskError, wording: HintContext) -> Option<String> {
+    use DiskError::*;
+    let hint = match fault {
+        Exists if wording.is_of_archive => {
+            "--force replaces it, --skip-existing keeps it, and -C DIR unpacks elsewhere"
+        }
+        InTheWay if wording.is_of_archive => "move it away, or unpack elsewhere with -C DIR",
+        Create(error) if error.kind() == io::ErrorKind::InvalidFilename => {
+            "most file systems take 255 bytes in a name, and .aegis adds 6; shorten it, name the output with -o, or use `aegis-enc pack`"
+        }
+        OutputIsDirectory => "name a file with -o, or a directory with --output-dir",
+        Exists => "--force replaces it, and -o PATH writes elsewhere",
+        Appeared => {
+            "look at what is there; inputs whose names differ only in case need different outputs"
+        }
+        BlockDevice => "--force writes over it",
+        InTheWay => "move it away; only a path given with -o is followed",
+        SetAside(_) => "both are whole; keep the one that you want",
+        OnlyCopy { .. } => "rename that file by hand; nothing else has its contents",
+        Changed | ModifiedConcurrently | OutputGone | Torn | KeepsChanging | OpenForWriting => {
+            TRY_LATER
+        }
+        TextAroundArmor => "decrypt it without --rm",
+        EmptyStream => {
+            "did the program that writes the input fail? If you mean to store nothing, remove the old file first"
+        }
+        AppendsToEncrypted => "write to a new file; `aegis-enc decrypt -c` joins several",
+        MountPoint => {
+            "a file that is mounted, as in a container, can only be written in place: use -c with `>`, or mount its directory"
+        }
+        NotText => "give -o PATH, redirect it, or add --force",
+        _ => return None,
+    };
+    Some(hint.into())
+}
+
+fn plan_hint(fault: &PlanError) -> Option<String> {
+    use PlanError::*;
+    let hint = match fault {
+        PlainOutput => "move it away; --force replaces it, and writes every other output again too",
+        TooManyRemovals(..) => "without --max-delete, -n lists them",
+        FolderHasName(_) => {
+            "one of the two is out of date; decrypt this one by itself with -o PATH, and give --delete to the mirror's next run"
+        }
+        InputIsDirectory => {
+            "--recursive takes each file in it; `aegis-enc backup` and `aegis-enc pack` take it as a whole"
+        }
+        Collision(_) => "give them in separate runs, with different outputs",
+        OutputIsInput => "write to another file",
+        InputIsRedirected => {
+            "`>` empties a file before the command starts, so get it back from its encrypted copy or a backup"
+        }
+        PerhapsOutputName(_) => "every name is taken as an input; -o PATH names the output",
+        OtherSpelling(_) => "rename the input, or the old output if it is this input's",
+        _ => return None,
+    };
+    Some(hint.into())
+}
+
+fn pack_hint(fault: &PackError) -> Option<String> {
+    use PackError::*;
+    let hint = match fault {
+        EmptySource => {
+            "is the source's disk mounted? To keep an empty archive, remove the old one first"
+        }
+        PlainInSource => "write the archive to another file",
+        _ => return None,
+    };
+    Some(hint.into())
+}
+
+fn restore_hint(fault: &RestoreError) -> Option<String> {
+    use RestoreError::*;
+    let hint = match fault {
+        LinkedFolder => "remove the link to get a real folder, or unpack elsewhere with -C DIR",
+        NotInArchive => "`aegis-enc list` shows the names",
+        LinkToSkipped(_) => "unpack this path alone, to get the archive's contents under it",
+        LinkToOther(_) => "unpack that file along with it",
+        _ => return None,
+    };
+    Some(hint.into())
+}

@@ -1,0 +1,93 @@
+//! The exit codes.
+
+use std::process::ExitCode;
+
+use crate::archive;
+use crate::error::{Error, ErrorKind, PluginError, PromptError};
+use crate::failure::{Failure, HistoryError, SecretError, VerifyError};
+
+/// In order of precedence: of several, the greatest is the exit code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Status {
+    #[default]
+    Done,
+    Repairable,
+    Salvaged,
+    Usage,
+    Differs,
+    WrongSecret,
+    Unsupported,
+    Failed,
+    WrongSigner,
+    Damaged,
+}
+
+impl From<Status> for ExitCode {
+    fn from(status: Status) -> Self {
+        Self::from(match status {
+            Status::Done => 0,
+            Status::Failed => 1,
+            Status::Usage => 2,
+            Status::WrongSecret => 3,
+            Status::Damaged => 4,
+            Status::Unsupported => 5,
+            Status::Salvaged => 6,
+            Status::WrongSigner => 7,
+            Status::Repairable => 8,
+            Status::Differs => 9,
+        })
+    }
+}
+
+impl Status {
+    pub(crate) fn of(failure: &Failure) -> Self {
+        match failure.cause() {
+            Failure::Usage(_) => Self::Usage,
+            Failure::Secret(
+                SecretError::Wrong(..)
+                | SecretError::NoSlotForPlugin(_)
+                | SecretError::SplitMirror(_)
+                | SecretError::WrongOldPassphrase,
+            ) => Self::WrongSecret,
+            Failure::Verify(VerifyError::Repairable(_)) => Self::Repairable,
+            Failure::Verify(VerifyError::NoParity) => Self::Failed,
+            Failure::Verify(VerifyError::Differs(_)) => Self::Differs,
+            Failure::Archive(archive::Error::NewerSnapshot(_)) => Self::Unsupported,
+            Failure::History(fault) => Self::of_history(fault),
+            Failure::Verify(_) | Failure::Archive(_) => Self::Damaged,
+            Failure::Library(error) => Self::of_error(error),
+            _ => Self::Failed,
+        }
+    }
+
+    fn of_history(fault: &HistoryError) -> Self {
+        use HistoryError::*;
+        match fault {
+            OtherSecret(_) => Self::WrongSecret,
+            Renamed(_) | PartMissing | PartUnlike | LacksPart(_) | LacksFiles(_) | Damaged => {
+                Self::Damaged
+            }
+            Busy | NoSnapshot | NoneAt | CountUsedUp | SourceNotGiven | SourceEmpty
+            | SourcePerhapsEmptied | Unchecked | PartLostMeanwhile | WasUnreadable
+            | SnapshotArrived => Self::Failed,
+        }
+    }
+
+    fn of_error(error: &Error) -> Self {
+        match (error, error.kind()) {
+            (Error::Delegate(_, cause), _) => Self::of_error(cause),
+            (
+                Error::Prompt(PromptError::NoTerminal { .. })
+                | Error::Plugin(PluginError::NoTerminal),
+                _,
+            ) => Self::Usage,
+            (Error::Prompt(PromptError::WrongForKey(_)), _) | (_, ErrorKind::WrongSecret) => {
+                Self::WrongSecret
+            }
+            (_, ErrorKind::WrongSigner) => Self::WrongSigner,
+            (_, ErrorKind::Damaged) => Self::Damaged,
+            (_, ErrorKind::Unsupported | ErrorKind::KdfLimit) => Self::Unsupported,
+            (_, ErrorKind::Io | ErrorKind::InvalidInput) => Self::Failed,
+        }
+    }
+}

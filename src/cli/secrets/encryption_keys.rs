@@ -1,0 +1,112 @@
+//! The new secrets, once every prompt has been answered.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::key_file::distinct;
+use super::same::passphrase_of;
+use crate::cipher::Backend;
+use crate::cli::plugin;
+use crate::cli::program::SecretHandles;
+use crate::failure::{Result, UsageError};
+use crate::format::Header;
+use crate::history::snapshot::KeyDigest;
+use crate::kdf::{self, Cost, Params, scrubbed};
+use crate::key_diff::{Key, KeyComparer, KeyDiff};
+use crate::keys::plugin::{PLUGIN, PluginKey};
+use crate::keys::{Keyring, PASSPHRASE, Recipients, SLOT_TYPES, SYMMETRIC, SigningKey, SlotType};
+
+pub(crate) struct EncryptionKeys {
+    /// All but the plugins' keys and the passphrase, on which no work has been done yet.
+    pub(super) recipients: Recipients,
+    pub(super) plugins: Vec<PluginKey>,
+    pub(super) secret_handles: SecretHandles,
+    pub signer: Option<SigningKey>,
+    /// Those of the secrets that can also open a file.
+    pub keyring: Keyring,
+    pub(super) cost: Cost,
+    /// A mirror's Argon2 salt, which its new files share.
+    pub(super) shared_params: Option<Params>,
+}
+
+impl EncryptionKeys {
+    /// A digest of the keys and the signer, in any order. Of a passphrase it takes only that there is one.
+    pub(crate) fn digest(&self, salt: [u8; 32]) -> KeyDigest {
+        let mut each = BTreeSet::new();
+        let mut add = |kind: u8, identifier: &[u8]| {
+            let mut digest = [0; 32];
+            scrubbed(|| {
+                kdf::hkdf(identifier, &[b"aegis-enc history key", &salt, &[kind]], &mut digest)
+            });
+            each.insert(digest);
+        };
+        for key in self.recipients.as_slice() {
+            add(key.slot_type().number, key.identifier());
+        }
+        for key in &self.plugins {
+            add(PLUGIN.number, key.text.as_bytes());
+        }
+        if self.keyring.passphrase.is_some() {
+            add(PASSPHRASE.number, &[]);
+        }
+        if let Some(signer) = &self.signer {
+            add(0, signer.public.fingerprint().as_bytes());
+        }
+        KeyDigest { salt, digest: blake3::hash(Vec::from_iter(each).as_flattened()).into() }
+    }
+
+    /// Runs each plugin, and Argon2 if there is a passphrase.
+    pub(crate) fn recipients(&self) -> Result<Recipients> {
+        let mut recipients = self.recipients.clone();
+        for key in &self.plugins {
+            recipients
+                .add(Arc::new(plugin::wrap(key, &self.secret_handles)?))
+                .map_err(UsageError::Argument)?;
+        }
+        if let Some(passphrase) = &self.keyring.passphrase {
+            let params =
+                self.shared_params.map_or_else(|| Params::with_fresh_salt(self.cost), Ok)?;
+            recipients
+                .add(passphrase.recipient(params, self.keyring.kdf_limit)?)
+                .map_err(UsageError::Argument)?;
+        }
+        Ok(recipients)
+    }
+
+    /// Tries the secrets on an existing output, and names the kind of one that does not fit. One
+    /// that it has no slot for is only being added, provided that another opens it.
+    ///
+    /// If the passphrase fits at the same cost, new files will share that output's salt, so that
+    /// one run of Argon2 opens them all.
+    pub(crate) fn try_on(&mut self, header: &Header, backend: Backend) -> Option<&'static str> {
+        // No key is unlocked, and no token touched, only to be tried.
+        let mut secrets: Vec<Key> = Vec::new();
+        for key in distinct(&self.keyring.keys) {
+            secrets.push(Key::of(&*key.0.recipient(), Some(Keyring::of_key(&key))));
+        }
+        secrets.extend(passphrase_of(&self.keyring));
+        let KeyDiff { kept, added, lost, unknown, .. } =
+            KeyComparer::new(secrets, backend).compare(header);
+
+        let passphrase_opens = kept.has(&PASSPHRASE);
+        let fitting =
+            header.argon2_params().filter(|params| passphrase_opens && params.cost == self.cost);
+        self.shared_params = self.shared_params.or(fitting);
+
+        let a_key_opens = kept.total() > kept.count_of(&PASSPHRASE);
+        let a_key_may_open = a_key_opens || unknown.total() > unknown.count_of(&PASSPHRASE);
+        let is_swapped = |slot_type: &SlotType| added.has(slot_type) && lost.has(slot_type);
+        let has_new_key = added.total() > added.count_of(&PASSPHRASE);
+        if is_swapped(&PASSPHRASE) || added.has(&PASSPHRASE) && !a_key_opens {
+            Some("passphrase")
+        } else if is_swapped(&SYMMETRIC)
+            || has_new_key
+                && !a_key_may_open
+                && (!passphrase_opens || SLOT_TYPES.into_iter().any(is_swapped))
+        {
+            Some("key")
+        } else {
+            None
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! A history's directory, and what can be told of its files with no secret.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+
+use crate::disk::{DirectoryLock, Input, InputSource, NoObserver, Observer};
+use crate::error::{Error, ErrorKind};
+use crate::failure::{About, DiskError, Failure, HistoryError, Result};
+use crate::file::{self, Layer, OnDamage, Opened, Serial, WHOLE};
+use crate::format::{Header, Strictness};
+use crate::history::snapshot::{Part, PartId, RunId, Snapshot};
+use crate::name::Name;
+use crate::os::Directory;
+
+/// The snapshots and parts that a directory had when it was listed, oldest first.
+pub(crate) struct History {
+    pub directory: PathBuf,
+    pub snapshots: Vec<RunId>,
+    pub(super) parts: Vec<PartId>,
+    /// The names in the directory that are neither.
+    pub others: Vec<PathBuf>,
+}
+
+/// What a file's header and length claim.
+pub(crate) struct FileInfo {
+    pub header: Header,
+    pub(super) layer: Layer,
+    /// The length is `None` if no whole file has it, or if parity has lost blocks past repair.
+    pub(super) plaintext_len: Option<u64>,
+}
+
+impl FileInfo {
+    /// The checksum that ends the header, in hex. No two files have the same.
+    pub(super) fn checksum(&self) -> String {
+        let bytes = self.header.bytes();
+        base16ct::lower::encode_string(&bytes[bytes.len() - 16..])
+    }
+}
+
+impl History {
+    pub(crate) fn empty(directory: &Path) -> Self {
+        Self {
+            directory: directory.into(),
+            snapshots: Vec::new(),
+            parts: Vec::new(),
+            others: Vec::new(),
+        }
+    }
+
+    pub(crate) fn list(directory: &Path) -> Result<Self> {
+        let names = Directory::open_path(directory).and_then(|open| open.names());
+        let mut history = Self::empty(directory);
+        for name in names.map_err(DiskError::Open).about(&Name::of(directory))? {
+            let text = name.to_str().unwrap_or_default();
+            if let Some(id) = RunId::of_snapshot(text) {
+                history.snapshots.push(id);
+            } else if let Some(id) = PartId::parse(text) {
+                history.parts.push(id);
+            } else {
+                history.others.push(directory.join(name));
+            }
+        }
+        history.snapshots.sort_unstable();
+        history.parts.sort_unstable();
+        Ok(history)
+    }
+
+    /// Keeps every other `backup` and `prune` of this machine out of `directory`.
+    pub(crate) fn lock(directory: &Path) -> Result<DirectoryLock> {
+        let name = Name::of(directory);
+        let lock = DirectoryLock::take(directory).map_err(DiskError::Open).about(&name)?;
+        lock.ok_or(HistoryError::Busy).about(&name)
+    }
+
+    pub(crate) fn name(&self) -> Name {
+        Name::of(&self.directory)
+    }
+
+    pub(crate) fn next_id(&self) -> Result<RunId> {
+        let runs = self.snapshots.iter().chain(self.parts.iter().map(|part| &part.run));
+        let highest = runs.map(|run| run.count).max().unwrap_or(0);
+        Ok(RunId {
+            count: highest.checked_add(1).ok_or(HistoryError::CountUsedUp).about(&self.name())?,
+            time: Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default(),
+            random: getrandom::u32().map_err(Error::Random)?,
+        })
+    }
+
+    pub(crate) fn snapshot_path(&self, id: &RunId) -> PathBuf {
+        self.directory.join(id.snapshot_name())
+    }
+
+    pub(crate) fn part_path(&self, id: &PartId) -> PathBuf {
+        self.directory.join(id.to_string())
+    }
+
+    pub(crate) fn newest_part(&self) -> Option<PathBuf> {
+        self.parts.last().map(|id| self.part_path(id))
+    }
+
+    /// The paths of the snapshots and parts.
+    pub(crate) fn files(&self) -> impl Iterator<Item = PathBuf> {
+        let snapshots = self.snapshots.iter().map(|id| self.snapshot_path(id));
+        snapshots.chain(self.parts.iter().map(|id| self.part_path(id)))
+    }
+
+    /// Opens one of the history's files, and does not wait if a FIFO has been put in its place.
+    pub(crate) fn open<'a>(path: &Path, observer: &'a dyn Observer) -> Result<Input<'a>> {
+        let source = InputSource::File { path: path.into(), depth: 0, id: None };
+        Input::open(&source, observer).map_err(|failure| match failure.cause() {
+            Failure::Disk(DiskError::Open(error)) if error.kind() == io::ErrorKind::NotFound => {
+                Failure::new(&source.name(), HistoryError::PartMissing)
+            }
+            _ => failure,
+        })
+    }
+
+    pub(crate) fn read_info(path: &Path) -> Result<FileInfo> {
+        let name = Name::of(path);
+        let mut locked =
+            file::open(Self::open(path, &NoObserver)?, Strictness::Strict).about(&name)?;
+        let frames_len = locked.frames.count_rest().about(&name)?;
+        let is_sound = locked.frames.health().is_none_or(|health| health.is_repairable());
+        let plaintext_len = locked.header.layout.plaintext_len(frames_len).filter(|_| is_sound);
+        Ok(FileInfo { layer: locked.frames.layer(), header: locked.header, plaintext_len })
+    }
+
+    /// Checks that a part is there, with a sound header and the right length.
+    pub(crate) fn check_part(&self, part: &Part) -> Result<FileInfo> {
+        let path = self.part_path(&part.id);
+        let info = Self::read_info(&path)?;
+        if info.plaintext_len != Some(part.plaintext_len) {
+            return Err(Failure::new(&Name::of(&path), HistoryError::PartUnlike));
+        }
+        Ok(info)
+    }
+}
+
+/// Reads the snapshot whose file is named for `id`.
+pub(crate) fn read_snapshot(opened: &mut Opened<Input<'_>>, id: &RunId) -> Result<Snapshot> {
+    let (name, mut plaintext) = (opened.stored().name.clone(), Vec::new());
+    opened.copy_to(&mut plaintext, WHOLE, OnDamage::Stop, Serial).about(&name)?;
+    let snapshot = Snapshot::parse(&plaintext).about(&name)?;
+    if snapshot.head.id != *id {
+        return Err(Failure::new(&name, HistoryError::Renamed(snapshot.head.id.to_string())));
+    }
+    Ok(snapshot)
+}
+
+/// Whether a file has failed for a reason that says nothing against it, such as its mode or our keys.
+pub(super) fn is_unavailable(failure: &Failure) -> bool {
+    match failure.cause() {
+        Failure::Library(error) => error.kind() != ErrorKind::Damaged,
+        cause => matches!(cause, Failure::Disk(_)),
+    }
+}

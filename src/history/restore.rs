@@ -1,0 +1,291 @@
+//! Giving out a snapshot's tree as the events of an archive, with each part read once.
+//!
+//! Folders and whatever needs no part come first, and then the files.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ops::Range;
+
+use super::parts::{PartCondition, PartReader};
+use crate::archive::{
+    ContentHasher, Entry, EntryKind, Event, Purpose, Selection, Stopped, Visit, components,
+};
+use crate::failure::HistoryError;
+use crate::folder::PartEvent;
+use crate::history::snapshot::{Item, ItemKind, PartId, Snapshot};
+
+/// Contents that several files need are kept in memory up to this size. Larger ones are read again.
+const MAX_KEPT_LEN: u64 = 16 << 20;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Order {
+    OfParts,
+    /// Files that are printed must come as they are listed, even if a part is then read again.
+    OfSnapshot,
+}
+
+/// What a restore could not give.
+#[derive(Default)]
+pub(crate) struct RestoreProblems<'s> {
+    /// The wanted items that could not be read when the snapshot was made.
+    pub unreadable: Vec<&'s Item>,
+    pub has_damage: bool,
+}
+
+/// A file or symbolic link, with the names under which it is wanted.
+struct RequestedFile<'s> {
+    origin: &'s Item,
+    first_name: &'s [u8],
+    other_names: Vec<&'s Item>,
+    /// Counts the sources up to the one that the file is in.
+    source: u32,
+    is_given: bool,
+}
+
+impl RequestedFile<'_> {
+    fn entry(&self) -> Entry {
+        Entry { path: self.first_name.into(), ..self.origin.entry() }
+    }
+
+    fn links(&self) -> impl Iterator<Item = Entry> {
+        self.other_names.iter().map(|name| Entry { link: self.first_name.into(), ..name.entry() })
+    }
+
+    fn end(&mut self, visit: Visit<'_>) -> Result<(), Stopped> {
+        self.is_given = true;
+        visit(Event::End)?;
+        for link in self.links() {
+            visit(Event::Start(link))?;
+            visit(Event::End)?;
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn restore<'s>(
+    snapshot: &'s Snapshot,
+    reader: &PartReader<'_>,
+    selection: &mut Selection<'_>,
+    purpose: Purpose,
+    order: Order,
+    visit: Visit<'_>,
+) -> Result<RestoreProblems<'s>, Stopped> {
+    let mut problems = RestoreProblems::default();
+    let mut wanted = choose(snapshot, selection, purpose, &mut problems.unreadable, visit)?;
+    let part_of = |file: &RequestedFile<'_>| file.origin.stored_at().map(|(part, _)| **part);
+    match order {
+        Order::OfParts => wanted.sort_by_key(part_of),
+        Order::OfSnapshot => wanted.sort_by_key(|file| part_of(file).is_some()),
+    }
+    let are_read_together = |one: &RequestedFile<'_>, next: &RequestedFile<'_>| {
+        // A part holds each source's files in the walk's order.
+        let are_in_order =
+            || one.source == next.source && components(member(one)).lt(components(member(next)));
+        part_of(one) == part_of(next) && (order == Order::OfParts || are_in_order())
+    };
+    for files in wanted.chunk_by_mut(are_read_together) {
+        files.sort_by_key(member);
+        if let Some(part) = part_of(&files[0]) {
+            problems.has_damage |=
+                give_part(reader, &part, files, visit)? == PartCondition::Damaged;
+            continue;
+        }
+        for file in files {
+            visit(Event::Start(file.entry()))?;
+            file.end(visit)?;
+        }
+    }
+    Ok(problems)
+}
+
+/// Hands on the folders, or for a listing everything, and returns the files that are still to come.
+fn choose<'s>(
+    snapshot: &'s Snapshot,
+    selection: &mut Selection<'_>,
+    purpose: Purpose,
+    unreadable: &mut Vec<&'s Item>,
+    visit: Visit<'_>,
+) -> Result<Vec<RequestedFile<'s>>, Stopped> {
+    let items = &snapshot.items;
+    let (origins, is_replaced) = trace(items);
+    let tops: HashSet<&[u8]> =
+        snapshot.head.sources.iter().map(|source| &source.stored[..]).collect();
+    let mut source = 0;
+    let (mut wanted, mut by_origin) = (Vec::<RequestedFile<'s>>::new(), Vec::<Option<u32>>::new());
+    by_origin.resize(items.len(), None);
+    for (index, item) in items.iter().enumerate().filter(|(index, _)| !is_replaced[*index]) {
+        source += u32::from(tops.contains(&*item.path));
+        let mut entry = item.entry();
+        if item.kind == ItemKind::Unreadable
+            && origins.get(&index).is_some_and(|same| items[*same].kind == ItemKind::Directory)
+        {
+            // A pattern that excludes only directories excludes this too.
+            entry.kind = EntryKind::Directory;
+        }
+        if !selection.admits(&entry) {
+            if item.kind == ItemKind::Directory && selection.is_parent(&entry) {
+                visit(Event::Parent(entry))?;
+            }
+        } else if item.kind == ItemKind::Unreadable {
+            unreadable.push(item);
+        } else if purpose == Purpose::List {
+            visit(Event::Start(entry))?;
+        } else if item.kind == ItemKind::Directory {
+            visit(Event::Start(entry))?;
+            visit(Event::End)?;
+        } else {
+            let origin = origins.get(&index).copied().unwrap_or(index);
+            if let Some(known) = by_origin[origin] {
+                wanted[known as usize].other_names.push(item);
+            } else {
+                by_origin[origin] = Some(wanted.len() as u32);
+                wanted.push(RequestedFile {
+                    origin: &items[origin],
+                    first_name: &item.path,
+                    other_names: Vec::new(),
+                    source,
+                    is_given: false,
+                });
+            }
+        }
+    }
+    Ok(wanted)
+}
+
+/// For each hard link or unreadable item, the earlier item that it speaks of; and for each item,
+/// whether a later one has its path.
+fn trace(items: &[Item]) -> (BTreeMap<usize, usize>, Vec<bool>) {
+    let (mut origins, mut is_replaced) = (BTreeMap::new(), vec![false; items.len()]);
+    let mut latest: HashMap<&[u8], usize> = HashMap::with_capacity(items.len());
+    for (index, item) in items.iter().enumerate() {
+        if item.kind == ItemKind::Unreadable {
+            origins.extend(latest.get(&*item.path).map(|same| (index, *same)));
+            continue;
+        }
+        if item.kind == ItemKind::HardLink
+            && let Some(target) = latest.get(&*item.link)
+        {
+            origins.insert(index, *origins.get(target).unwrap_or(target));
+        }
+        if let Some(earlier) = latest.insert(&item.path, index) {
+            is_replaced[earlier] = true;
+        }
+    }
+    (origins, is_replaced)
+}
+
+fn member<'s>(file: &RequestedFile<'s>) -> &'s [u8] {
+    file.origin.stored_at().map_or(&[], |(_, member)| member)
+}
+
+/// Gives out `files`, which are sorted by their names in `part`, and reports those that are lost.
+fn give_part(
+    reader: &PartReader<'_>,
+    part: &PartId,
+    files: &mut [RequestedFile<'_>],
+    visit: Visit<'_>,
+) -> Result<PartCondition, Stopped> {
+    let mut names: Vec<&[u8]> = files.iter().map(member).collect();
+    names.dedup();
+    let mut condition = PartCondition::Sound;
+    while !names.is_empty() {
+        let mut pass = PartPass { files, current: None, again: Vec::new() };
+        let found = reader.read(part, &names, &mut |event| pass.take(event, visit))?;
+        names = pass.again;
+        if condition != PartCondition::Damaged && found != PartCondition::Sound {
+            condition = found;
+        }
+    }
+    if let PartCondition::Repaired(health) = condition {
+        reader.sink.on_part(&reader.name(part), PartEvent::Repaired(health));
+    }
+    for file in files.iter().filter(|file| !file.is_given) {
+        if !matches!(condition, PartCondition::Damaged | PartCondition::Unavailable) {
+            condition = reader.report(part, HistoryError::PartUnlike);
+        }
+        for entry in [file.entry()].into_iter().chain(file.links()) {
+            visit(Event::Lost(entry))?;
+        }
+    }
+    Ok(condition)
+}
+
+/// One reading of a part.
+struct PartPass<'p, 's> {
+    files: &'p mut [RequestedFile<'s>],
+    current: Option<CurrentMember>,
+    /// The large contents that more files need than this reading could serve.
+    again: Vec<&'s [u8]>,
+}
+
+/// The contents that are being read.
+struct CurrentMember {
+    /// The files that need them. The first gets them as they come.
+    files: Range<usize>,
+    hasher: ContentHasher,
+    /// A copy for the other files, if there are any and the contents are small.
+    kept: Option<Vec<(u64, Vec<u8>)>>,
+}
+
+impl PartPass<'_, '_> {
+    fn take(&mut self, event: Event<'_>, visit: Visit<'_>) -> Result<(), Stopped> {
+        match event {
+            Event::Start(entry) => self.start(&entry, visit),
+            Event::Data(offset, bytes) => {
+                let Some(current) = &mut self.current else { return Ok(()) };
+                current.hasher.add(offset, bytes);
+                if let Some(kept) = &mut current.kept {
+                    kept.push((offset, bytes.into()));
+                }
+                visit(Event::Data(offset, bytes))
+            }
+            Event::End => self.current.take().map_or(Ok(()), |current| self.end(current, visit)),
+            _ => Ok(()),
+        }
+    }
+
+    fn start(&mut self, entry: &Entry, visit: Visit<'_>) -> Result<(), Stopped> {
+        self.current = None;
+        let name = &entry.path[..];
+        let first = self
+            .files
+            .partition_point(|file| member(file) < name || member(file) == name && file.is_given);
+        let files = first..self.files.partition_point(|file| member(file) <= name);
+        if files.is_empty()
+            || entry.kind != EntryKind::File
+            || entry.size != self.files[first].origin.size
+        {
+            return Ok(());
+        }
+        let kept = (files.len() > 1 && entry.size <= MAX_KEPT_LEN).then(Vec::new);
+        self.current = Some(CurrentMember { files, hasher: ContentHasher::default(), kept });
+        visit(Event::Start(self.files[first].entry()))
+    }
+
+    /// A file whose hash differs gets no `End`, and so no name.
+    fn end(
+        &mut self,
+        CurrentMember { files, hasher, kept }: CurrentMember,
+        visit: Visit<'_>,
+    ) -> Result<(), Stopped> {
+        let size = self.files[files.start].origin.size;
+        let hash = hasher.finish(size);
+        for index in files.clone() {
+            let file = &mut self.files[index];
+            if (file.origin.size, file.origin.hash()) != (size, Some(&hash)) {
+                break;
+            }
+            if index > files.start {
+                let Some(pieces) = &kept else {
+                    self.again.push(member(file));
+                    break;
+                };
+                visit(Event::Start(file.entry()))?;
+                for (offset, bytes) in pieces {
+                    visit(Event::Data(*offset, bytes))?;
+                }
+            }
+            file.end(visit)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,98 @@
+//! The state file, which stands in for the last snapshot on a machine that cannot open that.
+//!
+//! It is a line of ours, a line of JSON and the snapshot's plaintext. It is only a cache: a version
+//! that cannot read it makes a full backup.
+
+use std::collections::BTreeMap;
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+
+use super::History;
+use crate::disk::{
+    Committer, ContentKind, Durability, NoObserver, Observer, Output, Target, WritePolicy,
+};
+use crate::error::Error;
+use crate::failure::{About, DiskError, Result};
+use crate::history::snapshot::RunId;
+use crate::os::Directory;
+
+const MAGIC: &[u8] = b"aegis-enc state 1\n";
+
+pub(crate) struct State {
+    /// The checksum of each part's header, and the hash of the snapshot's whole file, by name.
+    pub checksums: BTreeMap<String, String>,
+    pub plaintext: Vec<u8>,
+}
+
+impl State {
+    /// Returns `None` if the file is missing, or is not a state.
+    pub(crate) fn read(target: &Target) -> Result<Option<Self>> {
+        if !Self::is_at(target)? {
+            return Ok(None);
+        }
+        let mut bytes = read_start(target, u64::MAX)?;
+        let Some(line) = bytes.split_inclusive(|byte| *byte == b'\n').nth(1) else {
+            return Ok(None);
+        };
+        let Ok(checksums) = serde_json::from_slice(line) else { return Ok(None) };
+        bytes.drain(..MAGIC.len() + line.len());
+        Ok(Some(Self { checksums, plaintext: bytes }))
+    }
+
+    /// Whether the history still has the very snapshot that this state was written for, undamaged.
+    pub(crate) fn fits(&self, history: &History, id: &RunId) -> bool {
+        let hash = Self::hash_of(&history.snapshot_path(id));
+        hash.is_ok_and(|hash| self.checksums.get(&id.snapshot_name()) == Some(&hash))
+    }
+
+    pub(super) fn hash_of(snapshot: &Path) -> Result<String> {
+        Ok(History::open(snapshot, &NoObserver)?.hash()?.to_string())
+    }
+
+    pub(crate) fn is_at(target: &Target) -> Result<bool> {
+        Ok(read_start(target, MAGIC.len() as u64)? == MAGIC)
+    }
+
+    pub(crate) fn is_in(mut file: impl Read) -> bool {
+        let mut start = [0; MAGIC.len()];
+        file.read_exact(&mut start).is_ok() && start == MAGIC
+    }
+
+    /// Moves what is at `target` to a new name if it is not a state, and returns that name. A state
+    /// that is badly damaged cannot be told from a file that was named by mistake.
+    pub(crate) fn set_other_file_aside(target: &Target) -> Result<Option<PathBuf>> {
+        let Some(path) = target.path() else { return Ok(None) };
+        if MAGIC.starts_with(&read_start(target, MAGIC.len() as u64)?) {
+            return Ok(None);
+        }
+        let aside = path
+            .with_added_extension(format!("old-{:08x}", getrandom::u32().map_err(Error::Random)?));
+        Directory::default().rename(path, &aside).map_err(DiskError::Rename).about(&target.name)?;
+        Ok(Some(aside))
+    }
+
+    pub(crate) fn write(
+        &self,
+        target: &Target,
+        durability: Durability,
+        observer: &dyn Observer,
+    ) -> Result<()> {
+        let mut output =
+            Output::open(target, WritePolicy::new(ContentKind::Plaintext, durability, true), None)?;
+        let checksums = format!("{}\n", serde_json::json!(self.checksums));
+        for bytes in [MAGIC, checksums.as_bytes(), &self.plaintext] {
+            output.write_all(bytes).map_err(Error::write).about(&target.name)?;
+        }
+        Committer::new(durability, observer).commit_alone(output.finish()?)
+    }
+}
+
+/// A missing file reads as an empty one.
+fn read_start(target: &Target, most: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if target.existing.is_some() {
+        let read = target.open_existing().and_then(|file| file.take(most).read_to_end(&mut bytes));
+        read.map_err(DiskError::Open).about(&target.name)?;
+    }
+    Ok(bytes)
+}
