@@ -43,7 +43,13 @@ mod history;
 #[cfg(feature = "cli")]
 mod key_diff;
 #[cfg(feature = "cli")]
+mod key_files;
+#[cfg(feature = "cli")]
+mod mirror;
+#[cfg(feature = "cli")]
 mod os;
+#[cfg(feature = "cli")]
+mod program;
 
 mod api;
 mod cipher;

@@ -3,11 +3,11 @@
 use std::collections::VecDeque;
 use std::io;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::thread::{self, JoinHandle};
+use std::thread::{self, JoinHandle, Scope};
 
 /// Runs `help` on up to `helpers` other threads while `work` runs on this one, and waits for all.
 ///
-/// A thread that cannot be started is done without, so `work` must be able to finish the job alone.
+/// A helper may fail to start, so `work` must be able to finish the job alone.
 pub(crate) fn with_helpers(helpers: usize, help: impl Fn() + Sync, work: impl FnOnce()) {
     thread::scope(|scope| {
         for _ in 0..helpers {
@@ -17,25 +17,80 @@ pub(crate) fn with_helpers(helpers: usize, help: impl Fn() + Sync, work: impl Fn
     });
 }
 
-/// Threads that do jobs in turn, and give them back in order. Each keeps a state `S` of its own.
+type Work<S, J> = fn(&mut S, &mut J) -> io::Result<()>;
+
+/// The one way to hand work to other threads: they take jobs in turn, and return them in order.
+/// Each thread keeps a state `S` of its own.
 ///
-/// A thread starts with its first job. If none is wanted or can be started, the caller does the work.
+/// If no thread is wanted, or none can be started, the caller does the work.
 pub(crate) struct Workers<S, J> {
     lanes: Vec<Lane<S, J>>,
+    /// Adds a lane when its first job comes, unless all lanes were made at the start.
+    add_lane: Option<fn(&mut Self)>,
     threads: usize,
-    work: fn(&mut S, &mut J) -> io::Result<()>,
+    work: Work<S, J>,
     given: usize,
     taken: usize,
 }
 
 enum Lane<S, J> {
-    Thread(Sender<J>, Receiver<io::Result<J>>, JoinHandle<()>),
-    Here(S, VecDeque<io::Result<J>>),
+    /// A scoped thread has no handle here, because its scope waits for it.
+    Thread {
+        jobs: Sender<J>,
+        done: Receiver<io::Result<J>>,
+        handle: Option<JoinHandle<()>>,
+    },
+    Caller {
+        state: S,
+        done: VecDeque<io::Result<J>>,
+    },
 }
 
 impl<S: Default + 'static, J: Send + 'static> Workers<S, J> {
-    pub(crate) fn new(threads: usize, work: fn(&mut S, &mut J) -> io::Result<()>) -> Self {
-        Self { lanes: Vec::new(), threads, work, given: 0, taken: 0 }
+    pub(crate) fn new(threads: usize, work: Work<S, J>) -> Self {
+        Self {
+            lanes: Vec::new(),
+            add_lane: Some(Self::add_lane),
+            threads,
+            work,
+            given: 0,
+            taken: 0,
+        }
+    }
+
+    fn add_lane(&mut self) {
+        let (jobs, to_do) = mpsc::channel();
+        let (finished, done) = mpsc::channel();
+        let work = self.work;
+        let run = move || serve(S::default(), work, to_do, finished);
+        let handle = if self.threads > 0 { thread::Builder::new().spawn(run).ok() } else { None };
+        self.lanes.push(match handle {
+            Some(_) => Lane::Thread { jobs, done, handle },
+            None => Lane::Caller { state: S::default(), done: VecDeque::new() },
+        });
+    }
+}
+
+impl<S, J: Send> Workers<S, J> {
+    /// Starts one thread, whose `state` may borrow from the caller.
+    pub(crate) fn scoped<'scope>(
+        scope: &'scope Scope<'scope, '_>,
+        state: S,
+        work: Work<S, J>,
+    ) -> Self
+    where
+        S: Send + Clone + 'scope,
+        J: 'scope,
+    {
+        let (jobs, to_do) = mpsc::channel();
+        let (finished, done) = mpsc::channel();
+        let threads_state = state.clone();
+        let run = move || serve(threads_state, work, to_do, finished);
+        let lane = match thread::Builder::new().spawn_scoped(scope, run) {
+            Ok(_) => Lane::Thread { jobs, done, handle: None },
+            Err(_) => Lane::Caller { state, done: VecDeque::new() },
+        };
+        Self { lanes: vec![lane], add_lane: None, threads: 1, work, given: 0, taken: 0 }
     }
 
     pub(crate) fn threads(&self) -> usize {
@@ -44,13 +99,16 @@ impl<S: Default + 'static, J: Send + 'static> Workers<S, J> {
 
     pub(crate) fn give(&mut self, mut job: J) {
         let index = self.given % self.threads.max(1);
-        if index == self.lanes.len() {
-            let thread = if self.threads > 0 { self.start_thread().ok() } else { None };
-            self.lanes.push(thread.unwrap_or_else(|| Lane::Here(S::default(), VecDeque::new())));
+        if index == self.lanes.len()
+            && let Some(add_lane) = self.add_lane
+        {
+            add_lane(self);
         }
         match &mut self.lanes[index] {
-            Lane::Thread(jobs, ..) => jobs.send(job).expect("a worker has panicked"),
-            Lane::Here(state, done) => done.push_back((self.work)(state, &mut job).map(|()| job)),
+            Lane::Thread { jobs, .. } => jobs.send(job).expect("a worker has panicked"),
+            Lane::Caller { state, done } => {
+                done.push_back((self.work)(state, &mut job).map(|()| job))
+            }
         }
         self.given += 1;
     }
@@ -61,26 +119,25 @@ impl<S: Default + 'static, J: Send + 'static> Workers<S, J> {
             return Ok(None);
         }
         let done = match &mut self.lanes[self.taken % self.threads.max(1)] {
-            Lane::Thread(_, done, _) => done.recv().ok(),
-            Lane::Here(_, done) => done.pop_front(),
+            Lane::Thread { done, .. } => done.recv().ok(),
+            Lane::Caller { done, .. } => done.pop_front(),
         };
         self.taken += 1;
         done.expect("a worker has panicked").map(Some)
     }
+}
 
-    /// The thread ends once its channels are closed.
-    fn start_thread(&self) -> io::Result<Lane<S, J>> {
-        let ((jobs, to_do), (finished, done), work) =
-            (mpsc::channel::<J>(), mpsc::channel(), self.work);
-        let thread = thread::Builder::new().spawn(move || {
-            let mut state = S::default();
-            for mut job in to_do {
-                if finished.send(work(&mut state, &mut job).map(|()| job)).is_err() {
-                    break;
-                }
-            }
-        })?;
-        Ok(Lane::Thread(jobs, done, thread))
+/// The loop of one thread, which ends once either of its channels is closed.
+fn serve<S, J>(
+    mut state: S,
+    work: Work<S, J>,
+    to_do: Receiver<J>,
+    finished: Sender<io::Result<J>>,
+) {
+    for mut job in to_do {
+        if finished.send(work(&mut state, &mut job).map(|()| job)).is_err() {
+            break;
+        }
     }
 }
 
@@ -88,9 +145,10 @@ impl<S, J> Drop for Workers<S, J> {
     /// Waits for the threads, so that any secret in a job is wiped before the program ends.
     fn drop(&mut self) {
         for lane in self.lanes.drain(..) {
-            if let Lane::Thread(jobs, done, thread) = lane {
-                drop((jobs, done));
-                let _ = thread.join();
+            if let Lane::Thread { jobs, done, handle: Some(handle) } = lane {
+                drop(jobs);
+                drop(done);
+                let _ = handle.join();
             }
         }
     }

@@ -3,8 +3,7 @@
 use std::io::{self, IoSlice, Write};
 
 use crate::archive;
-use crate::cli::messages::Status;
-use crate::failure::Failure;
+use crate::failure::{Failure, Status};
 
 /// Passes everything on, and looks at the first bytes.
 pub(crate) struct ArchiveDetector<W> {
@@ -21,7 +20,7 @@ impl<W> ArchiveDetector<W> {
 
 /// Makes the hint for damage fit an archive, if that is what the file is.
 pub(crate) fn of_archive_if(is_archive: bool, failure: Failure) -> Failure {
-    if is_archive && Status::of(&failure) == Status::Damaged {
+    if is_archive && failure.status() == Status::Damaged {
         Failure::OfArchive(failure.into())
     } else {
         failure

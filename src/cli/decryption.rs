@@ -2,17 +2,17 @@
 
 use crate::cli::args::{InputArgs, SecretArgs, TrustArgs};
 use crate::cli::context::Context;
-use crate::cli::messages::{Console, OTHER_TEXT, Status};
+use crate::cli::messages::{Console, OTHER_TEXT};
 use crate::cli::secrets::{DecryptionKeys, OldSecrets, SecretReader};
 use crate::disk::{Input, Target};
 use crate::error::{Error, ErrorKind, HeaderError};
-use crate::failure::{Failure, PlanError, Result, VerifyError};
+use crate::failure::{Failure, PlanError, Result, Status, VerifyError};
 use crate::file::{self, Locked, Opened};
-use crate::folder::{InputSpec, Job, Plan};
+use crate::folder::{InputSpec, Inputs, Job, Sink};
 use crate::format::Strictness;
 use crate::name::Name;
 
-/// The secrets that need no person have been read, and a plan can be made.
+/// The secrets that need no prompt have been read, and the inputs can be listed.
 pub(crate) struct DecryptionSetup<'a> {
     pub secret_reader: SecretReader<'a>,
     pub secrets: OldSecrets,
@@ -28,43 +28,43 @@ impl<'a> DecryptionSetup<'a> {
         context: &Context<'a>,
     ) -> Result<Self> {
         let mut secret_reader = SecretReader::for_inputs(inputs, secrets, context)?;
-        Ok(Self {
-            secrets: OldSecrets::read(secrets, trust, &mut secret_reader)?,
-            secret_reader,
-            strictness,
-        })
+        let secrets = OldSecrets::read(secrets, trust, &mut secret_reader)?;
+        Ok(Self { secrets, secret_reader, strictness })
     }
 
-    pub(crate) fn given(&self, inputs: &InputArgs) -> Result<InputSpec> {
-        inputs.given(&self.secret_reader.files, self.secret_reader.context.console)
+    pub(crate) fn input_spec(&self, inputs: &InputArgs) -> Result<InputSpec> {
+        inputs.spec(&self.secret_reader.files, self.secret_reader.context.console)
     }
 
-    /// Prompts for what the inputs of `plan` need. Returns `None` if no input is left.
-    pub(crate) fn ask<T>(self, plan: &mut Plan<'_, T>) -> Result<Option<FileOpener<'a>>> {
-        self.ask_as("Passphrase", false, plan)
+    pub(crate) fn list<'s>(&self, inputs: &InputArgs, sink: &'s dyn Sink) -> Result<Inputs<'s>> {
+        Ok(Inputs::list(&self.input_spec(inputs)?, sink))
     }
 
-    /// The same with another label. Nobody types anything for inputs that cannot be read, so their
-    /// headers are checked first if this prompts, or if `has_later_prompt`.
+    /// Prompts for the secrets that `inputs` need. Returns `None` if no input is left.
+    pub(crate) fn ask<T>(self, inputs: &mut Inputs<'_, T>) -> Result<Option<FileOpener<'a>>> {
+        self.ask_as("Passphrase", false, inputs)
+    }
+
+    /// Like [`Self::ask`], with another label for the prompt.
+    ///
+    /// Nobody should type anything for inputs that cannot be read. So the headers are checked first
+    /// if this may prompt, or if the caller `has_later_prompt`.
     pub(crate) fn ask_as<T>(
         self,
         label: &str,
         has_later_prompt: bool,
-        plan: &mut Plan<'_, T>,
+        inputs: &mut Inputs<'_, T>,
     ) -> Result<Option<FileOpener<'a>>> {
         let Self { secret_reader, secrets, strictness } = self;
         let mut headers = Vec::new();
         if has_later_prompt || secrets.may_prompt(&secret_reader) {
-            headers = plan.check_headers(strictness);
+            headers = inputs.check_headers(strictness);
         }
-        if plan.jobs.is_empty() {
+        if inputs.jobs.is_empty() {
             return Ok(None);
         }
-        Ok(Some(FileOpener {
-            keys: secrets.complete(label, &headers, &secret_reader)?,
-            secret_reader,
-            strictness,
-        }))
+        let keys = secrets.complete(label, &headers, &secret_reader)?;
+        Ok(Some(FileOpener { keys, secret_reader, strictness }))
     }
 }
 
@@ -76,6 +76,10 @@ pub(crate) struct FileOpener<'a> {
 }
 
 impl<'a> FileOpener<'a> {
+    pub(crate) fn console(&self) -> &'a Console {
+        self.secret_reader.context.console
+    }
+
     pub(crate) fn open<'j, T>(&self, job: &mut Job<'j, T>) -> Result<Opened<Input<'j>>>
     where
         'a: 'j,
@@ -87,7 +91,7 @@ impl<'a> FileOpener<'a> {
     where
         'a: 'j,
     {
-        job.read_header(self.strictness, self.secret_reader.context.console)
+        job.read_header(self.strictness, self.console())
     }
 
     /// Unlocks a file, and tells of its sender and of damage to its header.
@@ -100,7 +104,7 @@ impl<'a> FileOpener<'a> {
             _ => failure,
         })?;
         if let Some(damage) = opened.report().header_damage {
-            self.secret_reader.context.console.damage(&name, damage);
+            self.console().damage(&name, damage);
         }
         Ok(opened)
     }
@@ -130,10 +134,10 @@ pub(crate) fn report_reading(console: &Console, name: &Name, report: &file::Read
 /// Refuses a standard output that the shell has pointed at an input, or at a secret's file.
 pub(crate) fn check_stdout(
     stdout: &Target,
-    plan: &Plan<'_, ()>,
+    inputs: &Inputs<'_>,
     secret_reader: &SecretReader<'_>,
 ) -> Result<()> {
-    if plan.reads(stdout) || stdout.is_among(&secret_reader.files) {
+    if inputs.contain(stdout) || stdout.is_among(&secret_reader.files) {
         return Err(Failure::new(&stdout.name, PlanError::OutputIsInput));
     }
     Ok(())

@@ -9,13 +9,13 @@ use std::{env, io, thread};
 
 use tempfile::TempDir;
 
-use super::program::{Program, SecretHandles};
 use crate::cli::messages::Console;
 use crate::error::os_message;
 use crate::failure::{About, DiskError, EditError, Failure, ProgramError, Result};
 use crate::folder::is_clutter;
 use crate::name::Name;
 use crate::os::{self, HeldSignals, KillScope, Kind};
+use crate::program::{Program, SecretHandles};
 
 const POLL: Duration = Duration::from_millis(20);
 /// An editor that is asked to end has this long to give the terminal back.
@@ -67,8 +67,9 @@ impl<'a> EditDirectory<'a> {
 
     /// The other files that the editor has left, which may hold text that is nowhere else.
     ///
-    /// Backups, named `*~`, hold only older text. So does a swap file, if the editor has ended well.
-    pub(super) fn other_files(&self, has_editor_succeeded: bool) -> Vec<PathBuf> {
+    /// Once the file itself has been saved, a backup named `*~` holds only older text. So does a swap
+    /// file, if the editor has ended well.
+    pub(super) fn other_files(&self, has_editor_succeeded: bool, was_saved: bool) -> Vec<PathBuf> {
         let mut files = Vec::new();
         let mut directories = vec![self.directory.path().to_owned()];
         while let Some(directory) = directories.pop() {
@@ -76,7 +77,7 @@ impl<'a> EditDirectory<'a> {
                 let path = entry.path();
                 let name = entry.file_name().to_string_lossy().into_owned();
                 let is_outdated =
-                    name.ends_with('~') || has_editor_succeeded && is_swap_file(&name);
+                    was_saved && name.ends_with('~') || has_editor_succeeded && is_swap_file(&name);
                 match os::stat_link(&path) {
                     Ok(stat) if stat.kind == Kind::Directory => directories.push(path),
                     _ if path == self.file || is_outdated || is_clutter(name.as_ref()) => {}
@@ -143,13 +144,16 @@ pub(super) fn run_editor(
 /// vim and neovim would copy text to their history, undo, backup and swap files on disk.
 ///
 /// `-n` keeps them from making a swap file at the start. The command runs after the user's own
-/// settings, and has the swap file made beside the plaintext.
+/// settings, and has the swap file made beside the plaintext. The autocommand overrules the user's own.
 fn with_private_options(line: OsString) -> OsString {
     const OPTIONS: &str = " -i NONE -n -c \"set nobackup nowritebackup directory=. updatecount=200\" \
-        -c \"silent! set noundofile viminfo=\"";
+        -c \"silent! set noundofile viminfo=\" \
+        -c \"autocmd BufWritePre,VimLeavePre * silent! set nobackup nowritebackup noundofile viminfo=\"";
     let Some(text) = line.to_str() else { return line };
     let mut end = 0;
-    loop {
+    let mut previous = "";
+    // The editor may follow other programs, as in `nice vim` or `xterm -e vim`.
+    while end < text.trim_end().len() {
         let rest = text[end..].trim_start();
         let word = match rest.chars().next() {
             Some(quote @ ('"' | '\'')) => {
@@ -158,15 +162,17 @@ fn with_private_options(line: OsString) -> OsString {
             _ => rest.split_whitespace().next().unwrap_or_default(),
         };
         end = text.len() - rest.len() + word.len();
-        if !matches!(word, "env" | "exec" | "command") && !word.contains('=') {
-            let is_vim = is_vim(word.trim_matches(['"', '\'']).as_ref());
-            return if is_vim {
-                [&text[..end], OPTIONS, &text[end..]].concat().into()
-            } else {
-                line
-            };
+        let is_options_value =
+            previous.starts_with("--") && previous.len() > 2 && !previous.contains('=');
+        if !is_options_value
+            && !word.contains('=')
+            && is_vim(word.trim_matches(['"', '\'']).as_ref())
+        {
+            return [&text[..end], OPTIONS, &text[end..]].concat().into();
         }
+        previous = word;
     }
+    line
 }
 
 /// `vi` and `editor` are often links to vim.

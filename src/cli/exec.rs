@@ -7,8 +7,8 @@ use std::process::Command;
 use std::time::Duration;
 use std::{env, thread};
 
-use super::program::Program;
 use super::secrets::SecretReader;
+use crate::program::Program;
 
 use crate::disk::{Input, InputSource};
 use crate::error::Error;

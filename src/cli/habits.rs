@@ -2,15 +2,15 @@
 
 use crate::cli::args::OutputArgs;
 use crate::cli::messages::Console;
-use crate::disk::{InputSource, Target, separate_stdout, starts_as_encrypted};
+use crate::disk::{InputSource, separate_stdout, starts_as_encrypted};
 use crate::folder::Plan;
 
 /// age writes a named input to standard output, so its users type `encrypt FILE > OUT`.
-pub(super) fn mention_unused_stdout(plan: &Plan<'_, Target>, args: &OutputArgs, console: &Console) {
+pub(super) fn mention_unused_stdout(plan: &Plan<'_>, args: &OutputArgs, console: &Console) {
     if args.given().is_none()
         && args.output_dir.is_none()
         && !args.dry_run
-        && let Some(job) = plan.jobs.iter().find(|job| job.target.path().is_some())
+        && let Some(job) = plan.inputs.jobs.iter().find(|job| job.target.path().is_some())
         && let Some(stdout) = separate_stdout()
         && !job.target.is_among(&stdout)
     {
@@ -18,13 +18,13 @@ pub(super) fn mention_unused_stdout(plan: &Plan<'_, Target>, args: &OutputArgs, 
             "the output goes to {}, and standard output gets nothing; -c writes there",
             job.target.name
         );
-        console.notice(&job.input.source.name(), notice);
+        console.notice(&job.name(), notice);
     }
 }
 
 /// A walk skips encrypted files by their names, so only the named inputs are looked at.
-pub(super) fn warn_of_encrypted_inputs(plan: &Plan<'_, Target>, console: &Console) {
-    for job in &plan.jobs {
+pub(super) fn warn_of_encrypted_inputs(plan: &Plan<'_>, console: &Console) {
+    for job in &plan.inputs.jobs {
         let source = &job.input.source;
         if matches!(source, InputSource::File { depth: 0, .. }) && starts_as_encrypted(source) {
             let warning = "it is encrypted already, and is now encrypted a second time\n\

@@ -11,20 +11,18 @@ mod exec;
 mod habits;
 mod histories;
 mod messages;
-mod packing;
 mod plugin;
-mod program;
 mod reporter;
 mod secrets;
 
 use std::process::ExitCode;
 
-use crate::failure::{Failure, Result};
+use crate::failure::{Failure, Result, Status};
 use crate::name::Name;
 use crate::os;
 use args::{Cli, Command};
 use context::Context;
-use messages::{Console, Status, Verbosity};
+use messages::{Console, Verbosity};
 
 pub(crate) fn main() -> ExitCode {
     os::prepare_process();

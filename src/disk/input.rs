@@ -147,6 +147,18 @@ impl<'a> Input<'a> {
         source::append(&mut span, &mut bytes, self.stat.len as usize).map(|_| bytes)
     }
 
+    /// The first 4 KiB of a regular file, read without moving on in it.
+    pub(crate) fn first_bytes(&self) -> Option<Zeroizing<Vec<u8>>> {
+        const LEN: usize = 4096;
+        if self.stat.kind != Kind::Regular || self.stat.len == 0 {
+            return None;
+        }
+        let mut bytes = Zeroizing::new(vec![0; LEN]);
+        let len = os::read_at(&self.file, &mut [IoSliceMut::new(&mut bytes)], 0).ok()?;
+        bytes.truncate(len);
+        Some(bytes)
+    }
+
     /// The BLAKE3 hash of all that is left.
     pub(crate) fn hash(mut self) -> Result<blake3::Hash> {
         let mut hasher = blake3::Hasher::new();

@@ -119,10 +119,15 @@ impl Target {
         )
     }
 
+    /// The regular file that is there now, if there is one, and its length.
+    pub(crate) fn existing_file(&self) -> Option<(InputSource, u64)> {
+        let stat = self.existing.filter(|stat| stat.kind == Kind::Regular)?;
+        Some((InputSource::File { path: self.path()?.into(), depth: 0, id: stat.id }, stat.len))
+    }
+
     /// Reads the header of the regular file that is there now, if there is one.
     pub(crate) fn peek(&self) -> Option<Result<Locked<Input<'static>>>> {
-        let stat = self.existing.filter(|stat| stat.kind == Kind::Regular)?;
-        Some(Input::peek(&InputSource::File { path: self.path()?.into(), depth: 0, id: stat.id }))
+        self.existing_file().map(|(source, _)| Input::peek(&source))
     }
 
     /// Whether what is there now is a file with contents that are not one of our encrypted files.

@@ -1,4 +1,7 @@
-//! Everything that can end a command or one file of it, by subject.
+//! Everything that can end a command, or one file of it.
+//!
+//! A failure is a variant if a caller matches on it, or if several places raise it. Any other failure
+//! is a [`Message`], which is written where it happens.
 
 mod archive;
 mod command;
@@ -6,6 +9,7 @@ mod files;
 mod findings;
 mod history;
 mod slots;
+mod status;
 
 use std::io;
 
@@ -17,6 +21,7 @@ pub(crate) use files::{DiskError, PackError, PlanError, RestoreError};
 pub(crate) use findings::ParityFindings;
 pub(crate) use history::HistoryError;
 pub(crate) use slots::SlotSummary;
+pub(crate) use status::Status;
 
 use crate::cipher::BackendKind;
 use crate::error::Error;
@@ -58,6 +63,9 @@ pub(crate) enum Failure {
     #[error("the back end {} gives wrong results on this CPU, so nothing was done", .0.name())]
     FaultyBackend(BackendKind),
 
+    #[error("{}", .0.text)]
+    Message(Box<Message>),
+
     /// Says which file another failure concerns.
     #[error("{0}: {1}")]
     About(Name, Box<Failure>),
@@ -72,6 +80,14 @@ pub(crate) enum Failure {
     OfSnapshot(Box<Failure>),
 }
 
+/// A failure that is only printed. No caller needs to tell it from others, so it has no variant.
+#[derive(Debug)]
+pub(crate) struct Message {
+    status: Status,
+    text: String,
+    pub hint: Option<String>,
+}
+
 impl From<ArchiveError> for Failure {
     fn from(error: ArchiveError) -> Self {
         if let ArchiveError::Plaintext(error) = error { error.into() } else { Self::Archive(error) }
@@ -81,6 +97,32 @@ impl From<ArchiveError> for Failure {
 impl Failure {
     pub(crate) fn new(subject: &Name, failure: impl Into<Self>) -> Self {
         Self::About(subject.clone(), Box::new(failure.into()))
+    }
+
+    pub(crate) fn message(status: Status, text: impl Into<String>) -> Self {
+        Self::Message(Box::new(Message { status, text: text.into(), hint: None }))
+    }
+
+    /// The command line asks for something that cannot be done.
+    pub(crate) fn usage(text: impl Into<String>) -> Self {
+        Self::message(Status::Usage, text)
+    }
+
+    /// A failure with the general exit code.
+    pub(crate) fn general(text: impl Into<String>) -> Self {
+        Self::message(Status::Failed, text)
+    }
+
+    /// Adds the user's next step to a failure that [`Self::message`] has made.
+    pub(crate) fn with_hint(mut self, hint: impl Into<String>) -> Self {
+        if let Self::Message(message) = &mut self {
+            message.hint = Some(hint.into());
+        }
+        self
+    }
+
+    pub(crate) fn status(&self) -> Status {
+        Status::of(self)
     }
 
     pub(crate) fn of_new_secret(self) -> Self {

@@ -5,13 +5,11 @@ use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::pack::{SourceFile, stored_name};
-use super::walk::{Excludes, InputKind, Step, Walk, WalkEntry, has_gone};
-use super::{Sink, SourceRoot, SourceScanner, WalkEvent};
+use super::events::{Sink, WalkEvent};
+use super::pack::{SourceFile, SourcePath, SourceRoot, SourceScanner, stored_name};
+use super::walk::{Excludes, InputKind, Step, Walk, WalkEntry};
 use crate::archive::{ContentHasher, Entry, EntryKind, Event, Hash, components, normal};
 use crate::failure::{DiskError, Failure, Result};
-use crate::history::State;
-use crate::history::snapshot::SourcePath;
 use crate::name::Name;
 use crate::os::{self, Kind, Node};
 
@@ -35,30 +33,33 @@ pub(crate) enum Difference {
 
 type OnDifference<'a> = &'a mut dyn FnMut(Difference, &[u8]) -> Result<()>;
 
+/// Says whether a file is one that backups leave out on purpose, with nothing lost.
+pub(crate) type MayBeMissing = fn(&WalkEntry) -> bool;
+
 /// All that a backup holds, by the names that `pack` gives.
 #[derive(Default)]
 pub(crate) struct Inventory {
     /// Each thing comes with whether the source has its name too.
-    held: BTreeMap<Vec<u8>, (StoredEntry, bool)>,
+    stored: BTreeMap<Vec<u8>, (StoredEntry, bool)>,
     reading: Option<(Entry, ContentHasher)>,
 }
 
 impl Inventory {
-    pub(crate) fn insert(&mut self, name: &[u8], held: StoredEntry) {
-        self.held.insert(normal(name), (held, false));
+    pub(crate) fn insert(&mut self, name: &[u8], stored: StoredEntry) {
+        self.stored.insert(normal(name), (stored, false));
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.held.is_empty()
+        self.stored.is_empty()
     }
 
     fn get(&self, name: &[u8]) -> Option<&StoredEntry> {
-        self.held.get(&normal(name)).map(|(held, _)| held)
+        self.stored.get(&normal(name)).map(|(stored, _)| stored)
     }
 
     fn has_anything_in(&self, directory: &[u8]) -> bool {
         let below = if directory.is_empty() { Vec::new() } else { [directory, b"/"].concat() };
-        self.held.range(below.clone()..).next().is_some_and(|(next, _)| next.starts_with(&below))
+        self.stored.range(below.clone()..).next().is_some_and(|(next, _)| next.starts_with(&below))
     }
 
     /// Gives each root the name that the backup has for it, however its path is spelled now.
@@ -66,10 +67,10 @@ impl Inventory {
     pub(crate) fn rename_roots(&self, roots: &mut [SourceRoot], recorded: &[SourcePath]) {
         let has_parent = |name: &[u8]| {
             let parent = &name[..memchr::memrchr(b'/', name).unwrap_or(0)];
-            !name.is_empty() && self.held.contains_key(parent)
+            !name.is_empty() && self.stored.contains_key(parent)
         };
         let tops: Vec<&[u8]> =
-            self.held.keys().map(Vec::as_slice).filter(|name| !has_parent(name)).collect();
+            self.stored.keys().map(Vec::as_slice).filter(|name| !has_parent(name)).collect();
         let is_lone = roots.len() == 1;
         for root in roots {
             if let Some(name) = self.name_for(root, recorded, &tops, is_lone) {
@@ -94,7 +95,7 @@ impl Inventory {
             return Some(source.stored.clone());
         }
         let own = normal(&root.stored);
-        if self.held.contains_key(&own) || !own.is_empty() && self.has_anything_in(&own) {
+        if self.stored.contains_key(&own) || !own.is_empty() && self.has_anything_in(&own) {
             return None;
         }
         let full_names = [root.absolute().ok()?, real].map(|path| stored_name(&path));
@@ -122,7 +123,7 @@ impl Inventory {
             (Event::Data(offset, bytes), Some((_, hasher))) => hasher.add(offset, bytes),
             (Event::End, _) => {
                 let Some((entry, hasher)) = self.reading.take() else { return };
-                let held = match entry.kind {
+                let stored = match entry.kind {
                     EntryKind::File => StoredEntry::File(hasher.finish(entry.size)),
                     EntryKind::Directory => StoredEntry::Directory,
                     EntryKind::Symlink => StoredEntry::Symlink(entry.link),
@@ -131,43 +132,43 @@ impl Inventory {
                     }
                     EntryKind::Special => StoredEntry::Other,
                 };
-                self.insert(&entry.path, held);
+                self.insert(&entry.path, stored);
             }
             _ => {}
         }
     }
 
-    /// Takes the folders of `mirror`, which stands for `root`. Its files are the caller's to read.
+    /// Adds the folders of `mirror`, which stands for `root`. The caller reads the mirror's files.
     pub(crate) fn add_folders(&mut self, mirror: &Path, root: &SourceRoot, excludes: &Excludes) {
-        let Ok(mut walk) = Walk::of(mirror, excludes, InputKind::Ciphertext) else { return };
+        let Ok(walk) = Walk::of(mirror, excludes, InputKind::Ciphertext) else { return };
         self.insert(&root.stored, StoredEntry::Directory);
-        while let Some(step) = walk.next() {
-            if let Step::Entry(found) = step
-                && found.node.stat.kind == Kind::Directory
-                && walk.enter(&found).is_ok()
+        for step in walk {
+            if let Step::Entry(entry) = step
+                && entry.directory.is_some()
             {
-                self.insert(&root.stored_name_of(&found.relative), StoredEntry::Directory);
+                self.insert(&root.stored_name_of(&entry.relative), StoredEntry::Directory);
             }
         }
     }
 
-    /// Reports each difference from the trees at `roots`. What cannot be read fails in the sink.
+    /// Reports each difference from the trees at `roots`. A file that cannot be read is a failure.
     pub(crate) fn compare(
         mut self,
         roots: &[SourceRoot],
         scanner: &SourceScanner<'_>,
+        may_be_missing: MayBeMissing,
         report: OnDifference<'_>,
     ) -> Result<()> {
         for root in roots {
-            self.compare_tree(root, scanner, report)?;
+            self.compare_tree(root, scanner, may_be_missing, report)?;
         }
         let excludes: Vec<Excludes> =
             roots.iter().map(|root| scanner.excludes.for_source(&root.given)).collect();
-        for (name, (held, is_in_source)) in &self.held {
+        for (name, (stored, is_in_source)) in &self.stored {
             let mut sources = roots.iter().zip(&excludes);
             if !is_in_source
                 && !sources
-                    .any(|(root, excludes)| is_ancestor_or_excluded(name, held, root, excludes))
+                    .any(|(root, excludes)| is_ancestor_or_excluded(name, stored, root, excludes))
             {
                 report(Difference::Extra, if name.is_empty() { b"." } else { name })?;
             }
@@ -179,56 +180,52 @@ impl Inventory {
         &mut self,
         root: &SourceRoot,
         scanner: &SourceScanner<'_>,
+        may_be_missing: MayBeMissing,
         report: OnDifference<'_>,
     ) -> Result<()> {
         let sink = scanner.sink;
-        let cannot_open =
-            |path: &Path, error| sink.fail(&Failure::new(&Name::of(path), DiskError::Open(error)));
-        if let Err(error) = self.compare_one(root, &root.as_found(), sink, report)? {
-            cannot_open(&root.given, error);
+        if let Err(error) =
+            self.compare_one(root, &root.as_entry(), sink, may_be_missing, report)?
+        {
+            scanner.report_unreadable(&root.given, error);
         }
         if root.node.stat.kind != Kind::Directory {
             return Ok(());
         }
-        let mut walk = match Walk::of(&root.given, &scanner.excludes, InputKind::Plaintext) {
+        let walk = match Walk::of(&root.given, &scanner.excludes, InputKind::Plaintext) {
             Ok(walk) => walk,
             Err(error) => {
-                cannot_open(&root.given, error);
+                scanner.report_unreadable(&root.given, error);
                 return Ok(());
             }
         };
-        // Where the backup itself lies in this source, if it does.
+        // The places where the backup itself lies in this source, if it does.
         let mut backups: Vec<PathBuf> = Vec::new();
-        while let Some(step) = walk.next() {
+        for step in walk.entering_only(|entry| !scanner.is_skipped_mount(root, entry)) {
             match step {
-                Step::Entry(found) => {
-                    if scanner.outputs.surely_contains(&found.path, &found.node.stat) {
-                        sink.on_walk(&found.path, WalkEvent::IsTheBackup);
-                        backups.push(found.relative.clone());
+                Step::Entry(entry) => {
+                    if scanner.outputs.surely_contains(&entry.path, &entry.node.stat) {
+                        sink.on_walk(&entry.path, WalkEvent::IsTheBackup);
+                        backups.push(entry.relative.clone());
                     }
-                    let mut compared = Ok(());
-                    if !backups.iter().any(|backup| belongs_to(backup, &found)) {
-                        compared = self.compare_one(root, &found, sink, report)?;
+                    if backups.iter().any(|backup| belongs_to(backup, &entry)) {
+                        continue;
                     }
-                    let is_mount_point = found.node.stat.device() != root.node.stat.device();
-                    if found.node.stat.kind == Kind::Directory
-                        && !(scanner.stays_on_file_system && is_mount_point)
+                    if let Err(error) =
+                        self.compare_one(root, &entry, sink, may_be_missing, report)?
                     {
-                        compared = walk.enter(&found).map(drop);
-                    }
-                    match compared {
-                        Ok(()) => {}
-                        Err(error) if has_gone(&error) => walk.lose(*found),
-                        Err(error) => cannot_open(&found.path, error),
+                        scanner.handle_open_error(&entry, error);
                     }
                 }
                 Step::Excluded(_) => {}
-                Step::Unreadable(path, error) => cannot_open(&path, error),
-                Step::Vanished(path) => cannot_open(&path, io::ErrorKind::NotFound.into()),
+                Step::Unreadable(path, error) => scanner.report_unreadable(&path, error),
+                Step::Vanished(path) => {
+                    scanner.report_unreadable(&path, io::ErrorKind::NotFound.into())
+                }
                 Step::Displaced(path) => {
                     sink.fail(&Failure::new(&Name::of(&path), DiskError::Changed))
                 }
-                Step::Restless => sink.on_walk(&root.given, WalkEvent::Restless),
+                Step::StillChanging => sink.on_walk(&root.given, WalkEvent::StillChanging),
             }
         }
         Ok(())
@@ -240,20 +237,21 @@ impl Inventory {
         root: &SourceRoot,
         found: &WalkEntry,
         sink: &dyn Sink,
+        may_be_missing: MayBeMissing,
         report: OnDifference<'_>,
     ) -> Result<io::Result<()>> {
         let name = root.stored_name_of(&found.relative);
         let key = normal(&name);
-        let Some((held, is_in_source)) = self.held.get_mut(&key) else {
+        let Some((stored, is_in_source)) = self.stored.get_mut(&key) else {
             // Another program's tar may name a folder only in the paths of its files.
             let is_implied = found.node.stat.kind == Kind::Directory && self.has_anything_in(&key);
-            if !is_implied && !is_state(found) {
+            if !is_implied && !may_be_missing(found) {
                 report(Difference::Missing, &name)?;
             }
             return Ok(Ok(()));
         };
         *is_in_source = true;
-        match is_as_held(found, held, sink) {
+        match matches_backup(found, stored, sink) {
             Ok(true) => {}
             Ok(false) => report(Difference::Differs, &name)?,
             Err(error) => return Ok(Err(error)),
@@ -269,14 +267,8 @@ fn belongs_to(backup: &Path, found: &WalkEntry) -> bool {
     found.relative == backup || is_ours && found.relative.starts_with(backup)
 }
 
-/// `backup` leaves its own state out, and nothing is lost with it.
-fn is_state(found: &WalkEntry) -> bool {
-    found.node.stat.kind == Kind::Regular
-        && found.parent.open_file(&found.name).is_ok_and(|(file, _)| State::is_in(file))
-}
-
-fn is_as_held(found: &WalkEntry, held: &StoredEntry, sink: &dyn Sink) -> io::Result<bool> {
-    match (found.node.stat.kind, held) {
+fn matches_backup(found: &WalkEntry, stored: &StoredEntry, sink: &dyn Sink) -> io::Result<bool> {
+    match (found.node.stat.kind, stored) {
         (Kind::Directory, StoredEntry::Directory) => Ok(true),
         (Kind::Symlink, StoredEntry::Symlink(target)) => {
             Ok(found.parent.read_link(&found.name)? == *target)
@@ -299,11 +291,11 @@ fn is_as_held(found: &WalkEntry, held: &StoredEntry, sink: &dyn Sink) -> io::Res
 /// Whether `name` is a folder above `root`, or something in `root` that is excluded.
 fn is_ancestor_or_excluded(
     name: &[u8],
-    held: &StoredEntry,
+    stored: &StoredEntry,
     root: &SourceRoot,
     excludes: &Excludes,
 ) -> bool {
-    let (mut names, is_directory) = (components(name), *held == StoredEntry::Directory);
+    let (mut names, is_directory) = (components(name), *stored == StoredEntry::Directory);
     for own in components(&root.stored) {
         match names.next() {
             Some(name) if name == own => {}

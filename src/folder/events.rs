@@ -1,4 +1,4 @@
-//! What the work on folders reports. Each event comes with the file or folder that it concerns.
+//! The events that the work on folders reports. Each event comes with the file or folder that it concerns.
 
 use std::ffi::OsString;
 use std::io;
@@ -6,10 +6,9 @@ use std::path::Path;
 
 use crate::disk::{Observer, is_abandoned};
 use crate::failure::{Failure, Result};
-use crate::file::Health;
 use crate::name::Name;
 
-/// Whoever counts the events, and puts them into words.
+/// Counts the events, and puts them into words.
 pub(crate) trait Sink: Observer {
     /// One file has failed, and the others go on.
     fn fail(&self, failure: &Failure);
@@ -22,14 +21,12 @@ pub(crate) trait Sink: Observer {
 
     fn on_restore(&self, name: &Name, event: RestoreEvent);
 
-    fn on_part(&self, name: &Name, event: PartEvent);
-
     fn has_failed(&self) -> bool;
 
     /// Whether something has failed, and nothing has succeeded.
     fn has_only_failed(&self) -> bool;
 
-    /// Whether `check` has passed. If not, its failure is reported.
+    /// Reports the failure of `check`, if it has one. Returns whether it has passed.
     fn report_if_failed(&self, check: Result<()>) -> bool {
         check.inspect_err(|failure| self.fail(failure)).is_ok()
     }
@@ -46,7 +43,7 @@ pub(crate) enum WalkEvent {
     /// A killed run has left this temporary file. It may be reported more than once.
     Leftover,
     /// New names kept appearing in this source, until the walk gave up.
-    Restless,
+    StillChanging,
     /// This is the backup that its source is being compared with.
     IsTheBackup,
 }
@@ -70,18 +67,12 @@ pub(crate) enum BatchEvent {
     NotRemoved,
     /// This input was skipped, though it is newer than its output.
     NewerThanOutput,
-    /// This output is the first that is not known to have the keys and the signer that are wanted.
-    HasOtherKeys,
+    /// This input was skipped, because the shell has redirected the run's own output into it.
+    RedirectedInput,
     /// This output would be decrypted to where that folder is.
     ClashesWith(Name),
     /// The file system takes this folder for that one.
     MergedWith(Name),
-    /// This output was removed, because its input is gone.
-    Removed,
-    /// This part of a mirror cannot be read, so nothing in it is removed.
-    NotTidied,
-    /// Nothing is removed from the mirror, because something has failed.
-    RemovalsCancelled,
 }
 
 /// Why a batch passes over a file.
@@ -101,6 +92,8 @@ pub(crate) enum SkipReason {
 }
 
 pub(crate) enum PackEvent {
+    /// This source holds no file to pack.
+    EmptySource,
     Packed,
     Excluded,
     IsTheArchive,
@@ -141,17 +134,6 @@ pub(crate) enum RestoreEvent {
     Lost,
     FilledHoles,
     Lacks(MetadataLoss),
-}
-
-/// What has been found of a history's part.
-pub(crate) enum PartEvent {
-    /// A backup cannot rely on the part, and stores its files again.
-    Lost(Failure),
-    /// A backup stores the files of this part and its like again, with more parity.
-    LacksParity,
-    /// Reading has met this damage, and goes on.
-    Damage(Failure),
-    Repaired(Health),
 }
 
 /// Something that a restored file or directory lacks.

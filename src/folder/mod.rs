@@ -1,26 +1,31 @@
-//! Many files at once: one walk, batches and mirrors, packing, restoring, comparing and histories.
+//! Many files at once: the walk, batches, packing, restoring and comparing.
 //!
-//! This module knows no option, message or terminal. It takes plain values, and tells a [`Sink`]
-//! what happens.
+//! This module knows no terminal. It takes plain values, and tells a [`Sink`] what happens.
 
 mod acl_text;
 mod batch;
 mod compare;
 mod events;
 mod pack;
+mod print;
 mod restore;
 mod walk;
 
 pub(crate) use batch::{
-    BatchOptions, ClosedOutput, Deletion, Destination, InputSpec, Job, JobOutcome, Mirror, Mode,
-    OutputSpec, OutputWarning, Outputs, Plan, Worker,
+    BatchOptions, ClosedOutput, Destination, InputFile, InputSpec, Inputs, Job, JobOutcome, Naming,
+    OutputWarning, Outputs, Plan, Planner, Preserve, ReadFn, WalkedRoot, WriteFn,
 };
 pub(crate) use compare::{Difference, Inventory, StoredEntry};
 pub(crate) use events::{
-    BatchEvent, MetadataLoss, PackEvent, PartEvent, RestoreEvent, Sink, SkipReason, WalkEvent,
+    BatchEvent, MetadataLoss, PackEvent, RestoreEvent, Sink, SkipReason, WalkEvent,
 };
 pub(crate) use pack::{
-    Added, KeyDetector, Packer, SourceEntry, SourceFile, SourceRoot, SourceScanner, Store,
+    Added, ArchiveFile, KeyDetector, PackSettings, PackSummary, Packer, SourceEntry, SourceFile,
+    SourcePath, SourceRoot, SourceScanner, Store,
 };
+pub(crate) use print::ContentPrinter;
 pub(crate) use restore::{OnExisting, RestoreOptions, Restorer, relay};
-pub(crate) use walk::{Excludes, InputKind, PatternWarning, SUFFIX, is_clutter};
+pub(crate) use walk::{
+    Excludes, InputKind, PatternWarning, SUFFIX, Step, Walk, WalkEntry, has_gone, has_suffix,
+    is_clutter,
+};

@@ -1,299 +1,147 @@
-//! One run of `backup`: the packer's store that keeps only what the history lacks.
+//! One run of `backup`.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::path::Path;
 
-use super::parent::is_file_or_link;
-use super::part_writer::{OpenPart, PartWriter};
-use super::{History, ParentSnapshot, State};
-use crate::archive::{ContentHasher, Entry, Hash};
-use crate::failure::{About, Failure, HistoryError, Result};
-use crate::folder::{Added, SourceEntry, SourceFile, Store};
-use crate::history::snapshot::{Contents, Item, Part, PartId, SnapshotHeader, SnapshotWriter};
+use super::directory::History;
+use super::events::{HistoryEvent, HistorySink};
+use super::parent_search::ParentSearch;
+use super::part_writer::PartWriter;
+use super::settings::{BackupKeys, BackupSettings};
+use super::snapshot::{RunId, SnapshotHeader, SourcePath};
+use super::state::State;
+use super::store::{Changes, HistoryStore};
+use crate::disk::{CanonicalPath, FileSet, parent_of};
+use crate::failure::{About, DiskError, Failure, PackError, Result, UsageError};
+use crate::folder::{KeyDetector, Packer, SourceRoot, SourceScanner, is_clutter};
+use crate::key_files::holds_key;
 use crate::name::Name;
-use crate::os::{self, FileId, Node, Stat, Time};
+use crate::{kdf, os};
 
-/// This run's own contents are remembered up to this number, so that a copy is not stored again.
-const MAX_REMEMBERED: usize = 250_000;
-/// Remembering anything smaller would cost more than it saves.
-const MIN_REMEMBERED_LEN: u64 = 1024;
-
-/// A part, and a name in it.
-type Address = (Arc<PartId>, Box<[u8]>);
-
-/// How the tree differs from the base, in files and links.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Changes {
-    pub new: usize,
-    pub changed: usize,
-    pub gone: usize,
+pub(crate) enum BackupSummary {
+    /// A new snapshot would only have repeated the newest.
+    Unchanged,
+    /// A dry run would have stored the contents of these files.
+    WouldWrite {
+        snapshot: Name,
+        files: Vec<Vec<u8>>,
+    },
+    Written {
+        snapshot: Name,
+        changes: Changes,
+        added_len: u64,
+    },
 }
 
-pub(crate) struct Backup<'a> {
-    history: &'a History,
-    head: &'a SnapshotHeader,
-    parent: Option<&'a ParentSnapshot>,
-    /// A dry run has no sealer.
-    part_writer: Option<&'a PartWriter<'a>>,
-    /// The directory of the state, whose time changes with every snapshot.
-    state_directory: Option<FileId>,
-    snapshot: SnapshotWriter,
-    items: usize,
-    open_part: Option<OpenPart>,
-    written_parts: Vec<Part>,
-    needed_parts: BTreeSet<PartId>,
-    remembered: BTreeMap<(u64, Hash), Address>,
-    /// Whether every item so far is as the base has it.
-    is_same_as_parent: bool,
-    pub changes: Changes,
-    /// The files whose contents a dry run would have stored.
-    pub unstored: Vec<Vec<u8>>,
-}
-
-impl<'a> Backup<'a> {
-    pub(crate) fn new(
-        history: &'a History,
-        head: &'a SnapshotHeader,
-        parent: Option<&'a ParentSnapshot>,
-        part_writer: Option<&'a PartWriter<'a>>,
-        state_directory: Option<FileId>,
-    ) -> Result<Self> {
-        let old_items = parent.iter().flat_map(|parent| &parent.snapshot.items);
-        Ok(Self {
-            history,
-            head,
-            parent,
-            part_writer,
-            state_directory,
-            snapshot: SnapshotWriter::new(head)?,
-            items: 0,
-            open_part: None,
-            written_parts: Vec::new(),
-            needed_parts: BTreeSet::new(),
-            remembered: BTreeMap::new(),
-            is_same_as_parent: parent.is_some_and(|parent| {
-                parent.can_skip_snapshot && parent.snapshot.head.sources == head.sources
-            }),
-            changes: Changes {
-                gone: old_items.filter(|item| is_file_or_link(item)).count(),
-                ..Changes::default()
-            },
-            unstored: Vec::new(),
-        })
-    }
-
-    /// Whether a new snapshot would only repeat the newest.
-    pub(crate) fn is_needless(&self) -> bool {
-        self.is_same_as_parent
-            && self.parent.is_some_and(|parent| parent.snapshot.items.len() == self.items)
-    }
-
-    /// Commits the last part and then the snapshot. Returns the state for the next run, and how
-    /// many bytes the history has grown by.
-    pub(crate) fn commit(mut self, part_writer: &PartWriter<'_>) -> Result<(State, u64)> {
-        self.end_part()?;
-        let (mut parts, mut checksums) = (Vec::new(), BTreeMap::new());
-        for id in &self.needed_parts {
-            let old = self.parent.and_then(|parent| parent.usable.get(id));
-            let new = self.written_parts.iter().find(|part| part.id == *id);
-            let part = old.map(|(part, _)| part).or(new).expect("items name only these two kinds");
-            // A `prune` on another machine, or a sync tool, may have been at work meanwhile.
-            let checksum = self.history.check_part(part).ok().map(|info| info.checksum());
-            let Some(checksum) = checksum.filter(|now| old.is_none_or(|(_, before)| before == now))
-            else {
-                return Err(Failure::new(
-                    &Name::of(&self.history.part_path(id)),
-                    HistoryError::PartLostMeanwhile,
-                ));
-            };
-            parts.push(*part);
-            checksums.insert(id.to_string(), checksum);
-        }
-        let path = self.history.snapshot_path(&self.head.id);
-        let plaintext = self.snapshot.finish(&parts).about(&Name::of(&path))?;
-        part_writer.write_snapshot(&path, &plaintext)?;
-        checksums.insert(self.head.id.snapshot_name(), State::hash_of(&path)?);
-
-        let written = self.written_parts.iter().map(|part| self.history.part_path(&part.id));
-        let added_len =
-            written.chain([path]).filter_map(|path| Some(os::stat(&path).ok()?.len)).sum();
-        Ok((State { checksums, plaintext }, added_len))
-    }
-
-    fn end_part(&mut self) -> Result<()> {
-        if let (Some(part), Some(part_writer)) = (self.open_part.take(), self.part_writer) {
-            self.written_parts.push(part_writer.finish_part(part)?);
+impl History {
+    /// Refuses a source or state at `path` that lies in the history's own `directory`.
+    pub(crate) fn check_outside(directory: &Path, path: &Path) -> Result<()> {
+        let is_spelled_inside = path.starts_with(directory)
+            && directory != Path::new(".")
+            && !path.iter().any(|name| name == "..");
+        let real_directory = CanonicalPath::behind(directory);
+        if is_spelled_inside
+            || CanonicalPath::behind(path).path().starts_with(real_directory.path())
+        {
+            return Err(Failure::new(&Name::of(path), UsageError::InHistory));
         }
         Ok(())
     }
 
-    /// Where contents of this size are stored already, with this hash if one is given.
-    fn find(&self, path: &[u8], size: u64, hash: Option<&Hash>) -> Option<Address> {
-        if let Some(parent) = self.parent {
-            // The file's own earlier copy comes first, so that an unchanged tree gives the same items.
-            let own = parent
-                .at_path(path)
-                .filter(|old| hash.is_some() && old.hash() == hash && parent.has_contents_of(old));
-            if let Some((part, member)) =
-                own.or_else(|| parent.with_contents(size, hash)).and_then(Item::stored_at)
-            {
-                return Some((Arc::clone(part), member.into()));
+    pub(crate) fn backup(
+        &self,
+        settings: &BackupSettings<'_>,
+        keys: &mut dyn BackupKeys,
+        sink: &dyn HistorySink,
+    ) -> Result<BackupSummary> {
+        self.warn_of_other_files(settings.roots, sink);
+        let scanner = SourceScanner {
+            excludes: settings.excludes.clone(),
+            stays_on_file_system: settings.stays_on_file_system,
+            outputs: self.own_files(settings)?,
+            sink,
+        };
+        let parent = ParentSearch { history: self, settings, scanner: &scanner, sink }.run(keys)?;
+        let nonempty_roots = scanner.nonempty_roots(settings.roots);
+        let head = new_header(self.next_id()?, settings.roots, keys)?;
+        let part_writer = PartWriter {
+            recipients: keys.recipients()?,
+            options: settings.options.clone(),
+            level: settings.level,
+            durability: settings.durability,
+            observer: sink,
+        };
+
+        sink.on_start();
+        let state_path = settings.state_file.as_ref().and_then(|file| file.path());
+        let state_directory = state_path.and_then(|path| os::stat(parent_of(path)).ok()?.id);
+        let writer = (!settings.is_dry_run).then_some(&part_writer);
+        let store = HistoryStore::new(self, &head, parent.as_ref(), writer, state_directory)?;
+        let are_in = &|contents: &[u8]| holds_key(contents, &part_writer.recipients);
+        let key_detector = KeyDetector { files: settings.secret_files.clone(), are_in };
+        let mut packer = Packer::new(store, &scanner, key_detector);
+        for root in settings.roots {
+            packer.add(root)?;
+        }
+        if let Some(root) = nonempty_roots.into_iter().find(|root| scanner.is_gone(root)) {
+            return Err(Failure::new(&Name::of(&root.given), PackError::SourceGone));
+        }
+
+        let store = packer.store;
+        let snapshot = Name::of(&self.snapshot_path(&head.id));
+        if store.is_needless() {
+            return Ok(BackupSummary::Unchanged);
+        } else if settings.is_dry_run {
+            return Ok(BackupSummary::WouldWrite { snapshot, files: store.unstored });
+        }
+        let changes = store.changes;
+        let (state, added_len) = store.commit(&part_writer)?;
+        if let Some(file) = &settings.state_file {
+            if let Some(aside) = State::set_other_file_aside(file)? {
+                sink.on_history(&file.name, HistoryEvent::StateSetAside(Name::of(&aside)));
             }
+            state.write(file, settings.durability, sink)?;
         }
-        let range = (size, *hash.unwrap_or(&[0; 32]))..=(size, *hash.unwrap_or(&[0xff; 32]));
-        self.remembered.range(range).next().map(|(_, address)| address.clone())
+        Ok(BackupSummary::Written { snapshot, changes, added_len })
     }
 
-    /// Puts a file into a part. Returns `None` if its entry is too large for one.
-    fn store(
-        &mut self,
-        entry: &Entry,
-        source: &mut SourceFile<'_>,
-        is_replacement: bool,
-    ) -> Result<Option<(Hash, Address)>> {
-        // A part must not have one name twice.
-        if is_replacement || self.open_part.as_ref().is_some_and(OpenPart::is_full) {
-            self.end_part()?;
+    /// The history's directory and its state, which are left out if a source holds them.
+    fn own_files(&self, settings: &BackupSettings<'_>) -> Result<FileSet> {
+        let mut files = FileSet::default();
+        files.insert_path(&self.directory);
+        if let Some(state) = &settings.state_file
+            && let Some(path) = state.path()
+            && State::is_at(state)?
+        {
+            files.insert_path(path);
         }
-        let id = PartId { run: self.head.id, number: self.written_parts.len() as u32 + 1 };
-        let Some(part_writer) = self.part_writer else {
-            self.unstored.push(entry.path.clone());
-            return Ok(Some((Hash::default(), (id.into(), entry.path[..].into()))));
-        };
-        let part = match &mut self.open_part {
-            Some(part) => part,
-            none => none.insert(part_writer.start_part(id, self.history.part_path(&id))?),
-        };
-        let Some(hash) = part.add(entry, source)? else { return Ok(None) };
-        let address: Address = (Arc::clone(&part.id), entry.path[..].into());
-        if entry.size >= MIN_REMEMBERED_LEN && self.remembered.len() < MAX_REMEMBERED {
-            self.remembered.insert((entry.size, hash), address.clone());
-        }
-        Ok(Some((hash, address)))
+        Ok(files)
     }
 
-    /// Adds an item to the snapshot. If `is_undated`, its time alone makes no snapshot needed.
-    fn record(&mut self, item: &Item, is_undated: bool) -> Result<Added> {
-        let at_place = self.parent.and_then(|parent| parent.snapshot.items.get(self.items));
-        let is_repeat = at_place.is_some_and(|old| is_repeated(old, item, is_undated));
-        self.is_same_as_parent &= is_repeat;
-        self.items += 1;
-        let old = if is_repeat {
-            at_place
-        } else {
-            self.parent.and_then(|parent| parent.at_path(&item.path))
+    /// A history inside a source is left out of it, along with whatever else its directory holds.
+    fn warn_of_other_files(&self, roots: &[SourceRoot], sink: &dyn HistorySink) {
+        let directory = CanonicalPath::behind(&self.directory);
+        let holds_history = |root: &SourceRoot| {
+            directory.path().starts_with(CanonicalPath::behind(&root.given).path())
         };
-        let is_as_old = is_repeat || old.is_some_and(|old| old.as_restored() == item.as_restored());
-        if is_file_or_link(item) && old.is_some_and(is_file_or_link) {
-            self.changes.gone = self.changes.gone.saturating_sub(1);
-            self.changes.changed += usize::from(!is_as_old);
-        } else if is_file_or_link(item) {
-            self.changes.new += 1;
+        if let Some(other) =
+            self.others.iter().find(|path| !path.file_name().is_some_and(is_clutter))
+            && roots.iter().any(holds_history)
+        {
+            sink.on_history(&Name::of(other), HistoryEvent::LeftOutOfSource);
         }
-        if let Some((part, _)) = item.stored_at() {
-            self.needed_parts.insert(**part);
-        }
-        self.snapshot.add(item).about(&self.history.name())?;
-        let is_stored_now = item.stored_at().is_some_and(|(part, _)| part.run == self.head.id);
-        Ok(if is_as_old && !is_stored_now { Added::Known } else { Added::Yes })
     }
 }
 
-impl Store for Backup<'_> {
-    fn add_unchanged(&mut self, entry: &Entry, node: &Node) -> Result<bool> {
-        let Some(parent) = self.parent else { return Ok(false) };
-        let Some(old @ Item { contents: Some(contents), .. }) = parent.at_path(&entry.path) else {
-            return Ok(false);
-        };
-        let is_unchanged = !contents.needs_recheck
-            && (contents.inode, contents.changed) == (inode(&node.stat), change_time(&node.stat))
-            && (old.size, old.modified) == (node.stat.len, node.modified)
-            // FAT has no change time to show a new mode.
-            && old.mode == entry.mode
-            && parent.has_contents_of(old);
-        if is_unchanged {
-            self.record(&Item { owner: entry.owner.clone().into(), ..old.clone() }, false)?;
-        }
-        Ok(is_unchanged)
+fn new_header(id: RunId, roots: &[SourceRoot], keys: &dyn BackupKeys) -> Result<SnapshotHeader> {
+    let mut sources = Vec::new();
+    for root in roots {
+        let absolute = root.absolute().map_err(DiskError::Open).about(&Name::of(&root.given))?;
+        sources.push(SourcePath {
+            absolute: absolute.into_os_string().into_encoded_bytes(),
+            stored: root.stored.clone(),
+        });
     }
-
-    fn add_file(
-        &mut self,
-        entry: &Entry,
-        source: &mut SourceFile<'_>,
-        member: &SourceEntry<'_>,
-    ) -> Result<Added> {
-        if entry.has_overlong_name() {
-            return Ok(Added::TooLarge);
-        }
-        let (stat, mut found) = (source.node.stat, None);
-        let is_recent = is_too_recent(&stat);
-        // Only a file of a known size can have known contents, so no other is read twice.
-        if entry.size > 0 && self.find(&entry.path, entry.size, None).is_some() {
-            let hash = source.hash();
-            found = self.find(&entry.path, entry.size, Some(&hash)).map(|address| (hash, address));
-        }
-        if entry.size > 0 && found.is_none() && source.failure.is_none() {
-            found = self.store(entry, source, member.found.is_replacement)?;
-            if found.is_none() {
-                return Ok(Added::TooLarge);
-            }
-        }
-        if source.failure.is_some() {
-            return Ok(Added::Unreadable);
-        }
-
-        let (hash, address) = found.unzip();
-        let (part, member) = address.unzip();
-        let contents = Contents {
-            hash: hash.unwrap_or_else(|| ContentHasher::default().finish(0)),
-            part,
-            member: member.filter(|member| **member != *entry.path),
-            inode: inode(&stat),
-            changed: change_time(&stat),
-            needs_recheck: is_recent || source.modification().is_some(),
-        };
-        self.record(&Item::new(entry, Some(contents)), false)
-    }
-
-    fn add_other(&mut self, entry: &Entry, node: &Node) -> Result<Added> {
-        if entry.has_overlong_name() {
-            return Ok(Added::TooLarge);
-        }
-        let holds_state = node.stat.id.is_some() && node.stat.id == self.state_directory;
-        self.record(&Item::new(entry, None), holds_state)
-    }
-
-    fn add_unreadable(&mut self, stored: &[u8]) -> Result<()> {
-        self.record(&Item::unreadable(stored), false).map(drop)
-    }
-}
-
-/// Whether `new` says nothing that `old` does not.
-fn is_repeated(old: &Item, new: &Item, is_undated: bool) -> bool {
-    if is_undated {
-        return *old == Item { modified: old.modified, ..new.clone() };
-    }
-    let identity = |item: &Item| item.contents.as_ref().map(|file| (file.inode, file.changed));
-    old.as_restored() == new.as_restored()
-        && old.stored_at() == new.stored_at()
-        && identity(old) == identity(new)
-}
-
-fn inode(stat: &Stat) -> u64 {
-    stat.id.map_or(0, |FileId(_, inode)| inode)
-}
-
-fn change_time(stat: &Stat) -> Time {
-    Time { seconds: stat.changed.0, nanoseconds: stat.changed.1.clamp(0, 999_999_999) as u32 }
-}
-
-/// Whether an edit from now on might fall in the same tick of the clock, and so leave no trace.
-fn is_too_recent(stat: &Stat) -> bool {
-    // A round time comes from a file system whose clock may tick only every 2 seconds.
-    let is_coarse = stat.changed.1 % 10_000_000 == 0;
-    let tick = Duration::from_millis(if is_coarse { 3000 } else { 100 });
-    let times = [stat.modified, os::system_time(change_time(stat))];
-    times.into_iter().flatten().any(|time| os::distance(time, SystemTime::now()) < tick)
+    let mut salt = [0; 32];
+    kdf::fill_random(&mut salt)?;
+    Ok(SnapshotHeader { id, sources, keys: keys.digest(salt) })
 }

@@ -5,14 +5,16 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
-use crate::disk::{DirectoryLock, Input, InputSource, NoObserver, Observer};
+use super::snapshot::{Part, PartId, RunId, Snapshot};
+use crate::disk::{
+    Committer, ContentKind, DirectoryLock, Durability, Input, InputSource, NoObserver, Observer,
+};
 use crate::error::{Error, ErrorKind};
 use crate::failure::{About, DiskError, Failure, HistoryError, Result};
-use crate::file::{self, Layer, OnDamage, Opened, Serial, WHOLE};
+use crate::file::{self, Layer, OnDamage, Opened, ReadReport, Serial, WHOLE};
 use crate::format::{Header, Strictness};
-use crate::history::snapshot::{Part, PartId, RunId, Snapshot};
 use crate::name::Name;
-use crate::os::Directory;
+use crate::os::{self, Directory};
 
 /// The snapshots and parts that a directory had when it was listed, oldest first.
 pub(crate) struct History {
@@ -21,6 +23,17 @@ pub(crate) struct History {
     pub(super) parts: Vec<PartId>,
     /// The names in the directory that are neither.
     pub others: Vec<PathBuf>,
+    /// The lock that keeps every other `backup` and `prune` of this machine out of the directory.
+    _lock: Option<DirectoryLock>,
+}
+
+/// A snapshot that has been decrypted and parsed.
+pub(crate) struct OpenedSnapshot {
+    pub snapshot: Snapshot,
+    pub name: Name,
+    /// The length of the snapshot's file.
+    pub stored_len: u64,
+    pub report: ReadReport,
 }
 
 /// What a file's header and length claim.
@@ -46,6 +59,7 @@ impl History {
             snapshots: Vec::new(),
             parts: Vec::new(),
             others: Vec::new(),
+            _lock: None,
         }
     }
 
@@ -67,11 +81,39 @@ impl History {
         Ok(history)
     }
 
-    /// Keeps every other `backup` and `prune` of this machine out of `directory`.
-    pub(crate) fn lock(directory: &Path) -> Result<DirectoryLock> {
+    /// Lists a history that is about to be changed. Fails if another run is changing it.
+    pub(crate) fn lock_and_list(directory: &Path) -> Result<Self> {
         let name = Name::of(directory);
         let lock = DirectoryLock::take(directory).map_err(DiskError::Open).about(&name)?;
-        lock.ok_or(HistoryError::Busy).about(&name)
+        let lock = lock.ok_or(HistoryError::Busy).about(&name)?;
+        Ok(Self { _lock: Some(lock), ..Self::list(directory)? })
+    }
+
+    /// Creates the directory if it is missing, and then locks and lists it.
+    pub(crate) fn create(directory: &Path, durability: Durability) -> Result<Self> {
+        let committer = Committer::new(durability, &NoObserver);
+        committer.create_directory(directory, ContentKind::Ciphertext.directory_mode())?;
+        committer.finish()?;
+        Self::lock_and_list(directory)
+    }
+
+    pub(crate) fn list_if_present(directory: &Path) -> Result<Self> {
+        if os::kind_at(directory).is_some() {
+            Self::list(directory)
+        } else {
+            Ok(Self::empty(directory))
+        }
+    }
+
+    /// Whether any snapshot's header says that it is signed.
+    pub(crate) fn is_signed(&self) -> bool {
+        let is_signed =
+            |path: PathBuf| Self::read_info(&path).is_ok_and(|file| file.header.layout.is_signed);
+        self.snapshot_paths().any(is_signed)
+    }
+
+    pub(crate) fn snapshot_paths(&self) -> impl DoubleEndedIterator<Item = PathBuf> {
+        self.snapshots.iter().map(|id| self.snapshot_path(id))
     }
 
     pub(crate) fn name(&self) -> Name {
@@ -102,8 +144,7 @@ impl History {
 
     /// The paths of the snapshots and parts.
     pub(crate) fn files(&self) -> impl Iterator<Item = PathBuf> {
-        let snapshots = self.snapshots.iter().map(|id| self.snapshot_path(id));
-        snapshots.chain(self.parts.iter().map(|id| self.part_path(id)))
+        self.snapshot_paths().chain(self.parts.iter().map(|id| self.part_path(id)))
     }
 
     /// Opens one of the history's files, and does not wait if a FIFO has been put in its place.
@@ -140,7 +181,8 @@ impl History {
 
 /// Reads the snapshot whose file is named for `id`.
 pub(crate) fn read_snapshot(opened: &mut Opened<Input<'_>>, id: &RunId) -> Result<Snapshot> {
-    let (name, mut plaintext) = (opened.stored().name.clone(), Vec::new());
+    let name = opened.stored().name.clone();
+    let mut plaintext = Vec::new();
     opened.copy_to(&mut plaintext, WHOLE, OnDamage::Stop, Serial).about(&name)?;
     let snapshot = Snapshot::parse(&plaintext).about(&name)?;
     if snapshot.head.id != *id {

@@ -1,17 +1,17 @@
-//! The last snapshot, as a backup looks things up in it.
+//! The snapshot that a backup builds on, indexed by path and by contents.
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
-use super::History;
-use super::directory::FileInfo;
+use super::directory::{FileInfo, History};
+use super::events::{HistoryEvent, HistorySink};
+use super::snapshot::{Item, ItemKind, Part, PartId, Snapshot, weight_of};
 use crate::archive::{Hash, components};
 use crate::failure::{About, DiskError, Failure, HistoryError, Result};
 use crate::file::Layer;
-use crate::folder::{PartEvent, Sink, SourceRoot, SourceScanner, is_clutter};
+use crate::folder::{SourceRoot, SourceScanner, is_clutter};
 use crate::format::Header;
-use crate::history::snapshot::{Item, ItemKind, Part, PartId, Snapshot, weight_of};
 use crate::name::Name;
 use crate::os::{self, Kind};
 
@@ -122,7 +122,7 @@ impl ParentSnapshot {
         &mut self,
         history: &History,
         wanted: &Requirements<'_>,
-        sink: &dyn Sink,
+        sink: &dyn HistorySink,
     ) {
         self.is_relied_on = true;
         let own = History::read_info(&history.snapshot_path(&self.snapshot.head.id));
@@ -132,10 +132,10 @@ impl ParentSnapshot {
         for part in &self.snapshot.parts {
             let path = history.part_path(&part.id);
             match history.check_part(part).and_then(|info| wanted.check(info, &path, &part.id)) {
-                Err(failure) => sink.on_part(&Name::of(&path), PartEvent::Lost(failure)),
+                Err(failure) => sink.on_history(&Name::of(&path), HistoryEvent::PartLost(failure)),
                 Ok(info) if percent(info.layer) < percent(wanted.layer) => {
                     if !std::mem::replace(&mut has_told_of_parity, true) {
-                        sink.on_part(&Name::of(&path), PartEvent::LacksParity);
+                        sink.on_history(&Name::of(&path), HistoryEvent::LacksParity);
                     }
                 }
                 // The rest of such a part is stored again, so that `prune` can free it.

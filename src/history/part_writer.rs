@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use super::History;
+use super::directory::History;
+use super::snapshot::{Part, PartId, weight_of};
 use crate::archive::{self, ContentHasher, Entry, Hash};
 use crate::disk::{Change, Committer, Durability, Existing, Observer, PendingFile};
 use crate::error::Error;
 use crate::failure::{About, DiskError, HistoryError, Result};
 use crate::file::{self, Created, Options, Serial};
 use crate::folder::SourceFile;
-use crate::history::snapshot::{Part, PartId, weight_of};
 use crate::keys::Recipients;
 use crate::name::Name;
 use crate::os::Directory;

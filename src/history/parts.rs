@@ -1,30 +1,26 @@
 //! Reading a history's parts. They only supply bytes, which a snapshot's hashes then judge, so
 //! reading always goes on past damage.
 
-use std::collections::{HashMap, HashSet};
 use std::io::{self, IoSliceMut, Seek, SeekFrom};
 use std::ops::Range;
 
-use super::History;
-use super::directory::is_unavailable;
+use super::directory::{History, is_unavailable};
+use super::events::{HistoryEvent, HistorySink};
+use super::snapshot::PartId;
 use crate::api::Decryptor;
-use crate::archive::{
-    self, ContentHasher, EntryKind, Event, Hash, Parents, Purpose, Selection, Stopped, Visit,
-};
+use crate::archive::{self, Event, Parents, Purpose, Selection, Stopped, Visit};
 use crate::disk::Input;
 use crate::error::Error;
-use crate::failure::{Failure, HistoryError, Result};
+use crate::failure::{Failure, Result};
 use crate::file::{self, Health};
-use crate::folder::{PartEvent, Sink};
 use crate::format::Strictness;
-use crate::history::snapshot::{Item, Part, PartId, Snapshot};
 use crate::name::Name;
 use crate::source::Source;
 
 pub(crate) struct PartReader<'a> {
     pub history: &'a History,
     pub decryptor: &'a Decryptor,
-    pub sink: &'a dyn Sink,
+    pub sink: &'a dyn HistorySink,
 }
 
 /// How a part was found to be, as far as it was read.
@@ -68,7 +64,7 @@ impl PartReader<'_> {
     }
 
     pub(super) fn report(&self, id: &PartId, damage: impl Into<Failure>) -> PartCondition {
-        self.sink.on_part(&self.name(id), PartEvent::Damage(damage.into()));
+        self.sink.on_history(&self.name(id), HistoryEvent::Damage(damage.into()));
         PartCondition::Damaged
     }
 
@@ -119,107 +115,5 @@ impl Source for PartInput<'_> {
 impl Seek for PartInput<'_> {
     fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
         if self.may_jump { self.input.seek(target) } else { Err(io::ErrorKind::NotSeekable.into()) }
-    }
-}
-
-/// Checks any number of snapshots against their parts, and reads each part once.
-pub(crate) struct Checker<'a> {
-    reader: PartReader<'a>,
-    /// The fingerprints of the files that each part was found to hold.
-    holdings: HashMap<PartId, HashSet<Fingerprint>>,
-    unavailable: HashSet<PartId>,
-}
-
-/// Stands for a name, a size and a hash, in less memory.
-type Fingerprint = [u8; 16];
-
-fn fingerprint(name: &[u8], size: u64, hash: &Hash) -> Fingerprint {
-    let mut fingerprint = Fingerprint::default();
-    blake3::Hasher::new()
-        .update(hash)
-        .update(&size.to_be_bytes())
-        .update(name)
-        .finalize_xof()
-        .fill(&mut fingerprint);
-    fingerprint
-}
-
-impl<'a> Checker<'a> {
-    pub(crate) fn new(reader: PartReader<'a>) -> Self {
-        Self { reader, holdings: HashMap::new(), unavailable: HashSet::new() }
-    }
-
-    /// Reads the parts of `snapshot` that have not been read yet, and returns how each was found.
-    pub(crate) fn read_new_parts(
-        &mut self,
-        snapshot: &Snapshot,
-    ) -> Vec<(Name, Part, PartCondition)> {
-        let mut found = Vec::new();
-        for part in &snapshot.parts {
-            if !self.holdings.contains_key(&part.id) {
-                found.push((self.reader.name(&part.id), *part, self.read(part)));
-            }
-        }
-        found
-    }
-
-    fn read(&mut self, part: &Part) -> PartCondition {
-        let (held, mut current) = (self.holdings.entry(part.id).or_default(), None);
-        let read = self.reader.read(&part.id, &[], &mut |event| {
-            match (event, &mut current) {
-                (Event::Start(entry), _) => current = Some((entry, ContentHasher::default())),
-                (Event::Data(offset, bytes), Some((_, hasher))) => hasher.add(offset, bytes),
-                (Event::End, _) => {
-                    if let Some((entry, hasher)) = current.take()
-                        && entry.kind == EntryKind::File
-                    {
-                        held.insert(fingerprint(
-                            &entry.path,
-                            entry.size,
-                            &hasher.finish(entry.size),
-                        ));
-                    }
-                }
-                _ => {}
-            }
-            Ok(())
-        });
-        match read.unwrap_or(PartCondition::Damaged) {
-            PartCondition::Sound if self.reader.history.check_part(part).is_err() => {
-                self.reader.report(&part.id, HistoryError::PartUnlike)
-            }
-            PartCondition::Unavailable => {
-                self.unavailable.insert(part.id);
-                PartCondition::Unavailable
-            }
-            condition => condition,
-        }
-    }
-
-    pub(crate) fn has_read_all_of(&self, snapshot: &Snapshot) -> bool {
-        snapshot.parts.iter().all(|part| !self.unavailable.contains(&part.id))
-    }
-
-    /// The files of `snapshot` that its parts cannot give, and the hard links to them.
-    pub(crate) fn lost_files<'s>(&self, snapshot: &'s Snapshot) -> Vec<&'s Item> {
-        let (mut lost, mut lost_paths) = (Vec::new(), HashSet::new());
-        for item in &snapshot.items {
-            let is_lost = match item.stored_at().zip(item.hash()) {
-                Some(((part, _), _)) if self.unavailable.contains(part) => false,
-                Some(((part, name), hash)) => !self
-                    .holdings
-                    .get(part)
-                    .is_some_and(|held| held.contains(&fingerprint(name, item.size, hash))),
-                None => {
-                    item.kind == crate::history::snapshot::ItemKind::HardLink
-                        && lost_paths.contains(&item.link)
-                }
-            };
-            if is_lost {
-                lost.push(item);
-                lost_paths.insert(&item.path);
-            }
-        }
-        lost
     }
 }

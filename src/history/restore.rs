@@ -5,13 +5,13 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 
+use super::events::HistoryEvent;
 use super::parts::{PartCondition, PartReader};
+use super::snapshot::{Item, ItemKind, PartId, Snapshot};
 use crate::archive::{
     ContentHasher, Entry, EntryKind, Event, Purpose, Selection, Stopped, Visit, components,
 };
 use crate::failure::HistoryError;
-use crate::folder::PartEvent;
-use crate::history::snapshot::{Item, ItemKind, PartId, Snapshot};
 
 /// Contents that several files need are kept in memory up to this size. Larger ones are read again.
 const MAX_KEPT_LEN: u64 = 16 << 20;
@@ -196,7 +196,7 @@ fn give_part(
         }
     }
     if let PartCondition::Repaired(health) = condition {
-        reader.sink.on_part(&reader.name(part), PartEvent::Repaired(health));
+        reader.sink.on_history(&reader.name(part), HistoryEvent::Repaired(health));
     }
     for file in files.iter().filter(|file| !file.is_given) {
         if !matches!(condition, PartCondition::Damaged | PartCondition::Unavailable) {

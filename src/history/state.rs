@@ -7,14 +7,15 @@ use std::collections::BTreeMap;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
-use super::History;
+use super::directory::History;
+use super::snapshot::RunId;
 use crate::disk::{
     Committer, ContentKind, Durability, NoObserver, Observer, Output, Target, WritePolicy,
 };
 use crate::error::Error;
 use crate::failure::{About, DiskError, Result};
-use crate::history::snapshot::RunId;
-use crate::os::Directory;
+use crate::folder::WalkEntry;
+use crate::os::{Directory, Kind};
 
 const MAGIC: &[u8] = b"aegis-enc state 1\n";
 
@@ -53,11 +54,6 @@ impl State {
         Ok(read_start(target, MAGIC.len() as u64)? == MAGIC)
     }
 
-    pub(crate) fn is_in(mut file: impl Read) -> bool {
-        let mut start = [0; MAGIC.len()];
-        file.read_exact(&mut start).is_ok() && start == MAGIC
-    }
-
     /// Moves what is at `target` to a new name if it is not a state, and returns that name. A state
     /// that is badly damaged cannot be told from a file that was named by mistake.
     pub(crate) fn set_other_file_aside(target: &Target) -> Result<Option<PathBuf>> {
@@ -85,6 +81,17 @@ impl State {
         }
         Committer::new(durability, observer).commit_alone(output.finish()?)
     }
+}
+
+/// Whether a file is a state. A backup leaves its state out, and nothing is lost with it.
+pub(crate) fn is_state(entry: &WalkEntry) -> bool {
+    let mut start = [0; MAGIC.len()];
+    entry.node.stat.kind == Kind::Regular
+        && entry
+            .parent
+            .open_file(&entry.name)
+            .is_ok_and(|(mut file, _)| file.read_exact(&mut start).is_ok())
+        && start == MAGIC
 }
 
 /// A missing file reads as an empty one.

@@ -5,16 +5,17 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueHint, value_parser};
 
-use super::excludes::excludes;
-use super::histories::{When, when};
+use super::excludes::{excludes, warn_of_spared_files};
 use super::options::{EncryptionArgs, SECRETS, SecretArgs, ThreadCount, TrustArgs};
 use super::values::percent;
+use super::when::when;
 use crate::cipher::Backend;
 use crate::cli::messages::Console;
 use crate::disk::Durability;
 use crate::failure::Result;
 use crate::file::{Layer, Options, Percent};
 use crate::folder::Excludes;
+use crate::history::When;
 use crate::keys::SigningKey;
 
 pub(super) const OUTPUT: &str = "Output";
@@ -89,8 +90,10 @@ impl PackingArgs {
         }
     }
 
-    pub(crate) fn excludes(&self, console: &Console) -> Result<Excludes> {
-        excludes(&self.exclude, &self.exclude_from, self.exclude_caches, console)
+    pub(crate) fn excludes(&self, sources: &[PathBuf], console: &Console) -> Result<Excludes> {
+        let excludes = excludes(&self.exclude, &self.exclude_from, self.exclude_caches, console)?;
+        warn_of_spared_files(&excludes, sources, console);
+        Ok(excludes)
     }
 }
 

@@ -8,16 +8,18 @@ use clap_complete::Shell;
 
 use super::archives::{List, Pack, Unpack};
 use super::examples::*;
-use super::histories::{Backup, Prune, When, when};
+use super::histories::{Backup, Prune};
 use super::keys::{Edit, Keygen, Pubkey, Rekey};
 use super::options::{
     EncryptionArgs, InputArgs, OutputArgs, SECRETS, SecretArgs, ThreadCount, TrustArgs,
 };
 use super::values::{backend, chunk_size, cipher, message_size, percent};
+use super::when::when;
 use crate::cipher::{BackendKind, Cipher};
 use crate::failure::{Failure, Result, UsageError};
 use crate::file::Percent;
 use crate::format::ChunkSize;
+use crate::history::When;
 use crate::size::Size;
 
 /// Encrypt files and pipes with AEGIS, as fast as copying them

@@ -19,6 +19,7 @@ pub(crate) const ENCRYPT_EXAMPLES: &str = "  aegis-enc encrypt report.pdf
 pub(crate) const DECRYPT_EXAMPLES: &str = "  aegis-enc decrypt report.pdf.aegis
   aegis-enc decrypt -k ~/.ssh/id_ed25519 --signer colleague.pub reply.aegis
   aegis-enc decrypt -k backup.key db.aegis --exec psql -1 shop
+  aegis-enc decrypt -k me.key -      (then paste the armor)
   aegis-enc decrypt -k backup.key --offset 5G --length 1M -o part disk.aegis
   aegis-enc decrypt -k backup.key --salvage -o rescued damaged.aegis";
 pub(super) const EDIT_EXAMPLES: &str = "  aegis-enc edit notes.txt.aegis

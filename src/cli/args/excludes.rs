@@ -38,8 +38,29 @@ pub(super) fn excludes(
     Ok(excludes)
 }
 
+/// Warns where a pattern may have been meant to leave out something that it does not.
+pub(super) fn warn_of_spared_files(excludes: &Excludes, sources: &[PathBuf], console: &Console) {
+    if !excludes.has_patterns() {
+        return;
+    }
+    for source in sources {
+        // A shell's `*` makes a source of each entry, including those that were to be left out.
+        if sources.len() > 1 && excludes.matches_source(source) {
+            let warning = "a pattern matches it, but a source that is named is never left out\n\
+                hint: name the folder that holds it";
+            console.warn(&Name::of(source), warning);
+        }
+        for path in excludes.spared_by_namesake(source) {
+            let warning = "it is not left out, because its pattern is taken to mean the subfolder with the source's name\n\
+                hint: start the pattern with / in place of the source's name";
+            console.warn(&Name::of(&path), warning);
+        }
+    }
+}
+
 fn read_patterns(path: &Path) -> Result<Vec<String>> {
-    let (file, mut bytes) = (InputSource::new(path).open().map_err(DiskError::Open)?, Vec::new());
+    let file = InputSource::new(path).open().map_err(DiskError::Open)?;
+    let mut bytes = Vec::new();
     file.take(MAX_TEXT_LEN as u64 + 1).read_to_end(&mut bytes).map_err(DiskError::Open)?;
     if bytes.len() > MAX_TEXT_LEN {
         return Err(UsageError::PatternsTooLarge.into());

@@ -9,8 +9,10 @@ mod keys;
 mod options;
 mod overview;
 mod parse;
+mod passphrase_words;
 mod suggest;
 mod values;
+mod when;
 
 pub(crate) use archives::{ArchiveInput, List, Pack, Unpack};
 pub(crate) use commands::{Bench, Cli, Command, Decrypt, Encrypt, Inspect, Repair, Verify};
@@ -18,7 +20,7 @@ pub(crate) use examples::{
     DECRYPT_EXAMPLES, ENCRYPT_EXAMPLES, INSPECT_EXAMPLES, PUBKEY_EXAMPLES, REPAIR_EXAMPLES,
     VERIFY_EXAMPLES,
 };
-pub(crate) use histories::{Backup, Prune, When};
+pub(crate) use histories::{Backup, Prune};
 pub(crate) use keys::{Edit, Keygen, Pubkey, Rekey};
 pub(crate) use options::{
     EncryptionArgs, InputArgs, KdfCost, OutputArgs, ResigningArgs, SecretArgs, TrustArgs,

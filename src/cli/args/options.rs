@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 
 use clap::{ArgGroup, Args, ValueHint, value_parser};
 
-use super::excludes::excludes;
-use super::parse::words_after_passphrase_flags;
+use super::excludes::{excludes, warn_of_spared_files};
+use super::passphrase_words::words_after_passphrase_flags;
 use super::values::{KeySource, PassphraseSource};
 use crate::cli::messages::Console;
 use crate::disk::{ContentKind, Durability, FileSet, InputSource, WritePolicy};
 use crate::failure::{Failure, Result, UsageError};
-use crate::folder::{BatchOptions, Destination, Excludes, InputSpec};
+use crate::folder::{BatchOptions, Destination, Excludes, InputSpec, Preserve};
 use crate::kdf::Cost;
 use crate::os::Threads;
 use crate::size::Size;
@@ -49,11 +49,13 @@ impl InputArgs {
     }
 
     pub(crate) fn excludes(&self, console: &Console) -> Result<Excludes> {
-        excludes(&self.exclude, &self.exclude_from, self.exclude_caches, console)
+        let excludes = excludes(&self.exclude, &self.exclude_from, self.exclude_caches, console)?;
+        warn_of_spared_files(&excludes, &self.files, console);
+        Ok(excludes)
     }
 
     /// What a batch is to be made from. No walk takes `secret_files` for inputs.
-    pub(crate) fn given(&self, secret_files: &FileSet, console: &Console) -> Result<InputSpec> {
+    pub(crate) fn spec(&self, secret_files: &FileSet, console: &Console) -> Result<InputSpec> {
         Ok(InputSpec {
             sources: self.sources().collect(),
             is_recursive: self.recursive,
@@ -65,19 +67,19 @@ impl InputArgs {
     }
 
     /// The same for a command that writes outputs. People who know `cp` type `encrypt IN OUT`.
-    pub(crate) fn given_for(
+    pub(crate) fn spec_for(
         &self,
         outputs: &OutputArgs,
         secret_files: &FileSet,
         console: &Console,
     ) -> Result<InputSpec> {
-        let mut given = self.given(secret_files, console)?;
+        let mut spec = self.spec(secret_files, console)?;
         if let [_, second] = &self.files[..]
             && matches!(outputs.destination(), Destination::Beside)
         {
-            given.perhaps_output = Some(second.clone());
+            spec.perhaps_output = Some(second.clone());
         }
-        Ok(given)
+        Ok(spec)
     }
 
     fn sources(&self) -> impl Iterator<Item = InputSource> {
@@ -94,7 +96,7 @@ impl InputArgs {
         self.sources().any(|place| place.is_stdin())
     }
 
-    /// InputSpec `examples`, shows them rather than wait for a terminal that nobody asked us to read.
+    /// If there are `examples`, they are shown in place of waiting for a terminal that nobody asked us to read.
     pub(crate) fn check(&self, examples: Option<&'static str>) -> Result<()> {
         match examples {
             Some(examples)
@@ -156,11 +158,11 @@ impl OutputArgs {
         }
     }
 
-    pub(crate) fn derivation(&self) -> BatchOptions {
+    pub(crate) fn batch_options(&self) -> BatchOptions {
         BatchOptions {
             skips_existing: self.skip_existing,
             removes_inputs: self.rm,
-            preserves: self.preserve,
+            preserve: if self.preserve { Preserve::TimeAndMode } else { Preserve::Nothing },
         }
     }
 
@@ -207,6 +209,17 @@ pub(crate) struct SecretArgs {
 }
 
 impl SecretArgs {
+    /// The files that open a new file. Public keys and the signing key do not.
+    pub(crate) fn file_set(&self) -> FileSet {
+        let mut files = FileSet::default();
+        for source in self.files().into_iter().map(InputSource::new) {
+            if let Ok(stat) = source.stat() {
+                files.insert(source.location(), &stat);
+            }
+        }
+        files
+    }
+
     pub(crate) fn are_given(&self) -> bool {
         self.has_keys() || self.passphrase().is_some()
     }

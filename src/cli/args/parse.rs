@@ -1,8 +1,7 @@
 //! Parsing the arguments, and putting the parser's complaints in our own words.
 
 use std::error::Error as _;
-use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::ffi::OsString;
 use std::{env, io};
 
 use clap::error::ContextKind::{
@@ -14,11 +13,10 @@ use clap::{CommandFactory, FromArgMatches};
 
 use super::commands::{Cli, Command};
 use super::overview::parser;
+use super::passphrase_words::shown;
 use super::suggest::suggest_command;
-use crate::cli::messages::{Status, write_stderr};
-use crate::failure::Result;
-use crate::keys::SecretKey;
-use crate::name::escape;
+use crate::cli::messages::write_stderr;
+use crate::failure::{Result, Status};
 use crate::os;
 
 /// The error is what to exit with: all that there was to say has been said.
@@ -112,24 +110,4 @@ fn option_of_others(cli: &clap::Command, argument: &str) -> Option<String> {
         if long == "sparse" { "; `aegis-enc pack` stores a file without its holes" } else { "" };
     (!owners.is_empty())
         .then(|| format!("{argument} is an option of {}{instead}", owners.join(", ")))
-}
-
-/// The words that may be passphrases, from someone who thought that `-p` takes one.
-pub(super) fn words_after_passphrase_flags() -> Vec<OsString> {
-    let is_flag = |arg: &str| match arg.strip_prefix('-') {
-        Some(long) if long.starts_with('-') => ["-passphrase", "-new-passphrase"].contains(&long),
-        letters => letters.is_some_and(|letters| letters.ends_with('p')),
-    };
-    let pairs = env::args_os().zip(env::args_os().skip(1));
-    pairs.filter(|(flag, _)| flag.to_str().is_some_and(is_flag)).map(|(_, next)| next).collect()
-}
-
-/// An argument as a message may repeat it.
-pub(super) fn shown(argument: &OsStr) -> String {
-    let is_option = argument.as_encoded_bytes().starts_with(b"-");
-    let may_be_passphrase = words_after_passphrase_flags().contains(&argument.into())
-        && !is_option
-        && !Path::new(argument).exists();
-    let is_key = argument.to_str().is_some_and(|text| SecretKey::parse(text).is_ok());
-    if is_key || may_be_passphrase { "[hidden]".into() } else { escape(argument) }
 }

@@ -8,7 +8,7 @@ use std::path::Path;
 use clap::Parser;
 
 use super::commands::{Cli, Command};
-use super::parse::shown;
+use super::passphrase_words::shown;
 use crate::cli::messages::shell_quoted;
 use crate::error::Lookalike;
 use crate::format::MAGIC;

@@ -4,9 +4,8 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 
 use crate::cli::args::Cli;
-use crate::cli::messages::Status;
 use crate::disk::print;
-use crate::failure::Result;
+use crate::failure::{Result, Status};
 
 pub(crate) fn completions(shell: Shell) -> Result<Status> {
     // The script goes into memory first, because the generator panics on a failed write.

@@ -10,13 +10,13 @@ use crate::cli::context::Context;
 use crate::cli::decryption::{DecryptionSetup, FileOpener, report_reading};
 use crate::cli::exec::{Consumer, check_program};
 use crate::cli::habits::mention_unused_stdout;
-use crate::cli::messages::{Status, Verbosity};
+use crate::cli::messages::Verbosity;
 use crate::cli::reporter::{JobReport, Reporter};
 use crate::disk::{ContentKind, Target, WritePolicy};
 use crate::error::Error;
-use crate::failure::{About, DiskError, Failure, Result, UsageError, VerifyError};
+use crate::failure::{About, DiskError, Failure, Result, Status, UsageError, VerifyError};
 use crate::file::{self, OnDamage};
-use crate::folder::{Job, JobOutcome, Mode, Outputs, Plan};
+use crate::folder::{Inputs, Job, JobOutcome, Outputs, Planner};
 use crate::format::Strictness;
 
 pub(crate) fn decrypt(args: &Decrypt, context: &Context<'_>) -> Result<Status> {
@@ -25,39 +25,48 @@ pub(crate) fn decrypt(args: &Decrypt, context: &Context<'_>) -> Result<Status> {
     let strictness = if args.salvage { Strictness::Salvage } else { Strictness::Strict };
     let setup = DecryptionSetup::new(inputs, &args.secrets, &args.trust, strictness, context)?;
     let reporter = Reporter::new(inputs.are_several(), context);
-    let given = inputs.given_for(outputs, &setup.secret_reader.files, context.console)?;
+    let spec = inputs.spec_for(outputs, &setup.secret_reader.files, context.console)?;
+    let threads = args.threads.get();
 
     if !args.exec.is_empty() {
-        let mut plan = Plan::read_only(&given, &reporter);
-        if let Some(opener) = setup.ask(&mut plan)? {
+        let mut inputs = Inputs::list(&spec, &reporter);
+        if let Some(opener) = setup.ask(&mut inputs)? {
             // A file is read twice: once to verify it, and once for the program.
-            reporter.expect_work(plan.total_len(u64::MAX).map(|len| 2 * len));
-            reporter.run(plan, args.threads.get(), &|job, _, threads| {
-                to_program(args, &opener, job, threads)
-            });
+            reporter.expect_work(inputs.total_len(u64::MAX).map(|len| len.saturating_mul(2)));
+            reporter
+                .read_all(inputs, threads, &|job, threads| to_program(args, &opener, job, threads));
         }
         return Ok(reporter.finish("decrypted"));
     }
 
     let policy = WritePolicy { is_sparse: args.sparse, ..outputs.policy(ContentKind::Plaintext) };
-    let mode = Mode::Derive(outputs.derivation());
-    let mut plan = Plan::to_outputs(&given, outputs.destination(), mode, policy, &reporter)?;
+    let mut plan = Planner::plan_all(
+        &spec,
+        outputs.destination(),
+        outputs.batch_options(),
+        policy,
+        &reporter,
+    )?;
     if outputs.dry_run {
-        return reporter.dry_run(&plan, "decrypted");
+        return reporter.dry_run(&plan, &[], "decrypted");
     }
     if !inputs.recursive {
         mention_unused_stdout(&plan, outputs, context.console);
     }
-    if plan.jobs.iter().any(|job| job.target.is_pipe()) {
+    if plan.inputs.jobs.iter().any(|job| job.target.is_pipe()) {
         context.console.progress.hide_unless_asked_for();
     }
-    let Some(opener) = setup.ask(&mut plan)? else {
-        return Ok(reporter.finish_idle(plan, "decrypted"));
-    };
-    reporter.expect_work(plan.total_len(args.length.map_or(u64::MAX, |length| length.0)));
-    reporter.run(plan, args.threads.get(), &|job, outputs, threads| {
-        to_output(args, &opener, job, outputs, threads)
-    });
+    if let Some(opener) = setup.ask(&mut plan.inputs)? {
+        reporter
+            .expect_work(plan.inputs.total_len(args.length.map_or(u64::MAX, |length| length.0)));
+        reporter
+            .write_all(plan, threads, &|job, outputs, threads| {
+                to_output(args, &opener, job, outputs, threads)
+            })
+            .finish();
+    } else {
+        plan.outputs.finish();
+    }
     Ok(reporter.finish("decrypted"))
 }
 
@@ -74,7 +83,7 @@ fn to_output<'a>(
     outputs: &Outputs<'_>,
     threads: usize,
 ) -> Result<JobOutcome<JobReport>> {
-    let (console, name) = (opener.secret_reader.context.console, &job.input.source.name());
+    let (console, name) = (opener.console(), &job.name());
     let (mut opened, window) = (opener.open(job)?, window(args));
     let likely_len =
         opened.likely_len().map(|len| len.min(window.end).saturating_sub(window.start));
@@ -89,7 +98,7 @@ fn to_output<'a>(
         console.report_repairs(name, opened.report().parity);
         of_archive_if(is_archive, output.blame(error, name))
     })?;
-    if outputs.mode.removes_inputs() && read.file.has_other_text {
+    if outputs.options.removes_inputs && read.file.has_other_text {
         return Err(Failure::new(name, DiskError::TextAroundArmor));
     }
     let mut report = JobReport::new(read.plaintext_len(), opened.layout().cipher);
@@ -119,10 +128,10 @@ fn to_output<'a>(
 fn to_program<'a>(
     args: &Decrypt,
     opener: &FileOpener<'a>,
-    job: &mut Job<'a, ()>,
+    job: &mut Job<'a>,
     threads: usize,
-) -> Result<JobOutcome<JobReport>> {
-    let (name, mut opened) = (&job.input.source.name(), opener.open(job)?);
+) -> Result<JobReport> {
+    let (name, mut opened) = (&job.name(), opener.open(job)?);
     let reading = ReadOptions { window: window(args), on_damage: OnDamage::Stop, threads };
     if opened.stored().can_rewind() {
         // The whole file is checked before the program starts. The same descriptor is then read
@@ -139,12 +148,9 @@ fn to_program<'a>(
         Err(Error::Write(_)) => return Err(consumer.stopped_reading()),
         read => read.about(name)?,
     };
-    let status = report_reading(opener.secret_reader.context.console, name, &read.file);
+    let status = report_reading(opener.console(), name, &read.file);
     consumer.finish()?;
-    Ok(JobOutcome::Processed(
-        JobReport { status, ..JobReport::new(read.plaintext_len(), opened.layout().cipher) },
-        None,
-    ))
+    Ok(JobReport { status, ..JobReport::new(read.plaintext_len(), opened.layout().cipher) })
 }
 
 fn check_usage(args: &Decrypt) -> Result<()> {

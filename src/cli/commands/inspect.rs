@@ -5,13 +5,13 @@ use serde_json::json;
 use crate::cli::args::{INSPECT_EXAMPLES, Inspect};
 use crate::cli::context::Context;
 use crate::cli::decryption::check_stdout;
-use crate::cli::messages::{Console, OTHER_TEXT, Status, add_path_to_json, json_line};
+use crate::cli::messages::{Console, OTHER_TEXT, add_path_to_json, json_line};
 use crate::cli::reporter::Reporter;
 use crate::cli::secrets::{NamedKey, SecretReader, read_named};
 use crate::disk::{Input, InputSource, Target, print};
-use crate::failure::{About, Failure, Result, SlotSummary, VerifyError};
+use crate::failure::{About, Failure, Result, SlotSummary, Status, VerifyError};
 use crate::file::{self, Layer, Locked};
-use crate::folder::{Job, Plan, Sink};
+use crate::folder::{Inputs, Job, Sink};
 use crate::format::{Header, Strictness};
 use crate::kdf::DEFAULT_LIMIT;
 use crate::keys::{PASSPHRASE, SlotType};
@@ -24,12 +24,11 @@ pub(crate) fn inspect(args: &Inspect, context: &Context<'_>) -> Result<Status> {
     let mut secret_reader = SecretReader::new(context, DEFAULT_LIMIT, args.inputs.use_stdin());
     let known = read_named(&args.recipients_file, &mut secret_reader)?;
     let reporter = Reporter::new(args.inputs.are_several(), context);
-    let plan =
-        Plan::read_only(&args.inputs.given(&secret_reader.files, context.console)?, &reporter);
-    check_stdout(&Target::stdout()?, &plan, &secret_reader)?;
+    let inputs = Inputs::list(&args.inputs.spec(&secret_reader.files, context.console)?, &reporter);
+    check_stdout(&Target::stdout()?, &inputs, &secret_reader)?;
 
     let mut has_shown_any = false;
-    for Job { input, .. } in &plan.jobs {
+    for Job { input, .. } in &inputs.jobs {
         let source = &input.source;
         let info = match HeaderInfo::read(source, context.console) {
             Ok(info) => info,

@@ -7,11 +7,11 @@ use zeroize::Zeroizing;
 
 use crate::cli::args::{KeyType, Keygen, PassphraseSource};
 use crate::cli::context::Context;
-use crate::cli::messages::{Status, Verbosity, path_for_shell, write_stderr};
+use crate::cli::messages::{Verbosity, path_for_shell, write_stderr};
 use crate::cli::secrets::{NewSecretArgs, NewSecrets, Purpose, SecretReader};
 use crate::disk::{Committer, ContentKind, Durability, Output, Target, TargetKind, WritePolicy};
 use crate::error::Error;
-use crate::failure::{About, Failure, PlanError, Result, SecretError, UsageError};
+use crate::failure::{About, Failure, PlanError, Result, SecretError, Status, UsageError};
 use crate::file::{self, Layer, Options, Serial};
 use crate::kdf::Secret;
 use crate::keys::{Pair, PostQuantum, SecretKey, Symmetric, X25519};

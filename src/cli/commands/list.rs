@@ -5,11 +5,11 @@ use jiff::tz::TimeZone;
 use serde_json::json;
 
 use crate::archive::{Entry, EntryKind};
-use crate::cli::archives::OpenArchive;
+use crate::cli::archives::print_entries;
 use crate::cli::args::List;
 use crate::cli::context::Context;
-use crate::cli::messages::{Status, Verbosity, add_path_to_json, json_line};
-use crate::failure::Result;
+use crate::cli::messages::{Verbosity, add_path_to_json, json_line};
+use crate::failure::{Result, Status};
 use crate::name::escape_bytes;
 
 pub(crate) fn list(args: &List, context: &Context<'_>) -> Result<Status> {
@@ -17,7 +17,7 @@ pub(crate) fn list(args: &List, context: &Context<'_>) -> Result<Status> {
         return super::snapshots::list_snapshots(args, context);
     }
     let zone = (context.console.verbosity == Verbosity::Verbose).then(TimeZone::system);
-    OpenArchive::print_lines(&args.input, context, |entry, _| match &zone {
+    print_entries(&args.input, context, |entry, _| match &zone {
         _ if args.json => Ok(json(entry)),
         Some(zone) => Ok(long_line(entry, zone)),
         None => Ok(name(entry) + "\n"),

@@ -1,6 +1,5 @@
 //! One file for each command.
 
-mod against;
 mod backup;
 mod bench;
 mod completions;

@@ -4,10 +4,9 @@ use std::io::{self, IsTerminal};
 
 use crate::cli::args::{PUBKEY_EXAMPLES, Pubkey};
 use crate::cli::context::Context;
-use crate::cli::messages::Status;
 use crate::cli::secrets::{KeyFiles, SecretReader, default_key_file};
 use crate::disk::{Input, InputSource, NoObserver, Target, print};
-use crate::failure::{Failure, PlanError, Result, SecretError, UsageError};
+use crate::failure::{Failure, PlanError, Result, SecretError, Status, UsageError};
 use crate::os::{self, Kind};
 
 pub(crate) fn pubkey(args: &Pubkey, context: &Context<'_>) -> Result<Status> {

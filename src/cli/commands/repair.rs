@@ -2,13 +2,15 @@
 
 use crate::cli::args::{REPAIR_EXAMPLES, Repair};
 use crate::cli::context::Context;
-use crate::cli::messages::{Console, Status};
+use crate::cli::messages::Console;
 use crate::cli::reporter::{JobReport, Reporter};
 use crate::disk::{Durability, FileSet, Input, InputSource, Target};
 use crate::error::{Error, ParityError};
-use crate::failure::{About, DiskError, Failure, ParityFindings, Result, UsageError, VerifyError};
+use crate::failure::{
+    About, DiskError, Failure, ParityFindings, Result, Status, UsageError, VerifyError,
+};
 use crate::file::{self, Health};
-use crate::folder::{Job, JobOutcome, Outputs, Plan};
+use crate::folder::{Inputs, Job, JobOutcome, Outputs, Plan};
 use crate::format::Strictness;
 
 pub(crate) fn repair(args: &Repair, context: &Context<'_>) -> Result<Status> {
@@ -16,20 +18,24 @@ pub(crate) fn repair(args: &Repair, context: &Context<'_>) -> Result<Status> {
     if !args.check && args.inputs.use_stdin() {
         return Err(UsageError::Conflict("repair", "standard input, except with --check").into());
     }
-    let (console, threads) = (context.console, args.threads.get());
+    let console = context.console;
+    let threads = args.threads.get();
     let reporter = Reporter::new(args.inputs.are_several(), context);
-    let given = args.inputs.given(&FileSet::default(), context.console)?;
+    let spec = args.inputs.spec(&FileSet::default(), console)?;
     if args.check {
-        let plan = Plan::read_only(&given, &reporter);
-        reporter.run(plan, threads, &|job, _, threads| check(&job.input.source, threads, console));
+        let inputs = Inputs::list(&spec, &reporter);
+        reporter
+            .read_all(inputs, threads, &|job, threads| check(&job.input.source, threads, console));
         return Ok(reporter.finish("intact"));
     }
-    let plan = Plan::in_place(&given, Durability::unless(args.no_sync), &reporter)?;
-    reporter.run(plan, threads, &|job, outputs, threads| mend(job, outputs, threads, console));
+    let plan = Plan::in_place(&spec, Durability::unless(args.no_sync), &reporter)?;
+    reporter
+        .write_all(plan, threads, &|job, outputs, threads| mend(job, outputs, threads, console))
+        .finish();
     Ok(reporter.finish("intact or repaired"))
 }
 
-fn check(source: &InputSource, threads: usize, console: &Console) -> Result<JobOutcome<JobReport>> {
+fn check(source: &InputSource, threads: usize, console: &Console) -> Result<JobReport> {
     let (input, health) = examine(source, threads, console)?;
     if health.lost > 0 {
         return Err(Failure::new(&input.name, VerifyError::Repairable(ParityFindings(health))));
@@ -46,9 +52,9 @@ fn mend(
     // Most files are intact, so a first reading writes nothing.
     let (mut input, health) = examine(&job.input.source, threads, console)?;
     if health.lost == 0 {
-        return Ok(intact(&input, health));
+        return Ok(JobOutcome::Processed(intact(&input, health), None));
     }
-    let name = &job.input.source.name();
+    let name = &job.name();
     let mut output = outputs.open(&job.target, Some(input.stat.len))?;
     input.restart().about(name)?;
     let health = file::repair(&mut input, Some(&mut output), threads).about(name)?;
@@ -64,9 +70,9 @@ fn mend(
     Ok(report.with(outputs.replace(output, &input, true)?))
 }
 
-fn intact(input: &Input<'_>, health: Health) -> JobOutcome<JobReport> {
+fn intact(input: &Input<'_>, health: Health) -> JobReport {
     let outcome = ParityFindings(health).to_string();
-    JobOutcome::Processed(JobReport { outcome, ..JobReport::new(input.stat.len, None) }, None)
+    JobReport { outcome, ..JobReport::new(input.stat.len, None) }
 }
 
 /// Reads every block, and fails unless the file is intact or can be made so.

@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use crate::cli::context::Context;
-use crate::cli::messages::{Status, Verbosity};
+use crate::cli::messages::Verbosity;
 use crate::disk::print;
-use crate::failure::{Failure, Result};
+use crate::failure::{Failure, Result, Status};
 use crate::plural::count;
 use crate::selftest::{self, Check};
 

@@ -10,10 +10,9 @@ use super::hints::{hint, repair_hint};
 use super::progress::{Progress, with_terminal};
 use super::redact::hide_secret_keys;
 use super::repeats::Repeats;
-use super::status::Status;
 use crate::disk::Observer;
 use crate::error::Error;
-use crate::failure::{Failure, ParityFindings};
+use crate::failure::{Failure, ParityFindings, Status};
 use crate::file::Health;
 use crate::mutex::lock;
 use crate::name::Name;
@@ -65,7 +64,7 @@ impl Console {
                 None => self.say(failure),
             }
         }
-        Status::of(failure)
+        failure.status()
     }
 
     /// Takes the progress bar away, and counts the failures that were not shown.

@@ -6,14 +6,12 @@ mod progress;
 mod quoting;
 mod redact;
 mod repeats;
-mod status;
 mod verdict;
 
 pub(crate) use console::{Console, Verbosity, write_stderr};
 pub(crate) use progress::{Work, with_terminal};
 pub(crate) use quoting::{add_path_to_json, json_line, path_for_shell, shell_quoted};
 pub(crate) use redact::hide_secret_keys;
-pub(crate) use status::Status;
 pub(crate) use verdict::verdict_json;
 
 pub(super) const OTHER_TEXT: &str =

@@ -11,12 +11,12 @@ use std::time::{Duration, Instant};
 use zeroize::Zeroizing;
 
 use super::dialog::{self, Reply, displayable};
-use crate::cli::program::{Program, SecretHandles};
 use crate::error::{Error, PluginError, Result};
 use crate::keys::plugin::PluginKey;
 use crate::keys::stanza::{self, Fault, Stanza};
 use crate::name::Name;
 use crate::os;
+use crate::program::{Program, SecretHandles};
 
 const MAX_COMMAND_LEN: usize = 128 << 10;
 /// Our answers to this many commands fit in a pipe, so a plugin that never reads cannot block us.

@@ -8,7 +8,6 @@ use std::sync::Mutex;
 
 use zeroize::Zeroizing;
 
-use super::program::SecretHandles;
 use crate::error::{Error, PluginError, Result};
 use crate::kdf::{self, Secret};
 use crate::keys::plugin::{MAX_STANZAS_LEN, PLUGIN, PluginKey, PluginSlot, SEED_LEN, slot_secret};
@@ -16,6 +15,7 @@ use crate::keys::stanza::{self, Stanza};
 use crate::keys::tagged::TaggedKey;
 use crate::keys::{Identity, SlotType};
 use crate::mutex::lock;
+use crate::program::SecretHandles;
 use connection::{Answer, Connection};
 
 /// Each stanza may cost a token an operation. This is two for each slot that a header can have.

@@ -10,13 +10,11 @@ use crate::disk::{CanonicalPath, Observer};
 use crate::error::os_message;
 use crate::failure::Failure;
 use crate::folder::{
-    BatchEvent, MetadataLoss, PackEvent, PartEvent, RestoreEvent, Sink, SkipReason, WalkEvent,
+    BatchEvent, MetadataLoss, PackEvent, RestoreEvent, Sink, SkipReason, WalkEvent,
 };
+use crate::mirror::{MirrorEvent, MirrorSink};
 use crate::mutex::lock;
 use crate::name::{Name, escape, escape_bytes};
-
-const LACKS_PARITY: &str =
-    "it has less parity than is asked for, so the files of all such parts are stored again";
 
 impl Observer for Reporter<'_> {
     fn on_read(&self, len: u64) {
@@ -68,7 +66,7 @@ impl Sink for Reporter<'_> {
             WalkEvent::IsTheBackup => {
                 warn("this is the backup itself, which would be deleted with its source")
             }
-            WalkEvent::Restless => {
+            WalkEvent::StillChanging => {
                 warn("new names kept appearing in it, so the latest may have been missed")
             }
         }
@@ -89,16 +87,10 @@ impl Sink for Reporter<'_> {
             OnlyClutterFound => warn("it holds only what systems leave behind"),
             NotRemoved => warn("not removed, because this run did not write its output"),
             NewerThanOutput => warn("skipped, though it is newer than its output"),
-            HasOtherKeys => console.notice(name, "it does not show the keys, signer and cost that are given, so it and all like it are written again"),
+            RedirectedInput => console.notice(name, "skipped, because the shell has redirected this run's output into it; its old output is kept"),
             ClashesWith(folder) => warn(&format!("a restore cannot give both this file and the folder {folder}\n\
                 hint: remove the one that is out of date, as --update --delete does")),
             MergedWith(other) => warn(&format!("this file system takes it for {other}, so a restore gives one folder for both")),
-            Removed => {
-                lock(&self.counts).removed += 1;
-                self.inform(name, "removed: its input is gone");
-            }
-            NotTidied => warn("cannot be read, so nothing in it is removed"),
-            RemovalsCancelled => console.say("--delete removes nothing, because something has failed"),
         }
     }
 
@@ -108,6 +100,7 @@ impl Sink for Reporter<'_> {
         let warn = |warning: &str| self.context.console.warn(&Name::of(path), warning);
         let warn_once = |warning: &str| self.warn_of_first(&Name::of(path), warning);
         match event {
+            EmptySource => warn("no file to pack was found in it"),
             Packed => mention("packed"),
             Excluded => mention("skipped: it is excluded"),
             IsTheArchive => mention("skipped: it is the archive"),
@@ -137,19 +130,6 @@ impl Sink for Reporter<'_> {
         }
     }
 
-    fn on_part(&self, name: &Name, event: PartEvent) {
-        let console = self.context.console;
-        match event {
-            PartEvent::Lost(failure) => {
-                let cause = failure.cause();
-                console.warn(name, format!("{cause}; what is still in the sources is stored again"))
-            }
-            PartEvent::LacksParity => console.notice(name, LACKS_PARITY),
-            PartEvent::Damage(failure) => console.damage(name, failure.cause()),
-            PartEvent::Repaired(health) => console.report_repairs(name, Some(health)),
-        }
-    }
-
     fn on_restore(&self, name: &Name, event: RestoreEvent) {
         use RestoreEvent::*;
         let console = self.context.console;
@@ -173,6 +153,28 @@ impl Sink for Reporter<'_> {
                 "this file system makes no holes, so zeros take up space here and elsewhere",
             ),
             Lacks(loss) => self.report_loss(name, loss),
+        }
+    }
+}
+
+impl MirrorSink for Reporter<'_> {
+    fn on_mirror(&self, name: &Name, event: MirrorEvent) {
+        let console = self.context.console;
+        match event {
+            MirrorEvent::HasOtherKeys => {
+                let notice = "it does not show the keys, signer and cost that are given, so it and all like it are written again";
+                console.notice(name, notice);
+            }
+            MirrorEvent::Removed => {
+                lock(&self.counts).removed += 1;
+                self.inform(name, "removed: its input is gone");
+            }
+            MirrorEvent::NotTidied => {
+                console.warn(name, "cannot be read, so nothing in it is removed")
+            }
+            MirrorEvent::RemovalsCancelled => {
+                console.say("--delete removes nothing, because something has failed")
+            }
         }
     }
 }

@@ -1,9 +1,8 @@
 //! What there is to say of one job.
 
 use crate::cipher::Cipher;
-use crate::cli::messages::Status;
 use crate::disk::{Input, InputSource, Output};
-use crate::failure::Result;
+use crate::failure::{Result, Status};
 use crate::folder::{ClosedOutput, JobOutcome, OutputWarning, Outputs};
 
 /// These words wait until the job's output has been committed.
@@ -38,7 +37,7 @@ impl JobReport {
         let closed = outputs.close(output, input)?;
         if closed.change.is_some() {
             self.outcome = match input.source {
-                _ if outputs.mode.removes_inputs() => {
+                _ if outputs.options.removes_inputs => {
                     format!("wrote {name}, and removed the input")
                 }
                 InputSource::File { .. } => format!("wrote {name}, and kept the input"),

@@ -1,19 +1,21 @@
 //! What became of each input, and the command's exit code.
 
 mod events;
+mod history_events;
 mod job_report;
 
 use std::collections::HashSet;
 use std::fmt::Display;
+use std::path::Path;
 use std::sync::Mutex;
 use std::time::Duration;
 
 use crate::cipher::{Backend, BackendKind};
 use crate::cli::context::Context;
-use crate::cli::messages::{Status, Verbosity, Work, verdict_json};
-use crate::disk::{CanonicalPath, Target, print};
-use crate::failure::{Failure, Result};
-use crate::folder::{Job, Plan, Worker};
+use crate::cli::messages::{Verbosity, Work, verdict_json};
+use crate::disk::{CanonicalPath, print};
+use crate::failure::{Failure, Result, Status};
+use crate::folder::{Inputs, Outputs, Plan, ReadFn, WriteFn};
 use crate::mutex::lock;
 use crate::name::Name;
 use crate::os::Threads;
@@ -73,28 +75,44 @@ impl<'a> Reporter<'a> {
         console.progress.start(total_len.map_or(Work::UnknownBytes, Work::Bytes));
     }
 
-    /// Does `work` for each job of `plan`, and tells of each as it ends.
-    pub(crate) fn run<'p, T: Send>(
+    /// Calls `read` for each of `inputs`, and reports each as it ends.
+    pub(crate) fn read_all<'i>(
         &self,
-        plan: Plan<'p, T>,
+        inputs: Inputs<'i>,
         threads: Threads,
-        work: &Worker<'_, 'p, T, JobReport>,
+        read: &ReadFn<'_, 'i, JobReport>,
     ) {
-        self.expect_work(plan.total_len(u64::MAX));
-        plan.run(threads, work, &|name, report, took| self.record(name, &report, took));
+        self.expect_work(inputs.total_len(u64::MAX));
+        inputs.run(threads, read, &|name, report, took| self.record(name, &report, took));
     }
 
-    /// Lists what `plan` would write and remove, and changes nothing.
-    pub(crate) fn dry_run(&self, plan: &Plan<'_, Target>, verb: &str) -> Result<Status> {
+    /// Calls `write` for each job of `plan`, and reports each once it has been committed.
+    pub(crate) fn write_all<'p>(
+        &self,
+        plan: Plan<'p>,
+        threads: Threads,
+        write: &WriteFn<'_, 'p, JobReport>,
+    ) -> Outputs<'p> {
+        self.expect_work(plan.inputs.total_len(u64::MAX));
+        plan.run(threads, write, &|name, report, took| self.record(name, &report, took))
+    }
+
+    /// Lists what `plan` would write and remove, and the other `removals`. Nothing is changed.
+    pub(crate) fn dry_run(
+        &self,
+        plan: &Plan<'_>,
+        removals: &[&Path],
+        verb: &str,
+    ) -> Result<Status> {
         let mut lines = String::new();
-        for Job { input, target, .. } in &plan.jobs {
-            lines += &format!("write {}\n", target.name);
-            if plan.outputs.mode.removes_inputs() {
-                lines += &format!("remove {}\n", input.source.name());
+        for job in &plan.inputs.jobs {
+            lines += &format!("write {}\n", job.target.name);
+            if plan.outputs.options.removes_inputs {
+                lines += &format!("remove {}\n", job.name());
             }
-            self.count_one(input.stat.len, Status::Done);
+            self.count_one(job.input.stat.len, Status::Done);
         }
-        for path in plan.outputs.removals() {
+        for path in removals {
             lines += &format!("remove {}\n", Name::of(path));
             lock(&self.counts).removed += 1;
         }
@@ -161,12 +179,6 @@ impl<'a> Reporter<'a> {
         if console.verbosity == Verbosity::Verbose || console.is_watched && !self.style.is_batch {
             console.notice(name, message);
         }
-    }
-
-    /// Ends a run that has no job left. A mirror may still have to be tidied.
-    pub(crate) fn finish_idle<T>(&self, plan: Plan<'_, T>, verb: &str) -> Status {
-        plan.outputs.finish();
-        self.finish(verb)
     }
 
     /// Sums up. `verb` is what was done, such as "encrypted".

@@ -3,12 +3,10 @@
 use std::mem;
 use std::sync::{Arc, Mutex};
 
-use super::allowed_signers::parse_signer;
 use super::key_file::KeyFiles;
 use super::prompt::{Answer, Prompt};
 use super::public_keys::read_lists;
 use super::secret_reader::{PassphraseInput, SecretReader};
-use super::spaces::invisible_in;
 use crate::api::Decryptor;
 use crate::cli::args::{SecretArgs, TrustArgs};
 use crate::cli::context::Context;
@@ -17,6 +15,7 @@ use crate::error::Error;
 use crate::failure::{About, Failure, Result, SecretError, SlotSummary, UsageError};
 use crate::file::{self, Locked, Opened};
 use crate::format::Header;
+use crate::key_files::{invisible_in, parse_signer};
 use crate::keys::plugin::{PLUGIN, PluginKey};
 use crate::keys::{
     Keyring, POST_QUANTUM_PAIR, Passphrase, Recipient, Signers, VerifyingKey, X25519_PAIR,

@@ -7,14 +7,15 @@ use super::key_file::distinct;
 use super::same::passphrase_of;
 use crate::cipher::Backend;
 use crate::cli::plugin;
-use crate::cli::program::SecretHandles;
 use crate::failure::{Result, UsageError};
 use crate::format::Header;
+use crate::history::BackupKeys;
 use crate::history::snapshot::KeyDigest;
 use crate::kdf::{self, Cost, Params, scrubbed};
 use crate::key_diff::{Key, KeyComparer, KeyDiff};
 use crate::keys::plugin::{PLUGIN, PluginKey};
 use crate::keys::{Keyring, PASSPHRASE, Recipients, SLOT_TYPES, SYMMETRIC, SigningKey, SlotType};
+use crate::program::SecretHandles;
 
 pub(crate) struct EncryptionKeys {
     /// All but the plugins' keys and the passphrase, on which no work has been done yet.
@@ -29,9 +30,13 @@ pub(crate) struct EncryptionKeys {
     pub(super) shared_params: Option<Params>,
 }
 
-impl EncryptionKeys {
+impl BackupKeys for EncryptionKeys {
+    fn keyring(&self) -> &Keyring {
+        &self.keyring
+    }
+
     /// A digest of the keys and the signer, in any order. Of a passphrase it takes only that there is one.
-    pub(crate) fn digest(&self, salt: [u8; 32]) -> KeyDigest {
+    fn digest(&self, salt: [u8; 32]) -> KeyDigest {
         let mut each = BTreeSet::new();
         let mut add = |kind: u8, identifier: &[u8]| {
             let mut digest = [0; 32];
@@ -55,6 +60,16 @@ impl EncryptionKeys {
         KeyDigest { salt, digest: blake3::hash(Vec::from_iter(each).as_flattened()).into() }
     }
 
+    fn try_on(&mut self, header: &Header, backend: Backend) -> Option<&'static str> {
+        Self::try_on(self, header, backend)
+    }
+
+    fn recipients(&self) -> Result<Recipients> {
+        Self::recipients(self)
+    }
+}
+
+impl EncryptionKeys {
     /// Runs each plugin, and Argon2 if there is a passphrase.
     pub(crate) fn recipients(&self) -> Result<Recipients> {
         let mut recipients = self.recipients.clone();

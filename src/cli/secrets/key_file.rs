@@ -5,27 +5,24 @@ use std::sync::Arc;
 
 use zeroize::Zeroizing;
 
-use super::paper;
-use super::prompt::{Answer, Prompt};
+use super::prompt::{Answer, KEY_PASSPHRASE_OPTIONS, Prompt};
 use super::protected_ssh::ProtectedSsh;
 use super::secret_reader::{PassphraseInput, SecretReader};
-use super::spaces::invisible_in;
 use crate::cli::args::KeySource;
 use crate::cli::messages::OTHER_TEXT;
 use crate::cli::plugin::PluginIdentity;
 use crate::error::{Error, ErrorKind, KeyError, PromptError};
 use crate::failure::{About, Failure, Result, SecretError};
 use crate::file::{self, OnDamage, Serial, WHOLE};
-use crate::format::{MAGIC, Strictness};
+use crate::format::Strictness;
+use crate::key_files::{invisible_in, may_be_encrypted, paper};
 use crate::keys::plugin::PluginKey;
 use crate::keys::{
     Keyring, Passphrase, Recipient, SYMMETRIC, SecretKey, SshPrivate, VerifyingKey, decode_keys,
-    decode_text, parse_key_file, private_blocks,
+    parse_key_file,
 };
 use crate::name::Name;
 use crate::source::Sequential;
-
-pub(super) const PASSPHRASE_OPTIONS: &str = "--key-passphrase-file or --key-passphrase-env";
 
 /// One key of a key file.
 enum Entry {
@@ -215,16 +212,6 @@ fn is_mistyped(error: &Error) -> bool {
     matches!(error, Error::Key(KeyError::FileLine(_, cause)) if **cause == KeyError::Mistyped.into())
 }
 
-/// Opening a file leaves copies of its start in memory, so plain secrets must not be tried.
-pub(super) fn may_be_encrypted(bytes: &[u8]) -> bool {
-    bytes.starts_with(&MAGIC)
-        || decode_text(bytes).is_some_and(|text| {
-            text.contains("-----BEGIN")
-                && text.contains("AEGIS")
-                && private_blocks(&text).is_empty()
-        })
-}
-
 impl Protected {
     /// `not_plain` is why the file could not be read as plain keys.
     fn parse(
@@ -257,7 +244,7 @@ impl Protected {
         let passphrase = if let PassphraseInput::Known(passphrase) = &secret_reader.key_passphrase {
             passphrase.clone()
         } else {
-            let prompt = Prompt::open(PASSPHRASE_OPTIONS)?;
+            let prompt = Prompt::open(KEY_PASSPHRASE_OPTIONS)?;
             let label = format!("Passphrase for the key file {}", self.name);
             let is_right = |typed: &Passphrase| !matches!(unlock(typed), Err(Error::WrongSecret));
             let (Answer::Accepted(typed) | Answer::Rejected(typed)) =

@@ -4,29 +4,23 @@
 //! person is read first, and the prompts come last. Plugins and protected SSH keys ask only when a
 //! file turns out to need them.
 
-mod agent;
-mod allowed_signers;
 mod decryption_keys;
 mod defaults;
 mod encryption_keys;
 mod key_file;
 mod new_secrets;
-mod own_key;
-mod paper;
 mod prompt;
 mod protected_ssh;
 mod public_keys;
 mod same;
 mod secret_reader;
 mod signing;
-mod spaces;
 
 pub(crate) use decryption_keys::{DecryptionKeys, OldSecrets};
 pub(crate) use defaults::{apply_defaults, default_key_file};
 pub(crate) use encryption_keys::EncryptionKeys;
 pub(crate) use key_file::KeyFiles;
 pub(crate) use new_secrets::{NewSecretArgs, NewSecrets, Purpose};
-pub(crate) use own_key::{check_not_own_key, holds_key};
 pub(crate) use public_keys::{NamedKey, read_named};
 pub(crate) use same::SameSecrets;
 pub(crate) use secret_reader::SecretReader;

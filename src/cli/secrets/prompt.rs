@@ -2,8 +2,8 @@
 
 use subtle::ConstantTimeEq;
 
-use super::spaces::{has_outer_space, invisible_in};
 use crate::error::{Error, PassphraseError, PromptError, Result};
+use crate::key_files::{has_outer_space, invisible_in};
 use crate::keys::Passphrase;
 use crate::os::{self, Terminal, Typing};
 
@@ -81,3 +81,6 @@ impl Prompt {
 fn unread(error: std::io::Error) -> Error {
     PromptError::Unread(error.into()).into()
 }
+
+/// The options that stand in for the prompt of a protected key file.
+pub(super) const KEY_PASSPHRASE_OPTIONS: &str = "--key-passphrase-file or --key-passphrase-env";

@@ -3,13 +3,12 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use super::key_file::PASSPHRASE_OPTIONS;
-use super::prompt::{Answer, Prompt};
-use super::spaces::invisible_in;
+use super::prompt::{Answer, KEY_PASSPHRASE_OPTIONS, Prompt};
 use crate::cli::messages::with_terminal;
 use crate::error::{Error, PromptError};
 use crate::failure::{About, Result};
 use crate::kdf::Secret;
+use crate::key_files::invisible_in;
 use crate::keys::{Identity, Passphrase, PublicKey, SecretKey, SlotType, SshPrivate};
 use crate::mutex::lock;
 use crate::name::Name;
@@ -43,7 +42,7 @@ impl SshUnlocker {
             passphrase.clone()
         } else {
             let label = format!("Passphrase for the SSH key {name}");
-            let ask = || Prompt::open(PASSPHRASE_OPTIONS)?.ask_until(&label, is_right);
+            let ask = || Prompt::open(KEY_PASSPHRASE_OPTIONS)?.ask_until(&label, is_right);
             let (Answer::Accepted(typed) | Answer::Rejected(typed)) = with_terminal(ask)?;
             typed
         };

@@ -9,19 +9,18 @@ use std::sync::Arc;
 
 use zeroize::Zeroizing;
 
-use super::paper;
 use super::protected_ssh::SshUnlocker;
-use super::spaces::has_outer_space;
 use crate::cli::args::{InputArgs, PassphraseSource, SecretArgs};
 use crate::cli::context::Context;
 use crate::cli::messages::{Verbosity, hide_secret_keys};
-use crate::cli::program::{Program, SecretHandles};
 use crate::disk::{FileSet, Input, InputSource, NoObserver};
 use crate::error::Lookalike;
 use crate::failure::{About, Failure, ProgramError, Result, SecretError, UsageError};
+use crate::key_files::{has_outer_space, paper};
 use crate::keys::{MAX_TEXT_LEN, Passphrase, PublicKey, SecretKey};
 use crate::name::Name;
 use crate::os::{self, KillScope, Kind};
+use crate::program::{Program, SecretHandles};
 use crate::size::Size;
 use crate::source;
 
@@ -104,6 +103,11 @@ impl<'a> SecretReader<'a> {
         Ok((input.name.clone(), read_secret(&mut input)?))
     }
 
+    /// Whether a secret has come through a variable or a descriptor, so that its file is unknown.
+    pub(crate) fn has_secret_without_path(&self) -> bool {
+        !self.secret_handles.variables.is_empty() || !self.secret_handles.descriptors.is_empty()
+    }
+
     /// The variable is kept from the programs that we start.
     pub(super) fn read_variable(&mut self, variable: &OsStr) -> Result<(Name, Zeroizing<Vec<u8>>)> {
         // An unknown name is not repeated: it may be the secret itself.
@@ -156,6 +160,12 @@ impl<'a> SecretReader<'a> {
             }
             Some(PassphraseSource::Command(line)) => {
                 let (name, bytes) = self.run_command(line)?;
+                // A file that the command names, as in `cat FILE`, probably holds the passphrase.
+                for word in line.to_string_lossy().split([' ', '\'', '"', '<']) {
+                    if os::kind_at(word.as_ref()) == Some(Kind::Regular) {
+                        self.files.insert_path(word.as_ref());
+                    }
+                }
                 (name, Passphrase::parse_file(&bytes))
             }
         };

@@ -3,11 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::agent::AgentKey;
 use super::secret_reader::{PassphraseInput, SecretReader};
 use crate::cli::args::{ResigningArgs, TrustArgs};
 use crate::error::{Error, KeyError};
 use crate::failure::{About, Result, UsageError};
+use crate::key_files::AgentKey;
 use crate::keys::{SigningKey, SshPrivate, VerifyingKey, parse_key_file};
 use crate::name::Name;
 

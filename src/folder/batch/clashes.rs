@@ -34,18 +34,19 @@ pub(super) fn report_clashes(directories: &[PathBuf], new_files: &[PathBuf], sin
 
 /// Whether `file` is an output that would be decrypted to where a folder with outputs is.
 fn clashes_with_folder(file: &Path) -> bool {
-    let (folder, nothing) = (file.with_extension(""), Excludes::default());
+    let folder = file.with_extension("");
     if os::kind_at(&folder) != Some(Kind::Directory) || os::kind_at(file) != Some(Kind::Regular) {
         return false;
     }
-    let Ok(mut walk) = Walk::of(&folder, &nothing, InputKind::Ciphertext) else { return false };
-    while let Some(step) = walk.next() {
-        if let Step::Entry(found) = step {
-            match found.node.stat.kind {
-                Kind::Directory => _ = walk.enter(&found),
-                Kind::Regular if has_suffix(&found.name) => return true,
-                _ => {}
-            }
+    let Ok(walk) = Walk::of(&folder, &Excludes::default(), InputKind::Ciphertext) else {
+        return false;
+    };
+    for step in walk {
+        if let Step::Entry(entry) = step
+            && entry.node.stat.kind == Kind::Regular
+            && has_suffix(&entry.name)
+        {
+            return true;
         }
     }
     false

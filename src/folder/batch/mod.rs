@@ -1,23 +1,22 @@
-//! A command's inputs, however many. A [`Plan`] says what becomes of each, and is then run.
+//! A command's inputs, however many. [`Inputs`] are only read, and a [`Plan`] gives each an output.
 
 mod clashes;
 mod concurrency;
-mod decide;
+mod input_file;
+mod inputs;
+mod job;
 mod listing;
-mod mirror;
 mod naming;
-mod orphans;
 mod outputs;
 mod plan;
-mod prefetcher;
+mod planner;
 mod runner;
-mod wanted;
 
-pub(crate) use decide::{BatchOptions, Mode};
-pub(crate) use listing::InputSpec;
-pub(crate) use mirror::{Deletion, Mirror};
-pub(crate) use naming::Destination;
-pub(crate) use outputs::{ClosedOutput, OutputWarning, Outputs};
-pub(crate) use plan::{Job, Plan};
-pub(crate) use runner::{JobOutcome, Worker};
-pub(crate) use wanted::OutputSpec;
+pub(crate) use input_file::{InputFile, InputSpec};
+pub(crate) use inputs::{Inputs, ReadFn};
+pub(crate) use job::{Job, JobOutcome};
+pub(crate) use listing::WalkedRoot;
+pub(crate) use naming::{Destination, Naming};
+pub(crate) use outputs::{BatchOptions, ClosedOutput, OutputWarning, Outputs, Preserve};
+pub(crate) use plan::{Plan, WriteFn};
+pub(crate) use planner::Planner;

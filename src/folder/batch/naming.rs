@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use super::listing::{InputFile, Listing};
+use super::input_file::InputFile;
+use super::listing::Listing;
 use crate::disk::{CanonicalPath, Input, InputSource, Target, fold};
 use crate::error::{Error, Lookalike};
 use crate::failure::{Failure, PlanError, Result, UsageError};
@@ -23,19 +24,38 @@ pub(crate) enum Destination {
 }
 
 #[derive(Clone)]
-pub(super) struct Naming {
-    pub destination: Destination,
-    pub input_kind: InputKind,
+pub(crate) struct Naming {
+    destination: Destination,
+    /// The one output of all the inputs, if they are joined.
+    joined: Option<Target>,
+    pub(super) input_kind: InputKind,
 }
 
 impl Naming {
+    pub(super) fn new(destination: Destination, input_kind: InputKind) -> Result<Self> {
+        let joined = match &destination {
+            Destination::Given(path) => Some(Target::given(path)?),
+            Destination::Beside | Destination::Under(_) => None,
+        };
+        Ok(Self { destination, joined, input_kind })
+    }
+
     /// The top of the outputs' tree, if they form one.
-    pub(super) fn top(&self) -> Option<&Path> {
+    pub(crate) fn top(&self) -> Option<&Path> {
         if let Destination::Under(top) = &self.destination { Some(top) } else { None }
     }
 
-    pub(super) fn derive(&self, input: &InputFile) -> Result<Target> {
-        let (source, has_top) = (&input.source, self.top().is_some());
+    /// Whether all the inputs go to one output that the user has named.
+    pub(crate) fn is_joined(&self) -> bool {
+        self.joined.is_some()
+    }
+
+    pub(crate) fn target_of(&self, input: &InputFile) -> Result<Target> {
+        if let Some(joined) = &self.joined {
+            return Ok(joined.clone());
+        }
+        let source = &input.source;
+        let has_top = self.top().is_some();
         match source {
             _ if source.is_stdin() && !has_top => return Target::stdout(),
             InputSource::Program(_) => return Target::stdout(),
@@ -46,11 +66,11 @@ impl Naming {
         Target::derived(self.output_path(input).ok_or_else(|| why_unnamed(input))?)
     }
 
-    pub(super) fn output_path(&self, input: &InputFile) -> Option<PathBuf> {
+    fn output_path(&self, input: &InputFile) -> Option<PathBuf> {
         let input_path = input.source.argument();
         let name = self.output_name(input_path)?;
         Some(match self.top() {
-            Some(top) => os::join([top, &input.directory, name.as_ref()]),
+            Some(top) => os::join([top, &input.directory.relative, name.as_ref()]),
             None => input_path.with_file_name(name),
         })
     }
@@ -64,15 +84,17 @@ impl Naming {
     }
 
     /// Where names ignore case, the file at an output's name may be the output of another input,
-    /// which an earlier run may even have removed. Only the spelling that it is stored under tells.
+    /// which an earlier run may even have removed. Only its stored spelling shows whose it is.
     pub(super) fn check_spelling(&self, input: &InputFile, target: &Target) -> Result<()> {
-        let (stored, input_path) = (target.location.path(), input.source.argument());
-        let parents = if self.top().is_some() { &*input.directory } else { Path::new("") };
+        let stored = target.location.path();
+        let input_path = input.source.argument();
+        let parents = if self.top().is_some() { &*input.directory.relative } else { Path::new("") };
         let is_output_of = |input_path: &Path| {
             self.output_name(input_path).is_some_and(|name| stored.ends_with(parents.join(name)))
         };
         let exists = target.path().is_some() && target.existing.is_some();
         if exists
+            && !self.is_joined()
             && !is_output_of(input_path)
             && !is_output_of(CanonicalPath::of(input_path).path())
         {
@@ -81,16 +103,16 @@ impl Naming {
         Ok(())
     }
 
-    /// A directory with no input in it gives way to a file that needs its name. A mirror keeps such
-    /// a directory if something foreign lies in it, and must restore all the same.
+    /// Leaves out each directory that holds no input, if a decrypted file needs its name. A mirror
+    /// keeps such a directory while a foreign file lies in it, and must be restorable all the same.
     pub(super) fn drop_displaced_directories(&self, listing: &mut Listing) {
         if self.input_kind == InputKind::Plaintext {
             return;
         }
         let folded = |path: &Path| fold(path.as_os_str());
         let mut in_use = HashSet::new();
-        for input in &listing.entries {
-            for directory in input.directory.ancestors() {
+        for input in &listing.files {
+            for directory in input.directory.relative.ancestors() {
                 if !in_use.insert(directory) {
                     break;
                 }
@@ -102,9 +124,9 @@ impl Naming {
             return;
         }
         let mut displaced = HashSet::new();
-        for input in &listing.entries {
+        for input in &listing.files {
             if let Some(name) = self.output_name(input.source.argument()) {
-                displaced.extend(unused.get(&folded(&input.directory.join(name))));
+                displaced.extend(unused.get(&folded(&input.directory.relative.join(name))));
             }
         }
         if !displaced.is_empty() {

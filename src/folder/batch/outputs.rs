@@ -1,24 +1,41 @@
-//! What a batch does before and after each output, and after the last.
+//! The steps of a batch before and after each output, and after the last one.
 
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use super::clashes::report_clashes;
-use super::decide::{BatchOptions, Mode};
-use super::mirror::{Deletion, time_to_preserve};
-use super::orphans::Orphans;
 use crate::disk::{
     Change, Committer, ContentKind, Existing, Input, InputSource, InputToRemove, Output, Target,
     WritePolicy, parent_of,
 };
-use crate::failure::{DiskError, Failure, PlanError, Result};
-use crate::folder::{BatchEvent, Sink};
+use crate::failure::{DiskError, Failure, Result};
+use crate::folder::events::Sink;
 use crate::name::Name;
 use crate::os;
 
+#[derive(Clone, Copy, Default)]
+pub(crate) struct BatchOptions {
+    pub skips_existing: bool,
+    pub removes_inputs: bool,
+    pub preserve: Preserve,
+}
+
+/// Which of its input's attributes an output gets.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Preserve {
+    #[default]
+    Nothing,
+    TimeAndMode,
+    /// The time and the mode, for a later run to compare. A very recent time is made to differ,
+    /// because an edit within the same tick of the clock would leave the input's time as it is.
+    ForComparison,
+}
+
+#[must_use = "the outputs are durable only after `finish`"]
 pub(crate) struct Outputs<'a> {
-    pub mode: Mode,
-    /// One of the existing outputs that were skipped, to try the secrets on.
-    pub kept: Option<Target>,
+    pub options: BatchOptions,
+    /// The first existing output that was skipped, on which the secrets can be tried.
+    pub first_skipped: Option<Target>,
     pub(super) policy: WritePolicy,
     /// The directories to make, even if nothing goes into them. The first is the top.
     pub(super) directories: Vec<PathBuf>,
@@ -30,7 +47,7 @@ pub(crate) struct Outputs<'a> {
 
 /// An output that has been written.
 pub(crate) struct ClosedOutput {
-    /// What is still to be committed, if the output is a named file.
+    /// The file that is still to be committed, if the output is a named file.
     pub change: Option<Box<Change>>,
     pub warnings: Vec<OutputWarning>,
 }
@@ -48,10 +65,10 @@ pub(crate) enum OutputWarning {
 }
 
 impl<'a> Outputs<'a> {
-    pub(super) fn new(policy: WritePolicy, sink: &'a dyn Sink) -> Self {
+    pub(super) fn new(policy: WritePolicy, options: BatchOptions, sink: &'a dyn Sink) -> Self {
         Self {
-            mode: Mode::Derive(BatchOptions::default()),
-            kept: None,
+            options,
+            first_skipped: None,
             policy,
             directories: Vec::new(),
             new_files: Vec::new(),
@@ -77,7 +94,7 @@ impl<'a> Outputs<'a> {
         Output::open(target, self.policy, likely_len)
     }
 
-    /// Ends an output that takes the place of its input, and gets the input's owner and mode.
+    /// Closes an output that takes the place of its input, and so gets the input's owner and mode.
     pub(crate) fn replace(
         &self,
         output: Output<'_>,
@@ -89,16 +106,16 @@ impl<'a> Outputs<'a> {
         let mut change = output.finish()?.map(Box::new);
         if let Some(change) = &mut change {
             change.existing = Existing::Input(input.stat);
-            if let Err(fault) = change.preserve(input.stat.modified.filter(|_| keeps_time), None) {
-                warnings.push(OutputWarning::Unpreserved(fault.into()));
+            if let Err(error) = change.preserve(input.stat.modified.filter(|_| keeps_time), None) {
+                warnings.push(OutputWarning::Unpreserved(error.into()));
             }
         }
         Ok(ClosedOutput { change, warnings })
     }
 
-    /// Ends an output that has a name of its own, and says what is to become of its input.
+    /// Closes an output that has a name of its own, and decides whether its input is to be removed.
     pub(crate) fn close(&self, output: Output<'_>, input: &Input<'_>) -> Result<ClosedOutput> {
-        if self.mode.removes_inputs() && os::is_open_for_writing(&input.file) {
+        if self.options.removes_inputs && os::is_open_for_writing(&input.file) {
             return Err(Failure::new(&input.name, DiskError::OpenForWriting));
         }
         let name = &output.target.name;
@@ -109,19 +126,18 @@ impl<'a> Outputs<'a> {
         if change.has_filled_holes() {
             warnings.push(OutputWarning::FilledHoles(name.clone()));
         }
-        if self.mode.preserves() {
+        if self.options.preserve != Preserve::Nothing {
             let mode = os::mode_without_acl(input.source.argument(), input.stat.mode);
-            let time = time_to_preserve(input, self.mode.mirror().is_some());
-            if let Err(fault) = change.preserve(time, Some(mode)) {
-                warnings.push(OutputWarning::Unpreserved(Failure::new(name, fault)));
+            if let Err(error) = change.preserve(self.time_to_preserve(input), Some(mode)) {
+                warnings.push(OutputWarning::Unpreserved(Failure::new(name, error)));
             }
         }
         let is_stream = !matches!(input.source, InputSource::File { .. });
         let is_encrypted = self.policy.content != ContentKind::Plaintext;
         change.is_only_copy = is_stream && is_encrypted && self.policy.force;
-        if self.mode.removes_inputs() {
-            change.removes =
-                Some(InputToRemove { path: input.source.argument().into(), stat: input.stat });
+        if self.options.removes_inputs {
+            let path = input.source.argument().into();
+            change.removes = Some(InputToRemove { path, stat: input.stat });
             if input.stat.links > 1 {
                 warnings.push(OutputWarning::LinksRemain);
             }
@@ -129,8 +145,28 @@ impl<'a> Outputs<'a> {
         Ok(ClosedOutput { change: Some(change.into()), warnings })
     }
 
-    /// Makes the outputs durable, and tidies a mirror.
+    /// The input's time, or a slightly earlier one if the output may not hold the input's final state.
+    fn time_to_preserve(&self, input: &Input<'_>) -> Option<SystemTime> {
+        const COARSEST_TICK: Duration = Duration::from_secs(2);
+        /// No file system's rounding hides this much, and a restored file still has nearly its true date.
+        const MISMATCH: Duration = Duration::new(5, 1);
+        let time = input.stat.modified?;
+        let is_too_recent = self.options.preserve == Preserve::ForComparison
+            && os::distance(time, input.seen) < COARSEST_TICK;
+        if is_too_recent || input.modification().is_some() {
+            time.checked_sub(MISMATCH)
+        } else {
+            Some(time)
+        }
+    }
+
+    /// Makes the outputs durable.
     pub(crate) fn finish(self) {
+        self.finish_and_tidy(|_| ());
+    }
+
+    /// Makes the outputs durable, and only then calls `tidy`, which may remove what they replace.
+    pub(crate) fn finish_and_tidy(self, tidy: impl FnOnce(&Committer<'_>)) {
         let Self { sink, committer, .. } = &self;
         // A run that only failed leaves no empty directories behind.
         if !sink.has_only_failed() {
@@ -138,42 +174,14 @@ impl<'a> Outputs<'a> {
                 self.directories.iter().try_for_each(|path| self.create_directory(path)),
             );
         }
-        // A renamed file's new output is on disk before its old one goes.
-        if sink.report_if_failed(committer.finish())
-            && let Some(mirror) = self.mode.mirror()
-        {
-            // Removal comes first, since it goes by the names as they are stored now.
-            if let Some(orphans) = self.orphans_to_remove() {
-                orphans.remove(committer, *sink);
-            }
-            mirror.touch_up(committer, *sink);
+        if sink.report_if_failed(committer.finish()) {
+            tidy(committer);
             sink.report_if_failed(committer.finish());
         }
         if self.policy.content != ContentKind::Plaintext
             && let [_top, walked @ ..] = &self.directories[..]
         {
             report_clashes(walked, &self.new_files, *sink);
-        }
-    }
-
-    /// The files that [`Self::finish`] would remove from a mirror.
-    pub(crate) fn removals(&self) -> Vec<&Path> {
-        let files = self.orphans_to_remove().map_or(&[][..], |orphans| &orphans.files);
-        files.iter().map(|(path, ..)| &**path).collect()
-    }
-
-    fn orphans_to_remove(&self) -> Option<&Orphans> {
-        let mirror = self.mode.mirror()?;
-        let Deletion::UpTo(most) = mirror.deletion else { return None };
-        let count = mirror.orphans.files.len();
-        if self.sink.has_failed() {
-            self.sink.on_batch(&Name::Words("the mirror"), BatchEvent::RemovalsCancelled);
-            None
-        } else if count > most {
-            self.sink.fail(&PlanError::TooManyRemovals(count, most).into());
-            None
-        } else {
-            Some(&mirror.orphans)
         }
     }
 }

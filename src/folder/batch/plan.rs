@@ -1,190 +1,170 @@
-//! The jobs of a batch, and the checks on them that come before a prompt.
+//! The jobs of a batch that writes outputs, and running them.
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use super::concurrency::Schedule;
-use super::listing::{InputFile, InputSpec, Listing};
-use super::outputs::Outputs;
+use super::input_file::{InputFile, InputSpec};
+use super::inputs::Inputs;
+use super::job::{Job, JobOutcome, OnSuccess};
+use super::listing::Listing;
+use super::outputs::{BatchOptions, Outputs};
+use super::runner::{JobQueue, Runner};
 use crate::disk::{
-    ContentKind, Durability, FileSet, Input, InputSource, Observer, Target, WritePolicy,
+    CommitQueue, ContentKind, Durability, FileSet, InputSource, Target, WritePolicy,
     gains_by_grouping, parent_of,
 };
 use crate::failure::{About, DiskError, Failure, PlanError, Result};
-use crate::file::{self, Locked};
-use crate::folder::Sink;
+use crate::folder::events::{BatchEvent, Sink};
 use crate::folder::walk::InputKind;
-use crate::format::{Header, Strictness};
-use crate::os::{self, Kind};
+use crate::os::{self, Kind, Threads};
 
-/// What a batch is going to do. Making a plan changes no file.
+/// The files of a group take space beside those that they will replace.
+const MAX_GROUP_BYTES: u64 = 16 << 20;
+/// A directory may be huge, and a run for one file must stay quick.
+const MAX_NAMES_SEARCHED_FOR_LEFTOVERS: usize = 4096;
+
+/// Does one job, on the number of threads that it is given. It is called again for a job that ran
+/// short of descriptors, memory or space beside others.
+pub(crate) type WriteFn<'w, 'a, R> =
+    dyn Fn(&mut Job<'a, Target>, &Outputs<'a>, usize) -> Result<JobOutcome<R>> + Sync + 'w;
+
+/// The outputs that a batch is going to write. Making a plan changes no file.
 ///
-/// An error in planning ends the command. What concerns one input alone goes to the sink.
-pub(crate) struct Plan<'a, T> {
-    pub jobs: Vec<Job<'a, T>>,
+/// An error in planning ends the command. A failure that concerns only one input goes to the sink.
+pub(crate) struct Plan<'a> {
+    pub inputs: Inputs<'a, Target>,
     pub outputs: Outputs<'a>,
-    pub(super) schedule: Schedule,
+    schedule: Schedule,
 }
 
-/// One input, with its output's [`Target`], or with `()` if the input is only read.
-pub(crate) struct Job<'a, T> {
-    pub input: InputFile,
-    pub target: T,
-    /// An input that cannot be opened twice, if its header was read early.
-    opened: Option<Box<Locked<Input<'a>>>>,
+/// A job whose output waits to be committed.
+struct WrittenJob<'a, R> {
+    job: Job<'a, Target>,
+    report: R,
+    started: Instant,
 }
 
-impl<'a, T> Job<'a, T> {
-    pub(super) fn new(input: InputFile, target: T) -> Self {
-        Self { input, target, opened: None }
-    }
-
-    /// Opens an encrypted input, and reads its header.
-    pub(crate) fn read_header(
-        &mut self,
-        strictness: Strictness,
-        observer: &'a dyn Observer,
-    ) -> Result<Locked<Input<'a>>> {
-        if let Some(opened) = self.opened.take() {
-            return Ok(*opened);
-        }
-        let source = &self.input.source;
-        file::open(Input::open(source, observer)?, strictness).about(&source.name())
-    }
-}
-
-impl<'a> Plan<'a, ()> {
-    /// Plans to read encrypted files, and to write none.
-    pub(crate) fn read_only(given: &InputSpec, sink: &'a dyn Sink) -> Self {
-        let listing = Listing::new(given, InputKind::Ciphertext, &given.secret_files, sink);
-        let policy = WritePolicy::new(ContentKind::Plaintext, Durability::Unsynced, false);
-        Self {
-            jobs: listing.entries.into_iter().map(|input| Job::new(input, ())).collect(),
-            outputs: Outputs::new(policy, sink),
-            schedule: Schedule::Unsynced,
-        }
-    }
-}
-
-impl<'a> Plan<'a, Target> {
+impl<'a> Plan<'a> {
     /// Plans to replace each encrypted file with a new one.
     pub(crate) fn in_place(
-        given: &InputSpec,
+        spec: &InputSpec,
         durability: Durability,
         sink: &'a dyn Sink,
     ) -> Result<Self> {
-        let (mut taken, mut jobs) = (HashSet::new(), Vec::new());
-        for input in Listing::new(given, InputKind::Ciphertext, &given.secret_files, sink).entries {
-            if sink.report_if_failed(check_replaceable(&input, &given.secret_files)) {
+        let mut locations = HashSet::new();
+        let mut jobs = Vec::new();
+        for input in Listing::new(spec, InputKind::Ciphertext, &spec.secret_files, sink).files {
+            if sink.report_if_failed(check_replaceable(&input, &spec.secret_files)) {
                 let target = Target::in_place(input.source.argument(), input.stat);
-                if !taken.insert(target.location.clone()) {
+                if !locations.insert(target.location.clone()) {
                     return Err(Failure::new(&target.name, PlanError::GivenTwice));
                 }
                 jobs.push(Job::new(input, target));
             }
         }
-        let outputs =
-            Outputs::new(WritePolicy::new(ContentKind::Replacement, durability, true), sink);
-        Ok(Self::checked(jobs, outputs, false))
+        let policy = WritePolicy::new(ContentKind::Replacement, durability, true);
+        let outputs = Outputs::new(policy, BatchOptions::default(), sink);
+        Ok(Self::new(Inputs { jobs, sink, are_joined: false }, outputs))
     }
 
-    /// Drops the jobs whose output could not be made, and sees how the rest are best synced.
-    pub(super) fn checked(
-        mut jobs: Vec<Job<'a, Target>>,
-        outputs: Outputs<'a>,
-        are_joined: bool,
-    ) -> Self {
-        /// A directory may be huge, and a run for one file must stay quick.
-        const MAX_SEARCHED: usize = 4096;
-        let (sink, mut usable) = (outputs.sink, BTreeSet::<PathBuf>::new());
-        jobs.retain(|Job { target, .. }| {
-            let Some(directory) = target.path().map(parent_of) else { return true };
-            if usable.contains(directory) {
-                return true;
-            }
-            let will_be_made =
-                usable.contains(parent_of(directory)) && os::kind_at(directory).is_none();
-            if !will_be_made
-                && !sink.report_if_failed(check_nearest_directory(directory).about(&target.name))
-            {
-                return false;
-            }
-            usable.insert(directory.into());
-            true
-        });
-        for entries in usable.iter().flat_map(fs::read_dir) {
-            for input in entries.take(MAX_SEARCHED).map_while(Result::ok) {
-                sink.check_for_leftover(&input.path());
+    /// Drops the jobs whose output could not be created, and chooses how the rest are synced.
+    pub(super) fn new(mut inputs: Inputs<'a, Target>, outputs: Outputs<'a>) -> Self {
+        let directories = keep_creatable(&mut inputs);
+        for entries in directories.iter().flat_map(fs::read_dir) {
+            for entry in entries.take(MAX_NAMES_SEARCHED_FOR_LEFTOVERS).map_while(Result::ok) {
+                inputs.sink.check_for_leftover(&entry.path());
             }
         }
-        let schedule = if are_joined {
+        let schedule = if inputs.are_joined {
             Schedule::Joined
         } else if outputs.policy.durability == Durability::Unsynced {
             Schedule::Unsynced
-        } else if jobs.len() > 1 && usable.first().is_some_and(|first| gains_by_grouping(first)) {
+        } else if inputs.jobs.len() > 1
+            && directories.first().is_some_and(|first| gains_by_grouping(first))
+        {
             Schedule::SyncGroups
         } else {
             Schedule::SyncEach
         };
-        Self { jobs, outputs, schedule }
+        Self { inputs, outputs, schedule }
+    }
+
+    /// Does the jobs. The outputs are durable only after [`Outputs::finish`].
+    pub(crate) fn run<R>(
+        self,
+        threads: Threads,
+        write: &WriteFn<'_, 'a, R>,
+        on_success: &OnSuccess<'_, R>,
+    ) -> Outputs<'a> {
+        let Self { inputs, outputs, schedule } = self;
+        let changes_inputs =
+            outputs.options.removes_inputs || outputs.policy.content == ContentKind::Replacement;
+        let runner = Runner { schedule, changes_inputs, threads, sink: inputs.sink };
+        runner.run(inputs.jobs, &|queue| work_through(queue, &outputs, write, on_success));
+        outputs
     }
 }
 
-impl<'a, T> Plan<'a, T> {
-    /// Whether `target` is one of the inputs.
-    pub(crate) fn reads(&self, target: &Target) -> bool {
-        let mut output = FileSet::default();
-        if let Some(stat) = &target.existing {
-            output.insert(target.location.clone(), stat);
-        }
-        let mut inputs = self.jobs.iter().map(|job| &job.input);
-        inputs.any(|input| output.may_contain_path(input.source.argument(), &input.stat))
-    }
-
-    /// How much there is to read, if that is known, when at most `most` is read of each input.
-    pub(crate) fn total_len(&self, most: u64) -> Option<u64> {
-        let stats = self.jobs.iter().map(|job| job.input.stat);
-        stats.map(|stat| (stat.kind == Kind::Regular).then_some(stat.len.min(most))).sum()
-    }
-
-    /// Opens every file, and drops the jobs that fail.
-    pub(crate) fn check_readable(&mut self) {
-        self.jobs.retain(|Job { input, .. }| {
-            let open = || input.source.open().map(drop).map_err(DiskError::Open);
-            !input.is_regular_file()
-                || self.outputs.sink.report_if_failed(open().about(&input.source.name()))
-        });
-    }
-
-    /// Reads every header, and drops the jobs that fail. Returns the headers that have a
-    /// passphrase, but only one for each salt of those that have no other slot.
-    pub(crate) fn check_headers(&mut self, strictness: Strictness) -> Vec<Header> {
-        let (sink, mut salts, mut headers) = (self.outputs.sink, HashSet::new(), Vec::new());
-        for mut job in std::mem::take(&mut self.jobs) {
-            match job.read_header(strictness, sink) {
-                Ok(locked) => {
-                    let has_keys_too = locked.header.slot_types().count() > 1;
-                    if let Some(params) = locked.header.argon2_params()
-                        && (has_keys_too || salts.insert(params))
-                    {
-                        headers.push(locked.header.clone());
-                    }
-                    if !job.input.is_regular_file() {
-                        job.opened = Some(Box::new(locked));
-                    }
-                    self.jobs.push(job);
+/// Each worker commits its own groups, so that one writes while another waits for the disk.
+fn work_through<'a, R>(
+    queue: &JobQueue<'_, 'a, Target>,
+    outputs: &Outputs<'a>,
+    write: &WriteFn<'_, 'a, R>,
+    on_success: &OnSuccess<'_, R>,
+) {
+    let commit = |waiting: &mut CommitQueue<WrittenJob<'a, R>>| {
+        for (written, result) in waiting.commit(&outputs.committer) {
+            match result {
+                Ok(()) => {
+                    on_success(&written.job.name(), written.report, written.started.elapsed())
                 }
-                Err(failure) => {
-                    sink.fail(&failure);
-                    if self.schedule == Schedule::Joined {
-                        break;
-                    }
-                }
+                Err(failure) => queue.fail(written.job, &failure),
             }
         }
-        headers
+    };
+    let mut waiting = CommitQueue::new(queue.concurrency.group_len, MAX_GROUP_BYTES, false);
+    while let Some(mut job) = queue.next() {
+        let started = Instant::now();
+        match write(&mut job, outputs, queue.threads_per_job) {
+            Err(failure) => queue.fail(job, &failure),
+            Ok(JobOutcome::Skipped(reason)) => {
+                outputs.sink.on_batch(&job.name(), BatchEvent::Skipped(reason));
+            }
+            Ok(JobOutcome::Processed(report, None)) => {
+                on_success(&job.name(), report, started.elapsed());
+            }
+            Ok(JobOutcome::Processed(report, Some(change))) => {
+                waiting.push(WrittenJob { job, report, started }, *change);
+            }
+        }
+        if waiting.is_full() {
+            commit(&mut waiting);
+        }
     }
+    commit(&mut waiting);
+}
+
+/// Drops the jobs whose output's directory cannot be written or made. Returns the directories of the rest.
+fn keep_creatable(inputs: &mut Inputs<'_, Target>) -> BTreeSet<PathBuf> {
+    let mut usable = BTreeSet::<PathBuf>::new();
+    inputs.jobs.retain(|Job { target, .. }| {
+        let Some(directory) = target.path().map(parent_of) else { return true };
+        if usable.contains(directory) {
+            return true;
+        }
+        let will_be_made =
+            usable.contains(parent_of(directory)) && os::kind_at(directory).is_none();
+        let is_usable = will_be_made
+            || inputs.sink.report_if_failed(check_nearest_directory(directory).about(&target.name));
+        if is_usable {
+            usable.insert(directory.into());
+        }
+        is_usable
+    });
+    usable
 }
 
 pub(super) fn check_nearest_directory(directory: &Path) -> Result<()> {
@@ -193,12 +173,12 @@ pub(super) fn check_nearest_directory(directory: &Path) -> Result<()> {
 
 /// Refuses to remove or replace a secret's file, a link or a special file.
 pub(super) fn check_replaceable(input: &InputFile, secret_files: &FileSet) -> Result<()> {
-    let fault = match &input.source {
+    let error = match &input.source {
         source if secret_files.may_contain(&source.location(), &input.stat) => {
             PlanError::HoldsSecret
         }
         InputSource::File { path, .. } if os::kind_at(path) == Some(Kind::Regular) => return Ok(()),
         _ => PlanError::NotRegular,
     };
-    Err(Failure::new(&input.source.name(), fault))
+    Err(Failure::new(&input.source.name(), error))
 }

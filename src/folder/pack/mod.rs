@@ -1,10 +1,14 @@
 //! Putting trees into an archive.
 
+mod archive_file;
 mod contents;
 mod packer;
-mod sources;
+mod scanner;
+mod source_root;
 
+pub(crate) use archive_file::{ArchiveFile, PackSettings, PackSummary};
 pub(crate) use contents::SourceFile;
 pub(crate) use packer::{Added, KeyDetector, Packer, Store};
-pub(super) use sources::stored_name;
-pub(crate) use sources::{SourceEntry, SourceRoot, SourceScanner};
+pub(crate) use scanner::{SourceEntry, SourceScanner};
+pub(super) use source_root::stored_name;
+pub(crate) use source_root::{SourcePath, SourceRoot};

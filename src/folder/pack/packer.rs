@@ -6,7 +6,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::contents::SourceFile;
-use super::sources::{SourceEntry, SourceRoot, SourceScanner};
+use super::scanner::{Scanned, SourceEntry, SourceScanner};
+use super::source_root::SourceRoot;
 use crate::archive::{self, Entry, EntryKind};
 use crate::disk::FileSet;
 use crate::failure::{Failure, PackError, Result};
@@ -31,7 +32,7 @@ pub(crate) trait Store {
         &mut self,
         entry: &Entry,
         source: &mut SourceFile<'_>,
-        member: &SourceEntry<'_>,
+        member: &SourceEntry,
     ) -> Result<Added>;
 
     /// Takes a directory or a link.
@@ -59,7 +60,7 @@ impl<W: Write> Store for archive::Writer<W> {
         &mut self,
         entry: &Entry,
         source: &mut SourceFile<'_>,
-        _member: &SourceEntry<'_>,
+        _member: &SourceEntry,
     ) -> Result<Added> {
         let fits =
             self.add(entry, &source.extents(), |buffer, offset| source.read(buffer, offset))?;
@@ -115,21 +116,35 @@ impl<'a, S: Store> Packer<'a, S> {
         }
     }
 
-    /// An error concerns the store. What concerns one file goes to the sink.
+    /// Packs one source. An error concerns the store; the failure of one file goes to the sink.
     pub(crate) fn add(&mut self, root: &SourceRoot) -> Result<()> {
-        for stored in self.scanner.run(root, &mut |member| self.add_member(&member))? {
+        let scanner = self.scanner;
+        let mut unreadable = Vec::new();
+        for scanned in scanner.scan(root) {
+            match scanned {
+                Scanned::Entry(member) => {
+                    if let Err(error) = self.add_member(&member)?
+                        && scanner.handle_open_error(&member.found, error)
+                    {
+                        unreadable.push(member.stored);
+                    }
+                }
+                Scanned::Unreadable(stored) => unreadable.push(stored),
+            }
+        }
+        for stored in unreadable {
             self.store.add_unreadable(&stored)?;
         }
         Ok(())
     }
 
     /// The inner error says that the member could not be opened.
-    fn add_member(&mut self, member: &SourceEntry<'_>) -> Result<io::Result<()>> {
-        let found = member.found;
+    fn add_member(&mut self, member: &SourceEntry) -> Result<io::Result<()>> {
+        let found = &*member.found;
         let mut entry = self.entry(&member.stored, &found.node);
         if found.node.stat.kind == Kind::Directory {
             entry.kind = EntryKind::Directory;
-            if let Some(Ok(file)) = member.directory.as_ref().map(os::Directory::file) {
+            if let Some(Ok(file)) = found.directory.as_ref().map(os::Directory::file) {
                 self.add_attributes(&mut entry, &file, &found.path);
             }
         } else if let Some(name) = self.earlier_name(&found.node.stat) {
@@ -180,7 +195,7 @@ impl<'a, S: Store> Packer<'a, S> {
         Some(name)
     }
 
-    fn add_file(&mut self, file: &File, node: &Node, member: &SourceEntry<'_>) -> Result<()> {
+    fn add_file(&mut self, file: &File, node: &Node, member: &SourceEntry) -> Result<()> {
         let (path, sink) = (&member.found.path, self.scanner.sink);
         let mut source = SourceFile::new(file, *node, sink, self.secrets.are_in);
         let mut entry = Entry { size: source.len, ..self.entry(&member.stored, node) };

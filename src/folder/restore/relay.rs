@@ -1,18 +1,20 @@
 //! Handing an archive's events to a second thread, which writes while the first decompresses.
 
 use std::ops::Range;
-use std::sync::mpsc;
-use std::{mem, thread};
+use std::sync::Mutex;
+use std::{io, mem, thread};
 
 use crate::archive::{Event, Stopped, Visit};
 use crate::failure::Result;
+use crate::mutex::lock;
+use crate::threads::Workers;
 
-/// Events travel in parcels of about this many bytes, so that the threads seldom wake each other.
+/// Events travel in batches of about this many bytes, so that the threads seldom wake each other.
 const BATCH_LEN: usize = 512 << 10;
 const BATCHES_AHEAD: usize = 8;
 
 enum Item {
-    /// File data, with its offset and its place in the parcel.
+    /// File data, with its offset and its place in the batch.
     Data(u64, Range<usize>),
     Other(Event<'static>),
 }
@@ -47,7 +49,7 @@ impl EventBatch {
         });
     }
 
-    /// Leaves it empty, to be used again.
+    /// Leaves the batch empty, to be used again.
     fn deliver(&mut self, visit: Visit<'_>) -> Result<(), Stopped> {
         for item in self.items.drain(..) {
             visit(match item {
@@ -61,37 +63,43 @@ impl EventBatch {
     }
 }
 
-/// Runs `produce` here, and `consume` on another thread if there may be one.
+/// The consumer, or `None` once it has stopped.
+type Consumer<'a> = Mutex<Option<&'a mut (dyn FnMut(Event<'_>) -> Result<(), Stopped> + Send)>>;
+
+fn deliver(consumer: &mut &Consumer<'_>, batch: &mut EventBatch) -> io::Result<()> {
+    let mut consumer = lock(consumer);
+    let delivered = consumer.as_mut().is_some_and(|consume| batch.deliver(&mut **consume).is_ok());
+    if !delivered {
+        *consumer = None;
+        return Err(io::Error::other(Stopped));
+    }
+    Ok(())
+}
+
+/// Runs `produce` on this thread, and `consume` on another if there may be more than one.
 pub(crate) fn relay<T>(
     threads: usize,
     produce: impl FnOnce(Visit<'_>) -> T,
     consume: &mut (dyn FnMut(Event<'_>) -> Result<(), Stopped> + Send),
 ) -> T {
-    let ((full, to_deliver), (emptied, to_fill)) =
-        (mpsc::sync_channel::<EventBatch>(BATCHES_AHEAD), mpsc::channel());
-    let consume = std::sync::Mutex::new(consume);
-    let lock = || crate::mutex::lock(&consume);
+    if threads == 1 {
+        return produce(consume);
+    }
+    let consumer: Consumer<'_> = Mutex::new(Some(consume));
     thread::scope(|scope| {
-        let deliver = move || {
-            for mut batch in to_deliver {
-                batch.deliver(&mut **lock())?;
-                let _ = emptied.send(batch);
-            }
-            Ok::<(), Stopped>(())
-        };
-        if threads == 1 || thread::Builder::new().spawn_scoped(scope, deliver).is_err() {
-            return produce(&mut **lock());
-        }
-        let (mut batch, full) = (EventBatch::default(), full);
+        let mut worker = Workers::scoped(scope, &consumer, deliver);
+        let mut batch = EventBatch::default();
         let produced = produce(&mut |event| {
             batch.add(event);
             if batch.weight >= BATCH_LEN {
-                full.send(mem::replace(&mut batch, to_fill.try_recv().unwrap_or_default()))
-                    .or(Err(Stopped))?;
+                worker.give(mem::take(&mut batch));
+                // A batch that has been delivered is filled again.
+                batch = worker.take_beyond(BATCHES_AHEAD).or(Err(Stopped))?.unwrap_or_default();
             }
             Ok(())
         });
-        let _ = full.send(batch);
+        worker.give(batch);
+        while let Ok(Some(_)) = worker.take_beyond(0) {}
         produced
     })
 }

@@ -3,8 +3,9 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
+use super::entry::{Step, WalkEntry};
 use super::exclude::{Excludes, InputKind};
-use super::tree::{Step, Walk};
+use super::tree::Walk;
 use crate::disk::{FileSet, is_temporary};
 use crate::os::Kind;
 
@@ -37,30 +38,32 @@ pub(crate) fn is_clutter(name: &OsStr) -> bool {
         || is_temporary(name)
 }
 
-/// Whether the directory `root` has no file or link but clutter, what is excluded, and `outputs`.
-/// What cannot be read may be anything, and is reported by the walk that needs it. InputSpec a `device`,
-/// other file systems do not count.
+/// Whether the directory `root` has no file or link, apart from clutter, excluded files and `outputs`.
+/// If a `device` is given, other file systems do not count.
 pub(crate) fn is_empty_source(
     root: &Path,
     excludes: &Excludes,
     outputs: &FileSet,
     device: Option<u64>,
 ) -> bool {
-    let Ok(mut walk) = Walk::of(root, excludes, InputKind::Plaintext) else { return false };
-    while let Some(step) = walk.next() {
-        let found = match step {
-            Step::Entry(found) => found,
+    let counts = |entry: &WalkEntry| {
+        !is_clutter(entry.name.as_os_str())
+            && !outputs.surely_contains(&entry.path, &entry.node.stat)
+    };
+    let should_enter = |entry: &WalkEntry| {
+        counts(entry) && (device.is_none() || entry.node.stat.device() == device)
+    };
+    // A directory that cannot be read may hold anything. The walk that needs it reports the error.
+    let Ok(walk) = Walk::of(root, excludes, InputKind::Plaintext) else { return false };
+    for step in walk.entering_only(should_enter) {
+        match step {
+            Step::Entry(entry) => {
+                if matches!(entry.node.stat.kind, Kind::Regular | Kind::Symlink) && counts(&entry) {
+                    return false;
+                }
+            }
             Step::Unreadable(..) | Step::Displaced(_) => return false,
-            Step::Excluded(_) | Step::Vanished(_) | Step::Restless => continue,
-        };
-        let stat = found.node.stat;
-        let is_output = outputs.surely_contains(&found.path, &stat);
-        match stat.kind {
-            _ if is_output || is_clutter(found.name.as_os_str()) => {}
-            Kind::Regular | Kind::Symlink => return false,
-            Kind::Directory if device.is_some() && stat.device() != device => {}
-            Kind::Directory if walk.enter(&found).is_err() => return false,
-            _ => {}
+            Step::Excluded(_) | Step::Vanished(_) | Step::StillChanging => {}
         }
     }
     true

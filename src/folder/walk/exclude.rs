@@ -1,6 +1,8 @@
 //! What a walk leaves out.
 
+use std::cell::RefCell;
 use std::env;
+use std::ffi::OsStr;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,8 +11,10 @@ use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder, Glob};
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
-use super::pattern::{Anchor, Pattern, PatternWarning, escaped};
-use super::source_names::{SourceNames, names_of};
+use super::pattern::{Anchor, Pattern, PatternWarning};
+use super::source_names::SourceNames;
+use crate::archive::components;
+use crate::disk::parent_of;
 use crate::os::{self, Directory, Kind};
 
 pub(crate) const SUFFIX: &str = ".aegis";
@@ -74,12 +78,15 @@ impl Excludes {
             patterns.push(pattern.clone());
             let Some(rest) = pattern.below_home() else { continue };
             for home in &homes {
-                let start: String = names_of(home).iter().map(|name| escaped(name) + "/").collect();
-                patterns.push(Pattern {
-                    anchor: Anchor::SourceRoot,
-                    glob: start + rest,
-                    ..pattern
-                });
+                patterns.push(pattern.placed_in(home, rest));
+            }
+            // The pattern may reach a source through a link, such as ~/Documents.
+            if let Some((directory, last)) = rest.trim_end_matches('/').rsplit_once('/')
+                && let Some(spelled) = homes.first().map(|home| home.join(directory))
+                && let Ok(real) = os::real_path(&spelled)
+                && real != spelled
+            {
+                patterns.push(pattern.placed_in(&real, &rest[rest.rfind(last).unwrap_or(0)..]));
             }
         }
         let sets = compile(patterns.iter().filter(|pattern| pattern.anchor != Anchor::SourceRoot))?;
@@ -109,6 +116,36 @@ impl Excludes {
             patterns.extend(stripped);
         }
         self.with_compiled(patterns.into_iter())
+    }
+
+    /// Whether the patterns would leave `source` out, if the directory that holds it were walked.
+    pub(crate) fn matches_source(&self, source: &Path) -> bool {
+        let Some(name) = source.file_name() else { return false };
+        let in_parent = self.for_source(parent_of(source));
+        in_parent.matches(name.as_ref(), os::is_directory(source), InputKind::Plaintext)
+    }
+
+    /// The files that a pattern starting with the source's name would leave out, if the source had
+    /// no subfolder of that name. Only patterns without wildcards are followed up.
+    pub(crate) fn spared_by_namesake(&self, source: &Path) -> Vec<PathBuf> {
+        let mut spared = Vec::new();
+        let Some(name) = source.file_name().and_then(|name| name.to_str()) else { return spared };
+        if os::kind_at(&source.join(name)).is_none() {
+            return spared;
+        }
+        let in_source = self.for_source(source);
+        for pattern in self.patterns.iter().filter(|pattern| pattern.anchor == Anchor::Relative) {
+            if let Some((first, rest)) = pattern.glob.split_once('/')
+                && first == name
+                && !pattern.is_negated
+                && os::kind_at(&source.join(&pattern.glob)).is_none()
+                && let Some(kind) = os::kind_at(&source.join(rest))
+                && !in_source.matches(rest.as_ref(), kind == Kind::Directory, InputKind::Plaintext)
+            {
+                spared.push(source.join(rest));
+            }
+        }
+        spared
     }
 
     /// An archive's names lack their leading slash, so its top stands for the root directory too.
@@ -173,6 +210,24 @@ impl Excludes {
         let mut above = path.ancestors().take(path.iter().count() - shared).skip(1);
         !path.as_os_str().is_empty() && self.matches(path, is_directory, kind)
             || above.any(|directory| self.matches(directory, true, kind))
+    }
+
+    /// Returns a function that says whether a stored path, which may be a directory, is left out.
+    pub(crate) fn archive_filter(&self) -> impl Fn(&[u8], bool) -> bool {
+        // Entries come directory by directory, so the directories above one need trying only once.
+        let last_included = RefCell::new(PathBuf::new());
+        move |stored, is_directory| {
+            let names =
+                components(stored).map(|name| os::file_name(name).unwrap_or(OsStr::new("?")));
+            let path: PathBuf = names.collect();
+            let mut included = last_included.borrow_mut();
+            let is_excluded =
+                self.matches_on_the_way(&path, is_directory, InputKind::Plaintext, &included);
+            if !is_excluded {
+                *included = path.parent().unwrap_or(Path::new("")).into();
+            }
+            is_excluded
+        }
     }
 
     /// Whether all in `directory` but its tag is left out.

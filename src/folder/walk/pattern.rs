@@ -3,6 +3,7 @@
 //! That crate reads braces as alternatives, and has rules of its own inside brackets.
 
 use std::iter::Peekable;
+use std::path::{Component, Path};
 use std::str::Chars;
 
 use unicode_normalization::UnicodeNormalization;
@@ -50,6 +51,13 @@ impl Pattern {
         while line.ends_with(' ') && !line.ends_with("\\ ") {
             line.pop();
         }
+        // No name is ".", so these steps of a path could never match.
+        while line.contains("/./") {
+            line = line.replace("/./", "/");
+        }
+        if line.len() > 2 && line.ends_with("/.") {
+            line.pop();
+        }
         let is_negated = line.starts_with('!');
         let text = &line[usize::from(is_negated)..];
         let (anchor, glob) = if let Some(rest) = text.strip_prefix('/') {
@@ -68,6 +76,12 @@ impl Pattern {
         starts
             .find_map(|start| self.glob.strip_prefix(start))
             .filter(|_| self.anchor == Anchor::Relative)
+    }
+
+    /// This pattern with `glob` in place of its own, starting from the absolute path `directory`.
+    pub(super) fn placed_in(&self, directory: &Path, glob: &str) -> Self {
+        let start: String = names_of(directory).iter().map(|name| escaped(name) + "/").collect();
+        Self { anchor: Anchor::SourceRoot, glob: start + glob, ..*self }
     }
 
     /// The line that means the same to the `ignore` crate.
@@ -106,7 +120,7 @@ impl Pattern {
 }
 
 /// Makes a name match only itself.
-pub(super) fn escaped(name: &str) -> String {
+fn escaped(name: &str) -> String {
     let mut glob = String::new();
     for character in name.nfc() {
         if "*?[\\".contains(character) {
@@ -181,4 +195,11 @@ fn take_named_class(rest: &mut Peekable<Chars<'_>>) -> Option<fn(&char) -> bool>
     };
     rest.nth(name.len() + 2);
     Some(is_member)
+}
+
+/// The names in a path, with their accents composed.
+pub(super) fn names_of(path: &Path) -> Vec<String> {
+    let named =
+        path.components().filter(|it| !matches!(it, Component::RootDir | Component::CurDir));
+    named.map(|name| name.as_os_str().to_string_lossy().nfc().collect()).collect()
 }

@@ -1,12 +1,11 @@
 //! The ways in which a pattern may name a source before it names something inside it.
 
 use std::env;
-use std::path::{self, Component, Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 use ignore::gitignore::GitignoreBuilder;
-use unicode_normalization::UnicodeNormalization;
 
-use super::pattern::{Anchor, Pattern};
+use super::pattern::{Anchor, Pattern, names_of};
 use crate::os;
 
 pub(super) struct SourceNames<'a> {
@@ -17,13 +16,6 @@ pub(super) struct SourceNames<'a> {
 struct Spelling {
     names: Vec<String>,
     is_absolute: bool,
-}
-
-/// The names in a path, with their accents composed.
-pub(super) fn names_of(path: &Path) -> Vec<String> {
-    let named =
-        path.components().filter(|it| !matches!(it, Component::RootDir | Component::CurDir));
-    named.map(|name| name.as_os_str().to_string_lossy().nfc().collect()).collect()
 }
 
 impl<'a> SourceNames<'a> {

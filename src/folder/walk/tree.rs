@@ -1,7 +1,9 @@
-//! Each directory comes before its contents, and those in the order of their names' bytes.
+//! The iterator over a directory tree. Each directory comes before its contents, and the contents
+//! come in the order of their names' bytes.
 //!
-//! A tree changes while it is walked, and what moves from ahead of the walk to behind it would be
-//! missed. So afterwards each directory that has changed is listed again, and what is new in it follows.
+//! A tree may change while it is walked, and a file that moves from ahead of the walk to behind it
+//! would be missed. So the walk makes further passes, in which it lists each changed directory
+//! again and yields the entries that are new.
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
@@ -11,91 +13,69 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::dir_stack::DirStack;
+use super::entry::{Step, VanishedSlot, WalkEntry, has_gone};
 use super::exclude::{CACHE_TAG, Excludes, InputKind};
-use crate::os::{self, Directory, Kind, Node, Stat};
+use crate::os::{self, Directory, Kind, Stat};
 
 /// A busy directory always has something new, so the walk must give up at some point.
 const MAX_PASSES: usize = 5;
 /// A change within this time of the one before may leave a directory's ctime as it is.
 const COARSEST_TICK: Duration = Duration::from_secs(3);
 
-/// Something that is in the tree: `name` in `parent`.
-pub(crate) struct WalkEntry {
-    pub parent: Directory,
-    pub name: PathBuf,
-    /// From the top of the walk.
-    pub relative: PathBuf,
-    /// As the user would name it.
-    pub path: PathBuf,
-    /// How many names `relative` has.
-    pub depth: usize,
-    pub node: Node,
-    /// Whether another file was found under this name before, and this one was moved over it.
-    pub is_replacement: bool,
-}
-
-pub(crate) enum Step {
-    /// A directory's contents follow only if the caller passes it to [`Walk::enter`].
-    Entry(Box<WalkEntry>),
-    Excluded(PathBuf),
-    Unreadable(PathBuf, io::Error),
-    /// It was listed, but was gone when its turn came, and has not come back.
-    Vanished(PathBuf),
-    /// A directory has taken the place of a file that was found, or the reverse.
-    Displaced(PathBuf),
-    /// Each pass has found new names, so there may be more.
-    Restless,
-}
-
-/// What is remembered of one name. Hashes keep it small, since there is one for each in the tree.
+/// The walk's record of one name. Hashes keep it small, since there is one for each name in the tree.
 #[derive(Clone, Copy)]
-struct Seen {
+struct SeenEntry {
     name: u64,
-    /// `None` if it was excluded, or could not be looked at.
+    /// The kind is `None` if the entry was excluded, or could not be examined.
     kind: Option<Kind>,
     id: u32,
     size_and_time: u32,
 }
 
-/// What is remembered of a directory that has been listed.
-struct Listed {
+/// The walk's record of a directory that has been listed.
+struct ListedDirectory {
     name: OsString,
-    /// As it was just before. `None` if that cannot show whether it has changed since.
+    /// The directory just before it was listed, or `None` if its times could hide a later change.
     stat: Option<Stat>,
-    /// What has had its turn. It is sorted by name whenever the directory is listed.
-    seen: Vec<Seen>,
-    /// The numbers of the directories in it that were entered.
+    /// The entries that have been visited. They are sorted by name whenever the directory is listed.
+    seen: Vec<SeenEntry>,
+    /// The indexes in `Walk::listed` of the subdirectories that were entered.
     children: Vec<usize>,
 }
 
-/// A directory that the walk is in. Both lists are taken from their ends.
+/// A directory that the walk is in. Both lists are consumed from their ends.
 struct Level {
+    /// The directory's index in `Walk::listed`.
     number: usize,
-    /// How many of its `seen` are from earlier passes.
+    /// How many of the directory's `seen` entries are from earlier passes.
     earlier: usize,
     is_cache: bool,
     names: Vec<OsString>,
-    /// The directories in it that an earlier pass has listed.
+    /// The subdirectories that an earlier pass has listed.
     to_revisit: Vec<usize>,
 }
 
-pub(crate) struct Walk {
+pub(crate) struct Walk<'a> {
     root: PathBuf,
     excludes: Excludes,
     kind: InputKind,
+    should_enter: Box<dyn Fn(&WalkEntry) -> bool + 'a>,
     dir_stack: DirStack,
     levels: Vec<Level>,
-    /// The first is the top.
-    listed: Vec<Listed>,
+    /// The first of these is the top directory.
+    listed: Vec<ListedDirectory>,
     hasher: RandomState,
     started: SystemTime,
     passes: usize,
     has_found_new: bool,
     vanished: BTreeSet<PathBuf>,
+    just_vanished: VanishedSlot,
+    /// A step that must follow the one that was just yielded.
+    queued: Option<Step>,
 }
 
-impl Walk {
-    /// Walks the contents of `top`, which is `root` to the user.
+impl<'a> Walk<'a> {
+    /// Walks the contents of `top`, which the user knows by the path `root`.
     pub(crate) fn new(
         top: Directory,
         root: &Path,
@@ -106,6 +86,7 @@ impl Walk {
             root: root.into(),
             excludes: excludes.for_source(root),
             kind,
+            should_enter: Box::new(|_| true),
             dir_stack: DirStack::new(top.clone()),
             levels: Vec::new(),
             listed: Vec::new(),
@@ -114,33 +95,53 @@ impl Walk {
             passes: 1,
             has_found_new: false,
             vanished: BTreeSet::new(),
+            just_vanished: VanishedSlot::default(),
+            queued: None,
         };
         walk.add_directory(&top, OsStr::new(""))?;
         Ok(walk)
     }
 
-    /// The same for a path that the user has given, which may be a link.
+    /// Walks the contents of a path that the user has given, which may be a link.
     pub(crate) fn of(root: &Path, excludes: &Excludes, kind: InputKind) -> io::Result<Self> {
         Self::new(Directory::open_path(root)?, root, excludes, kind)
     }
 
-    /// Makes the contents of the directory that was just found come next.
-    pub(crate) fn enter(&mut self, found: &WalkEntry) -> io::Result<Directory> {
-        let directory = found.parent.enter(&found.name)?;
+    /// Makes the walk enter only the directories that pass `filter`. The others are still yielded.
+    pub(crate) fn entering_only(self, filter: impl Fn(&WalkEntry) -> bool + 'a) -> Self {
+        Self { should_enter: Box::new(filter), ..self }
+    }
+
+    /// Enters `entry` if it is a directory that passes the filter. Returns `None` if it has vanished.
+    fn descend_into(&mut self, mut entry: WalkEntry) -> Option<Step> {
+        if entry.node.stat.kind == Kind::Directory && (self.should_enter)(&entry) {
+            match self.enter(&entry) {
+                Ok(directory) => entry.directory = Some(directory),
+                Err(error) if has_gone(&error) => {
+                    self.forget_last_entry(entry.path, entry.is_replacement);
+                    return None;
+                }
+                Err(error) => self.queued = Some(Step::Unreadable(entry.path.clone(), error)),
+            }
+        }
+        Some(Step::Entry(entry.into()))
+    }
+
+    fn enter(&mut self, entry: &WalkEntry) -> io::Result<Directory> {
+        let directory = entry.parent.enter(&entry.name)?;
         let parent = self.levels.last().map_or(0, |level| level.number);
-        let number = self.add_directory(&directory, found.name.as_os_str())?;
+        let number = self.add_directory(&directory, entry.name.as_os_str())?;
         self.listed[parent].children.push(number);
-        self.dir_stack.push(found.name.as_os_str(), directory.clone());
+        self.dir_stack.push(entry.name.as_os_str(), directory.clone());
         Ok(directory)
     }
 
-    /// Takes note that what was just found has gone, or become something else. It gets another turn
-    /// if a later pass finds its name.
-    pub(crate) fn lose(&mut self, found: WalkEntry) {
-        if let Some(level) = self.levels.last().filter(|_| !found.is_replacement) {
+    /// Forgets an entry that has vanished, so that a later pass yields it again if its name returns.
+    fn forget_last_entry(&mut self, path: PathBuf, is_replacement: bool) {
+        if !is_replacement && let Some(level) = self.levels.last() {
             self.listed[level.number].seen.pop();
         }
-        self.note_vanished(found.path);
+        self.note_vanished(path);
     }
 
     fn note_vanished(&mut self, path: PathBuf) {
@@ -152,7 +153,7 @@ impl Walk {
 
     fn add_directory(&mut self, directory: &Directory, name: &OsStr) -> io::Result<usize> {
         let number = self.listed.len();
-        self.listed.push(Listed {
+        self.listed.push(ListedDirectory {
             name: name.into(),
             stat: None,
             seen: Vec::new(),
@@ -163,7 +164,8 @@ impl Walk {
 
     /// Lists the directory unless it is known to be unchanged.
     fn start_level(&mut self, directory: &Directory, number: usize) -> io::Result<()> {
-        let (listed, stat) = (&mut self.listed[number], directory.stat()?);
+        let listed = &mut self.listed[number];
+        let stat = directory.stat()?;
         let mut names = Vec::new();
         if !listed.stat.is_some_and(|was| was.is_unchanged(&stat)) {
             let is_settled = has_settled(&stat);
@@ -188,18 +190,18 @@ impl Walk {
         }
     }
 
-    /// Takes the next name of the directory that the walk is in. `None` if it has nothing new.
-    fn look_at(&mut self, name: PathBuf) -> Option<Step> {
+    /// Examines one name in the current directory. Returns `None` if there is nothing new to yield.
+    fn visit(&mut self, name: PathBuf) -> Option<Step> {
         let &Level { number, earlier, is_cache, .. } = self.levels.last()?;
         let relative = os::join([self.dir_stack.path(), &name]);
         let path = os::join([&self.root, &relative]);
-        let looked = self.dir_stack.here().and_then(|parent| Ok((parent.look(&name)?, parent)));
-        let stat = looked.as_ref().ok().map(|(node, _)| node.stat);
+        let lookup = self.dir_stack.here().and_then(|parent| Ok((parent.look(&name)?, parent)));
+        let stat = lookup.as_ref().ok().map(|(node, _)| node.stat);
         let is_directory = stat.is_some_and(|stat| stat.kind == Kind::Directory);
         let is_cached =
             is_cache && !name.as_os_str().as_encoded_bytes().starts_with(CACHE_TAG.as_bytes());
         let is_excluded = is_cached || self.excludes.matches(&relative, is_directory, self.kind);
-        let now = Seen {
+        let now = SeenEntry {
             name: self.hasher.hash_one(&name),
             kind: stat.filter(|_| !is_excluded).map(|stat| stat.kind),
             id: self.hasher.hash_one(stat.map(|stat| stat.id)) as u32,
@@ -216,7 +218,8 @@ impl Walk {
             {
                 return Some(Step::Displaced(path));
             }
-            // What was written after the start is only a later version, and no walk can have them all.
+            // A file that was written after the walk began is only a later version of one that has
+            // been yielded, and no walk can keep up with all of those.
             let is_older = stat?.modified.is_some_and(|time| time < self.started);
             // FAT and FUSE give a file a new number once it has left the cache.
             let is_other = was.id != now.id
@@ -224,7 +227,7 @@ impl Walk {
             if is_excluded || is_directory || !is_older || !is_other {
                 return None;
             }
-        } else if is_excluded || !looked.as_ref().is_err_and(has_gone) {
+        } else if is_excluded || !lookup.as_ref().is_err_and(has_gone) {
             seen.push(now);
         }
 
@@ -232,19 +235,21 @@ impl Walk {
             return Some(Step::Excluded(path));
         }
         self.has_found_new = true;
-        match looked {
+        match lookup {
             Ok((node, parent)) => {
                 self.vanished.remove(&path);
-                let (depth, is_replacement) = (self.dir_stack.depth() + 1, before.is_some());
-                Some(Step::Entry(Box::new(WalkEntry {
+                self.descend_into(WalkEntry {
                     parent,
                     name,
                     relative,
                     path,
-                    depth,
+                    depth: self.dir_stack.depth() + 1,
                     node,
-                    is_replacement,
-                })))
+                    is_replacement: before.is_some(),
+                    is_from_later_pass: self.passes > 1,
+                    directory: None,
+                    vanished_slot: self.just_vanished.clone(),
+                })
             }
             Err(error) if has_gone(&error) => {
                 self.note_vanished(path);
@@ -255,13 +260,19 @@ impl Walk {
     }
 }
 
-impl Iterator for Walk {
+impl Iterator for Walk<'_> {
     type Item = Step;
 
     fn next(&mut self) -> Option<Step> {
+        if let Some(step) = self.queued.take() {
+            return Some(step);
+        }
+        if let Some((path, is_replacement)) = self.just_vanished.take() {
+            self.forget_last_entry(path, is_replacement);
+        }
         while let Some(level) = self.levels.last_mut() {
             if let Some(name) = level.names.pop() {
-                if let Some(step) = self.look_at(name.into()) {
+                if let Some(step) = self.visit(name.into()) {
                     return Some(step);
                 }
             } else if let Some(number) = level.to_revisit.pop() {
@@ -271,7 +282,7 @@ impl Iterator for Walk {
                 self.dir_stack.pop();
                 if self.levels.is_empty() && std::mem::take(&mut self.has_found_new) {
                     if self.passes == MAX_PASSES {
-                        return Some(Step::Restless);
+                        return Some(Step::StillChanging);
                     }
                     self.passes += 1;
                     if let Err(error) =
@@ -285,11 +296,6 @@ impl Iterator for Walk {
         }
         self.vanished.pop_first().map(Step::Vanished)
     }
-}
-
-/// Whether an error means that what was listed is no longer there.
-pub(crate) fn has_gone(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
 }
 
 /// Whether any change from now on will show in the ctime.

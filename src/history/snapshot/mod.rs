@@ -14,6 +14,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::archive::{Entry, EntryKind, Hash, components};
+pub(crate) use crate::folder::SourcePath;
 use crate::os::{Owner, Time};
 pub(crate) use names::{PartId, RunId};
 pub(crate) use write::SnapshotWriter;
@@ -39,13 +40,6 @@ pub(crate) struct SnapshotHeader {
     pub id: RunId,
     pub sources: Vec<SourcePath>,
     pub keys: KeyDigest,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct SourcePath {
-    pub absolute: Vec<u8>,
-    /// The path of the source's own item.
-    pub stored: Vec<u8>,
 }
 
 /// Tells whether a later run has the same keys and signer, and nothing else about them.
@@ -108,6 +102,15 @@ pub(crate) struct Contents {
 }
 
 impl Snapshot {
+    /// The number of files, counted under each of their names, and their size.
+    pub(crate) fn totals(&self) -> (usize, u64) {
+        let files = self
+            .items
+            .iter()
+            .filter(|item| matches!(item.kind, ItemKind::File | ItemKind::HardLink));
+        (files.clone().count(), files.fold(0, |sum, item| item.size.saturating_add(sum)))
+    }
+
     pub(crate) fn is_complete(&self) -> bool {
         self.items.iter().all(|item| item.kind != ItemKind::Unreadable)
     }

@@ -6,16 +6,14 @@ use crate::cli::args::{Edit, InputArgs};
 use crate::cli::context::Context;
 use crate::cli::decryption::{DecryptionSetup, FileOpener};
 use crate::cli::editor::check_memory_directory;
-use crate::cli::messages::Status;
 use crate::cli::reporter::Reporter;
 use crate::cli::secrets::{
     NewSecretArgs, NewSecrets, OldSecrets, Purpose, SameSecrets, SecretReader, Signing,
     check_may_replace_signature,
 };
 use crate::disk::Target;
-use crate::failure::{About, Failure, PlanError, Result, UsageError};
+use crate::failure::{About, Failure, PlanError, Result, Status, UsageError};
 use crate::file::{Layer, Options};
-use crate::folder::Plan;
 use crate::format::{Header, Strictness};
 use crate::keys::{Keyring, Recipients, SigningKey};
 use crate::os::Kind;
@@ -23,97 +21,96 @@ use session::Session;
 
 pub(crate) fn edit(args: &Edit, context: &Context<'_>) -> Result<Status> {
     let target = Target::given(&args.file)?;
-    let Some(path) = target.path().filter(|_| matches!(target.kind(), None | Some(Kind::Regular)))
-    else {
+    if target.path().is_none() || !matches!(target.kind(), None | Some(Kind::Regular)) {
         return Err(UsageError::Needs("edit", "a regular file").into());
-    };
+    }
     check_memory_directory()?;
-    let secrets = &args.encryption.secrets;
-    let has_key_files = secrets.has_keys() || args.encryption.sign.is_some();
-    let mut secret_reader = SecretReader::new(context, secrets.kdf_limit, false)
-        .with_key_passphrase(secrets.key_passphrase.source(), has_key_files)?;
+    let encryption = &args.encryption;
+    let has_key_files = encryption.secrets.has_keys() || encryption.sign.is_some();
+    let mut secret_reader = SecretReader::new(context, encryption.secrets.kdf_limit, false)
+        .with_key_passphrase(encryption.secrets.key_passphrase.source(), has_key_files)?;
     let mut new_secrets = None;
-    if args.encryption.has_public_keys() || target.existing.is_none() {
+    if encryption.has_public_keys() || target.existing.is_none() {
         new_secrets = Some(NewSecrets::read(&request(args), &mut secret_reader)?);
-    } else if args.encryption.cost.chosen(false).is_err() {
+    } else if encryption.cost.chosen(false).is_err() {
         return Err(UsageError::Needs("--kdf-memory or --kdf-passes", "a file that is new").into());
     }
-    let signing = args
-        .encryption
-        .sign
-        .as_ref()
-        .map(|path| Signing::read(path, &mut secret_reader))
-        .transpose()?;
-    let unlock_signer =
-        |secret_reader: &SecretReader<'_>| signing.map(|key| key.unlock(secret_reader)).transpose();
-
-    let reporter = &Reporter::new(false, context);
-    if target.existing.is_none()
-        && let Some(new_secrets) = new_secrets
-    {
-        let mut recipients = new_secrets.ask(&secret_reader)?.recipients()?;
-        recipients.are_marked = true;
-        let layer = if args.armor { Layer::Armor } else { Layer::Binary };
-        let options = Options {
-            signer: unlock_signer(&secret_reader)?,
-            layer,
-            backend: context.backend,
-            ..Options::default()
-        };
-        return Session {
-            target: &target,
-            old: None,
-            recipients,
-            options,
-            secret_reader: &secret_reader,
-            reporter,
+    let signing =
+        encryption.sign.as_ref().map(|path| Signing::read(path, &mut secret_reader)).transpose()?;
+    match new_secrets {
+        Some(secrets) if target.existing.is_none() => {
+            edit_new(args, &target, secrets, signing, &secret_reader)
         }
-        .run();
+        public_keys => edit_existing(args, &target, public_keys, signing, secret_reader),
     }
-    if args.encryption.sign.is_some()
-        && args.trust.signer.is_empty()
-        && !args.resigning.trust_unsigned
-    {
+}
+
+fn edit_new(
+    args: &Edit,
+    target: &Target,
+    secrets: NewSecrets,
+    signing: Option<Signing>,
+    secret_reader: &SecretReader<'_>,
+) -> Result<Status> {
+    let context = &secret_reader.context;
+    let mut recipients = secrets.ask(secret_reader)?.recipients()?;
+    recipients.are_marked = true;
+    let options = Options {
+        signer: signing.map(|key| key.unlock(secret_reader)).transpose()?,
+        layer: if args.armor { Layer::Armor } else { Layer::Binary },
+        backend: context.backend,
+        ..Options::default()
+    };
+    let reporter = &Reporter::new(false, context);
+    Session { target, old: None, recipients, options, secret_reader, reporter }.run()
+}
+
+fn edit_existing(
+    args: &Edit,
+    target: &Target,
+    public_keys: Option<NewSecrets>,
+    signing: Option<Signing>,
+    mut secret_reader: SecretReader<'_>,
+) -> Result<Status> {
+    let Edit { encryption, trust, resigning, .. } = args;
+    let context = &secret_reader.context.clone();
+    if signing.is_some() && trust.signer.is_empty() && !resigning.trust_unsigned {
         return Err(UsageError::Needs(
             "signing a file that exists",
             "--signer FILE, or --trust-unsigned",
         )
         .into());
     }
-    let mut old_secrets = OldSecrets::read(secrets, &args.trust, &mut secret_reader)?;
-    old_secrets.signers.also_unsigned = args.resigning.trust_unsigned;
-    old_secrets.wants_all =
-        new_secrets.is_none() && (!args.force || secrets.passphrase().is_some());
+    let mut secrets = OldSecrets::read(&encryption.secrets, trust, &mut secret_reader)?;
+    secrets.signers.also_unsigned = resigning.trust_unsigned;
+    secrets.wants_all =
+        public_keys.is_none() && (!args.force || encryption.secrets.passphrase().is_some());
     if target.is_among(&secret_reader.files) {
         return Err(Failure::new(&target.name, PlanError::HoldsSecret));
     }
-    let setup =
-        DecryptionSetup { secret_reader, secrets: old_secrets, strictness: Strictness::Strict };
-    let mut plan = Plan::read_only(&setup.given(&InputArgs::of(vec![path.into()]))?, reporter);
-    let Some(opener) = setup.ask(&mut plan)? else { return Ok(reporter.finish("edited")) };
-    let locked = opener.read_header(&mut plan.jobs[0])?;
-    let (header, layer) = (locked.header.clone(), locked.frames.layer());
-    let opened = opener.unlock(locked)?;
+    let reporter = &Reporter::new(false, context);
+    let setup = DecryptionSetup { secret_reader, secrets, strictness: Strictness::Strict };
+    let mut inputs =
+        setup.list(&InputArgs::of(Vec::from_iter(target.path().map(Into::into))), reporter)?;
+    let Some(opener) = setup.ask(&mut inputs)? else { return Ok(reporter.finish("edited")) };
+
+    let locked = opener.read_header(&mut inputs.jobs[0])?;
+    let header = locked.header.clone();
+    let layer = locked.frames.layer();
+    let old = Some(opener.unlock(locked)?);
     if args.armor && layer != Layer::Armor {
         return Err(Failure::new(
             &target.name,
             UsageError::Needs("--armor", "a file that is new, or has armor"),
         ));
     } else if header.layout.is_signed {
-        check_may_replace_signature(args.encryption.sign.is_some(), &args.trust, &args.resigning)
-            .about(&target.name)?;
+        check_may_replace_signature(signing.is_some(), trust, resigning).about(&target.name)?;
     }
-    let recipients = new_keys(args, new_secrets, &header, &opener).about(&target.name)?;
-    let options = options_like(&header, layer, unlock_signer(&opener.secret_reader)?, context);
-    Session {
-        target: &target,
-        old: Some(opened),
-        recipients,
-        options,
-        secret_reader: &opener.secret_reader,
-        reporter,
-    }
-    .run()
+    let recipients = new_keys(args, public_keys, &header, &opener).about(&target.name)?;
+    let secret_reader = &opener.secret_reader;
+    let signer = signing.map(|key| key.unlock(secret_reader)).transpose()?;
+    let options = options_like(&header, layer, signer, context);
+    Session { target, old, recipients, options, secret_reader, reporter }.run()
 }
 
 /// Public keys, if any are given, take the place of the secrets, which then only open the file.

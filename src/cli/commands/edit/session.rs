@@ -9,7 +9,6 @@ use std::{env, panic, thread};
 
 use crate::cli::decryption::report_reading;
 use crate::cli::editor::{EditDirectory, is_swap_file, run_editor};
-use crate::cli::messages::Status;
 use crate::cli::reporter::Reporter;
 use crate::cli::secrets::SecretReader;
 use crate::disk::{
@@ -17,7 +16,7 @@ use crate::disk::{
     WritePolicy, parent_of,
 };
 use crate::error::Error;
-use crate::failure::{About, DiskError, EditError, Failure, ProgramError, Result};
+use crate::failure::{About, DiskError, EditError, Failure, ProgramError, Result, Status};
 use crate::file::{self, OnDamage, Opened, Options, Serial, WHOLE};
 use crate::folder::Sink;
 use crate::keys::Recipients;
@@ -70,7 +69,7 @@ impl Session<'_> {
         let after = hash_of(&scratch.file).ok();
         let form = Form::of(self.old.as_ref());
 
-        let mut other_files = scratch.other_files(edited.is_ok());
+        let mut other_files = scratch.other_files(edited.is_ok(), after != Some(before));
         other_files.retain(|path| {
             hash_of(path).ok().is_none_or(|hash| hash != before && Some(hash) != after)
         });
@@ -173,17 +172,16 @@ impl Session<'_> {
         } else {
             ""
         };
-        for source in places {
-            if let Ok(target) = Target::derived(source)
+        let outcome = if plaintext == scratch.file { "not saved; your text" } else { "that text" };
+        for place in places {
+            if let Ok(target) = Target::derived(place)
                 && self.save(plaintext, &target, form, None).is_ok()
             {
-                let message =
-                    format!("not saved; your text is kept, encrypted, in {}{hint}", target.name);
+                let message = format!("{outcome} is kept, encrypted, in {}{hint}", target.name);
                 return console.damage(&self.target.name, message);
             }
         }
-        let message =
-            format!("not saved; your text is left, NOT encrypted, in {}", Name::of(plaintext));
+        let message = format!("{outcome} is left, NOT encrypted, in {}", Name::of(plaintext));
         console.damage(&self.target.name, message);
         scratch.keep();
     }

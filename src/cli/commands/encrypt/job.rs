@@ -5,12 +5,13 @@ use crate::cipher::Backend;
 use crate::cli::args::Encrypt;
 use crate::cli::exec::Producer;
 use crate::cli::reporter::JobReport;
-use crate::cli::secrets::{SecretReader, check_not_own_key};
+use crate::cli::secrets::SecretReader;
 use crate::disk::{HashingReader, Input, Output, Target};
 use crate::error::Error;
 use crate::failure::{About, DiskError, Failure, Result, SlotSummary};
 use crate::folder::{Job, JobOutcome, Outputs};
 use crate::key_diff::{Key, KeyComparer, SignerDiff};
+use crate::key_files::{check_holds_no_key, check_not_own_key};
 use crate::keys::{Keyring, Recipients, SigningKey};
 use crate::os::{END_OF_INPUT, Kind, Modification};
 use crate::plural::count;
@@ -27,16 +28,37 @@ pub(super) struct Encryption<'a> {
 }
 
 impl Encryption<'_> {
-    pub(super) fn of_input(
+    pub(super) fn run(
+        &self,
+        job: &Job<'_, Target>,
+        outputs: &Outputs<'_>,
+        threads: usize,
+    ) -> Result<JobOutcome<JobReport>> {
+        if self.secret_reader.has_secret_without_path() {
+            if outputs.options.removes_inputs {
+                check_holds_no_key(&job.input.source, job.input.stat.len, &self.recipients)?;
+            }
+            if let Some((old, len)) = job.target.existing_file() {
+                check_holds_no_key(&old, len, &self.recipients)?;
+            }
+        }
+        if self.args.exec.is_empty() {
+            self.of_input(job, outputs, threads)
+        } else {
+            self.of_program(job, outputs, threads)
+        }
+    }
+
+    fn of_input(
         &self,
         job: &Job<'_, Target>,
         outputs: &Outputs<'_>,
         threads: usize,
     ) -> Result<JobOutcome<JobReport>> {
         let console = self.secret_reader.context.console;
-        let name = &job.input.source.name();
+        let name = &job.name();
         let mut input = Input::open(&job.input.source, console)?;
-        if outputs.mode.removes_inputs() {
+        if outputs.options.removes_inputs {
             check_not_own_key(input.stat.len, &self.recipients, || input.read_whole())
                 .about(name)?;
         }
@@ -45,8 +67,16 @@ impl Encryption<'_> {
             console.notice(name, format_args!("type the text, and end it with {END_OF_INPUT}"));
             input.read_typed_plaintext().about(name)?;
         }
+        let first_bytes = if job.target.path().is_none() { input.first_bytes() } else { None };
         let copied = self.encryptor.copy(&mut input, &mut output, threads);
-        let modification = input.modification();
+        let mut modification = input.modification();
+        // A stream cannot be written again, so only a file's start can show that it did more than grow.
+        if modification.is_some()
+            && let Some(before) = first_bytes
+            && !input.first_bytes().is_some_and(|now| now.starts_with(&before))
+        {
+            modification = Some(Modification::Rewritten);
+        }
         if let Some(modification) = modification
             && job.target.path().is_some()
             && matches!(copied, Ok(_) | Err(Error::Shrank))
@@ -79,7 +109,7 @@ impl Encryption<'_> {
         threads: usize,
     ) -> Result<JobOutcome<JobReport>> {
         let console = self.secret_reader.context.console;
-        let name = &job.input.source.name();
+        let name = &job.name();
         let first_stat = input.stat;
         input.restart_as_it_is_now().about(name)?;
         let mut output = outputs.open(&job.target, input.likely_len())?;
@@ -96,7 +126,8 @@ impl Encryption<'_> {
             Some(Modification::Grew) if was_rewritten => false,
             Some(_) => input.hash_again(len).about(name)? == hash,
         };
-        if !is_one_version {
+        // A file that has just been emptied is about to be written again.
+        if !is_one_version || len == 0 && holds_something(&job.target) {
             return Err(Failure::new(name, DiskError::KeepsChanging));
         } else if was_rewritten {
             console.notice(name, "it was rewritten while it was read, so it was read again");
@@ -114,7 +145,7 @@ impl Encryption<'_> {
         Ok(done)
     }
 
-    pub(super) fn of_program(
+    fn of_program(
         &self,
         job: &Job<'_, Target>,
         outputs: &Outputs<'_>,
@@ -141,7 +172,7 @@ impl Encryption<'_> {
         input: &Input<'_>,
     ) -> Result<JobOutcome<JobReport>> {
         let size = input.stat.len;
-        if outputs.mode.removes_inputs() && len != size && input.modification().is_none() {
+        if outputs.options.removes_inputs && len != size && input.modification().is_none() {
             return Err(Failure::new(&input.name, DiskError::WrongLength { read: len, size }));
         }
         // A program that fails before its first byte looks like an empty stream.

@@ -7,15 +7,16 @@ use crate::cli::args::{ENCRYPT_EXAMPLES, Encrypt};
 use crate::cli::context::Context;
 use crate::cli::exec::check_program;
 use crate::cli::habits::{mention_unused_stdout, warn_of_encrypted_inputs};
-use crate::cli::messages::Status;
 use crate::cli::reporter::Reporter;
-use crate::cli::secrets::{EncryptionKeys, NewSecrets};
-use crate::disk::ContentKind;
-use crate::failure::{About, Failure, Result, SecretError, UsageError};
+use crate::cli::secrets::{EncryptionKeys, NewSecrets, SecretReader};
+use crate::disk::{ContentKind, Target};
+use crate::failure::{About, Failure, Result, SecretError, Status, UsageError};
 use crate::file::{Layer, Options};
-use crate::folder::{Deletion, Mirror, Mode, OutputSpec, Outputs, Plan};
+use crate::folder::{Outputs, Plan, Planner};
+use crate::kdf::Cost;
 use crate::key_diff::KeyComparer;
 use crate::keys::Keyring;
+use crate::mirror::{Deletion, Mirror, MirrorSettings, OutputSpec};
 use crate::name::Name;
 use crate::os;
 use job::Encryption;
@@ -24,90 +25,143 @@ pub(super) use job::{comparer_for_replacing, what_replacing_loses};
 pub(crate) fn encrypt(args: &Encrypt, context: &Context<'_>) -> Result<Status> {
     let Encrypt { inputs, outputs, encryption, .. } = args;
     check_usage(args)?;
-    let (mut new_secrets, mut secret_reader) =
+    let (secrets, mut secret_reader) =
         NewSecrets::for_encryption(encryption, inputs.use_stdin(), context)?;
     if outputs.rm && encryption.has_default_recipients {
-        new_secrets.check_default_key_is_recipient(&mut secret_reader)?;
+        secrets.check_default_key_is_recipient(&mut secret_reader)?;
+    }
+    let reporter = &Reporter::new(inputs.are_several(), context);
+    if args.update {
+        return update_mirror(args, secrets, &secret_reader, reporter);
     }
 
-    let layer =
-        if args.armor { Layer::Armor } else { args.parity.map_or(Layer::Binary, Layer::Parity) };
-    let mut policy =
-        outputs.policy(if args.armor { ContentKind::Armor } else { ContentKind::Ciphertext });
-    // A mirror replaces its outputs without being told to.
-    policy.force |= args.update;
-    let keys = if args.update { new_secrets.wanted_keys(&secret_reader)? } else { Vec::new() };
-    let cost = new_secrets.cost();
-    let will_prompt = new_secrets.will_prompt(&secret_reader);
-    let mut unasked = Some(new_secrets);
-    let mut chosen = None;
-    // A mirror needs the secrets to see who has signed its outputs.
-    if let Some(secrets) = unasked.take_if(|_| args.update && encryption.sign.is_some()) {
-        chosen = Some(secrets.ask(&secret_reader)?);
-    }
-    let mode = if args.update {
-        let mut comparer = KeyComparer::new(keys, context.backend);
-        if let Some(EncryptionKeys { signer: Some(signer), keyring, .. }) = &chosen {
-            let openers = Keyring { delegates: Vec::new(), ..keyring.clone() };
-            comparer = comparer.with_signer(Some(signer.public.clone()), openers);
-        }
-        let is_cost_required = encryption.cost.is_given();
-        let threads = args.threads.get();
-        let wanted = OutputSpec { keys: comparer.into(), cost, is_cost_required, layer, threads };
-        let max_removed = args.max_delete.unwrap_or(usize::MAX);
-        let deletion = if args.delete { Deletion::UpTo(max_removed) } else { Deletion::Never };
-        Mode::Mirror(Mirror::new(wanted, deletion, outputs.force).into())
-    } else {
-        Mode::Derive(outputs.derivation())
-    };
-    let reporter = Reporter::new(inputs.are_several(), context);
-    let given = inputs.given_for(outputs, &secret_reader.files, context.console)?;
-    let mut plan = Plan::to_outputs(&given, outputs.destination(), mode, policy, &reporter)?;
+    let spec = inputs.spec_for(outputs, &secret_reader.files, context.console)?;
+    let policy = outputs.policy(content_kind(args));
+    let mut plan =
+        Planner::plan_all(&spec, outputs.destination(), outputs.batch_options(), policy, reporter)?;
     warn_of_encrypted_inputs(&plan, context.console);
-    if !inputs.are_several() && !args.update {
+    if !inputs.are_several() {
         mention_unused_stdout(&plan, outputs, context.console);
     }
-
-    if will_prompt {
-        plan.check_readable();
-    }
-    let will_write = !plan.jobs.is_empty() && !outputs.dry_run;
-    // A run that writes nothing still tries its secrets on the old outputs, unless that needs a prompt.
-    if let Some(secrets) = unasked.filter(|_| will_write || !will_prompt) {
-        chosen = Some(secrets.ask(&secret_reader)?);
-    }
-    if let Some(chosen) = &mut chosen {
-        try_on_old_outputs(chosen, &plan.outputs, context)?;
+    let mut keys = ask_if_needed(args, secrets, &secret_reader, &mut plan)?;
+    if let Some(keys) = &mut keys
+        && let Some(skipped) = &plan.outputs.first_skipped
+    {
+        try_on_skipped_output(keys, skipped, context);
     }
     if outputs.dry_run {
-        return reporter.dry_run(&plan, "encrypted");
+        return reporter.dry_run(&plan, &[], "encrypted");
     }
-    let Some(chosen) = chosen.filter(|_| will_write) else {
-        return Ok(reporter.finish_idle(plan, "encrypted"));
-    };
+    write_outputs(args, plan, keys, &secret_reader, reporter)?.finish();
+    Ok(reporter.finish("encrypted"))
+}
 
-    let mut recipients = chosen.recipients()?;
+fn update_mirror(
+    args: &Encrypt,
+    mut secrets: NewSecrets,
+    secret_reader: &SecretReader<'_>,
+    reporter: &Reporter<'_>,
+) -> Result<Status> {
+    let context = &reporter.context;
+    let mut comparer = KeyComparer::new(secrets.wanted_keys(secret_reader)?, context.backend);
+    let cost = secrets.cost();
+    let mut unasked = Some(secrets);
+    let mut keys = None;
+    // Only the secrets can show who has signed the existing outputs.
+    if let Some(secrets) = unasked.take_if(|_| args.encryption.sign.is_some()) {
+        let keys = keys.insert(secrets.ask(secret_reader)?);
+        let openers = Keyring { delegates: Vec::new(), ..keys.keyring.clone() };
+        comparer =
+            comparer.with_signer(keys.signer.as_ref().map(|key| key.public.clone()), openers);
+    }
+    let settings = mirror_settings(args, comparer, cost);
+    let spec = args.inputs.spec_for(&args.outputs, &secret_reader.files, context.console)?;
+    let policy = args.outputs.policy(content_kind(args));
+    let (mirror, mut plan) =
+        Mirror::plan(&spec, args.outputs.destination(), policy, settings, reporter)?;
+    warn_of_encrypted_inputs(&plan, context.console);
+
+    if let Some(secrets) = unasked {
+        keys = ask_if_needed(args, secrets, secret_reader, &mut plan)?;
+    }
+    if let Some(keys) = keys.as_mut().filter(|_| !args.outputs.force) {
+        try_on_mirror(keys, &mirror, context)?;
+    }
+    if args.outputs.dry_run {
+        return reporter.dry_run(&plan, &mirror.removals(), "encrypted");
+    }
+    let outputs = write_outputs(args, plan, keys, secret_reader, reporter)?;
+    outputs.finish_and_tidy(|committer| mirror.tidy(committer));
+    Ok(reporter.finish("encrypted"))
+}
+
+fn mirror_settings(args: &Encrypt, comparer: KeyComparer, cost: Option<Cost>) -> MirrorSettings {
+    let wanted = OutputSpec {
+        keys: comparer.into(),
+        cost,
+        is_cost_required: args.encryption.cost.is_given(),
+        layer: layer(args),
+        threads: args.threads.get(),
+    };
+    let deletion = if args.delete {
+        Deletion::UpTo(args.max_delete.unwrap_or(usize::MAX))
+    } else {
+        Deletion::Never
+    };
+    MirrorSettings { wanted, deletion, rewrites_all: args.outputs.force }
+}
+
+fn layer(args: &Encrypt) -> Layer {
+    if args.armor { Layer::Armor } else { args.parity.map_or(Layer::Binary, Layer::Parity) }
+}
+
+fn content_kind(args: &Encrypt) -> ContentKind {
+    if args.armor { ContentKind::Armor } else { ContentKind::Ciphertext }
+}
+
+/// Nobody is asked anything for a run that writes nothing. Such a run still gets the secrets that
+/// need no prompt, so that it can try them on the old outputs.
+fn ask_if_needed(
+    args: &Encrypt,
+    secrets: NewSecrets,
+    secret_reader: &SecretReader<'_>,
+    plan: &mut Plan<'_>,
+) -> Result<Option<EncryptionKeys>> {
+    if secrets.will_prompt(secret_reader) {
+        plan.inputs.check_readable();
+        if plan.inputs.jobs.is_empty() || args.outputs.dry_run {
+            return Ok(None);
+        }
+    }
+    secrets.ask(secret_reader).map(Some)
+}
+
+fn write_outputs<'p>(
+    args: &Encrypt,
+    plan: Plan<'p>,
+    keys: Option<EncryptionKeys>,
+    secret_reader: &SecretReader<'_>,
+    reporter: &Reporter<'_>,
+) -> Result<Outputs<'p>> {
+    let Some(keys) = keys.filter(|_| !plan.inputs.jobs.is_empty()) else { return Ok(plan.outputs) };
+    let backend = reporter.context.backend;
+    let mut recipients = keys.recipients()?;
     // A mirror shows its names anyway, and its next run must see whom each output is for.
     recipients.are_marked = args.update;
-    let comparer = comparer_for_replacing(&recipients, chosen.signer.as_ref(), context.backend);
+    let comparer = comparer_for_replacing(&recipients, keys.signer.as_ref(), backend);
     let options = Options {
         cipher: args.cipher.unwrap_or_default(),
         chunk_size: args.chunk_size,
-        signer: chosen.signer,
-        layer,
-        backend: context.backend,
+        signer: keys.signer,
+        layer: layer(args),
+        backend,
         ..Options::default()
     };
     let encryptor = Encryptor::with_options(recipients.clone(), options);
-    let work = Encryption { args, secret_reader: &secret_reader, recipients, comparer, encryptor };
-    reporter.run(plan, args.threads.get(), &|job, outputs, threads| {
-        if args.exec.is_empty() {
-            work.of_input(job, outputs, threads)
-        } else {
-            work.of_program(job, outputs, threads)
-        }
-    });
-    Ok(reporter.finish("encrypted"))
+    let encryption = Encryption { args, secret_reader, recipients, comparer, encryptor };
+    Ok(reporter.write_all(plan, args.threads.get(), &|job, outputs, threads| {
+        encryption.run(job, outputs, threads)
+    }))
 }
 
 fn check_usage(args: &Encrypt) -> Result<()> {
@@ -124,38 +178,35 @@ fn check_usage(args: &Encrypt) -> Result<()> {
     check_program(&args.exec)
 }
 
-/// Tries the new secrets on old outputs, so that a typo cannot leave files under two different
-/// secrets. A mismatch fails a mirror, and only warns in a resumed batch.
-fn try_on_old_outputs(
-    chosen: &mut EncryptionKeys,
-    outputs: &Outputs<'_>,
+/// Refuses secrets that do not fit a mirror's outputs, so that a typo cannot leave its files under two.
+fn try_on_mirror(
+    keys: &mut EncryptionKeys,
+    mirror: &Mirror<'_>,
     context: &Context<'_>,
 ) -> Result<()> {
-    if let Some(mirror) = outputs.mode.mirror()
-        && !mirror.rewrites_all
-    {
-        for sample in mirror.sample.iter().chain(&mirror.kept_by_salt) {
-            if let Some(secret) = chosen.try_on(&sample.header, context.backend) {
-                return Err(Failure::new(&sample.name, SecretError::SplitMirror(secret)));
-            }
-        }
-        if mirror.has_untried_salts {
-            let notice = "it was tried on only some outputs, since they have many salts; one run with --force gives them one";
-            context.console.notice(&Name::Words("the passphrase"), notice);
+    for sample in mirror.samples.iter() {
+        if let Some(secret) = keys.try_on(&sample.header, context.backend) {
+            return Err(Failure::new(&sample.name, SecretError::SplitMirror(secret)));
         }
     }
-    let Some(kept) = &outputs.kept else { return Ok(()) };
-    let warning = match kept.peek() {
-        Some(Ok(old)) => chosen.try_on(&old.header, context.backend).map(|secret| {
-            format!("the {secret} given does not open this output, which was skipped")
-        }),
-        Some(Err(failure)) => {
-            Some(format!("it was skipped, but cannot be opened: {}", failure.cause()))
-        }
-        None => None,
-    };
-    if let Some(warning) = warning {
-        context.console.warn(&kept.name, warning);
+    if mirror.samples.has_untried_salts {
+        let notice = "it was tried on only some outputs, since they have many salts; one run with --force gives them one";
+        context.console.notice(&Name::Words("the passphrase"), notice);
     }
     Ok(())
+}
+
+/// Warns if a resumed batch has other secrets than the run that it goes on from.
+fn try_on_skipped_output(keys: &mut EncryptionKeys, skipped: &Target, context: &Context<'_>) {
+    let warning = match skipped.peek() {
+        Some(Ok(old)) => match keys.try_on(&old.header, context.backend) {
+            Some(secret) => {
+                format!("the {secret} given does not open this output, which was skipped")
+            }
+            None => return,
+        },
+        Some(Err(failure)) => format!("it was skipped, but cannot be opened: {}", failure.cause()),
+        None => return,
+    };
+    context.console.warn(&skipped.name, warning);
 }

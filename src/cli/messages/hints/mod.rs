@@ -6,11 +6,11 @@ use std::io;
 use std::path::Path;
 
 use crate::cipher::Backend;
-use crate::cli::messages::{Status, path_for_shell};
+use crate::cli::messages::path_for_shell;
 use crate::error::{Error, Lookalike};
 use crate::failure::{
     DiskError, EditError, Failure, HistoryError, PackError, PlanError, ProgramError, RestoreError,
-    SecretError, UsageError, VerifyError,
+    SecretError, Status, UsageError, VerifyError,
 };
 use crate::history::History;
 use crate::name::Name;
@@ -66,18 +66,19 @@ fn hint_in(failure: &Failure, wording: HintContext) -> Option<String> {
     match failure {
         Failure::About(name, inner) => {
             // Damage may have cost the first bytes, by which an archive is otherwise known.
-            let is_named_so = name.to_string().ends_with(".tar.zst.aegis")
-                && Status::of(inner) == Status::Damaged;
+            let is_named_so =
+                name.to_string().ends_with(".tar.zst.aegis") && inner.status() == Status::Damaged;
             let wording =
                 HintContext { is_of_archive: wording.is_of_archive || is_named_so, ..wording };
             hint_about(name, inner).or_else(|| hint_in(inner, wording))
         }
         Failure::OfNewSecret(inner) => hint_in(inner, HintContext { options: &NEW, ..wording }),
         Failure::OfArchive(inner) => hint_in(inner, HintContext { is_of_archive: true, ..wording }),
-        Failure::OfSnapshot(inner) if Status::of(inner) == Status::Damaged => {
+        Failure::OfSnapshot(inner) if inner.status() == Status::Damaged => {
             Some(DAMAGED_SNAPSHOT.into())
         }
         Failure::OfSnapshot(inner) => hint_in(inner, wording),
+        Failure::Message(message) => message.hint.clone(),
         Failure::History(fault) => history_hint(fault).map(String::from),
         Failure::Library(error) => library_hint(error, wording),
         Failure::Usage(fault) => usage_hint(fault, wording),

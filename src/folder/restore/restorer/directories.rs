@@ -1,4 +1,4 @@
-//! Restoring directories, which get their details only once all that is in them is there.
+//! Restoring directories, which get their attributes only after all of their contents.
 
 use std::ffi::OsStr;
 use std::path::PathBuf;
@@ -89,9 +89,16 @@ impl Restorer<'_> {
     fn narrow(&self, directory: &Directory, entry: &Entry, shown: &Name) {
         const STICKY: u32 = 0o1000;
         let Ok(old) = directory.stat() else { return };
-        let stored_mode = directory
+        let mut stored_mode = directory
             .file()
             .map_or(entry.mode, |file| widest_mode(&file, entry, self.accounts.as_ref()));
+        let stored_owner = FileAttributes::of(entry, self.accounts.as_ref()).owner;
+        if let Some((_, stored_gid)) = stored_owner
+            && directory.look(".".as_ref()).is_ok_and(|node| node.gid != stored_gid)
+        {
+            // The directory keeps its own group, whose members are outsiders to the archive's.
+            stored_mode &= !0o070 | (stored_mode & 0o007) << 3;
+        }
         let mut mode = old.mode;
         for class in [0o070, 0o007] {
             let lacks_reading = old.mode & !stored_mode & class & 0o555 != 0;
@@ -110,8 +117,8 @@ impl Restorer<'_> {
         self.sink.on_restore(shown, event);
     }
 
-    /// Makes a directory unfinished again if it keeps us out only by the mode that the archive gave
-    /// it. Returns whether it did. The other bits may have been cut for a lost access list.
+    /// Makes a directory writable again, if an earlier run has given it the archive's read-only mode.
+    /// Returns whether it did. Only the owner's bits must match, since a lost ACL narrows the others.
     fn reopen(&self, dir_entry: &DirEntry, old: &Stat, entry: &Entry) -> bool {
         self.options.is_rerun()
             && old.mode & 0o700 != 0o700

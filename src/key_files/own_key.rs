@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use zeroize::Zeroizing;
 
-use super::key_file::may_be_encrypted;
 use super::paper;
+use crate::disk::{Input, InputSource, NoObserver};
 use crate::error::{Error, Lookalike};
-use crate::failure::{Result, SecretError};
+use crate::failure::{Failure, PlanError, Result, SecretError};
 use crate::file;
-use crate::format::Strictness;
+use crate::format::{MAGIC, Strictness};
 use crate::keys::plugin::{PLUGIN, PluginKey};
 use crate::keys::{
-    MAX_TEXT_LEN, Recipient, Recipients, SecretKey, SshPrivate, decode_keys, private_blocks,
+    MAX_TEXT_LEN, Recipient, Recipients, SecretKey, SshPrivate, decode_keys, decode_text,
+    private_blocks,
 };
 use crate::source::Sequential;
 
@@ -39,6 +40,24 @@ pub(crate) fn check_not_own_key(
     } else {
         Ok(())
     }
+}
+
+/// Refuses to remove or replace `source` if it holds the secret key of one of `recipients`.
+///
+/// A key that came through a variable or a pipe has no file that could be guarded by its name.
+pub(crate) fn check_holds_no_key(
+    source: &InputSource,
+    len: u64,
+    recipients: &Recipients,
+) -> Result<()> {
+    const MAX_KEY_FILE_LEN: u64 = 32 << 10;
+    if len <= MAX_KEY_FILE_LEN
+        && let Ok(input) = Input::open(source, &NoObserver)
+        && input.read_whole().is_ok_and(|contents| holds_key(&contents, recipients))
+    {
+        return Err(Failure::new(&source.name(), PlanError::HoldsSecret));
+    }
+    Ok(())
 }
 
 /// Those of `recipients` whose secret key `text` holds.
@@ -71,4 +90,14 @@ pub(crate) fn holds_key(contents: &[u8], recipients: &Recipients) -> bool {
         .iter()
         .any(|mark| memchr::memmem::find(contents, mark).is_some())
         && decode_keys(contents).is_some_and(|text| !own_keys_in(&text, recipients).is_empty())
+}
+
+/// Opening a file leaves copies of its start in memory, so plain secrets must not be tried.
+pub(crate) fn may_be_encrypted(bytes: &[u8]) -> bool {
+    bytes.starts_with(&MAGIC)
+        || decode_text(bytes).is_some_and(|text| {
+            text.contains("-----BEGIN")
+                && text.contains("AEGIS")
+                && private_blocks(&text).is_empty()
+        })
 }

@@ -1,26 +1,31 @@
-//! `--delete`: finding and removing the encrypted files whose input is gone.
+//! Finding and removing the encrypted files whose input is gone.
 //!
-//! Whatever is in doubt stays. A file goes only if every source that could have written it is
+//! A file is removed only if every source that could have written it is
 //! known to lack its input, both when the run decides and at the moment of removal.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::listing::WalkedRoot;
+use super::events::{MirrorEvent, MirrorSink};
 use crate::disk::{CanonicalPath, Committer, DirEntry, FileSet, InputSource, fold};
 use crate::failure::{Failure, Result, UsageError};
-use crate::folder::walk::{Excludes, InputKind, SUFFIX, Step, Walk, has_gone, has_suffix};
-use crate::folder::{BatchEvent, Sink};
+use crate::folder::{Excludes, InputKind, SUFFIX, Step, Walk, WalkedRoot, has_gone, has_suffix};
 use crate::name::Name;
 use crate::os::{self, Kind, Stat};
+
+/// An output whose input is gone, as it was at the time `seen`.
+struct Orphan {
+    path: PathBuf,
+    stat: Stat,
+    seen: SystemTime,
+}
 
 #[derive(Default)]
 pub(super) struct Orphans {
     /// Each output directory that belongs to sources, with those sources.
     mirrors: BTreeMap<PathBuf, Vec<WalkedRoot>>,
-    /// The files, as they were at the time beside each.
-    pub files: Vec<(PathBuf, Stat, SystemTime)>,
+    files: Vec<Orphan>,
     /// The other encrypted files that this run does not write, such as those that are excluded.
     pub spared: Vec<PathBuf>,
 }
@@ -34,7 +39,8 @@ impl Orphans {
         Self { mirrors, ..Self::default() }
     }
 
-    /// In a source, a file named *.aegis may be the only copy of what was once beside it.
+    /// Refuses a mirror that is a source or holds one. In a source, a file named *.aegis may be the
+    /// only copy of a file that was encrypted in place, and it would look like an orphan.
     pub(super) fn check_apart(&self, top: &Path, given: &[InputSource]) -> Result<()> {
         let is_among = |path: &Path, files: &FileSet| {
             os::stat(path).is_ok_and(|stat| files.may_contain(&CanonicalPath::behind(path), &stat))
@@ -59,7 +65,7 @@ impl Orphans {
         &mut self,
         outputs: &HashSet<CanonicalPath>,
         in_use: [&FileSet; 2],
-        sink: &dyn Sink,
+        sink: &dyn MirrorSink,
     ) {
         // A mirror inside another is covered by that one's walk.
         let is_inner = |mirror: &Path| {
@@ -67,20 +73,28 @@ impl Orphans {
         };
         let outermost =
             self.mirrors.keys().filter(|mirror| !is_inner(mirror) && os::is_directory(mirror));
-        let (mut files, mut spared) = (Vec::new(), Vec::new());
+        let mut files = Vec::new();
+        let mut spared = Vec::new();
         for path in outermost.flat_map(|mirror| other_files(mirror, outputs, sink)) {
-            if let (Ok(Some(stat)), seen) = (os::current_stat(&path), SystemTime::now())
-                && stat.kind == Kind::Regular
-                && !in_use.iter().any(|files| files.may_contain_path(&path, &stat))
+            let Ok(Some(stat)) = os::current_stat(&path) else { continue };
+            let seen = SystemTime::now();
+            if stat.kind != Kind::Regular
+                || in_use.iter().any(|set| set.may_contain_path(&path, &stat))
             {
-                if self.has_no_input(&path) {
-                    files.push((path, stat, seen));
-                } else if has_suffix(&path) {
-                    spared.push(path);
-                }
+                continue;
+            }
+            if self.has_no_input(&path) {
+                files.push(Orphan { path, stat, seen });
+            } else if has_suffix(&path) {
+                spared.push(path);
             }
         }
-        (self.files, self.spared) = (files, spared);
+        self.files = files;
+        self.spared = spared;
+    }
+
+    pub(super) fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.files.iter().map(|orphan| orphan.path.as_path())
     }
 
     /// Each source that `path` could be an output of, with the path below that source.
@@ -117,12 +131,12 @@ impl Orphans {
     }
 
     /// Removes the files, and then the directories that this has emptied and no source has.
-    pub(super) fn remove(&self, committer: &Committer<'_>, sink: &dyn Sink) {
+    pub(super) fn remove(&self, committer: &Committer<'_>, sink: &dyn MirrorSink) {
         let mut directories = BTreeSet::<&Path>::new();
-        for (path, stat, seen) in &self.files {
+        for Orphan { path, stat, seen } in &self.files {
             match committer.remove(&DirEntry::at(path), *stat, *seen, || self.has_no_input(path)) {
                 Ok(true) => {
-                    sink.on_batch(&Name::of(path), BatchEvent::Removed);
+                    sink.on_mirror(&Name::of(path), MirrorEvent::Removed);
                     directories.extend(path.parent());
                 }
                 Ok(false) => {}
@@ -151,29 +165,28 @@ fn file_set_of<'a>(paths: impl Iterator<Item = &'a Path>) -> FileSet {
 }
 
 /// The regular files under `mirror` that are not among `outputs`.
-fn other_files(mirror: &Path, outputs: &HashSet<CanonicalPath>, sink: &dyn Sink) -> Vec<PathBuf> {
-    // What cannot be read, such as lost+found, is only not tidied.
-    let warn = |path: &Path| sink.on_batch(&Name::of(path), BatchEvent::NotTidied);
-    let (nothing, mut files) = (Excludes::default(), Vec::new());
-    let Ok(mut walk) = Walk::of(mirror, &nothing, InputKind::Ciphertext) else {
+fn other_files(
+    mirror: &Path,
+    outputs: &HashSet<CanonicalPath>,
+    sink: &dyn MirrorSink,
+) -> Vec<PathBuf> {
+    // A directory that cannot be read, such as lost+found, is no failure. It is just not tidied.
+    let warn = |path: &Path| sink.on_mirror(&Name::of(path), MirrorEvent::NotTidied);
+    let mut files = Vec::new();
+    let Ok(walk) = Walk::of(mirror, &Excludes::default(), InputKind::Ciphertext) else {
         warn(mirror);
         return files;
     };
-    while let Some(step) = walk.next() {
+    for step in walk {
         match step {
-            Step::Entry(found) if found.node.stat.kind == Kind::Directory => {
-                if walk.enter(&found).is_err_and(|error| !has_gone(&error)) {
-                    warn(&found.path);
-                }
-            }
-            Step::Entry(found) => {
-                sink.check_for_leftover(&found.path);
-                if !outputs.contains(&CanonicalPath::as_spelled(&found.path)) {
-                    files.push(found.path);
+            Step::Entry(entry) if entry.node.stat.kind != Kind::Directory => {
+                sink.check_for_leftover(&entry.path);
+                if !outputs.contains(&CanonicalPath::as_spelled(&entry.path)) {
+                    files.push(entry.path);
                 }
             }
             Step::Unreadable(path, _) => warn(&path),
-            Step::Excluded(_) | Step::Vanished(_) | Step::Displaced(_) | Step::Restless => {}
+            _ => {}
         }
     }
     files

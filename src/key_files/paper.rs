@@ -13,7 +13,7 @@ const DATA_LEN: usize = 58;
 const ALPHABET: &str = "QPZRY9X8GF2TVDW0S3JN54KHCE6MUA7L";
 
 /// Writes each such key of a key file as `keygen` would have. Every line keeps its number.
-pub(super) fn retype(text: &str) -> Result<Zeroizing<String>, SecretError> {
+pub(crate) fn retype(text: &str) -> Result<Zeroizing<String>, SecretError> {
     // The strings have room for all of it, because growing would leave a copy behind.
     let mut tidy = Zeroizing::new(String::with_capacity(text.len() + 1));
     let mut lines = numbered_lines(text);
@@ -30,7 +30,7 @@ pub(super) fn retype(text: &str) -> Result<Zeroizing<String>, SecretError> {
 }
 
 /// The sound keys that `text` holds in that way.
-pub(super) fn keys_in(text: &str) -> Vec<SecretKey> {
+pub(crate) fn keys_in(text: &str) -> Vec<SecretKey> {
     let (mut lines, mut keys) = (numbered_lines(text), Vec::new());
     while let Some((number, line)) = lines.next() {
         if let Some(key) = Typed::starting_at(number, line, &mut lines) {

@@ -1,125 +1,29 @@
-//! `aegis-enc rekey`.
+//! Rekeying one file.
 
 use zeroize::Zeroizing;
 
-use crate::cli::args::{KeySource, PassphraseSource, Rekey};
+use crate::cli::args::Rekey;
 use crate::cli::context::Context;
-use crate::cli::decryption::{DecryptionSetup, FileOpener};
-use crate::cli::messages::{Status, Verbosity};
-use crate::cli::reporter::{JobReport, Reporter};
-use crate::cli::secrets::{
-    NewSecretArgs, NewSecrets, OldSecrets, Purpose, SameSecrets, SecretReader, Signing,
-    check_may_replace_signature, check_not_own_key,
-};
-use crate::disk::{Durability, Input, Target};
+use crate::cli::decryption::FileOpener;
+use crate::cli::reporter::JobReport;
+use crate::cli::secrets::{SameSecrets, check_may_replace_signature};
+use crate::disk::{Input, Target};
 use crate::error::{Error, ErrorKind};
 use crate::failure::{
     About, Failure, ParityFindings, Result, SecretError, SlotSummary, UsageError,
 };
 use crate::file::{self, Layer, OnDamage, Opened, Options, Parallel, Serial, WHOLE};
-use crate::folder::{Job, JobOutcome, Outputs, Plan, Sink, SkipReason};
+use crate::folder::{Job, JobOutcome, Outputs, SkipReason};
 use crate::format::{Header, Strictness};
 use crate::key_diff::{KeyComparer, KeyDiff};
+use crate::key_files::check_not_own_key;
 use crate::keys::{Keyring, Recipients, SigningKey};
 use crate::name::Name;
 use crate::plural::count;
 use crate::source::Sequential;
 
-pub(crate) fn rekey(args: &Rekey, context: &Context<'_>) -> Result<Status> {
-    let Rekey { inputs, secrets, .. } = args;
-    if inputs.use_stdin() {
-        return Err(UsageError::Conflict("rekey", "standard input").into());
-    }
-    if args.sign.is_some() && args.trust.signer.is_empty() && !args.resigning.trust_unsigned {
-        return Err(UsageError::Needs("rekey --sign", "--signer FILE, or --trust-unsigned").into());
-    }
-    let (file, variable) =
-        (args.new_passphrase_file.as_deref(), args.new_passphrase_env.as_deref());
-    let request = NewSecretArgs {
-        purpose: Purpose::Rekey,
-        passphrase: PassphraseSource::of(args.new_passphrase, file, variable),
-        keys: KeySource::files(&args.new_key),
-        recipients: &args.new_recipient,
-        recipient_files: &args.new_recipients_file,
-        cost: &args.cost,
-        signing_key: args.sign.as_deref(),
-    };
-    let has_key_files = secrets.has_keys() || !args.new_key.is_empty() || args.sign.is_some();
-    let mut secret_reader = SecretReader::new(context, secrets.kdf_limit, false)
-        .with_key_passphrase(secrets.key_passphrase.source(), has_key_files)?;
-    let mut old_secrets = OldSecrets::read(secrets, &args.trust, &mut secret_reader)?;
-    old_secrets.signers.also_unsigned = args.resigning.trust_unsigned;
-    old_secrets.wants_all = args.same_secrets;
-    let (mut new_secrets, mut signing) = (None, None);
-    if !args.same_secrets {
-        new_secrets =
-            Some(NewSecrets::read(&request, &mut secret_reader).map_err(Failure::of_new_secret)?);
-    } else if let Some(path) = &args.sign {
-        signing = Some(Signing::read(path, &mut secret_reader)?);
-    }
-    let setup =
-        DecryptionSetup { secret_reader, secrets: old_secrets, strictness: Strictness::Strict };
-
-    let reporter = Reporter::new(inputs.are_several(), context);
-    let mut plan =
-        Plan::in_place(&setup.given(inputs)?, Durability::unless(args.no_sync), &reporter)?;
-    let will_prompt = new_secrets.as_ref().is_some_and(|new| new.will_prompt(&setup.secret_reader));
-    let label = if args.same_secrets { "Passphrase" } else { "Old passphrase" };
-    let Some(opener) = setup.ask_as(label, will_prompt, &mut plan)? else {
-        return Ok(reporter.finish("rekeyed"));
-    };
-    if opener.keys.was_rejected && will_prompt {
-        return Err(SecretError::WrongOldPassphrase.into());
-    }
-    // A new key may show that a file is done already, and so is worth its prompt.
-    if will_prompt && args.new_key.is_empty() && fails_for_all(&opener, &mut plan, &reporter) {
-        return Ok(reporter.finish("rekeyed"));
-    }
-    let (new_keys, signer) = match new_secrets {
-        Some(new_secrets) => {
-            let chosen = new_secrets.ask(&opener.secret_reader).map_err(Failure::of_new_secret)?;
-            let recipients = chosen.recipients()?;
-            let signers = opener.keys.decryptor.keyring.signers.clone();
-            let comparer = opener.keys.comparer(&recipients, &chosen.keyring);
-            let keyring = Keyring { signers, ..chosen.keyring };
-            (NewKeys::New { recipients, keyring, comparer: comparer.into() }, chosen.signer)
-        }
-        None => (
-            NewKeys::Same(SameSecrets::of(&opener.keys, &opener.secret_reader)?.into()),
-            signing.map(|key| key.unlock(&opener.secret_reader)).transpose()?,
-        ),
-    };
-    let rekeying = Rekeying { args, context, opener, new_keys, signer };
-    reporter.run(plan, args.threads.get(), &|job, outputs, threads| {
-        rekeying.run(job, outputs, threads)
-    });
-    if inputs.are_several() && !args.same_secrets && context.console.verbosity != Verbosity::Quiet {
-        let total = count(reporter.slots_removed(), "key");
-        context.console.say(format_args!("removed {total} in all"));
-    }
-    Ok(reporter.finish("rekeyed"))
-}
-
-/// Whether no input can be opened, in which case each has failed.
-fn fails_for_all<'a>(
-    opener: &FileOpener<'a>,
-    plan: &mut Plan<'a, Target>,
-    reporter: &Reporter<'_>,
-) -> bool {
-    let may_open = |job: &mut Job<'a, Target>| {
-        opener.read_header(job).is_ok_and(|locked| opener.keys.may_open(&locked.header))
-    };
-    if plan.jobs.iter_mut().any(may_open) {
-        return false;
-    }
-    for job in &mut plan.jobs {
-        reporter.report_if_failed(opener.open(job).map(drop));
-    }
-    reporter.has_failed()
-}
-
 /// The secrets that the new files are written for.
-enum NewKeys {
+pub(super) enum NewKeys {
     New {
         recipients: Recipients,
         /// Those of the new secrets that can also open a file.
@@ -129,12 +33,12 @@ enum NewKeys {
     Same(Box<SameSecrets>),
 }
 
-struct Rekeying<'a> {
-    args: &'a Rekey,
-    context: &'a Context<'a>,
-    opener: FileOpener<'a>,
-    new_keys: NewKeys,
-    signer: Option<SigningKey>,
+pub(super) struct Rekeying<'a> {
+    pub args: &'a Rekey,
+    pub context: &'a Context<'a>,
+    pub opener: FileOpener<'a>,
+    pub new_keys: NewKeys,
+    pub signer: Option<SigningKey>,
 }
 
 impl<'a> Rekeying<'a> {
@@ -177,13 +81,13 @@ impl<'a> Rekeying<'a> {
         Ok(recipients)
     }
 
-    fn run(
+    pub(super) fn run(
         &self,
         job: &mut Job<'a, Target>,
         outputs: &Outputs<'_>,
         threads: usize,
     ) -> Result<JobOutcome<JobReport>> {
-        let (name, locked) = (&job.input.source.name(), self.opener.read_header(job)?);
+        let (name, locked) = (&job.name(), self.opener.read_header(job)?);
         let header = locked.header.clone();
         let layer = match (locked.frames.layer(), self.args.parity) {
             (Layer::Armor, Some(Layer::Parity(_))) => {

@@ -17,14 +17,14 @@ const RSA_SHA2_512: u32 = 4;
 const MAX_REPLY_LEN: u32 = 256 << 10;
 
 /// A key that the agent holds.
-pub(super) struct AgentKey {
+pub(crate) struct AgentKey {
     blob: Vec<u8>,
     /// The length of the modulus, if the key is an RSA key.
     rsa_len: Option<usize>,
 }
 
 impl AgentKey {
-    pub(super) fn find(key: &VerifyingKey) -> Result<Self> {
+    pub(crate) fn find(key: &VerifyingKey) -> Result<Self> {
         let blob = key.data.encode_vec().map_err(garbled)?;
         let reply = ask(LIST, &[])?.ok_or(AgentError::LacksKey)?;
         let mut reply = Decoder::from_bytes(&reply).map_err(garbled)?;

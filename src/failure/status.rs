@@ -2,9 +2,11 @@
 
 use std::process::ExitCode;
 
-use crate::archive;
+use super::Failure;
+use super::archive::ArchiveError;
+use super::command::{SecretError, VerifyError};
+use super::history::HistoryError;
 use crate::error::{Error, ErrorKind, PluginError, PromptError};
-use crate::failure::{Failure, HistoryError, SecretError, VerifyError};
 
 /// In order of precedence: of several, the greatest is the exit code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,8 +42,9 @@ impl From<Status> for ExitCode {
 }
 
 impl Status {
-    pub(crate) fn of(failure: &Failure) -> Self {
+    pub(super) fn of(failure: &Failure) -> Self {
         match failure.cause() {
+            Failure::Message(message) => message.status,
             Failure::Usage(_) => Self::Usage,
             Failure::Secret(
                 SecretError::Wrong(..)
@@ -52,7 +55,7 @@ impl Status {
             Failure::Verify(VerifyError::Repairable(_)) => Self::Repairable,
             Failure::Verify(VerifyError::NoParity) => Self::Failed,
             Failure::Verify(VerifyError::Differs(_)) => Self::Differs,
-            Failure::Archive(archive::Error::NewerSnapshot(_)) => Self::Unsupported,
+            Failure::Archive(ArchiveError::NewerSnapshot(_)) => Self::Unsupported,
             Failure::History(fault) => Self::of_history(fault),
             Failure::Verify(_) | Failure::Archive(_) => Self::Damaged,
             Failure::Library(error) => Self::of_error(error),

@@ -16,7 +16,7 @@ pub(crate) struct SecretHandles {
 }
 
 impl SecretHandles {
-    pub(super) fn command(&self, program: &OsStr) -> Command {
+    pub(crate) fn command(&self, program: &OsStr) -> Command {
         let mut command = Command::new(program);
         for variable in &self.variables {
             command.env_remove(variable);
@@ -30,13 +30,13 @@ impl SecretHandles {
 }
 
 /// A program that is killed, with all that it has started, if this is dropped before its release.
-pub(super) struct Program {
+pub(crate) struct Program {
     pub name: Name,
     pub child: Child,
 }
 
 impl Program {
-    pub(super) fn start(
+    pub(crate) fn start(
         name: Name,
         mut command: Command,
         secret_handles: &SecretHandles,
@@ -48,11 +48,11 @@ impl Program {
         Ok(Self { name, child })
     }
 
-    pub(super) fn has_exited(&mut self) -> bool {
+    pub(crate) fn has_exited(&mut self) -> bool {
         self.child.try_wait().is_ok_and(|status| status.is_some())
     }
 
-    pub(super) fn succeeds(&mut self) -> Result<()> {
+    pub(crate) fn succeeds(&mut self) -> Result<()> {
         let status = self.child.wait().map_err(ProgramError::Start).about(&self.name)?;
         if status.success() {
             Ok(())
@@ -62,12 +62,12 @@ impl Program {
     }
 
     /// Gives the program and all that it has started a chance to tidy up.
-    pub(super) fn ask_to_end(&self) {
+    pub(crate) fn ask_to_end(&self) {
         os::with_undo_list(|list| list.child.as_ref().map(os::Spawned::ask_to_end));
     }
 
     /// Leaves alone whatever the program has left running.
-    pub(super) fn release(&self) {
+    pub(crate) fn release(&self) {
         os::with_undo_list(|list| list.child = None);
     }
 }

@@ -8,7 +8,7 @@ use crate::error::{Error, KeyError, Result, Role};
 use crate::keys::{VerifyingKey, sshsig};
 
 /// Takes a line of an `allowed_signers`, `.pub` or `authorized_keys` file.
-pub(super) fn parse_signer(line: &str) -> Result<VerifyingKey> {
+pub(crate) fn parse_signer(line: &str) -> Result<VerifyingKey> {
     let not_plain = match VerifyingKey::parse(line) {
         Ok(key) => return Ok(key),
         Err(error @ Error::Key(KeyError::Unsuited(..)))

@@ -1,14 +1,14 @@
-//! `--update`: whether an output is current, going by its input and by what is wanted.
+//! Whether an existing output is current: as its input is now, and for the keys that are wanted.
 
 use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
-use super::listing::InputFile;
 use crate::disk::Target;
 use crate::file::{self, Layer, Locked};
+use crate::folder::InputFile;
 use crate::format::{Header, Strictness};
 use crate::kdf::Cost;
 use crate::key_diff::{KeyComparer, KeyDiff, SignerDiff};
@@ -16,7 +16,7 @@ use crate::keys::PASSPHRASE;
 use crate::os::{self, Kind, Stat, Threads};
 use crate::source::{Seeking, Sequential};
 
-/// What the outputs are to be like.
+/// Describes the outputs that a mirror should have.
 #[derive(Clone)]
 pub(crate) struct OutputSpec {
     pub keys: Arc<KeyComparer>,
@@ -28,17 +28,17 @@ pub(crate) struct OutputSpec {
     pub threads: Threads,
 }
 
-/// What an existing output has shown.
+/// The facts that reading an existing output has shown.
 pub(super) struct Inspection {
     pub header: Header,
     /// Whether the output has the keys, the signer and the cost that are wanted.
     pub has_wanted_keys: bool,
-    /// The mode that the output should have, if it is current.
-    pub mode: Option<u32>,
+    /// The mode that the output should have, if its contents are current.
+    pub mode_if_current: Option<u32>,
 }
 
 impl OutputSpec {
-    /// Compares each output with its input. One that has no sound header gives `None`.
+    /// Compares each output with its input. An output with no sound header gives `None`.
     pub(super) fn inspect(&self, pairs: &[(&InputFile, &Target)]) -> Vec<Option<Inspection>> {
         let mut inspections: Vec<Option<Inspection>> =
             pairs.iter().map(|(input, target)| self.inspect_without_keys(input, target)).collect();
@@ -47,8 +47,7 @@ impl OutputSpec {
         let diffs = self.keys.compare_all(&headers);
         for (found, diff) in inspections.iter_mut().flatten().zip(diffs) {
             found.has_wanted_keys =
-                is_same(&diff) && (!self.is_cost_required || self.has_cost_of(&found.header));
-            found.mode = found.mode.filter(|_| found.has_wanted_keys);
+                has_same_keys(&diff) && (!self.is_cost_required || self.has_cost_of(&found.header));
         }
         inspections
     }
@@ -68,14 +67,18 @@ impl OutputSpec {
             };
             frames_len.and_then(|len| header.layout.plaintext_len(len)) == Some(input.stat.len)
         };
-        let is_current =
-            input.stat.modified.is_some_and(|time| output.mtime_matches(time)) && has_inputs_size();
-        let mode = is_current
-            .then(|| os::mode_without_acl(input.source.argument(), input.stat.mode) & 0o777);
-        // A new mode explains a new change time, and is copied without writing the file again.
-        let mode =
-            mode.filter(|mode| *mode != output.mode || !has_changed_since(&input.stat, &output));
-        Some(Inspection { header, has_wanted_keys: false, mode })
+        let has_same_time = input.stat.modified.is_some_and(|time| output.mtime_matches(time));
+        let mut mode_if_current = None;
+        if has_same_time && has_inputs_size() {
+            let mode = os::mode_without_acl(input.source.argument(), input.stat.mode) & 0o777;
+            // A new mode explains a new change time, and is copied without writing the file again.
+            let has_new_mode = mode != output.mode;
+            if has_new_mode || !has_changed_since(&input.stat, input.directory.renamed_at, &output)
+            {
+                mode_if_current = Some(mode);
+            }
+        }
+        Some(Inspection { header, has_wanted_keys: false, mode_if_current })
     }
 
     pub(super) fn has_cost_of(&self, header: &Header) -> bool {
@@ -84,18 +87,29 @@ impl OutputSpec {
 }
 
 /// Whether the change times show that `input` was changed after `output` was written.
-fn has_changed_since(input: &Stat, output: &Stat) -> bool {
+///
+/// Renaming a folder puts other files under its paths, and leaves their own change times alone. Such
+/// files can have the size and time of the old ones only in a tree whose times are fixed, and so are
+/// whole seconds. For those, the time when a folder above may have been `renamed_at` counts too.
+pub(super) fn has_changed_since(
+    input: &Stat,
+    renamed_at: Option<(i64, i64)>,
+    output: &Stat,
+) -> bool {
     const COARSEST_TICK: Duration = Duration::from_secs(2);
     // FAT and some FUSE drives have no change time, and give the modification time in its place.
     let has_change_time =
         output.change_time().zip(output.modified).is_some_and(|(changed, modified)| {
             output.changed.0 > 0 && os::distance(changed, modified) >= COARSEST_TICK
         });
-    has_change_time && input.changed > output.changed
+    let has_fixed_time =
+        input.modified.is_some_and(|time| os::distance(time, UNIX_EPOCH).subsec_nanos() == 0);
+    let was_renamed = has_fixed_time && renamed_at > Some(output.changed);
+    has_change_time && (input.changed > output.changed || was_renamed)
 }
 
 /// The passphrase is too slow to try on each output, so the caller tries it once for each salt.
-fn is_same(diff: &KeyDiff) -> bool {
+pub(super) fn has_same_keys(diff: &KeyDiff) -> bool {
     !diff.has_other_keys()
         && diff.unknown.total() == diff.unknown.count_of(&PASSPHRASE)
         && diff.signer == SignerDiff::Same

@@ -1,0 +1,221 @@
+//! Reading an archive or a snapshot, and reporting what is damaged, lost or not found.
+
+use std::ffi::OsString;
+
+use super::requested::RequestedPaths;
+use crate::archive::{self, EntryKind, Event, Parents, Purpose, Selection, TarWarning, Visit};
+use crate::cli::decryption::{FileOpener, report_reading};
+use crate::cli::histories::{describe_age, open_snapshot};
+use crate::cli::messages::Console;
+use crate::cli::reporter::Reporter;
+use crate::disk::{FileSet, Input};
+use crate::failure::{About, Failure, HistoryError, RestoreError, Result, Status, VerifyError};
+use crate::file::Reader;
+use crate::folder::{Excludes, Job, Sink};
+use crate::history::{History, OpenedSnapshot, Order, PartReader, restore};
+use crate::name::Name;
+
+pub(crate) struct OpenArchive<'a> {
+    pub(super) paths: &'a [OsString],
+    pub(super) purpose: Purpose,
+    pub(super) destination: Destination,
+    pub(super) excludes: Excludes,
+    pub(super) contents: Contents<'a>,
+    pub name: Name,
+    /// The archive's and the secrets' files, which nothing may replace.
+    pub files_in_use: FileSet,
+}
+
+/// Where the entries go.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Destination {
+    Folder,
+    Stdout,
+    /// A comparison with the source, which finds by itself the files that a snapshot lacks.
+    Comparison,
+}
+
+pub(crate) enum Contents<'a> {
+    Archive(Box<Reader<Input<'a>>>),
+    Snapshot(Box<OpenedSnapshot>, PartReader<'a>),
+}
+
+impl<'a> Contents<'a> {
+    /// Opens the input of `job`, which is a snapshot if there is a `history`.
+    pub(crate) fn open<'j: 'a>(
+        opener: &'a FileOpener<'j>,
+        job: &mut Job<'j>,
+        history: Option<&'a History>,
+        reporter: &'a Reporter<'a>,
+    ) -> Result<Self> {
+        let name = job.name();
+        let Some(history) = history else {
+            return Ok(Self::Archive(opener.open(job)?.reader().about(&name)?.into()));
+        };
+        let opened = open_snapshot(opener, job)?;
+        reporter.inform(&name, describe_age(&opened.snapshot.head.id));
+        let parts = PartReader { history, decryptor: &opener.keys.decryptor, sink: reporter };
+        Ok(Self::Snapshot(opened.into(), parts))
+    }
+}
+
+impl<'a> OpenArchive<'a> {
+    /// All of `contents`, to be compared with a source.
+    pub(crate) fn for_comparison(contents: Contents<'a>, name: Name) -> Self {
+        Self {
+            paths: &[],
+            purpose: Purpose::Unpack,
+            destination: Destination::Comparison,
+            excludes: Excludes::default(),
+            contents,
+            name,
+            files_in_use: FileSet::default(),
+        }
+    }
+
+    /// Gives the archive's events to `visit`.
+    pub(crate) fn read(
+        mut self,
+        reporter: &Reporter<'_>,
+        parents: Parents,
+        visit: Visit<'_>,
+    ) -> Result<()> {
+        let console = reporter.context.console;
+        let name = &self.name.clone();
+        let requested = RequestedPaths::new(self.paths);
+        let paths = requested.spellings();
+        let excludes = self.excludes.clone();
+        let is_excluded = excludes.archive_filter();
+        let exclusion = excludes.has_patterns().then_some(&is_excluded as _);
+        let mut selection = Selection::new(&paths, exclusion, parents);
+        let mut log = DamageLog::default();
+
+        let read = self.read_contents(&mut selection, &mut log, reporter, visit);
+        let report = match &self.contents {
+            Contents::Archive(plaintext) => plaintext.report(),
+            Contents::Snapshot(opened, _) => opened.report.clone(),
+        };
+        let fatal_damage = report.layer_damage.clone().filter(|_| self.purpose != Purpose::Salvage);
+        if let Some(error) = read.err().or(fatal_damage.map(Into::into)) {
+            console.report_repairs(name, report.parity);
+            let was_stopped = matches!(error, archive::Error::Stopped(_));
+            return if was_stopped { Ok(()) } else { Err(Failure::new(name, error)) };
+        }
+        log.is_damaged |= report_reading(console, name, &report) == Status::Salvaged;
+        for path in requested.not_found(&selection) {
+            self.report_not_found(path, &log, reporter);
+        }
+        if log.is_damaged && !log.has_saved_any {
+            return Err(Failure::new(name, VerifyError::NothingSalvaged));
+        }
+        reporter.count_one(0, if log.is_damaged { Status::Salvaged } else { Status::Done });
+        Ok(())
+    }
+
+    fn read_contents(
+        &mut self,
+        selection: &mut Selection<'_>,
+        log: &mut DamageLog,
+        reporter: &Reporter<'_>,
+        visit: Visit<'_>,
+    ) -> Result<(), archive::Error> {
+        let console = reporter.context.console;
+        let is_snapshot = matches!(self.contents, Contents::Snapshot(..));
+        let watch: Visit<'_> = &mut |event| {
+            log.note(&event, is_snapshot, &self.name, console);
+            visit(event)
+        };
+        let (opened, parts) = match &mut self.contents {
+            Contents::Archive(plaintext) => {
+                return archive::read(&mut **plaintext, selection, self.purpose, watch);
+            }
+            Contents::Snapshot(opened, parts) => (opened, parts),
+        };
+        let order = if self.destination == Destination::Stdout {
+            Order::OfSnapshot
+        } else {
+            Order::OfParts
+        };
+        let problems = restore(&opened.snapshot, parts, selection, self.purpose, order, watch)?;
+        for item in problems.unreadable {
+            let stored = Name::stored(&item.path);
+            if self.purpose == Purpose::List && self.paths.is_empty() {
+                console.warn(&stored, HistoryError::WasUnreadable);
+            } else if self.destination != Destination::Comparison {
+                reporter.fail(&Failure::new(&stored, HistoryError::WasUnreadable));
+            }
+        }
+        if problems.has_damage && self.purpose == Purpose::Salvage {
+            log.is_damaged = true;
+        } else if problems.has_damage {
+            reporter.fail(&Failure::new(&self.name, HistoryError::LacksFiles(log.lost_files)));
+        }
+        Ok(())
+    }
+
+    fn report_not_found(&self, path: &[u8], log: &DamageLog, reporter: &Reporter<'_>) {
+        let stored = Name::stored(path);
+        if log.has_lost_names {
+            reporter.context.console.damage(&stored, "not found in what is left");
+        } else if let Contents::Snapshot(opened, _) = &self.contents
+            && opened.snapshot.could_not_read(path)
+        {
+            reporter.fail(&Failure::new(&stored, HistoryError::WasUnreadable));
+        } else {
+            reporter.fail(&Failure::new(&stored, RestoreError::NotInArchive));
+        }
+    }
+}
+
+/// Prints the damage that reading meets, and remembers how much has been lost and saved.
+#[derive(Default)]
+struct DamageLog {
+    is_damaged: bool,
+    has_lost_names: bool,
+    lost_files: usize,
+    has_saved_any: bool,
+    /// Whether finishing the current entry counts as saving something.
+    is_entry_worth_saving: bool,
+}
+
+impl DamageLog {
+    fn note(&mut self, event: &Event<'_>, is_snapshot: bool, archive: &Name, console: &Console) {
+        match event {
+            // A snapshot has all its folders even when every part is lost.
+            Event::Start(entry) => {
+                self.is_entry_worth_saving = !is_snapshot || entry.kind != EntryKind::Directory
+            }
+            Event::End => self.has_saved_any |= self.is_entry_worth_saving,
+            Event::Damage(damage) => {
+                self.is_damaged = true;
+                console.damage(archive, damage);
+            }
+            Event::Lost(entry) if entry.kind == EntryKind::Directory => {}
+            Event::Lost(entry) => {
+                self.lost_files += 1;
+                console.damage(&Name::stored(&entry.path), "lost");
+            }
+            Event::LostUnknown => {
+                self.has_lost_names = true;
+                console
+                    .damage(archive, "any other entries there are lost, and their names with them");
+            }
+            Event::TarWarning(warning) => console.warn(archive, describe(warning)),
+            Event::Data(..) | Event::Parent(_) => {}
+        }
+    }
+}
+
+fn describe(warning: &TarWarning) -> String {
+    match warning {
+        TarWarning::Trailing => "passed over what follows the end of its tar".into(),
+        TarWarning::NoEnd => {
+            "its tar has no end mark, so the program that wrote it may have been cut short".into()
+        }
+        TarWarning::NoEntries => "it holds only zeros, which is a tar with nothing in it".into(),
+        TarWarning::DamagedParent(path) => {
+            let folder = Name::stored(path);
+            format!("it is damaged where the folder {folder} is stored, so that keeps no details")
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! The work on one input.
+
+use std::time::Duration;
+
+use super::input_file::InputFile;
+use crate::disk::{Change, Input, Observer};
+use crate::failure::{About, Result};
+use crate::file::{self, Locked};
+use crate::folder::events::SkipReason;
+use crate::format::Strictness;
+use crate::name::Name;
+
+/// One input, with its output's target, or with `()` if the input is only read.
+pub(crate) struct Job<'a, T = ()> {
+    pub input: InputFile,
+    pub target: T,
+    /// An input that cannot be opened twice, if its header was read before the prompts.
+    opened: Option<Box<Locked<Input<'a>>>>,
+}
+
+/// The result of a job that writes an output, and has not failed so far.
+pub(crate) enum JobOutcome<R> {
+    /// The job's report, and the file that is still to be committed, if the job made one.
+    Processed(R, Option<Box<Change>>),
+    Skipped(SkipReason),
+}
+
+/// Receives the name, report and duration of each job that has succeeded and been committed.
+pub(super) type OnSuccess<'w, R> = dyn Fn(&Name, R, Duration) + Sync + 'w;
+
+impl<'a, T> Job<'a, T> {
+    pub(super) fn new(input: InputFile, target: T) -> Self {
+        Self { input, target, opened: None }
+    }
+
+    /// The input's name, for messages.
+    pub(crate) fn name(&self) -> Name {
+        self.input.source.name()
+    }
+
+    /// Opens an encrypted input, and reads its header.
+    pub(crate) fn read_header(
+        &mut self,
+        strictness: Strictness,
+        observer: &'a dyn Observer,
+    ) -> Result<Locked<Input<'a>>> {
+        if let Some(opened) = self.opened.take() {
+            return Ok(*opened);
+        }
+        file::open(Input::open(&self.input.source, observer)?, strictness).about(&self.name())
+    }
+
+    /// Keeps `locked` for the next call of [`Self::read_header`].
+    pub(super) fn keep_open(&mut self, locked: Locked<Input<'a>>) {
+        self.opened = Some(Box::new(locked));
+    }
+}

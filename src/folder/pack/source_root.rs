@@ -1,0 +1,90 @@
+//! The files and directories that the user has named as sources.
+
+use std::path::{Component, Path, PathBuf};
+use std::{fs, io};
+
+use crate::archive::components;
+use crate::disk::CanonicalPath;
+use crate::failure::{About, DiskError, Failure, Result, UsageError};
+use crate::folder::walk::WalkEntry;
+use crate::name::Name;
+use crate::os::{Directory, Node};
+
+/// A path that was given.
+pub(crate) struct SourceRoot {
+    pub given: PathBuf,
+    pub(in crate::folder) real: PathBuf,
+    /// The name of the root in the archive.
+    pub stored: Vec<u8>,
+    pub node: Node,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct SourcePath {
+    pub absolute: Vec<u8>,
+    /// The path of the source's own item.
+    pub stored: Vec<u8>,
+}
+
+impl SourceRoot {
+    pub(crate) fn all(paths: &[PathBuf]) -> Result<Vec<Self>> {
+        let mut roots = Vec::new();
+        for given in paths {
+            roots.push(Self::new(given).map_err(DiskError::Open).about(&Name::of(given))?);
+        }
+        let mut sorted: Vec<(Vec<&[u8]>, &Self)> = Vec::new();
+        for root in &roots {
+            sorted.push((components(&root.stored).collect(), root));
+        }
+        sorted.sort_by(|one, other| one.0.cmp(&other.0));
+        for [(outer_names, outer), (inner_names, inner)] in sorted.array_windows() {
+            if inner_names.starts_with(outer_names) {
+                let overlap = UsageError::Overlap(Name::of(&outer.given));
+                return Err(Failure::new(&Name::of(&inner.given), overlap));
+            }
+        }
+        Ok(roots)
+    }
+
+    /// A source that is a symbolic link is followed, because a link alone is no backup.
+    fn new(given: &Path) -> io::Result<Self> {
+        let real = if given.is_symlink() { fs::canonicalize(given)? } else { given.into() };
+        let node = Directory::default().look(&real)?;
+        Ok(Self { given: given.into(), real, stored: stored_name(given), node })
+    }
+
+    /// The path that tells this source from any other, from whichever directory it is named.
+    pub(crate) fn absolute(&self) -> io::Result<PathBuf> {
+        if self.given.components().any(|name| name == Component::ParentDir) {
+            return fs::canonicalize(&self.given);
+        }
+        Ok(std::path::absolute(&self.given)?.components().collect())
+    }
+
+    pub(crate) fn location(&self) -> CanonicalPath {
+        CanonicalPath::of(&self.real)
+    }
+
+    pub(in crate::folder) fn as_entry(&self) -> WalkEntry {
+        WalkEntry::of_top(&self.real, &self.given, self.node)
+    }
+
+    /// The name in the archive of something that is `relative` to this root.
+    pub(crate) fn stored_name_of(&self, relative: &Path) -> Vec<u8> {
+        let top = Some(&self.stored[..]).filter(|top| *top != b".");
+        let names: Vec<&[u8]> =
+            top.into_iter().chain(relative.iter().map(|name| name.as_encoded_bytes())).collect();
+        if names.is_empty() { b".".into() } else { names.join(&b'/') }
+    }
+}
+
+/// As in tar, a name loses its leading `/`, and all up to its last `..`.
+pub(in crate::folder) fn stored_name(path: &Path) -> Vec<u8> {
+    let kept = path.components().rev().map_while(|component| match component {
+        Component::Normal(name) => Some(name.as_encoded_bytes()),
+        _ => None,
+    });
+    let mut names: Vec<&[u8]> = kept.collect();
+    names.reverse();
+    if names.is_empty() { b".".into() } else { names.join(&b'/') }
+}

@@ -1,0 +1,69 @@
+//! Writing the contents of an archive's files to one stream, one after another.
+
+use std::collections::HashSet;
+use std::io::{self, Read, Write};
+
+use super::events::Sink;
+use crate::archive::{Entry, EntryKind, Event, Stopped, components};
+use crate::disk::Output;
+use crate::error::Error;
+use crate::failure::{Failure, RestoreError, Result};
+use crate::name::Name;
+
+pub(crate) struct ContentPrinter<'a> {
+    output: Output<'a>,
+    archive: Name,
+    sink: &'a dyn Sink,
+    /// The hashes of the paths that have been printed.
+    printed: HashSet<blake3::Hash>,
+    /// The size of the current file, and how much of that has been written.
+    size: u64,
+    written: u64,
+}
+
+impl<'a> ContentPrinter<'a> {
+    pub(crate) fn new(output: Output<'a>, archive: Name, sink: &'a dyn Sink) -> Self {
+        Self { output, archive, sink, printed: HashSet::new(), size: 0, written: 0 }
+    }
+
+    pub(crate) fn handle(&mut self, event: Event<'_>) -> Result<(), Stopped> {
+        let written = match event {
+            Event::Start(entry) => {
+                self.start(&entry);
+                Ok(())
+            }
+            Event::Data(offset, bytes) => self.write_at(offset, bytes),
+            Event::End => self.write_at(self.size, &[]),
+            _ => Ok(()),
+        };
+        let written =
+            written.map_err(|error| self.output.blame(Error::write(error), &self.archive));
+        if self.sink.report_if_failed(written) { Ok(()) } else { Err(Stopped) }
+    }
+
+    /// As in tar, a file is printed once, under the first of its names.
+    fn start(&mut self, entry: &Entry) {
+        if entry.kind == EntryKind::HardLink && !self.printed.contains(&hash_of_path(&entry.link)) {
+            let error = RestoreError::LinkToOther(Name::stored(&entry.link));
+            self.sink.fail(&Failure::new(&Name::stored(&entry.path), error));
+        }
+        self.printed.insert(hash_of_path(&entry.path));
+        self.size = entry.size;
+        self.written = 0;
+    }
+
+    /// Writes zeros for any hole before `offset`.
+    fn write_at(&mut self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        io::copy(&mut io::repeat(0).take(offset - self.written), &mut self.output)?;
+        self.written = offset + bytes.len() as u64;
+        self.output.write_all(bytes)
+    }
+
+    pub(crate) fn finish(self) -> Result<()> {
+        self.output.finish().map(drop)
+    }
+}
+
+fn hash_of_path(path: &[u8]) -> blake3::Hash {
+    blake3::hash(&components(path).collect::<Vec<_>>().join(&b'/'))
+}
