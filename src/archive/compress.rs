@@ -1,4 +1,4 @@
-//! Cutting a tar into zstd frames, compressing them side by side, and writing them in order.
+//! Cutting a tar into zstd frames, compressing the frames in parallel, and writing them in order.
 
 use std::io::Write;
 use std::{io, mem};
@@ -12,9 +12,10 @@ use crate::file;
 use crate::size::Size;
 use crate::threads::Workers;
 
-/// How much of the tar goes into a frame. More would compress little better, and lose more to damage.
+/// How much of the tar goes into a frame. A larger frame would compress only a little better, and
+/// more data would be lost when one is damaged.
 const FRAME_LEN: usize = 4 << 20;
-/// Each frame under way takes twice its length in memory.
+/// The limit on frames that are being compressed at once. Each takes twice its length in memory.
 const MAX_IN_FLIGHT: usize = 16;
 
 /// The work on one frame. A job is used again for a later frame, to save allocating.
@@ -25,7 +26,7 @@ struct Job {
     filled: usize,
     tar_offset: u64,
     first_entry: Option<u64>,
-    /// The index records of the entries that start in it.
+    /// The index records of the entries that start in this frame.
     records: Vec<u8>,
     level: i32,
     compressed: Vec<u8>,
@@ -41,28 +42,29 @@ fn compress(compressor: &mut Option<Compressor<'static>>, job: &mut Job) -> io::
     compressor.compress_to_buffer(&job.tar[..job.filled], &mut job.compressed).map(drop)
 }
 
-pub(super) struct Compressing<W> {
+pub(super) struct FrameCompressor<W> {
     output: file::Writer<W>,
     /// How much plaintext `output` has been given.
     offset: u64,
     level: i32,
-    helpers: usize,
+    worker_count: usize,
     current: Job,
     workers: Workers<Option<Compressor<'static>>, Job>,
     index: IndexWriter,
 }
 
-impl<W: Write> Compressing<W> {
+impl<W: Write> FrameCompressor<W> {
     pub(super) fn new(output: file::Writer<W>, level: i32, threads: usize) -> Self {
-        // The calling thread mostly reads and writes, so it does not count as one of several.
-        let helpers = if threads > 1 { (threads + 1).min(MAX_IN_FLIGHT) } else { 0 };
+        // The calling thread mostly reads and writes, so it is not counted among the compressing
+        // threads.
+        let worker_count = if threads > 1 { (threads + 1).min(MAX_IN_FLIGHT) } else { 0 };
         Self {
             output,
             offset: 0,
             level,
-            helpers,
+            worker_count,
             current: Job::default(),
-            workers: Workers::new(helpers, compress),
+            workers: Workers::new(worker_count, compress),
             index: IndexWriter::default(),
         }
     }
@@ -71,24 +73,25 @@ impl<W: Write> Compressing<W> {
         self.current.tar_offset + self.current.filled as u64
     }
 
-    /// Notes that an entry starts here.
+    /// Notes that an entry starts at the current tar offset. `record` is the entry's index record.
     pub(super) fn start_entry(&mut self, record: &[u8]) -> Result<()> {
-        self.room(0)?;
+        self.next_buffer(0)?;
         let offset = self.tar_offset();
         self.current.first_entry.get_or_insert(offset);
         self.current.records.extend_from_slice(record);
         Ok(())
     }
 
-    /// Where up to `wanted` more bytes go. They count once [`Self::advance`] is called.
-    pub(super) fn room(&mut self, wanted: u64) -> Result<&mut [u8]> {
+    /// Returns a buffer for up to `wanted` more bytes. The bytes become part of the tar when
+    /// [`Self::advance`] is called.
+    pub(super) fn next_buffer(&mut self, wanted: u64) -> Result<&mut [u8]> {
         if self.current.filled == FRAME_LEN {
             self.end_frame()?;
         }
         let Job { tar, filled, .. } = &mut self.current;
         let end = *filled + wanted.min((FRAME_LEN - *filled) as u64) as usize;
-        let lacking = Error::Memory { purpose: "compression", size: Size(FRAME_LEN as u64) };
-        tar.try_reserve_exact(FRAME_LEN - tar.len()).or(Err(lacking))?;
+        let out_of_memory = Error::Memory { purpose: "compression", size: Size(FRAME_LEN as u64) };
+        tar.try_reserve_exact(FRAME_LEN - tar.len()).or(Err(out_of_memory))?;
         tar.resize(tar.len().max(end), 0);
         Ok(&mut tar[*filled..end])
     }
@@ -100,26 +103,27 @@ impl<W: Write> Compressing<W> {
     fn end_frame(&mut self) -> Result<()> {
         let tar_offset = self.tar_offset();
         self.workers.give(Job { level: self.level, ..mem::take(&mut self.current) });
-        self.current = self.write_beyond(self.helpers)?.unwrap_or_default();
-        (self.current.tar_offset, self.current.filled) = (tar_offset, 0);
+        // The job of a frame that has been written lends its buffers to the next frame.
+        self.current = self.write_oldest_frame(self.worker_count)?.unwrap_or_default();
+        self.current.tar_offset = tar_offset;
+        self.current.filled = 0;
         Ok(())
     }
 
     /// Writes the oldest frame if more than `in_flight` are waiting, and returns its job.
-    fn write_beyond(&mut self, in_flight: usize) -> Result<Option<Job>> {
+    fn write_oldest_frame(&mut self, in_flight: usize) -> Result<Option<Job>> {
         let Some(mut job) = self.workers.take_beyond(in_flight).map_err(Error::write)? else {
             return Ok(None);
         };
-        let (offset, first_entry) = (self.offset, job.first_entry.take());
+        let offset = self.offset;
+        let first_entry = job.first_entry.take();
         if first_entry.is_some() {
             let records = [frame_record(offset), mem::take(&mut job.records)].concat();
             self.index.add(&records).map_err(Error::write)?;
         }
         let len = job.compressed.len() as u64;
-        self.write(
-            Frame::Marker(Marker { offset, tar_offset: job.tar_offset, first_entry, len }),
-            &job.compressed,
-        )?;
+        let marker = Marker { offset, tar_offset: job.tar_offset, first_entry, len };
+        self.write(Frame::Marker(marker), &job.compressed)?;
         Ok(Some(job))
     }
 
@@ -133,10 +137,10 @@ impl<W: Write> Compressing<W> {
         Ok(())
     }
 
-    /// Writes what is left, then the index, and ends the encrypted file.
+    /// Writes the remaining frames and the index, and ends the encrypted file.
     pub(super) fn finish(mut self) -> Result<W> {
         self.end_frame()?;
-        while self.write_beyond(0)?.is_some() {}
+        while self.write_oldest_frame(0)?.is_some() {}
         let index_offset = self.offset;
         for block in mem::take(&mut self.index).finish().map_err(Error::write)? {
             self.write(Frame::IndexBlock(block.len()), &block)?;

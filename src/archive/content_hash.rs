@@ -1,5 +1,6 @@
-//! The hash of a file's contents. It passes over blocks of zeros, so holes cost no time, and it is
-//! the same whether zeros are stored or are holes. Snapshots hold it, so it can never change.
+//! The hash of a file's contents. Blocks of zeros are skipped, so holes cost no time, and the hash
+//! is the same whether zeros are stored or are holes. Snapshots store the hash, so its definition
+//! can never change.
 
 use std::io::{self, Write};
 use std::ops::Range;
@@ -24,36 +25,38 @@ pub(crate) struct ContentHasher {
 }
 
 impl ContentHasher {
-    /// Offsets must rise. What is never added is zeros.
+    /// Adds `bytes` at `offset`. Offsets must increase, and any range that is never added counts as
+    /// zeros.
     pub(crate) fn add(&mut self, mut offset: u64, mut bytes: &[u8]) {
         self.end = offset + bytes.len() as u64;
         while !bytes.is_empty() {
-            let within = (offset % BLOCK_LEN as u64) as usize;
-            if offset - within as u64 != self.partial_offset {
-                self.end_partial(BLOCK_LEN);
+            let offset_in_block = (offset % BLOCK_LEN as u64) as usize;
+            if offset - offset_in_block as u64 != self.partial_offset {
+                self.flush_partial_block(BLOCK_LEN);
             }
             let mut len = bytes.len() - bytes.len() % BLOCK_LEN;
-            if within == 0 && len > 0 {
+            if offset_in_block == 0 && len > 0 {
                 self.add_blocks(offset, &bytes[..len]);
             } else {
-                len = bytes.len().min(BLOCK_LEN - within);
-                self.partial_offset = offset - within as u64;
-                self.partial.resize(within, 0);
+                len = bytes.len().min(BLOCK_LEN - offset_in_block);
+                self.partial_offset = offset - offset_in_block as u64;
+                self.partial.resize(offset_in_block, 0);
                 self.partial.extend_from_slice(&bytes[..len]);
             }
-            (offset, bytes) = (offset + len as u64, &bytes[len..]);
+            offset += len as u64;
+            bytes = &bytes[len..];
         }
     }
 
     pub(crate) fn finish(mut self, size: u64) -> Hash {
-        self.end_partial((size - self.partial_offset).min(BLOCK_LEN as u64) as usize);
+        self.flush_partial_block((size - self.partial_offset).min(BLOCK_LEN as u64) as usize);
         self.end_run();
         let mut whole = blake3::Hasher::new();
         whole.update(self.data.finalize().as_bytes()).update(self.runs.finalize().as_bytes());
         whole.update(&size.to_be_bytes()).finalize().into()
     }
 
-    fn end_partial(&mut self, len: usize) {
+    fn flush_partial_block(&mut self, len: usize) {
         if !self.partial.is_empty() {
             let mut block = std::mem::take(&mut self.partial);
             block.resize(len, 0);
@@ -75,8 +78,9 @@ impl ContentHasher {
                 self.run.end = offset + len as u64;
                 self.data.update(&bytes[..len]);
             }
-            let passed = bytes.len().min(len + BLOCK_LEN);
-            (offset, bytes) = (offset + passed as u64, &bytes[passed..]);
+            let consumed = bytes.len().min(len + BLOCK_LEN);
+            offset += consumed as u64;
+            bytes = &bytes[consumed..];
         }
     }
 

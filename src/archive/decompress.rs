@@ -6,12 +6,13 @@ use std::ops::Range;
 use zstd::stream::raw::{DParameter, Decoder, Operation};
 
 use super::framing::{Frame, MARKER_LEN, Marker, find_marker, skippable_len};
-use super::index::take_block;
-use super::plaintext::Buffered;
+use super::index::read_index_block;
+use super::plaintext::PlaintextBuffer;
 use crate::failure::{ArchiveError as Error, ArchiveResult as Result};
 
 const ZSTD_MAGIC: [u8; 4] = 0xfd2f_b528_u32.to_le_bytes();
-/// 128 MiB is what `zstd --long` writes, and the most that `zstd -d` takes unasked.
+/// `zstd --long` writes a window of 128 MiB, which is also the most that `zstd -d` accepts by
+/// default.
 const MAX_WINDOW_LOG: u32 = 27;
 const OUTPUT_LEN: usize = 128 << 10;
 
@@ -24,10 +25,10 @@ enum State {
 }
 
 pub(super) struct TarStream<'a> {
-    pub input: Buffered<'a>,
+    pub input: PlaintextBuffer<'a>,
     state: State,
     decoder: Decoder<'static>,
-    /// What is ready here comes from one frame.
+    /// Decompressed bytes. The `ready` range always comes from a single frame.
     output: Vec<u8>,
     ready: Range<usize>,
     /// The tar offset of the next byte.
@@ -39,10 +40,11 @@ pub(super) struct TarStream<'a> {
 }
 
 impl<'a> TarStream<'a> {
-    pub(super) fn new(input: Buffered<'a>) -> Result<Self> {
+    pub(super) fn new(input: PlaintextBuffer<'a>) -> Result<Self> {
         let mut decoder = Decoder::new().map_err(zstd_error)?;
         decoder.set_parameter(DParameter::WindowLogMax(MAX_WINDOW_LOG)).map_err(zstd_error)?;
-        let (state, output) = (State::Start, vec![0; OUTPUT_LEN]);
+        let state = State::Start;
+        let output = vec![0; OUTPUT_LEN];
         Ok(Self {
             input,
             state,
@@ -55,7 +57,8 @@ impl<'a> TarStream<'a> {
         })
     }
 
-    /// The next bytes. There are none only at the authentic end.
+    /// Returns the next bytes without consuming them. The result is empty only at the authenticated
+    /// end of the plaintext.
     pub(super) fn fill(&mut self) -> Result<&[u8]> {
         while self.ready.is_empty() {
             match self.state {
@@ -78,16 +81,19 @@ impl<'a> TarStream<'a> {
         if self.state == State::Plain { self.input.consume(len) } else { self.ready.start += len }
     }
 
-    /// Hands the next `len` bytes to `take`, piece by piece.
+    /// Hands the next `len` bytes to `on_bytes`, piece by piece.
     pub(super) fn take(
         &mut self,
         mut len: u64,
-        mut take: impl FnMut(&[u8]) -> Result<()>,
+        mut on_bytes: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
         while len > 0 {
-            let bytes = Some(self.fill()?).filter(|bytes| !bytes.is_empty()).ok_or(Error::Cut)?;
+            let bytes = self.fill()?;
+            if bytes.is_empty() {
+                return Err(Error::Cut);
+            }
             let taken = len.min(bytes.len() as u64) as usize;
-            take(&bytes[..taken])?;
+            on_bytes(&bytes[..taken])?;
             self.consume(taken);
             len -= taken as u64;
         }
@@ -112,11 +118,10 @@ impl<'a> TarStream<'a> {
             Some(Frame::Trailer { index_offset })
                 if self.index.as_ref().is_some_and(|(first, _)| *first == index_offset) => {}
             Some(Frame::IndexBlock(len)) => {
-                let block = take_block(&mut self.input, len)?;
-                self.index
-                    .get_or_insert_with(|| (position, blake3::Hasher::new()))
-                    .1
-                    .update(&block);
+                let block = read_index_block(&mut self.input, len)?;
+                let (_, hasher) =
+                    self.index.get_or_insert_with(|| (position, blake3::Hasher::new()));
+                hasher.update(&block);
             }
             Some(_) => return Err(Error::Disagreement),
             None => {}
@@ -138,7 +143,7 @@ impl<'a> TarStream<'a> {
     }
 
     /// Goes to the frame whose marker is at `position`.
-    pub(super) fn jump(&mut self, position: u64) -> Result<()> {
+    pub(super) fn seek_to_frame(&mut self, position: u64) -> Result<()> {
         self.input.seek(SeekFrom::Start(position))?;
         match Frame::parse(self.input.peek(MARKER_LEN)?, position) {
             Some(Frame::Marker(marker)) => self.resume_at(marker),
@@ -148,23 +153,25 @@ impl<'a> TarStream<'a> {
     }
 
     fn resume_at(&mut self, marker: Marker) {
-        (self.state, self.ready) = (State::BetweenFrames, 0..0);
-        (self.offset, self.marker) = (marker.tar_offset, Some(marker));
+        self.state = State::BetweenFrames;
+        self.ready = 0..0;
+        self.offset = marker.tar_offset;
+        self.marker = Some(marker);
     }
 
-    /// After damage, goes to the next entry that can be found. False if there is none.
-    /// `next_entry` is its tar offset, if the entry before it has told that.
+    /// After damage, moves to the next entry that can be found, and returns false if there is none.
+    /// `next_entry` is the tar offset of the next entry, if the previous entry's header was read.
     pub(super) fn recover(&mut self, next_entry: Option<u64>) -> Result<bool> {
         while self.input.pass_damage() {
-            let found =
-                match (self.state, next_entry.filter(|offset| *offset >= self.input.position())) {
-                    (State::Plain, None) => Ok(false),
-                    (State::Plain, Some(offset)) => {
-                        self.offset = offset;
-                        self.input.skip_to(offset).map_err(Error::from)
-                    }
-                    _ => self.find_frame_with_entry(),
-                };
+            let next_entry = next_entry.filter(|offset| *offset >= self.input.position());
+            let found = match (self.state, next_entry) {
+                (State::Plain, None) => Ok(false),
+                (State::Plain, Some(offset)) => {
+                    self.offset = offset;
+                    self.input.skip_to(offset).map_err(Error::from)
+                }
+                _ => self.find_frame_with_entry(),
+            };
             if !found.as_ref().is_err_and(Error::is_lost_plaintext) {
                 return found;
             }
@@ -174,14 +181,15 @@ impl<'a> TarStream<'a> {
 
     fn find_frame_with_entry(&mut self) -> Result<bool> {
         loop {
-            // The inside of a frame is not searched if its length is known, since a packed file
-            // could have been made to look like a marker.
+            // A packed file could have been crafted to look like a marker. So if a frame's length
+            // is known, the search starts after that frame.
             let end =
                 |marker: Marker| (marker.offset + MARKER_LEN as u64).saturating_add(marker.len);
             self.input.skip_to(self.marker.map_or(0, end))?;
             let position = self.input.position();
             let bytes = self.input.peek(MARKER_LEN)?;
-            let (found, len) = (find_marker(bytes, position), bytes.len());
+            let found = find_marker(bytes, position);
+            let len = bytes.len();
             match found {
                 None if len < MARKER_LEN => return Ok(false),
                 None => self.input.consume(len + 1 - MARKER_LEN),

@@ -1,12 +1,12 @@
-//! What an archive says about one file.
+//! The metadata that an archive stores for one file.
 
 use crate::os::{Owner, Time};
 
 /// The longest path, link target or owner's name.
 const MAX_NAME_LEN: usize = 32 << 10;
-/// The most names in a path.
+/// The maximum number of components in a path.
 const MAX_DEPTH: usize = 1024;
-/// The most runs of data in one sparse file.
+/// The maximum number of runs of data in one sparse file.
 pub(crate) const MAX_EXTENTS: usize = 1 << 20;
 
 /// The numbers are tar's type flags.
@@ -24,7 +24,7 @@ pub(crate) enum EntryKind {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Entry {
-    /// As it is stored, but with no `/` at its end. It may be absolute, or hold `..`.
+    /// The path as stored, without a trailing `/`. The path may be absolute or contain `..`.
     pub path: Vec<u8>,
     pub kind: EntryKind,
     /// A link's target.

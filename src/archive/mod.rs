@@ -1,7 +1,7 @@
 //! Archives: a pax tar in zstd frames, with an index in skippable ones. See docs/format.md.
 //!
-//! This sees only plaintext that has been verified. But anyone with a public key can send an
-//! archive, so nothing in one is trusted. It knows no paths and touches no files.
+//! This module sees only plaintext that has been authenticated. But anyone with a public key can
+//! send an archive, so nothing in an archive is trusted. The module never touches the file system.
 
 mod compress;
 mod content_hash;

@@ -10,7 +10,7 @@ use crate::source::Source;
 const READ_LEN: usize = 128 << 10;
 
 pub(crate) trait Plaintext {
-    /// Zero is the authentic end.
+    /// Returns zero only at the authenticated end of the plaintext.
     fn read(&mut self, buffer: &mut [u8]) -> Result<usize>;
 
     fn position(&self) -> u64;
@@ -45,14 +45,14 @@ impl<S: Source + Seek> Plaintext for file::Reader<S> {
     }
 }
 
-/// Plaintext that can be looked at before it is taken.
-pub(super) struct Buffered<'a> {
+/// A buffered reader, which lets the caller peek at plaintext before consuming it.
+pub(super) struct PlaintextBuffer<'a> {
     plaintext: &'a mut dyn Plaintext,
     bytes: Vec<u8>,
     ready: Range<usize>,
 }
 
-impl<'a> Buffered<'a> {
+impl<'a> PlaintextBuffer<'a> {
     pub(super) fn new(plaintext: &'a mut dyn Plaintext) -> Self {
         Self { plaintext, bytes: vec![0; READ_LEN], ready: 0..0 }
     }
@@ -61,13 +61,15 @@ impl<'a> Buffered<'a> {
         self.plaintext.position() - self.ready.len() as u64
     }
 
-    /// What comes next: at least `len` bytes, unless the end comes first.
+    /// Returns the next bytes without consuming them: at least `len`, unless the plaintext ends
+    /// first.
     pub(super) fn peek(&mut self, len: usize) -> Result<&[u8]> {
         while self.ready.len() < len {
             self.bytes.copy_within(self.ready.clone(), 0);
             self.bytes.resize(self.bytes.len().max(len), 0);
             self.ready = 0..self.ready.len();
-            // No more is read than was asked for or is usual, so a jump costs little.
+            // The buffer may have grown, but only `len` or `READ_LEN` bytes are read, so that
+            // little is wasted if a seek follows.
             match self.plaintext.read(&mut self.bytes[self.ready.end..len.max(READ_LEN)])? {
                 0 => break,
                 more => self.ready.end += more,

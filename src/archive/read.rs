@@ -1,18 +1,18 @@
-//! Going through an archive: by its index if it has one and can seek, or else as a stream.
+//! Reading an archive: by its index if it has one and the input can seek, or else as a stream.
 
 use std::io::SeekFrom;
 
 use super::decompress::TarStream;
 use super::entry::{Entry, EntryKind};
 use super::index::{Index, Record, entry_record, frame_record};
-use super::plaintext::{Buffered, Plaintext};
+use super::plaintext::{Plaintext, PlaintextBuffer};
 use super::selection::Selection;
 use super::tar_reader::{BLOCK_LEN, Member, read_member};
 use crate::failure::{ArchiveError as Error, ArchiveResult as Result, Stopped};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
-    /// Each entry gives only its `Start`.
+    /// Only a `Start` event is sent for each entry.
     List,
     Unpack,
     /// Unpack, and go on past damage to the encrypted file.
@@ -21,24 +21,24 @@ pub(crate) enum Purpose {
 
 pub(crate) enum Event<'a> {
     Start(Entry),
-    /// Part of the file, at this offset. What is never given is a hole.
+    /// Part of the file's contents, at this offset. Any range that is never sent is a hole.
     Data(u64, &'a [u8]),
-    /// The entry is whole.
+    /// All of the entry's data has been sent.
     End,
-    /// Salvage has met damage. An entry that has started will not end.
+    /// Salvage has found damage. If an entry has started, it will get no `End`.
     Damage(Error),
-    /// This entry was lost to the damage reported before it.
+    /// This entry was lost to the damage that was reported last.
     Lost(Entry),
-    /// That damage may also have cost entries whose names are lost with them.
+    /// The damage that was reported last may also have destroyed entries whose names are unknown.
     LostUnknown,
-    /// A directory that was not asked for, and is above something that was.
+    /// A directory that was not selected, but is an ancestor of a selected path.
     Parent(Entry),
     TarWarning(TarWarning),
 }
 
-/// Something that is worth a warning, and costs no entry that was asked for.
+/// A problem that deserves a warning, but does not lose any selected entry.
 pub(crate) enum TarWarning {
-    /// There is more after the tar's end, as when two were joined.
+    /// Data follows the end of the tar, as when two tars were concatenated.
     Trailing,
     /// The plaintext ends between two entries, without the blocks that end a tar.
     NoEnd,
@@ -55,11 +55,11 @@ pub(crate) fn read(
     purpose: Purpose,
     visit: Visit<'_>,
 ) -> Result<()> {
-    let stream = TarStream::new(Buffered::new(plaintext))?;
+    let stream = TarStream::new(PlaintextBuffer::new(plaintext))?;
     let mut reader = Reader { stream, selection, purpose, visit, last_damage: None };
     match reader.find_index()? {
-        Some(index) => reader.follow(index),
-        None => reader.read_through(),
+        Some(index) => reader.read_by_index(index),
+        None => reader.read_as_stream(),
     }
 }
 
@@ -83,60 +83,70 @@ impl Reader<'_, '_, '_> {
             let mut records = index.clone();
             while let Some(Record { entry, .. }) = records.next(input)? {
                 if self.purpose != Purpose::List {
-                    self.selection.planned_path(&entry)?;
+                    self.selection.plan_hard_link(&entry)?;
                 }
             }
             Ok(Some(index))
         };
         let index: Result<_> = check();
         input.seek(SeekFrom::Start(0))?;
-        // The stream will come to that damage in its turn, and all before it can be had.
+        // If the index is damaged, the archive is read as a stream. Every entry before the damage
+        // can then be read, and the damage is reported when the stream reaches it.
         if index.as_ref().is_err_and(Error::is_lost_plaintext) { Ok(None) } else { index }
     }
 
-    fn follow(&mut self, mut index: Index) -> Result<()> {
-        // Whether the stream must stand at the next entry, and the frame in which damage was met.
-        let (mut is_in_step, mut spoiled) = (true, None);
+    fn read_by_index(&mut self, mut index: Index) -> Result<()> {
+        // True while the stream should be at the next entry, so that no seek is needed.
+        let mut is_at_next_entry = true;
+        let mut damaged_frame = None;
         let reads_all = self.purpose != Purpose::List && self.selection.is_whole();
         while let Some(record) = index.next(&mut self.stream.input)? {
             let is_wanted = self.selection.admits(&record.entry);
             if !is_wanted && self.selection.is_parent(&record.entry) {
-                is_in_step = self.fetch_parent(record, is_in_step)?;
+                is_at_next_entry = self.fetch_parent(record, is_at_next_entry)?;
             } else if !is_wanted && !reads_all {
-                is_in_step = false;
+                is_at_next_entry = false;
             } else if self.purpose == Purpose::List {
                 (self.visit)(Event::Start(record.entry))?;
             } else {
-                if spoiled == Some(record.frame) {
-                    is_in_step = false;
+                if damaged_frame == Some(record.frame) {
+                    is_at_next_entry = false;
                 } else {
-                    let fetched = self.fetch(&record, is_in_step);
-                    is_in_step = true;
-                    if let Err(error) = fetched.and_then(|member| self.hand_on(member, is_wanted)) {
-                        self.note_damage(error)?;
-                        (is_in_step, spoiled, self.stream.marker) =
-                            (false, Some(record.frame), None);
+                    let fetched = self.fetch(&record, is_at_next_entry);
+                    is_at_next_entry = true;
+                    if let Err(error) =
+                        fetched.and_then(|member| self.emit_entry(member, is_wanted))
+                    {
+                        self.report_damage(error)?;
+                        is_at_next_entry = false;
+                        damaged_frame = Some(record.frame);
+                        self.stream.marker = None;
                     }
                 }
-                if is_wanted && !is_in_step {
-                    (self.visit)(Event::Lost(self.selection.renamed(record.entry)))?;
+                if is_wanted && !is_at_next_entry {
+                    (self.visit)(Event::Lost(self.selection.with_substitute_names(record.entry)))?;
                 }
             }
         }
-        if !reads_all || !is_in_step {
+        if !reads_all || !is_at_next_entry {
             return Ok(());
         }
-        let ending = read_member(&mut self.stream).and_then(|unlisted| match unlisted {
-            Some(_) => Err(Error::Disagreement),
-            None => self.read_to_end(),
-        });
-        ending.or_else(|error| self.note_damage(error))
+        let ending = match read_member(&mut self.stream) {
+            // The tar has an entry that the index does not list.
+            Ok(Some(_)) => Err(Error::Disagreement),
+            Ok(None) => self.read_to_end(),
+            Err(error) => Err(error),
+        };
+        ending.or_else(|error| self.report_damage(error))
     }
 
-    /// Returns whether the stream now stands at the next entry. What was asked for may lie elsewhere,
-    /// so damage here does not stop the reading.
-    fn fetch_parent(&mut self, record: Record, is_in_step: bool) -> Result<bool> {
-        match self.fetch(&record, is_in_step).and_then(|member| self.hand_on(member, false)) {
+    /// Reads the entry of a parent directory, and returns whether the stream is then at the next
+    /// entry. The selected entries may lie in other frames, so damage here is only a warning.
+    fn fetch_parent(&mut self, record: Record, is_at_next_entry: bool) -> Result<bool> {
+        match self
+            .fetch(&record, is_at_next_entry)
+            .and_then(|member| self.emit_entry(member, false))
+        {
             Err(error) if error.is_lost_plaintext() => {
                 self.stream.marker = None;
                 (self.visit)(Event::TarWarning(TarWarning::DamagedParent(record.entry.path)))?;
@@ -146,16 +156,16 @@ impl Reader<'_, '_, '_> {
         }
     }
 
-    /// Goes to the entry of `record`, and checks that the tar says the same of it.
-    fn fetch(&mut self, record: &Record, is_in_step: bool) -> Result<Member> {
+    /// Moves to the entry of `record`, and checks that the tar's header agrees with the record.
+    fn fetch(&mut self, record: &Record, is_at_next_entry: bool) -> Result<Member> {
         let is_in_frame = |stream: &TarStream<'_>| {
             stream.marker.is_some_and(|marker| marker.offset == record.frame)
         };
         if record.tar_offset < self.stream.offset {
             return Err(Error::Disagreement);
-        } else if !is_in_step {
+        } else if !is_at_next_entry {
             if !is_in_frame(&self.stream) {
-                self.stream.jump(record.frame)?;
+                self.stream.seek_to_frame(record.frame)?;
             }
             self.stream.skip_to(record.tar_offset)?;
         }
@@ -163,14 +173,21 @@ impl Reader<'_, '_, '_> {
         if self.stream.offset != record.tar_offset || !is_in_frame(&self.stream) {
             return Err(Error::Disagreement);
         }
-        let agrees =
-            |member: &Member| entry_record(&member.entry, 0) == entry_record(&record.entry, 0);
-        read_member(&mut self.stream)?.filter(agrees).ok_or(Error::Disagreement)
+        let member = read_member(&mut self.stream)?.ok_or(Error::Disagreement)?;
+        if entry_record(&member.entry, 0) != entry_record(&record.entry, 0) {
+            return Err(Error::Disagreement);
+        }
+        Ok(member)
     }
 
-    fn hand_on(&mut self, Member { entry, extents, end }: Member, is_wanted: bool) -> Result<()> {
+    /// Sends the events for one entry, and leaves the stream at the next entry.
+    fn emit_entry(
+        &mut self,
+        Member { entry, extents, end }: Member,
+        is_wanted: bool,
+    ) -> Result<()> {
         if is_wanted {
-            (self.visit)(Event::Start(self.selection.renamed(entry)))?;
+            (self.visit)(Event::Start(self.selection.with_substitute_names(entry)))?;
         } else if self.selection.is_parent(&entry) {
             (self.visit)(Event::Parent(entry))?;
         }
@@ -189,107 +206,109 @@ impl Reader<'_, '_, '_> {
         Ok((self.visit)(Event::End)?)
     }
 
-    fn read_through(&mut self) -> Result<()> {
-        let mut traversal = Traversal::default();
-        while let Err(error) = self.read_entries(&mut traversal) {
-            self.note_damage(error)?;
-            if let Some(entry) = traversal.at_risk.take() {
+    fn read_as_stream(&mut self) -> Result<()> {
+        let mut state = StreamState::default();
+        while let Err(error) = self.read_entries(&mut state) {
+            self.report_damage(error)?;
+            if let Some(entry) = state.current_entry.take() {
                 (self.visit)(Event::Lost(entry))?;
             }
-            let next_entry = traversal.next_entry.take();
-            let goes_on = !traversal.has_ended && self.stream.recover(next_entry)?;
-            if !traversal.has_ended && (!goes_on || next_entry != Some(self.stream.offset)) {
+            let next_entry = state.next_entry.take();
+            let can_continue = !state.has_ended && self.stream.recover(next_entry)?;
+            if !state.has_ended && (!can_continue || next_entry != Some(self.stream.offset)) {
                 (self.visit)(Event::LostUnknown)?;
             }
-            if !goes_on {
+            if !can_continue {
                 return Ok(());
             }
         }
-        // An index that comes last cannot be checked before the entries, but must still agree.
-        match &self.stream.index {
-            Some((_, hash))
-                if self.last_damage.is_none()
-                    && (traversal.has_special
-                        || hash.finalize() != traversal.records.finalize()) =>
-            {
-                Err(Error::Disagreement)
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn read_entries(&mut self, traversal: &mut Traversal) -> Result<()> {
-        loop {
-            let is_at_end = self.stream.fill()?.is_empty();
-            let (offset, frame) =
-                (self.stream.offset, self.stream.marker.map(|marker| marker.offset));
-            // Our own archives always have their end, so only another writer's may lack it.
-            if is_at_end && offset > 0 && frame.is_none() {
-                traversal.has_ended = true;
-                return Ok((self.visit)(Event::TarWarning(TarWarning::NoEnd))?);
-            }
-            let Some(member) = read_member(&mut self.stream)? else { break };
-            if let Some(frame) = frame {
-                if traversal.frame.replace(frame) != Some(frame) {
-                    traversal.records.update(&frame_record(frame));
-                }
-                traversal.records.update(&entry_record(&member.entry, offset));
-            }
-            traversal.has_special |= member.entry.kind == EntryKind::Special;
-            let is_wanted = self.selection.admits(&member.entry);
-            let may_be_lost = is_wanted && self.purpose == Purpose::Salvage;
-            traversal.at_risk = may_be_lost.then(|| member.entry.clone());
-            traversal.next_entry = Some(member.end);
-            self.hand_on(member, is_wanted)?;
-            (traversal.at_risk, traversal.next_entry) = (None, None);
-        }
-        traversal.has_ended = true;
-        self.read_to_end()
-    }
-
-    /// Only the encrypted file's last frame shows that nothing was cut off.
-    fn read_to_end(&mut self) -> Result<()> {
-        let (is_empty, mut has_more) = (self.stream.offset == BLOCK_LEN as u64, false);
-        while let bytes @ [_, ..] = self.stream.fill()? {
-            has_more |= bytes.iter().any(|byte| *byte != 0);
-            let len = bytes.len();
-            self.stream.consume(len);
-            // Disk images and much else start with a block of zeros, as an empty tar does.
-            if is_empty && has_more {
-                return Err(Error::NotAnArchive);
-            }
-        }
-        if has_more || is_empty {
-            (self.visit)(Event::TarWarning(if has_more {
-                TarWarning::Trailing
-            } else {
-                TarWarning::NoEntries
-            }))?;
+        // In a stream, the index comes after the entries and so cannot be checked first. The index
+        // must still agree with the entries.
+        if let Some((_, index_hash)) = &self.stream.index
+            && self.last_damage.is_none()
+            && (state.has_special || index_hash.finalize() != state.records.finalize())
+        {
+            return Err(Error::Disagreement);
         }
         Ok(())
     }
 
-    /// Gives the error back, unless salvage can go past it.
-    fn note_damage(&mut self, error: Error) -> Result<()> {
+    fn read_entries(&mut self, state: &mut StreamState) -> Result<()> {
+        loop {
+            let is_at_end = self.stream.fill()?.is_empty();
+            let offset = self.stream.offset;
+            let frame = self.stream.marker.map(|marker| marker.offset);
+            // Our own archives always have the end-of-tar blocks, so only an archive without our
+            // markers may lack them.
+            if is_at_end && offset > 0 && frame.is_none() {
+                state.has_ended = true;
+                return Ok((self.visit)(Event::TarWarning(TarWarning::NoEnd))?);
+            }
+            let Some(member) = read_member(&mut self.stream)? else { break };
+            if let Some(frame) = frame {
+                if state.frame.replace(frame) != Some(frame) {
+                    state.records.update(&frame_record(frame));
+                }
+                state.records.update(&entry_record(&member.entry, offset));
+            }
+            state.has_special |= member.entry.kind == EntryKind::Special;
+            let is_wanted = self.selection.admits(&member.entry);
+            let may_be_lost = is_wanted && self.purpose == Purpose::Salvage;
+            state.current_entry = may_be_lost.then(|| member.entry.clone());
+            state.next_entry = Some(member.end);
+            self.emit_entry(member, is_wanted)?;
+            state.current_entry = None;
+            state.next_entry = None;
+        }
+        state.has_ended = true;
+        self.read_to_end()
+    }
+
+    /// Reads whatever follows the end of the tar, because only the encrypted file's last frame
+    /// proves that nothing was cut off.
+    fn read_to_end(&mut self) -> Result<()> {
+        let is_empty = self.stream.offset == BLOCK_LEN as u64;
+        let mut has_trailing_data = false;
+        while let bytes @ [_, ..] = self.stream.fill()? {
+            has_trailing_data |= bytes.iter().any(|byte| *byte != 0);
+            let len = bytes.len();
+            self.stream.consume(len);
+            // Disk images and much else start with a block of zeros, as an empty tar does.
+            if is_empty && has_trailing_data {
+                return Err(Error::NotAnArchive);
+            }
+        }
+        if has_trailing_data {
+            (self.visit)(Event::TarWarning(TarWarning::Trailing))?;
+        } else if is_empty {
+            (self.visit)(Event::TarWarning(TarWarning::NoEntries))?;
+        }
+        Ok(())
+    }
+
+    /// Reports `error` as damage if salvage can continue past it. Otherwise returns the error.
+    fn report_damage(&mut self, error: Error) -> Result<()> {
         if self.purpose != Purpose::Salvage || !error.is_lost_plaintext() {
             return Err(error);
         }
         // Two entries can run into the same damage.
-        if self.last_damage.replace(error.to_string()) != self.last_damage {
+        let message = Some(error.to_string());
+        if message != self.last_damage {
+            self.last_damage = message;
             (self.visit)(Event::Damage(error))?;
         }
         Ok(())
     }
 }
 
-/// How far the reading of a stream has come.
+/// The state of reading an archive as a stream.
 #[derive(Default)]
-struct Traversal {
-    /// A hash of what the index must say.
+struct StreamState {
+    /// A hash of the index records that the entries so far should have.
     records: blake3::Hasher,
     frame: Option<u64>,
     /// The entry that is being read, if salvage would have to report its loss.
-    at_risk: Option<Entry>,
+    current_entry: Option<Entry>,
     /// The tar offset of the entry after the one that is being read.
     next_entry: Option<u64>,
     has_ended: bool,

@@ -1,4 +1,4 @@
-//! Which entries are wanted.
+//! Deciding which entries of an archive are selected.
 
 use std::collections::{HashMap, HashSet};
 
@@ -7,31 +7,34 @@ use unicode_normalization::UnicodeNormalization;
 use super::entry::{Entry, EntryKind, components};
 use crate::failure::{ArchiveError as Error, ArchiveResult as Result};
 
-/// The names of stand-ins may take this much, and then so much more for each. A hostile index of
-/// huge names thus costs little more than the links that it would have us make.
-const ROOM_FOR_STAND_INS: usize = 8 << 20;
-const ROOM_FOR_EACH: usize = 2 << 10;
+/// The memory limit for the paths in `Selection::substitute_names` is a base amount plus an amount
+/// for each link. A hostile index with huge names thus costs little more than the links that it
+/// would have us create.
+const SUBSTITUTE_NAMES_BASE_LIMIT: usize = 8 << 20;
+const SUBSTITUTE_NAMES_LIMIT_PER_LINK: usize = 2 << 10;
 
-/// Whether the directories above the paths asked for are handed on too.
+/// Whether the ancestor directories of the selected paths are reported too.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Parents {
     Wanted,
     Unwanted,
 }
 
-/// Whether a path, which is or is not a directory's, is left out.
+/// Takes a path and whether it is a directory, and returns whether the path is excluded.
 type Exclusion<'a> = &'a dyn Fn(&[u8], bool) -> bool;
 
 pub(crate) struct Selection<'a> {
-    /// The files and folders asked for, and whether each has been met. With none, all is wanted.
+    /// The selected paths, and whether each has been found. If there are none, every entry is
+    /// selected.
     paths: HashMap<Vec<u8>, bool>,
-    longest: usize,
+    max_path_len: usize,
     parents: HashSet<Vec<u8>>,
     exclusion: Option<Exclusion<'a>>,
-    /// tar stores a file's contents under its first name only. If that is not wanted and another of
-    /// its hard links is, this gives the link's name for it.
-    stand_ins: HashMap<Vec<u8>, Vec<u8>>,
-    stand_ins_len: usize,
+    /// A tar stores a file's contents under the file's first name only. If that name is not
+    /// selected but a hard link to it is, the contents are restored under the link's name. This map
+    /// leads from the first name to the link's name.
+    substitute_names: HashMap<Vec<u8>, Vec<u8>>,
+    substitute_names_len: usize,
 }
 
 /// A path with one `/` between its names, and no `.` among them.
@@ -51,13 +54,25 @@ fn comparable(path: &[u8]) -> Vec<u8> {
 impl<'a> Selection<'a> {
     pub(crate) fn new(paths: &[&[u8]], exclusion: Option<Exclusion<'a>>, wanted: Parents) -> Self {
         let paths: HashMap<_, _> = paths.iter().map(|path| (comparable(path), false)).collect();
-        let longest = paths.keys().map(Vec::len).max().unwrap_or(0);
+        let max_path_len = paths.keys().map(Vec::len).max().unwrap_or(0);
         let mut parents = HashSet::new();
-        for path in paths.keys().filter(|_| wanted == Parents::Wanted) {
-            parents
-                .extend(memchr::memchr_iter(b'/', path).chain([0]).map(|len| path[..len].to_vec()));
+        if wanted == Parents::Wanted {
+            for path in paths.keys() {
+                // The empty path is the top directory.
+                parents.insert(Vec::new());
+                for slash in memchr::memchr_iter(b'/', path) {
+                    parents.insert(path[..slash].to_vec());
+                }
+            }
         }
-        Self { paths, longest, parents, exclusion, stand_ins: HashMap::new(), stand_ins_len: 0 }
+        Self {
+            paths,
+            max_path_len,
+            parents,
+            exclusion,
+            substitute_names: HashMap::new(),
+            substitute_names_len: 0,
+        }
     }
 
     /// Whether no path was asked for, so that all of the archive is to be read.
@@ -65,41 +80,52 @@ impl<'a> Selection<'a> {
         self.paths.is_empty()
     }
 
-    fn is_everything(&self) -> bool {
+    fn selects_everything(&self) -> bool {
         self.paths.is_empty() && self.exclusion.is_none()
     }
 
-    /// Whether `path`, which was asked for, has been met.
+    /// Whether the selected `path` has been found in the archive.
     pub(crate) fn has_met(&self, path: &[u8]) -> bool {
         self.paths.get(&comparable(path)) == Some(&true)
     }
 
-    /// The paths asked for that are `path` or hold it.
-    fn holders<'p>(&self, path: &'p [u8]) -> Vec<&'p [u8]> {
-        let ends = memchr::memchr_iter(b'/', path).chain([path.len()]);
-        let starts = [0].into_iter().chain(ends).take_while(|len| *len <= self.longest);
-        starts.map(|len| &path[..len]).filter(|start| self.paths.contains_key(*start)).collect()
+    /// The selected paths that equal `path` or are ancestors of it.
+    fn selected_prefixes<'p>(&self, path: &'p [u8]) -> Vec<&'p [u8]> {
+        let component_ends = memchr::memchr_iter(b'/', path).chain([path.len()]);
+        let mut prefixes = Vec::new();
+        for len in std::iter::once(0).chain(component_ends) {
+            if len > self.max_path_len {
+                break;
+            }
+            if self.paths.contains_key(&path[..len]) {
+                prefixes.push(&path[..len]);
+            }
+        }
+        prefixes
     }
 
-    fn wants(&self, path: &[u8], is_directory: bool) -> bool {
-        (self.paths.is_empty() || !self.holders(&comparable(path)).is_empty())
+    fn is_selected(&self, path: &[u8], is_directory: bool) -> bool {
+        (self.paths.is_empty() || !self.selected_prefixes(&comparable(path)).is_empty())
             && !self.exclusion.is_some_and(|excludes| excludes(path, is_directory))
     }
 
-    /// To be shown each entry beforehand, if there is an index.
-    pub(super) fn planned_path(&mut self, entry: &Entry) -> Result<()> {
-        if entry.kind != EntryKind::HardLink || self.is_everything() {
+    /// Notes whether `entry` is a selected hard link whose target is not selected. If the archive
+    /// has an index, every entry is passed here before any data is read.
+    pub(super) fn plan_hard_link(&mut self, entry: &Entry) -> Result<()> {
+        if entry.kind != EntryKind::HardLink || self.selects_everything() {
             return Ok(());
         }
         let target = normal(&entry.link);
-        if self.wants(&normal(&entry.path), false)
-            && !self.wants(&target, false)
-            && !self.stand_ins.contains_key(&target)
+        if self.is_selected(&normal(&entry.path), false)
+            && !self.is_selected(&target, false)
+            && !self.substitute_names.contains_key(&target)
         {
-            self.stand_ins_len += target.len() + entry.path.len();
-            self.stand_ins.insert(target, entry.path.clone());
+            self.substitute_names_len += target.len() + entry.path.len();
+            self.substitute_names.insert(target, entry.path.clone());
         }
-        if self.stand_ins_len > ROOM_FOR_STAND_INS + ROOM_FOR_EACH * self.stand_ins.len() {
+        let limit = SUBSTITUTE_NAMES_BASE_LIMIT
+            + SUBSTITUTE_NAMES_LIMIT_PER_LINK * self.substitute_names.len();
+        if self.substitute_names_len > limit {
             return Err(Error::Limit(
                 "thousands of hard links, with names of over 1 KiB, to files that were not asked for",
             ));
@@ -114,30 +140,36 @@ impl<'a> Selection<'a> {
             && self.parents.contains(&comparable(&entry.path))
     }
 
-    /// Whether `entry` is wanted, be it under another name.
+    /// Whether `entry` is selected, either under its own name or under that of a hard link to it.
+    /// Also marks the selected paths that match `entry` as found.
     pub(crate) fn admits(&mut self, entry: &Entry) -> bool {
-        if self.is_everything() {
+        if self.selects_everything() {
             return true;
         }
         let path = normal(&entry.path);
-        for holder in self.holders(&comparable(&path)) {
-            self.paths.insert(holder.into(), true);
+        for prefix in self.selected_prefixes(&comparable(&path)) {
+            self.paths.insert(prefix.into(), true);
         }
-        let has_stood_in = self.stand_in_for_link(entry) == Some(&entry.path);
-        self.wants(&path, entry.kind == EntryKind::Directory) && !has_stood_in
-            || self.stand_ins.contains_key(&path)
+        // A link whose name has been given to its target's contents is not needed a second time.
+        let is_restored_as_file = self.substitute_for_target(entry) == Some(&entry.path);
+        let is_selected = self.is_selected(&path, entry.kind == EntryKind::Directory);
+        (is_selected && !is_restored_as_file) || self.substitute_names.contains_key(&path)
     }
 
-    /// The entry with the names under which it is wanted.
-    pub(super) fn renamed(&self, mut entry: Entry) -> Entry {
-        if !self.stand_ins.is_empty() {
-            entry.link = self.stand_in_for_link(&entry).cloned().unwrap_or(entry.link);
-            entry.path = self.stand_ins.get(&normal(&entry.path)).cloned().unwrap_or(entry.path);
+    /// Replaces the entry's path or link target if the file is restored under a hard link's name.
+    pub(super) fn with_substitute_names(&self, mut entry: Entry) -> Entry {
+        if !self.substitute_names.is_empty() {
+            entry.link = self.substitute_for_target(&entry).cloned().unwrap_or(entry.link);
+            entry.path =
+                self.substitute_names.get(&normal(&entry.path)).cloned().unwrap_or(entry.path);
         }
         entry
     }
 
-    fn stand_in_for_link(&self, entry: &Entry) -> Option<&Vec<u8>> {
-        (entry.kind == EntryKind::HardLink).then(|| self.stand_ins.get(&normal(&entry.link)))?
+    fn substitute_for_target(&self, entry: &Entry) -> Option<&Vec<u8>> {
+        if entry.kind != EntryKind::HardLink {
+            return None;
+        }
+        self.substitute_names.get(&normal(&entry.link))
     }
 }

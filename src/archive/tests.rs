@@ -54,13 +54,16 @@ fn record(name: &str, tar_offset: u64) -> Vec<u8> {
 
 const FIRST_FRAME: &[u8] = b"F\0\0\0\0\0\0\0\0";
 
-/// What the writer makes of these entries, whose files are all zeros, or else seeded noise.
+/// Packs `entries` and returns the archive's plaintext. The files hold seeded noise if `is_noise`
+/// is set, and zeros otherwise.
 fn pack(entries: &[Entry], is_noise: bool, threads: usize) -> Vec<u8> {
-    let (key, mut recipients) = (new_key(KeyKind::Symmetric), Recipients::default());
+    let key = new_key(KeyKind::Symmetric);
+    let mut recipients = Recipients::default();
     recipients.add(key.0.recipient()).unwrap();
     let sink =
         file::create(Vec::new(), &recipients, &Options::default()).unwrap().writer().unwrap();
-    let (mut writer, mut random) = (archive::Writer::new(sink, 1, threads), Random(1));
+    let mut writer = archive::Writer::new(sink, 1, threads);
+    let mut random = Random(1);
     for entry in entries {
         let fill = |buffer: &mut [u8], _| match is_noise {
             true => buffer.copy_from_slice(&random.bytes(buffer.len())),
@@ -105,7 +108,7 @@ fn a_file_of_over_8_gib_keeps_its_size() {
 #[test]
 fn the_bytes_do_not_depend_on_the_threads_and_an_index_may_have_many_blocks() {
     let mut written: Vec<Entry> =
-        (0..9000).map(|it| file(format!("{it:0250}"), it % 700)).collect();
+        (0..9000).map(|number| file(format!("{number:0250}"), number % 700)).collect();
     written.push(file("large", 9 * MIB));
     let bytes = pack(&written, true, 1);
     assert!(bytes == pack(&written, true, 5));
@@ -117,19 +120,20 @@ fn the_bytes_do_not_depend_on_the_threads_and_an_index_may_have_many_blocks() {
 #[test]
 fn an_index_that_disagrees_with_the_tar_is_damage_from_a_file_and_from_a_pipe() {
     let tar = [header(b'0', "a", 0), header(b'0', "b", 0), vec![0; 1024]].concat();
-    let (a, b) = (record("a", 0), record("b", 512));
-    let sound = [FIRST_FRAME, &a, &b].concat();
-    assert!(archive(&with_index(&tar, &sound)));
+    let a = record("a", 0);
+    let b = record("b", 512);
+    let valid = [FIRST_FRAME, &a, &b].concat();
+    assert!(archive(&with_index(&tar, &valid)));
     let mut lies = vec![
         [FIRST_FRAME, &a].concat(),
         [FIRST_FRAME, &b].concat(),
         [FIRST_FRAME, &b, &a].concat(),
-        [&sound[..], &record("c", 1024)].concat(),
+        [&valid[..], &record("c", 1024)].concat(),
         [&a[..], &b].concat(),
     ];
-    lies.extend((0..sound.len()).map(|len| sound[..len].to_vec()));
+    lies.extend((0..valid.len()).map(|len| valid[..len].to_vec()));
     lies.extend(
-        (0..sound.len()).map(|at| [&sound[..at], &[sound[at] ^ 1], &sound[at + 1..]].concat()),
+        (0..valid.len()).map(|at| [&valid[..at], &[valid[at] ^ 1], &valid[at + 1..]].concat()),
     );
     for lie in lies {
         for can_seek in [true, false] {
@@ -140,7 +144,7 @@ fn an_index_that_disagrees_with_the_tar_is_damage_from_a_file_and_from_a_pipe() 
             );
         }
     }
-    // A single entry is checked before it is handed on, too.
+    // An entry that is selected by itself is also checked before it is reported.
     let renamed = with_index(&tar, &[FIRST_FRAME, &a, &record("c", 512)].concat());
     assert_eq!(read(&renamed, true, &[b"c"]), Err(Error::Disagreement));
 }
@@ -216,9 +220,9 @@ fn the_frozen_archive_is_read_alike_in_every_way() {
 #[test]
 fn an_unknown_skippable_frame_is_passed_over_before_and_after_the_trailer() {
     let tar = [header(b'0', "a", 0), vec![0; 1024]].concat();
-    let sound = with_index(&tar, &[FIRST_FRAME, &record("a", 0)].concat());
+    let valid = with_index(&tar, &[FIRST_FRAME, &record("a", 0)].concat());
     let unknown = b"\x5a\x2a\x4d\x18\x0e\0\0\0AEGISX\0\0\0\0\0\0\0\0";
-    let (body, trailer) = sound.split_at(sound.len() - 30);
+    let (body, trailer) = valid.split_at(valid.len() - 30);
     let moved =
         [&trailer[..14], &((body.len() + unknown.len()) as u64).to_be_bytes(), &trailer[22..]]
             .concat();

@@ -1,13 +1,13 @@
 //! Access lists as tar stores them: lines such as `user:NAME:rw-:NUMBER`.
 //!
-//! GNU tar goes by the name, and passes over the number that star and bsdtar add.
+//! GNU tar uses the name, and ignores the number that star and bsdtar add.
 
 use crate::archive::{ACCESS_ACL, DEFAULT_ACL};
-use crate::os::{Accounts, Acl, AclKind, Grantee, Rule};
+use crate::os::{Accounts, Acl, AclEntry, AclKind, AclTag};
 
-const LETTERS: [(u8, u16); 3] = [(b'r', 4), (b'w', 2), (b'x', 1)];
+const PERMISSION_LETTERS: [(u8, u16); 3] = [(b'r', 4), (b'w', 2), (b'x', 1)];
 
-/// The name under which an entry holds a list of this kind.
+/// The attribute name under which an archive entry holds an ACL of this kind.
 pub(super) fn key(kind: AclKind) -> &'static [u8] {
     match kind {
         AclKind::Access => ACCESS_ACL,
@@ -17,25 +17,25 @@ pub(super) fn key(kind: AclKind) -> &'static [u8] {
 
 pub(super) fn format(acl: &Acl, accounts: &Accounts) -> Vec<u8> {
     let mut text = String::new();
-    for rule in &acl.0 {
-        let (tag, named) = match rule.grantee {
-            Grantee::Owner => ("user", None),
-            Grantee::User(id) => ("user", Some((accounts.owner(id, 0).user, id))),
-            Grantee::OwningGroup => ("group", None),
-            Grantee::Group(id) => ("group", Some((accounts.owner(0, id).group, id))),
-            Grantee::Mask => ("mask", None),
-            Grantee::Others => ("other", None),
+    for entry in &acl.0 {
+        let (keyword, named) = match entry.tag {
+            AclTag::Owner => ("user", None),
+            AclTag::User(id) => ("user", Some((accounts.owner(id, 0).user, id))),
+            AclTag::OwningGroup => ("group", None),
+            AclTag::Group(id) => ("group", Some((accounts.owner(0, id).group, id))),
+            AclTag::Mask => ("mask", None),
+            AclTag::Others => ("other", None),
         };
         let letter = |(letter, bit): (u8, u16)| {
-            if rule.permissions & bit == 0 { '-' } else { letter.into() }
+            if entry.permissions & bit == 0 { '-' } else { letter.into() }
         };
-        let letters = String::from_iter(LETTERS.map(letter));
+        let letters = String::from_iter(PERMISSION_LETTERS.map(letter));
         text += &match named {
-            None => format!("{tag}::{letters}\n"),
+            None => format!("{keyword}::{letters}\n"),
             Some((name, id)) if is_plain(&name) => {
-                format!("{tag}:{}:{letters}:{id}\n", name.escape_ascii())
+                format!("{keyword}:{}:{letters}:{id}\n", name.escape_ascii())
             }
-            Some((_, id)) => format!("{tag}:{id}:{letters}\n"),
+            Some((_, id)) => format!("{keyword}:{id}:{letters}\n"),
         };
     }
     text.into_bytes()
@@ -47,40 +47,43 @@ fn is_plain(name: &[u8]) -> bool {
         && !name.iter().all(u8::is_ascii_digit)
 }
 
-/// Returns the rules that can be understood here, and whether that is all of them. Without
-/// `accounts` no name is looked up.
+/// Returns the ACL entries that could be parsed and resolved, and whether all of them could.
+/// Without `accounts`, no name is looked up.
 pub(super) fn parse(text: &[u8], accounts: Option<&Accounts>) -> (Acl, bool) {
-    let (mut options, mut is_whole) = (Vec::new(), true);
+    let mut entries = Vec::new();
+    let mut is_complete = true;
     for line in text.split(|byte| b"\n,\0".contains(byte)) {
         let line = line.split(|byte| *byte == b'#').next().unwrap_or_default().trim_ascii();
         if !line.is_empty() {
-            match parse_rule(line, accounts) {
-                Some(rule) => options.push(rule),
-                None => is_whole = false,
+            match parse_entry(line, accounts) {
+                Some(entry) => entries.push(entry),
+                None => is_complete = false,
             }
         }
     }
-    (Acl(options), is_whole)
+    (Acl(entries), is_complete)
 }
 
-fn parse_rule(line: &[u8], accounts: Option<&Accounts>) -> Option<Rule> {
+fn parse_entry(line: &[u8], accounts: Option<&Accounts>) -> Option<AclEntry> {
     let mut fields = line.split(|byte| *byte == b':');
-    let (tag, name, letters) = (fields.next()?, fields.next()?, fields.next()?);
+    let keyword = fields.next()?;
+    let name = fields.next()?;
+    let letters = fields.next()?;
     let number = |digits: &[u8]| str::from_utf8(digits).ok()?.parse().ok();
-    let stated = fields.next().and_then(number).or_else(|| number(name));
-    let grantee = match (tag, name) {
-        (b"user", b"") => Grantee::Owner,
+    let stored_id = fields.next().and_then(number).or_else(|| number(name));
+    let tag = match (keyword, name) {
+        (b"user", b"") => AclTag::Owner,
         (b"user", _) => {
-            Grantee::User(accounts.and_then(|known| known.user_named(name)).or(stated)?)
+            AclTag::User(accounts.and_then(|accounts| accounts.user_named(name)).or(stored_id)?)
         }
-        (b"group", b"") => Grantee::OwningGroup,
+        (b"group", b"") => AclTag::OwningGroup,
         (b"group", _) => {
-            Grantee::Group(accounts.and_then(|known| known.group_named(name)).or(stated)?)
+            AclTag::Group(accounts.and_then(|accounts| accounts.group_named(name)).or(stored_id)?)
         }
-        (b"mask", b"") => Grantee::Mask,
-        (b"other", b"") => Grantee::Others,
+        (b"mask", b"") => AclTag::Mask,
+        (b"other", b"") => AclTag::Others,
         _ => return None,
     };
-    let granted = LETTERS.iter().filter(|(letter, _)| letters.contains(letter));
-    Some(Rule { grantee, permissions: granted.map(|(_, bit)| bit).sum() })
+    let granted = PERMISSION_LETTERS.iter().filter(|(letter, _)| letters.contains(letter));
+    Some(AclEntry { tag, permissions: granted.map(|(_, bit)| bit).sum() })
 }

@@ -1,13 +1,17 @@
 //! Which extended attributes belong to a file's owner, and which to the system.
 
-/// What an archive does with an attribute. Linux's ACLs and capabilities are handled apart.
+/// The attribute that gives a program some of root's powers on Linux.
+pub(crate) const CAPABILITIES: &str = "security.capability";
+
+/// How an archive treats an extended attribute. Linux's ACLs and capabilities are handled
+/// separately.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum AttributeKind {
-    /// Stored, and restored by anyone.
+    /// The attribute is stored, and restoring it needs no privileges.
     User,
-    /// Left out in silence, because the system sets it by itself on any new file.
+    /// The system sets the attribute on every new file, so it is left out without a warning.
     Automatic,
-    /// Left out with a warning.
+    /// The attribute is left out, with a warning.
     System,
 }
 
@@ -34,7 +38,7 @@ fn kind_on_macos(name: &[u8]) -> AttributeKind {
         "com.apple.provenance",
         "com.apple.rootless",
     ];
-    // All but the first are Linux's namespaces, which an archive from there may have.
+    // The last three prefixes are Linux's namespaces, which can occur in an archive made on Linux.
     const SYSTEM_PREFIXES: [&str; 4] = ["com.apple.system.", "security.", "system.", "trusted."];
     if AUTOMATIC.iter().any(|known| name == known.as_bytes()) {
         AttributeKind::Automatic

@@ -1,18 +1,19 @@
-//! Putting off the signals that would end the program, while it has work that must not be lost.
+//! Deferring the signals that would end the program while it has work that must not be lost.
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicI32};
 
 use super::undo;
 
-/// Ctrl-C and Ctrl-\, which have these numbers on every Unix.
-const FROM_THE_KEYBOARD: [i32; 2] = [2, 3];
+/// SIGINT (Ctrl-C) and SIGQUIT (Ctrl-\), which have these numbers on every Unix.
+const KEYBOARD_SIGNALS: [i32; 2] = [2, 3];
 
 static IS_HOLDING: AtomicBool = AtomicBool::new(false);
 static IGNORES_KEYBOARD: AtomicBool = AtomicBool::new(false);
-static HELD: AtomicI32 = AtomicI32::new(0);
+static DEFERRED_SIGNAL: AtomicI32 = AtomicI32::new(0);
 
-/// A signal that comes while this exists ends the program when this is dropped.
+/// A guard that defers signals. If a signal arrives while the guard exists, the program ends when
+/// the guard is dropped.
 pub(crate) struct HeldSignals(());
 
 pub(crate) fn hold_signals() -> HeldSignals {
@@ -22,10 +23,11 @@ pub(crate) fn hold_signals() -> HeldSignals {
 
 impl HeldSignals {
     pub(crate) fn has_one(&self) -> bool {
-        HELD.load(SeqCst) != 0
+        DEFERRED_SIGNAL.load(SeqCst) != 0
     }
 
-    /// Leaves Ctrl-C to the program that `work` runs on the terminal.
+    /// Ignores Ctrl-C and Ctrl-\ during `work`, because they are meant for the program that `work`
+    /// runs on the terminal.
     pub(crate) fn without_the_keyboard<T>(&self, work: impl FnOnce() -> T) -> T {
         IGNORES_KEYBOARD.store(true, SeqCst);
         let result = work();
@@ -37,7 +39,7 @@ impl HeldSignals {
 impl Drop for HeldSignals {
     fn drop(&mut self) {
         IS_HOLDING.store(false, SeqCst);
-        if let signal @ 1.. = HELD.load(SeqCst) {
+        if let signal @ 1.. = DEFERRED_SIGNAL.load(SeqCst) {
             undo::end(signal);
         }
     }
@@ -48,13 +50,16 @@ pub(super) fn is_holding() -> bool {
     IS_HOLDING.load(SeqCst)
 }
 
-/// Whether `signal` has been put off or ignored. A handler may call this.
-pub(super) fn takes(signal: i32) -> bool {
-    if IGNORES_KEYBOARD.load(SeqCst) && FROM_THE_KEYBOARD.contains(&signal) {
+/// Defers or ignores `signal` if a guard asks for that, and returns whether it did. A signal
+/// handler may call this function.
+pub(super) fn defer_or_ignore(signal: i32) -> bool {
+    if IGNORES_KEYBOARD.load(SeqCst) && KEYBOARD_SIGNALS.contains(&signal) {
         return true;
-    } else if IS_HOLDING.load(SeqCst) {
-        HELD.store(signal, SeqCst);
     }
-    // The holder may have let go just before the store, and then has not seen it.
+    if IS_HOLDING.load(SeqCst) {
+        DEFERRED_SIGNAL.store(signal, SeqCst);
+    }
+    // If the guard was dropped just before the store, it has missed the signal. The flag is
+    // therefore read again.
     IS_HOLDING.load(SeqCst)
 }

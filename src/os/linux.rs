@@ -1,4 +1,4 @@
-//! What only Linux offers. Each feature is optional: `not_linux.rs` does without.
+//! Features that only Linux offers. Each is optional, and `not_linux.rs` has the fallbacks.
 
 use std::fs::File;
 use std::io;
@@ -11,9 +11,9 @@ use rustix::fs::{Advice, AtFlags, CWD, FallocateFlags, OFlags, SeekFrom, StatxFl
 use rustix::io::Errno;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::Directory;
+use super::system::{Directory, raw};
 
-/// A file with no name, which not even SIGKILL can leave behind.
+/// Creates a file that has no name, so that not even SIGKILL can leave it behind.
 pub(crate) fn create_unnamed(directory: &Directory, path: &Path, mode: u32) -> Option<File> {
     static CAN_LINK: LazyLock<bool> = LazyLock::new(|| Path::new("/proc/self/fd").is_dir());
     if !*CAN_LINK {
@@ -30,8 +30,8 @@ pub(crate) fn link_unnamed(file: &File, directory: &Directory, path: &Path) -> i
         Err(Errno::NOENT | Errno::PERM | Errno::INVAL) => {}
         linked => return Ok(linked?),
     }
-    let own = format!("/proc/self/fd/{}", file.as_raw_fd());
-    Ok(rustix::fs::linkat(CWD, own, directory, path, AtFlags::SYMLINK_FOLLOW)?)
+    let proc_path = format!("/proc/self/fd/{}", file.as_raw_fd());
+    Ok(rustix::fs::linkat(CWD, proc_path, directory, path, AtFlags::SYMLINK_FOLLOW)?)
 }
 
 /// Raises the soft limit on open files towards `wanted`. Most systems keep it at 1024 only for the
@@ -44,7 +44,8 @@ pub(crate) fn raise_descriptor_limit(wanted: usize) {
     }
 }
 
-/// Grows the table of descriptors now. Once there are threads, each doubling takes some 10 ms.
+/// Grows the kernel's descriptor table in advance, because each doubling takes about 10 ms once the
+/// process has several threads.
 pub(crate) fn make_room_for_descriptors(count: usize) {
     let _ = rustix::io::fcntl_dupfd_cloexec(rustix::stdio::stderr(), count as i32);
 }
@@ -57,7 +58,8 @@ pub(super) fn is_on(file_systems: &[u32], file: &File) -> bool {
     rustix::fs::fstatfs(file).is_ok_and(|found| file_systems.contains(&(found.f_type as u32)))
 }
 
-/// Whether a file at `path` is known to keep its number for as long as it exists.
+/// Whether the file system at `path` is known to keep a file's inode number for as long as the file
+/// exists.
 pub(crate) fn keeps_inode_numbers(path: &Path) -> bool {
     rustix::fs::statfs(path).is_ok_and(|found| [EXT4, XFS, BTRFS].contains(&(found.f_type as u32)))
 }
@@ -68,12 +70,13 @@ pub(crate) fn is_in_memory(path: &Path) -> bool {
     rustix::fs::statfs(path).is_ok_and(|found| [TMPFS, RAMFS].contains(&(found.f_type as u32)))
 }
 
-/// On other file systems reserving can do harm: btrfs stops compressing, and FUSE may write zeros.
+/// Whether preallocating helps. On other file systems it can do harm: btrfs stops compressing, and
+/// FUSE may write zeros.
 pub(crate) fn gains_by_reserving(file: &File) -> bool {
     is_on(&[EXT4, XFS], file)
 }
 
-/// Allocating ahead makes writing cheaper. The file's length does not change.
+/// Preallocates `bytes`, which makes writing them cheaper. The file's length does not change.
 pub(crate) fn reserve(file: &File, bytes: Range<u64>) -> io::Result<()> {
     let len = bytes.end - bytes.start;
     Ok(rustix::fs::fallocate(file, FallocateFlags::KEEP_SIZE, bytes.start, len)?)
@@ -83,12 +86,13 @@ pub(crate) fn reserve(file: &File, bytes: Range<u64>) -> io::Result<()> {
 pub(crate) fn next_data(file: &File, offset: u64) -> io::Result<Option<Range<u64>>> {
     match seek(file, SeekFrom::Data(offset)) {
         Err(Errno::NXIO) => Ok(None),
-        start => Ok(Some(start?..seek(file, SeekFrom::Hole(start?))?)),
+        Err(error) => Err(error.into()),
+        Ok(start) => Ok(Some(start..seek(file, SeekFrom::Hole(start))?)),
     }
 }
 
-/// Makes the next `stat` of `path` ask a network or FUSE server, whose answers are cached.
-/// The call fails only if the server no longer has the file, which the cache is slower to forget.
+/// Refreshes the cached `stat` of `path` from a network or FUSE server. The call fails only if the
+/// server no longer has the file, because the cache can go on showing a deleted file.
 pub(crate) fn refresh_stat(path: &Path) -> io::Result<()> {
     let flags = AtFlags::STATX_FORCE_SYNC | AtFlags::SYMLINK_NOFOLLOW;
     let (directory, path) = Directory::default().reach(path)?;
@@ -98,7 +102,8 @@ pub(crate) fn refresh_stat(path: &Path) -> io::Result<()> {
     }
 }
 
-/// Threads read a file slightly out of order, and the kernel would then read too little ahead.
+/// Our threads read a file slightly out of order. Without this hint, the kernel would read too
+/// little ahead.
 pub(crate) fn expect_reads_in_order(file: &File) {
     let _ = rustix::fs::fadvise(file, 0, None, Advice::Sequential);
 }
@@ -108,24 +113,18 @@ pub(crate) fn drop_from_cache(file: &File) {
     let _ = rustix::fs::fadvise(file, 0, None, Advice::DontNeed);
 }
 
-/// Starts writing to the disk, so that the final sync, which reports any error, waits less.
+/// Starts writing `bytes` to the disk, so that the final sync waits less. The final sync reports
+/// any error.
 pub(crate) fn start_writeback(file: &File, bytes: Range<u64>) {
-    super::system::raw::sync_file_range(file, bytes.start, bytes.end - bytes.start);
+    raw::sync_file_range(file, bytes.start, bytes.end - bytes.start);
 }
 
-/// Enlarging may fail, since a pipe counts against the user's quota. The pipe then stays small.
-pub(crate) fn enlarge_pipe(pipe: &File) {
-    const LEN: usize = 1 << 20;
-    if rustix::pipe::fcntl_getpipe_size(pipe).is_ok_and(|len| len < LEN) {
-        let _ = rustix::pipe::fcntl_setpipe_size(pipe, LEN);
-    }
-}
-
-/// Whether some program has `file` open for writing, which the system shows by refusing a read lease.
-/// The answer is no wherever that cannot be told, as for another user's file.
+/// Whether some program has `file` open for writing, in which case Linux refuses a read lease.
+/// Returns false where a lease cannot tell, as for another user's file.
 pub(crate) fn is_open_for_writing(file: &File) -> bool {
     // NFS and SMB refuse a lease in the same way whenever the server has not delegated the file.
-    const NETWORK: [u32; 3] = [0x6969, 0xff53_4d42, 0xfe53_4d42];
-    let lease = super::system::raw::try_read_lease(file);
-    lease.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock) && !is_on(&NETWORK, file)
+    const NETWORK_FILE_SYSTEMS: [u32; 3] = [0x6969, 0xff53_4d42, 0xfe53_4d42];
+    let lease = raw::try_read_lease(file);
+    lease.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
+        && !is_on(&NETWORK_FILE_SYSTEMS, file)
 }

@@ -1,11 +1,12 @@
-//! Doing without what `linux.rs` offers: outputs get a temporary name, and no hints are given.
+//! Fallbacks for the features in `linux.rs`. Outputs get a temporary name, and the kernel is given
+//! no hints.
 
 use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::path::Path;
 
-use super::Directory;
+use super::system::Directory;
 
 pub(crate) fn create_unnamed(_directory: &Directory, _path: &Path, _mode: u32) -> Option<File> {
     None
@@ -23,8 +24,9 @@ pub(crate) fn reserve(_file: &File, _bytes: Range<u64>) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-/// Holes are not asked for, because a wrong answer would lose data. APFS has reported holes where
-/// there was data, and from inside a run of data macOS skips to the next run.
+/// A wrong answer about holes would lose data, so the system is not asked. APFS has reported holes
+/// where there was data, and when macOS is asked from inside a run of data, it skips to the next
+/// run.
 pub(crate) fn next_data(_file: &File, _offset: u64) -> io::Result<Option<Range<u64>>> {
     Err(io::ErrorKind::Unsupported.into())
 }
@@ -38,8 +40,6 @@ pub(crate) fn expect_reads_in_order(_file: &File) {}
 pub(crate) fn drop_from_cache(_file: &File) {}
 
 pub(crate) fn start_writeback(_file: &File, _bytes: Range<u64>) {}
-
-pub(crate) fn enlarge_pipe(_pipe: &File) {}
 
 pub(crate) fn raise_descriptor_limit(_wanted: usize) {}
 

@@ -9,7 +9,8 @@ impl TypedText {
     pub(super) fn extend(&mut self, bytes: &[u8]) {
         let needed = self.0.len() + bytes.len();
         if needed > self.0.capacity() {
-            // A vector that grows by itself leaves a copy behind.
+            // When a vector reallocates, it does not wipe its old buffer. So the text is moved by
+            // hand.
             let mut larger = Zeroizing::new(Vec::with_capacity(2 * needed + 256));
             larger.extend_from_slice(&self.0);
             self.0 = larger;
@@ -18,7 +19,7 @@ impl TypedText {
     }
 
     /// Whether `marker` ends among the last `new_len` bytes.
-    pub(super) fn has_gained(&self, marker: &[u8], new_len: usize) -> bool {
+    pub(super) fn has_new_marker(&self, marker: &[u8], new_len: usize) -> bool {
         let start = self.0.len().saturating_sub(new_len + marker.len());
         memchr::memmem::find(&self.0[start..], marker).is_some()
     }

@@ -1,7 +1,7 @@
-//! What must be put right if a signal ends the program.
+//! Guarding the list of cleanup steps that run if a signal ends the program.
 //!
-//! A signal handler may neither wait for a thread nor allocate. So it only tries to lock the list.
-//! If some thread holds the list, that thread ends the program as it lets go.
+//! A signal handler may neither wait for a thread nor allocate, so a handler only tries to lock the
+//! list. If a thread holds the lock, that thread ends the program when it releases the lock.
 
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::SeqCst;
@@ -9,10 +9,10 @@ use std::sync::atomic::{AtomicI32, fence};
 
 use try_lock::{Locked, TryLock};
 
-use super::system::{RawPath, SavedTerminal, Spawned, undo_and_die};
+use super::system::undo_list::{UndoList, undo_and_die};
 use crate::mutex::lock;
 
-/// This lock is one atomic flag. The standard one allocates on macOS.
+/// The standard mutex allocates on macOS, so the list is guarded by a single atomic flag.
 static LIST: TryLock<UndoList> = TryLock::new(UndoList {
     temporary_files: Vec::new(),
     terminal: None,
@@ -20,20 +20,12 @@ static LIST: TryLock<UndoList> = TryLock::new(UndoList {
     clear_line: false,
 });
 /// Threads queue here, so that only a handler ever competes with them for the list.
-static THREADS: Mutex<()> = Mutex::new(());
+static THREAD_QUEUE: Mutex<()> = Mutex::new(());
 static PENDING_SIGNAL: AtomicI32 = AtomicI32::new(0);
 
-pub(crate) struct UndoList {
-    pub temporary_files: Vec<RawPath>,
-    pub(super) terminal: Option<SavedTerminal>,
-    pub child: Option<Spawned>,
-    /// Whether a progress bar is showing.
-    pub clear_line: bool,
-}
-
-/// Changes what is to be undone. No signal takes effect during `change`.
+/// Lets `change` edit the undo list. No signal takes effect until `change` returns.
 pub(crate) fn with_undo_list<T>(change: impl FnOnce(&mut UndoList) -> T) -> T {
-    let _turn = lock(&THREADS);
+    let _queue_guard = lock(&THREAD_QUEUE);
     let result = change(&mut lock_list());
     fence(SeqCst);
     match PENDING_SIGNAL.load(SeqCst) {
@@ -42,7 +34,7 @@ pub(crate) fn with_undo_list<T>(change: impl FnOnce(&mut UndoList) -> T) -> T {
     }
 }
 
-/// A handler keeps the list only for a moment, or else until it has ended the program.
+/// Spinning is safe, because a handler either releases the list at once or ends the program.
 fn lock_list() -> Locked<'static, UndoList> {
     loop {
         match LIST.try_lock_explicit(SeqCst, SeqCst) {
@@ -52,22 +44,20 @@ fn lock_list() -> Locked<'static, UndoList> {
     }
 }
 
-/// Undoes everything, and ends the program as `signal` would have. Not for handlers.
+/// Undoes everything, and ends the program as `signal` would have. This function takes locks, so a
+/// signal handler must not call it.
 pub(super) fn end(signal: i32) -> ! {
     with_undo_list(|list| undo_and_die(list, signal))
 }
 
-/// Ends the program from a signal handler. Returns only if the job was left to some thread.
+/// Ends the program from a signal handler. Returns only if another thread will do so instead.
 #[cfg(unix)]
-pub(super) extern "C" fn handle(signal: i32) {
-    if super::held::takes(signal) {
-        return;
-    }
+pub(super) fn end_from_handler(signal: i32) {
     PENDING_SIGNAL.store(signal, SeqCst);
     fence(SeqCst);
     if let Some(list) = LIST.try_lock_explicit(SeqCst, SeqCst) {
         match &list.child {
-            Some(child) => child.wake_its_killer(),
+            Some(child) => child.wake_killer_thread(),
             None => undo_and_die(&list, signal),
         }
     }

@@ -1,5 +1,5 @@
-//! The directory that an archive is unpacked into. Every step down from it is taken from an open
-//! directory, and through no link, so nothing outside can be reached.
+//! The directory that an archive is unpacked into. Each subdirectory is opened relative to its open
+//! parent, and no symlink is followed, so nothing outside the destination can be reached.
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
@@ -7,7 +7,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::details::FileAttributes;
-use super::spellings::{Key, Spellings};
+use super::spellings::{PathKey, Spellings};
 use crate::archive::components;
 use crate::disk::{DirEntry, is_abandoned};
 use crate::failure::{DiskError, Failure, RestoreError, Result};
@@ -16,23 +16,24 @@ use crate::folder::walk::DirStack;
 use crate::name::Name;
 use crate::os::{self, Directory};
 
-/// The mode of a directory from when it is made until it gets its own. It keeps others out, and its
-/// sticky bit, which then means nothing, tells a later run that an interrupted one has made it.
+/// The mode of a directory from its creation until it gets its final mode. This mode keeps other
+/// users out. The sticky bit has no effect on a private directory, so it serves as a mark: a later
+/// run can tell that an interrupted run created the directory.
 pub(super) const UNFINISHED: u32 = 0o1700;
 
 /// Where an entry goes.
 pub(super) struct RestorePath {
     pub dir_entry: DirEntry,
-    pub key: Key,
-    /// The same for every spelling of its path.
-    pub folded: Key,
+    pub key: PathKey,
+    /// The key of the case-folded path, which is the same for every spelling.
+    pub folded: PathKey,
 }
 
-/// What was found in a directory that was there already.
+/// Something to report about a directory that already existed.
 pub(super) enum Finding {
     /// A temporary file of a run that was killed.
     Leftover(DirEntry),
-    /// The file system takes this directory for another of the archive.
+    /// The file system treats this directory and another one in the archive as the same.
     Merged(PathBuf),
 }
 
@@ -40,27 +41,28 @@ pub(super) enum Finding {
 struct Folder {
     parent: usize,
     name: Box<OsStr>,
-    key: Key,
-    folded: Key,
-    /// Whether this run, or an interrupted one, has made it. Any other gets at most its time.
+    key: PathKey,
+    folded: PathKey,
+    /// Whether this run or an interrupted one created the directory. For any other directory, at
+    /// most the modification time is set.
     is_ours: bool,
-    details: Option<FileAttributes>,
+    attributes: Option<FileAttributes>,
 }
 
 pub(super) struct Destination {
     path: PathBuf,
-    /// The first is the top. Each comes after its parent.
+    /// The destination itself comes first, and every folder comes after its parent.
     folders: Vec<Folder>,
-    numbers: HashMap<Key, usize>,
+    indexes: HashMap<PathKey, usize>,
     dir_stack: DirStack,
-    /// The number of each folder on the trail, from the top down.
-    numbers_on_trail: Vec<usize>,
+    /// The index in `folders` of each directory on `dir_stack`, from the top down.
+    indexes_on_stack: Vec<usize>,
     pub spellings: Spellings,
-    /// For the caller to take.
+    /// The findings that the caller has not collected yet.
     pub findings: Vec<Finding>,
 }
 
-/// The names of an entry's path. A leading `/` counts for nothing.
+/// Splits an entry's path into file names, and fails if one is unsafe. A leading `/` is ignored.
 pub(super) fn safe_names(path: &[u8]) -> Result<Vec<&OsStr>> {
     components(path)
         .map(os::file_name)
@@ -68,7 +70,8 @@ pub(super) fn safe_names(path: &[u8]) -> Result<Vec<&OsStr>> {
         .ok_or(Failure::Restore(RestoreError::UnsafeName))
 }
 
-/// The owner's bits do not count, because a parent's default ACL can take some away.
+/// Whether `directory` has the mode [`UNFINISHED`]. A parent's default ACL can clear some of the
+/// owner's bits, so those bits are not compared.
 fn is_unfinished(directory: &Directory) -> bool {
     directory.stat().is_ok_and(|stat| stat.mode & 0o1077 == UNFINISHED & 0o1077)
 }
@@ -80,29 +83,34 @@ impl Destination {
         let folder = Folder {
             parent: 0,
             name: OsStr::new("").into(),
-            key: Key::default(),
-            folded: Key::default(),
+            key: PathKey::default(),
+            folded: PathKey::default(),
             is_ours: is_new || is_unfinished(&top),
-            details: None,
+            attributes: None,
         };
         let mut destination = Self {
             path: path.into(),
             folders: vec![folder],
-            numbers: HashMap::new(),
+            indexes: HashMap::new(),
             dir_stack: DirStack::new(top.clone()),
-            numbers_on_trail: vec![0],
+            indexes_on_stack: vec![0],
             spellings: Spellings::default(),
             findings: Vec::new(),
         };
-        destination.look_through(&top, Key::default(), &[])?;
+        destination.scan_existing(&top, PathKey::default(), &[])?;
         Ok(destination)
     }
 
-    /// Makes the directories on the way if `creates`. `None` is the destination itself.
-    pub(super) fn find(&mut self, names: &[&OsStr], creates: bool) -> Result<Option<RestorePath>> {
+    /// Locates the path with the components `names`, and creates missing parents if
+    /// `create_missing` is set. Returns `None` if the path is the destination itself.
+    pub(super) fn find(
+        &mut self,
+        names: &[&OsStr],
+        create_missing: bool,
+    ) -> Result<Option<RestorePath>> {
         let Some((name, above)) = names.split_last() else { return Ok(None) };
-        let (parent, number) = self.enter(above, creates)?;
-        let folder = &self.folders[number];
+        let (parent, index) = self.enter(above, create_missing)?;
+        let folder = &self.folders[index];
         let dir_entry = DirEntry { parent, name: name.into(), path: self.shown(names) };
         Ok(Some(RestorePath {
             dir_entry,
@@ -116,76 +124,82 @@ impl Destination {
     }
 
     pub(super) fn has_entered(&self, names: &[&OsStr]) -> bool {
-        self.numbers.contains_key(&names.iter().fold(Key::default(), |key, name| key.join(name)))
+        self.indexes.contains_key(&PathKey::of(names))
     }
 
-    /// Returns the directory with its number.
-    pub(super) fn enter(&mut self, names: &[&OsStr], creates: bool) -> Result<(Directory, usize)> {
+    /// Opens the directory at `names`, and returns it with its index in `folders`.
+    pub(super) fn enter(
+        &mut self,
+        names: &[&OsStr],
+        create_missing: bool,
+    ) -> Result<(Directory, usize)> {
         self.dir_stack.retreat_towards(names);
-        self.numbers_on_trail.truncate(self.dir_stack.depth() + 1);
+        self.indexes_on_stack.truncate(self.dir_stack.depth() + 1);
         let mut directory = self.dir_stack.here().map_err(DiskError::Open)?;
         for depth in self.dir_stack.depth() + 1..=names.len() {
             let names = &names[..depth];
-            directory =
-                self.step(&directory, names, creates).map_err(|error| match error.kind() {
-                    io::ErrorKind::NotADirectory => {
-                        Failure::Restore(RestoreError::NoWayThrough(Name::of(&self.shown(names))))
-                    }
-                    _ => Failure::Disk(DiskError::Create(error)),
-                })?;
+            let entered = self.enter_child(&directory, names, create_missing);
+            directory = entered.map_err(|error| match error.kind() {
+                io::ErrorKind::NotADirectory => {
+                    Failure::Restore(RestoreError::NoWayThrough(Name::of(&self.shown(names))))
+                }
+                _ => Failure::Disk(DiskError::Create(error)),
+            })?;
         }
-        Ok((directory, self.numbers_on_trail[names.len()]))
+        Ok((directory, self.indexes_on_stack[names.len()]))
     }
 
-    /// Goes from `parent`, at the trail's end, into the last of `names`.
-    fn step(
+    /// Enters the last of `names` from `parent`, which is the deepest directory on the stack.
+    fn enter_child(
         &mut self,
         parent: &Directory,
         names: &[&OsStr],
-        creates: bool,
+        create_missing: bool,
     ) -> io::Result<Directory> {
-        let (name, mut is_new) = (names[names.len() - 1], false);
+        let name = names[names.len() - 1];
+        let mut is_new = false;
         let directory = match parent.enter(name.as_ref()) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound && creates => {
+            Err(error) if error.kind() == io::ErrorKind::NotFound && create_missing => {
                 match parent.create_directory(name.as_ref(), UNFINISHED) {
                     // Another run may make the same directory at the same moment.
                     Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-                    created => is_new = created.map(|()| true)?,
+                    Err(error) => return Err(error),
+                    Ok(()) => is_new = true,
                 }
                 parent.enter(name.as_ref())?
             }
             entered => entered?,
         };
-        let above = self.numbers_on_trail[names.len() - 1];
+        let above = self.indexes_on_stack[names.len() - 1];
         let key = self.folders[above].key.join(name);
-        if !self.numbers.contains_key(&key) {
+        if !self.indexes.contains_key(&key) {
             let folded = self.folders[above].folded.join_folded(name);
-            if self.spellings.is_taken_by_twin(folded, !is_new) {
+            if self.spellings.is_taken_by_other_spelling(folded, !is_new) {
                 self.findings.push(Finding::Merged(self.shown(names)));
             } else if !is_new {
-                self.look_through(&directory, folded, names)?;
+                self.scan_existing(&directory, folded, names)?;
             }
             let is_ours = is_new || is_unfinished(&directory);
-            self.numbers.insert(key, self.folders.len());
+            self.indexes.insert(key, self.folders.len());
             self.folders.push(Folder {
                 parent: above,
                 name: name.into(),
                 key,
                 folded,
                 is_ours,
-                details: None,
+                attributes: None,
             });
         }
-        self.numbers_on_trail.push(self.numbers[&key]);
+        self.indexes_on_stack.push(self.indexes[&key]);
         self.dir_stack.push(name, directory.clone());
         Ok(directory)
     }
 
-    /// Takes note of what a directory holds, before this run puts anything in it.
-    fn look_through(
+    /// Records the names that a directory holds before this run adds to it.
+    fn scan_existing(
         &mut self,
         directory: &Directory,
-        folded: Key,
+        folded: PathKey,
         names: &[&OsStr],
     ) -> io::Result<()> {
         for name in directory.names()? {
@@ -202,44 +216,46 @@ impl Destination {
         Ok(())
     }
 
-    pub(super) fn is_ours(&self, number: usize) -> bool {
-        self.folders[number].is_ours
+    pub(super) fn is_ours(&self, index: usize) -> bool {
+        self.folders[index].is_ours
     }
 
-    /// Takes a directory that an earlier run has finished for one that this run has made.
-    pub(super) fn adopt(&mut self, number: usize) {
-        self.folders[number].is_ours = true;
+    /// Treats a directory that an earlier run finished as if this run had created it.
+    pub(super) fn adopt(&mut self, index: usize) {
+        self.folders[index].is_ours = true;
     }
 
-    /// Notes what a directory is to get at the end.
-    pub(super) fn plan(&mut self, number: usize, details: FileAttributes) {
-        self.folders[number].details = Some(details);
+    /// Records the attributes that a directory gets at the end of the run.
+    pub(super) fn plan(&mut self, index: usize, attributes: FileAttributes) {
+        self.folders[index].attributes = Some(attributes);
     }
 
-    /// Gives the directories their details, the deepest first, and tells `done` of each. Unless the
-    /// run `is_complete`, one whose entry may still have been to come stays unfinished.
+    /// Gives the directories their attributes, children before parents, and calls `on_finished` for
+    /// each. If the run is not complete, a directory without an entry stays unfinished, because its
+    /// entry may be in the unread part of the archive.
     pub(super) fn finish(
         mut self,
         is_complete: bool,
-        mut done: impl FnMut(&Path, Result<Vec<MetadataLoss>>),
+        mut on_finished: impl FnMut(&Path, Result<Vec<MetadataLoss>>),
     ) {
         let names: Vec<Box<OsStr>> =
             self.folders.iter().map(|folder| folder.name.clone()).collect();
-        for number in (0..self.folders.len()).rev() {
-            let Folder { is_ours, details, .. } = self.folders[number];
-            if details.is_none() && !(is_ours && is_complete) {
+        for index in (0..self.folders.len()).rev() {
+            let Folder { is_ours, attributes, .. } = self.folders[index];
+            if attributes.is_none() && !(is_ours && is_complete) {
                 continue;
             }
-            let (mut line, mut above) = (Vec::new(), number);
+            let mut path_names = Vec::new();
+            let mut above = index;
             while above > 0 {
-                line.push(&*names[above]);
+                path_names.push(&*names[above]);
                 above = self.folders[above].parent;
             }
-            line.reverse();
-            let finished = self.enter(&line, false).and_then(|(directory, _)| {
-                Ok(finish_directory(&directory, is_ours, details).map_err(DiskError::Open)?)
+            path_names.reverse();
+            let finished = self.enter(&path_names, false).and_then(|(directory, _)| {
+                Ok(finish_directory(&directory, is_ours, attributes).map_err(DiskError::Open)?)
             });
-            done(&self.shown(&line).join("."), finished);
+            on_finished(&self.shown(&path_names).join("."), finished);
         }
     }
 }
@@ -247,13 +263,16 @@ impl Destination {
 fn finish_directory(
     directory: &Directory,
     is_ours: bool,
-    details: Option<FileAttributes>,
+    attributes: Option<FileAttributes>,
 ) -> io::Result<Vec<MetadataLoss>> {
-    let (file, mut losses) = (directory.file()?, Vec::new());
-    match details {
-        Some(details) if is_ours => details.finish(&file, None, &mut |loss| losses.push(loss)),
-        // It may be someone else's, whose time we may not set.
-        Some(details) => _ = details.set_time(&file),
+    let file = directory.file()?;
+    let mut losses = Vec::new();
+    match attributes {
+        Some(attributes) if is_ours => {
+            attributes.finish(&file, None, &mut |loss| losses.push(loss))
+        }
+        // The directory may belong to another user, so a failure to set its time is ignored.
+        Some(attributes) => _ = attributes.set_time(&file),
         None if is_unfinished(directory) => {
             let unmarked = os::set_mode(&file, directory.stat()?.mode & !0o1000);
             losses.extend(unmarked.err().map(MetadataLoss::Mode));

@@ -1,7 +1,7 @@
-//! Giving what has been restored its attributes, owner, time and mode.
+//! Giving restored files their extended attributes, owner, time and mode.
 //!
-//! Contents matter more than these, so what cannot be set is only reported. The mode then gives
-//! nobody more than they had.
+//! Contents matter more than metadata, so metadata that cannot be set is only reported. The file's
+//! mode is then narrowed so that nobody gains access.
 
 use std::fs::File;
 use std::io;
@@ -12,7 +12,8 @@ use crate::os::{self, Accounts, Acl, AclKind, AttributeKind, Time};
 
 pub(super) type OnLoss<'a> = &'a mut dyn FnMut(MetadataLoss);
 
-/// What is set last, since it could keep us out, or be changed by our own work.
+/// The metadata that is set last. The owner and mode could lock us out, and our own writes would
+/// change the time.
 #[derive(Clone, Copy)]
 pub(super) struct FileAttributes {
     pub mode: u32,
@@ -21,8 +22,8 @@ pub(super) struct FileAttributes {
 }
 
 impl FileAttributes {
-    /// Owners are restored if there are `accounts`. As in tar, a name that is known here counts for
-    /// more than its number.
+    /// Owners are restored only if `accounts` is given. As in tar, a user or group name that exists
+    /// on this machine takes precedence over the stored number.
     pub(super) fn of(entry: &Entry, accounts: Option<&Accounts>) -> Self {
         let owner = accounts.map(|accounts| {
             let uid = accounts.user_named(&entry.owner.user).unwrap_or(entry.owner.uid);
@@ -31,13 +32,13 @@ impl FileAttributes {
         Self { mode: entry.mode, modified: entry.modified, owner }
     }
 
-    /// Sets the attributes and access lists of `entry`, and returns what is left to be set. The file
-    /// stays private until then.
+    /// Sets the extended attributes and ACLs of `entry`, and returns the metadata that remains to
+    /// be set. The file stays private until [`Self::finish`] is called.
     pub(super) fn start(
         file: &File,
         entry: &Entry,
         accounts: Option<&Accounts>,
-        lost: OnLoss<'_>,
+        on_loss: OnLoss<'_>,
     ) -> Self {
         for (name, value) in &entry.attributes {
             let is_acl = |kind: &AclKind| {
@@ -45,52 +46,55 @@ impl FileAttributes {
             };
             if os::attribute_kind(name) == AttributeKind::User {
                 if let Err(error) = os::set_attribute(file, name, value) {
-                    lost(MetadataLoss::Attribute(name.clone(), error));
+                    on_loss(MetadataLoss::Attribute(name.clone(), error));
                 }
             } else if name != os::CAPABILITIES.as_bytes() && !AclKind::ALL.iter().any(is_acl) {
-                lost(MetadataLoss::SystemAttribute(name.clone()));
+                on_loss(MetadataLoss::SystemAttribute(name.clone()));
             }
         }
-        let mut details = Self::of(entry, accounts);
-        let has_acl = set_acl(file, entry, AclKind::Access, accounts, lost);
+        let mut attributes = Self::of(entry, accounts);
+        let has_acl = set_acl(file, entry, AclKind::Access, accounts, on_loss);
         if let Some((acl, _)) = stored_acl(entry, AclKind::Access, None) {
-            details.mode =
+            attributes.mode =
                 if has_acl { acl.mode_with(entry.mode) } else { acl.mode_without(entry.mode) };
         }
         if entry.kind == EntryKind::Directory {
-            set_acl(file, entry, AclKind::Default, accounts, lost);
+            set_acl(file, entry, AclKind::Default, accounts, on_loss);
         }
-        details
+        attributes
     }
 
-    /// The mode comes last, because that of a directory shows whether it is finished.
-    pub(super) fn finish(self, file: &File, capabilities: Option<&[u8]>, lost: OnLoss<'_>) {
+    /// Sets the owner, capabilities, time and mode. A directory's mode shows whether the directory
+    /// is finished, so the mode is set last.
+    pub(super) fn finish(self, file: &File, capabilities: Option<&[u8]>, on_loss: OnLoss<'_>) {
         let mut mode = self.mode;
-        let owned = self.owner.map(|(uid, gid)| os::set_owner(file, uid, gid));
-        let has_owner = matches!(owned, Some(Ok(())));
-        if let Some(Err(error)) = owned {
-            // The group that it has instead gets no more than its members had as outsiders.
+        let owner_result = self.owner.map(|(uid, gid)| os::set_owner(file, uid, gid));
+        let has_owner = matches!(owner_result, Some(Ok(())));
+        if let Some(Err(error)) = owner_result {
+            // The file keeps the wrong group. Members of that group counted as "others" in the
+            // archive, so they get no more than others do.
             mode &= !0o070 | (mode & 0o007) << 3;
-            lost(MetadataLoss::Owner(error));
+            on_loss(MetadataLoss::Owner(error));
         }
         if !has_owner {
+            // The setuid and setgid bits are safe only with the original owner and group.
             mode &= 0o1777;
         }
         // A change of owner would clear capabilities, so they come after it.
         match capabilities {
             Some(value) if has_owner => {
                 if let Err(error) = os::set_attribute(file, os::CAPABILITIES.as_bytes(), value) {
-                    lost(MetadataLoss::Attribute(os::CAPABILITIES.into(), error));
+                    on_loss(MetadataLoss::Attribute(os::CAPABILITIES.into(), error));
                 }
             }
-            Some(_) if self.owner.is_none() => lost(MetadataLoss::Rights),
+            Some(_) if self.owner.is_none() => on_loss(MetadataLoss::Rights),
             _ => {}
         }
         if let Err(error) = self.set_time(file) {
-            lost(MetadataLoss::Time(error));
+            on_loss(MetadataLoss::Time(error));
         }
         if let Err(error) = os::set_mode(file, mode) {
-            lost(MetadataLoss::Mode(error));
+            on_loss(MetadataLoss::Mode(error));
         }
     }
 
@@ -118,10 +122,11 @@ pub(super) fn attribute<'a>(entry: &'a Entry, name: &[u8]) -> Option<&'a [u8]> {
     entry.attributes.iter().rfind(|(known, _)| known == name).map(|(_, value)| &value[..])
 }
 
-/// The entry's list, unless it has none that says more than its mode, and whether all of it is
-/// understood. GNU tar's `--acls` stores it as text, and its `--xattrs` as Linux does.
+/// Returns the entry's ACL, and whether all of it was understood. Returns `None` if there is no
+/// ACL, or if the mode expresses all of an access ACL. GNU tar's `--acls` stores an ACL as text,
+/// and its `--xattrs` stores Linux's binary form.
 fn stored_acl(entry: &Entry, kind: AclKind, accounts: Option<&Accounts>) -> Option<(Acl, bool)> {
-    let (acl, is_whole) =
+    let (acl, is_complete) =
         match attribute(entry, acl_text::key(kind)).filter(|text| !text.is_empty()) {
             Some(text) => acl_text::parse(text, accounts),
             None => match Acl::from_attribute(attribute(entry, kind.attribute().as_bytes())?) {
@@ -129,38 +134,35 @@ fn stored_acl(entry: &Entry, kind: AclKind, accounts: Option<&Accounts>) -> Opti
                 None => (Acl(Vec::new()), false),
             },
         };
-    (kind == AclKind::Default || acl.is_extended() || !is_whole).then_some((acl, is_whole))
+    (kind == AclKind::Default || acl.is_extended() || !is_complete).then_some((acl, is_complete))
 }
 
-/// Returns whether the file now has a list of this kind from the entry.
+/// Sets the entry's ACL of this kind on `file`, and returns whether one was set.
 fn set_acl(
     file: &File,
     entry: &Entry,
     kind: AclKind,
     accounts: Option<&Accounts>,
-    lost: OnLoss<'_>,
+    on_loss: OnLoss<'_>,
 ) -> bool {
-    let set = match (stored_acl(entry, kind, accounts), accounts) {
-        (None, _) => None,
-        (Some(_), None) => {
-            lost(MetadataLoss::Rights);
-            None
-        }
-        (Some((_, false)), _) => {
-            Some(Err(io::Error::other("it names someone who is unknown here, or is malformed")))
-        }
-        (Some((acl, true)), _) if kind == AclKind::Access => {
-            Some(acl.kept_private().set(file, kind))
-        }
-        (Some((acl, true)), _) => Some(acl.set(file, kind)),
-    };
-    match set {
-        Some(Ok(())) => return true,
-        Some(Err(error)) => lost(MetadataLoss::Acl(error)),
+    match stored_acl(entry, kind, accounts) {
         None => {}
+        Some(_) if accounts.is_none() => on_loss(MetadataLoss::Rights),
+        Some((_, false)) => {
+            let error = io::Error::other("it names someone who is unknown here, or is malformed");
+            on_loss(MetadataLoss::Acl(error));
+        }
+        Some((acl, true)) => {
+            let acl = if kind == AclKind::Access { acl.with_private_mode() } else { acl };
+            match acl.set(file, kind) {
+                Ok(()) => return true,
+                Err(error) => on_loss(MetadataLoss::Acl(error)),
+            }
+        }
     }
     if accounts.is_some() {
-        // It may have inherited one from a directory that was restored before it. Mostly it has none.
+        // The file may have inherited an ACL from a directory that was restored earlier. Most files
+        // have none, so an error is ignored.
         let _ = os::remove_attribute(file, kind.attribute());
     }
     false

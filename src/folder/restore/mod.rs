@@ -1,4 +1,4 @@
-//! Making a tree from an archive.
+//! Restoring a directory tree from an archive.
 
 mod destination;
 mod details;

@@ -1,4 +1,4 @@
-//! What a restore may replace.
+//! The options of a restore, and the rules for which existing files it may replace.
 
 use std::path::{Path, PathBuf};
 
@@ -9,7 +9,7 @@ use crate::failure::{About, DiskError, PlanError, RestoreError, Result};
 use crate::name::Name;
 use crate::os::{self, Kind, Stat};
 
-/// What becomes of a file that is where an entry goes.
+/// The action to take when a file already exists at an entry's path.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum OnExisting {
     Refuse,
@@ -22,14 +22,14 @@ pub(crate) struct RestoreOptions {
     pub directory: PathBuf,
     pub on_existing: OnExisting,
     pub same_owner: bool,
-    /// The permission bits that nothing gets, whatever the archive says.
+    /// The permission bits that are cleared from every mode, whatever the archive says.
     pub withheld_bits: u32,
     pub durability: Durability,
     pub files_in_use: FileSet,
 }
 
 impl RestoreOptions {
-    /// What `--dry-run` says that an entry would be written to, if anything.
+    /// The path that `--dry-run` reports for `entry`, or `None` if the entry would not be written.
     pub(crate) fn planned_path(&self, entry: &Entry) -> Result<Option<PathBuf>> {
         let names = safe_names(&entry.path).about(&Name::stored(&entry.path))?;
         let path: PathBuf = [self.directory.as_os_str()].iter().chain(&names).collect();
@@ -44,11 +44,12 @@ impl RestoreOptions {
         Ok(should_overwrite.then_some(path))
     }
 
-    /// Whether `old`, which this run has not made, is replaced by `entry` or else kept.
+    /// Whether `entry` replaces `old`, which existed before this run. If not, `old` is kept.
     pub(super) fn should_overwrite(&self, path: &Path, old: &Stat, entry: &Entry) -> Result<bool> {
         let is_directory = entry.kind == EntryKind::Directory;
         match (old.kind, self.on_existing) {
-            // Someone has put this folder on another disk, and would not want the link to go.
+            // A symlink to a directory usually means that someone has moved the folder to another
+            // disk, and would not want the link replaced.
             (Kind::Symlink, _) if is_directory && os::is_directory(path) => {
                 Err(RestoreError::LinkedFolder.into())
             }
@@ -69,7 +70,7 @@ impl RestoreOptions {
         }
     }
 
-    /// Whether this may be a run again over what an earlier one has restored.
+    /// Whether this run may be restoring over the results of an earlier run.
     pub(super) fn is_rerun(&self) -> bool {
         self.on_existing != OnExisting::Refuse
     }

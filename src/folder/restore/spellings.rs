@@ -1,25 +1,32 @@
-//! Telling whether the file system takes two names of an archive for the same.
+//! Detecting whether the file system treats two different names in an archive as the same name.
 //!
-//! No call says so, and FUSE gives each spelling its own inode number. So the names that a directory
-//! held are counted, by their folded form. Each new spelling that finds something in its place uses
-//! up one of those. If none is left, what it has found is an earlier entry of the archive.
+//! No system call answers this, and FUSE gives each spelling its own inode number. So the names
+//! that a directory held before the run are counted by their case-folded form. Each new spelling
+//! that finds an existing file uses up one of those names. If none is left, the existing file must
+//! be an earlier entry of the archive.
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
 
 use crate::disk::fold;
 
-/// Stands for a path. It takes the same memory however long that is.
+/// A hash that identifies a path, and takes the same memory however long the path is.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub(super) struct Key([u8; 16]);
+pub(super) struct PathKey([u8; 16]);
 
-impl Key {
+impl PathKey {
+    /// The key of the path with these components.
+    pub(super) fn of(names: &[&OsStr]) -> Self {
+        names.iter().fold(Self::default(), |key, name| key.join(name))
+    }
+
     pub(super) fn join(self, name: &OsStr) -> Self {
         let hash = blake3::hash(&[&self.0, name.as_encoded_bytes()].concat());
         Self(*hash.as_bytes().first_chunk().expect("a hash is longer"))
     }
 
-    /// The same for all spellings of `name`. FAT also drops dots and spaces from a name's end.
+    /// Like [`Self::join`], but gives the same key for every spelling of `name`. FAT ignores
+    /// trailing dots and spaces, so those are dropped too.
     pub(super) fn join_folded(self, name: &OsStr) -> Self {
         self.join(fold(name).trim_end_matches(['.', ' ']).as_ref())
     }
@@ -27,26 +34,29 @@ impl Key {
 
 #[derive(Default)]
 struct Spelling {
-    /// How many names from before this run no entry has met yet.
-    unmet: u32,
+    /// How many names from before this run have not been matched by an entry yet.
+    unmatched: u32,
     is_in_archive: bool,
 }
 
-/// By folded path.
+/// The state of each case-folded path.
 #[derive(Default)]
-pub(super) struct Spellings(HashMap<Key, Spelling>);
+pub(super) struct Spellings(HashMap<PathKey, Spelling>);
 
 impl Spellings {
-    pub(super) fn note_existing(&mut self, folded: Key) {
-        self.0.entry(folded).or_default().unmet += 1;
+    pub(super) fn note_existing(&mut self, folded: PathKey) {
+        self.0.entry(folded).or_default().unmatched += 1;
     }
 
-    /// To be asked once for each exact path. `exists` says whether something is in its place.
-    pub(super) fn is_taken_by_twin(&mut self, folded: Key, exists: bool) -> bool {
+    /// Whether an earlier entry with a different spelling occupies this path. `exists` says whether
+    /// anything is at the path. Call this only once for each exact path.
+    pub(super) fn is_taken_by_other_spelling(&mut self, folded: PathKey, exists: bool) -> bool {
         let spelling = self.0.entry(folded).or_default();
-        let is_taken = exists && spelling.is_in_archive && spelling.unmet == 0;
+        let is_taken = exists && spelling.is_in_archive && spelling.unmatched == 0;
         spelling.is_in_archive = true;
-        spelling.unmet = spelling.unmet.saturating_sub(exists.into());
+        if exists {
+            spelling.unmatched = spelling.unmatched.saturating_sub(1);
+        }
         is_taken
     }
 }

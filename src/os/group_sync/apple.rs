@@ -1,7 +1,8 @@
-//! One wait for the disk for many files.
+//! Syncing many files with a single wait for the disk.
 //!
-//! On macOS, `fsync` only sends a file to the drive. The slow `F_FULLFSYNC` then empties the drive's
-//! cache, and Apple's fcntl(2) promises that this covers all that was sent to the drive before.
+//! On macOS, `fsync` only sends a file to the drive. The slow `F_FULLFSYNC` then empties the
+//! drive's cache, and Apple's fcntl(2) promises that this covers all that was sent to the drive
+//! before.
 
 use std::fs::File;
 use std::io;
@@ -23,9 +24,9 @@ pub(crate) fn send_to_drive(file: &File) -> io::Result<()> {
 }
 
 pub(crate) fn send_directory_to_drive(path: &Path) -> io::Result<()> {
-    match super::open_directory(path) {
+    match super::system::open_directory(path) {
         Ok(directory) if can_sync_whole_file_system(&directory) => send_to_drive(&directory),
-        // Any other directory is synced by itself.
+        // On any other file system, each directory is synced separately.
         Ok(_) => Ok(()),
         // A directory that is gone or write-only cannot be sent.
         Err(error)

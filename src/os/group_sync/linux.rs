@@ -1,4 +1,5 @@
-//! One wait for the disk for many files. On Linux, `syncfs` writes out a whole file system.
+//! Syncing many files with a single wait for the disk. On Linux, `syncfs` writes out a whole file
+//! system.
 
 use std::fs::File;
 use std::io;
@@ -7,8 +8,8 @@ use std::sync::LazyLock;
 
 use super::extras::{BTRFS, EXT4, XFS, is_on};
 
-/// Whether `syncfs` is known to be durable here, and to report errors. It reaches no FUSE server,
-/// and before Linux 5.17 it dropped the errors of a file system's own journal.
+/// Whether `syncfs` is known to be durable and to report errors on this file system. The call never
+/// reaches a FUSE server, and before Linux 5.17 it dropped the errors of a file system's journal.
 pub(crate) fn can_sync_whole_file_system(file: &File) -> bool {
     static REPORTS_ERRORS: LazyLock<bool> = LazyLock::new(|| {
         let release = rustix::system::uname().release().to_string_lossy().into_owned();
@@ -21,11 +22,12 @@ pub(crate) fn can_sync_whole_file_system(file: &File) -> bool {
 /// Reports any write that has failed on this file system since `file` was opened.
 pub(crate) fn sync_whole_file_system(file: &File) -> io::Result<()> {
     rustix::fs::syncfs(file)?;
-    // Without a journal, ext4 writes its last blocks after it has flushed the disk's cache.
+    // Without a journal, ext4 writes its last blocks after it has flushed the disk's cache, so the
+    // cache must be flushed again.
     file.sync_all()
 }
 
-/// `syncfs` finds each file by itself.
+/// `syncfs` covers every file, so nothing needs to be sent beforehand.
 pub(crate) fn send_to_drive(_file: &File) -> io::Result<()> {
     Ok(())
 }

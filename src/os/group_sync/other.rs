@@ -1,4 +1,4 @@
-//! The systems on which each file must be synced by itself.
+//! The fallback for systems on which each file must be synced separately.
 
 use std::fs::File;
 use std::io;

@@ -6,30 +6,38 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 
 use xattr::FileExt;
 
-use crate::os::{AclKind, CAPABILITIES};
+use super::metadata::attribute_names;
+use crate::os::acl::AclKind;
+use crate::os::attributes::CAPABILITIES;
 
 /// The kernel derives these from the contents, which have changed.
-const DERIVED: [&str; 3] = [CAPABILITIES, "security.evm", "security.ima"];
+const CONTENT_DERIVED_ATTRIBUTES: [&str; 3] = [CAPABILITIES, "security.evm", "security.ima"];
 
-/// Nobody may do more with `copy` than with `original`. Returns what could not be kept, in words.
+/// Copies the access rights of `original`, so that nobody may do more with `copy` than with
+/// `original`. Returns a description of each thing that could not be copied.
 pub(crate) fn copy_access(original: &File, copy: &File) -> io::Result<Vec<String>> {
-    let (was, mut lost) = (original.metadata()?, Vec::new());
-    // Only root may give a file away, so each of the two can fail by itself.
-    let _ = fchown(copy, None, Some(was.gid()));
-    let _ = fchown(copy, Some(was.uid()), None);
-    let keeps_group = copy.metadata()?.gid() == was.gid();
+    let old_metadata = original.metadata()?;
+    let mut lost = Vec::new();
+    // Only root may change a file's owner, so the group is set in a separate call that can still
+    // succeed.
+    let _ = fchown(copy, None, Some(old_metadata.gid()));
+    let _ = fchown(copy, Some(old_metadata.uid()), None);
+    let keeps_group = copy.metadata()?.gid() == old_metadata.gid();
 
-    let names = super::attribute_names(original)?;
+    let names = attribute_names(original)?;
     // The new file may have inherited an access list from its directory.
     if let Ok(Some(_)) = copy.get_xattr(AclKind::Access.attribute()) {
         copy.remove_xattr(AclKind::Access.attribute())?;
     }
-    for name in names.iter().filter(|name| !DERIVED.iter().any(|derived| name == derived)) {
+    for name in &names {
+        if CONTENT_DERIVED_ATTRIBUTES.iter().any(|derived| name == derived) {
+            continue;
+        }
         let value = original.get_xattr(name);
         match value.and_then(|value| copy.set_xattr(name, &value.unwrap_or_default())) {
             Ok(()) => {}
-            // The `system.` attributes are the access lists.
-            // Without its list, a mode means something wider.
+            // The `system.` attributes are the ACLs. Without its ACL, the same mode could grant
+            // more access, so this failure is fatal.
             Err(error) if name.as_encoded_bytes().starts_with(b"system.") => return Err(error),
             Err(_) => {
                 lost.push(format!("its attribute {}", name.as_encoded_bytes().escape_ascii()))
@@ -37,13 +45,14 @@ pub(crate) fn copy_access(original: &File, copy: &File) -> io::Result<Vec<String
         }
     }
 
-    let mut mode = was.mode();
+    let mut mode = old_metadata.mode();
     if !keeps_group {
-        // The new group's members get no more than they had as outsiders.
+        // The members of the new group counted as "others" before, so they get no more than others
+        // do.
         mode &= !0o2070 | (mode & 0o007) << 3;
         lost.push("its group".into());
     }
-    // File systems without modes refuse even a change to the same one.
+    // A file system without modes refuses `chmod` even if the mode would stay the same.
     if copy.metadata()?.mode() != mode {
         copy.set_permissions(Permissions::from_mode(mode))?;
     }

@@ -1,4 +1,5 @@
-//! An open directory. Working in one cannot be led elsewhere by a link that appears on its path.
+//! An open directory. Operations go through its descriptor, so a symlink that later appears on the
+//! directory's path cannot redirect them.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -13,8 +14,7 @@ use rustix::fs::{
 };
 use rustix::io::Errno;
 
-use crate::os::Time;
-use crate::os::stat::{FileId, Kind, Node, Stat, system_time};
+use crate::os::stat::{FileId, Kind, Node, Stat, Time, system_time};
 
 /// The longest path that a system call takes.
 const MAX_PATH_LEN: usize = libc::PATH_MAX as usize - 1;
@@ -24,7 +24,8 @@ const MAX_PATH_LEN: usize = libc::PATH_MAX as usize - 1;
 #[derive(Clone, Default)]
 pub(crate) struct Directory(Option<Arc<File>>);
 
-/// One name of an archive's path, unless this system would take it for something else.
+/// Converts one component of an archive's path to a file name. Returns `None` for `..`, and for a
+/// name that contains a zero byte.
 pub(crate) fn file_name(name: &[u8]) -> Option<&OsStr> {
     (name != b".." && !name.contains(&0)).then(|| OsStr::from_bytes(name))
 }
@@ -40,7 +41,8 @@ impl AsFd for Directory {
 }
 
 impl Directory {
-    /// Goes along `path` until the rest of it is short enough for a system call.
+    /// Opens leading directories of `path` until the rest is short enough for a system call.
+    /// Returns the last directory that was opened, and the rest of the path.
     pub(crate) fn reach<'p>(&self, mut path: &'p Path) -> io::Result<(Self, &'p Path)> {
         let mut directory = self.clone();
         while is_too_long(path) {
@@ -49,8 +51,11 @@ impl Directory {
             let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
             let next = fs::openat(&directory, &bytes[..slash], flags, Mode::empty())?;
             directory = Self(Some(Arc::new(next.into())));
-            let name = bytes[slash..].iter().position(|byte| *byte != b'/');
-            path = OsStr::from_bytes(name.map_or(b".", |at| &bytes[slash + at..])).as_ref();
+            let rest = match bytes[slash..].iter().position(|byte| *byte != b'/') {
+                Some(slash_count) => &bytes[slash + slash_count..],
+                None => b".",
+            };
+            path = OsStr::from_bytes(rest).as_ref();
         }
         Ok((directory, path))
     }
@@ -68,7 +73,7 @@ impl Directory {
         self.open_with(path, flags | OFlags::NOFOLLOW | OFlags::NOCTTY, mode)
     }
 
-    /// A link fails as `NotADirectory`.
+    /// Opens the directory at `path`. A symlink there fails with `NotADirectory`.
     pub(crate) fn enter(&self, path: &Path) -> io::Result<Self> {
         match self.open(path, OFlags::RDONLY | OFlags::DIRECTORY, 0) {
             Err(error) if Errno::from_io_error(&error) == Some(Errno::LOOP) => {
@@ -80,7 +85,10 @@ impl Directory {
 
     /// The directory itself, for its attributes, mode and time.
     pub(crate) fn file(&self) -> io::Result<Arc<File>> {
-        self.0.clone().map_or_else(|| File::open(".").map(Arc::new), Ok)
+        match &self.0 {
+            Some(file) => Ok(Arc::clone(file)),
+            None => File::open(".").map(Arc::new),
+        }
     }
 
     pub(crate) fn names(&self) -> io::Result<Vec<OsString>> {
@@ -101,7 +109,7 @@ impl Directory {
 
     pub(super) fn look_with(&self, path: &Path, flags: AtFlags) -> io::Result<Node> {
         let (directory, path) = self.reach(path)?;
-        Ok(describe(fs::statat(directory, path, flags)?))
+        Ok(node_from_stat(fs::statat(directory, path, flags)?))
     }
 
     /// Whether we may list the directory at `path`, and make files in it.
@@ -115,7 +123,7 @@ impl Directory {
     /// Opens a file to read, and does not wait if a FIFO has taken the file's place.
     pub(crate) fn open_file(&self, path: &Path) -> io::Result<(File, Node)> {
         let file = self.open(path, OFlags::RDONLY | OFlags::NONBLOCK, 0)?;
-        let node = describe(fs::fstat(&file)?);
+        let node = node_from_stat(fs::fstat(&file)?);
         Ok((file, node))
     }
 
@@ -140,7 +148,8 @@ impl Directory {
 
     pub(crate) fn set_link_owner(&self, path: &Path, uid: u32, gid: u32) -> io::Result<()> {
         let (directory, path) = self.reach(path)?;
-        let (uid, gid) = (Uid::from_raw_unchecked(uid), Gid::from_raw_unchecked(gid));
+        let uid = Uid::from_raw_unchecked(uid);
+        let gid = Gid::from_raw_unchecked(gid);
         Ok(fs::chownat(directory, path, Some(uid), Some(gid), AtFlags::SYMLINK_NOFOLLOW)?)
     }
 
@@ -151,27 +160,31 @@ impl Directory {
         Ok(fs::utimensat(directory, path, &times, AtFlags::SYMLINK_NOFOLLOW)?)
     }
 
-    /// Sets the mode of something that may be closed to us, and so cannot be opened first.
+    /// Sets the mode by path, for a file or directory that we may lack permission to open.
     pub(crate) fn set_mode_of(&self, path: &Path, mode: u32) -> io::Result<()> {
         let (directory, path) = self.reach(path)?;
         super::raw::set_mode_without_following(directory.as_fd(), path, mode)
     }
 
     pub(crate) fn hard_link(&self, from: &Path, directory: &Self, to: &Path) -> io::Result<()> {
-        let (from, to) = (self.reach(from)?, directory.reach(to)?);
-        Ok(fs::linkat(from.0, from.1, to.0, to.1, AtFlags::empty())?)
+        let (from_directory, from) = self.reach(from)?;
+        let (to_directory, to) = directory.reach(to)?;
+        Ok(fs::linkat(from_directory, from, to_directory, to, AtFlags::empty())?)
     }
 
     pub(crate) fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        let (from, to) = (self.reach(from)?, self.reach(to)?);
-        Ok(fs::renameat(from.0, from.1, to.0, to.1)?)
+        let (from_directory, from) = self.reach(from)?;
+        let (to_directory, to) = self.reach(to)?;
+        Ok(fs::renameat(from_directory, from, to_directory, to)?)
     }
 
-    /// Many file systems lack this call, and answer with some other error than `AlreadyExists`.
+    /// Many file systems do not support this call, and then fail with an error other than
+    /// `AlreadyExists`.
     #[cfg(any(target_os = "linux", target_os = "android", target_vendor = "apple"))]
     pub(crate) fn rename_without_replacing(&self, from: &Path, to: &Path) -> io::Result<()> {
-        let (from, to) = (self.reach(from)?, self.reach(to)?);
-        Ok(fs::renameat_with(from.0, from.1, to.0, to.1, fs::RenameFlags::NOREPLACE)?)
+        let (from_directory, from) = self.reach(from)?;
+        let (to_directory, to) = self.reach(to)?;
+        Ok(fs::renameat_with(from_directory, from, to_directory, to, fs::RenameFlags::NOREPLACE)?)
     }
 
     #[cfg(not(any(target_os = "linux", target_os = "android", target_vendor = "apple")))]
@@ -189,13 +202,13 @@ impl Directory {
         Ok(fs::unlinkat(directory, path, AtFlags::REMOVEDIR)?)
     }
 
-    pub(crate) fn is_working(&self) -> bool {
+    pub(crate) fn is_working_directory(&self) -> bool {
         self.0.is_none()
     }
 }
 
 #[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
-fn describe(raw: fs::Stat) -> Node {
+fn node_from_stat(raw: fs::Stat) -> Node {
     let kind = match FileType::from_raw_mode(raw.st_mode) {
         FileType::RegularFile => Kind::Regular,
         FileType::Directory => Kind::Directory,

@@ -1,37 +1,42 @@
 //! A pipe to a program's standard input, which can tell how much the program has left unread.
 
 use std::fs::File;
-use std::io::{self, IoSlice};
+use std::io::{self, IoSlice, Write};
 use std::sync::Once;
 
 use rustix::event::{PollFlags, Timespec};
 
-/// The longest wait for room in the pipe, after which the caller checks that the program still runs.
-const PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
+use super::pipe::{enlarge_pipe, pipe};
+use super::poll::poll_one;
+
+/// The longest wait for room in the pipe, after which the caller checks that the program still
+/// runs.
+const WRITE_TIMEOUT: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
 
 pub(crate) struct FeedPipe {
     writer: File,
-    /// Only a reading end can count the unread bytes on macOS and the BSDs. While we hold one, a
-    /// write never fails for want of a reader, so writes must not block.
+    /// On macOS and the BSDs, only the reading end can count the unread bytes. While we hold a
+    /// reading end, a write never fails with a broken pipe, so the writer must be non-blocking.
     reader: File,
-    /// A larger pipe counts against the user's quota, so only one that has been full gets it.
+    /// A larger pipe counts against the user's quota, so the pipe is enlarged only once it has been
+    /// full.
     enlarged: Once,
 }
 
 impl FeedPipe {
     /// Also returns the end that the program gets.
     pub(crate) fn new() -> io::Result<(Self, File)> {
-        let (reader, writer) = super::pipe()?;
+        let (reader, writer) = pipe()?;
         rustix::io::ioctl_fionbio(&writer, true)?;
         Ok((Self { writer, reader: reader.try_clone()?, enlarged: Once::new() }, reader))
     }
 
     /// Fails with `WouldBlock`, after a short wait, if the pipe is full.
     pub(crate) fn write(&self, parts: &[IoSlice<'_>]) -> io::Result<usize> {
-        let written = super::write(&self.writer, parts);
+        let written = (&self.writer).write_vectored(parts);
         if written.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock) {
-            self.enlarged.call_once(|| crate::os::enlarge_pipe(&self.writer));
-            super::poll_one(&self.writer, PollFlags::OUT, Some(&PATIENCE));
+            self.enlarged.call_once(|| enlarge_pipe(&self.writer));
+            poll_one(&self.writer, PollFlags::OUT, Some(&WRITE_TIMEOUT));
         }
         written
     }

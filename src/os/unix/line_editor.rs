@@ -8,7 +8,7 @@ use crate::os::typed_text::TypedText;
 const BACKSPACE: u8 = 0x08;
 const DELETE: u8 = 0x7f;
 
-/// What a key has done.
+/// The effect of one key press.
 #[derive(PartialEq, Eq)]
 pub(super) enum Effect {
     Edited,
@@ -17,7 +17,7 @@ pub(super) enum Effect {
 }
 
 /// The user's editing keys, as `stty` sets them.
-struct Keys {
+struct EditingKeys {
     erase: u8,
     erase_word: u8,
     erase_line: u8,
@@ -26,19 +26,19 @@ struct Keys {
 }
 
 pub(super) struct LineEditor {
-    keys: Keys,
+    keys: EditingKeys,
     pub text: TypedText,
     /// The text before this offset can no longer be erased.
     line_start: usize,
     is_next_literal: bool,
-    /// What the screen has yet to show, if typing is shown.
+    /// The output that has not been echoed to the screen yet.
     pub echo: TypedText,
 }
 
 impl LineEditor {
     pub(super) fn new(settings: &Termios) -> Self {
         let codes = &settings.special_codes;
-        let keys = Keys {
+        let keys = EditingKeys {
             erase: codes[SpecialCodeIndex::VERASE],
             erase_word: codes[SpecialCodeIndex::VWERASE],
             erase_line: codes[SpecialCodeIndex::VKILL],
@@ -50,13 +50,14 @@ impl LineEditor {
     }
 
     /// Adds text that the terminal has edited and shown already.
-    pub(super) fn add_finished(&mut self, bytes: &[u8]) {
+    pub(super) fn add_edited_text(&mut self, bytes: &[u8]) {
         self.text.extend(bytes);
         self.line_start = self.text.0.len();
     }
 
     pub(super) fn press(&mut self, key: u8) -> Effect {
-        // A terminal marks an editing key that is turned off with a value that no user binds.
+        // A disabled editing key has the value `_POSIX_VDISABLE`, so that byte is always ordinary
+        // data.
         let is_data = std::mem::take(&mut self.is_next_literal) || key == libc::_POSIX_VDISABLE;
         if is_data {
             self.add(key);
@@ -90,7 +91,7 @@ impl LineEditor {
 
     fn add(&mut self, byte: u8) {
         self.text.extend(&[byte]);
-        if is_spelled_out(byte) {
+        if needs_caret_notation(byte) {
             self.echo.extend(&[b'^', byte ^ 0x40]);
         } else {
             self.echo.extend(&[byte]);
@@ -111,7 +112,7 @@ impl LineEditor {
         let len = (1..=line.len().min(4)).find(is_character).unwrap_or(1);
         let new_len = self.text.0.len() - len;
         self.text.0.truncate(new_len);
-        let columns = if is_spelled_out(last) { 2 } else { 1 };
+        let columns = if needs_caret_notation(last) { 2 } else { 1 };
         for _ in 0..columns {
             self.echo.extend(b"\x08 \x08");
         }
@@ -119,6 +120,6 @@ impl LineEditor {
 }
 
 /// Control characters are shown as `^C`, so that pasted text cannot steer the terminal.
-fn is_spelled_out(byte: u8) -> bool {
+fn needs_caret_notation(byte: u8) -> bool {
     byte.is_ascii_control() && byte != b'\n' && byte != b'\t'
 }

@@ -1,17 +1,21 @@
-//! Linux, macOS and their kin.
+//! Linux, macOS and other Unix systems.
 
 mod access;
 mod child;
-mod details;
 mod directory;
 mod feed_pipe;
 mod line_editor;
+mod metadata;
 #[cfg(target_os = "linux")]
 mod orphans;
+mod pipe;
+mod poll;
+mod process_tree;
 pub(super) mod raw;
 mod signals;
 mod terminal;
 mod terminal_settings;
+pub(super) mod undo_list;
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
@@ -21,29 +25,28 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Access, AtFlags, Mode, OFlags, openat};
 use rustix::io::Errno;
 use rustix::process::{Pid, Resource, getrlimit, test_kill_process};
 
 use super::stat::{FileId, Kind, Stat};
 pub(crate) use access::copy_access;
-pub(crate) use child::{
-    DEFAULT_EDITOR, SHELL, Spawned, give_shell_command, give_shell_line, spawn,
-};
-pub(crate) use details::{
-    Accounts, attribute, attribute_at, attribute_names, is_root, remove_attribute, set_attribute,
-    set_mode, set_owner,
-};
+pub(crate) use child::{DEFAULT_EDITOR, SHELL, give_shell_command, give_shell_line, spawn};
 use directory::is_too_long;
 pub(crate) use directory::{Directory, file_name};
 pub(crate) use feed_pipe::FeedPipe;
-pub(crate) use raw::{inherit, try_lock_byte};
-pub(crate) use signals::{
-    RawPath, end_by_closed_pipe, forbid_core_dumps, prepare_process, undo_and_die,
+pub(crate) use metadata::{
+    Accounts, attribute, attribute_at, attribute_names, is_root, remove_attribute, set_attribute,
+    set_mode, set_owner,
 };
+pub(crate) use pipe::{enlarge_pipe, is_in_pipeline, pipe, wait_for_bytes};
+pub(crate) use poll::{is_readable_now, wait_readable, wait_writable};
+pub(crate) use process_tree::Spawned;
+pub(crate) use raw::{inherit, try_lock_byte};
+pub(crate) use signals::{end_by_closed_pipe, forbid_core_dumps, prepare_process};
 pub(crate) use terminal::{END_OF_INPUT, Terminal, read_typed};
-pub(crate) use terminal_settings::{SavedTerminal, may_draw_progress};
+pub(crate) use terminal_settings::may_draw_progress;
+pub(crate) use undo_list::RawPath;
 
 /// How many more files may be open at once.
 pub(crate) fn spare_descriptors() -> usize {
@@ -56,7 +59,7 @@ pub(crate) fn is_out_of_descriptors(error: &io::Error) -> bool {
     matches!(Errno::from_io_error(error), Some(Errno::MFILE | Errno::NFILE))
 }
 
-/// Whether a hard link failed because none may be made here, as on Android.
+/// Whether creating a hard link failed because the system allows none here, as on Android.
 pub(crate) fn is_link_refused(error: &io::Error) -> bool {
     let codes = [Errno::PERM, Errno::ACCESS, Errno::NOSYS, Errno::OPNOTSUPP];
     Errno::from_io_error(error).is_some_and(|code| codes.contains(&code))
@@ -72,20 +75,21 @@ pub(crate) fn is_running(process: u32) -> bool {
     process.is_some_and(|pid| test_kill_process(pid) != Err(Errno::SRCH))
 }
 
-/// Opens `path` to read, and does not wait if it is a FIFO. `None` if one of its last `depth`
-/// names is a link.
+/// Opens `path` for reading, without blocking if it is a FIFO. Returns `None` if one of the path's
+/// last `depth` components is a symlink.
 pub(crate) fn open_without_waiting(path: &Path, depth: usize) -> io::Result<Option<File>> {
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
     let open = |directory: &dyn AsFd, name: &Path, flags| loop {
         match openat(directory, name, flags, Mode::empty()) {
-            // A file server holds a lease on the file, and has now been told to let go.
+            // A file server holds a lease on the file. Our attempt has told the server to release
+            // the lease.
             Err(Errno::WOULDBLOCK) => thread::sleep(Duration::from_millis(10)),
             opened => return opened,
         }
     };
     let root = path.ancestors().nth(depth).unwrap_or(path);
-    let (near_root, rest_of_root) = Directory::default().reach(root)?;
-    let mut opened: OwnedFd = open(&near_root, rest_of_root, flags)?;
+    let (base, rest_of_root) = Directory::default().reach(root)?;
+    let mut opened: OwnedFd = open(&base, rest_of_root, flags)?;
     if depth == 0 {
         return Ok(Some(opened.into()));
     }
@@ -98,8 +102,8 @@ pub(crate) fn open_without_waiting(path: &Path, depth: usize) -> io::Result<Opti
     Ok(Some(opened.into()))
 }
 
-/// The descriptor that a path such as /dev/stdout stands for. Opening it by name would lose its
-/// offset and append mode.
+/// The descriptor that a path such as /dev/stdout stands for. Opening such a path by name would
+/// lose the descriptor's offset and append mode.
 pub(crate) fn descriptor_named(path: &Path) -> Option<i32> {
     let standard = ["/dev/stdin", "/dev/stdout", "/dev/stderr"];
     if let Some(descriptor) = standard.iter().position(|name| path == Path::new(name)) {
@@ -109,7 +113,7 @@ pub(crate) fn descriptor_named(path: &Path) -> Option<i32> {
     number.ok()?.to_str()?.parse().ok()
 }
 
-fn describe(metadata: Metadata) -> Stat {
+fn stat_from_metadata(metadata: Metadata) -> Stat {
     let file_type = metadata.file_type();
     let inode = Some(FileId(metadata.dev(), metadata.ino()));
     let (kind, id) = if file_type.is_file() {
@@ -121,7 +125,7 @@ fn describe(metadata: Metadata) -> Stat {
     } else if file_type.is_fifo() {
         (Kind::Fifo, inode)
     } else if file_type.is_block_device() || is_raw_disk(&metadata) {
-        // Two nodes can name one disk.
+        // Two device nodes can name the same disk, so the device number is the identity.
         (Kind::Block, Some(FileId(u64::MAX, metadata.rdev())))
     } else {
         (Kind::Other, None)
@@ -139,10 +143,11 @@ fn describe(metadata: Metadata) -> Stat {
 
 /// macOS has a character device /dev/rdiskN for each disk, with the numbers of its block device.
 fn is_raw_disk(metadata: &Metadata) -> bool {
-    let driver = |device: &Metadata| rustix::fs::major(device.rdev() as _);
+    let major_number = |device: &Metadata| rustix::fs::major(device.rdev() as _);
     cfg!(target_vendor = "apple")
         && metadata.file_type().is_char_device()
-        && fs::metadata("/dev/rdisk0").is_ok_and(|first| driver(&first) == driver(metadata))
+        && fs::metadata("/dev/rdisk0")
+            .is_ok_and(|first| major_number(&first) == major_number(metadata))
 }
 
 /// On Unix the shell has expanded the wildcards already.
@@ -168,7 +173,7 @@ pub(crate) fn open_character_device(path: &Path) -> io::Result<File> {
     File::options().write(true).open(path)
 }
 
-/// The added dot makes this fail, rather than wait, if a FIFO has taken the directory's place.
+/// The added `.` makes the call fail, rather than block, if a FIFO has replaced the directory.
 pub(crate) fn open_directory(path: &Path) -> io::Result<File> {
     Directory::default().open_with(&path.join("."), OFlags::RDONLY, 0)
 }
@@ -177,26 +182,26 @@ pub(crate) fn stat(path: &Path) -> io::Result<Stat> {
     if is_too_long(path) {
         return Ok(Directory::default().look_with(path, AtFlags::empty())?.stat);
     }
-    fs::metadata(path).map(describe)
+    fs::metadata(path).map(stat_from_metadata)
 }
 
 pub(crate) fn stat_link(path: &Path) -> io::Result<Stat> {
     if is_too_long(path) {
         return Ok(Directory::default().look(path)?.stat);
     }
-    fs::symlink_metadata(path).map(describe)
+    fs::symlink_metadata(path).map(stat_from_metadata)
 }
 
 pub(crate) fn stat_file(file: &File) -> io::Result<Stat> {
-    file.metadata().map(describe)
+    file.metadata().map(stat_from_metadata)
 }
 
-/// The check is only an early warning, so it passes if the system will not say, as in older
-/// containers.
+/// The check is only an early warning, so it passes if the system refuses to answer, as happens in
+/// older containers.
 pub(crate) fn check_writable(directory: &Path) -> io::Result<()> {
     let access = Access::WRITE_OK | Access::EXEC_OK;
-    let (near, rest) = Directory::default().reach(directory)?;
-    match rustix::fs::accessat(near, rest, access, AtFlags::EACCESS) {
+    let (base, rest) = Directory::default().reach(directory)?;
+    match rustix::fs::accessat(base, rest, access, AtFlags::EACCESS) {
         Err(Errno::PERM | Errno::NOSYS | Errno::INVAL) => stat(directory).map(drop),
         checked => Ok(checked?),
     }
@@ -208,12 +213,14 @@ pub(crate) fn free_space(directory: &Path) -> io::Result<u64> {
     Ok(file_system.f_bavail.saturating_mul(file_system.f_frsize))
 }
 
-/// NFS and FUSE report failed writes at a close. Closing a copy asks them, and leaves `file` open.
+/// NFS and FUSE report failed writes only when a file is closed. Closing a duplicate of the
+/// descriptor gets that report and leaves `file` open.
 pub(crate) fn check_close(file: &File) -> io::Result<()> {
     raw::close(file.try_clone()?)
 }
 
-/// Some file systems cannot sync at all, which is no reason to refuse them.
+/// Some file systems cannot sync at all. We still write to them, so "unsupported" counts as
+/// success.
 pub(crate) fn sync_file(file: &File) -> io::Result<()> {
     let is_unsupported = |error: &io::Error| {
         let codes = [Errno::INVAL, Errno::NOSYS, Errno::NOTSUP, Errno::OPNOTSUPP, Errno::NOTTY];
@@ -224,17 +231,21 @@ pub(crate) fn sync_file(file: &File) -> io::Result<()> {
         Err(error) if is_unsupported(&error) => rustix::fs::fsync(file).map_err(io::Error::from),
         synced => synced,
     };
-    synced.or_else(|error| if is_unsupported(&error) { Ok(()) } else { Err(error) })
+    match synced {
+        Err(error) if is_unsupported(&error) => Ok(()),
+        synced => synced,
+    }
 }
 
 pub(crate) fn sync_directory(path: &Path) -> io::Result<()> {
     let directory = match open_directory(path) {
-        // This is a drop box, which we may write to but not open.
+        // A write-only directory cannot be opened, so it cannot be synced.
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => return Ok(()),
         directory => directory?,
     };
     match sync_file(&directory) {
-        // Some file systems sync only what is open for writing, which a directory never is.
+        // Some file systems sync only descriptors that are open for writing, which a directory
+        // never is.
         Err(error) if Errno::from_io_error(&error) == Some(Errno::BADF) => Ok(()),
         synced => synced,
     }
@@ -248,14 +259,12 @@ pub(crate) fn write(mut file: &File, parts: &[IoSlice<'_>]) -> io::Result<usize>
     file.write_vectored(parts)
 }
 
-pub(crate) fn read_at(file: &File, buffers: &mut [IoSliceMut<'_>], at: u64) -> io::Result<usize> {
-    Ok(rustix::io::preadv(file, buffers, at)?)
-}
-
-/// Waits until a pipe has something to read, or has ended, and says whether it has something.
-pub(crate) fn wait_for_bytes(pipe: &File) -> bool {
-    wait_readable(pipe);
-    rustix::io::ioctl_fionread(pipe).is_ok_and(|unread| unread > 0)
+pub(crate) fn read_at(
+    file: &File,
+    buffers: &mut [IoSliceMut<'_>],
+    offset: u64,
+) -> io::Result<usize> {
+    Ok(rustix::io::preadv(file, buffers, offset)?)
 }
 
 pub(crate) fn connect_to_agent() -> io::Result<File> {
@@ -268,39 +277,10 @@ pub(crate) fn is_executable(path: &Path) -> bool {
     stat(path).is_ok_and(|found| found.kind == Kind::Regular && found.mode & 0o111 != 0)
 }
 
-pub(crate) fn pipe() -> io::Result<(File, File)> {
-    io::pipe().map(|(reader, writer)| (OwnedFd::from(reader).into(), OwnedFd::from(writer).into()))
-}
-
 /// Gives `file` the permission bits of `mode`, unless its file system has no modes.
 pub(crate) fn set_permission_bits(file: &File, mode: u32) -> io::Result<()> {
     match rustix::fs::fchmod(file, Mode::from_raw_mode((mode & 0o777) as _)) {
         Err(Errno::PERM | Errno::NOSYS | Errno::NOTSUP) => Ok(()),
         set => Ok(set?),
     }
-}
-
-/// Whether `file` became ready. False too where `poll` does not work, as on macOS's /dev/tty.
-fn poll_one(file: impl AsFd, event: PollFlags, timeout: Option<&Timespec>) -> bool {
-    let mut polled = [PollFd::new(&file, event)];
-    poll(&mut polled, timeout) == Ok(1) && !polled[0].revents().contains(PollFlags::NVAL)
-}
-
-pub(crate) fn is_readable_now(file: &File) -> bool {
-    poll_one(file, PollFlags::IN, Some(&Timespec::default()))
-}
-
-/// Waits on a descriptor that the parent left non-blocking. The next call reports any error.
-fn wait_for(file: impl AsFd, event: PollFlags) {
-    if !poll_one(file, event, None) {
-        thread::sleep(Duration::from_millis(10));
-    }
-}
-
-pub(crate) fn wait_readable(file: &File) {
-    wait_for(file, PollFlags::IN);
-}
-
-pub(crate) fn wait_writable(file: impl AsFd) {
-    wait_for(file, PollFlags::OUT);
 }

@@ -1,7 +1,7 @@
 //! Adopting the processes that a program leaves behind, so that they can be found and killed.
 //!
-//! Whoever adopts orphans must also reap them, as init would. Otherwise a script that waits for a
-//! process that it has killed would wait for ever.
+//! A process that adopts orphans must also reap them, as init would. Otherwise a script that kills
+//! a process and waits for it to disappear would wait for ever.
 
 use std::sync::Once;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use rustix::process::{
     Pid, WaitId, WaitIdOptions, WaitOptions, getpid, set_child_subreaper, waitid, waitpid,
 };
 
-use super::child::{STARTED, children_of};
+use super::process_tree::{STARTED_PROGRAMS, children_of};
 use crate::mutex::lock;
 
 pub(super) fn adopt() {
@@ -24,12 +24,13 @@ pub(super) fn adopt() {
 }
 
 fn reap_for_ever() {
-    /// The wait returns at once while there is no child, or while a status waits for its owner.
+    /// `waitid` returns at once if there is no child, or if an exit status is waiting for another
+    /// thread to collect it. The pause keeps the loop from spinning.
     const PAUSE: Duration = Duration::from_millis(20);
     loop {
         if waitid(WaitId::All, WaitIdOptions::EXITED | WaitIdOptions::NOWAIT).is_ok() {
             let children = children_of(&[process::id() as i32]);
-            let started = lock(&STARTED);
+            let started = lock(&STARTED_PROGRAMS);
             for orphan in children.into_iter().filter(|child| !started.contains(child)) {
                 let _ = waitpid(Pid::from_raw(orphan), WaitOptions::NOHANG);
             }

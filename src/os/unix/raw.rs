@@ -12,20 +12,20 @@ use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{io, mem, ptr};
 
-use super::signals::Inherited;
+use rustix::process::Rlimit;
 
-/// What becomes of a system call that is waiting when a handler runs.
+/// Whether a system call that is blocked when a handler runs is restarted or fails with `EINTR`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum BlockedCalls {
     Restart,
     Interrupt,
 }
 
-/// Leaves a signal alone if the parent ignores it, as `nohup` does.
+/// Installs `handler`, unless the parent process has set the signal to be ignored, as `nohup` does.
 pub(super) fn catch(signal: i32, handler: extern "C" fn(i32), calls: BlockedCalls) {
     let restart = if calls == BlockedCalls::Restart { libc::SA_RESTART } else { 0 };
-    // The signal is not deferred, so that the handler can end the process by raising it again.
-    // The other stack is for when a thread has overflowed its own.
+    // SA_NODEFER lets the handler end the process by raising the signal again. SA_ONSTACK lets the
+    // handler run after a thread has overflowed its stack.
     let flags = restart | libc::SA_NODEFER | libc::SA_ONSTACK;
     set_unless_ignored(signal, handler as libc::sighandler_t, flags);
 }
@@ -40,7 +40,8 @@ fn set_unless_ignored(signal: i32, handler: libc::sighandler_t, flags: i32) {
         // async-signal-safe calls.
         unsafe {
             let mut action: libc::sigaction = mem::zeroed();
-            (action.sa_sigaction, action.sa_flags) = (handler, flags);
+            action.sa_sigaction = handler;
+            action.sa_flags = flags;
             libc::sigaction(signal, &action, ptr::null_mut());
         }
     }
@@ -67,10 +68,15 @@ pub(super) fn is_ignored(signal: i32) -> bool {
     }
 }
 
-/// Has the child take back what we inherited, close `descriptors`, and die if we are killed.
-pub(super) fn before_exec(command: &mut Command, inherited: Inherited, descriptors: Vec<i32>) {
+/// Arranges for the child to restore the `inherited` settings, close `descriptors`, and die if we
+/// are killed.
+pub(super) fn before_exec(
+    command: &mut Command,
+    inherited: InheritedSettings,
+    descriptors: Vec<i32>,
+) {
     #[cfg(target_os = "linux")]
-    let us = rustix::process::getpid();
+    let parent = rustix::process::getpid();
     let prepare = move || {
         let _ = rustix::process::setrlimit(rustix::process::Resource::Core, inherited.core_limit);
         if !inherited.ignores_file_size_signal {
@@ -84,7 +90,7 @@ pub(super) fn before_exec(command: &mut Command, inherited: Inherited, descripto
         #[cfg(target_os = "linux")]
         {
             rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
-            if rustix::process::getppid() != Some(us) {
+            if rustix::process::getppid() != Some(parent) {
                 return Err(io::ErrorKind::Interrupted.into());
             }
         }
@@ -110,7 +116,7 @@ pub(super) fn die_by(signal: i32) -> ! {
     unsafe {
         libc::signal(signal, libc::SIG_DFL);
         libc::raise(signal);
-        // The signal is blocked, or we are process 1.
+        // `raise` returns only if the signal is blocked or we are process 1.
         libc::_exit(128 + signal)
     }
 }
@@ -120,8 +126,8 @@ pub(super) fn exit_at_once(status: i32) -> ! {
     unsafe { libc::_exit(status) }
 }
 
-/// Before `main`, Rust opens /dev/null in place of a closed standard input or output. We would
-/// then seal nothing, or write to nowhere, and call it a success.
+/// Whether standard input and output were closed at startup. Before `main`, Rust opens /dev/null in
+/// place of a closed one. We would then encrypt nothing, or write to nowhere, and report success.
 static WAS_CLOSED: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
 
 #[used]
@@ -143,7 +149,8 @@ pub(crate) fn inherit(descriptor: i32) -> io::Result<File> {
         WAS_CLOSED.get(descriptor as usize).is_some_and(|flag| flag.load(Ordering::Relaxed));
     // SAFETY: `fcntl` fails cleanly on a closed descriptor, and nothing else owns the copy.
     unsafe {
-        // All that we open ourselves is close-on-exec, and must not be taken for the parent's.
+        // Every descriptor that we open ourselves is close-on-exec, so a descriptor with that flag
+        // did not come from the parent.
         if was_closed || libc::fcntl(descriptor, libc::F_GETFD) != 0 {
             return Err(io::Error::from_raw_os_error(libc::EBADF));
         }
@@ -154,7 +161,7 @@ pub(crate) fn inherit(descriptor: i32) -> io::Result<File> {
     }
 }
 
-/// Closes a file. Dropping it would lose the error.
+/// Closes a file and returns any error, which dropping the file would discard.
 pub(super) fn close(file: File) -> io::Result<()> {
     // SAFETY: the descriptor was ours alone, and is not used again whatever the result.
     if unsafe { libc::close(file.into_raw_fd()) } == 0 {
@@ -169,8 +176,10 @@ fn lock_command(file: &File, command: i32, kind: i16, byte: i32) -> io::Result<l
     // SAFETY: all zeros is a valid `flock`, and it outlives the call.
     unsafe {
         let mut lock: libc::flock = mem::zeroed();
-        (lock.l_type, lock.l_whence) = (kind, libc::SEEK_SET as _);
-        (lock.l_start, lock.l_len) = (byte.into(), 1);
+        lock.l_type = kind;
+        lock.l_whence = libc::SEEK_SET as _;
+        lock.l_start = byte.into();
+        lock.l_len = 1;
         match libc::fcntl(file.as_raw_fd(), command, &mut lock) {
             -1 => Err(io::Error::last_os_error()),
             _ => Ok(lock),
@@ -181,19 +190,20 @@ fn lock_command(file: &File, command: i32, kind: i16, byte: i32) -> io::Result<l
 /// Claims one byte of `directory` until the result is dropped. `None` if another handle has claimed
 /// it too, in which case the caller must try again.
 ///
-/// A directory takes only shared locks. So each side takes one and then looks for another's, and
-/// at most one of them sees none. These locks are apart from those of flock(1) on Linux. Where
-/// they are not, or the file system has no locks, the claim succeeds.
+/// A directory can only be given shared locks. So each process takes a shared lock and then looks
+/// for another process's lock, and at most one process finds none. On Linux these locks are
+/// independent of those of flock(1). If a system mixes the two kinds, or the file system has no
+/// locks, the claim succeeds.
 pub(crate) fn try_lock_byte(directory: File, byte: i32) -> Option<File> {
     #[cfg(not(any(target_os = "linux", target_vendor = "apple")))]
     use libc::{F_GETLK as GET, F_SETLK as SET};
     #[cfg(any(target_os = "linux", target_vendor = "apple"))]
     use libc::{F_OFD_GETLK as GET, F_OFD_SETLK as SET};
-    let rival = lock_command(&directory, SET, libc::F_RDLCK as _, byte)
+    let other_lock = lock_command(&directory, SET, libc::F_RDLCK as _, byte)
         .and_then(|_| lock_command(&directory, GET, libc::F_WRLCK as _, byte));
-    // A longer lock is some other program's.
-    let is_taken =
-        rival.is_ok_and(|lock| lock.l_type != libc::F_UNLCK as libc::c_short && lock.l_len == 1);
+    // A lock on more than one byte belongs to some other program.
+    let is_taken = other_lock
+        .is_ok_and(|lock| lock.l_type != libc::F_UNLCK as libc::c_short && lock.l_len == 1);
     (!is_taken).then_some(directory)
 }
 
@@ -213,8 +223,8 @@ pub(crate) fn try_read_lease(file: &File) -> io::Result<()> {
     let descriptor = file.as_raw_fd();
     // SAFETY: the calls take no pointers.
     unsafe {
-        // A writer that arrives during the lease has us signalled. The usual SIGIO would end the
-        // program, and SIGURG is ignored.
+        // If a writer opens the file during the lease, the kernel sends us a signal. The default,
+        // SIGIO, would end the program, so we ask for SIGURG, which is ignored.
         if libc::fcntl(descriptor, F_SETSIG, libc::SIGURG) != 0
             || libc::fcntl(descriptor, libc::F_SETLEASE, libc::F_RDLCK) != 0
         {
@@ -237,4 +247,11 @@ pub(super) fn set_mode_without_following(
         libc::fchmodat(directory.as_raw_fd(), path.as_ptr(), mode as _, libc::AT_SYMLINK_NOFOLLOW)
     };
     if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+/// The original values of the process settings that we change. A child program gets them back.
+#[derive(Clone, Copy)]
+pub(super) struct InheritedSettings {
+    pub core_limit: Rlimit,
+    pub ignores_file_size_signal: bool,
 }

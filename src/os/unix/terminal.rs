@@ -1,8 +1,8 @@
 //! Reading secrets and typed text from the controlling terminal, under job control.
 //!
-//! As in OpenSSH, a stop gives the terminal back first, and the prompt starts afresh afterwards.
-//! The terminal's settings are read or changed only while we are in the foreground, because they
-//! belong to the shell or to another job otherwise.
+//! As in OpenSSH, Ctrl-Z restores the terminal before the process stops, and the prompt starts
+//! again when the process continues. While we are in the background, the terminal's settings belong
+//! to the shell or to another job, so we read or change them only in the foreground.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -23,18 +23,21 @@ use rustix::termios::{
 use zeroize::Zeroizing;
 
 use super::line_editor::{Effect, LineEditor};
+use super::pipe::is_in_pipeline;
+use super::poll::poll_one;
 use super::raw::{self, BlockedCalls};
 use super::terminal_settings::{SavedTerminal, is_foreground, is_password_prompt};
+use crate::os::options::Typing;
 use crate::os::undo::with_undo_list;
-use crate::os::{Typing, is_in_pipeline};
 
 pub(crate) const END_OF_INPUT: &str = "Ctrl-D";
-/// How often a wait for keys stops to look at what other programs are doing.
+/// While waiting for keys, we check this often whether another program wants the terminal.
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// A paste is over once nothing has come for this long.
 const PASTE_PAUSE: Duration = Duration::from_millis(50);
 
-/// Pasted armor has ended the input by itself, so a Ctrl-D from habit may still follow.
+/// Set when the last line of pasted armor has ended the input. The user may still press Ctrl-D out
+/// of habit, and the next prompt must ignore that key.
 static EXPECTS_END_OF_INPUT: AtomicBool = AtomicBool::new(false);
 static MUST_STOP: AtomicBool = AtomicBool::new(false);
 static WAS_CONTINUED: AtomicBool = AtomicBool::new(false);
@@ -44,8 +47,8 @@ extern "C" fn note_job_control(signal: i32) {
     flag.store(true, Ordering::SeqCst);
 }
 
-/// Reads all that is typed, up to the end of the input or to the end of a paste that has `end_line`.
-/// Returns `None` for a terminal that passes bytes on unchanged, and so can be read as a pipe is.
+/// Reads typed text until the input ends, or until the end of a paste that contains `end_line`.
+/// Returns `None` if the terminal is in raw mode, because the caller can then read it like a pipe.
 pub(crate) fn read_typed(
     input: &File,
     end_line: Option<&[u8]>,
@@ -68,24 +71,25 @@ fn is_line_edited(settings: &Termios) -> bool {
 
 /// Takes a line that the terminal itself has edited. Returns false at the end of the input.
 fn read_edited_line(mut tty: &File, editor: &mut LineEditor) -> io::Result<bool> {
-    /// Linux silently drops the rest of a line that fills this.
+    /// Linux silently drops the rest of a line that fills the terminal's buffer.
     const TERMINAL_BUFFER_LEN: usize = 4096;
     let mut line = Zeroizing::new([0; TERMINAL_BUFFER_LEN]);
     let len = tty.read(&mut *line)?;
     if len >= TERMINAL_BUFFER_LEN - 1 {
         return Err(io::Error::other("a line was too long for the terminal, which has cut it"));
     }
-    editor.add_finished(&line[..len]);
+    editor.add_edited_text(&line[..len]);
     Ok(len > 0)
 }
 
-/// The controlling terminal. Other runs in our job wait to prompt until this is dropped.
+/// The controlling terminal. Other runs of this program in the same job cannot prompt until this
+/// value is dropped.
 pub(crate) struct Terminal {
     tty: Arc<File>,
     /// The same terminal, for reads that never block. A blocked read would take another
     /// program's keys, and keep us from noticing that program.
     keyboard: File,
-    _turn: Option<File>,
+    _prompt_lock: Option<File>,
 }
 
 impl Terminal {
@@ -93,23 +97,23 @@ impl Terminal {
         let tty = Arc::new(File::options().read(true).write(true).open("/dev/tty")?);
         let keyboard =
             File::options().read(true).custom_flags(libc::O_NONBLOCK).open("/dev/tty")?;
-        let _turn = wait_for_turn();
+        let _prompt_lock = acquire_prompt_lock();
         for signal in [SIGTSTP, SIGCONT] {
             raw::catch(signal, note_job_control, BlockedCalls::Interrupt);
         }
-        Ok(Self { tty, keyboard, _turn })
+        Ok(Self { tty, keyboard, _prompt_lock })
     }
 
     pub(crate) fn show(&self, text: &str) -> io::Result<()> {
         (&*self.tty).write_all(text.as_bytes())
     }
 
-    /// Reads one line. This does not use rpassword, which takes Ctrl-C for itself: the script that
-    /// called us would go on, perhaps to an `rm`.
+    /// Reads one line. The rpassword crate is not used because it intercepts Ctrl-C. The script
+    /// that called us would then miss the signal and go on, perhaps to an `rm`.
     pub(crate) fn ask(&self, prompt: &str, typing: Typing) -> io::Result<Zeroizing<Vec<u8>>> {
         loop {
             let answer = self.wait_until_free().and_then(|settings| {
-                self.take_over(&settings)?;
+                self.enter_raw_mode(&settings)?;
                 self.show(prompt)?;
                 self.read_line(LineEditor::new(&settings), typing)
             });
@@ -132,8 +136,8 @@ impl Terminal {
             self.read_keys(&mut *key, watches_others)?;
             let effect = editor.press(key[0]);
             self.show_echo(&mut editor, typing)?;
-            let is_from_habit = EXPECTS_END_OF_INPUT.swap(false, Ordering::SeqCst);
-            if effect == Effect::EndedInput && !is_from_habit {
+            let is_extra_ctrl_d = EXPECTS_END_OF_INPUT.swap(false, Ordering::SeqCst);
+            if effect == Effect::EndedInput && !is_extra_ctrl_d {
                 return Err(io::Error::other("the input ended"));
             } else if effect == Effect::EndedLine {
                 editor.text.0.pop();
@@ -156,7 +160,8 @@ impl Terminal {
         let settings = self.wait_until_free()?;
         let has_echo = settings.local_modes.contains(LocalModes::ECHO);
         let typing = if has_echo { Typing::Shown } else { Typing::Hidden };
-        // A Ctrl-D that was typed ahead would turn into a zero byte when the mode changes.
+        // A Ctrl-D that was typed ahead would turn into a zero byte when the mode changes, so
+        // pending lines are read first.
         while is_line_edited(&tcgetattr(&self.tty)?) {
             match read_edited_line(&self.keyboard, editor) {
                 Ok(true) => {}
@@ -165,12 +170,12 @@ impl Terminal {
                 Err(error) => return Err(error),
             }
         }
-        self.take_over(&settings)?;
+        self.enter_raw_mode(&settings)?;
 
         let watches_others = self.should_watch_others();
         let mut keys = Zeroizing::new([0; 1024]);
         let mut len = editor.text.0.len();
-        while !end_line.is_some_and(|line| editor.text.has_gained(line, len)) {
+        while !end_line.is_some_and(|line| editor.text.has_new_marker(line, len)) {
             len = self.read_keys(&mut *keys, watches_others)?;
             let has_ended = keys[..len].iter().any(|key| editor.press(*key) == Effect::EndedInput);
             self.show_echo(editor, typing)?;
@@ -194,12 +199,14 @@ impl Terminal {
         if typing == Typing::Shown { (&*self.tty).write_all(&echo.0) } else { Ok(()) }
     }
 
-    fn read_rest_of_paste(&self, mut take: impl FnMut(u8)) {
+    fn read_rest_of_paste(&self, mut on_key: impl FnMut(u8)) {
         let mut keys = Zeroizing::new([0; 1024]);
         let mut last_arrival = Instant::now();
         while last_arrival.elapsed() < PASTE_PAUSE && is_foreground(&self.tty) {
             if let Ok(len @ 1..) = (&self.keyboard).read(&mut *keys) {
-                keys[..len].iter().copied().for_each(&mut take);
+                for key in &keys[..len] {
+                    on_key(*key);
+                }
                 last_arrival = Instant::now();
             } else {
                 thread::sleep(PASTE_PAUSE / 10);
@@ -207,13 +214,14 @@ impl Terminal {
         }
     }
 
-    /// Waits for at least one key. Fails with `Interrupted` if the terminal has been out of our hands.
+    /// Waits for at least one key. Fails with `Interrupted` if job control or another program has
+    /// taken the terminal in the meantime.
     fn read_keys(&self, keys: &mut [u8], watches_others: bool) -> io::Result<usize> {
         loop {
             if MUST_STOP.load(Ordering::SeqCst) || WAS_CONTINUED.load(Ordering::SeqCst) {
                 return Err(io::ErrorKind::Interrupted.into());
             } else if watches_others && self.has_other_reader() {
-                self.give_way()?;
+                self.yield_to_other_reader()?;
                 return Err(io::ErrorKind::Interrupted.into());
             }
             match (&self.keyboard).read(keys) {
@@ -224,25 +232,29 @@ impl Terminal {
             let interval = Timespec { tv_sec: 0, tv_nsec: POLL_INTERVAL.subsec_nanos().into() };
             let started = Instant::now();
             // `poll` returns at once on macOS's /dev/tty.
-            if !super::poll_one(&self.keyboard, PollFlags::IN, Some(&interval)) {
+            if !poll_one(&self.keyboard, PollFlags::IN, Some(&interval)) {
                 thread::sleep(POLL_INTERVAL.saturating_sub(started.elapsed()));
             }
         }
     }
 
-    /// A program that is reading already, such as `cat`, is not at a prompt, and may never stop.
+    /// Whether to yield to other programs that start to read the terminal. A program that is
+    /// already reading, such as `cat`, is not at a prompt and may never stop, so we do not yield to
+    /// it.
     fn should_watch_others(&self) -> bool {
         is_in_pipeline() && !self.has_other_reader()
     }
 
-    /// Linux lets one program at a time wait for a terminal, and refuses even an empty read to others.
+    /// Linux lets only one program at a time wait for terminal input. While one waits, even an
+    /// empty non-blocking read by another program fails.
     fn has_other_reader(&self) -> bool {
         rustix::io::read(&self.keyboard, &mut [0u8; 0]) == Err(Errno::AGAIN)
     }
 
-    /// Lets a program in our pipeline, such as ssh, have the answer to a prompt that came after ours.
-    fn give_way(&self) -> io::Result<()> {
-        /// That program sets the terminal back once it has its answer, and may then ask again.
+    /// Waits while another program in our pipeline, such as ssh, reads the answer to a prompt that
+    /// it showed after ours.
+    fn yield_to_other_reader(&self) -> io::Result<()> {
+        /// The other program restores the terminal once it has its answer, and may then ask again.
         const QUIET_TIME: Duration = Duration::from_millis(300);
         let mut settings = self.original_settings()?;
         settings.local_modes.remove(LocalModes::ECHO);
@@ -260,8 +272,9 @@ impl Terminal {
     /// Waits until we are in the foreground and no other program in our pipeline is at a password
     /// prompt. Returns the settings that the user has chosen.
     fn wait_until_free(&self) -> io::Result<Termios> {
-        /// Some terminals never have echo, so without a sign of another reader the wait must end.
-        const PATIENCE: Duration = Duration::from_secs(10);
+        /// Some terminals always have echo off, which looks like a password prompt. So unless
+        /// another program is seen reading, the wait ends after this long.
+        const TIMEOUT: Duration = Duration::from_secs(10);
         let started = Instant::now();
         loop {
             stop_if_asked();
@@ -274,12 +287,12 @@ impl Terminal {
                 }
                 continue;
             }
-            let is_ours = with_undo_list(|list| list.terminal.is_some());
-            let is_taken = !is_ours
+            let is_in_our_raw_mode = with_undo_list(|list| list.terminal.is_some());
+            let is_other_prompt_open = !is_in_our_raw_mode
                 && is_in_pipeline()
                 && is_password_prompt(&tcgetattr(&self.tty)?)
-                && (started.elapsed() < PATIENCE || self.has_other_reader());
-            if !is_taken {
+                && (started.elapsed() < TIMEOUT || self.has_other_reader());
+            if !is_other_prompt_open {
                 return self.original_settings();
             }
             thread::sleep(POLL_INTERVAL);
@@ -290,11 +303,15 @@ impl Terminal {
     fn original_settings(&self) -> io::Result<Termios> {
         let saved =
             with_undo_list(|list| list.terminal.as_ref().map(|saved| saved.settings.clone()));
-        saved.map_or_else(|| Ok(tcgetattr(&self.tty)?), Ok)
+        match saved {
+            Some(settings) => Ok(settings),
+            None => Ok(tcgetattr(&self.tty)?),
+        }
     }
 
-    /// Has each key passed to us at once, with no echo, until the drop.
-    fn take_over(&self, original: &Termios) -> io::Result<()> {
+    /// Turns off line editing and echo until `self` is dropped, so that each key reaches us at
+    /// once.
+    fn enter_raw_mode(&self, original: &Termios) -> io::Result<()> {
         let saved = SavedTerminal { tty: Arc::clone(&self.tty), settings: original.clone() };
         with_undo_list(|list| list.terminal = Some(saved));
         let mut settings = original.clone();
@@ -308,15 +325,16 @@ impl Terminal {
     }
 }
 
-/// macOS cannot lock a terminal, so the lock is on a byte of the root directory. Each job has its
-/// own byte. Only the foreground job can prompt, so a stopped job's lock holds up no other.
-fn wait_for_turn() -> Option<File> {
+/// Waits until no other run in our job is prompting. macOS cannot lock a terminal, so the lock is
+/// on a byte of the root directory. Each job has its own byte, so a stopped job holds up no other.
+/// Jobs need no lock between them, because only the foreground job can prompt.
+fn acquire_prompt_lock() -> Option<File> {
     loop {
         let job = getpgrp().as_raw_nonzero().get();
         if let Some(lock) = raw::try_lock_byte(File::open("/").ok()?, job) {
             return Some(lock);
         }
-        // Two runs can each see the other and give way. Random pauses let one go first.
+        // Two runs can each see the other's lock and both back off. Random pauses let one go first.
         thread::sleep(Duration::from_micros((getrandom::u32().ok()? % 20_000).into()));
     }
 }

@@ -1,4 +1,4 @@
-//! Whose turn it is at the terminal, and putting its settings back.
+//! Checking whether we may use the terminal, and restoring its settings.
 
 use std::fs::File;
 use std::os::fd::AsFd;
@@ -16,21 +16,28 @@ pub(crate) struct SavedTerminal {
 impl SavedTerminal {
     /// `None` unless there is a terminal, and we are in its foreground.
     pub(super) fn of_foreground() -> Option<Self> {
-        let tty = Arc::new(File::open("/dev/tty").ok().filter(|tty| is_foreground(tty))?);
-        // A pager in our pipeline may have changed the settings, and will change them back itself.
-        let settings =
-            tcgetattr(&tty).ok().filter(|now| now.local_modes.contains(LocalModes::ECHO))?;
-        Some(Self { tty, settings })
+        let tty = File::open("/dev/tty").ok()?;
+        if !is_foreground(&tty) {
+            return None;
+        }
+        let settings = tcgetattr(&tty).ok()?;
+        // If echo is off, a pager in our pipeline may have changed the settings. The pager will
+        // restore them itself.
+        if !settings.local_modes.contains(LocalModes::ECHO) {
+            return None;
+        }
+        Some(Self { tty: Arc::new(tty), settings })
     }
 
     /// Ends a password prompt that a killed program has left.
     pub(super) fn restore_if_changed(&self) {
-        if tcgetattr(&self.tty).is_ok_and(|now| is_password_prompt(&now)) {
+        if tcgetattr(&self.tty).is_ok_and(|current| is_password_prompt(&current)) {
             self.abandon_prompt();
         }
     }
 
-    /// Drops what was typed, or the shell would get half a passphrase. Handlers may call this.
+    /// Restores the terminal and discards pending input, because the shell would otherwise read
+    /// half a passphrase. A signal handler may call this method.
     pub(super) fn abandon_prompt(&self) {
         if self.restore(OptionalActions::Flush) {
             let _ = rustix::io::write(&self.tty, b"\n");
@@ -47,7 +54,8 @@ pub(super) fn is_foreground(tty: impl AsFd) -> bool {
     tcgetpgrp(tty).ok().is_none_or(|group| group == getpgrp())
 }
 
-/// ssh and sudo turn echo off, and leave the editing of lines to the terminal. A pager turns both off.
+/// ssh and sudo turn echo off, and leave the editing of lines to the terminal. A pager turns both
+/// off.
 pub(super) fn is_password_prompt(settings: &Termios) -> bool {
     settings.local_modes & (LocalModes::ECHO | LocalModes::ICANON) == LocalModes::ICANON
 }
@@ -57,5 +65,5 @@ pub(super) fn is_password_prompt(settings: &Termios) -> bool {
 pub(crate) fn may_draw_progress() -> bool {
     let stderr = rustix::stdio::stderr();
     is_foreground(stderr)
-        && tcgetattr(stderr).is_ok_and(|now| now.local_modes.contains(LocalModes::ECHO))
+        && tcgetattr(stderr).is_ok_and(|current| current.local_modes.contains(LocalModes::ECHO))
 }

@@ -1,4 +1,5 @@
-//! The console, which speaks UTF-16. Its bytes would be in a code page that the user has not chosen.
+//! Reading and writing the console in UTF-16. The byte interface would use a code page that the
+//! user has not chosen.
 
 use std::fs::File;
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
@@ -13,20 +14,21 @@ use windows_sys::Win32::System::Console::{
 };
 use zeroize::Zeroizing;
 
-use super::raw;
+use super::raw::{self, open_console};
+use super::undo_list::SavedTerminal;
 use crate::mutex::lock;
-use crate::os::Typing;
+use crate::os::options::Typing;
 use crate::os::typed_text::TypedText;
 use crate::os::undo::with_undo_list;
 
 pub(crate) const END_OF_INPUT: &str = "Ctrl-Z and Enter";
 const CTRL_Z: u8 = 0x1a;
-/// The longest line, in UTF-16 units. A console silently drops what is typed beyond the room that
-/// it is given.
+/// The longest line, in UTF-16 units. A console silently drops typed text that does not fit the
+/// reader's buffer.
 const MAX_LINE_LEN: usize = 8192;
 
 pub(crate) fn read(mut file: &File, buffers: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
-    /// What is left of the last line, and whether Ctrl-Z followed it.
+    /// The unread rest of the last line, and whether Ctrl-Z followed that line.
     static TYPED: LazyLock<Mutex<(Zeroizing<Vec<u8>>, bool)>> = LazyLock::new(Mutex::default);
     if raw::console_mode(file).is_none() {
         return file.read_vectored(buffers);
@@ -44,7 +46,7 @@ pub(crate) fn read(mut file: &File, buffers: &mut [IoSliceMut<'_>]) -> io::Resul
     Ok(len)
 }
 
-/// Reads all that is typed, up to the end of the input or to a line that has `end_line`.
+/// Reads typed text until the input ends, or until a line contains `end_line`.
 pub(crate) fn read_typed(
     console: &File,
     end_line: Option<&[u8]>,
@@ -53,8 +55,8 @@ pub(crate) fn read_typed(
     let mut piece = Zeroizing::new(vec![0; 3 * MAX_LINE_LEN]);
     while let len @ 1.. = read(console, &mut [IoSliceMut::new(&mut piece)])? {
         text.extend(&piece[..len]);
-        if end_line.is_some_and(|line| text.has_gained(line, len)) {
-            raw::drop_typed_keys(console);
+        if end_line.is_some_and(|line| text.has_new_marker(line, len)) {
+            raw::discard_input(console);
             break;
         }
     }
@@ -91,11 +93,12 @@ fn write_units(console: &File, mut units: &[u16]) -> io::Result<()> {
 
 /// One line as UTF-8, with its line end.
 fn read_line(console: &File) -> io::Result<Zeroizing<Vec<u8>>> {
-    let (mut units, mut len) = (Zeroizing::new(vec![0; MAX_LINE_LEN + 2]), 0);
+    let mut units = Zeroizing::new(vec![0; MAX_LINE_LEN + 2]);
+    let mut len = 0;
     while !units[..len].ends_with(&[b'\n'.into()]) && !units[..len].contains(&CTRL_Z.into()) {
         match raw::read_console(console, &mut units[len..])? {
-            // Ctrl-C ends a read with nothing, which is not the end of the input. Its handler is
-            // about to end the program.
+            // Ctrl-C makes a read return nothing, which must not be taken for the end of the input.
+            // The Ctrl-C handler is about to end the program.
             0 => thread::sleep(Duration::from_millis(100)),
             more if len + more > MAX_LINE_LEN => {
                 return Err(io::Error::other("the line is too long for a console"));
@@ -103,30 +106,13 @@ fn read_line(console: &File) -> io::Result<Zeroizing<Vec<u8>>> {
             more => len += more,
         }
     }
-    // The room is made all at once, because growing would leave a copy behind.
+    // Growing the string would leave an unwiped copy behind, so the full capacity is allocated
+    // first.
     let mut line = Zeroizing::new(String::with_capacity(3 * len));
     for character in char::decode_utf16(units[..len].iter().copied()) {
         line.push(character.map_err(|_| io::Error::other("it is not valid Unicode"))?);
     }
     Ok(Zeroizing::new(mem::take(&mut *line).into_bytes()))
-}
-
-/// The console's mode from before the prompt.
-pub(crate) struct SavedTerminal {
-    input: Arc<File>,
-    mode: CONSOLE_MODE,
-}
-
-impl SavedTerminal {
-    /// Drops what was typed, or the shell would get half a passphrase.
-    pub(super) fn abandon_prompt(&self) {
-        raw::drop_typed_keys(&self.input);
-        self.restore();
-    }
-
-    fn restore(&self) {
-        let _ = raw::set_console_mode(&self.input, self.mode);
-    }
 }
 
 /// The console that we are attached to, whatever the standard streams are.
@@ -135,14 +121,10 @@ pub(crate) struct Terminal {
     output: File,
 }
 
-/// Only a handle that can both read and write shows or sets a console's mode.
-pub(super) fn open(name: &str) -> io::Result<File> {
-    File::options().read(true).write(true).open(name)
-}
-
 impl Terminal {
     pub(crate) fn take() -> io::Result<Self> {
-        let (input, output) = (Arc::new(open("CONIN$")?), open("CONOUT$")?);
+        let input = Arc::new(open_console("CONIN$")?);
+        let output = open_console("CONOUT$")?;
         Ok(Self { input, output })
     }
 
@@ -166,14 +148,15 @@ impl Terminal {
         let mut line_end = Vec::new();
         let config = rpassword::ConfigBuilder::new().output_writer(&mut line_end).build();
         let mut typed = Zeroizing::new(rpassword::read_password_with_config(config)?);
-        // rpassword returns half a passphrase if Ctrl-C ends its read. Only Enter writes a line end.
+        // rpassword returns half a passphrase if Ctrl-C ends its read. Only Enter writes a line
+        // end.
         if line_end.is_empty() {
             // The handler of Ctrl-C is about to end the program, with its own exit code.
             thread::sleep(Duration::from_secs(5));
             return Err(io::Error::other("the input ended"));
         }
         // The rest of a paste would be taken for the next answer, or run by the shell.
-        raw::drop_typed_keys(&self.input);
+        raw::discard_input(&self.input);
         self.show("\n")?;
         // rpassword puts this character in the place of what it cannot decode.
         if typed.contains(char::REPLACEMENT_CHARACTER) {

@@ -1,49 +1,51 @@
-//! A directory that is held open. While it is, Windows lets nobody rename or remove it or any
-//! above it, so its path cannot be led elsewhere.
+//! A directory that is held open. Windows lets nobody rename or remove an open directory or its
+//! ancestors, so the directory's path cannot be redirected.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
+use std::io;
 use std::os::windows::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
-use std::{io, thread};
+use std::time::SystemTime;
 
-use windows_sys::Win32::Foundation::{ERROR_ACCESS_DENIED, ERROR_SHARING_VIOLATION};
 use windows_sys::Win32::Storage::FileSystem::{
     FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_OPEN_REPARSE_POINT, FILE_SHARE_READ, FILE_SHARE_WRITE,
     FILE_WRITE_ATTRIBUTES,
 };
 
-use super::paths::is_character_device;
-use super::raw;
-use crate::os::Time;
-use crate::os::stat::{Kind, Node, Stat, distance};
-use crate::os::undo::with_undo_list;
+use super::paths::{is_character_device, stat_file, stat_link};
+use crate::os::stat::{Kind, Node, Stat, Time, distance};
 
 /// The default is the working directory.
 #[derive(Clone, Default)]
 pub(crate) struct Directory(Option<Arc<(PathBuf, File)>>);
 
-/// One name of an archive's path, unless Windows would take it for a path, a drive, a stream, a
-/// device or another name.
+/// Converts one component of an archive's path to a file name. Returns `None` if Windows would take
+/// the component for a path, a drive, a stream, a device or a different name.
 pub(crate) fn file_name(name: &[u8]) -> Option<&OsStr> {
     let name = str::from_utf8(name).ok()?;
     let is_device = is_character_device(name.split('.').next()?.trim_end_matches(' '));
-    let has_sign = name.contains(|letter| letter < ' ' || r#"\:*?"<>|"#.contains(letter));
-    (!is_device && !has_sign && !name.ends_with(['.', ' '])).then(|| name.as_ref())
+    let has_reserved_character =
+        name.contains(|letter| letter < ' ' || r#"\:*?"<>|"#.contains(letter));
+    (!is_device && !has_reserved_character && !name.ends_with(['.', ' '])).then(|| name.as_ref())
 }
 
 impl Directory {
-    fn join(&self, path: &Path) -> PathBuf {
-        self.0.as_ref().map_or_else(|| path.into(), |held| held.0.join(path))
+    pub(super) fn join(&self, path: &Path) -> PathBuf {
+        match self.0.as_deref() {
+            Some((own_path, _)) => own_path.join(path),
+            None => path.into(),
+        }
     }
 
-    /// A link fails as `NotADirectory`, unless a dot follows it.
+    /// Opens the directory at `path`. A link there fails with `NotADirectory`, unless the path ends
+    /// in `\.`.
     pub(crate) fn enter(&self, path: &Path) -> io::Result<Self> {
         let follows = path.as_os_str().as_encoded_bytes().ends_with(br"\.");
         let link_flag = if follows { 0 } else { FILE_FLAG_OPEN_REPARSE_POINT };
-        let (path, mut options) = (self.join(path), File::options());
+        let path = self.join(path);
+        let mut options = File::options();
         options.read(true).share_mode(FILE_SHARE_READ | FILE_SHARE_WRITE);
         let file = options.custom_flags(FILE_FLAG_BACKUP_SEMANTICS | link_flag).open(&path)?;
         if !file.metadata()?.is_dir() {
@@ -52,7 +54,7 @@ impl Directory {
         Ok(Self(Some(Arc::new((path, file)))))
     }
 
-    /// The directory itself, for its time.
+    /// A handle to the directory itself, for setting its time.
     pub(crate) fn file(&self) -> io::Result<Arc<File>> {
         let open = |access| {
             let mut options = File::options();
@@ -69,12 +71,12 @@ impl Directory {
     }
 
     pub(crate) fn look(&self, path: &Path) -> io::Result<Node> {
-        super::stat_link(&self.join(path)).map(describe)
+        stat_link(&self.join(path)).map(node_from_stat)
     }
 
     pub(crate) fn open_file(&self, path: &Path) -> io::Result<(File, Node)> {
         let file = File::open(self.join(path))?;
-        super::stat_file(&file).map(|stat| (file, describe(stat)))
+        stat_file(&file).map(|stat| (file, node_from_stat(stat)))
     }
 
     pub(crate) fn read_link(&self, path: &Path) -> io::Result<Vec<u8>> {
@@ -89,7 +91,8 @@ impl Directory {
         fs::create_dir(self.join(path))
     }
 
-    /// Merely looking at a link to a share would send the user's credentials there, so none is made.
+    /// Merely looking at a link to a share would send the user's credentials there, so none is
+    /// made.
     pub(crate) fn create_symlink(&self, _path: &Path, _target: &[u8]) -> io::Result<()> {
         Err(io::Error::other("symbolic links are not unpacked on Windows"))
     }
@@ -102,7 +105,7 @@ impl Directory {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    /// A folder here has no mode.
+    /// A directory has no mode on Windows.
     pub(crate) fn set_mode_of(&self, _path: &Path, _mode: u32) -> io::Result<()> {
         Ok(())
     }
@@ -119,47 +122,22 @@ impl Directory {
         fs::hard_link(self.join(from), directory.join(to))
     }
 
-    pub(crate) fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        let (from, to) = (self.join(from), self.join(to));
-        match while_writable(&to, || patiently(|| fs::rename(&from, &to))) {
-            Err(error) if is_held(&error) => replace_in_two_steps(&from, &to),
-            renamed => renamed,
-        }
-    }
-
-    pub(crate) fn rename_without_replacing(&self, from: &Path, to: &Path) -> io::Result<()> {
-        let (from, to) = (self.join(from), self.join(to));
-        patiently(|| raw::rename_to_new(&from, &to))
-    }
-
     pub(crate) fn remove_file(&self, path: &Path) -> io::Result<()> {
         let path = self.join(path);
         fs::remove_file(&path).or_else(|_| while_writable(&path, || fs::remove_file(&path)))
     }
 
-    pub(crate) fn is_working(&self) -> bool {
+    pub(crate) fn is_working_directory(&self) -> bool {
         self.0.is_none()
     }
 }
 
-fn is_held(error: &io::Error) -> bool {
-    let code = error.raw_os_error().map(i32::cast_unsigned);
-    matches!(code, Some(ERROR_ACCESS_DENIED | ERROR_SHARING_VIOLATION))
-}
-
-/// Virus scanners and indexers hold each new file for a moment.
-fn patiently(change: impl Fn() -> io::Result<()>) -> io::Result<()> {
-    for doublings in 0..10 {
-        match change() {
-            Err(error) if is_held(&error) => thread::sleep(Duration::from_millis(1 << doublings)),
-            result => return result,
-        }
-    }
-    change()
-}
-
-/// A read-only file can be neither replaced nor removed. The flag is put back if `change` fails.
-fn while_writable(path: &Path, change: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+/// A read-only file can be neither replaced nor removed, so its read-only flag is cleared before
+/// `change`. The flag is set again if `change` fails.
+pub(super) fn while_writable(
+    path: &Path,
+    change: impl FnOnce() -> io::Result<()>,
+) -> io::Result<()> {
     let old = fs::symlink_metadata(path).ok().filter(fs::Metadata::is_file);
     let Some(before) = old.map(|file| file.permissions()).filter(fs::Permissions::readonly) else {
         return change();
@@ -171,25 +149,12 @@ fn while_writable(path: &Path, change: impl FnOnce() -> io::Result<()>) -> io::R
     change().inspect_err(|_| _ = fs::set_permissions(path, before))
 }
 
-/// Only NTFS replaces an open file in one step. Elsewhere it can still be moved aside, if its
-/// readers allow that. A kill between the steps leaves it whole, under the name that it got here.
-fn replace_in_two_steps(from: &Path, to: &Path) -> io::Result<()> {
-    let aside = to.with_file_name(format!("replaced-{:016x}", getrandom::u64()?));
-    with_undo_list(|_| {
-        if fs::symlink_metadata(to)?.is_dir() {
-            return Err(io::ErrorKind::IsADirectory.into());
-        }
-        fs::rename(to, &aside)?;
-        fs::rename(from, to).inspect_err(|_| _ = fs::rename(&aside, to))?;
-        Directory::default().remove_file(&aside)
-    })
-}
-
-fn describe(stat: Stat) -> Node {
+fn node_from_stat(stat: Stat) -> Node {
     let time = stat.modified.unwrap_or(SystemTime::UNIX_EPOCH);
     let sign = if time < SystemTime::UNIX_EPOCH { -1 } else { 1 };
     let total = sign * distance(time, SystemTime::UNIX_EPOCH).as_nanos().cast_signed();
-    let (seconds, nanoseconds) = (total.div_euclid(1_000_000_000), total.rem_euclid(1_000_000_000));
+    let seconds = total.div_euclid(1_000_000_000);
+    let nanoseconds = total.rem_euclid(1_000_000_000);
     let modified = Time { seconds: seconds as i64, nanoseconds: nanoseconds as u32 };
     let mode = if stat.kind == Kind::Regular { stat.mode | 0o044 } else { 0o755 };
     Node { stat, mode, modified, uid: 0, gid: 0, may_have_holes: false }

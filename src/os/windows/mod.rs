@@ -1,11 +1,13 @@
 //! Windows. New files inherit their directory's access list, and the only mode is read-only.
 
 mod console;
-mod details;
 mod directory;
+mod metadata;
 mod paths;
 mod process;
 mod raw;
+mod rename;
+pub(super) mod undo_list;
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -20,38 +22,38 @@ use windows_sys::Win32::Foundation::ERROR_PIPE_BUSY;
 use windows_sys::Win32::Storage::FileSystem::SECURITY_IDENTIFICATION;
 
 use super::stat::{FileId, Kind};
-pub(crate) use console::{
-    END_OF_INPUT, SavedTerminal, Terminal, may_draw_progress, read, read_typed, write,
-};
-pub(crate) use details::{
-    Accounts, attribute, attribute_at, attribute_names, is_root, remove_attribute, set_attribute,
-    set_mode, set_owner,
-};
+pub(crate) use console::{END_OF_INPUT, Terminal, may_draw_progress, read, read_typed, write};
 pub(crate) use directory::{Directory, file_name};
+pub(crate) use metadata::{
+    Accounts, attribute, attribute_at, attribute_names, is_root, remove_attribute, set_attribute,
+    set_mode, set_owner, set_permission_bits,
+};
 pub(crate) use paths::{
     expand_wildcards, open_character_device, open_directory, real_path, stat, stat_file, stat_link,
 };
 pub(crate) use process::{
-    DEFAULT_EDITOR, RawPath, SHELL, Spawned, end_by_closed_pipe, forbid_core_dumps,
-    give_shell_command, give_shell_line, is_running, prepare_process, spawn, undo_and_die,
+    DEFAULT_EDITOR, SHELL, end_by_closed_pipe, forbid_core_dumps, give_shell_command,
+    give_shell_line, is_running, prepare_process, spawn,
 };
 pub(crate) use raw::path_of;
+pub(crate) use undo_list::{RawPath, Spawned};
 
 pub(crate) fn connect_to_agent() -> io::Result<File> {
-    const PATIENCE: Duration = Duration::from_secs(10);
+    const TIMEOUT: Duration = Duration::from_secs(10);
     // Git Bash sets the variable to a regular file, which only its own programs understand.
     let is_pipe = |name: &OsString| stat(name.as_ref()).is_ok_and(|found| found.kind == Kind::Fifo);
     let pipe = env::var_os("SSH_AUTH_SOCK")
         .filter(is_pipe)
         .unwrap_or(r"\\.\pipe\openssh-ssh-agent".into());
-    let (mut options, started) = (File::options(), Instant::now());
-    // Whoever has made the pipe may learn who we are, but not act as us.
+    let mut options = File::options();
+    let started = Instant::now();
+    // The process that created the pipe may learn who we are, but may not impersonate us.
     options.read(true).write(true).security_qos_flags(SECURITY_IDENTIFICATION);
     loop {
         match options.open(&pipe) {
             Err(error)
                 if error.raw_os_error() == Some(ERROR_PIPE_BUSY as i32)
-                    && started.elapsed() < PATIENCE =>
+                    && started.elapsed() < TIMEOUT =>
             {
                 thread::sleep(Duration::from_millis(10));
             }
@@ -68,6 +70,17 @@ pub(crate) fn pipe() -> io::Result<(File, File)> {
     io::pipe().map(|(reader, writer)| {
         (OwnedHandle::from(reader).into(), OwnedHandle::from(writer).into())
     })
+}
+
+pub(crate) fn enlarge_pipe(_pipe: &File) {}
+
+/// Whether standard input or output is a pipe, in which case other programs may share our console.
+pub(crate) fn is_in_pipeline() -> bool {
+    let is_pipe = |descriptor| {
+        let stat = inherit(descriptor).and_then(|file| stat_file(&file));
+        stat.is_ok_and(|stat| stat.kind == Kind::Fifo)
+    };
+    is_pipe(0) || is_pipe(1)
 }
 
 /// A pipe to a program's standard input.
@@ -89,19 +102,9 @@ impl FeedPipe {
     }
 }
 
-/// Windows cannot wait for a pipe without reading it, so a pipe is taken to have something.
+/// Windows cannot wait for a pipe without reading it, so a pipe is assumed to have data.
 pub(crate) fn wait_for_bytes(_pipe: &File) -> bool {
     true
-}
-
-/// Makes `file` read-only unless `mode` lets its owner write.
-pub(crate) fn set_permission_bits(file: &File, mode: u32) -> io::Result<()> {
-    let (mut permissions, is_read_only) = (file.metadata()?.permissions(), mode & 0o200 == 0);
-    if permissions.readonly() == is_read_only {
-        return Ok(());
-    }
-    permissions.set_readonly(is_read_only);
-    raw::reopen_for_attributes(file)?.set_permissions(permissions)
 }
 
 pub(crate) fn descriptor_named(_path: &Path) -> Option<i32> {
@@ -141,7 +144,7 @@ pub(crate) fn check_close(_file: &File) -> io::Result<()> {
 
 /// Claims one byte of `directory` until the result is dropped. `None` if another run has it.
 ///
-/// A directory cannot be locked here, so a named object of the whole machine stands for the byte.
+/// Windows cannot lock a directory, so a machine-wide named object stands for the byte.
 pub(crate) fn try_lock_byte(directory: File, byte: i32) -> Option<File> {
     let Ok(stat) = stat_file(&directory) else { return Some(directory) };
     // All the directories that have no number share their locks.
@@ -149,7 +152,8 @@ pub(crate) fn try_lock_byte(directory: File, byte: i32) -> Option<File> {
     match raw::claim_name(&format!(r"Global\aegis-enc-{volume:x}-{index:x}-{byte:x}")) {
         Ok(claim) => Some(claim.into()),
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => None,
-        // We may not make the object, or may not open another user's. The checks still run.
+        // We lack permission to create the object, or to open another user's. The caller goes on
+        // without the lock, and its checks still run.
         Err(_) => Some(directory),
     }
 }
@@ -174,14 +178,19 @@ pub(crate) fn sync_file(file: &File) -> io::Result<()> {
     file.sync_all()
 }
 
-/// Windows cannot sync a directory. Syncing the file after its rename does the job.
+/// Windows cannot sync a directory. Syncing a file after its rename makes the new name durable
+/// instead.
 pub(crate) fn sync_directory(_path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-pub(crate) fn read_at(file: &File, buffers: &mut [IoSliceMut<'_>], at: u64) -> io::Result<usize> {
+pub(crate) fn read_at(
+    file: &File,
+    buffers: &mut [IoSliceMut<'_>],
+    offset: u64,
+) -> io::Result<usize> {
     let first = buffers.iter_mut().find(|buffer| !buffer.is_empty());
-    first.map_or(Ok(0), |buffer| file.seek_read(buffer, at))
+    first.map_or(Ok(0), |buffer| file.seek_read(buffer, offset))
 }
 
 pub(crate) fn is_readable_now(_file: &File) -> bool {

@@ -1,4 +1,4 @@
-//! What Windows makes of a path: wildcards, devices, and the files behind the rest.
+//! How Windows interprets a path: as a wildcard pattern, a device or a file.
 
 use std::fs::{self, File};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
@@ -16,7 +16,7 @@ use windows_sys::Win32::Storage::FileSystem::{
     FILE_FLAG_OPEN_REPARSE_POINT, FILE_TYPE_DISK, FILE_TYPE_PIPE,
 };
 
-use super::{console, raw};
+use super::raw;
 use crate::os::stat::{FileId, Kind, Stat};
 
 /// The reparse tags of things that look like regular files, and cannot be opened.
@@ -28,20 +28,30 @@ const SPECIAL_FILE_TAGS: [u32; 5] = [
     0x8000_0026, // WSL's block device.
 ];
 
-/// The shells here leave `*` and `?` to the program. No name can hold them, so none is misread.
+/// Windows shells leave `*` and `?` for the program to expand. No file name can contain those
+/// characters, so no real name is mistaken for a pattern.
 pub(crate) fn expand_wildcards(paths: &mut Vec<PathBuf>) {
-    let expand = |path: &PathBuf| {
-        let has_wildcard = |text: &&str| text.trim_start_matches(r"\\?\").contains(['*', '?']);
-        let pattern = path.to_str().filter(has_wildcard)?.replace('[', "[[]");
-        let options = MatchOptions { case_sensitive: false, ..MatchOptions::new() };
-        // A folder that cannot be read stays in the list, so that it is reported.
-        let found = glob::glob_with(&pattern, options).ok()?;
-        let found: Vec<_> =
-            found.map(|entry| entry.unwrap_or_else(|error| error.path().into())).collect();
-        (!found.is_empty()).then_some(found)
-    };
-    *paths =
-        paths.iter().flat_map(|path| expand(path).unwrap_or_else(|| vec![path.clone()])).collect();
+    for path in std::mem::take(paths) {
+        let matches = wildcard_matches(&path);
+        if matches.is_empty() {
+            paths.push(path);
+        } else {
+            paths.extend(matches);
+        }
+    }
+}
+
+/// Returns nothing if `path` has no wildcard.
+fn wildcard_matches(path: &Path) -> Vec<PathBuf> {
+    let Some(text) = path.to_str() else { return Vec::new() };
+    if !text.trim_start_matches(r"\\?\").contains(['*', '?']) {
+        return Vec::new();
+    }
+    let pattern = text.replace('[', "[[]");
+    let options = MatchOptions { case_sensitive: false, ..MatchOptions::new() };
+    let Ok(entries) = glob::glob_with(&pattern, options) else { return Vec::new() };
+    // A folder that cannot be read stays in the list, so that it is reported.
+    entries.map(|entry| entry.unwrap_or_else(|error| error.path().into())).collect()
 }
 
 /// Whether a file's name stands for a device that is not a disk, as CON and NUL do.
@@ -54,27 +64,28 @@ pub(super) fn is_character_device(name: &str) -> bool {
         })
 }
 
-const fn device(kind: Kind, id: Option<FileId>) -> Stat {
+const fn device_stat(kind: Kind, id: Option<FileId>) -> Stat {
     Stat { kind, id, len: 0, links: 1, mode: 0o600, modified: None, changed: (0, 0) }
 }
 
 /// The names after `\\` in the full form of `path`, in upper case.
-fn network_names(path: &Path) -> Option<Vec<String>> {
+fn unc_components(path: &Path) -> Option<Vec<String>> {
     let full = path::absolute(path).ok()?.to_string_lossy().to_uppercase();
     Some(full.strip_prefix(r"\\")?.split('\\').map(String::from).collect())
 }
 
-/// A pipe or device is told by its name alone. Opening a pipe to look would use up its connection.
+/// Recognises a pipe or device by its name alone, because opening a pipe to inspect it would use up
+/// its connection.
 fn device_named(path: &Path) -> Option<Stat> {
-    let names = network_names(path)?;
+    let names = unc_components(path)?;
     let is_local = ["?", "."].contains(&&*names[0]);
     match &names[1..] {
-        [first, _, ..] if first == "PIPE" => Some(device(Kind::Fifo, None)),
-        [name] if is_local && is_character_device(name) => Some(device(Kind::Other, None)),
+        [first, _, ..] if first == "PIPE" => Some(device_stat(Kind::Fifo, None)),
+        [name] if is_local && is_character_device(name) => Some(device_stat(Kind::Other, None)),
         // Any other device may hold data, as PhysicalDrive0 and C: do.
         [name] if is_local => {
             let number = BuildHasherDefault::<DefaultHasher>::default().hash_one(name);
-            Some(device(Kind::Block, Some(FileId(u64::MAX, number))))
+            Some(device_stat(Kind::Block, Some(FileId(u64::MAX, number))))
         }
         _ => None,
     }
@@ -85,40 +96,45 @@ pub(crate) fn real_path(path: &Path) -> io::Result<PathBuf> {
 }
 
 pub(crate) fn open_character_device(path: &Path) -> io::Result<File> {
-    match network_names(path).as_deref() {
-        Some([_, name]) if name == "CON" || name == "CONOUT$" => console::open("CONOUT$"),
+    match unc_components(path).as_deref() {
+        Some([_, name]) if name == "CON" || name == "CONOUT$" => raw::open_console("CONOUT$"),
         _ => File::options().write(true).open(path),
     }
 }
 
-/// Asks for no access, and so works on a file that another program has to itself.
-fn open_to_look(path: &Path, flags: u32) -> io::Result<File> {
+/// Asks for no access rights, and so works on a file that another program has opened exclusively.
+fn open_for_metadata(path: &Path, flags: u32) -> io::Result<File> {
     File::options().access_mode(0).custom_flags(FILE_FLAG_BACKUP_SEMANTICS | flags).open(path)
 }
 
 pub(crate) fn open_directory(path: &Path) -> io::Result<File> {
-    open_to_look(path, 0)
+    open_for_metadata(path, 0)
 }
 
 pub(crate) fn stat(path: &Path) -> io::Result<Stat> {
-    device_named(path).map_or_else(|| stat_file(&open_to_look(path, 0)?), Ok)
+    match device_named(path) {
+        Some(stat) => Ok(stat),
+        None => stat_file(&open_for_metadata(path, 0)?),
+    }
 }
 
 pub(crate) fn stat_link(path: &Path) -> io::Result<Stat> {
-    let look = || stat_file(&open_to_look(path, FILE_FLAG_OPEN_REPARSE_POINT)?);
-    device_named(path).map_or_else(look, Ok)
+    match device_named(path) {
+        Some(stat) => Ok(stat),
+        None => stat_file(&open_for_metadata(path, FILE_FLAG_OPEN_REPARSE_POINT)?),
+    }
 }
 
 pub(crate) fn stat_file(file: &File) -> io::Result<Stat> {
     match raw::file_type(file)? {
         FILE_TYPE_DISK => {}
-        FILE_TYPE_PIPE => return Ok(device(Kind::Fifo, None)),
-        _ => return Ok(device(Kind::Other, None)),
+        FILE_TYPE_PIPE => return Ok(device_stat(Kind::Fifo, None)),
+        _ => return Ok(device_stat(Kind::Other, None)),
     }
     let found = match raw::information(file) {
         Ok(found) => found,
-        // A whole disk is the one thing of its type that has no such information.
-        Err(error) if is_unsupported(&error) => return Ok(device(Kind::Block, None)),
+        // A whole disk is the only `FILE_TYPE_DISK` handle that has no file information.
+        Err(error) if is_unsupported(&error) => return Ok(device_stat(Kind::Block, None)),
         Err(error) => return Err(error),
     };
     let metadata = file.metadata()?;
@@ -148,10 +164,11 @@ fn is_unsupported(error: &io::Error) -> bool {
     matches!(code, Some(ERROR_INVALID_FUNCTION | ERROR_INVALID_PARAMETER | ERROR_NOT_SUPPORTED))
 }
 
-/// WebDAV and some Remote Desktop shares give every file zero, which means that they do not know.
+/// WebDAV and some Remote Desktop shares give every file the ID zero, which means "unknown".
 fn file_id(file: &File, found: &BY_HANDLE_FILE_INFORMATION) -> Option<FileId> {
     let short = u64::from(found.nFileIndexHigh) << 32 | u64::from(found.nFileIndexLow);
-    // The short number is not unique on ReFS. On NTFS the long one equals it.
+    // The 64-bit ID is not unique on ReFS, so the 128-bit ID is preferred. On NTFS the two are
+    // equal.
     let long = raw::long_id(file).filter(|long| *long != 0).unwrap_or(short.into());
     let number = u64::try_from(long).unwrap_or_else(|_| XxHash3_64::oneshot(&long.to_le_bytes()));
     let is_known = number != 0 && number != u64::MAX;

@@ -26,14 +26,14 @@ fn check(success: BOOL) -> io::Result<()> {
 
 /// # Safety
 /// `handle` must be what a call that makes a handle has just returned.
-unsafe fn own(handle: HANDLE) -> io::Result<OwnedHandle> {
+unsafe fn take_ownership(handle: HANDLE) -> io::Result<OwnedHandle> {
     check((!handle.is_null() && handle != INVALID_HANDLE_VALUE).into())?;
     // SAFETY: the handle is open, and nothing else owns it.
     Ok(unsafe { OwnedHandle::from_raw_handle(handle) })
 }
 
-/// `path` in the one form that may be longer than 260 characters, with a zero at its end.
-fn long_name(path: &Path) -> io::Result<Vec<u16>> {
+/// `path` in the `\\?\` form, which may be longer than 260 characters, with a terminating zero.
+fn extended_path(path: &Path) -> io::Result<Vec<u16>> {
     let full = path::absolute(path)?;
     let prefix = match full.components().next() {
         Some(Component::Prefix(prefix)) => Some(prefix.kind()),
@@ -81,14 +81,15 @@ unsafe fn query<T: Default>(file: &File, class: FILE_INFO_BY_HANDLE_CLASS) -> io
     Ok(found)
 }
 
-/// When anything about the file last changed, in ticks of 100 ns since 1601. FAT does not know.
+/// When anything about the file last changed, in ticks of 100 ns since 1601. FAT does not record
+/// this time.
 pub(super) fn change_time(file: &File) -> Option<i64> {
     // SAFETY: the type is that of the class.
     let found: FILE_BASIC_INFO = unsafe { query(file, FileBasicInfo) }.ok()?;
     Some(found.ChangeTime).filter(|ticks| *ticks != 0)
 }
 
-/// The file's 128-bit number. FAT and some network drives have only the short one.
+/// The file's 128-bit ID. FAT and some network drives have only the 64-bit ID.
 pub(super) fn long_id(file: &File) -> Option<u128> {
     // SAFETY: the type is that of the class.
     let found: FILE_ID_INFO = unsafe { query(file, FileIdInfo) }.ok()?;
@@ -117,18 +118,20 @@ pub(super) fn reopen_for_attributes(file: &File) -> io::Result<File> {
     let access = FILE_READ_ATTRIBUTES | FILE_WRITE_ATTRIBUTES;
     let sharing = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
     // SAFETY: the handle is open, and the call makes a new one.
-    unsafe { own(ReOpenFile(file.as_raw_handle(), access, sharing, 0)) }.map(File::from)
+    unsafe { take_ownership(ReOpenFile(file.as_raw_handle(), access, sharing, 0)) }.map(File::from)
 }
 
 /// Renames a file, and never replaces anything.
 pub(super) fn rename_to_new(from: &Path, to: &Path) -> io::Result<()> {
-    let (from, to) = (long_name(from)?, long_name(to)?);
+    let from = extended_path(from)?;
+    let to = extended_path(to)?;
     // SAFETY: both names end in a zero, and outlive the call.
     check(unsafe { MoveFileExW(from.as_ptr(), to.as_ptr(), 0) })
 }
 
 pub(super) fn free_space(directory: &Path) -> io::Result<u64> {
-    let (name, mut free) = (long_name(&directory.join(""))?, 0);
+    let name = extended_path(&directory.join(""))?;
+    let mut free = 0;
     // SAFETY: the name ends in a zero, and the other two results are optional.
     check(unsafe { GetDiskFreeSpaceExW(name.as_ptr(), &mut free, null_mut(), null_mut()) })?;
     Ok(free)
@@ -138,7 +141,7 @@ pub(super) fn free_space(directory: &Path) -> io::Result<u64> {
 pub(super) fn claim_name(name: &str) -> io::Result<OwnedHandle> {
     let name: Vec<u16> = name.encode_utf16().chain([0]).collect();
     // SAFETY: the name ends in a zero, and the call makes a new handle.
-    let event = unsafe { own(CreateEventW(null(), 0, 0, name.as_ptr())) }?;
+    let event = unsafe { take_ownership(CreateEventW(null(), 0, 0, name.as_ptr())) }?;
     match io::Error::last_os_error() {
         error if error.raw_os_error() == Some(ERROR_ALREADY_EXISTS as i32) => Err(error),
         _ => Ok(event),
@@ -147,13 +150,13 @@ pub(super) fn claim_name(name: &str) -> io::Result<OwnedHandle> {
 
 pub(super) fn open_process(process: u32) -> io::Result<OwnedHandle> {
     // SAFETY: the call takes no pointers, and makes a new handle.
-    unsafe { own(OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, 0, process)) }
+    unsafe { take_ownership(OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, 0, process)) }
 }
 
-/// A job that holds `child`, and all that it starts from now on.
+/// Creates a job object that contains `child` and every process that `child` starts afterwards.
 pub(super) fn job_for(child: &Child) -> io::Result<OwnedHandle> {
     // SAFETY: both arguments are optional, and the call makes a new handle.
-    let job = unsafe { own(CreateJobObjectW(null(), null())) }?;
+    let job = unsafe { take_ownership(CreateJobObjectW(null(), null())) }?;
     // SAFETY: both handles are open.
     check(unsafe { AssignProcessToJobObject(job.as_raw_handle(), child.as_raw_handle()) })?;
     Ok(job)
@@ -182,21 +185,31 @@ pub(super) fn set_console_mode(console: &File, mode: CONSOLE_MODE) -> io::Result
     check(unsafe { SetConsoleMode(console.as_raw_handle(), mode) })
 }
 
-pub(super) fn drop_typed_keys(console: &File) {
+pub(super) fn discard_input(console: &File) {
     // SAFETY: the handle is open.
     unsafe { FlushConsoleInputBuffer(console.as_raw_handle()) };
 }
 
 pub(super) fn read_console(console: &File, units: &mut [u16]) -> io::Result<usize> {
-    let (start, room, mut len) = (units.as_mut_ptr().cast(), units.len() as u32, 0);
-    // SAFETY: the handle is open, and the call writes at most `room` units.
-    check(unsafe { ReadConsoleW(console.as_raw_handle(), start, room, &mut len, null()) })?;
+    let start = units.as_mut_ptr().cast();
+    let capacity = units.len() as u32;
+    let mut len = 0;
+    // SAFETY: the handle is open, and the call writes at most `capacity` units.
+    check(unsafe { ReadConsoleW(console.as_raw_handle(), start, capacity, &mut len, null()) })?;
     Ok(len as usize)
 }
 
 pub(super) fn write_console(console: &File, units: &[u16]) -> io::Result<usize> {
-    let (start, count, mut len) = (units.as_ptr(), units.len() as u32, 0);
+    let start = units.as_ptr();
+    let count = units.len() as u32;
+    let mut len = 0;
     // SAFETY: the handle is open, and the call reads at most `count` units.
     check(unsafe { WriteConsoleW(console.as_raw_handle(), start, count, &mut len, null()) })?;
     Ok(len as usize)
+}
+
+/// A console's mode can be read or set only through a handle that is open for both reading and
+/// writing.
+pub(super) fn open_console(name: &str) -> io::Result<File> {
+    File::options().read(true).write(true).open(name)
 }

@@ -1,4 +1,4 @@
-//! One file of an archive, from its first byte until it is ready for its name.
+//! One file that is being restored, from its first byte until it is ready to be committed.
 
 use std::io::Write;
 use std::mem;
@@ -12,7 +12,8 @@ use crate::folder::restore::destination::RestorePath;
 use crate::folder::restore::details::{FileAttributes, attribute};
 use crate::os::{self, Accounts};
 
-/// A file up to this size waits in memory, so that any thread can make all of it.
+/// A file up to this size is buffered in memory, so that a worker thread can do all the work of
+/// creating it.
 const MAX_BUFFERED_LEN: u64 = 128 << 10;
 
 pub(super) struct NewFile {
@@ -20,8 +21,8 @@ pub(super) struct NewFile {
     pub place: RestorePath,
     existing: Existing,
     durability: Durability,
-    /// The file's start, for as long as there is nothing on disk.
-    held: Vec<u8>,
+    /// The data received so far, until the file is created on disk.
+    buffer: Vec<u8>,
     on_disk: Option<PendingFile>,
 }
 
@@ -32,22 +33,23 @@ impl NewFile {
         existing: Existing,
         durability: Durability,
     ) -> Self {
-        Self { entry, place, existing, durability, held: Vec::new(), on_disk: None }
+        Self { entry, place, existing, durability, buffer: Vec::new(), on_disk: None }
     }
 
     pub(super) fn write(&mut self, offset: u64, bytes: &[u8]) -> Result<()> {
-        let follows_held = self.on_disk.is_none() && offset == self.held.len() as u64;
-        if follows_held && self.entry.size <= MAX_BUFFERED_LEN {
-            self.held.extend_from_slice(bytes);
+        let extends_buffer = self.on_disk.is_none() && offset == self.buffer.len() as u64;
+        if extends_buffer && self.entry.size <= MAX_BUFFERED_LEN {
+            self.buffer.extend_from_slice(bytes);
             return Ok(());
         }
-        let file = self.take_from_disk()?;
+        let file = self.take_or_create_file()?;
         let file = self.on_disk.insert(file);
         Ok(file.skip_to(offset).and_then(|()| file.write_all(bytes)).map_err(Error::write)?)
     }
 
-    /// Makes the file first, if it is still only in memory.
-    fn take_from_disk(&mut self) -> Result<PendingFile> {
+    /// Takes the file out of `on_disk`. If the data is still only in memory, the file is created
+    /// first.
+    fn take_or_create_file(&mut self) -> Result<PendingFile> {
         if let Some(file) = self.on_disk.take() {
             return Ok(file);
         }
@@ -55,25 +57,26 @@ impl NewFile {
         let mut file =
             PendingFile::new(&dir_entry.parent, &dir_entry.name, 0o600, self.durability, None)
                 .map_err(DiskError::Create)?;
-        file.write_all(&mem::take(&mut self.held)).map_err(Error::write)?;
+        file.write_all(&mem::take(&mut self.buffer)).map_err(Error::write)?;
         Ok(file)
     }
 
-    /// Ends the contents and sets the details. Owners are restored if there are `accounts`.
+    /// Finishes the contents and sets the metadata. Owners are restored only if `accounts` is
+    /// given.
     pub(super) fn finish(
         mut self,
         accounts: Option<&Accounts>,
         events: &mut Vec<RestoreEvent>,
     ) -> Result<Change> {
-        let mut file = self.take_from_disk()?;
+        let mut file = self.take_or_create_file()?;
         file.skip_to(self.entry.size).and_then(|()| file.finish()).map_err(Error::write)?;
         if file.has_filled_holes {
             events.push(RestoreEvent::FilledHoles);
         }
-        let lost = &mut |loss| events.push(RestoreEvent::Lacks(loss));
+        let on_loss = &mut |loss| events.push(RestoreEvent::Lacks(loss));
         let capabilities = attribute(&self.entry, os::CAPABILITIES.as_bytes());
-        let details = FileAttributes::start(&file.file, &self.entry, accounts, lost);
-        details.finish(&file.file, capabilities, lost);
+        let attributes = FileAttributes::start(&file.file, &self.entry, accounts, on_loss);
+        attributes.finish(&file.file, capabilities, on_loss);
         Ok(Change::new(file, &self.place.dir_entry.path, self.existing))
     }
 }

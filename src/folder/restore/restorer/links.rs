@@ -1,55 +1,32 @@
 //! Restoring symbolic and hard links.
 
-use std::collections::HashSet;
 use std::io;
 use std::time::SystemTime;
 
-use super::{Made, Occupant, Restorer};
+use super::{EntryState, Occupant, Restorer};
 use crate::archive::{Entry, EntryKind};
 use crate::disk::DirEntry;
 use crate::failure::{RestoreError, Result};
 use crate::folder::restore::destination::{RestorePath, safe_names};
 use crate::folder::restore::details::FileAttributes;
-use crate::folder::restore::spellings::Key;
+use crate::folder::restore::spellings::PathKey;
 use crate::folder::{MetadataLoss, RestoreEvent};
 use crate::name::Name;
 use crate::os::{Kind, Node};
 
-/// Each waiting link keeps its whole entry in memory.
-const MAX_WAITING_LINKS: usize = 1024;
-
-/// Hard links to files that do not have their names yet. Committing each such file at once would
-/// cost a wait for the disk for every link.
-#[derive(Default)]
-pub(super) struct WaitingLinks {
-    entries: Vec<Entry>,
-    /// The links' own names and their targets. No later entry may take one of these before them.
-    names: HashSet<Key>,
-}
-
-impl WaitingLinks {
-    pub(super) fn concerns(&self, key: Key) -> bool {
-        self.names.contains(&key)
-    }
-
-    pub(super) fn take(&mut self) -> Vec<Entry> {
-        self.names.clear();
-        std::mem::take(&mut self.entries)
-    }
-}
-
 impl Restorer<'_> {
-    /// Puts a hard link off until the next commit, if its target is waiting for that.
-    fn put_off(&mut self, entry: &Entry, place: &RestorePath) -> bool {
+    /// Defers a hard link until the next commit if its target is waiting for that commit. Returns
+    /// whether the link was deferred.
+    fn defer_hard_link(&mut self, entry: &Entry, place: &RestorePath) -> bool {
         let Ok(names) = safe_names(&entry.link) else { return false };
-        let target = names.iter().fold(Key::default(), |key, name| key.join(name));
+        let target = PathKey::of(&names);
         let links = &mut self.waiting_links;
-        let must_wait = self.made.get(&target) == Some(&Made::InQueue) || links.concerns(target);
-        if !must_wait || links.entries.len() == MAX_WAITING_LINKS {
+        let must_wait =
+            self.made.get(&target) == Some(&EntryState::Queued) || links.involves(target);
+        if !must_wait || links.is_full() {
             return false;
         }
-        links.names.extend([target, place.key]);
-        links.entries.push(entry.clone());
+        links.push(entry.clone(), place.key, target);
         true
     }
 
@@ -59,7 +36,7 @@ impl Restorer<'_> {
         place: &RestorePath,
         shown: &Name,
     ) -> Result<()> {
-        if entry.kind == EntryKind::HardLink && self.put_off(entry, place) {
+        if entry.kind == EntryKind::HardLink && self.defer_hard_link(entry, place) {
             return Ok(());
         }
         let dir_entry = &place.dir_entry;
@@ -70,24 +47,28 @@ impl Restorer<'_> {
             self.skip(place, true);
             return Ok(());
         }
+        let is_copy_of_target = || match &target {
+            Some(Ok(target)) => is_copy(target, dir_entry).unwrap_or(false),
+            _ => false,
+        };
         let old = match self.occupant(entry, place)? {
             Occupant::Nothing => None,
             Occupant::Replaced(old, seen) => Some((old, seen)),
-            // An interrupted `--force` leaves the first name of a file new, and its others as they were.
-            Occupant::Kept(old) if matches!(&target, Some(Ok(target)) if is_copy(target, dir_entry).unwrap_or(false)) => {
-                Some((old, SystemTime::now()))
-            }
+            // An interrupted `--force` run can replace a file under its first name, and leave its
+            // other names linked to the old, identical copy. Those names are linked again.
+            Occupant::Kept(old) if is_copy_of_target() => Some((old, SystemTime::now())),
             Occupant::Kept(_) => {
-                let is_alike = target.is_none()
+                let matches_entry = target.is_none()
                     && dir_entry
                         .parent
                         .read_link(&dir_entry.name)
                         .is_ok_and(|link| link == entry.link);
-                if is_alike {
-                    // The run that made it may have been killed before it got this far.
-                    self.set_link_details(dir_entry, entry, shown);
+                if matches_entry {
+                    // The run that created the link may have been killed before it set the link's
+                    // owner and time.
+                    self.set_link_attributes(dir_entry, entry, shown);
                 }
-                self.skip(place, is_alike);
+                self.skip(place, matches_entry);
                 return Ok(());
             }
         };
@@ -99,30 +80,30 @@ impl Restorer<'_> {
                 self.committer.link(dir_entry, old, |name| {
                     dir_entry.parent.create_symlink(name, &entry.link)
                 })?;
-                self.set_link_details(dir_entry, entry, shown);
+                self.set_link_attributes(dir_entry, entry, shown);
             }
         }
-        self.made.insert(place.key, Made::Named);
+        self.made.insert(place.key, EntryState::Committed);
         self.count(shown, 0);
         Ok(())
     }
 
-    fn set_link_details(&mut self, dir_entry: &DirEntry, entry: &Entry, shown: &Name) {
+    fn set_link_attributes(&mut self, dir_entry: &DirEntry, entry: &Entry, shown: &Name) {
         if let Some((uid, gid)) = FileAttributes::of(entry, self.accounts.as_ref()).owner
             && let Err(error) = dir_entry.parent.set_link_owner(&dir_entry.name, uid, gid)
         {
             self.sink.on_restore(shown, RestoreEvent::Lacks(MetadataLoss::Owner(error)));
         }
-        // A link serves as well without its date.
+        // A link works just as well without its time, so an error is ignored.
         let _ = dir_entry.parent.set_link_time(&dir_entry.name, entry.modified);
     }
 
     fn link_target(&mut self, entry: &Entry) -> Result<DirEntry> {
         let found = safe_names(&entry.link).and_then(|names| self.destination.find(&names, false));
         if let Ok(Some(target)) = found {
-            match self.what_became_of(target.key) {
-                Some(Made::Named) => return Ok(target.dir_entry),
-                Some(Made::Skipped) => {
+            match self.state_after_commit(target.key) {
+                Some(EntryState::Committed) => return Ok(target.dir_entry),
+                Some(EntryState::Skipped) => {
                     return Err(RestoreError::LinkToSkipped(Name::stored(&entry.link)).into());
                 }
                 _ => {}
@@ -134,15 +115,14 @@ impl Restorer<'_> {
 
 /// Whether two names are links to one file. Some drives give different files the same number.
 fn are_linked(one: &DirEntry, other: &DirEntry) -> bool {
-    let (Ok(Some(one)), Ok(Some(other))) = (one.current_stat(), other.current_stat()) else {
-        return false;
-    };
+    let Ok(Some(one)) = one.current_stat() else { return false };
+    let Ok(Some(other)) = other.current_stat() else { return false };
     one.id.is_some() && (one.id, one.len, one.modified) == (other.id, other.len, other.modified)
 }
 
 /// Whether two files differ in nothing but their identity, so that linking them loses nothing.
 fn is_copy(one: &DirEntry, other: &DirEntry) -> io::Result<bool> {
-    let describe = |dir_entry: &DirEntry| {
+    let metadata_of = |dir_entry: &DirEntry| {
         let Node { stat, uid, gid, .. } = dir_entry.parent.look(&dir_entry.name)?;
         io::Result::Ok((stat.kind, stat.len, stat.mode, stat.modified, uid, gid))
     };
@@ -150,11 +130,13 @@ fn is_copy(one: &DirEntry, other: &DirEntry) -> io::Result<bool> {
         let (file, _) = dir_entry.parent.open_file(&dir_entry.name)?;
         blake3::Hasher::new().update_reader(file).map(|hasher| hasher.finalize())
     };
-    match describe(one)? {
-        details if details != describe(other)? => Ok(false),
-        (Kind::Symlink, ..) => {
-            Ok(one.parent.read_link(&one.name)? == other.parent.read_link(&other.name)?)
-        }
-        _ => Ok(hash(one)? == hash(other)?),
+    let metadata = metadata_of(one)?;
+    if metadata != metadata_of(other)? {
+        return Ok(false);
     }
+    let (kind, ..) = metadata;
+    if kind == Kind::Symlink {
+        return Ok(one.parent.read_link(&one.name)? == other.parent.read_link(&other.name)?);
+    }
+    Ok(hash(one)? == hash(other)?)
 }

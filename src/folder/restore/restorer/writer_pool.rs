@@ -1,4 +1,5 @@
-//! Threads that finish files. With small ones, the kernel's work on each is most of a restore.
+//! Threads that create and finish files. When files are small, most of a restore's time goes to the
+//! kernel's work on each file.
 
 use std::{io, mem};
 
@@ -6,23 +7,28 @@ use super::file::NewFile;
 use crate::disk::Change;
 use crate::failure::Result;
 use crate::folder::RestoreEvent;
-use crate::folder::restore::spellings::Key;
+use crate::folder::restore::spellings::PathKey;
 use crate::name::Name;
 use crate::os::Accounts;
 use crate::threads::Workers;
 
-/// More threads would wait for the one that finds each file's place.
+/// More threads would only wait for the single thread that resolves each file's path.
 const MAX_THREADS: usize = 4;
-const JOBS_AHEAD_FOR_EACH_THREAD: usize = 2;
+const QUEUED_JOBS_PER_THREAD: usize = 2;
 const MAX_BYTES_IN_JOB: u64 = 1 << 20;
-/// A file of this size does not wait for others, since it takes space beside any that it replaces.
-const HUGE_LEN: u64 = 4 << 20;
+/// A new file takes disk space in addition to the file that it replaces. So a job of this size is
+/// finished at once, and does not wait in the pool.
+const FLUSH_THRESHOLD: u64 = 4 << 20;
 
-/// The key, name and length of a file.
-pub(super) type Label = (Key, Name, u64);
+/// Identifies a file while it is being written and committed.
+pub(super) struct FileLabel {
+    pub key: PathKey,
+    pub name: Name,
+    pub len: u64,
+}
 
 pub(super) struct WrittenFile {
-    pub label: Label,
+    pub label: FileLabel,
     pub events: Vec<RestoreEvent>,
     pub change: Result<Change>,
 }
@@ -38,34 +44,35 @@ struct WriteJob {
 /// Files come back in the order in which they were given.
 pub(super) struct WriterPool {
     workers: Workers<Accounts, WriteJob>,
-    next: WriteJob,
+    next_job: WriteJob,
     max_files_in_job: usize,
     restores_owners: bool,
 }
 
 impl WriterPool {
-    /// Holds no more than `max_files` at a time. With one thread, it is the caller's.
+    /// The pool holds at most `max_files` files at a time. If `threads` is 1, the calling thread
+    /// does the work.
     pub(super) fn new(threads: usize, max_files: usize, restores_owners: bool) -> Self {
-        let helpers = if threads > 1 { threads.min(MAX_THREADS) } else { 0 };
-        let jobs = JOBS_AHEAD_FOR_EACH_THREAD * MAX_THREADS + 1;
+        let worker_count = if threads > 1 { threads.min(MAX_THREADS) } else { 0 };
+        let jobs = QUEUED_JOBS_PER_THREAD * MAX_THREADS + 1;
         Self {
-            workers: Workers::new(helpers, finish),
-            next: WriteJob::default(),
-            max_files_in_job: if helpers > 0 { max_files / jobs } else { 1 },
+            workers: Workers::new(worker_count, finish),
+            next_job: WriteJob::default(),
+            max_files_in_job: if worker_count > 0 { max_files / jobs } else { 1 },
             restores_owners,
         }
     }
 
     /// Returns the files that have been finished meanwhile.
-    pub(super) fn give(&mut self, file: NewFile) -> Vec<WrittenFile> {
-        self.next.len = self.next.len.saturating_add(file.entry.size);
-        self.next.files.push(file);
-        if self.next.len >= HUGE_LEN {
+    pub(super) fn submit(&mut self, file: NewFile) -> Vec<WrittenFile> {
+        self.next_job.len = self.next_job.len.saturating_add(file.entry.size);
+        self.next_job.files.push(file);
+        if self.next_job.len >= FLUSH_THRESHOLD {
             self.take_all()
-        } else if self.next.len >= MAX_BYTES_IN_JOB
-            || self.next.files.len() >= self.max_files_in_job
+        } else if self.next_job.len >= MAX_BYTES_IN_JOB
+            || self.next_job.files.len() >= self.max_files_in_job
         {
-            self.take_all_but(JOBS_AHEAD_FOR_EACH_THREAD * self.workers.threads())
+            self.take_all_but(QUEUED_JOBS_PER_THREAD * self.workers.threads())
         } else {
             Vec::new()
         }
@@ -76,9 +83,9 @@ impl WriterPool {
     }
 
     fn take_all_but(&mut self, jobs: usize) -> Vec<WrittenFile> {
-        if !self.next.files.is_empty() {
+        if !self.next_job.files.is_empty() {
             let restores_owners = self.restores_owners;
-            self.workers.give(WriteJob { restores_owners, ..mem::take(&mut self.next) });
+            self.workers.give(WriteJob { restores_owners, ..mem::take(&mut self.next_job) });
         }
         let mut finished = Vec::new();
         while let Some(job) = self.workers.take_beyond(jobs).expect("each keeps its own failure") {
@@ -90,7 +97,8 @@ impl WriterPool {
 
 fn finish(accounts: &mut Accounts, job: &mut WriteJob) -> io::Result<()> {
     for file in job.files.drain(..) {
-        let label = (file.place.key, Name::of(&file.place.dir_entry.path), file.entry.size);
+        let name = Name::of(&file.place.dir_entry.path);
+        let label = FileLabel { key: file.place.key, name, len: file.entry.size };
         let mut events = Vec::new();
         let change = file.finish(job.restores_owners.then_some(accounts), &mut events);
         job.finished.push(WrittenFile { label, events, change });

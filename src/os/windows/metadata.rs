@@ -1,11 +1,12 @@
-//! Windows has none of an archive's owners and attributes.
+//! Windows has no Unix owners or extended attributes, and its only mode is the read-only flag.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use crate::os::Owner;
+use super::raw;
+use crate::os::stat::Owner;
 
 pub(crate) fn is_root() -> bool {
     false
@@ -34,7 +35,7 @@ pub(crate) fn set_owner(_file: &File, _uid: u32, _gid: u32) -> io::Result<()> {
 
 pub(crate) fn set_mode(file: &File, mode: u32) -> io::Result<()> {
     // On a folder, the read-only attribute means something else.
-    if file.metadata()?.is_dir() { Ok(()) } else { super::set_permission_bits(file, mode) }
+    if file.metadata()?.is_dir() { Ok(()) } else { set_permission_bits(file, mode) }
 }
 
 pub(crate) fn attribute_names(_file: &File) -> io::Result<Vec<OsString>> {
@@ -55,4 +56,15 @@ pub(crate) fn remove_attribute(_file: &File, _name: &str) -> io::Result<()> {
 
 pub(crate) fn set_attribute(_file: &File, _name: &[u8], _value: &[u8]) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
+}
+
+/// Makes `file` read-only unless `mode` lets its owner write.
+pub(crate) fn set_permission_bits(file: &File, mode: u32) -> io::Result<()> {
+    let mut permissions = file.metadata()?.permissions();
+    let is_read_only = mode & 0o200 == 0;
+    if permissions.readonly() == is_read_only {
+        return Ok(());
+    }
+    permissions.set_readonly(is_read_only);
+    raw::reopen_for_attributes(file)?.set_permissions(permissions)
 }

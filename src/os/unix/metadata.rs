@@ -1,4 +1,4 @@
-//! What an archive keeps of a file beyond its contents: owner, mode, attributes and holes.
+//! Reading and setting the metadata that an archive keeps: owner, mode and extended attributes.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{File, Permissions};
@@ -12,7 +12,7 @@ use uzers::{Groups, Users, UsersCache};
 use xattr::FileExt;
 
 use super::directory::{Directory, is_too_long};
-use crate::os::Owner;
+use crate::os::stat::Owner;
 
 pub(crate) fn is_root() -> bool {
     rustix::process::geteuid().is_root()
@@ -39,7 +39,7 @@ impl Accounts {
 }
 
 pub(crate) fn set_owner(file: &File, uid: u32, gid: u32) -> io::Result<()> {
-    // To the system, this number means no change, which would leave root the owner.
+    // `fchown` takes this number to mean "no change", which would leave root as the owner.
     if uid == u32::MAX || gid == u32::MAX {
         return Err(Errno::INVAL.into());
     }
@@ -66,7 +66,8 @@ pub(crate) fn attribute_at(path: &Path, name: &str) -> io::Result<Option<Vec<u8>
     if is_too_long(path) {
         return Directory::default().open_file(path)?.0.get_xattr(name);
     }
-    // Most files have none, and asking for the length alone spares the kernel a buffer.
+    // Most files lack the attribute, and asking only for its length saves the kernel from
+    // allocating a buffer.
     #[cfg(target_os = "linux")]
     if rustix::fs::getxattr(path, name, &mut [0_u8; 0]) == Err(Errno::NODATA) {
         return Ok(None);

@@ -1,0 +1,21 @@
+//! Choices that callers pass to the code for each operating system.
+
+use super::stat::FileId;
+
+/// Which of the processes that a program has started are killed with it.
+#[derive(Clone, Copy)]
+pub(crate) enum KillScope {
+    All,
+    /// Spares services, meaning processes that have left our session. A service that holds `pipe`
+    /// open is still killed.
+    SpareServices {
+        pipe: Option<FileId>,
+    },
+}
+
+/// Whether a terminal shows what is typed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Typing {
+    Hidden,
+    Shown,
+}
