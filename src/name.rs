@@ -5,11 +5,11 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-/// A file as messages call it.
+/// The name of a file, as messages show it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Name {
     Path(Arc<Path>),
-    /// Such as "standard input".
+    /// A description instead of a path, such as "standard input".
     Words(&'static str),
 }
 
@@ -64,9 +64,11 @@ pub(crate) fn escape_bytes(text: &[u8]) -> String {
     escaped
 }
 
-/// The bytes that [`escape_bytes`] shows as `shown`, if that has any escape.
+/// Reverses [`escape_bytes`]. Returns `None` if `shown` has no escapes, or is not text that
+/// `escape_bytes` could produce.
 pub(crate) fn unescape(shown: &str) -> Option<Vec<u8>> {
-    let (mut bytes, mut rest) = (Vec::new(), shown);
+    let mut bytes = Vec::new();
+    let mut rest = shown;
     while let Some((plain, after)) = rest.split_once('\\') {
         bytes.extend(plain.as_bytes());
         // A backslash itself is never escaped, so one that starts no escape stands for itself.
@@ -78,7 +80,8 @@ pub(crate) fn unescape(shown: &str) -> Option<Vec<u8>> {
     (bytes != shown.as_bytes() && escape_bytes(&bytes) == shown).then_some(bytes)
 }
 
-/// What the text after a backslash stands for, and how much of that text it takes.
+/// Decodes the escape that follows a backslash. Returns the bytes that it stands for, and its
+/// length in `text`.
 fn read_escape(text: &str) -> Option<(Vec<u8>, usize)> {
     match text.as_bytes().first()? {
         b'n' => Some((b"\n".into(), 1)),

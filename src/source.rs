@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::error::{Error, Result};
 
 pub(crate) trait Source {
-    /// Like `Read::read_vectored`: zero is the end.
+    /// Like `Read::read_vectored`: a result of zero means the end.
     fn read(&mut self, buffers: &mut [IoSliceMut<'_>]) -> Result<usize>;
 
     /// True only if a read would return at once.
@@ -14,26 +14,27 @@ pub(crate) trait Source {
         false
     }
 
-    /// Whether all of it must be decoded in order. That is most of the work then, and passing the
-    /// decoder's state between cores costs more than a second thread gains.
-    fn is_for_one_thread(&self) -> bool {
+    /// Whether the whole source must be decoded in order. Decoding is then most of the work, and
+    /// passing the decoder's state between cores costs more than a second thread gains.
+    fn must_decode_in_order(&self) -> bool {
         false
     }
 
-    /// Says whether the reads to come are only a search for armor or parity behind a bad start.
+    /// Tells the source whether the next reads are only a search for armor or parity, after a start
+    /// that was not a valid header.
     fn set_searching(&mut self, _is_searching: bool) {}
 
-    /// A guess at how much is left, which only sizes buffers.
+    /// An estimate of the bytes that are left. The estimate is used only to size buffers.
     fn likely_len(&self) -> Option<u64> {
         None
     }
 
-    /// What is left, if several threads can read it at any offsets.
+    /// The rest of the source, if several threads can read it at arbitrary offsets.
     fn span(&self) -> Option<Span<'_>> {
         None
     }
 
-    /// The offsets of its next byte and of its end, if it can [`jump`](Self::jump).
+    /// The offsets of the source's next byte and of its end, if it can [`jump`](Self::jump).
     fn extent(&mut self) -> Option<Range<u64>> {
         None
     }
@@ -43,8 +44,8 @@ pub(crate) trait Source {
     }
 }
 
-/// The one read loop. It reads `at_least` bytes into `buffers`, or more if they come with those.
-/// It returns fewer only if the source has ended.
+/// Reads at least `at_least` bytes into `buffers`, and more if the same reads deliver them. Returns
+/// fewer only if the source has ended. This function is the only read loop.
 pub(crate) fn fill(
     source: &mut (impl Source + ?Sized),
     mut buffers: &mut [IoSliceMut<'_>],
@@ -65,7 +66,7 @@ pub(crate) fn fill(
     Ok(filled)
 }
 
-/// Adds the next `len` bytes to `bytes`. False if the source ended first.
+/// Adds the next `len` bytes to `bytes`. Returns false if the source ended first.
 pub(crate) fn append(source: &mut dyn Source, bytes: &mut Vec<u8>, len: usize) -> Result<bool> {
     let start = bytes.len();
     bytes.resize(start + len, 0);
@@ -117,8 +118,8 @@ impl<S: Source + Seek> Source for Seeking<'_, S> {
     }
 }
 
-/// What an outer layer makes of a file, at any offset and on any thread.
-pub(crate) trait View: Sync {
+/// The decoded contents of a file in an outer layer, readable at any offset and on any thread.
+pub(crate) trait DecodedView: Sync {
     fn read_at(
         &self,
         stored: &mut dyn Source,
@@ -137,14 +138,15 @@ impl ReadAt for &[u8] {
     }
 }
 
-/// A file from some offset on. Reading it goes on to wherever the end is by then.
+/// A file from some offset on. Reads continue to the file's actual end, even if that has moved
+/// since the span was made.
 #[derive(Clone)]
 pub(crate) struct Span<'a> {
     pub file: &'a dyn ReadAt,
     /// From the next byte to the end as it was last seen.
     pub bytes: Range<u64>,
-    /// If there is one, `bytes` are offsets in it.
-    pub view: Option<&'a dyn View>,
+    /// If there is a view, `bytes` are offsets in the view instead of the file.
+    pub view: Option<&'a dyn DecodedView>,
 }
 
 impl<'a> Span<'a> {
@@ -152,7 +154,7 @@ impl<'a> Span<'a> {
         Self { file, bytes, view: None }
     }
 
-    /// Bytes that are read as a file is, for timing and fuzzing that path.
+    /// Treats bytes in memory as a file, so that the code for files can be timed and fuzzed.
     pub(crate) fn of(bytes: &'a &[u8]) -> Self {
         Self::new(bytes, 0..bytes.len() as u64)
     }

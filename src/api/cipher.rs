@@ -18,7 +18,8 @@ use crate::error;
 /// ```
 /// use aegis_enc::Cipher;
 ///
-/// let (key, nonce) = ([7; 32], [0; 32]);
+/// let key = [7; 32];
+/// let nonce = [0; 32];
 /// let mut data = *b"attack at dawn";
 /// let mut tag = [0; 32];
 /// Cipher::Aegis256.seal(&key, &nonce, b"context", &mut data, &mut tag)?;
@@ -29,7 +30,8 @@ use crate::error;
 impl Cipher {
     /// Encrypts `data` in place and fills `tag`.
     ///
-    /// **A key and nonce must seal one message only.** A second gives away the cipher's state.
+    /// **A key and nonce must seal one message only.** Sealing a second message with them reveals
+    /// the cipher's state.
     pub fn seal(
         self,
         key: &[u8],
@@ -38,7 +40,7 @@ impl Cipher {
         data: &mut [u8],
         tag: &mut [u8],
     ) -> Result<(), Error> {
-        let aead = self.keyed(key, nonce, tag)?;
+        let aead = self.checked_aead(key, nonce, tag)?;
         let mut message = Message::new(padded(nonce), data);
         message.associated_data = associated_data;
         aead.seal(slice::from_mut(&mut message));
@@ -59,16 +61,17 @@ impl Cipher {
         data: &mut [u8],
         tag: &[u8],
     ) -> Result<(), Error> {
-        let aead = self.keyed(key, nonce, tag)?;
+        let aead = self.checked_aead(key, nonce, tag)?;
         let mut message = Message::new(padded(nonce), data);
-        (message.associated_data, message.tag) = (associated_data, padded(tag));
+        message.associated_data = associated_data;
+        message.tag = padded(tag);
         aead.open(slice::from_mut(&mut message));
         if message.is_authentic() { Ok(()) } else { Err(Error(error::Error::Tag)) }
     }
 
     /// Fills `tag` with the AEGISMAC of `data`. The key must not be used to seal as well.
     pub fn mac(self, key: &[u8], nonce: &[u8], data: &[u8], tag: &mut [u8]) -> Result<(), Error> {
-        let aead = self.keyed(key, nonce, tag)?;
+        let aead = self.checked_aead(key, nonce, tag)?;
         if !self.has_mac() {
             return Err(Error::argument("AEGIS-128 has no MAC"));
         }
@@ -91,12 +94,19 @@ impl Cipher {
     }
 
     #[inline(always)]
-    fn keyed<'k>(self, key: &'k [u8], nonce: &[u8], tag: &[u8]) -> Result<Aead<&'k [u8]>, Error> {
-        match TagLen::from_bytes(tag.len()).filter(|_| tag.len() <= self.longest_tag().bytes()) {
-            Some(tag_len) if key.len() == self.key_len() && nonce.len() == self.key_len() => {
-                Ok(Aead::holding(self, Backend::best(), key, tag_len))
-            }
-            _ => Err(Error::argument("the key, nonce or tag has the wrong length")),
+    fn checked_aead<'k>(
+        self,
+        key: &'k [u8],
+        nonce: &[u8],
+        tag: &[u8],
+    ) -> Result<Aead<&'k [u8]>, Error> {
+        if let Some(tag_len) = TagLen::from_bytes(tag.len())
+            && tag.len() <= self.longest_tag().bytes()
+            && key.len() == self.key_len()
+            && nonce.len() == self.key_len()
+        {
+            return Ok(Aead::holding(self, Backend::best(), key, tag_len));
         }
+        Err(Error::argument("the key, nonce or tag has the wrong length"))
     }
 }

@@ -5,7 +5,7 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::sync::Mutex;
 
-use super::eager::Eager;
+use super::eager::AlwaysReady;
 use super::error::Error;
 use super::report::Report;
 use crate::cipher::Backend;
@@ -17,15 +17,16 @@ use crate::mutex::lock;
 use crate::size::Size;
 use crate::source::{Sequential, Source};
 
-/// Decrypts files, be they binary, armored or with parity, with whichever of its secrets fits.
+/// Decrypts binary files, armored files and files with parity, using whichever of its secrets fits.
 ///
 /// Anyone can write a file to a public key. To know who wrote a file, require a
-/// [`signer`](Self::signer). To know that its writer held a secret, add no key pair.
+/// [`signer`](Self::signer). To be sure that the writer knew one of your secrets, add only
+/// symmetric keys and passphrases.
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Decryptor {
     pub(crate) keyring: Keyring,
-    /// The back end, unless it is the best that the CPU has.
+    /// The back end to use. `None` selects the best one that the CPU has.
     pub(crate) backend: Option<Backend>,
 }
 
@@ -47,8 +48,8 @@ impl Decryptor {
         self
     }
 
-    /// Requires that a file be signed, by this key or by another that is added in the same way.
-    /// Without this, signatures are checked all the same, but anyone may have made them.
+    /// Requires that a file be signed, by this key or by another that is added in the same way. If
+    /// no signer is required, signatures are still checked, but anyone may have made them.
     ///
     /// ```
     /// use aegis_enc::{Decryptor, Encryptor, ErrorKind, SecretKey, SigningKey, VerifyingKey};
@@ -56,7 +57,8 @@ impl Decryptor {
     ///
     /// let key = SecretKey::generate_x25519()?;
     /// let author = SigningKey::from_openssh(&std::fs::read("ed25519")?, None)?;
-    /// let (mut signed, mut unsigned) = (Vec::new(), Vec::new());
+    /// let mut signed = Vec::new();
+    /// let mut unsigned = Vec::new();
     /// Encryptor::new().key(&key)?.sign(&author).encrypt(&b"from me"[..], &mut signed)?;
     /// Encryptor::new().key(&key)?.encrypt(&b"from anyone"[..], &mut unsigned)?;
     ///
@@ -74,8 +76,8 @@ impl Decryptor {
         self
     }
 
-    /// Sets the most memory that a file may make Argon2 use, 2 GiB by default. Memory times
-    /// passes may be 8 times that.
+    /// Sets the most memory that a file may make Argon2 use, 2 GiB by default. The memory
+    /// multiplied by the number of passes may be up to 8 times this limit.
     pub fn kdf_limit(mut self, bytes: u64) -> Self {
         self.keyring.kdf_limit = Size(bytes);
         self
@@ -90,7 +92,8 @@ impl Decryptor {
         Ok(outcome.plaintext_len)
     }
 
-    /// The same on up to `threads` threads, the calling one included, and with a report.
+    /// Like [`decrypt`](Self::decrypt), but uses up to `threads` threads, including the calling
+    /// one, and returns a report.
     ///
     /// The input is read ahead, so an error may wait for a read that blocks.
     pub fn decrypt_with_threads(
@@ -100,7 +103,9 @@ impl Decryptor {
         threads: usize,
     ) -> Result<Report, Error> {
         let reading = ReadOptions { window: WHOLE, on_damage: OnDamage::Stop, threads };
-        reading.copy(&mut self.open(Eager(input), Strictness::Strict)?, &mut output).map_err(Error)
+        reading
+            .copy(&mut self.open(AlwaysReady(input), Strictness::Strict)?, &mut output)
+            .map_err(Error)
     }
 
     /// Checks all of `input` on up to `threads` threads, and keeps no plaintext.
@@ -124,13 +129,14 @@ impl Decryptor {
         // The report collects the damage, so the callback has nothing to do.
         let reading = ReadOptions { window: WHOLE, on_damage: OnDamage::Report(&drop), threads };
         reading
-            .copy(&mut self.open(Eager(input), Strictness::Survey)?, &mut io::sink())
+            .copy(&mut self.open(AlwaysReady(input), Strictness::Survey)?, &mut io::sink())
             .map_err(Error)
     }
 
     /// Reads and unlocks the header, and returns a reader of the plaintext.
     ///
-    /// The header must come without a `WouldBlock` or `TimedOut`, which only later reads survive.
+    /// A `WouldBlock` or `TimedOut` error is fatal while the header is being read. Only later reads
+    /// can be retried.
     pub fn reader<R: Read>(&self, input: R) -> Result<Reader<R>, Error> {
         self.open(Sequential(input), Strictness::Strict)?.reader().map(Reader).map_err(Error)
     }
@@ -152,7 +158,7 @@ impl fmt::Debug for Decryptor {
 
 /// How to read a file that has been unlocked.
 pub(crate) struct ReadOptions<'a> {
-    /// The plaintext that is wanted.
+    /// The range of the plaintext to output.
     pub window: Range<u64>,
     pub on_damage: OnDamage<'a>,
     pub threads: usize,
@@ -165,20 +171,21 @@ impl ReadOptions<'_> {
         output: &mut (impl Write + Send),
     ) -> error::Result<Report> {
         let found = Mutex::new(Vec::new());
-        let note = |damage: error::Error| {
+        let record_damage = |damage: error::Error| {
             lock(&found).push(damage.clone());
-            if let OnDamage::Report(tell) = self.on_damage {
-                tell(damage);
+            if let OnDamage::Report(report) = self.on_damage {
+                report(damage);
             }
         };
         let on_damage = match self.on_damage {
             OnDamage::Stop => OnDamage::Stop,
-            OnDamage::Report(_) => OnDamage::Report(&note),
+            OnDamage::Report(_) => OnDamage::Report(&record_damage),
         };
         let outcome =
             opened.copy_to(output, self.window.clone(), on_damage, Parallel(self.threads))?;
 
-        let (file, mut damage) = (opened.report(), Vec::new());
+        let file = opened.report();
+        let mut damage = Vec::new();
         damage.extend(file.header_damage.clone().map(Error));
         damage.extend(lock(&found).drain(..).map(Error));
         damage.extend(file.layer_damage.clone().map(Error));
@@ -186,10 +193,11 @@ impl ReadOptions<'_> {
     }
 }
 
-/// Gives verified plaintext, and reports its end only if that is authentic too.
+/// Reads verified plaintext, and reports the end of the file only if that end is authentic too.
 ///
-/// If the input can seek and is not armored, so can this, at the cost of a frame or two, or with
-/// parity of a stripe of 16 MiB or more. A seek within the frames that were read last costs no read.
+/// If the input can seek and is not armored, this reader can seek too. A seek reads a frame or two,
+/// or a stripe of 16 MiB or more if the file has parity. A seek within the frames that were read
+/// last reads nothing.
 ///
 /// If the input fails with `WouldBlock` or `TimedOut`, the read can be tried again and nothing is
 /// lost. After any other error, reads keep failing until the next seek.

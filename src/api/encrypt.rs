@@ -4,7 +4,7 @@ use std::fmt;
 use std::io::{self, Read, Write};
 use std::sync::Arc;
 
-use super::eager::Eager;
+use super::eager::AlwaysReady;
 use super::error::Error;
 use crate::cipher::Cipher;
 use crate::error;
@@ -49,7 +49,7 @@ impl Encryptor {
     /// Adds a symmetric key, or the public half of a key pair.
     ///
     /// # Errors
-    /// Past 256 secrets, or if it would mix post-quantum keys with other key pairs.
+    /// If there would be over 256 secrets, or post-quantum keys mixed with other key pairs.
     pub fn key(self, key: &SecretKey) -> Result<Self, Error> {
         self.add(key.0.recipient())
     }
@@ -59,14 +59,16 @@ impl Encryptor {
         self.add(Arc::clone(&key.recipient))
     }
 
-    /// Adds the one passphrase that a file can have. Argon2id runs now, with 256 MiB and 3 passes.
+    /// Adds the one passphrase that a file can have. This call runs Argon2id, with 256 MiB and 3
+    /// passes.
     pub fn passphrase(self, passphrase: &Passphrase) -> Result<Self, Error> {
         self.passphrase_with_cost(passphrase, Cost::DEFAULT.memory().0, Cost::DEFAULT.passes())
     }
 
-    /// The same at another cost: `memory` in bytes, from 32 KiB, and at least one pass. A cost
-    /// that readers refuse by default, as [`Decryptor::kdf_limit`](crate::Decryptor::kdf_limit)
-    /// describes, is an error.
+    /// Like [`passphrase`](Self::passphrase), but with a chosen cost: `memory` is in bytes, from 32
+    /// KiB, and there must be at least one pass. A cost over the default of
+    /// [`Decryptor::kdf_limit`](crate::Decryptor::kdf_limit) is an error, because readers would
+    /// refuse the file.
     pub fn passphrase_with_cost(
         self,
         passphrase: &Passphrase,
@@ -107,8 +109,8 @@ impl Encryptor {
 
     /// Adds from 1 to 50 percent of parity, with which a reader repairs damage as it goes.
     ///
-    /// The output is then written in pieces of 16 MiB or more, whatever is flushed. It cannot be
-    /// armored as well: encrypting would fail.
+    /// The output is then written in pieces of 16 MiB or more, even if it is flushed. A file cannot
+    /// have both parity and armor, so encrypting fails if both are set.
     ///
     /// ```
     /// use aegis_enc::{Decryptor, Encryptor, SecretKey};
@@ -130,14 +132,15 @@ impl Encryptor {
         Ok(self)
     }
 
-    /// Encrypts all of `input` to `output`, and returns the plaintext's length. After an error,
-    /// what was written reads as truncated.
+    /// Encrypts all of `input` to `output`, and returns the plaintext's length. After an error, the
+    /// output reads as a truncated file.
     pub fn encrypt(&self, input: impl Read, output: impl Write) -> Result<u64, Error> {
         let created = self.create(output, 1).map_err(Error)?;
         created.copy_from(&mut Sequential(input), Serial).map_err(Error)
     }
 
-    /// The same on up to `threads` threads, the calling one included.
+    /// Like [`encrypt`](Self::encrypt), but uses up to `threads` threads, including the calling
+    /// one.
     ///
     /// The input is read ahead, so an error may wait for a read that blocks.
     pub fn encrypt_with_threads(
@@ -146,7 +149,7 @@ impl Encryptor {
         output: impl Write + Send,
         threads: usize,
     ) -> Result<u64, Error> {
-        self.copy(&mut Eager(input), output, threads).map_err(Error)
+        self.copy(&mut AlwaysReady(input), output, threads).map_err(Error)
     }
 
     /// Writes a header to `output`, and returns a writer for the plaintext.
@@ -202,7 +205,8 @@ impl fmt::Debug for Encryptor {
 /// use aegis_enc::{Decryptor, Encryptor, ErrorKind, SecretKey};
 ///
 /// let key = SecretKey::generate_symmetric()?;
-/// let (encryptor, decryptor) = (Encryptor::new().key(&key)?, Decryptor::new().key(&key));
+/// let encryptor = Encryptor::new().key(&key)?;
+/// let decryptor = Decryptor::new().key(&key);
 ///
 /// let mut writer = encryptor.writer(Vec::new())?;
 /// writeln!(writer, "all of it")?;

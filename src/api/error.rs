@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::error::{self, Damage, ErrorKind};
 
-/// Why an operation failed. Its message never contains a secret.
+/// Why an operation failed. The message never contains a secret.
 ///
 /// [`Reader`](crate::Reader) and [`Writer`](crate::Writer) pass it inside an [`io::Error`], from
 /// which [`io::Error::downcast`] recovers it. If reading or writing failed,
@@ -33,13 +33,13 @@ impl Error {
         Self(error::Error::Argument(reason))
     }
 
-    /// What kind of failure this is.
+    /// Returns the kind of failure.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind()
     }
 
-    /// The offsets of the plaintext that damage has cost. If the file's end is lost, nothing says
-    /// how long it was, and the range ends at `u64::MAX`.
+    /// The range of the plaintext that was lost to damage. If the end of the file is lost, its
+    /// length is unknown, so the range ends at `u64::MAX`.
     pub fn damaged_range(&self) -> Option<Range<u64>> {
         let error::Error::Damaged(damage) = &self.0 else { return None };
         Some(match damage {

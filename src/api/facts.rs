@@ -1,4 +1,4 @@
-//! What a header says, with no secret.
+//! The facts that can be read from a header without a secret.
 
 use std::fmt;
 use std::io::Read;
@@ -9,7 +9,8 @@ use crate::file::{self, Layer};
 use crate::format::{Header, Strictness};
 use crate::source::Sequential;
 
-/// What a file's header claims. None of it is authenticated until a secret has opened the file.
+/// The contents of a file's header. None of them is authenticated until a secret has opened the
+/// file.
 ///
 /// ```
 /// use aegis_enc::{Cipher, Encryptor, Facts, SecretKey};
@@ -29,7 +30,8 @@ pub struct Facts {
 }
 
 impl Facts {
-    /// Reads the start of a file, which with parity is a stripe of 16 MiB or more.
+    /// Reads the header from the start of `input`. If the file has parity, this reads a whole
+    /// stripe of 16 MiB or more.
     pub fn read(input: impl Read) -> Result<Self, Error> {
         let locked = file::open(Sequential(input), Strictness::Strict).map_err(Error)?;
         Ok(Self { layer: locked.frames.layer(), header: locked.header })
@@ -50,7 +52,7 @@ impl Facts {
         self.header.layout.chunk_len()
     }
 
-    /// Whether the file is signed. Only a secret shows by whom.
+    /// Whether the file is signed. The signer is revealed only when a secret opens the file.
     pub fn is_signed(&self) -> bool {
         self.header.layout.is_signed
     }

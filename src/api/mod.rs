@@ -1,7 +1,8 @@
 //! The public interface: thin wrappers, so that everything under them is free to change.
 //!
-//! The program goes through [`Encryptor`] and [`Decryptor`] too. It has entrances of its own, since
-//! it also needs plugins, ranges, salvage, and files that threads read side by side.
+//! The program goes through [`Encryptor`] and [`Decryptor`] too. Because the program also needs
+//! plugins, ranges, salvage and parallel reads of one file, those types have some crate-private
+//! methods as well.
 
 mod cipher;
 mod decrypt;

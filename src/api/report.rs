@@ -1,4 +1,4 @@
-//! What reading a whole file has shown.
+//! The report from reading a whole file.
 
 use std::fmt;
 
@@ -20,29 +20,31 @@ impl Report {
         self.damage.is_empty() && self.file.losses().is_none()
     }
 
-    /// The length of the plaintext, with any damaged frames but without a damaged end.
+    /// The length of the plaintext. Damaged frames are counted, but a damaged end of the file is
+    /// not.
     pub fn plaintext_len(&self) -> u64 {
         self.outcome.plaintext_len
     }
 
-    /// The key that signed the file. It proves a sender only if it is one that you know.
+    /// The key that signed the file. Anyone can sign a file, so the key proves the sender only if
+    /// you already know it.
     pub fn signer(&self) -> Option<&VerifyingKey> {
         self.file.signer.as_ref()
     }
 
-    /// The damage that parity did not repair, in the file's order.
-    /// [`Error::damaged_range`] says which plaintext each has cost.
+    /// The damage that parity did not repair, in the file's order. [`Error::damaged_range`] says
+    /// which plaintext was lost to each error.
     pub fn damage(&self) -> &[Error] {
         &self.damage
     }
 
-    /// How many stored bytes were in damaged blocks, if parity makes up for all of them, and else 0.
-    /// The file itself stays as it is until `aegis-enc repair` is run.
+    /// The number of stored bytes in damaged blocks if parity repaired all of those blocks, and
+    /// otherwise 0. The file itself stays as it is until `aegis-enc repair` is run.
     pub fn repaired_len(&self) -> u64 {
-        self.file
-            .losses()
-            .filter(|health| !health.is_over_limit())
-            .map_or(0, |health| health.lost_len())
+        match self.file.losses() {
+            Some(health) if !health.is_over_limit() => health.lost_len(),
+            _ => 0,
+        }
     }
 }
 

@@ -80,7 +80,7 @@ impl SecretKey {
         read_openssh(contents, passphrase).and_then(|key| key.secret_key()).map_err(Error)
     }
 
-    /// The key as it stands in a key file. The text is wiped on drop.
+    /// The key's text, as a key file stores it. The text is wiped on drop.
     ///
     /// ```
     /// # use aegis_enc::SecretKey;

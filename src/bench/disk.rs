@@ -1,10 +1,10 @@
-//! Timing real files in a directory. They never get a name, so nothing is left behind.
+//! Timing real files in a directory. The files never get a name, so nothing is left behind.
 
 use std::io::{self, BufReader, Seek, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::measure::{fresh_key, medians};
+use super::measure::{fresh_key, median_speeds};
 
 use crate::disk::{Durability, Input, InputSource, NoObserver, PendingFile};
 use crate::error::Error;
@@ -16,9 +16,9 @@ use crate::os;
 
 const PIECE_LEN: usize = 1 << 20;
 const MAX_LEN: u64 = 512 << 20;
-/// A slow disk gets a file only as large as it takes in this time.
+/// On a slow disk, the test file is limited to the size that can be written in this time.
 const TIME_TO_FILL: Duration = Duration::from_secs(1);
-const TIME_FOR_ALL: Duration = Duration::from_secs(5);
+const TOTAL_TIME: Duration = Duration::from_secs(5);
 
 pub(crate) struct DiskSpeeds {
     pub directory: Name,
@@ -31,9 +31,10 @@ pub(crate) struct DiskSpeeds {
 
 pub(crate) fn measure(directory: &Path, options: &Options) -> Result<DiskSpeeds> {
     let name = Name::of(directory);
-    let ((recipients, keyring), disk) = (fresh_key()?, Disk(directory));
-    let (plain, file_len) = disk.noise().about(&name)?;
-    let speeds = medians(file_len as usize, TIME_FOR_ALL, || {
+    let (recipients, keyring) = fresh_key()?;
+    let disk = TestDirectory(directory);
+    let (plain, file_len) = disk.random_file().about(&name)?;
+    let speeds = median_speeds(file_len as usize, TOTAL_TIME, || {
         let (_, copying) = disk.time(&plain, |input, output| {
             let mut input = BufReader::with_capacity(PIECE_LEN, &input.file);
             io::copy(&mut input, output).map_err(Error::write)
@@ -53,25 +54,29 @@ pub(crate) fn measure(directory: &Path, options: &Options) -> Result<DiskSpeeds>
     Ok(DiskSpeeds { directory: name, file_len, copy, encrypt, decrypt })
 }
 
-struct Disk<'a>(&'a Path);
+struct TestDirectory<'a>(&'a Path);
 
-impl Disk<'_> {
+impl TestDirectory<'_> {
     fn create(&self, likely_len: Option<u64>) -> Result<PendingFile> {
         let file = tempfile::tempfile_in(self.0).map_err(DiskError::Create)?;
         Ok(PendingFile::scratch(file, Durability::Synced, likely_len))
     }
 
-    /// A file that no file system can compress, and its length.
-    fn noise(&self) -> Result<(PendingFile, u64)> {
-        let (mut file, mut piece, mut len) = (self.create(None)?, vec![0; PIECE_LEN], 0);
+    /// Creates a file of random bytes, which no file system can compress, and returns it with its
+    /// length.
+    fn random_file(&self) -> Result<(PendingFile, u64)> {
+        let mut file = self.create(None)?;
+        let mut piece = vec![0; PIECE_LEN];
+        let mut len = 0;
         // Three such files exist at once, and other programs must still find room.
-        let most = MAX_LEN.min(os::free_space(self.0).map_err(DiskError::Open)? / 8);
+        let max_len = MAX_LEN.min(os::free_space(self.0).map_err(DiskError::Open)? / 8);
         let started = Instant::now();
-        while len == 0 || len < most && started.elapsed() < TIME_TO_FILL {
+        while len == 0 || len < max_len && started.elapsed() < TIME_TO_FILL {
             getrandom::fill(&mut piece).map_err(|error| DiskError::Create(error.into()))?;
             file.write_all(&piece).map_err(Error::write)?;
             len += PIECE_LEN as u64;
-            // Syncing as the file doubles keeps the cache from hiding a slow disk.
+            // The file is synced each time its length doubles, so that the cache cannot hide a slow
+            // disk.
             if len.is_power_of_two() {
                 os::sync_file(&file.file).map_err(DiskError::Sync)?;
             }
@@ -80,7 +85,7 @@ impl Disk<'_> {
         Ok((file, len))
     }
 
-    /// Has `work` read `source` from the disk, and write a new file to it.
+    /// Times `work`, which reads `source` from the disk and writes a new file to the disk.
     fn time<T>(
         &self,
         source: &PendingFile,

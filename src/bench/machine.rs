@@ -11,8 +11,8 @@ pub(crate) fn cpu_name() -> String {
     field.map_or(env::consts::ARCH, |(_, name)| name.trim()).into()
 }
 
-/// Core cycles a second, from a chain of one-cycle operations that each need the one before.
-/// The time-stamp counter would not do: it ticks at a fixed rate, whatever the core does.
+/// Measures the core's cycles per second by timing a chain of dependent one-cycle operations. The
+/// time-stamp counter would not do: it ticks at a fixed rate, whatever the core does.
 pub(crate) fn read_clock() -> f64 {
     const ROUNDS: u32 = 50_000;
     const PAIRS: u32 = 8;

@@ -12,9 +12,9 @@ use crate::keys::{Keyring, Recipients, SecretKey, Symmetric};
 use crate::size::Size;
 use crate::source::Span;
 
-/// Far more than the caches of one core hold.
+/// This length is far more than the caches of one core hold.
 const STREAM_LEN: usize = 64 << 20;
-/// Long enough for the cost of reading the time to vanish.
+/// A pass over this many bytes takes long enough that the cost of reading the clock is negligible.
 const PASS_LEN: usize = 2 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,7 +22,7 @@ pub(crate) enum Shape {
     Message,
     Frames,
     Mac,
-    /// The whole engine, from memory to nowhere.
+    /// The whole frame engine, reading from memory and discarding the output.
     Stream {
         threads: usize,
     },
@@ -69,7 +69,8 @@ impl Case {
     /// Seals the messages many times over and then opens them as often, so that every tag is
     /// needed and nothing but the cipher is timed.
     fn messages(self, count: usize, time: Duration) -> Result<[f64; 2]> {
-        let (aead, len) = (self.aead(), count * self.size);
+        let aead = self.aead();
+        let len = count * self.size;
         let mut storage = buffer(len + 64)?;
         let aligned = storage.as_ptr().addr().wrapping_neg() % 64;
         let chunks = storage[aligned..][..len].chunks_mut(self.size);
@@ -77,7 +78,7 @@ impl Case {
         let layers = (PASS_LEN / len).clamp(1, 1024);
         let mut tags: Vec<Padded> = vec![[0; 32]; layers * count];
 
-        medians(layers * len, time, || {
+        median_speeds(layers * len, time, || {
             let started = Instant::now();
             for (layer, tags) in tags.chunks_mut(count).enumerate() {
                 for (index, message) in messages.iter_mut().enumerate() {
@@ -91,7 +92,8 @@ impl Case {
             let sealed = Instant::now();
             for (layer, tags) in tags.chunks(count).enumerate().rev() {
                 for (index, message) in messages.iter_mut().enumerate() {
-                    (message.nonce, message.tag) = (nonce(layer * count + index), tags[index]);
+                    message.nonce = nonce(layer * count + index);
+                    message.tag = tags[index];
                 }
                 aead.open(black_box(&mut messages));
             }
@@ -101,10 +103,11 @@ impl Case {
     }
 
     fn mac(self, time: Duration) -> Result<[f64; 1]> {
-        let (aead, storage) = (self.aead(), buffer(self.size + 64)?);
+        let aead = self.aead();
+        let storage = buffer(self.size + 64)?;
         let data = &storage[storage.as_ptr().addr().wrapping_neg() % 64..][..self.size];
         let repeats = (PASS_LEN / self.size).clamp(1, 1024);
-        medians(repeats * self.size, time, || {
+        median_speeds(repeats * self.size, time, || {
             let started = Instant::now();
             for repeat in 0..repeats {
                 black_box(aead.mac(nonce(repeat), black_box(data)));
@@ -116,16 +119,17 @@ impl Case {
     fn stream(self, threads: usize, time: Duration) -> Result<[f64; 2]> {
         let options = &Options { cipher: self.cipher, backend: self.backend, ..Options::default() };
         let (recipients, keyring) = fresh_key()?;
-        let (plaintext, mut ciphertext) =
-            (buffer(STREAM_LEN)?, buffer(STREAM_LEN + STREAM_LEN / 1024)?);
+        let plaintext = buffer(STREAM_LEN)?;
+        let mut ciphertext = buffer(STREAM_LEN + STREAM_LEN / 1024)?;
         let encrypt = |sink: &mut (dyn io::Write + Send)| {
             file::create(sink, &recipients, options)?
                 .copy_from(&mut Span::of(&&plaintext[..]), Parallel(threads))
         };
         ciphertext.clear();
         encrypt(&mut ciphertext)?;
-        medians(STREAM_LEN, 2 * time, || {
-            let (started, ciphertext) = (Instant::now(), &ciphertext[..]);
+        median_speeds(STREAM_LEN, 2 * time, || {
+            let started = Instant::now();
+            let ciphertext = &ciphertext[..];
             encrypt(&mut io::sink())?;
             let encrypted = Instant::now();
             let locked = file::open(Span::of(&ciphertext), Strictness::Strict)?;
@@ -137,18 +141,21 @@ impl Case {
 }
 
 pub(crate) fn fresh_key() -> Result<(Recipients, Keyring)> {
-    let (key, mut recipients) = (SecretKey::random::<Symmetric>()?, Recipients::default());
+    let key = SecretKey::random::<Symmetric>()?;
+    let mut recipients = Recipients::default();
     recipients.add(key.0.recipient())?;
     Ok((recipients, Keyring { keys: vec![key], ..Keyring::default() }))
 }
 
-/// Bytes a second for each part of `pass`, which does `len` bytes in each.
-pub(crate) fn medians<const PARTS: usize, E>(
+/// Repeats `pass` for `time`, and returns the median speed of each of its parts in bytes per
+/// second. Each part processes `len` bytes.
+pub(crate) fn median_speeds<const PARTS: usize, E>(
     len: usize,
     time: Duration,
     mut pass: impl FnMut() -> Result<[Duration; PARTS], E>,
 ) -> Result<[f64; PARTS], E> {
-    let (started, mut passes) = (Instant::now(), vec![pass()?]);
+    let started = Instant::now();
+    let mut passes = vec![pass()?];
     while started.elapsed() < time {
         passes.push(pass()?);
     }

@@ -8,8 +8,9 @@ use super::state::State;
 use super::variant::TagLen;
 use super::vector::{Cpu, Vector};
 
-/// Does `call` with a cipher whose lanes make `GROUPS` states. One loop runs `INTERLEAVE` of those
-/// groups, of each of `FRAMES` neighbouring messages if they have the same length.
+/// Runs `call` with a cipher whose lanes are split into `GROUPS` states. One loop interleaves
+/// `INTERLEAVE` of those groups from each of `FRAMES` neighbouring messages, if the messages have
+/// the same length.
 #[inline(always)]
 pub(super) fn run<
     V: Vector,
@@ -36,7 +37,8 @@ pub(super) fn run<
     }
 }
 
-/// Gives each operation a function of its own, and returns how many messages it took.
+/// Gives each operation a function of its own, and returns how many messages the operation
+/// processed.
 #[inline(always)]
 fn enter<V: Vector, S: State<V>, const GROUPS: usize, const INTERLEAVE: usize, const N: usize>(
     cpu: V::Cpu,

@@ -103,7 +103,8 @@ impl<V: Vector, S: State<V>, const GROUPS: usize> Lanes<V, S, GROUPS> {
         output
     }
 
-    /// Encrypts or decrypts less than one update's bytes. What is absorbed is the zero-padded plaintext.
+    /// Encrypts or decrypts less than one update's bytes. The state absorbs the zero-padded
+    /// plaintext.
     #[inline(always)]
     pub(super) fn crypt_partial<const OPEN: bool>(&mut self, text: &mut [u8]) {
         if text.is_empty() {
@@ -210,7 +211,8 @@ impl<V: Vector, S: State<V>, const GROUPS: usize> Lanes<V, S, GROUPS> {
         tag
     }
 
-    /// AEGISMAC's last step. The other lanes run along, and nothing reads them again.
+    /// AEGISMAC's last step. Only lane 0 matters here. The other lanes are updated too, but nothing
+    /// reads them again.
     #[inline(always)]
     pub(super) fn gather_tags_in_first_lane(&mut self, tag_len: TagLen) {
         // Lane 0's tag is left out unless that would leave half an update.

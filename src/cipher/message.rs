@@ -1,5 +1,4 @@
-//! What a caller hands to a back end, and the tag check that stands between the caller and
-//! plaintext.
+//! The messages that a caller passes to a back end, and the tag check that guards the plaintext.
 
 use subtle::ConstantTimeEq;
 

@@ -1,4 +1,4 @@
-//! What the algorithm needs from an instruction set.
+//! The operations that the algorithm needs from an instruction set.
 //!
 //! Everything here and in the generic code above it is `#[inline(always)]` and free of closures
 //! and `array::map`, so that it all lands inside [`Cpu::enter`]. Code left outside is still
@@ -13,14 +13,16 @@ pub(super) type Block = [u8; BLOCK_LEN];
 
 /// A zero-sized proof that this CPU has a back end's instructions.
 pub(super) trait Cpu: Copy {
-    /// Whether one instruction can XOR three values. That decides which way of decrypting is faster.
+    /// Whether one instruction can XOR three values. The answer decides which way of decrypting is
+    /// faster.
     const TERNARY_LOGIC: bool;
 
     /// Runs `work`, compiled with those instructions as a function of its own.
     fn enter(self, work: impl FnOnce());
 }
 
-/// One AES block in each of `LANES` lanes. Making one takes a [`Cpu`], so using one is safe.
+/// One AES block in each of `LANES` lanes. A vector can only be created with a [`Cpu`], so its
+/// operations are safe.
 pub(super) trait Vector: Copy + BitXor<Output = Self> + BitAnd<Output = Self> {
     type Cpu: Cpu;
     const LANES: usize;

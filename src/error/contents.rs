@@ -1,22 +1,22 @@
-//! What can be wrong with an encrypted file.
+//! Errors in the contents of an encrypted file.
 
 use std::fmt;
 use std::ops::RangeInclusive;
 
-/// What a file has that this version does not know.
+/// A feature of a file that this version does not support.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum Newer {
+pub(crate) enum Unsupported {
     #[error("format version {0} needs a newer aegis-enc")]
     Version(u8),
     #[error("cipher number {0} needs a newer aegis-enc")]
     Cipher(u8),
     #[error("all of its keys are of types that need a newer aegis-enc")]
-    SlotSummary,
+    SlotTypes,
     #[error("it is signed with an algorithm or key size that this aegis-enc does not accept")]
     Signature,
 }
 
-/// What is wrong with armor, and at which line.
+/// An error in armor, with the number of the line where it was found.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum ArmorError {
     #[error("the armor is damaged at line {0}: expected the END line")]
@@ -54,7 +54,7 @@ pub(crate) enum ParityError {
     BehindOther,
 }
 
-/// What is wrong with a header.
+/// An error in a header.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum HeaderError {
     #[error("truncated inside the header")]
@@ -91,7 +91,7 @@ pub(crate) enum HeaderError {
     Mac,
 }
 
-/// A range of plaintext that cannot be had.
+/// A range of plaintext that cannot be recovered.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Damage {
     #[error("damaged: plaintext bytes {}-{}", .bytes.start(), .bytes.end())]
@@ -103,7 +103,7 @@ pub(crate) enum Damage {
     Truncated { frame: u64, byte: u64 },
 }
 
-/// What a file that lacks our magic seems to be.
+/// A guess at the type of a file that does not start with our magic bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Lookalike {
     Empty,
@@ -121,13 +121,16 @@ pub(crate) enum Lookalike {
 impl Lookalike {
     /// Recognises an age file, binary or armored, by its start.
     pub(crate) fn of_age(start: &[u8]) -> Option<Self> {
-        // The second pattern is the first one in Base64, as armor has it.
+        // The second pattern is the first one in Base64, as it appears in armor.
         const SCRYPT: [&[u8]; 2] = [b"/v1\n-> scrypt ", b"L3YxCi0+IHNjcnlwd"];
         let start = start.strip_prefix(b"\xef\xbb\xbf").unwrap_or(start).trim_ascii_start();
-        let holds =
-            |mark: &&[u8]| start.windows(mark.len()).take(128).any(|window| window == *mark);
-        (start.starts_with(b"age-encryption.org/") || start.starts_with(b"-----BEGIN AGE "))
-            .then(|| if SCRYPT.iter().any(holds) { Self::AgePassphrase } else { Self::Age })
+        if !start.starts_with(b"age-encryption.org/") && !start.starts_with(b"-----BEGIN AGE ") {
+            return None;
+        }
+        let contains = |pattern: &&[u8]| {
+            start.windows(pattern.len()).take(128).any(|window| window == *pattern)
+        };
+        Some(if SCRYPT.iter().any(contains) { Self::AgePassphrase } else { Self::Age })
     }
 }
 

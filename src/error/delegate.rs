@@ -1,10 +1,10 @@
-//! What can go wrong with a key that has to ask a person, a plugin or an agent.
+//! Errors from a key that has to ask a person, a plugin or an agent.
 
-use super::OsError;
+use super::os::OsError;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum PromptError {
-    /// `options` are what to give instead.
+    /// `options` names the command-line options that could replace the prompt.
     #[error("a passphrase is needed, and there is no terminal to ask on")]
     NoTerminal { options: &'static str },
     #[error("no passphrase was typed: {0}")]

@@ -2,15 +2,15 @@
 
 mod contents;
 mod delegate;
+mod os;
 mod secrets;
 
-use std::ops::Deref;
-use std::sync::Arc;
-use std::{fmt, io};
+use std::io;
 
-pub(crate) use contents::{ArmorError, Damage, HeaderError, Lookalike, Newer, ParityError};
+pub(crate) use contents::{ArmorError, Damage, HeaderError, Lookalike, ParityError, Unsupported};
 pub(crate) use delegate::{AgentError, PluginError, PromptError, holding};
-pub(crate) use secrets::{KeyError, KeyFormat, PassphraseError, RecipientsError, Role};
+pub(crate) use os::{OsError, os_message};
+pub(crate) use secrets::{KeyFormat, PassphraseError, RecipientsError, Role};
 
 use crate::name::Name;
 use crate::plural::count;
@@ -60,7 +60,7 @@ pub(crate) enum Error {
     #[error(transparent)]
     Recipients(#[from] RecipientsError),
     #[error(transparent)]
-    Newer(#[from] Newer),
+    Unsupported(#[from] Unsupported),
     #[error(transparent)]
     Armor(#[from] ArmorError),
     #[error(transparent)]
@@ -73,9 +73,64 @@ pub(crate) enum Error {
     Plugin(#[from] PluginError),
     #[error(transparent)]
     Agent(#[from] AgentError),
-    /// Whatever stopped the plugin, or the protected key, that has this name.
+    /// An error from a plugin or a protected key, with the name of that plugin or key.
     #[error("{0}: {1}")]
     Delegate(Name, Box<Error>),
+}
+
+/// Why some text is not a usable key.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum KeyError {
+    #[error("the key is mistyped or incomplete")]
+    Mistyped,
+    #[error("that is a public key, and a secret key is needed")]
+    IsPublic,
+    #[error("that is a secret key, and a public key is needed")]
+    IsSecret,
+    #[error("that is {0}, which aegis-enc cannot use")]
+    IsForeign(&'static str),
+    #[error("that is {0}, which cannot {1}")]
+    Unsuited(&'static str, Role),
+    #[error("that is a key in {0} format, and OpenSSH's is needed")]
+    InOtherFormat(KeyFormat),
+    #[error("that is a key for an age plugin, which only the aegis-enc program can run")]
+    NeedsPlugin,
+    #[error("the SSH key is protected, and no passphrase was given for it")]
+    Protected,
+    #[error("the SSH key is damaged or incomplete, or its type or cipher is one that we lack")]
+    Undecodable,
+    #[error("the SSH key is protected by 3DES, and that cipher is one that we lack")]
+    OldCipher,
+    #[error("the public key is invalid: a low-order point, or not in canonical form")]
+    InvalidPublicKey,
+    #[error("there are several keys where one belongs")]
+    Together,
+    #[error("the key is in quotes")]
+    InQuotes,
+    #[error("the key follows `NAME=`, as in a shell script")]
+    Assigned,
+    #[error("there is other text beside the key")]
+    AmongText,
+    #[error("its line ends are written out as `\\n`")]
+    LinesEscaped,
+    #[error("a key has run on to the text of a comment, and would be left out")]
+    InComment,
+    #[error("it holds no key outside its comments; its line ends may have been lost")]
+    FileFlattened,
+    #[error("not a key file: it is not text in UTF-8 or UTF-16")]
+    FileNotText,
+    #[error("it holds no key")]
+    FileEmpty,
+    #[error("line {0}: {1}")]
+    FileLine(usize, Box<Error>),
+    #[error("not an SSH key")]
+    NotSsh,
+    #[error("not a secret key")]
+    NotSecret,
+    #[error("not a public key")]
+    NotPublic,
+    #[error("the signing key gave a signature that does not hold")]
+    SigningFailed,
 }
 
 /// The kinds of [`Error`](crate::Error).
@@ -121,46 +176,9 @@ impl Error {
             WrongSecret => ErrorKind::WrongSecret,
             Unsigned | OtherSigner(_) => ErrorKind::WrongSigner,
             OverKdfLimit { .. } => ErrorKind::KdfLimit,
-            Newer(_) => ErrorKind::Unsupported,
+            Unsupported(_) => ErrorKind::Unsupported,
             Foreign(_) | Armor(_) | Parity(_) | Header(_) => ErrorKind::Damaged,
             Damaged(_) | Appended(_) | Tag => ErrorKind::Damaged,
         }
     }
-}
-
-/// An `io::Error` that can be cloned, so that a failure can be repeated.
-#[derive(Clone, Debug)]
-pub(crate) struct OsError(Arc<io::Error>);
-
-impl From<io::Error> for OsError {
-    fn from(error: io::Error) -> Self {
-        Self(Arc::new(error))
-    }
-}
-
-impl Deref for OsError {
-    type Target = io::Error;
-
-    fn deref(&self) -> &io::Error {
-        &self.0
-    }
-}
-
-impl PartialEq for OsError {
-    fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
-    }
-}
-
-impl Eq for OsError {}
-
-impl fmt::Display for OsError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&os_message(&self.0))
-    }
-}
-
-/// The system's words for an error, without Rust's "(os error 2)".
-pub(crate) fn os_message(error: &io::Error) -> String {
-    error.to_string().split(" (os error ").take(1).collect()
 }

@@ -1,61 +1,4 @@
-//! What can be wrong with keys and passphrases.
-
-use super::Error;
-
-/// Why some text is no key that can be used.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum KeyError {
-    #[error("the key is mistyped or incomplete")]
-    Mistyped,
-    #[error("that is a public key, and a secret key is needed")]
-    IsPublic,
-    #[error("that is a secret key, and a public key is needed")]
-    IsSecret,
-    #[error("that is {0}, which aegis-enc cannot use")]
-    IsForeign(&'static str),
-    #[error("that is {0}, which cannot {1}")]
-    Unsuited(&'static str, Role),
-    #[error("that is a key in {0} format, and OpenSSH's is needed")]
-    InOtherFormat(KeyFormat),
-    #[error("that is a key for an age plugin, which only the aegis-enc program can run")]
-    NeedsPlugin,
-    #[error("the SSH key is protected, and no passphrase was given for it")]
-    Protected,
-    #[error("the SSH key is damaged or incomplete, or its type or cipher is one that we lack")]
-    Undecodable,
-    #[error("the SSH key is protected by 3DES, and that cipher is one that we lack")]
-    OldCipher,
-    #[error("the public key is invalid: a low-order point, or not in canonical form")]
-    Unsound,
-    #[error("there are several keys where one belongs")]
-    Together,
-    #[error("the key is in quotes")]
-    InQuotes,
-    #[error("the key follows `NAME=`, as in a shell script")]
-    Assigned,
-    #[error("there is other text beside the key")]
-    AmongText,
-    #[error("its line ends are written out as `\\n`")]
-    LinesEscaped,
-    #[error("a key has run on to the text of a comment, and would be left out")]
-    InComment,
-    #[error("it holds no key outside its comments; its line ends may have been lost")]
-    FileFlattened,
-    #[error("not a key file: it is not text in UTF-8 or UTF-16")]
-    FileNotText,
-    #[error("it holds no key")]
-    FileEmpty,
-    #[error("line {0}: {1}")]
-    FileLine(usize, Box<Error>),
-    #[error("not an SSH key")]
-    NotSsh,
-    #[error("not a secret key")]
-    NotSecret,
-    #[error("not a public key")]
-    NotPublic,
-    #[error("the signing key gave a signature that does not hold")]
-    SigningFailed,
-}
+//! Errors in keys and passphrases.
 
 /// Why some text cannot be a passphrase.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -91,7 +34,7 @@ pub(crate) enum RecipientsError {
     SlotsTooLong,
 }
 
-/// What a key is wanted for.
+/// The purpose for which a key was given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Role {
     #[error("receive files")]

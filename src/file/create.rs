@@ -6,7 +6,7 @@ use crate::cipher::{Backend, Cipher};
 use crate::error::{Error, Result};
 use crate::format::{ChunkSize, Header, Layout, Payload};
 use crate::keys::{Recipients, SigningKey};
-use crate::layer::{Layer, Wrapped};
+use crate::layer::{Layer, LayerWriter};
 use crate::stream::{Driver, FrameWriter, Transform};
 
 #[derive(Clone)]
@@ -40,19 +40,21 @@ pub(crate) fn create<W: Write>(
     recipients: &Recipients,
     options: &Options,
 ) -> Result<Created<W>> {
-    let (signer, is_signed) = (options.signer.as_ref(), options.signer.is_some());
+    let signer = options.signer.as_ref();
+    let is_signed = options.signer.is_some();
     let chunk_size = options.chunk_size.unwrap_or(ChunkSize::default_for(is_signed));
     let layout = Layout { cipher: options.cipher, chunk_size, is_signed };
     let (header, payload) = Header::create(recipients, signer, layout, options.backend)?;
-    let mut frames = Wrapped::new(sink, options.layer, options.threads)?;
+    let mut frames = LayerWriter::new(sink, options.layer, options.threads)?;
     frames.write_all(header.bytes()).map_err(Error::write)?;
     Ok(Created { payload, frames })
 }
 
-/// A file that has its header and no frames. Each use consumes it, so no frame is sealed twice.
+/// A file that has its header and no frames. Every method consumes the value, so no frame can be
+/// sealed twice.
 pub(crate) struct Created<W> {
     pub(super) payload: Payload,
-    pub(super) frames: Wrapped<W>,
+    pub(super) frames: LayerWriter<W>,
 }
 
 impl<W: Write> Created<W> {
@@ -61,10 +63,11 @@ impl<W: Write> Created<W> {
     pub(crate) fn copy_from<S>(
         mut self,
         source: &mut S,
-        driver: impl Driver<S, Wrapped<W>>,
+        driver: impl Driver<S, LayerWriter<W>>,
     ) -> Result<u64> {
         let outcome = driver.run(&Transform::Encrypt(&self.payload), source, &mut self.frames)?;
-        self.frames.finish().map(|_| outcome.plaintext_len)
+        self.frames.finish()?;
+        Ok(outcome.plaintext_len)
     }
 
     pub(crate) fn writer(self) -> Result<Writer<W>> {
@@ -74,7 +77,7 @@ impl<W: Write> Created<W> {
 
 /// Takes plaintext piece by piece. The file reads as truncated until it is finished.
 pub(crate) struct Writer<W> {
-    pub frames: FrameWriter<Wrapped<W>>,
+    pub frames: FrameWriter<LayerWriter<W>>,
 }
 
 impl<W: Write> Writer<W> {

@@ -3,7 +3,7 @@
 //! ```text
 //! create(sink, recipients, options) -> Created    which takes the plaintext
 //! open(source, strictness)          -> Locked     with a header that is not yet authentic
-//! Locked::unlock(keyring, backend)  -> Opened     which gives verified plaintext, and a Report
+//! Locked::unlock(keyring, backend)  -> Opened     which gives verified plaintext, and a ReadReport
 //! ```
 
 mod create;
@@ -12,7 +12,7 @@ mod open;
 mod tests;
 
 pub(crate) use create::{Created, Options, Writer, create};
-pub(crate) use open::{Locked, Opened, ReadReport, Reader, open, try_keyring, try_keyring_on_each};
+pub(crate) use open::{Locked, Opened, ReadReport, Reader, open, try_keyring};
 
 pub(crate) use crate::layer::{ARMOR_BEGIN, ARMOR_END, Health, Layer, Percent, repair};
 pub(crate) use crate::stream::{OnDamage, Outcome, Parallel, Serial, WHOLE, frames_in_buffer};

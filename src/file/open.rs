@@ -8,28 +8,28 @@ use crate::cipher::Backend;
 use crate::error::{Error, Result};
 use crate::format::{Header, Layout, Payload, Strictness};
 use crate::keys::{Keyring, Recipients, SlotType, VerifyingKey};
-use crate::layer::{Health, Unwrapped, Wrapped};
+use crate::layer::{Health, LayerReader, LayerWriter};
 use crate::source::Source;
 use crate::stream::{Driver, FrameReader, OnDamage, Outcome, Transform, WHOLE};
 
 /// Takes off the outer layer, and reads the header.
 pub(crate) fn open<S: Source>(source: S, strictness: Strictness) -> Result<Locked<S>> {
-    Unwrapped::open(source, strictness).map(|(frames, header)| Locked { header, frames })
+    LayerReader::open(source, strictness).map(|(frames, header)| Locked { header, frames })
 }
 
-/// A file of which nothing is authentic yet.
+/// A file whose header has been read. Nothing in the file has been authenticated yet.
 pub(crate) struct Locked<S> {
     pub header: Header,
-    pub frames: Unwrapped<S>,
+    pub frames: LayerReader<S>,
 }
 
 impl<S: Source> Locked<S> {
     pub(crate) fn unlock(self, keyring: &Keyring, backend: Backend) -> Result<Opened<S>> {
         let unlocked = self.header.unlock(keyring, backend)?;
-        let at_start = ReadReport {
+        let initial_report = ReadReport {
             signer: unlocked.signer,
             opened_by: unlocked.opened_by,
-            header_damage: unlocked.passed_over,
+            header_damage: unlocked.tolerated_damage,
             layer_damage: None,
             parity: None,
             has_other_text: false,
@@ -38,34 +38,34 @@ impl<S: Source> Locked<S> {
             payload: unlocked.payload,
             frames: self.frames,
             strictness: self.header.strictness,
-            at_start,
+            initial_report,
         })
     }
 }
 
-/// A file's signer, the kind of slot that opened it, and the faults that reading has passed over so
-/// far. Damaged frames go to `OnDamage` instead.
+/// A file's signer, the type of the slot that opened it, and the damage that reading has tolerated
+/// so far. Damaged frames are reported through `OnDamage` instead.
 #[derive(Clone)]
 pub(crate) struct ReadReport {
     pub signer: Option<VerifyingKey>,
     pub opened_by: &'static SlotType,
     pub header_damage: Option<Error>,
-    /// The first damage that cost no frame: to the armor or parity, or by appended bytes.
+    /// The first damage that lost no frame: damage to the armor or parity, or appended bytes.
     pub layer_damage: Option<Error>,
-    /// What parity has found, if the file has parity.
+    /// The state of the parity blocks, if the file has parity.
     pub parity: Option<Health>,
     /// Whether the armor has text around it, which is not authenticated.
     pub has_other_text: bool,
 }
 
 impl ReadReport {
-    /// What parity has found, if some block was lost.
+    /// The state of the parity blocks, if any block was lost.
     pub(crate) fn losses(&self) -> Option<Health> {
         self.parity.filter(|health| health.lost > 0)
     }
-    fn with_findings_of<S: Source>(&self, frames: &Unwrapped<S>) -> Self {
+    fn with_layer_status<S: Source>(&self, frames: &LayerReader<S>) -> Self {
         Self {
-            layer_damage: self.layer_damage.clone().or_else(|| frames.passed_over()),
+            layer_damage: self.layer_damage.clone().or_else(|| frames.tolerated_damage()),
             parity: frames.health(),
             has_other_text: frames.surroundings().is_some(),
             ..self.clone()
@@ -76,9 +76,9 @@ impl ReadReport {
 /// A file whose header has been checked.
 pub(crate) struct Opened<S> {
     payload: Payload,
-    frames: Unwrapped<S>,
+    frames: LayerReader<S>,
     strictness: Strictness,
-    at_start: ReadReport,
+    initial_report: ReadReport,
 }
 
 impl<S: Source> Opened<S> {
@@ -89,7 +89,7 @@ impl<S: Source> Opened<S> {
         sink: &mut W,
         window: Range<u64>,
         on_damage: OnDamage<'_>,
-        driver: impl Driver<Unwrapped<S>, W>,
+        driver: impl Driver<LayerReader<S>, W>,
     ) -> Result<Outcome> {
         let is_whole = window == WHOLE;
         let strictness = self.strictness;
@@ -102,29 +102,30 @@ impl<S: Source> Opened<S> {
             let frames_len = self.frames.read_len - read_before + self.frames.count_rest()?;
             appended_len = Some(frames_len.saturating_sub(true_end));
         } else if is_whole {
-            self.frames.check_unread()?;
+            self.frames.check_unread_parity()?;
             if strictness == Strictness::Salvage {
-                appended_len = self.frames.count_after_parity()?;
+                appended_len = self.frames.count_bytes_after_parity()?;
             }
         }
-        self.at_start.layer_damage = appended_len.map(Error::Appended);
-        sink.flush().map_err(Error::write).map(|()| outcome)
+        self.initial_report.layer_damage = appended_len.map(Error::Appended);
+        sink.flush().map_err(Error::write)?;
+        Ok(outcome)
     }
 
     pub(crate) fn report(&self) -> ReadReport {
-        self.at_start.with_findings_of(&self.frames)
+        self.initial_report.with_layer_status(&self.frames)
     }
 
     pub(crate) fn layout(&self) -> Layout {
         self.payload.layout
     }
 
-    /// A guess at the length of the frames that are left.
+    /// An estimate of the length of the frames that have not been read yet.
     pub(crate) fn likely_len(&self) -> Option<u64> {
         self.frames.likely_len()
     }
 
-    /// The file as it is stored.
+    /// The underlying source, with its armor or parity still on.
     pub(crate) fn stored(&self) -> &S {
         &self.frames.stored
     }
@@ -135,25 +136,27 @@ impl<S: Source> Opened<S> {
 
     pub(crate) fn reader(self) -> Result<Reader<S>> {
         let frames = FrameReader::new(self.frames, self.payload, self.strictness)?;
-        Ok(Reader { frames, at_start: self.at_start })
+        Ok(Reader { frames, initial_report: self.initial_report })
     }
 
-    /// The text before and after armor, as far as it has been read, and without the END line's own end.
+    /// The text before and after the armor, as far as it has been read. The line break that follows
+    /// the END line is left out.
     pub(crate) fn text_around(&self) -> (&str, &str) {
         let Some(text) = self.frames.surroundings() else { return ("", "") };
         let after = &text.after;
         (&text.before, after.strip_prefix("\r\n").or(after.strip_prefix('\n')).unwrap_or(after))
     }
 
-    /// Writes a file with the same plaintext, cipher, chunk size and surrounding text, for
-    /// other recipients. Returns the plaintext's length. Each frame is opened and sealed again in one
-    /// buffer. If the file is armored, `options` must keep it so, or the text would spoil the output.
+    /// Writes a file with the same plaintext, cipher, chunk size and surrounding text, for other
+    /// recipients. Returns the plaintext's length. Each frame is opened and sealed again in one
+    /// buffer. The surrounding text would corrupt a binary file, so if the input is armored,
+    /// `options` must ask for armor too.
     pub(crate) fn rekey<W: Write>(
         &mut self,
         mut sink: W,
         recipients: &Recipients,
         options: &Options,
-        driver: impl Driver<Unwrapped<S>, Wrapped<W>>,
+        driver: impl Driver<LayerReader<S>, LayerWriter<W>>,
     ) -> Result<u64> {
         let old = &self.payload;
         let options = &Options {
@@ -165,7 +168,7 @@ impl<S: Source> Opened<S> {
         let mut new = create(sink, recipients, options)?;
         let transform = Transform::Rekey { old, new: &new.payload };
         let outcome = driver.run(&transform, &mut self.frames, &mut new.frames)?;
-        self.frames.check_unread()?;
+        self.frames.check_unread_parity()?;
         new.frames.finish()?.write_all(self.text_around().1.as_bytes()).map_err(Error::write)?;
         Ok(outcome.plaintext_len)
     }
@@ -173,31 +176,23 @@ impl<S: Source> Opened<S> {
 
 /// Gives verified plaintext piece by piece.
 pub(crate) struct Reader<S> {
-    pub frames: FrameReader<Unwrapped<S>>,
-    at_start: ReadReport,
+    pub frames: FrameReader<LayerReader<S>>,
+    initial_report: ReadReport,
 }
 
 impl<S: Source> Reader<S> {
     pub(crate) fn report(&self) -> ReadReport {
         let layer_damage = self.frames.appended_len.map(Error::Appended);
-        ReadReport { layer_damage, ..self.at_start.clone() }.with_findings_of(self.frames.source())
+        ReadReport { layer_damage, ..self.initial_report.clone() }
+            .with_layer_status(self.frames.source())
     }
 }
 
-/// Says whether `keyring` would unlock a file with this header, and who has signed that.
+/// Checks that `keyring` unlocks a file with this header, and returns the file's signer, if any.
 pub(crate) fn try_keyring(
     header: &Header,
     keyring: &Keyring,
     backend: Backend,
 ) -> Result<Option<VerifyingKey>> {
     header.unlock(keyring, backend).map(|unlocked| unlocked.signer)
-}
-
-/// Says which of many headers are authentic under `keyring`. It does not look at their signers.
-pub(crate) fn try_keyring_on_each(
-    headers: &[&Header],
-    keyring: &Keyring,
-    backend: Backend,
-) -> Vec<Result<()>> {
-    Header::which_are_under(headers, keyring, backend)
 }

@@ -17,7 +17,8 @@ fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path())
 }
 
-/// Each format adds a folder of its own. Archives and histories hold no pattern, and have other tests.
+/// Each version of the format adds a folder of samples. Archives and histories do not contain the
+/// plaintext pattern, so other tests cover them.
 fn folders() -> impl Iterator<Item = PathBuf> {
     entries(&samples_dir())
         .filter(|path| path.is_dir() && !path.ends_with("archive") && !path.ends_with("history"))

@@ -6,7 +6,7 @@ use super::mark::Mark;
 use super::payload::Layout;
 use super::slot::Slot;
 use crate::cipher::tags_match;
-use crate::error::{Error, HeaderError, Lookalike, Newer, RecipientsError, Result};
+use crate::error::{Error, HeaderError, Lookalike, RecipientsError, Result, Unsupported};
 use crate::kdf::Params;
 use crate::keys::{MAX_SLOTS, PASSPHRASE, SlotType};
 use crate::source::{self, Source};
@@ -30,9 +30,9 @@ const CHECKSUM_LEN: usize = 16;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Strictness {
     Strict,
-    /// Pass over damage to the outer layer, so that its cost in plaintext can be listed.
+    /// Tolerate damage to the outer layer, so that the plaintext that it has cost can be listed.
     Survey,
-    /// Also pass over damage to the header, as long as some slot opens.
+    /// Also tolerate damage to the header, as long as some slot opens.
     Salvage,
 }
 
@@ -43,8 +43,8 @@ pub(crate) struct Header {
     pub layout: Layout,
     pub(super) slots: Vec<Slot>,
     pub strictness: Strictness,
-    /// The damage that salvage has passed over.
-    pub(super) passed_over: Option<Error>,
+    /// The damage to the header that salvage has tolerated.
+    pub(super) tolerated_damage: Option<Error>,
 }
 
 impl Header {
@@ -75,19 +75,20 @@ impl Header {
     pub(crate) fn read(source: &mut dyn Source, strictness: Strictness) -> Result<Self> {
         let mut bytes = Vec::with_capacity(USUAL_HEADER_LEN);
         read_more(source, &mut bytes, VERSION_AT + 1)?;
-        let stated = bytes[VERSION_AT];
+        let stated_version = bytes[VERSION_AT];
         if bytes[..MAGIC.len()] != MAGIC {
             bytes[..MAGIC.len()].copy_from_slice(&MAGIC);
             if strictness == Strictness::Salvage
                 && read_rest(source, &mut bytes).is_ok()
-                && let Ok(mended) = Self::parse(bytes, strictness, Some(HeaderError::Magic.into()))
+                && let Ok(salvaged) =
+                    Self::parse(bytes, strictness, Some(HeaderError::Magic.into()))
             {
-                return Ok(mended);
+                return Ok(salvaged);
             }
             return Err(Error::Foreign(Lookalike::Unknown));
         }
-        let damage = match (stated, read_rest(source, &mut bytes)) {
-            (_, Ok(true)) if stated == bytes[VERSION_AT] => {
+        let damage = match (stated_version, read_rest(source, &mut bytes)) {
+            (_, Ok(true)) if stated_version == bytes[VERSION_AT] => {
                 return Self::parse(bytes, strictness, None);
             }
             (_, Ok(true)) => Error::Header(HeaderError::Version),
@@ -95,7 +96,7 @@ impl Header {
             (UNSIGNED | SIGNED, Err(error)) | (_, Err(error @ Error::Read(_))) => {
                 return Err(error);
             }
-            _ => return Err(Newer::Version(stated).into()),
+            _ => return Err(Unsupported::Version(stated_version).into()),
         };
         match strictness {
             Strictness::Strict | Strictness::Survey => Err(damage),
@@ -105,24 +106,34 @@ impl Header {
         }
     }
 
-    fn parse(bytes: Vec<u8>, strictness: Strictness, passed_over: Option<Error>) -> Result<Self> {
-        // In a damaged header any layout will do for now, since unlocking finds the true one.
+    fn parse(
+        bytes: Vec<u8>,
+        strictness: Strictness,
+        tolerated_damage: Option<Error>,
+    ) -> Result<Self> {
+        let is_damaged = tolerated_damage.is_some();
         let is_signed = bytes[VERSION_AT] == SIGNED;
-        let any = passed_over.as_ref().map(|_| Layout { is_signed, ..Layout::default() });
-        let layout = Layout::from_bytes([bytes[LAYOUT_AT], bytes[LAYOUT_AT + 1]], is_signed)
-            .or_else(|error| any.ok_or(error))?;
+        let layout = match Layout::from_bytes([bytes[LAYOUT_AT], bytes[LAYOUT_AT + 1]], is_signed) {
+            // Unlocking finds the true layout of a damaged header, so any layout will do until then.
+            Err(_) if is_damaged => Layout { is_signed, ..Layout::default() },
+            layout => layout?,
+        };
         let mut rest = &bytes[SLOTS_AT..slots_end(&bytes)];
         let mut slots = Vec::new();
         while !rest.is_empty() && slots.len() < MAX_SLOTS {
             let mut slot = Slot::split_off(&mut rest).ok_or(HeaderError::SlotLength)?;
-            // In a damaged header, a bad slot only counts as one of an unknown type.
-            slot.recognise().or_else(|error| passed_over.as_ref().map(drop).ok_or(error))?;
+            // In a damaged header, a malformed slot is kept as a slot of an unknown type.
+            if let Err(error) = slot.recognise()
+                && !is_damaged
+            {
+                return Err(error);
+            }
             slots.push(slot);
         }
         if slots.is_empty() || !rest.is_empty() {
             return Err(HeaderError::SlotCount.into());
         }
-        let header = Self { bytes, layout, slots, strictness, passed_over };
+        let header = Self { bytes, layout, slots, strictness, tolerated_damage };
         if header.slot_types().filter(|slot_type| *slot_type == Some(&PASSPHRASE)).count() > 1 {
             return Err(HeaderError::SecondPassphrase.into());
         }
@@ -133,7 +144,8 @@ impl Header {
         &self.bytes
     }
 
-    /// Whether the MAC is the one that `mac` gives for this header with `layout` in it.
+    /// Whether the stored MAC matches the one that `mac` computes over this header, with its layout
+    /// bytes replaced by `layout`.
     pub(super) fn is_authentic(
         &self,
         layout: Layout,
@@ -145,7 +157,8 @@ impl Header {
 
     /// A signed header's sealed record, and the bytes before it that the record signs.
     pub(super) fn record(&self, layout: Layout) -> (&[u8], Vec<u8>) {
-        let (start, end) = (slots_end(&self.bytes), self.bytes.len() - MAC_LEN - CHECKSUM_LEN);
+        let start = slots_end(&self.bytes);
+        let end = self.bytes.len() - MAC_LEN - CHECKSUM_LEN;
         (&self.bytes[start + LENGTH_LEN..end], self.with_layout(layout, start))
     }
 
@@ -153,8 +166,8 @@ impl Header {
         [&self.bytes[..LAYOUT_AT], &layout.to_bytes(), &self.bytes[SLOTS_LEN_AT..len]].concat()
     }
 
-    /// Whether `layout` is the one that the bytes name.
-    pub(super) fn states(&self, layout: Layout) -> bool {
+    /// Whether the header's bytes encode `layout`.
+    pub(super) fn encodes_layout(&self, layout: Layout) -> bool {
         self.bytes[LAYOUT_AT..SLOTS_LEN_AT] == layout.to_bytes()
     }
 
@@ -177,31 +190,32 @@ impl Header {
     }
 }
 
-/// Reads all that follows the version, and says whether the checksum holds.
+/// Reads the rest of the header after the version byte, and returns whether the checksum is right.
 ///
-/// An unknown version is either a newer file or a damaged byte. To tell them apart, we put each
-/// version that we know in its place, the shorter first, and leave the one that fits.
+/// An unknown version means either a newer file or a damaged byte. To tell the two apart, this
+/// function tries each known version in its place, starting with the shorter, unsigned header. The
+/// version that makes the checksum right is left in `bytes`.
 fn read_rest(source: &mut dyn Source, bytes: &mut Vec<u8>) -> Result<bool> {
-    let stated = std::mem::replace(&mut bytes[VERSION_AT], UNSIGNED);
+    let stated_version = std::mem::replace(&mut bytes[VERSION_AT], UNSIGNED);
     read_more(source, bytes, SLOTS_AT - bytes.len())?;
     let slots_len = length_at(bytes, SLOTS_LEN_AT);
     if slots_len > MAX_SLOTS_LEN {
         return Err(HeaderError::SlotsTooLong.into());
     }
     read_more(source, bytes, slots_len + MAC_LEN + CHECKSUM_LEN)?;
-    let holds = checksum_holds(bytes);
+    let is_valid = is_checksum_valid(bytes);
     match length_at(bytes, slots_end(bytes)) {
-        _ if holds || stated == UNSIGNED => Ok(holds),
+        _ if is_valid || stated_version == UNSIGNED => Ok(is_valid),
         record_len @ ..=MAX_RECORD_LEN => {
             bytes[VERSION_AT] = SIGNED;
-            read_more(source, bytes, LENGTH_LEN + record_len).map(|()| checksum_holds(bytes))
+            read_more(source, bytes, LENGTH_LEN + record_len).map(|()| is_checksum_valid(bytes))
         }
-        _ if stated == SIGNED => Err(Error::Header(HeaderError::RecordTooLong)),
+        _ if stated_version == SIGNED => Err(Error::Header(HeaderError::RecordTooLong)),
         _ => Ok(false),
     }
 }
 
-fn checksum_holds(bytes: &[u8]) -> bool {
+fn is_checksum_valid(bytes: &[u8]) -> bool {
     let (checked, checksum) = bytes.split_at(bytes.len() - CHECKSUM_LEN);
     Sha256::digest(checked).starts_with(checksum)
 }

@@ -1,4 +1,5 @@
-//! Key marks: a slot's salt that shows, to whoever knows a public key, that the slot is for that key.
+//! Key marks. A mark is a slot's salt, chosen so that anyone who knows a public key can see that
+//! the slot is for that key.
 //!
 //! A mark is only its writer's claim, and never decides whether a slot is tried.
 
@@ -6,7 +7,8 @@ use crate::kdf;
 use crate::keys::{KeyId, SlotType, VerifyingKey};
 
 const RANDOM_LEN: usize = 20;
-/// In a signed file, the rest of the random part names the signer.
+/// In a signed file, the bytes from this offset to `RANDOM_LEN` are not random, but identify the
+/// signer.
 const SIGNER_START: usize = 12;
 const FLAG_END: usize = RANDOM_LEN + 4;
 
@@ -18,7 +20,8 @@ pub(crate) struct Mark {
 }
 
 impl Mark {
-    /// The mark that `salt` holds, if any. A wholly random salt passes for a mark once in 2^32.
+    /// The mark that `salt` holds, if any. A wholly random salt is mistaken for a mark once in
+    /// 2^32.
     pub(super) fn in_salt(slot_type: &'static SlotType, salt: [u8; 32]) -> Option<Self> {
         (with_flag(salt) == salt).then_some(Self { slot_type, salt })
     }
@@ -27,7 +30,8 @@ impl Mark {
         self.slot_type.number == key.slot_type && with_key(self.salt, key) == self.salt
     }
 
-    /// `key` must be the one that the mark is for.
+    /// Whether the mark says that `signer` signed the file. `key` must be the key that the mark is
+    /// for.
     pub(crate) fn names_signer(&self, key: &KeyId, signer: &VerifyingKey) -> bool {
         with_signer(self.salt, key, signer) == self.salt
     }

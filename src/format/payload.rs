@@ -4,7 +4,7 @@ use zeroize::Zeroizing;
 
 use super::signature::{FrameKey, SIGNATURE_LEN};
 use crate::cipher::{Aead, Backend, Cipher, Message, Padded};
-use crate::error::{Error, HeaderError, Newer, Result};
+use crate::error::{Error, HeaderError, Result, Unsupported};
 use crate::kdf::{self, Label, Secret};
 
 const MAX_FRAMES: u64 = 1 << 38;
@@ -23,7 +23,7 @@ impl Default for ChunkSize {
 }
 
 impl ChunkSize {
-    /// Each signature takes some time, so a signed file has fewer frames.
+    /// Each frame's signature takes time, so a signed file uses larger chunks and has fewer frames.
     pub(crate) fn default_for(is_signed: bool) -> Self {
         if is_signed { Self(19) } else { Self::default() }
     }
@@ -37,7 +37,7 @@ impl ChunkSize {
     }
 }
 
-/// What fixes the place of every frame.
+/// The parameters that determine the offset of every frame.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Layout {
     pub cipher: Cipher,
@@ -68,7 +68,7 @@ impl Layout {
     pub(super) fn from_bytes([number, exponent]: [u8; 2], is_signed: bool) -> Result<Self> {
         let cipher = Cipher::ALL.into_iter().find(|cipher| cipher_number(*cipher) == number);
         Ok(Self {
-            cipher: cipher.ok_or(Newer::Cipher(number))?,
+            cipher: cipher.ok_or(Unsupported::Cipher(number))?,
             chunk_size: ChunkSize::from_exponent(exponent).ok_or(HeaderError::ChunkSize)?,
             is_signed,
         })
@@ -99,7 +99,8 @@ impl Layout {
         self.chunk_len() + self.overhead()
     }
 
-    /// What `payload_len` bytes of frames would hold. `None` if no whole file has that length.
+    /// The length of the plaintext in `payload_len` bytes of frames. Returns `None` if no complete
+    /// file has that length.
     pub(crate) fn plaintext_len(self, payload_len: u64) -> Option<u64> {
         let frame_len = self.frame_len() as u64;
         let last_chunk = (payload_len % frame_len).checked_sub(self.overhead() as u64)?;
@@ -107,7 +108,7 @@ impl Layout {
     }
 }
 
-/// Seals and opens the frames of one file. Nothing else has their key or their nonces.
+/// Seals and opens the frames of one file. No other type has access to the frames' key or nonces.
 pub(crate) struct Payload {
     pub layout: Layout,
     aead: Aead,
@@ -137,9 +138,11 @@ impl Payload {
     /// of `tags`: a chunk, and then room for any signature. The caller must seal each frame only once.
     pub(crate) fn seal(&self, first: u64, bodies: Vec<&mut [u8]>, tags: &mut [Tag]) -> Result<()> {
         let mut messages = self.messages(first, bodies, tags)?;
-        for (frame, message) in (first..).zip(&mut messages).filter(|_| self.layout.is_signed) {
-            if !self.frame_key.as_ref().is_some_and(|key| key.sign(frame, message.data)) {
-                return Err(Error::Argument("only its writer can add frames to a signed file"));
+        if self.layout.is_signed {
+            for (frame, message) in (first..).zip(&mut messages) {
+                if !self.frame_key.as_ref().is_some_and(|key| key.sign(frame, message.data)) {
+                    return Err(Error::Argument("only its writer can add frames to a signed file"));
+                }
             }
         }
         self.aead.seal(&mut messages);
@@ -157,7 +160,8 @@ impl Payload {
         bodies: Vec<&mut [u8]>,
         tags: &[Tag],
     ) -> Result<Vec<u64>> {
-        let (mut messages, mut damaged) = (self.messages(first, bodies, tags)?, Vec::new());
+        let mut messages = self.messages(first, bodies, tags)?;
+        let mut damaged = Vec::new();
         self.aead.open(&mut messages);
         for (frame, message) in (first..).zip(messages) {
             if !message.is_authentic()
@@ -185,12 +189,13 @@ impl Payload {
         if first + tags.len() as u64 > MAX_FRAMES {
             return Err(Error::TooLong);
         }
-        let message = |((frame, body), tag): ((u64, &'a mut [u8]), &Tag)| {
+        let mut messages = Vec::with_capacity(tags.len());
+        for ((frame, body), tag) in (first..).zip(bodies).zip(tags) {
             let mut message = Message::new(self.nonce(frame), body);
             message.tag = *tag;
-            message
-        };
-        Ok((first..).zip(bodies).zip(tags).map(message).collect())
+            messages.push(message);
+        }
+        Ok(messages)
     }
 
     fn nonce(&self, frame: u64) -> Padded {

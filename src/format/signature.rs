@@ -11,7 +11,7 @@ use crate::keys::{SigningKey, VerifyingKey, sshsig, strict_ed25519};
 
 pub(super) const SIGNATURE_LEN: usize = 64;
 
-/// The half of a frame key that a writer or a reader has.
+/// A writer has the secret half of the frame key, and a reader has the public half.
 pub(super) enum FrameKey {
     Secret(Box<ed25519_dalek::SigningKey>),
     Public(Box<ed25519_dalek::VerifyingKey>),
@@ -50,12 +50,10 @@ impl FrameKey {
         Ok((Self::Public(strict_ed25519(public).ok_or(HeaderError::Signature)?.into()), signer))
     }
 
-    /// Fills in the signature that ends `body`. False if this key is only the public half.
+    /// Fills in the signature that ends `body`. Returns false if this key is only the public half.
     pub(super) fn sign(&self, frame: u64, body: &mut [u8]) -> bool {
-        let (Self::Secret(key), Some((chunk, signature))) = (self, body.split_last_chunk_mut())
-        else {
-            return false;
-        };
+        let Self::Secret(key) = self else { return false };
+        let Some((chunk, signature)) = body.split_last_chunk_mut() else { return false };
         *signature = key.sign(&signed_message(frame, chunk)).to_bytes();
         true
     }

@@ -14,22 +14,22 @@ const WRAPPED_LEN: usize = 96;
 #[derive(Clone)]
 pub(super) struct Slot {
     pub number: u8,
-    /// Set only if we know the type, and the body is sound for it.
+    /// The slot's type, if the type is known and the body is valid for it.
     pub slot_type: Option<&'static SlotType>,
     body: Vec<u8>,
 }
 
-/// What the slots of one header have in common.
+/// The inputs to key wrapping that all the slots of one header share.
 #[derive(Clone, Copy)]
-pub(super) struct Wrapping<'a> {
+pub(super) struct WrapContext<'a> {
     /// The type of every slot. Each slot's key depends on all the types, so that no slot can be
     /// stripped.
     pub all_types: &'a [u8],
     pub backend: Backend,
 }
 
-impl Wrapping<'_> {
-    /// The salt makes this key unique.
+impl WrapContext<'_> {
+    /// Derives the key that wraps the file key. The salt makes the key unique to one slot.
     fn key(self, number: u8, secret: &Secret, salt: &[u8]) -> OneTimeKey {
         let context = [&[number], salt, self.all_types].concat();
         OneTimeKey::derive(secret, Label::Slot, &context, self.backend)
@@ -52,7 +52,7 @@ impl OneTimeKey {
         message.tag
     }
 
-    /// Says whether the tag is right.
+    /// Decrypts `data` in place, and returns whether the tag is right.
     pub(super) fn open(self, data: &mut [u8], tag: &Padded) -> bool {
         let mut message = Message::new([0; 32], data);
         message.tag = *tag;
@@ -67,10 +67,12 @@ impl Slot {
         recipient: &dyn Recipient,
         is_marked: bool,
         signer: Option<&VerifyingKey>,
-        wrapping: Wrapping<'_>,
+        wrapping: WrapContext<'_>,
     ) -> Result<Self> {
-        let (slot_type, (parameters, secret)) = (recipient.slot_type(), recipient.new_slot()?);
-        let (mut salt, mut sealed_key) = ([0; 32], file_key.clone());
+        let slot_type = recipient.slot_type();
+        let (parameters, secret) = recipient.new_slot()?;
+        let mut salt = [0; 32];
+        let mut sealed_key = file_key.clone();
         kdf::fill_random(&mut salt)?;
         if is_marked && let Some(key) = recipient.key_id() {
             salt = marked_salt(salt, &key, signer);
@@ -81,7 +83,7 @@ impl Slot {
     }
 
     /// The file key, if `secret` is the right one. The slot must be of a known type.
-    pub(super) fn unwrap(&self, secret: &Secret, wrapping: Wrapping<'_>) -> Option<Secret> {
+    pub(super) fn unwrap(&self, secret: &Secret, wrapping: WrapContext<'_>) -> Option<Secret> {
         let [.., salt, sealed_key, tag] = self.body.as_rchunks().1 else { return None };
         let mut file_key = Secret::copied(sealed_key);
         wrapping.key(self.number, secret, salt).open(file_key.bytes_mut(), tag).then_some(file_key)
@@ -99,8 +101,8 @@ impl Slot {
     /// Takes one slot from the start of `bytes`.
     pub(super) fn split_off(bytes: &mut &[u8]) -> Option<Self> {
         let (&[number, high, low], rest) = bytes.split_first_chunk()?;
-        let body;
-        (body, *bytes) = rest.split_at_checked(u16::from_be_bytes([high, low]).into())?;
+        let (body, after) = rest.split_at_checked(u16::from_be_bytes([high, low]).into())?;
+        *bytes = after;
         Some(Self { number, slot_type: None, body: body.to_vec() })
     }
 

@@ -1,4 +1,5 @@
-//! The fuzz target for archives, which are plaintext, so that no tag stands in the way.
+//! The fuzz target for archives. The input is plaintext, so the fuzzer does not have to get past a
+//! tag.
 
 use std::io::{Cursor, Read, Seek, SeekFrom};
 use std::ops::Range;
@@ -6,8 +7,8 @@ use std::ops::Range;
 use crate::archive::{self, Entry, Event, Plaintext, Purpose, Selection};
 use crate::error::{Damage, Error, Result};
 
-/// However it is read, an archive that unpacks gives the same entries. `data` is tried as it is,
-/// as a tar with its checksums mended, and as the records of an index.
+/// However it is read, an archive that unpacks gives the same entries. `data` is tried as it is, as
+/// a tar with its checksums corrected, and as the records of an index.
 pub fn archive(data: &[u8]) -> bool {
     let mut tar = data.to_vec();
     let (blocks, _) = tar.as_chunks_mut::<512>();
@@ -34,7 +35,8 @@ fn is_read_alike(bytes: &[u8]) -> bool {
     let [streamed, unpacked] =
         [false, true].map(|can_seek| read(can_seek, 0..0, Purpose::Unpack, &[]));
     let listed = read(true, 0..0, Purpose::List, &[]);
-    let (Ok(streamed), Ok(mut unpacked)) = (streamed, unpacked) else { return false };
+    let Ok(streamed) = streamed else { return false };
+    let Ok(mut unpacked) = unpacked else { return false };
     assert_eq!(streamed, unpacked);
     let mut listed = listed.unwrap();
     for entry in listed.iter_mut().chain(&mut unpacked) {
@@ -44,13 +46,15 @@ fn is_read_alike(bytes: &[u8]) -> bool {
     true
 }
 
-/// The entries that start. Their data must come in order, and lie within their size.
+/// Reads the archive and returns its entries. Each entry's data must come in order, and lie within
+/// the entry's size.
 pub(crate) fn entries(
     plaintext: &mut InMemory<'_>,
     purpose: Purpose,
     paths: &[&[u8]],
 ) -> Result<Vec<Entry>, archive::Error> {
-    let (mut entries, mut room) = (Vec::new(), 0..0);
+    let mut entries = Vec::new();
+    let mut room = 0..0;
     archive::read(
         plaintext,
         &mut Selection::new(paths, None, archive::Parents::Wanted),

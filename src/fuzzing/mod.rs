@@ -1,5 +1,5 @@
 //! The bodies of the fuzz targets. Each panics if a promise is broken, and otherwise says whether
-//! its input was accepted, so that a test can show that it reaches that far.
+//! its input was accepted, so that a test can show that valid input gets past the parser.
 
 #[cfg(feature = "cli")]
 pub mod archive;
@@ -26,7 +26,7 @@ use crate::keys::stanza::{self, Stanza};
 use crate::keys::{
     Keyring, Passphrase, PublicKey, SecretKey, VerifyingKey, parse_key_file, sshsig,
 };
-use crate::layer::Wrapped;
+use crate::layer::LayerWriter;
 use crate::size::Size;
 use crate::source::{self, Sequential, Source, Span};
 use crate::stream::{Driver, OnDamage, Serial, Transform, WHOLE};
@@ -34,7 +34,7 @@ use crate::stream::{Driver, OnDamage, Serial, Transform, WHOLE};
 /// A header that parses takes its own bytes and no more.
 pub fn header(data: &[u8]) -> bool {
     let mut accepted = false;
-    for bytes in [data, &with_checksum_mended(data)] {
+    for bytes in [data, &with_checksum_fixed(data)] {
         let salvaged = Header::read(&mut Sequential(bytes), Strictness::Salvage);
         let mut rest = bytes;
         if let Ok(header) = Header::read(&mut Sequential(&mut rest), Strictness::Strict) {
@@ -46,12 +46,14 @@ pub fn header(data: &[u8]) -> bool {
     accepted
 }
 
-/// Under the samples' secrets, nothing comes out but the samples' plaintext, or salvage's zeros.
+/// With the samples' secrets, decryption outputs only the samples' plaintext, or the zeros that
+/// salvage writes.
 pub fn file(data: &[u8]) -> bool {
-    let file = with_checksum_mended(data);
+    let file = with_checksum_fixed(data);
     let Ok(mut file) = file::open(Sequential(&file[..]), Strictness::Salvage) else { return false };
     let Ok(unlocked) = file.header.unlock(&sample_keyring(), Backend::best()) else { return false };
-    let (payload, (frames, ending)) = (&unlocked.payload, read_rest(&mut file.frames));
+    let payload = &unlocked.payload;
+    let (frames, ending) = read_rest(&mut file.frames);
     let expected: Vec<u8> = (0..251).cycle().take(frames.len()).collect();
 
     let mut opened = Vec::new();
@@ -62,7 +64,8 @@ pub fn file(data: &[u8]) -> bool {
         strictness: Strictness::Strict,
     };
     let whole = Serial.run(&strictly, &mut Sequential(&frames[..]), &mut opened);
-    // The sample archive alone has another plaintext, which is for the archive target.
+    // The sample archive is the only sample with a different plaintext, and the archive target
+    // covers it.
     if opened.get(8..14) == Some(b"AEGISF") {
         return false;
     }
@@ -85,14 +88,15 @@ pub fn file(data: &[u8]) -> bool {
     }
     check_range(payload, &frames, &expected, whole.is_ok().then_some(opened.len()));
     ending.and(whole).is_ok()
-        && unlocked.passed_over.is_none()
-        && file.frames.passed_over().is_none()
+        && unlocked.tolerated_damage.is_none()
+        && file.frames.tolerated_damage().is_none()
 }
 
 /// The range comes from the last tag, which is as good as random.
 fn check_range(payload: &Payload, frames: &[u8], expected: &[u8], sound_len: Option<usize>) {
-    let [.., start, len] = *frames else { return };
-    let (start, end) = (64 * usize::from(start), 64 * (usize::from(start) + usize::from(len)));
+    let [.., start_byte, len_byte] = *frames else { return };
+    let start = 64 * usize::from(start_byte);
+    let end = start + 64 * usize::from(len_byte);
     let window = start as u64..end as u64;
     let range = run_on_file(
         &Transform::Decrypt {
@@ -118,7 +122,7 @@ pub fn key_text(data: &[u8]) -> bool {
     if text.contains("ssh-") || text.contains("ecdsa-") || text.contains("OPENSSH") {
         return ssh_text(data) | accepted;
     }
-    for text in [text.trim(), &with_bech32_mended(text.trim()).unwrap_or_default()] {
+    for text in [text.trim(), &with_bech32_checksum_fixed(text.trim()).unwrap_or_default()] {
         if let Ok(key) = PublicKey::parse(text) {
             assert!(key.to_string().eq_ignore_ascii_case(text));
             assert!(SecretKey::parse(text).is_err());
@@ -191,7 +195,8 @@ pub fn passphrase_text(data: &[u8]) -> bool {
 /// into reads does not matter. `data` is tried whole, and as what follows a sound header.
 pub fn armor(data: &[u8]) -> bool {
     static START: LazyLock<Vec<u8>> = LazyLock::new(|| {
-        // 162 bytes make whole groups of Base64. The spaces outlast the first, large read.
+        // 162 bytes make whole groups of Base64. The spaces are there to fill the first read, which
+        // is large.
         let header = &include_bytes!("../../tests/samples/symmetric.aegis")[..162];
         let base64 = Base64::encode(header, &mut [0; 216]).unwrap().to_owned();
         format!("-----BEGIN AEGIS ENCRYPTED FILE-----\n{base64}{:4096}\n", "").into()
@@ -202,7 +207,7 @@ pub fn armor(data: &[u8]) -> bool {
         let unarmored = unarmor(text);
         assert_eq!(unarmor(first.chain(second)), unarmored);
         if let Ok(Some(bytes)) = unarmored {
-            let mut armored = Wrapped::new(Vec::new(), Layer::Armor, 1).unwrap();
+            let mut armored = LayerWriter::new(Vec::new(), Layer::Armor, 1).unwrap();
             armored.write_all(&bytes).unwrap();
             assert_eq!(visible(&armored.finish().unwrap()), visible(text));
             accepted = true;
@@ -220,9 +225,10 @@ fn unarmor(text: impl Read) -> Result<Option<Vec<u8>>> {
     ending.map(|()| is_bare_armor.then(|| [locked.header.bytes(), &frames].concat()))
 }
 
-/// All that comes before the end or an error.
+/// Reads until the end or an error, and returns the bytes together with the result.
 fn read_rest(source: &mut dyn Source) -> (Vec<u8>, Result<()>) {
-    let (mut bytes, mut more) = (Vec::new(), [0; 512]);
+    let mut bytes = Vec::new();
+    let mut more = [0; 512];
     loop {
         match source::fill(source, &mut [IoSliceMut::new(&mut more)], 1) {
             Ok(len @ 1..) => bytes.extend(&more[..len]),
@@ -236,7 +242,7 @@ fn visible(text: &[u8]) -> String {
 }
 
 /// A fuzzer would never find the header's checksum by itself.
-pub(crate) fn with_checksum_mended(file: &[u8]) -> Vec<u8> {
+pub(crate) fn with_checksum_fixed(file: &[u8]) -> Vec<u8> {
     let mut file = file.to_vec();
     if let Some(&[.., a, b, c, d]) = file.first_chunk::<15>() {
         let slots_end = (u32::from_be_bytes([a, b, c, d]) as usize).saturating_add(15);
@@ -254,7 +260,7 @@ pub(crate) fn with_checksum_mended(file: &[u8]) -> Vec<u8> {
 }
 
 /// Replaces the last six characters with the right checksum, and gives lower case.
-pub(crate) fn with_bech32_mended(text: &str) -> Option<String> {
+pub(crate) fn with_bech32_checksum_fixed(text: &str) -> Option<String> {
     let (prefix, data) = text.rsplit_once('1')?;
     let digits: Vec<_> = data.chars().map(|c| Fe32::from_char(c).ok()).collect::<Option<_>>()?;
     let digits = digits[..digits.len().checked_sub(6)?].iter().copied();

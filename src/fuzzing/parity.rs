@@ -9,16 +9,18 @@ use crate::format::Strictness;
 use crate::layer::repair;
 use crate::source::{Sequential, Source, Span};
 
-/// Whatever its blocks claim, a file gives no more than it holds, and what `repair` writes is intact
-/// and reads the same from a file and from a pipe. `data` is tried as it is, and with right checksums.
+/// Whatever its blocks claim, a file yields no more bytes than it stores. The output of `repair` is
+/// intact, and reads the same from a file and from a pipe. `data` is tried as it is, and with right
+/// checksums.
 pub fn parity(data: &[u8]) -> bool {
     let mut mended = data.to_vec();
-    mend_checksums(&mut mended);
+    fix_checksums(&mut mended);
     [data, &mended].map(is_repaired).contains(&true)
 }
 
 fn is_repaired(stored: &[u8]) -> bool {
-    let (from_file, from_pipe) = (contents(Span::of(&stored)), contents(Sequential(stored)));
+    let from_file = contents(Span::of(&stored));
+    let from_pipe = contents(Sequential(stored));
     for frames in [from_file, from_pipe].into_iter().flatten() {
         assert!(frames.len() <= stored.len());
     }
@@ -41,7 +43,7 @@ fn contents(stored: impl Source) -> Option<Vec<u8>> {
     file::open(stored, Strictness::Survey).ok().map(|mut locked| read_rest(&mut locked.frames).0)
 }
 
-pub(crate) fn mend_checksums(stored: &mut [u8]) {
+pub(crate) fn fix_checksums(stored: &mut [u8]) {
     for block in stored.as_chunks_mut::<4096>().0 {
         let (checked, checksum) = block.split_at_mut(4088);
         checksum.copy_from_slice(&XxHash3_64::oneshot(checked).to_be_bytes());

@@ -13,7 +13,7 @@ use crate::mutex::lock;
 use crate::size::Size;
 
 pub(crate) const DEFAULT_LIMIT: Size = Size(2 << 30);
-/// Memory times passes may be this many times the limit.
+/// The memory multiplied by the number of passes may be up to this many times the limit.
 const PASSES_AT_LIMIT: u64 = 8;
 
 /// A cost that Argon2 accepts.
@@ -50,7 +50,8 @@ impl Cost {
     }
 
     pub(crate) fn check(self, limit: Size) -> Result<()> {
-        let (memory, passes) = (self.memory(), self.passes);
+        let memory = self.memory();
+        let passes = self.passes;
         if memory > limit || memory.0 * u64::from(passes) > limit.0.saturating_mul(PASSES_AT_LIMIT)
         {
             return Err(Error::OverKdfLimit { memory, passes, limit });
@@ -59,7 +60,7 @@ impl Cost {
     }
 }
 
-/// All that Argon2 needs beside the passphrase.
+/// The inputs to Argon2 other than the passphrase.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Params {
     pub cost: Cost,
@@ -89,7 +90,8 @@ impl Params {
     }
 
     pub(crate) fn run(&self, passphrase: &[u8], limit: Size) -> Result<Secret> {
-        // The limit bounds the process, however many files are open.
+        // Only one derivation runs at a time, so that the limit applies to the whole process,
+        // however many files are open.
         static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
         self.cost.check(limit)?;
         let _turn = lock(&ONE_AT_A_TIME);

@@ -9,7 +9,7 @@ use sha2::Sha256;
 pub(crate) use argon2id::{Cost, DEFAULT_LIMIT, Params};
 pub(crate) use secret::{Secret, fill_random, scrubbed};
 
-/// What a derived key is for. No label is a prefix of another.
+/// The purpose of a derived key. No label is a prefix of another.
 #[derive(Clone, Copy)]
 pub(crate) enum Label {
     Slot,

@@ -12,11 +12,11 @@ use crate::keys::plugin::PLUGIN;
 use crate::keys::{KeyId, Keyring, Recipient, SlotType, VerifyingKey};
 use crate::mutex::lock;
 
-/// One key or passphrase, with the means that there are to recognise its slot.
+/// One key or passphrase, with whatever is available to recognise its slot.
 #[derive(Clone)]
 pub(crate) struct Key {
     pub slot_type: &'static SlotType,
-    /// What a mark would call the key.
+    /// The identifier that a mark for this key would be derived from.
     pub id: Option<KeyId>,
     /// A keyring that holds only this secret, if the secret is at hand and may be tried.
     pub secret: Option<Keyring>,
@@ -30,14 +30,15 @@ impl Key {
 
 pub(crate) struct KeyComparer {
     wanted: Vec<Key>,
-    /// Secrets that a new file would not have. Each that opens a file shows a slot to be lost.
+    /// Secrets that a new file would not have. If one of them opens a file, its slot would be lost.
     others: Vec<Key>,
     signer: Option<VerifyingKey>,
     /// The secrets that may be tried to learn who has signed a file.
-    openers: Keyring,
+    signer_keyring: Keyring,
     backend: Backend,
-    /// For each place among a header's marks, the wanted keys that earlier files had there. The files
-    /// of one run have their keys in one order, so these guesses save trying each key on each mark.
+    /// For each position among a header's marks, the wanted keys that earlier files had there. The
+    /// files of one run list their keys in the same order, so these guesses avoid trying every key
+    /// on every mark.
     guesses: Mutex<HashMap<usize, Vec<usize>>>,
 }
 
@@ -47,7 +48,7 @@ impl KeyComparer {
             wanted,
             others: Vec::new(),
             signer: None,
-            openers: Keyring::default(),
+            signer_keyring: Keyring::default(),
             backend,
             guesses: Mutex::default(),
         }
@@ -57,27 +58,28 @@ impl KeyComparer {
         Self { others, ..self }
     }
 
-    pub(crate) fn with_signer(self, signer: Option<VerifyingKey>, openers: Keyring) -> Self {
-        Self { signer, openers, ..self }
+    pub(crate) fn with_signer(self, signer: Option<VerifyingKey>, signer_keyring: Keyring) -> Self {
+        Self { signer, signer_keyring, ..self }
     }
 
     pub(crate) fn compare(&self, header: &Header) -> KeyDiff {
         self.compare_each_key(header).0
     }
 
-    /// Also says which of the wanted keys the file is known to have, in their order.
+    /// Like `compare`, but also returns whether the file is known to have each wanted key, in
+    /// order.
     pub(crate) fn compare_each_key(&self, header: &Header) -> (KeyDiff, Vec<bool>) {
-        let evidence = self.gather(&[header]).remove(0);
+        let evidence = self.gather_evidence(&[header]).remove(0);
         let are_present = evidence.wanted.iter().map(|(_, found)| *found == Presence::Present);
         (KeyDiff::from_evidence(&evidence), are_present.collect())
     }
 
     /// Trying a secret on many headers at once is about twice as fast as on each alone.
     pub(crate) fn compare_all(&self, headers: &[&Header]) -> Vec<KeyDiff> {
-        self.gather(headers).iter().map(KeyDiff::from_evidence).collect()
+        self.gather_evidence(headers).iter().map(KeyDiff::from_evidence).collect()
     }
 
-    fn gather(&self, headers: &[&Header]) -> Vec<Evidence> {
+    fn gather_evidence(&self, headers: &[&Header]) -> Vec<Evidence> {
         let trials = self.try_secrets(&self.wanted, headers);
         let other_trials = self.try_secrets(&self.others, headers);
         let mut all = Vec::with_capacity(headers.len());
@@ -92,7 +94,7 @@ impl KeyComparer {
             }
             for (mark, owner) in marks.iter().zip(&owners) {
                 match owner {
-                    // A mark is only its writer's claim, so a trial counts for more.
+                    // A mark is only its writer's claim, so trial decryption overrides it.
                     Some(index) if trials[*index].is_some() => {}
                     Some(index) => evidence.wanted[*index].1 = Presence::Present,
                     None if self.is_for_an_identity(mark) => {}
@@ -110,7 +112,8 @@ impl KeyComparer {
         all
     }
 
-    /// A plugin's identity may be the secret half of any wanted key of that plugin.
+    /// Whether `mark` names one of the plugin identities in `others`. Such an identity may be the
+    /// secret half of any wanted key of that plugin, so the mark does not show that a key is lost.
     fn is_for_an_identity(&self, mark: &Mark) -> bool {
         let mut ids = self.others.iter().filter_map(|key| key.id.as_ref());
         mark.slot_type == &PLUGIN && ids.any(|id| mark.is_for(id))
@@ -125,7 +128,7 @@ impl KeyComparer {
             Err(_) => Presence::Unknown,
         };
         let try_secret = |secret: &Keyring| {
-            let results = file::try_keyring_on_each(headers, secret, self.backend);
+            let results = Header::authenticate_all(headers, secret, self.backend);
             results.into_iter().map(presence).collect()
         };
         keys.iter().map(|key| key.secret.as_ref().map(try_secret)).collect()
@@ -135,16 +138,16 @@ impl KeyComparer {
     fn owners_of(&self, marks: &[Mark]) -> Vec<Option<usize>> {
         let mut is_taken = vec![false; self.wanted.len()];
         let mut owners = Vec::with_capacity(marks.len());
-        for (place, mark) in marks.iter().enumerate() {
+        for (position, mark) in marks.iter().enumerate() {
             let fits = |index: &usize| {
                 !is_taken[*index]
                     && self.wanted[*index].id.as_ref().is_some_and(|id| mark.is_for(id))
             };
-            let guesses = lock(&self.guesses).get(&place).cloned().unwrap_or_default();
+            let guesses = lock(&self.guesses).get(&position).cloned().unwrap_or_default();
             let mut owner = guesses.into_iter().find(fits);
             if owner.is_none() {
                 owner = (0..self.wanted.len()).find(fits);
-                lock(&self.guesses).entry(place).or_default().extend(owner);
+                lock(&self.guesses).entry(position).or_default().extend(owner);
             }
             if let Some(index) = owner {
                 is_taken[index] = true;
@@ -166,12 +169,13 @@ impl KeyComparer {
             (Some(_), false) => return SignerDiff::Added,
             (Some(signer), true) => signer,
         };
-        if let (Some(mark), Some(Some(index))) = (marks.first(), owners.first())
+        if let Some(mark) = marks.first()
+            && let Some(Some(index)) = owners.first()
             && self.wanted[*index].id.as_ref().is_some_and(|id| mark.names_signer(id, signer))
         {
             return SignerDiff::Same;
         }
-        match file::try_keyring(header, &self.openers, self.backend) {
+        match file::try_keyring(header, &self.signer_keyring, self.backend) {
             Ok(found) if found.as_ref() == Some(signer) => SignerDiff::Same,
             Ok(_) => SignerDiff::Changed,
             Err(_) => SignerDiff::Unknown,

@@ -1,4 +1,5 @@
-//! What follows from the evidence about a file's keys. Nothing here reads a file or tries a secret.
+//! The conclusions drawn from the evidence about a file's keys. Nothing here reads a file or tries
+//! a secret.
 
 use crate::failure::SlotSummary;
 use crate::keys::{SLOT_TYPES, SlotType};
@@ -37,12 +38,12 @@ pub(super) enum Presence {
     Unknown,
 }
 
-/// What has been found out about an existing file's keys.
+/// The evidence about an existing file's keys.
 #[derive(Default)]
 pub(super) struct Evidence {
     /// The type of each slot. `None` stands for a type that we do not know.
     pub slots: Vec<Option<&'static SlotType>>,
-    /// Each of the new file's keys.
+    /// The type of each of the new file's keys, and whether the existing file has that key.
     pub wanted: Vec<(&'static SlotType, Presence)>,
     /// The types of the slots that are marked for none of the new file's keys.
     pub marked_for_others: Vec<&'static SlotType>,

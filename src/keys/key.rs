@@ -6,17 +6,17 @@ use std::sync::Arc;
 use zeroize::Zeroizing;
 
 use super::bech32_text::starts_with;
-use super::{Identity, Recipient, SLOT_TYPES, ssh};
+use super::{Identity, Recipient};
 use crate::error::{Error, KeyError, KeyFormat, Result};
 use crate::kdf::Secret;
 
-/// An identity that can stand in a key file.
+/// An identity that can be stored in a key file.
 pub(crate) trait Key: Identity {
     fn text(&self) -> Zeroizing<String>;
 
     fn public_key(&self) -> Option<PublicKey>;
 
-    /// What to write a file for, so that this key opens it.
+    /// The recipient to encrypt to, so that this key opens the file.
     fn recipient(&self) -> Arc<dyn Recipient>;
 }
 
@@ -33,29 +33,9 @@ pub struct PublicKey {
     pub(crate) recipient: Arc<dyn Recipient>,
 }
 
-fn parse_secret(text: &str) -> Option<Result<SecretKey>> {
-    let by_ssh = ssh::SshPrivate::parse(text).map(|key| key?.secret_key());
-    by_ssh.or_else(|| SLOT_TYPES.iter().find_map(|slot_type| (slot_type.parse_secret)(text)))
-}
-
-fn parse_public(text: &str) -> Option<Result<PublicKey>> {
-    let by_ssh = ssh::parse_recipient(text);
-    by_ssh.or_else(|| SLOT_TYPES.iter().find_map(|slot_type| (slot_type.parse_public)(text)))
-}
-
-/// Says what `text` is, now that it is not the kind of key that was wanted.
-fn misplaced(text: &str, otherwise: KeyError) -> Error {
-    if parse_secret(text).is_some() {
-        KeyError::IsSecret.into()
-    } else if parse_public(text).is_some() {
-        KeyError::IsPublic.into()
-    } else {
-        foreign(text).unwrap_or(otherwise.into())
-    }
-}
-
-/// Names the keys that we know by their first line, but cannot use.
-pub(super) fn foreign(text: &str) -> Option<Error> {
+/// Returns an error that names the format, if `text` starts like a key in a format that we cannot
+/// use.
+pub(super) fn foreign_format_error(text: &str) -> Option<Error> {
     let is_pem = |end: &str| text.starts_with("-----BEGIN ") && text.contains(end);
     if starts_with(text, "-----BEGIN PGP") {
         Some(KeyError::IsForeign("a PGP key").into())
@@ -81,25 +61,16 @@ impl SecretKey {
         Secret::random().map(Self::new::<K>)
     }
 
-    pub(crate) fn parse(text: &str) -> Result<Self> {
-        parse_secret(text).unwrap_or_else(|| Err(misplaced(text, KeyError::NotSecret)))
-    }
-
     /// The public half, or `None` for a symmetric key.
     pub fn public_key(&self) -> Option<PublicKey> {
         self.0.public_key()
     }
 }
 
-impl PublicKey {
-    pub(crate) fn parse(text: &str) -> Result<Self> {
-        parse_public(text).unwrap_or_else(|| Err(misplaced(text, KeyError::NotPublic)))
-    }
-}
-
 impl PartialEq for PublicKey {
     fn eq(&self, other: &Self) -> bool {
-        let (ours, theirs) = (&self.recipient, &other.recipient);
+        let ours = &self.recipient;
+        let theirs = &other.recipient;
         ours.slot_type() == theirs.slot_type() && ours.identifier() == theirs.identifier()
     }
 }

@@ -1,4 +1,4 @@
-//! Files of keys, and the ways in which pasting spoils them.
+//! Files of keys, and the mistakes that are made when keys are pasted into them.
 
 use super::{ssh, text};
 use crate::error::{Error, KeyError, Result};
@@ -11,11 +11,12 @@ pub(crate) fn parse_key_file<K>(bytes: &[u8], parse: Parse<K>) -> Result<Vec<K>>
     unsuited.into_iter().next().map_or(Ok(keys), Err)
 }
 
-/// Reads the keys of a list such as `authorized_keys`. As long as one key is left, keys of a type
-/// that cannot serve are passed over, and their errors are returned too.
+/// Reads the keys of a list such as `authorized_keys`. Keys of an unsuitable type are skipped as
+/// long as one usable key is left, and their errors are returned too.
 pub(crate) fn parse_key_list<K>(bytes: &[u8], parse: Parse<K>) -> Result<(Vec<K>, Vec<Error>)> {
     let text = text::decode_keys(bytes).ok_or(KeyError::FileNotText)?;
-    let (mut keys, mut unsuited) = (Vec::new(), Vec::new());
+    let mut keys = Vec::new();
+    let mut unsuited = Vec::new();
     let mut when_empty = KeyError::FileEmpty;
     for (number, entry) in entries(&text) {
         let on_this_line = |error: Error| Error::Key(KeyError::FileLine(number, error.into()));
@@ -63,7 +64,8 @@ fn entries(text: &str) -> impl Iterator<Item = (usize, &str)> {
     })
 }
 
-/// Reads one key. If `text` only contains keys, the error says what stands in their way.
+/// Reads one key. If `text` is not a key but contains some, the error says what is wrong with the
+/// surrounding text.
 pub(crate) fn parse_pasted<K>(text: &str, parse: Parse<K>) -> Result<K> {
     parse(text.trim()).map_err(|error| {
         // The last line of a PEM block may look like a key in Base64.
@@ -76,12 +78,13 @@ pub(crate) fn parse_pasted<K>(text: &str, parse: Parse<K>) -> Result<K> {
             parse(word).is_ok() || word.split_once('=').is_some_and(|(_, key)| parse(key).is_ok())
         };
         let keys = words.flat_map(escaped_lines).filter(|word| word.len() > 40 && holds_key(word));
-        // An SSH key is more than one word, and `ssh` names what is wrong with one that it knows.
+        // An SSH key is more than one word, so it is searched for separately. If the SSH parser has
+        // recognised the key, its own error is more precise and is kept.
         let is_unknown = matches!(
             error,
             Error::Key(KeyError::NotPublic | KeyError::NotSecret | KeyError::NotSsh)
         );
-        match keys.take(2).count() + usize::from(is_unknown && ssh::is_within(text)) {
+        match keys.take(2).count() + usize::from(is_unknown && ssh::contains_key(text)) {
             0 => error,
             _ if error == KeyError::Together.into() => error,
             1 if error == KeyError::NotSsh.into() && !text.trim_start().starts_with(is_quote) => {
@@ -111,7 +114,7 @@ fn escaped_lines(text: &str) -> impl Iterator<Item = &str> {
 /// commented out on purpose, unless it stands between the comments of two keys.
 fn check_comment<K>(comment: &str, follows_key: bool, parse: Parse<K>) -> Result<()> {
     let words: Vec<&str> = comment.split_whitespace().collect();
-    if ssh::has_run_on(&words) {
+    if ssh::has_joined_key(&words) {
         return Err(KeyError::InComment.into());
     }
     for (index, word) in words.iter().enumerate() {
@@ -120,19 +123,21 @@ fn check_comment<K>(comment: &str, follows_key: bool, parse: Parse<K>) -> Result
         }
         let text = word.trim_start_matches('#');
         let text = text.strip_prefix("key:").unwrap_or(text);
-        // Bech32 has no `1` after the one that ends its short prefix.
+        // The last `1` in a Bech32 key ends its prefix, which is short. So a key that is joined to
+        // other text starts a little before that `1`.
         let prefix_end = text.rfind('1').unwrap_or(0);
         let starts = prefix_end.saturating_sub(20).max(1)..prefix_end;
-        let has_run_on = starts.filter_map(|at| text.get(at..)).any(|tail| is_key(tail, parse));
+        let has_joined_key = starts.filter_map(|at| text.get(at..)).any(|tail| is_key(tail, parse));
         let has_own_comment = words.get(index + 1).is_some_and(|next| next.starts_with('#'));
-        if has_run_on || follows_key && index > 0 && has_own_comment && is_key(text, parse) {
+        if has_joined_key || follows_key && index > 0 && has_own_comment && is_key(text, parse) {
             return Err(KeyError::InComment.into());
         }
     }
     Ok(())
 }
 
-/// Only a key with a checksum counts in a comment, where hex digits may be anything.
+/// A comment may contain hex digits for any reason, so only a key with a checksum counts as a key
+/// there.
 fn is_key<K>(word: &str, parse: Parse<K>) -> bool {
     super::bech32_text::prefix_len(word).is_some() && parse(word).is_ok()
 }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::key::SecretKey;
-use super::passphrase::{Limited, Passphrase};
+use super::passphrase::{LimitedPassphrase, Passphrase};
 use super::{Identity, Signers};
 use crate::kdf::DEFAULT_LIMIT;
 use crate::size::Size;
@@ -42,8 +42,9 @@ impl Keyring {
         Some(Self { passphrase, kdf_limit: self.kdf_limit, ..Self::default() })
     }
 
-    /// Calls `attempt` with each identity until it gives an answer. Symmetric keys come first,
-    /// because they prove a sender, and the passphrase last, so that its cost never blocks a key.
+    /// Calls `attempt` with each identity until it returns `Some`. Symmetric keys come first,
+    /// because they authenticate the sender. The passphrase comes last, so that its cost never
+    /// delays a key.
     pub(crate) fn find_map<T>(
         &self,
         mut attempt: impl FnMut(&dyn Identity) -> Option<T>,
@@ -51,9 +52,11 @@ impl Keyring {
         let mut keys: Vec<&dyn Identity> = self.keys.iter().map(|key| &*key.0 as _).collect();
         keys.sort_by_key(|key| key.slot_type().is_public);
         keys.extend(self.delegates.iter().map(|delegate| &**delegate));
-        let mut readings = self.passphrase.iter().flat_map(Passphrase::readings);
-        let by_key = keys.into_iter().find_map(&mut attempt);
-        by_key.or_else(|| readings.find_map(|reading| attempt(&Limited(reading, self.kdf_limit))))
+        if let Some(found) = keys.into_iter().find_map(&mut attempt) {
+            return Some(found);
+        }
+        let mut passphrases = self.passphrase.as_ref()?.with_legacy();
+        passphrases.find_map(|passphrase| attempt(&LimitedPassphrase(passphrase, self.kdf_limit)))
     }
 }
 

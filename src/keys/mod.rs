@@ -1,13 +1,14 @@
 //! The kinds of secret, one to a file. Each is a [`Recipient`], an [`Identity`] or both.
 //!
 //! A slot holds a file's key, wrapped under a 32-byte secret. A kind of secret only says how that
-//! secret is made and got back. To add one, write its file and list its [`SlotType`] below.
+//! secret is created and recovered. To add one, write its file and list its [`SlotType`] below.
 
 mod bech32_text;
 mod key;
 mod key_file;
 mod keyring;
 mod pair;
+mod parse;
 mod passphrase;
 pub(crate) mod plugin;
 mod recipients;
@@ -40,7 +41,8 @@ pub(crate) use text::{MAX_TEXT_LEN, decode as decode_text, decode_keys};
 use crate::error::{Error, HeaderError, Result};
 use crate::kdf::Secret;
 
-/// Post-quantum keys come first, because their text starts as that of X25519 keys does.
+/// The text of a post-quantum key starts like that of an X25519 key, so the post-quantum type must
+/// be listed before X25519.
 pub(crate) static SLOT_TYPES: [&SlotType; 6] =
     [&PASSPHRASE, &SYMMETRIC, &POST_QUANTUM_PAIR, &X25519_PAIR, &rsa::RSA, &plugin::PLUGIN];
 
@@ -62,7 +64,7 @@ pub(crate) trait Recipient: Send + Sync + UnwindSafe + RefUnwindSafe {
         self.slot_type() == other.slot_type() && self.identifier().ct_eq(other.identifier()).into()
     }
 
-    /// What a mark names this recipient by, if the recipient has a public key.
+    /// The identifier that marks are derived from, if the recipient has a public key.
     fn key_id(&self) -> Option<KeyId> {
         let slot_type = self.slot_type();
         slot_type
@@ -92,23 +94,25 @@ pub(crate) trait Identity: Send + Sync + UnwindSafe + RefUnwindSafe {
     /// one.
     fn preview(&self, _slots: &[&[u8]]) {}
 
-    /// The secret that this identity makes of a slot of its type, if any. Only the slot's tag can
-    /// say whether the secret is right. An error is reported only if nothing else opens the file.
+    /// Derives the wrapping secret from the parameters of a slot of this identity's type, if
+    /// possible. Only the slot's tag can say whether the secret is right. An error is reported only
+    /// if nothing else opens the file.
     fn slot_secret(&self, parameters: &[u8]) -> Result<Option<Secret>>;
 }
 
 /// Reads one line of a key file. `None` if the line does not claim to be of this type.
 type Parser<K> = fn(&str) -> Option<Result<K>>;
 
-/// What the rest of the code knows about one kind of secret.
+/// The description of one kind of secret.
 pub(crate) struct SlotType {
     /// The number that stands for this type in a header.
     pub number: u8,
     /// The name of this type in JSON.
     pub name: &'static str,
-    /// What messages call a secret of this type.
+    /// The name of this type in messages.
     pub noun: &'static str,
-    /// Whether anyone can write such a slot, so that it proves no sender.
+    /// Whether anyone can write such a slot, in which case the slot does not authenticate the
+    /// sender.
     pub is_public: bool,
     /// Checks a slot's parameters as a header is read, before any work is spent on them.
     pub check_parameters: fn(&[u8]) -> Result<()>,

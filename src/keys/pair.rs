@@ -21,7 +21,7 @@ pub(crate) static X25519_PAIR: SlotType = slot_type::<X25519>(3, "x25519", "X255
 pub(crate) static POST_QUANTUM_PAIR: SlotType =
     slot_type::<PostQuantum>(4, "pq", "post-quantum key");
 
-/// What differs between the two kinds of key pair.
+/// The constants that differ between the two kinds of key pair.
 pub(crate) trait PairKem: Kem + 'static {
     const SLOT_TYPE: &'static SlotType;
     const SECRET_PREFIX: &str;
@@ -56,7 +56,7 @@ const fn slot_type<K: PairKem>(number: u8, name: &'static str, noun: &'static st
             starts_with(text, K::SECRET_PREFIX).then(parse)
         },
         parse_public: |text| {
-            // A sound key with a longer prefix is an age plugin's.
+            // A valid key with a longer prefix is an age plugin's.
             let is_ours = starts_with(text, &format!("{}1", K::PUBLIC_PREFIX))
                 && prefix_len(text).is_none_or(|len| len == K::PUBLIC_PREFIX.len());
             is_ours.then(|| Public::<K>::parse(text))
@@ -84,7 +84,8 @@ impl<K: PairKem> Pair<K> {
 
     /// `None` if the X25519 shared secret is all zeros.
     fn decapsulate(&self, enc: &[u8]) -> Option<Secret> {
-        let (enc, private) = (K::EncappedKey::from_bytes(enc).ok()?, self.private_key());
+        let enc = K::EncappedKey::from_bytes(enc).ok()?;
+        let private = self.private_key();
         let context = hpke::setup_receiver::<ExportOnlyAead, HkdfSha256, K>(
             &OpModeR::Base,
             &private,
@@ -120,7 +121,7 @@ impl<K: PairKem> Key for Pair<K> {
     }
 }
 
-/// The recipient for an X25519 point that is known to be sound.
+/// The recipient for an X25519 point that is known to be valid.
 pub(super) fn x25519_recipient(point: [u8; 32]) -> Arc<dyn Recipient> {
     Arc::new(Public::<X25519>(point.into(), PhantomData))
 }
@@ -133,10 +134,10 @@ impl<K: PairKem> Public<K> {
         let mut bytes = vec![0; K::PublicKey::size()];
         bech32_text::decode(text, K::PUBLIC_PREFIX, &mut bytes)?;
         // In both kinds of key, the X25519 point comes last.
-        if !bytes.last_chunk().is_some_and(is_sound_point)
+        if !bytes.last_chunk().is_some_and(is_valid_point)
             || K::PublicKey::from_bytes(&bytes).is_err()
         {
-            return Err(KeyError::Unsound.into());
+            return Err(KeyError::InvalidPublicKey.into());
         }
         Ok(Self(bytes, PhantomData).into_key())
     }
@@ -150,9 +151,10 @@ impl<K: PairKem> Public<K> {
 /// Two kinds of X25519 point must be refused. With one of low order, anyone could compute the
 /// shared secret. With one written as a number above the prime, not even the key's owner could,
 /// because HPKE hashes the bytes as written and the owner would hash the reduced ones.
-fn is_sound_point(point: &[u8; 32]) -> bool {
+fn is_valid_point(point: &[u8; 32]) -> bool {
     let mut prime = [0xff; 32];
-    (prime[0], prime[31]) = (0xed, 0x7f);
+    prime[0] = 0xed;
+    prime[31] = 0x7f;
     let is_reduced = point.iter().rev().lt(prime.iter().rev());
     // Decapsulating fails for exactly the points of low order, whatever the private key.
     is_reduced && Pair::<X25519>::from(Secret::zeroed()).decapsulate(point).is_some()
@@ -171,7 +173,7 @@ impl<K: PairKem> Recipient for Public<K> {
             let mut secret = Secret::zeroed();
             context.export(&[], secret.bytes_mut()).map(|()| (enc.to_bytes().to_vec(), secret))
         };
-        encapsulate().map_err(|_| Error::Key(KeyError::Unsound))
+        encapsulate().map_err(|_| Error::Key(KeyError::InvalidPublicKey))
     }
 
     fn identifier(&self) -> &[u8] {

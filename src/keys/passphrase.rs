@@ -35,9 +35,9 @@ struct Shared {
     text: Zeroizing<String>,
     /// The text before it was normalised.
     as_given: Zeroizing<String>,
-    /// What an earlier release made of the same input, if that differs. The former passphrase only
-    /// opens files.
-    formerly: Option<Passphrase>,
+    /// The passphrase that version 0.1 derived from the same input, if it differs. This legacy
+    /// passphrase is used only to open files.
+    legacy: Option<Passphrase>,
     /// Files written by one command share a salt, so Argon2 need run only once for them.
     derived: Mutex<HashMap<Params, Secret>>,
 }
@@ -61,7 +61,7 @@ impl Passphrase {
         Ok(Self(Arc::new(Shared {
             text: normal,
             as_given,
-            formerly: None,
+            legacy: None,
             derived: Mutex::default(),
         })))
     }
@@ -85,21 +85,23 @@ impl Passphrase {
         }
     }
 
-    /// A variable is read as a file is. Version 0.1 kept a byte order mark at its start.
+    /// Parses an environment variable in the same way as a file. Version 0.1 kept a leading byte
+    /// order mark, so that form is remembered as the legacy passphrase.
     pub(crate) fn parse_variable(bytes: &[u8]) -> Result<Self> {
         let mut passphrase = Self::parse_file(bytes)?;
         let with_mark = str::from_utf8(bytes).ok().filter(|text| text.starts_with('\u{feff}'));
         let shared = Arc::get_mut(&mut passphrase.0).expect("it has not been cloned yet");
-        shared.formerly = with_mark.and_then(|text| Self::parse(text).ok());
+        shared.legacy = with_mark.and_then(|text| Self::parse(text).ok());
         Ok(passphrase)
     }
 
-    /// The passphrase itself, and then any other that the same input once stood for.
-    pub(super) fn readings(&self) -> impl Iterator<Item = &Self> {
-        [self].into_iter().chain(&self.0.formerly)
+    /// The passphrase itself, followed by the legacy passphrase if there is one.
+    pub(super) fn with_legacy(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(&self.0.legacy)
     }
 
-    /// A later Unicode may normalise an unassigned code point differently, and lock the file.
+    /// Refuses unassigned code points. A later version of Unicode may normalise them differently,
+    /// and the passphrase would then fail to open the file.
     pub(crate) fn check_stable(&self) -> Result<()> {
         let is_private_use = |character| matches!(character, '\u{e000}'..='\u{f8ff}' | '\u{f0000}'..='\u{ffffd}' | '\u{100000}'..='\u{10fffd}');
         let stable = self.0.text.chars().all(|c| is_public_assigned(c) || is_private_use(c));
@@ -110,16 +112,17 @@ impl Passphrase {
         &self.0.text
     }
 
-    /// OpenSSH does not normalise, so its keys may be under either form.
+    /// The text as it was given, followed by the normalised text if that differs. OpenSSH does not
+    /// normalise passphrases, so its keys may be protected by either form.
     pub(super) fn spellings(&self) -> impl Iterator<Item = &str> {
         let other = Some(self.text()).filter(|normal| **normal != **self.0.as_given);
         [self.0.as_given.as_str()].into_iter().chain(other)
     }
 
-    /// Runs Argon2 now, so that it runs once for any number of files.
+    /// Runs Argon2 at once, so that any number of files can share the result.
     pub(crate) fn recipient(&self, params: Params, limit: Size) -> Result<Arc<dyn Recipient>> {
         self.check_stable()?;
-        Ok(Arc::new(Derived { secret: self.derive(&params, limit)?, params }))
+        Ok(Arc::new(PassphraseRecipient { secret: self.derive(&params, limit)?, params }))
     }
 
     pub(crate) fn derive(&self, params: &Params, limit: Size) -> Result<Secret> {
@@ -132,8 +135,8 @@ impl Passphrase {
     }
 }
 
-/// A phrase that only starts like a key is told from one by the checksum. Version 0.1 took a
-/// plugin's public key for a passphrase, so files may be under one.
+/// The checksum tells a real key from a phrase that only starts like one. Version 0.1 accepted a
+/// plugin's public key as a passphrase, so such a key is still accepted, to open those files.
 fn is_bech32_key(text: &str) -> bool {
     prefix_len(text).is_some()
         && super::plugin::PluginKey::recipient(text).is_none()
@@ -143,13 +146,13 @@ fn is_bech32_key(text: &str) -> bool {
         )
 }
 
-/// What Argon2 has made of a passphrase.
-struct Derived {
+/// The secret that Argon2 has derived from a passphrase, with the parameters that it used.
+struct PassphraseRecipient {
     params: Params,
     secret: Secret,
 }
 
-impl Recipient for Derived {
+impl Recipient for PassphraseRecipient {
     fn slot_type(&self) -> &'static SlotType {
         &PASSPHRASE
     }
@@ -163,10 +166,10 @@ impl Recipient for Derived {
     }
 }
 
-/// A passphrase, with the most that a file may make Argon2 cost.
-pub(super) struct Limited<'a>(pub &'a Passphrase, pub Size);
+/// A passphrase, with the limit on the Argon2 cost that a file may demand.
+pub(super) struct LimitedPassphrase<'a>(pub &'a Passphrase, pub Size);
 
-impl Identity for Limited<'_> {
+impl Identity for LimitedPassphrase<'_> {
     fn slot_type(&self) -> &'static SlotType {
         &PASSPHRASE
     }

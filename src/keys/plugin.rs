@@ -9,7 +9,7 @@ use super::{KeyId, Recipient, SlotType};
 use crate::error::{HeaderError, KeyError, Result};
 use crate::kdf::{self, Secret, scrubbed};
 
-/// What a plugin takes for a file key.
+/// The length of the random seed, which a plugin treats as an age file key.
 pub(crate) const SEED_LEN: usize = 16;
 pub(crate) const MAX_STANZAS_LEN: usize = 65_439;
 
@@ -34,7 +34,7 @@ pub(crate) fn slot_secret(seed: &[u8; SEED_LEN]) -> Secret {
 /// A recipient or an identity, whose meaning only its plugin knows.
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) struct PluginKey {
-    /// What follows `age-plugin-` in the program's name.
+    /// The part of the program's name after `age-plugin-`.
     pub plugin: String,
     pub text: Zeroizing<String>,
     pub is_identity: bool,
@@ -56,7 +56,8 @@ impl PluginKey {
         })
     }
 
-    /// Only the plugin knows an identity's public key, so an identity goes by a hash of its text.
+    /// Only the plugin knows an identity's public key, so an identity is identified by a hash of
+    /// its text.
     pub(crate) fn key_id(&self) -> KeyId {
         let mut bytes = vec![0; 32];
         if self.is_identity {
@@ -75,12 +76,12 @@ impl PluginKey {
     fn new(name: &str, text: String, is_identity: bool) -> Result<Self> {
         let key = Self { plugin: name.to_lowercase(), text: text.into(), is_identity };
         let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._+-".contains(c);
-        let is_sound = !name.is_empty() && name.chars().all(is_allowed);
-        if is_sound { Ok(key) } else { Err(KeyError::Mistyped.into()) }
+        let is_valid = !name.is_empty() && name.chars().all(is_allowed);
+        if is_valid { Ok(key) } else { Err(KeyError::Mistyped.into()) }
     }
 }
 
-/// What a plugin has made for one key. All the files of a command share it.
+/// The slot that a plugin has made for one key. All the files of a command share the slot.
 pub(crate) struct PluginSlot {
     pub stanzas: Vec<u8>,
     pub secret: Secret,

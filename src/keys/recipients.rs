@@ -22,7 +22,8 @@ impl Recipients {
             return Ok(());
         }
         for old in &self.all {
-            let (old_type, new_type) = (old.slot_type(), new.slot_type());
+            let old_type = old.slot_type();
+            let new_type = new.slot_type();
             if old_type == &PASSPHRASE && new_type == &PASSPHRASE {
                 return Err(RecipientsError::SecondPassphrase.into());
             } else if old_type.is_public && new_type.is_public && old.labels() != new.labels() {

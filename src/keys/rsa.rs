@@ -61,7 +61,7 @@ impl Recipient for Public {
     fn new_slot(&self) -> Result<(Vec<u8>, Secret)> {
         let secret = Secret::random()?;
         let encrypted = self.key.encrypt(&mut SysRng, padding(), secret.bytes());
-        Ok((encrypted.map_err(|_| KeyError::Unsound)?, secret))
+        Ok((encrypted.map_err(|_| KeyError::InvalidPublicKey)?, secret))
     }
 
     fn identifier(&self) -> &[u8] {
@@ -82,7 +82,8 @@ impl Identity for Private {
         &RSA
     }
 
-    /// Every failure gives a random secret, so that all end alike: at the slot's tag.
+    /// A failed decryption returns a random secret, so that every failure looks the same: the
+    /// slot's tag is wrong.
     fn slot_secret(&self, parameters: &[u8]) -> Result<Option<Secret>> {
         let mut secret = Secret::random()?;
         let decrypted = self.0.decrypt_blinded(&mut SysRng, padding(), parameters);

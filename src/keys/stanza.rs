@@ -1,11 +1,11 @@
-//! age's stanza: a line of words, and a body in Base64. Plugins speak in stanzas, and a plugin's
-//! slot holds them.
+//! age's stanza: a line of words, and a body in Base64. The plugin protocol consists of stanzas,
+//! and a plugin's slot stores them.
 
 use base64ct::{Base64Unpadded, Encoding};
 use zeroize::Zeroizing;
 
 const ARROW: &[u8] = b"-> ";
-/// A body ends with its first shorter line.
+/// The length of a full line of the body. The first shorter line ends the body.
 const LINE_LEN: usize = 64;
 const LINE_BYTES: usize = LINE_LEN / 4 * 3;
 
@@ -22,7 +22,7 @@ pub(crate) enum Fault {
 }
 
 impl Stanza {
-    /// Takes one stanza from the start of `bytes`, which stay as they are after a fault.
+    /// Takes one stanza from the start of `bytes`, which are left unchanged after an error.
     pub(crate) fn split_off(bytes: &mut &[u8]) -> Result<Self, Fault> {
         let cut_short = if ARROW.starts_with(bytes) { Fault::Incomplete } else { Fault::Malformed };
         let rest = bytes.strip_prefix(ARROW).ok_or(cut_short)?;
@@ -42,9 +42,10 @@ impl Stanza {
         while encoded.last().is_none_or(|line| line.len() == LINE_LEN) {
             encoded.push(next_line().ok_or(Fault::Incomplete)?);
         }
-        let (mut body, mut len) = (Zeroizing::new(vec![0; encoded.len() * LINE_BYTES]), 0);
+        let mut body = Zeroizing::new(vec![0; encoded.len() * LINE_BYTES]);
+        let mut len = 0;
         for line in &encoded {
-            // A line that is too long does not fit.
+            // A line that is too long overflows this slice, and so fails to decode.
             let decoded = Base64Unpadded::decode(line, &mut body[len..len + LINE_BYTES]);
             len += decoded.map_err(|_| Fault::Malformed)?.len();
         }
@@ -64,7 +65,7 @@ impl Stanza {
 }
 
 pub(crate) fn encode(words: &[&str], body: &[u8]) -> Zeroizing<Vec<u8>> {
-    // The room is made all at once, because growing would leave a copy behind.
+    // The buffer is allocated at its full size, because growing it would leave a copy behind.
     let room = words.iter().map(|word| word.len() + 1).sum::<usize>() + 2 * body.len() + 8;
     let mut bytes = Zeroizing::new(Vec::with_capacity(room));
     bytes.extend(b"->");

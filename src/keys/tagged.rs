@@ -38,15 +38,16 @@ impl TaggedKey {
         } else if key.plugin == "tag" {
             let mut point = vec![0; COMPRESSED_POINT_LEN];
             key.decode(&mut point)?;
-            let public = p256::PublicKey::from_sec1_bytes(&point).or(Err(KeyError::Unsound))?;
+            let public =
+                p256::PublicKey::from_sec1_bytes(&point).or(Err(KeyError::InvalidPublicKey))?;
             let whole = public.to_sec1_point(false);
             let kem_key =
-                Deserializable::from_bytes(whole.as_bytes()).or(Err(KeyError::Unsound))?;
+                Deserializable::from_bytes(whole.as_bytes()).or(Err(KeyError::InvalidPublicKey))?;
             Ok(Some(Self { kem_key: KemKey::Classic(Box::new(kem_key)), point }))
         } else if key.plugin == "tagpq" {
             let mut bytes = vec![0; <MlKem768P256 as Kem>::PublicKey::size()];
             key.decode(&mut bytes)?;
-            let kem_key = Deserializable::from_bytes(&bytes).or(Err(KeyError::Unsound))?;
+            let kem_key = Deserializable::from_bytes(&bytes).or(Err(KeyError::InvalidPublicKey))?;
             let point = bytes.split_off(ML_KEM_KEY_LEN);
             Ok(Some(Self { kem_key: KemKey::PostQuantum(Box::new(kem_key)), point }))
         } else {
@@ -83,7 +84,7 @@ impl TaggedKey {
                 &[],
             )
         });
-        let (enc, body) = sealed.or(Err(KeyError::Unsound))?;
+        let (enc, body) = sealed.or(Err(KeyError::InvalidPublicKey))?;
         let enc = enc.to_bytes();
         // The tag lets a plugin find its own stanza without asking for a PIN or a touch.
         let tagged = [&enc[..], &Sha256::digest(&self.point)[..4]].concat();

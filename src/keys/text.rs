@@ -1,4 +1,4 @@
-//! Text as people save it.
+//! Decoding text files in the encodings that editors and shells write.
 
 use encoding_rs::{DecoderResult, UTF_8};
 use zeroize::Zeroizing;

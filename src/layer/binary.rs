@@ -2,7 +2,7 @@
 
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 
-use super::wrapped::Encoder;
+use super::Encoder;
 use crate::error::{Error, Result};
 use crate::source::Source;
 

@@ -1,4 +1,5 @@
-//! Naming the accident behind a file that lacks our magic.
+//! Guessing what a file is, or what has happened to it, when it does not start with our magic
+//! bytes.
 
 use encoding_rs::UTF_8;
 

@@ -4,16 +4,21 @@ mod armor;
 mod binary;
 mod lookalike;
 mod parity;
+mod reader;
+mod repair;
 mod rewindable;
-mod unwrapped;
-mod wrapped;
+mod writer;
+
+use std::io::{self, IoSlice, Write};
+use std::panic::{RefUnwindSafe, UnwindSafe};
 
 pub(crate) use armor::{BEGIN as ARMOR_BEGIN, END as ARMOR_END};
 #[cfg(test)]
 pub(crate) use parity::fft;
-pub(crate) use parity::{Health, Percent, repair};
-pub(crate) use unwrapped::Unwrapped;
-pub(crate) use wrapped::Wrapped;
+pub(crate) use parity::{Health, Percent};
+pub(crate) use reader::LayerReader;
+pub(crate) use repair::repair;
+pub(crate) use writer::LayerWriter;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Layer {
@@ -25,7 +30,7 @@ pub(crate) enum Layer {
 
 /// Other text that a file was found in, such as a mail's.
 #[derive(Clone, Default)]
-pub(crate) struct Surroundings {
+pub(crate) struct SurroundingText {
     pub before: String,
     pub after: String,
 }
@@ -34,5 +39,14 @@ impl Layer {
     /// How many of `threads` are left for the frames. Writing parity takes one for itself.
     pub(crate) fn threads_left(self, threads: usize) -> usize {
         if matches!(self, Self::Parity(_)) && threads > 1 { threads - 1 } else { threads }
+    }
+}
+
+/// A public type holds an encoder, and its users may rely on the marker traits.
+trait Encoder: Send + Sync + UnwindSafe + RefUnwindSafe {
+    fn write(&mut self, parts: &[IoSlice<'_>], stored: &mut dyn Write) -> io::Result<usize>;
+
+    fn finish(&mut self, _stored: &mut dyn Write) -> io::Result<()> {
+        Ok(())
     }
 }

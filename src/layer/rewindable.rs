@@ -8,18 +8,18 @@ use crate::source::Source;
 
 pub(super) struct Rewindable<'a> {
     source: &'a mut dyn Source,
-    /// `None` once more than `limit` has been read.
-    tape: Option<Vec<u8>>,
+    /// The bytes read so far, or `None` once there are more than `limit`.
+    recorded: Option<Vec<u8>>,
     limit: usize,
 }
 
 impl<'a> Rewindable<'a> {
     pub(super) fn new(source: &'a mut dyn Source, limit: usize) -> Self {
-        Self { source, tape: Some(Vec::with_capacity(USUAL_HEADER_LEN)), limit }
+        Self { source, recorded: Some(Vec::with_capacity(USUAL_HEADER_LEN)), limit }
     }
 
-    pub(super) fn into_tape(self) -> Option<Vec<u8>> {
-        self.tape
+    pub(super) fn into_recorded(self) -> Option<Vec<u8>> {
+        self.recorded
     }
 }
 
@@ -29,12 +29,13 @@ impl Source for Rewindable<'_> {
     }
 
     fn read(&mut self, buffers: &mut [IoSliceMut<'_>]) -> Result<usize> {
-        let (len, limit) = (self.source.read(buffers)?, self.limit);
-        self.tape.take_if(|tape| tape.len() + len > limit);
-        if let Some(tape) = &mut self.tape {
-            let end = tape.len() + len;
+        let len = self.source.read(buffers)?;
+        let limit = self.limit;
+        self.recorded.take_if(|recorded| recorded.len() + len > limit);
+        if let Some(recorded) = &mut self.recorded {
+            let end = recorded.len() + len;
             for buffer in buffers {
-                tape.extend_from_slice(&buffer[..buffer.len().min(end - tape.len())]);
+                recorded.extend_from_slice(&buffer[..buffer.len().min(end - recorded.len())]);
             }
         }
         Ok(len)

@@ -18,7 +18,8 @@ impl Answers<'_> {
         self.0.lines().filter_map(|line| line.strip_prefix(&start)).map(parse).collect()
     }
 
-    /// False if there is no such row, so that a check cannot pass by doing nothing.
+    /// Whether `holds` is true of every matching row. Returns false if there is no such row, so
+    /// that a check cannot pass by doing nothing.
     pub(super) fn all<const N: usize>(
         self,
         kind: &str,

@@ -19,13 +19,13 @@ pub(crate) fn frame(cipher: Cipher, index: u8) -> (Vec<u8>, Vec<u8>, Vec<u8>) {
     (key, vec![index; cipher.key_len()], plaintext)
 }
 
-pub(super) struct Subject<'a> {
+pub(super) struct CipherUnderTest<'a> {
     pub cipher: Cipher,
     pub backend: Backend,
     pub answers: Answers<'a>,
 }
 
-impl Subject<'_> {
+impl CipherUnderTest<'_> {
     pub(super) fn gives_known_answers(&self) -> bool {
         self.all("seal", |[key, nonce, associated, plaintext, ciphertext, short, long]| {
             self.with_each_tag(key, [short, long], |aead, tag| {
@@ -68,9 +68,9 @@ impl Subject<'_> {
             })
     }
 
-    /// One frame is spoilt before opening, which must cost its neighbours nothing.
+    /// One frame is corrupted before opening, and its neighbours must still open.
     pub(super) fn gives_known_frames(&self) -> bool {
-        const SPOILT: usize = 1;
+        const CORRUPTED: usize = 1;
         let frames: Vec<_> = (0..FRAME_COUNT).map(|index| frame(self.cipher, index)).collect();
         let tag_len = self.cipher.longest_tag();
         let aead = Aead::new(self.cipher, self.backend, &frames[0].0, tag_len);
@@ -86,12 +86,12 @@ impl Subject<'_> {
         }
         let digest = hash.finalize();
 
-        messages[SPOILT].data[FRAME_LEN / 2] ^= 1;
+        messages[CORRUPTED].data[FRAME_LEN / 2] ^= 1;
         aead.open(&mut messages);
         let opened =
             messages.iter().zip(&frames).enumerate().all(|(index, (message, frame))| {
                 match (index, message.is_authentic()) {
-                    (SPOILT, authentic) => !authentic && is_zeroed(message.data),
+                    (CORRUPTED, authentic) => !authentic && is_zeroed(message.data),
                     (_, authentic) => authentic && *message.data == *frame.2,
                 }
             });
@@ -119,11 +119,12 @@ impl Subject<'_> {
 /// Nonce, associated data, ciphertext and tag.
 type Sealed<'a> = [&'a [u8]; 4];
 
-/// The plaintext, or else what was left in the buffer.
+/// Returns the plaintext, or after a failure the bytes that were left in the buffer.
 fn open(aead: &Aead, [nonce, associated, ciphertext, tag]: Sealed<'_>) -> Result<Vec<u8>, Vec<u8>> {
     let mut data = ciphertext.to_vec();
     let mut message = Message::new(padded(nonce), &mut data);
-    (message.associated_data, message.tag) = (associated, padded(tag));
+    message.associated_data = associated;
+    message.tag = padded(tag);
     aead.open(slice::from_mut(&mut message));
     if message.is_authentic() { Ok(data) } else { Err(data) }
 }

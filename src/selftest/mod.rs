@@ -26,7 +26,7 @@ pub(crate) fn run_against(answers: Answers<'_>, backends: &[Backend]) -> Vec<Che
     for &backend in backends {
         let mut add = |name, ok| checks.push(Check { name, backend, ok });
         for cipher in Cipher::ALL {
-            let subject = ciphers::Subject { cipher, backend, answers };
+            let subject = ciphers::CipherUnderTest { cipher, backend, answers };
             add(format!("{cipher} known answers"), subject.gives_known_answers());
             if cipher.has_mac() {
                 add(format!("{cipher} MAC"), subject.gives_known_macs());

@@ -66,13 +66,15 @@ pub(super) fn damage_is_rejected(backend: Backend) -> bool {
 pub(super) fn signatures_are_made_and_checked(backend: Backend) -> bool {
     let check = || -> Result<bool> {
         let signer = parse_key_file(SSH_KEY, SshPrivate::parse_alone)?[0].signing_key()?;
-        let (mut keyring, mut recipients) = (with_key(SYMMETRIC_KEY), Recipients::default());
+        let mut keyring = with_key(SYMMETRIC_KEY);
+        let mut recipients = Recipients::default();
         keyring.signers.keys.push(signer.public.clone());
         for key in &keyring.keys {
             recipients.add(key.0.recipient())?;
         }
 
-        let (plaintext, mut own) = (plaintext(CIPHER_PLAINTEXT_LEN), Vec::new());
+        let plaintext = plaintext(CIPHER_PLAINTEXT_LEN);
+        let mut own = Vec::new();
         let options = Options { signer: Some(signer), backend, ..Options::default() };
         file::create(&mut own, &recipients, &options)?
             .copy_from(&mut Sequential(&plaintext[..]), Serial)?;
@@ -89,7 +91,8 @@ pub(super) fn signatures_are_made_and_checked(backend: Backend) -> bool {
 
 /// The damaged sample has lost a data block and a parity block, so both directions of the code run.
 pub(super) fn parity_repairs(backend: Backend) -> bool {
-    let (damaged, mut repaired) = (sample!("parity/first-sector-lost.aegis"), Vec::new());
+    let damaged = sample!("parity/first-sector-lost.aegis");
+    let mut repaired = Vec::new();
     file::repair(&mut Sequential(&damaged[..]), Some(&mut repaired), 1).is_ok()
         && repaired == sample!("parity/intact.aegis")
         && decrypt(damaged, &with_key(SYMMETRIC_KEY), backend)
@@ -115,7 +118,8 @@ fn round_trips(file: &[u8], keyring: &Keyring, plaintext_len: usize, backend: Ba
     let plaintext = plaintext(plaintext_len);
     let seal_again = || -> Result<Vec<u8>> {
         let header = file::open(Sequential(file), Strictness::Strict)?.header;
-        let (payload, mut frames) = (header.unlock(keyring, backend)?.payload, Vec::new());
+        let payload = header.unlock(keyring, backend)?.payload;
+        let mut frames = Vec::new();
         Serial.run(&Transform::Encrypt(&payload), &mut Sequential(&plaintext[..]), &mut frames)?;
         Ok(frames)
     };

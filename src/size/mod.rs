@@ -42,7 +42,8 @@ impl FromStr for Size {
 impl fmt::Display for Size {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let power = self.0.max(1).ilog2() / 10;
-        let (unit, name) = (1 << (10 * power), UNITS[power as usize]);
+        let unit = 1 << (10 * power);
+        let name = UNITS[power as usize];
         let decimals = usize::from(!self.0.is_multiple_of(unit));
         f.pad(&format!("{:.decimals$} {name}", self.0 as f64 / unit as f64))
     }

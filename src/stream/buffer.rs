@@ -31,7 +31,7 @@ impl Form {
     }
 }
 
-/// What follows a buffer's full frames.
+/// The part of the input that follows a buffer's full frames.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Ending {
     /// More frames.
@@ -39,15 +39,16 @@ pub(super) enum Ending {
     /// The file's last frame, with a chunk of this length.
     Last(usize),
     /// The end of the input, where a signature or tag should be.
-    Cut,
+    Truncated,
 }
 
 /// The frames' bodies lie together, aligned, and the tags apart. A body is a chunk and any signature.
 /// Vectored I/O picks the parts, so the cipher works in place and nothing is copied.
 pub(super) struct FrameBuffer {
-    /// The layouts of the frames that come in and that go out. They differ at most in being signed.
+    /// The layouts of the frames that come in and that go out. The two layouts can differ only in
+    /// whether they are signed.
     pub(super) layout: Layout,
-    sealed_as: Layout,
+    output_layout: Layout,
     /// The room for one body.
     stride: usize,
     /// The index in the file of the first frame.
@@ -60,8 +61,8 @@ pub(super) struct FrameBuffer {
 }
 
 impl FrameBuffer {
-    pub(super) fn new(layout: Layout, sealed_as: Layout, frames: usize) -> Result<Self> {
-        let stride = layout.chunk_len() + layout.signature_len().max(sealed_as.signature_len());
+    pub(super) fn new(layout: Layout, output_layout: Layout, frames: usize) -> Result<Self> {
+        let stride = layout.chunk_len() + layout.signature_len().max(output_layout.signature_len());
         let len = frames * stride;
         let mut storage: Vec<u8> = Vec::new();
         storage
@@ -72,7 +73,7 @@ impl FrameBuffer {
         let tags = vec![[0; 32]; frames];
         Ok(Self {
             layout,
-            sealed_as,
+            output_layout,
             stride,
             first: 0,
             full_frames: 0,
@@ -87,44 +88,45 @@ impl FrameBuffer {
         self.tags.len()
     }
 
-    /// The number of the frame after its full ones.
+    /// The index in the file of the frame after the buffer's full frames.
     pub(super) fn full_end(&self) -> u64 {
         self.first + self.full_frames as u64
     }
 
-    /// How many frames it holds, counting the file's short last one.
+    /// How many frames the buffer holds, counting the file's short last frame.
     pub(super) fn frames(&self) -> usize {
         self.full_frames + usize::from(matches!(self.ending, Ending::Last(_)))
     }
 
-    /// How many bytes the chunks of its first `frames` hold.
+    /// How many bytes the chunks of the buffer's first `frames` hold.
     pub(super) fn chunks_len(&self, frames: usize) -> usize {
         let last = if let Ending::Last(len) = self.ending { len } else { 0 };
         let chunk_len = self.layout.chunk_len();
         (frames * chunk_len).min(self.full_frames * chunk_len + last)
     }
 
-    /// How many bytes it has to give once it is sealed.
+    /// The length of the buffer's output after sealing.
     pub(super) fn sealed_len(&self) -> usize {
-        self.chunks_len(self.frames()) + self.frames() * self.sealed_as.overhead()
+        self.chunks_len(self.frames()) + self.frames() * self.output_layout.overhead()
     }
 
-    /// Where the body of its frame `index` lies in `storage`, in a file of this layout.
+    /// Where the body of the buffer's frame `index` lies in `storage`, in a file of this layout.
     fn body(&self, index: usize, layout: Layout) -> Range<usize> {
         let start = self.aligned + index * self.stride;
         let chunk_len = self.chunks_len(index + 1) - self.chunks_len(index);
         start..start + chunk_len + layout.signature_len()
     }
 
-    /// Makes the `len` bytes after its full frames the start of its first chunk.
+    /// Moves the `len` bytes that follow the full frames to the start of the first chunk.
     pub(super) fn keep_partial_chunk(&mut self, len: usize) {
         let start = self.aligned + self.full_frames * self.stride;
         self.storage.copy_within(start..start + len, self.aligned);
     }
 
-    /// Where the `bytes` of its input belong, in order.
+    /// The slices into which the range `bytes` of the input must be read, in order.
     pub(super) fn inputs(&mut self, form: Form, bytes: Range<usize>) -> Vec<IoSliceMut<'_>> {
-        let (bodies, unit_len) = (&mut self.storage[self.aligned..], form.unit_len(self.layout));
+        let bodies = &mut self.storage[self.aligned..];
+        let unit_len = form.unit_len(self.layout);
         if form == Form::Chunks && unit_len == self.stride {
             return vec![IoSliceMut::new(&mut bodies[bytes])];
         }
@@ -145,12 +147,12 @@ impl FrameBuffer {
         inputs
     }
 
-    /// Takes the input to have ended `len` bytes after the full frames.
+    /// Records that the input ended `len` bytes after the full frames.
     pub(super) fn end(&mut self, form: Form, len: usize) {
-        let (overhead, tag_len) =
-            (form.unit_len(self.layout) - self.layout.chunk_len(), self.layout.tag_len());
-        self.ending = len.checked_sub(overhead).map_or(Ending::Cut, Ending::Last);
-        if form == Form::Frames && self.ending != Ending::Cut {
+        let overhead = form.unit_len(self.layout) - self.layout.chunk_len();
+        let tag_len = self.layout.tag_len();
+        self.ending = len.checked_sub(overhead).map_or(Ending::Truncated, Ending::Last);
+        if form == Form::Frames && self.ending != Ending::Truncated {
             // The read took the last frame for a full one, so some or all of its tag lies where
             // the rest of its body would be. The tag is moved to its own place.
             let end = self.full_frames * self.layout.frame_len() + len;
@@ -163,12 +165,17 @@ impl FrameBuffer {
         }
     }
 
-    /// The first `len` bytes of its chunks, or else all of its frames. Only `outlet` calls this.
+    /// The slices to write: the first `len` bytes of the chunks, or all of the frames. Only
+    /// `PendingOutput::write_to` calls this function.
     pub(super) fn outputs<'a>(&'a self, form: Form, len: usize) -> Vec<IoSlice<'a>> {
-        let (bodies, chunk_len) = (&self.storage[self.aligned..], self.layout.chunk_len());
+        let bodies = &self.storage[self.aligned..];
+        let chunk_len = self.layout.chunk_len();
         let chunk = |(body, start): (&'a [u8], usize)| &body[..chunk_len.min(len - start)];
         let frame = |i: usize| {
-            [&self.storage[self.body(i, self.sealed_as)], &self.tags[i][..self.layout.tag_len()]]
+            [
+                &self.storage[self.body(i, self.output_layout)],
+                &self.tags[i][..self.layout.tag_len()],
+            ]
         };
         match form {
             Form::Chunks if chunk_len == self.stride => vec![IoSlice::new(&bodies[..len])],
@@ -180,7 +187,7 @@ impl FrameBuffer {
         }
     }
 
-    /// The bodies and tags of all but its first `skipped` frames.
+    /// The bodies and tags of all but the first `skipped` frames.
     fn parts(&mut self, layout: Layout, skipped: usize) -> (Vec<&mut [u8]>, &mut [Tag]) {
         let frames = skipped..self.frames();
         let lens: Vec<usize> = frames.clone().map(|i| self.body(i, layout).len()).collect();
@@ -189,18 +196,21 @@ impl FrameBuffer {
     }
 
     pub(super) fn seal(&mut self, payload: &Payload) -> Result<()> {
-        let (first, (bodies, tags)) = (self.first, self.parts(payload.layout, 0));
+        let first = self.first;
+        let (bodies, tags) = self.parts(payload.layout, 0);
         payload.seal(first, bodies, tags)
     }
 
     /// Opens all but the first `skipped` frames. Returns the damaged ones, which are zeroed.
     pub(super) fn open(&mut self, payload: &Payload, skipped: usize) -> Result<Vec<u64>> {
-        let (first, (bodies, tags)) = (self.first, self.parts(payload.layout, skipped));
+        let first = self.first;
+        let (bodies, tags) = self.parts(payload.layout, skipped);
         payload.open(first + skipped as u64, bodies, tags)
     }
 
     /// Opens the frames as [`Self::open`] does, and looks for the file's true end among the damaged
-    /// ones. If it is there, the buffer now ends with it, and its offset from frame 0 is returned too.
+    /// ones. If that end is found, the buffer is shortened to it, and its offset from frame 0 is
+    /// returned too.
     pub(super) fn open_and_find_end(
         &mut self,
         payload: &Payload,
@@ -215,7 +225,8 @@ impl FrameBuffer {
         }
         let mut damaged = self.open(payload, skipped)?;
 
-        // No frame after the true end opens, so only the first of a final run can hold that end.
+        // No frame after the true end can open. So if the buffer ends with a run of damaged frames,
+        // only the first frame of that run can contain the true end.
         let mut index = self.frames();
         while index > 0 && damaged.contains(&(self.first + index as u64 - 1)) {
             index -= 1;

@@ -9,10 +9,10 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::buffer::{Ending, FrameBuffer, frames_in_buffer};
-use super::feed::Feed;
-use super::outlet::{Outcome, Outlet};
+use super::input::FrameInput;
+use super::order::WriteOrder;
+use super::output::{FrameOutput, Outcome};
 use super::transform::Transform;
-use super::turn::Turn;
 use crate::error::{Error, Result};
 use crate::mutex::lock;
 use crate::source::{self, Source, Span};
@@ -39,25 +39,27 @@ pub(crate) struct Parallel(pub usize);
 
 impl<S: Source + Send, W: Write + Send> Driver<S, W> for Parallel {
     fn run(self, transform: &Transform<'_>, source: &mut S, writer: &mut W) -> Result<Outcome> {
-        /// One thread does this much alone, so that small inputs start no others.
-        const SOLO_LEN: usize = 2 << 20;
-        /// This bounds all threads' buffers together.
+        /// One thread processes this many bytes alone, so that a small input starts no other
+        /// threads.
+        const SINGLE_THREAD_LEN: usize = 2 << 20;
+        /// The most memory that the buffers of all threads may take together.
         const MEMORY_BUDGET: usize = 64 << 20;
         /// Even a tiny file needs a whole chunk's memory, so files with large chunks take turns.
         static LARGE_CHUNKS: Mutex<()> = Mutex::new(());
 
         let chunk_len = transform.layout().chunk_len();
-        let _turn = (chunk_len > 1 << 20).then(|| lock(&LARGE_CHUNKS));
-        let threads = if source.is_for_one_thread() { 1 } else { self.0 };
+        let _large_chunks_guard = (chunk_len > 1 << 20).then(|| lock(&LARGE_CHUNKS));
+        let threads = if source.must_decode_in_order() { 1 } else { self.0 };
         let pipeline =
             Pipeline::<dyn Source + Send, dyn Write + Send>::new(transform, source, writer);
         let mut buffer = pipeline.new_buffer()?;
-        let solo_end = pipeline.turn.next_frame() + SOLO_LEN.div_ceil(chunk_len) as u64;
-        pipeline.work(&mut buffer, || pipeline.turn.next_frame() >= solo_end);
+        let single_thread_end =
+            pipeline.order.next_frame() + SINGLE_THREAD_LEN.div_ceil(chunk_len) as u64;
+        pipeline.work(&mut buffer, || pipeline.order.next_frame() >= single_thread_end);
         let threads = threads.min(MEMORY_BUDGET / (buffer.capacity() * chunk_len));
-        let helpers = if pipeline.turn.is_stopped() { 0 } else { threads.saturating_sub(1) };
+        let helpers = if pipeline.order.is_stopped() { 0 } else { threads.saturating_sub(1) };
         let help = || {
-            // Without memory for a helper, the work is only slower.
+            // If a helper cannot allocate a buffer, the other threads do its share.
             if let Ok(mut own) = pipeline.new_buffer() {
                 pipeline.help(&mut own);
             }
@@ -70,13 +72,14 @@ impl<S: Source + Send, W: Write + Send> Driver<S, W> for Parallel {
 struct Pipeline<'a, S: ?Sized, W: ?Sized> {
     transform: &'a Transform<'a>,
     frames_in_buffer: usize,
-    /// The frames of a file that threads read side by side, and the next that none has claimed.
-    bulk: Option<(Span<'a>, Range<u64>)>,
-    next_in_bulk: AtomicU64,
-    /// All that comes after those, which one thread at a time reads.
-    tail: Mutex<(Feed, Tail<'a, S>)>,
-    turn: Turn,
-    exit: Mutex<Exit<'a, W>>,
+    /// The frames of a file that threads read in parallel, each at its own offset.
+    parallel_part: Option<(Span<'a>, Range<u64>)>,
+    /// The first of those frames that no thread has claimed yet.
+    next_parallel_frame: AtomicU64,
+    /// The rest of the input, which only one thread at a time reads.
+    tail: Mutex<(FrameInput, Tail<'a, S>)>,
+    order: WriteOrder,
+    output_state: Mutex<OutputState<'a, W>>,
 }
 
 enum Tail<'a, S: ?Sized> {
@@ -84,19 +87,20 @@ enum Tail<'a, S: ?Sized> {
     Stream(&'a mut S),
 }
 
-struct Exit<'a, W: ?Sized> {
-    outlet: Outlet<'a>,
+struct OutputState<'a, W: ?Sized> {
+    output: FrameOutput<'a>,
     writer: &'a mut W,
     result: Result<()>,
 }
 
 impl<'a, S: Source + ?Sized, W: Write + ?Sized> Pipeline<'a, S, W> {
     fn new(transform: &'a Transform<'a>, source: &'a mut S, writer: &'a mut W) -> Self {
-        let (layout, form, wanted) =
-            (transform.layout(), transform.input_form(), transform.frames());
+        let layout = transform.layout();
+        let form = transform.input_form();
+        let wanted = transform.frames();
         let unit_len = form.unit_len(layout) as u64;
         let mut likely_frames = source.likely_len().map_or(u64::MAX, |len| len / unit_len + 1);
-        let (bulk, tail) = if source.span().is_none() {
+        let (parallel_part, tail) = if source.span().is_none() {
             (None, Tail::Stream(source))
         } else {
             // Parallel reads of a changing file could each see a different end. So they take only
@@ -108,17 +112,17 @@ impl<'a, S: Source + ?Sized, W: Write + ?Sized> Pipeline<'a, S, W> {
             let tail = Tail::File(span.after(frames.end * unit_len));
             (Some((span, frames)), tail)
         };
-        let bulk_frames = bulk.as_ref().map_or(0..0, |(_, frames)| frames.clone());
+        let parallel_frames = parallel_part.as_ref().map_or(0..0, |(_, frames)| frames.clone());
         Self {
             transform,
             frames_in_buffer: likely_frames.min(frames_in_buffer(layout.chunk_len()) as u64)
                 as usize,
-            bulk,
-            next_in_bulk: AtomicU64::new(bulk_frames.start),
-            tail: Mutex::new((Feed::new(form, bulk_frames.end..wanted.end), tail)),
-            turn: Turn::new(bulk_frames.start),
-            exit: Mutex::new(Exit {
-                outlet: Outlet::new(transform.on_damage()),
+            parallel_part,
+            next_parallel_frame: AtomicU64::new(parallel_frames.start),
+            tail: Mutex::new((FrameInput::new(form, parallel_frames.end..wanted.end), tail)),
+            order: WriteOrder::new(parallel_frames.start),
+            output_state: Mutex::new(OutputState {
+                output: FrameOutput::new(transform.on_damage()),
                 writer,
                 result: Ok(()),
             }),
@@ -129,88 +133,103 @@ impl<'a, S: Source + ?Sized, W: Write + ?Sized> Pipeline<'a, S, W> {
         self.transform.new_buffer(self.frames_in_buffer)
     }
 
-    /// Works as an extra thread, which stands down while other programs want the CPUs. A thread that
-    /// loses its CPU holds up all that wait for their turn, so that two would be slower than one.
+    /// Works as an extra thread, and pauses while other programs want the CPUs. A thread that loses
+    /// its CPU holds up every thread that waits for its turn, so two threads would then be slower
+    /// than one.
     fn help(&self, buffer: &mut FrameBuffer) {
-        const SHORTEST_REST: Duration = Duration::from_millis(10);
-        const LONGEST_REST: Duration = Duration::from_secs(2);
-        let mut rest = SHORTEST_REST;
+        const MIN_PAUSE: Duration = Duration::from_millis(10);
+        const MAX_PAUSE: Duration = Duration::from_secs(2);
+        let mut pause = MIN_PAUSE;
         loop {
-            let (crowdings, started) = (self.turn.crowdings(), Instant::now());
-            let is_crowded = || self.turn.crowdings() > crowdings;
-            self.work(buffer, is_crowded);
-            if !is_crowded() || self.turn.is_stopped() {
+            let contention_count = self.order.contention_count();
+            let started = Instant::now();
+            let is_contended = || self.order.contention_count() > contention_count;
+            self.work(buffer, is_contended);
+            if !is_contended() || self.order.is_stopped() {
                 return;
             }
-            let was_soon = started.elapsed() < 3 * SHORTEST_REST;
-            rest = if was_soon { LONGEST_REST.min(4 * rest) } else { SHORTEST_REST };
-            self.turn.rest(rest);
+            let was_soon = started.elapsed() < 3 * MIN_PAUSE;
+            pause = if was_soon { MAX_PAUSE.min(4 * pause) } else { MIN_PAUSE };
+            self.order.pause(pause);
         }
     }
 
-    /// Returns at the end, after a failure on any thread, or between buffers if it `should_pause`.
+    /// Returns at the end, after a failure on any thread, or between buffers if `should_pause`
+    /// returns true.
     fn work(&self, buffer: &mut FrameBuffer, should_pause: impl Fn() -> bool) {
-        let _guard = StopOnPanic(&self.turn);
-        while !self.turn.is_stopped() && !should_pause() {
-            let filled = self.fill_from_bulk(buffer).or_else(|| self.fill_from_tail(buffer));
+        let _guard = StopOnPanic(&self.order);
+        while !self.order.is_stopped() && !should_pause() {
+            let filled = self.fill_in_parallel(buffer).or_else(|| self.fill_from_tail(buffer));
             let Some(filled) = filled else { break };
-            let verdict = filled.and_then(|()| self.transform.apply(buffer));
-            let goes_on = verdict.is_ok() && buffer.ending == Ending::More;
-            if !self.turn.wait_for(buffer.first) {
+            let transformed = filled.and_then(|()| self.transform.apply(buffer));
+            let has_more = transformed.is_ok() && buffer.ending == Ending::More;
+            if !self.order.wait_for(buffer.first) {
                 break;
             }
-            let exit = &mut *lock(&self.exit);
-            exit.result = exit.outlet.deliver(buffer, verdict, exit.writer);
-            if goes_on && exit.result.is_ok() && buffer.full_end() < self.transform.frames().end {
-                self.turn.pass_to(buffer.full_end());
+            let output_state = &mut *lock(&self.output_state);
+            output_state.result =
+                output_state.output.deliver(buffer, transformed, output_state.writer);
+            if has_more
+                && output_state.result.is_ok()
+                && buffer.full_end() < self.transform.frames().end
+            {
+                self.order.pass_to(buffer.full_end());
             } else {
-                self.turn.stop();
+                self.order.stop();
             }
         }
     }
 
-    fn fill_from_bulk(&self, buffer: &mut FrameBuffer) -> Option<Result<()>> {
-        let ((span, frames), capacity) = (self.bulk.as_ref()?, buffer.capacity() as u64);
-        let first = self.next_in_bulk.fetch_add(capacity, Ordering::Relaxed);
-        let count = frames.end.checked_sub(first).filter(|left| *left > 0)?.min(capacity) as usize;
-        (buffer.first, buffer.full_frames, buffer.ending) = (first, count, Ending::More);
+    fn fill_in_parallel(&self, buffer: &mut FrameBuffer) -> Option<Result<()>> {
+        let (span, frames) = self.parallel_part.as_ref()?;
+        let capacity = buffer.capacity() as u64;
+        let first = self.next_parallel_frame.fetch_add(capacity, Ordering::Relaxed);
+        if first >= frames.end {
+            return None;
+        }
+        let count = (frames.end - first).min(capacity) as usize;
+        buffer.first = first;
+        buffer.full_frames = count;
+        buffer.ending = Ending::More;
 
         let form = self.transform.input_form();
         let unit_len = form.unit_len(buffer.layout);
-        let (mut source, len) = (span.after(first * unit_len as u64), count * unit_len);
+        let mut source = span.after(first * unit_len as u64);
+        let len = count * unit_len;
         let filled = source::fill(&mut source, &mut buffer.inputs(form, 0..len), len);
         Some(filled.and_then(|filled| if filled == len { Ok(()) } else { Err(Error::Shrank) }))
     }
 
     fn fill_from_tail(&self, buffer: &mut FrameBuffer) -> Option<Result<()>> {
-        let (feed, tail) = &mut *lock(&self.tail);
-        let frame = feed.next_frame()?;
+        let (input, tail) = &mut *lock(&self.tail);
+        let frame = input.next_frame()?;
         Some(match tail {
-            Tail::File(span) => feed.fill(buffer, span),
-            Tail::Stream(source) => feed
-                .fill(buffer, &mut BlocksOnlyInTurn { source: *source, turn: &self.turn, frame }),
+            Tail::File(span) => input.fill(buffer, span),
+            Tail::Stream(source) => input
+                .fill(buffer, &mut BlocksOnlyInTurn { source: *source, order: &self.order, frame }),
         })
     }
 
     fn finish(self) -> Result<Outcome> {
-        let exit = self.exit.into_inner().unwrap_or_else(PoisonError::into_inner);
-        let outcome = exit.outlet.finish();
-        exit.result.map(|()| outcome)
+        let output_state = self.output_state.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let outcome = output_state.output.finish();
+        output_state.result.map(|()| outcome)
     }
 }
 
-/// A stream that starts no read that could block while a frame before `frame` may still fail.
-/// Nothing could wake that read, so the failure would go unreported for as long as the input stalls.
+/// A stream that does not start a read that could block while a frame before `frame` may still
+/// fail. Nothing could interrupt such a read, so the failure would go unreported for as long as the
+/// input stalls.
 struct BlocksOnlyInTurn<'a, S: ?Sized> {
     source: &'a mut S,
-    turn: &'a Turn,
+    order: &'a WriteOrder,
     frame: u64,
 }
 
 impl<S: Source + ?Sized> Source for BlocksOnlyInTurn<'_, S> {
     fn read(&mut self, buffers: &mut [IoSliceMut<'_>]) -> Result<usize> {
-        let is_our_turn = self.turn.next_frame() == self.frame;
-        if is_our_turn || self.source.is_ready() || self.turn.wait_for(self.frame) {
+        let is_our_turn = self.order.next_frame() == self.frame;
+        if is_our_turn || self.source.is_ready() || self.order.wait_for(self.frame) {
             self.source.read(buffers)
         } else {
             Err(Error::read(io::Error::other("an earlier frame failed")))
@@ -218,8 +237,9 @@ impl<S: Source + ?Sized> Source for BlocksOnlyInTurn<'_, S> {
     }
 }
 
-/// Stops the other threads if this one panics. They would otherwise wait for its turn for ever.
-struct StopOnPanic<'a>(&'a Turn);
+/// Stops the other threads if this one panics. The other threads would otherwise wait for its turn
+/// for ever.
+struct StopOnPanic<'a>(&'a WriteOrder);
 
 impl Drop for StopOnPanic<'_> {
     fn drop(&mut self) {

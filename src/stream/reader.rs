@@ -4,29 +4,31 @@ use std::io::{self, IoSliceMut, Seek, SeekFrom};
 use std::ops::Range;
 
 use super::buffer::{Form, FrameBuffer, frames_in_buffer};
-use super::feed::Feed;
-use super::outlet::Release;
-use super::transform::{OnDamage, Transform, WHOLE};
+use super::input::FrameInput;
+use super::output::{OnDamage, PendingOutput};
+use super::transform::{Transform, WHOLE};
 use crate::error::{Damage, Error, ErrorKind, Result};
 use crate::format::{Payload, Strictness};
 use crate::source::{self, Source};
 
-/// Two frames can be interleaved, and more would make each seek read more than it needs.
+/// The cipher can interleave two frames. Reading further ahead would make each seek read more than
+/// it needs.
 const FRAMES_AHEAD: usize = 2;
 
 pub(crate) struct FrameReader<S> {
-    frames: Counted<S>,
+    frames: CountingSource<S>,
     payload: Payload,
     strictness: Strictness,
-    feed: Feed,
+    input: FrameInput,
     buffer: FrameBuffer,
     /// The plaintext offset of the next byte to hand out.
     pub position: u64,
-    /// The plaintext that the buffer holds. The feed goes on from its end.
+    /// The plaintext that the buffer holds. The input continues from the end of this range.
     verified: Range<u64>,
-    /// Why nothing follows `verified`. It is repeated, so that a failure never looks like the end.
+    /// The error that follows `verified`. Every later read repeats the error, so that a failure
+    /// never looks like the end of the file.
     failure: Option<Error>,
-    /// The plaintext's length, once the last frame has vouched for it.
+    /// The plaintext's length, once the last frame has authenticated it.
     authentic_len: Option<u64>,
     /// How many bytes salvage has found after the last frame.
     pub appended_len: Option<u64>,
@@ -35,15 +37,16 @@ pub(crate) struct FrameReader<S> {
 impl<S: Source> FrameReader<S> {
     pub(crate) fn new(source: S, payload: Payload, strictness: Strictness) -> Result<Self> {
         let layout = payload.layout;
-        // Salvage takes one frame at a time, so that a bad one takes no good one with it.
+        // Salvage takes one frame at a time, so that no intact frame is lost along with a damaged
+        // one.
         let ahead = if strictness == Strictness::Salvage { 1 } else { FRAMES_AHEAD };
         let buffer =
             FrameBuffer::new(layout, layout, ahead.min(frames_in_buffer(layout.chunk_len())))?;
         Ok(Self {
-            frames: Counted { source, offset: 0 },
+            frames: CountingSource { source, offset: 0 },
             payload,
             strictness,
-            feed: Feed::new(Form::Frames, 0..u64::MAX),
+            input: FrameInput::new(Form::Frames, 0..u64::MAX),
             buffer,
             position: 0,
             verified: 0..0,
@@ -63,19 +66,21 @@ impl<S: Source> FrameReader<S> {
         let Range { start, end } = self.verified;
         let ready = (self.position - start) as usize..(end - start) as usize;
         let len = room.len().min(ready.len());
-        Release::plaintext(ready).write_to(&self.buffer, &mut room)?;
+        PendingOutput::plaintext(ready).write_to(&self.buffer, &mut room)?;
         self.position += len as u64;
         Ok(len)
     }
 
-    /// After a read has failed at a damaged frame, moves on to the next. False if there is none.
+    /// After a read has failed at a damaged frame, moves on to the next frame. Returns false if
+    /// there is none.
     pub(crate) fn pass_damage(&mut self) -> bool {
         let Some(Error::Damaged(Damage::Frames { frames, bytes })) = &self.failure else {
             return false;
         };
-        let is_next = self.feed.next_frame() == Some(frames.end() + 1);
+        let is_next = self.input.next_frame() == Some(frames.end() + 1);
         if is_next {
-            (self.position, self.failure) = (self.position.max(bytes.end() + 1), None);
+            self.position = self.position.max(bytes.end() + 1);
+            self.failure = None;
         }
         is_next
     }
@@ -90,15 +95,15 @@ impl<S: Source> FrameReader<S> {
             if let Some(failure) = &self.failure {
                 return Err(failure.clone());
             }
-            let Some(frame) = self.feed.next_frame() else { break };
+            let Some(frame) = self.input.next_frame() else { break };
             self.verified = 0..0;
-            match self.feed.fill(&mut self.buffer, &mut self.frames) {
+            match self.input.fill(&mut self.buffer, &mut self.frames) {
                 Err(error) if is_transient(&error) => {
-                    self.feed.resume_at(frame);
+                    self.input.resume_at(frame);
                     return Err(error);
                 }
-                Err(error) => return Err(self.remember(error)),
-                Ok(()) => self.open_frames().map_err(|error| self.remember(error))?,
+                Err(error) => return Err(self.remember_failure(error)),
+                Ok(()) => self.open_frames().map_err(|error| self.remember_failure(error))?,
             }
         }
         Ok(())
@@ -112,23 +117,24 @@ impl<S: Source> FrameReader<S> {
             on_damage: OnDamage::Stop,
             strictness: self.strictness,
         };
-        let verdict = transform.apply(&mut self.buffer)?;
+        let transformed = transform.apply(&mut self.buffer)?;
         let start = self.buffer.first * chunk_len;
-        self.verified = start..start + verdict.release.len() as u64;
-        self.failure = verdict.damage.into_iter().next().map(Error::from);
-        if let Some(true_end) = verdict.appended_at {
-            self.feed = Feed::new(Form::Frames, 0..0);
+        self.verified = start..start + transformed.pending.len() as u64;
+        self.failure = transformed.damage.into_iter().next().map(Error::from);
+        if let Some(true_end) = transformed.appended_at {
+            self.input = FrameInput::new(Form::Frames, 0..0);
             source::count_to_end(&mut self.frames)?;
             self.appended_len = Some(self.frames.offset - true_end);
         }
-        if self.failure.is_none() && self.feed.next_frame().is_none() {
+        if self.failure.is_none() && self.input.next_frame().is_none() {
             self.authentic_len = Some(self.verified.end);
         }
         Ok(())
     }
 
-    /// A failed read or seek is not repeated as it is, because its kind may invite another try.
-    fn remember(&mut self, error: Error) -> Error {
+    /// Records `error`, so that later reads fail too. The kind of an I/O error may invite a retry,
+    /// so later reads get a generic error instead.
+    fn remember_failure(&mut self, error: Error) -> Error {
         self.failure = Some(match error.kind() {
             ErrorKind::Damaged => error.clone(),
             _ => Error::read(io::Error::other("an earlier read failed")),
@@ -149,7 +155,8 @@ impl<S: Source + Seek> FrameReader<S> {
     }
 
     pub(crate) fn seek(&mut self, target: SeekFrom) -> Result<u64> {
-        // A source that cannot seek says so here, and can still be read afterwards.
+        // If the source cannot seek, this call fails before anything has changed, so the source can
+        // still be read.
         let here = self.frames.source.stream_position().map_err(Error::read)?;
         let start = here.saturating_sub(self.frames.offset);
         let old_position = self.position;
@@ -164,7 +171,8 @@ impl<S: Source + Seek> FrameReader<S> {
             self.go_to(old_position, start)?;
             return Err(Error::read(out_of_range()));
         };
-        // The buffer and the feed can stay as they are for any position in the buffer or at its end.
+        // The buffer and the input can stay as they are for any position in the buffer or at its
+        // end.
         let is_in_buffer = !self.verified.is_empty()
             && (self.verified.start..=self.verified.end).contains(&position);
         if is_in_buffer && self.failure.is_none() {
@@ -175,7 +183,8 @@ impl<S: Source + Seek> FrameReader<S> {
         Ok(position)
     }
 
-    /// Leaves the reader at the end, unless it fails or the length is known.
+    /// Returns the authenticated length of the plaintext. If the length is not known yet, this
+    /// function reads the last frame, and on success leaves the reader at the end.
     fn authentic_len(&mut self, start: u64) -> Result<u64> {
         if let Some(len) = self.authentic_len {
             return Ok(len);
@@ -189,10 +198,12 @@ impl<S: Source + Seek> FrameReader<S> {
     }
 
     /// `start` is the source's offset of frame 0. A position past the end goes to the last frame,
-    /// which must vouch for that.
+    /// which must be authenticated to prove where the end is.
     fn go_to(&mut self, position: u64, start: u64) -> Result<()> {
-        let (layout, Counted { source, offset }) = (self.payload.layout, &mut self.frames);
-        let (chunk_len, frame_len) = (layout.chunk_len() as u64, layout.frame_len() as u64);
+        let layout = self.payload.layout;
+        let CountingSource { source, offset } = &mut self.frames;
+        let chunk_len = layout.chunk_len() as u64;
+        let frame_len = layout.frame_len() as u64;
         self.position = position;
         self.verified = 0..0;
         self.failure = None;
@@ -202,19 +213,19 @@ impl<S: Source + Seek> FrameReader<S> {
             *offset = source.seek(SeekFrom::Start(start + frame * frame_len))? - start;
             Ok(frame)
         };
-        let frame = seek().map_err(|error| self.remember(Error::read(error)))?;
-        self.feed = Feed::new(Form::Frames, frame..u64::MAX);
+        let frame = seek().map_err(|error| self.remember_failure(Error::read(error)))?;
+        self.input = FrameInput::new(Form::Frames, frame..u64::MAX);
         Ok(())
     }
 }
 
 /// A source that knows how far it is from frame 0, wherever in its file that lies.
-struct Counted<S> {
+struct CountingSource<S> {
     source: S,
     offset: u64,
 }
 
-impl<S: Source> Source for Counted<S> {
+impl<S: Source> Source for CountingSource<S> {
     fn read(&mut self, buffers: &mut [IoSliceMut<'_>]) -> Result<usize> {
         self.source.read(buffers).inspect(|len| self.offset += *len as u64)
     }

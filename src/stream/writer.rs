@@ -3,8 +3,8 @@
 use std::io::{self, Read, Write};
 
 use super::buffer::{Form, FrameBuffer, frames_in_buffer};
-use super::outlet::Outlet;
-use super::transform::{OnDamage, Transform};
+use super::output::{FrameOutput, OnDamage};
+use super::transform::Transform;
 use crate::error::{Error, Result};
 use crate::format::Payload;
 
@@ -36,7 +36,7 @@ impl<W: Write> FrameWriter<W> {
         Ok(len)
     }
 
-    /// A partial chunk stays, because a short frame would end the file.
+    /// A short frame would end the file, so a partial chunk stays in the buffer.
     pub(crate) fn flush(&mut self) -> Result<()> {
         self.write_full_frames()?;
         self.writer.flush().map_err(Error::write)
@@ -55,7 +55,8 @@ impl<W: Write> FrameWriter<W> {
     }
 
     fn write_full_frames(&mut self) -> Result<()> {
-        let (filled, chunk_len) = (self.filled()?, self.payload.layout.chunk_len());
+        let filled = self.filled()?;
+        let chunk_len = self.payload.layout.chunk_len();
         self.buffer.full_frames = filled / chunk_len;
         self.write_buffer()?;
         self.buffer.first = self.buffer.full_end();
@@ -66,7 +67,7 @@ impl<W: Write> FrameWriter<W> {
 
     fn write_buffer(&mut self) -> Result<()> {
         self.filled = None;
-        let verdict = Transform::Encrypt(&self.payload).apply(&mut self.buffer);
-        Outlet::new(OnDamage::Stop).deliver(&self.buffer, verdict, &mut self.writer)
+        let transformed = Transform::Encrypt(&self.payload).apply(&mut self.buffer);
+        FrameOutput::new(OnDamage::Stop).deliver(&self.buffer, transformed, &mut self.writer)
     }
 }

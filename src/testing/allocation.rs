@@ -9,13 +9,13 @@ thread_local! {
     static LARGEST: Cell<usize> = const { Cell::new(0) };
 }
 
-struct Watched;
+struct TrackingAllocator;
 
 #[global_allocator]
-static ALLOCATOR: Watched = Watched;
+static ALLOCATOR: TrackingAllocator = TrackingAllocator;
 
 // SAFETY: every request goes to the system's allocator unchanged.
-unsafe impl GlobalAlloc for Watched {
+unsafe impl GlobalAlloc for TrackingAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         LARGEST.set(LARGEST.get().max(layout.size()));
         // SAFETY: our caller's promises are the ones that `System` needs.
@@ -29,7 +29,7 @@ unsafe impl GlobalAlloc for Watched {
 }
 
 #[track_caller]
-pub fn with_no_block_over<T>(limit: usize, work: impl FnOnce() -> T) -> T {
+pub fn with_allocation_limit<T>(limit: usize, work: impl FnOnce() -> T) -> T {
     LARGEST.set(0);
     let result = work();
     let largest = LARGEST.get();
@@ -40,5 +40,5 @@ pub fn with_no_block_over<T>(limit: usize, work: impl FnOnce() -> T) -> T {
 #[test]
 #[should_panic = "a block of 2000 bytes"]
 fn a_large_block_is_noticed() {
-    with_no_block_over(1000, || std::hint::black_box(vec![0_u8; 2000]));
+    with_allocation_limit(1000, || std::hint::black_box(vec![0_u8; 2000]));
 }

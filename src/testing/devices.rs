@@ -7,21 +7,22 @@ use crate::error::Error;
 use crate::source::{ReadAt, Source};
 use crate::testing::random::Random;
 
-/// The kind of a planted failure, which nothing else gives.
-pub const PLANTED: io::ErrorKind = io::ErrorKind::StaleNetworkFileHandle;
+/// The kind of an injected failure. Nothing else in the tests fails with this kind.
+pub const INJECTED_FAILURE: io::ErrorKind = io::ErrorKind::StaleNetworkFileHandle;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Temper {
+pub struct FaultPlan {
     /// `None` for full counts and no interruptions.
     pub seed: Option<u64>,
-    /// It fails there once only, so that carrying on afterwards would show.
+    /// The position at which a call fails. The failure happens only once, so a test notices code
+    /// that carries on after it.
     pub fail_at: Option<usize>,
 }
 
-impl Temper {
-    pub const STEADY: Self = Self { seed: None, fail_at: None };
+impl FaultPlan {
+    pub const RELIABLE: Self = Self { seed: None, fail_at: None };
 
-    pub fn unsteady(seed: u64) -> Self {
+    pub fn flaky(seed: u64) -> Self {
         Self { seed: Some(seed), fail_at: None }
     }
 
@@ -29,20 +30,20 @@ impl Temper {
         Self { seed: Some(position as u64), fail_at: Some(position) }
     }
 
-    /// How many of the bytes `wanted` at `position` one call moves.
+    /// Decides how many of the `wanted` bytes at `position` one call transfers.
     fn allow(&mut self, position: usize, wanted: usize) -> io::Result<usize> {
         let mut len = wanted;
         if let Some(seed) = &mut self.seed {
             let mut random = Random(*seed);
-            let most = random.pick(&[0, 1, 40, 5000, 20_000, 1 << 20]);
-            len = len.min(random.within(1..most.max(1) + 1));
+            let max_len = random.pick(&[0, 1, 40, 5000, 20_000, 1 << 20]);
+            len = len.min(random.within(1..max_len.max(1) + 1));
             *seed = random.0;
-            if most == 0 {
+            if max_len == 0 {
                 return Err(io::ErrorKind::Interrupted.into());
             }
         }
         if self.fail_at.take_if(|at| *at == position).is_some() {
-            return Err(PLANTED.into());
+            return Err(INJECTED_FAILURE.into());
         }
         let to_failure = self.fail_at.and_then(|at| at.checked_sub(position));
         Ok(to_failure.map_or(len, |room| len.min(room)))
@@ -51,19 +52,19 @@ impl Temper {
 
 pub struct Disk<'a> {
     data: &'a [u8],
-    temper: Mutex<Temper>,
+    faults: Mutex<FaultPlan>,
 }
 
 impl<'a> Disk<'a> {
-    pub fn new(data: &'a [u8], temper: Temper) -> Self {
-        Self { data, temper: Mutex::new(temper) }
+    pub fn new(data: &'a [u8], faults: FaultPlan) -> Self {
+        Self { data, faults: Mutex::new(faults) }
     }
 }
 
 impl ReadAt for Disk<'_> {
     fn read_at(&self, buffers: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize> {
         let rest = self.data.get(offset as usize..).unwrap_or_default();
-        let len = self.temper.lock().unwrap().allow(offset as usize, rest.len())?;
+        let len = self.faults.lock().unwrap().allow(offset as usize, rest.len())?;
         (&rest[..len]).read_vectored(buffers)
     }
 }
@@ -75,8 +76,8 @@ pub struct Pipe<'a> {
 }
 
 impl<'a> Pipe<'a> {
-    pub fn new(data: &'a [u8], temper: Temper) -> Self {
-        Self { disk: Disk::new(data, temper), taken: 0, likely_len: None }
+    pub fn new(data: &'a [u8], faults: FaultPlan) -> Self {
+        Self { disk: Disk::new(data, faults), taken: 0, likely_len: None }
     }
 }
 
@@ -106,12 +107,12 @@ impl Source for Pipe<'_> {
 
 pub struct Sink {
     pub written: Vec<u8>,
-    temper: Temper,
+    faults: FaultPlan,
 }
 
 impl Sink {
-    pub fn new(temper: Temper) -> Self {
-        Self { written: Vec::new(), temper }
+    pub fn new(faults: FaultPlan) -> Self {
+        Self { written: Vec::new(), faults }
     }
 }
 
@@ -122,7 +123,7 @@ impl Write for Sink {
 
     fn write_vectored(&mut self, parts: &[IoSlice<'_>]) -> io::Result<usize> {
         let start = self.written.len();
-        let len = self.temper.allow(start, parts.iter().map(|part| part.len()).sum())?;
+        let len = self.faults.allow(start, parts.iter().map(|part| part.len()).sum())?;
         for part in parts {
             let room = start + len - self.written.len();
             self.written.extend_from_slice(&part[..part.len().min(room)]);

@@ -10,13 +10,13 @@ use crate::file;
 use crate::format::{ChunkSize, Header, Layout, Payload, Strictness};
 use crate::kdf::{Cost, DEFAULT_LIMIT, Params};
 use crate::keys::{Keyring, Passphrase, Recipient, Recipients, SecretKey, SigningKey};
-use crate::layer::{Layer, Wrapped};
+use crate::layer::{Layer, LayerWriter};
 use crate::source::Sequential;
 use crate::stream::{Driver, OnDamage, Outcome, Serial, Transform, WHOLE};
 use crate::testing::random::Random;
 
 pub const CHUNK: usize = 4096;
-/// Of every cipher but AEGIS-128.
+/// The tag length of every cipher but AEGIS-128.
 pub const TAG: usize = 32;
 pub const FRAME: usize = CHUNK + TAG;
 pub const EDGE_LENS: [usize; 6] = [0, 1, CHUNK - 1, CHUNK, CHUNK + 1, 2 * CHUNK];
@@ -29,7 +29,7 @@ pub fn sample(name: &str) -> Vec<u8> {
     std::fs::read(samples_dir().join(name)).unwrap()
 }
 
-/// No two chunks are alike, so one out of place shows.
+/// No two chunks are alike, so a test notices a chunk that is out of place.
 pub fn plaintext(len: usize) -> Vec<u8> {
     Random(0).bytes(len)
 }
@@ -114,7 +114,8 @@ pub struct Sealed {
 impl Sealed {
     pub fn new(recipients: &[Arc<dyn Recipient>], layout: Layout, len: usize) -> Self {
         let (header, payload) = new_header(recipients, layout);
-        let (plaintext, mut frames) = (plaintext(len), Vec::new());
+        let plaintext = plaintext(len);
+        let mut frames = Vec::new();
         run_serial(&Transform::Encrypt(&payload), &mut &plaintext[..], &mut frames).unwrap();
         Self { plaintext, header, payload, frames }
     }
@@ -137,13 +138,14 @@ impl Sealed {
     }
 
     pub fn armored(&self) -> String {
-        let mut armored = Wrapped::new(Vec::new(), Layer::Armor, 1).unwrap();
+        let mut armored = LayerWriter::new(Vec::new(), Layer::Armor, 1).unwrap();
         armored.write_all(&self.file()).unwrap();
         String::from_utf8(armored.finish().unwrap()).unwrap()
     }
 }
 
-/// What was released, whether or not the whole file opened.
+/// Returns the plaintext that was released, even if the file did not open completely, and the
+/// result.
 pub fn try_open(file: impl Read, keyring: &Keyring) -> (Vec<u8>, Result<(), Error>) {
     let mut released = Vec::new();
     let result = file::open(Sequential(file), Strictness::Strict)
@@ -177,7 +179,7 @@ pub fn bad_last_frame(frame: usize) -> Error {
     Damage::LastFrame { frame: frame as u64, byte: (frame * CHUNK) as u64 }.into()
 }
 
-/// What is wrong with frames that were cut to `len` bytes.
+/// The expected error for frames that were truncated to `len` bytes.
 pub fn cut_at(len: usize) -> Error {
     let frame = len / FRAME;
     if len % FRAME < TAG {

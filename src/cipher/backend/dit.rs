@@ -28,7 +28,8 @@ impl Drop for DataIndependentTiming {
 fn is_on() -> Option<bool> {
     is_aarch64_feature_detected!("dit").then(|| {
         let value: u64;
-        // SAFETY: the CPU has the register. Its number is used, since not every assembler has its name.
+        // SAFETY: the CPU has the register. Not every assembler knows its name, so its number is
+        // used.
         unsafe { asm!("mrs {}, s3_3_c4_c2_5", out(reg) value, options(nostack, preserves_flags)) };
         value & DIT != 0
     })

@@ -1,6 +1,6 @@
 //! The two patterns that all hardware back ends share, and all of their `unsafe`.
 
-/// Defines a proof that the CPU has `$feature`s. Only `detect` makes one.
+/// Defines a proof that the CPU has `$feature`s. Only `detect` creates the proof.
 macro_rules! cpu_proof {
     ($name:ident, $detected:ident($($feature:tt),+), ternary_logic: $ternary:literal) => {
         #[derive(Clone, Copy)]

@@ -1,4 +1,5 @@
-//! x86-64 with VAES and AVX-512. The narrower ciphers gain its 32 registers and ternary logic.
+//! x86-64 with VAES and AVX-512. The narrower ciphers gain AVX-512's 32 registers and ternary
+//! logic.
 
 use std::arch::x86_64::*;
 

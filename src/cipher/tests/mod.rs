@@ -68,7 +68,7 @@ fn back_ends_that_this_cpu_lacks_are_reported() {
     for kind in BackendKind::ALL {
         match Backend::detect(kind) {
             Some(backend) => assert_eq!(backend.kind(), kind),
-            // Not `eprintln!`, which the test harness would swallow.
+            // The test harness would swallow `eprintln!`, so the note is written directly.
             None if MAY_BE_LACKING.contains(&kind.name()) => {
                 writeln!(io::stderr(), "skipped: this CPU lacks {}", kind.name()).unwrap();
             }

@@ -1,4 +1,4 @@
-//! AEGIS as plainly as it can be written. It shares no code with the product.
+//! AEGIS as plainly as it can be written. This model shares no code with the product.
 
 use std::array;
 use std::sync::LazyLock;

@@ -20,9 +20,9 @@ pub struct Forgery {
     pub version: u8,
     pub cipher: u8,
     pub exponent: u8,
-    /// Each with its type.
+    /// The type and the body of each slot.
     pub slots: Vec<(u8, Vec<u8>)>,
-    /// What follows the last slot, inside the length of the slots.
+    /// Bytes that follow the last slot, but are counted in the length of the slots.
     pub stray_bytes: Vec<u8>,
     /// The sealed signer record.
     pub record: Option<Vec<u8>>,
@@ -46,14 +46,17 @@ impl Forgery {
             (body, unread) = rest.split_at(u16::from_be_bytes([*high, *low]).into());
             slots.push((*kind, body.to_vec()));
         }
-        let (version, cipher, exponent) = (file[8], file[9], file[10]);
+        let version = file[8];
+        let cipher = file[9];
+        let exponent = file[10];
         let record = (version == 2).then(|| {
             let record;
             let len = u32::from_be_bytes(after[..4].try_into().unwrap());
             (record, after) = after[4..].split_at(len as usize);
             record.to_vec()
         });
-        let (mac, frames) = (after[..32].to_vec(), after[48..].to_vec());
+        let mac = after[..32].to_vec();
+        let frames = after[48..].to_vec();
         Self { version, cipher, exponent, slots, stray_bytes: Vec::new(), record, mac, frames }
     }
 
@@ -65,18 +68,20 @@ impl Forgery {
         [&checked, &Sha256::digest(&checked)[..16], &copy.frames].concat()
     }
 
-    /// What the holder of a symmetric slot learns.
+    /// Unwraps the file key, as anyone who holds the key of a symmetric slot can.
     pub fn file_key(&self, slot: usize, key: &SecretKey) -> Key {
         let body = &self.slots[slot].1;
-        let (slot_key, tag) = (self.slot_key(key, &body[..32]), &body[64..]);
+        let slot_key = self.slot_key(key, &body[..32]);
+        let tag = &body[64..];
         let mut file_key: Key = body[32..64].try_into().unwrap();
         Cipher::Aegis256.open(&slot_key, &[0; 32], &[], &mut file_key, tag).unwrap();
         file_key
     }
 
-    /// Seals a symmetric slot again, for the slot types that the header has now.
+    /// Seals a symmetric slot again, for the slot types that the changed header has.
     pub fn wrap(&mut self, slot: usize, key: &SecretKey, mut file_key: Key) {
-        let (salt, mut tag) = ([slot as u8; 32], [0; 32]);
+        let salt = [slot as u8; 32];
+        let mut tag = [0; 32];
         let slot_key = self.slot_key(key, &salt);
         Cipher::Aegis256.seal(&slot_key, &[0; 32], &[], &mut file_key, &mut tag).unwrap();
         self.slots[slot].1 = [salt, file_key, tag].concat();

@@ -4,12 +4,12 @@ use std::io::{self, Read};
 
 use super::forge::{Forgery, PASSPHRASE, POST_QUANTUM, SYMMETRIC, UNKNOWN, X25519};
 use crate::cipher::Backend;
-use crate::error::{Error, ErrorKind, HeaderError, Newer};
+use crate::error::{Error, ErrorKind, HeaderError, Unsupported};
 use crate::format::{Header, Strictness};
 use crate::keys::{Keyring, Passphrase};
 use crate::size::Size;
 use crate::source::Sequential;
-use crate::testing::allocation::with_no_block_over;
+use crate::testing::allocation::with_allocation_limit;
 use crate::testing::fixtures::{
     KeyKind, Sealed, cheap_recipient, damage, decrypt_all, keyring, new_key, open,
     passphrase_keyring, run_serial, try_open,
@@ -56,7 +56,10 @@ fn an_unknown_version_needs_a_newer_reader_whatever_follows_it() {
     for version in [0, 3, 255] {
         let like_ours = file.changed(|file| file.version = version);
         for file in [&like_ours, &like_ours[..9], &[&like_ours[..9], &[0xff; 500]].concat()] {
-            assert_eq!(unsupported(file, &keyring), Error::Newer(Newer::Version(version)));
+            assert_eq!(
+                unsupported(file, &keyring),
+                Error::Unsupported(Unsupported::Version(version))
+            );
         }
     }
 }
@@ -66,7 +69,7 @@ fn an_unknown_cipher_needs_a_newer_reader() {
     let (file, keyring) = symmetric_file();
     for number in (0..=255).filter(|number| !matches!(number, 1 | 32..=37)) {
         let file = file.changed(|file| file.cipher = number);
-        assert_eq!(unsupported(&file, &keyring), Error::Newer(Newer::Cipher(number)));
+        assert_eq!(unsupported(&file, &keyring), Error::Unsupported(Unsupported::Cipher(number)));
     }
 }
 
@@ -75,7 +78,7 @@ fn a_file_with_only_unknown_slots_needs_a_newer_reader() {
     let (file, keyring) = symmetric_file();
     for kind in [0, 7, 255] {
         let file = file.changed(|file| file.slots[0].0 = kind);
-        assert_eq!(unsupported(&file, &keyring), Error::Newer(Newer::SlotSummary));
+        assert_eq!(unsupported(&file, &keyring), Error::Unsupported(Unsupported::SlotTypes));
     }
 }
 
@@ -83,7 +86,7 @@ fn a_file_with_only_unknown_slots_needs_a_newer_reader() {
 fn the_mac_covers_the_cipher_and_the_chunk_size() {
     let (file, keyring) = symmetric_file();
     for file in [file.changed(|file| file.cipher = 33), file.changed(|file| file.exponent = 24)] {
-        let result = with_no_block_over(SMALL, || open(&file, &keyring));
+        let result = with_allocation_limit(SMALL, || open(&file, &keyring));
         assert_eq!(damage(result), Error::Header(HeaderError::Mac));
     }
 }
@@ -103,9 +106,10 @@ fn slots_that_claim_too_much_are_refused_with_no_room_made_for_them() {
     let (file, keyring) = symmetric_file();
     let file = file.changed(|_| ());
     for claim in [(1 << 19) + 1, 1 << 31, u32::MAX] {
-        let (start, mut rest) =
-            ([&file[..11], &claim.to_be_bytes()].concat(), io::repeat(0).take(99));
-        let (_, result) = with_no_block_over(SMALL, || try_open(start.chain(&mut rest), &keyring));
+        let start = [&file[..11], &claim.to_be_bytes()].concat();
+        let mut rest = io::repeat(0).take(99);
+        let (_, result) =
+            with_allocation_limit(SMALL, || try_open(start.chain(&mut rest), &keyring));
         assert_eq!(damage(result), Error::Header(HeaderError::SlotsTooLong));
     }
 }
@@ -179,7 +183,7 @@ fn a_cost_over_the_limit_is_refused_before_its_memory_is_asked_for() {
     let (file, keyring) = passphrase_file();
     for (memory, passes) in [(u32::MAX, 255), (u32::MAX, 1), ((2 << 20) + 1, 1), (1 << 20, 17)] {
         let file = file.changed(|file| set_cost(file, memory, passes, 4));
-        let result = with_no_block_over(SMALL, || open(&file, &keyring));
+        let result = with_allocation_limit(SMALL, || open(&file, &keyring));
         assert!(matches!(result, Err(Error::OverKdfLimit { .. })), "{result:?}");
     }
 }
@@ -202,9 +206,9 @@ fn the_limit_allows_its_own_memory_for_eight_passes() {
 fn a_flipped_bit_in_the_cost_orders_no_work() {
     let (file, keyring) = passphrase_file();
     let mut file = file.changed(|_| ());
-    // Adds 1 GiB, which the limit would allow.
+    // This flip adds 1 GiB to the Argon2 memory, which the limit would allow.
     file[19] ^= 0x10;
-    let result = with_no_block_over(SMALL, || open(&file, &keyring));
+    let result = with_allocation_limit(SMALL, || open(&file, &keyring));
     assert_eq!(damage(result), Error::Header(HeaderError::Checksum));
 }
 
@@ -222,10 +226,12 @@ fn salvage_passes_over_any_damage_that_leaves_one_slot_whole() {
         file[position] ^= 4;
         file
     };
-    let (other_slot, own_slot, mac_and_checksum) = (18..114, 117..213, 213..261);
+    let other_slot = 18..114;
+    let own_slot = 117..213;
+    let mac_and_checksum = 213..261;
     for position in other_slot.chain(mac_and_checksum) {
         let unlocked = salvage(&flipped(position)).unwrap();
-        assert_eq!(unlocked.passed_over, Some(Error::Header(HeaderError::Checksum)));
+        assert_eq!(unlocked.tolerated_damage, Some(Error::Header(HeaderError::Checksum)));
         let mut opened = Vec::new();
         run_serial(&decrypt_all(&unlocked.payload), &mut &sealed.frames[..], &mut opened).unwrap();
         assert_eq!(opened, sealed.plaintext);
@@ -234,10 +240,13 @@ fn salvage_passes_over_any_damage_that_leaves_one_slot_whole() {
         assert_eq!(damage(salvage(&flipped(position))), Error::Header(HeaderError::Checksum));
     }
     let wrong_mac = Forgery::of(&file).changed(|file| file.renew_mac([0; 32]));
-    assert_eq!(salvage(&wrong_mac).unwrap().passed_over, Some(Error::Header(HeaderError::Mac)));
     assert_eq!(
-        salvage(&flipped(8)).unwrap().passed_over,
+        salvage(&wrong_mac).unwrap().tolerated_damage,
+        Some(Error::Header(HeaderError::Mac))
+    );
+    assert_eq!(
+        salvage(&flipped(8)).unwrap().tolerated_damage,
         Some(Error::Header(HeaderError::Version))
     );
-    assert_eq!(salvage(&file).unwrap().passed_over, None);
+    assert_eq!(salvage(&file).unwrap().tolerated_damage, None);
 }

@@ -8,7 +8,7 @@ use sha2::Sha256;
 
 use super::forge::{Forgery, SYMMETRIC, UNKNOWN, hkdf};
 use crate::cipher::{Backend, Cipher};
-use crate::error::{Error, ErrorKind, HeaderError, Newer};
+use crate::error::{Error, ErrorKind, HeaderError, Unsupported};
 use crate::file::{self, OnDamage, Serial, WHOLE};
 use crate::format::{Layout, Strictness};
 use crate::keys::{Keyring, SecretKey, sshsig};
@@ -35,7 +35,8 @@ impl Fellow {
         let key = new_key(KeyKind::Symmetric);
         let signed = Layout { is_signed: true, ..layout(Cipher::default()) };
         let sealed = Sealed::new(&[key.0.recipient()], signed, LEN);
-        let (file, mut reader) = (sealed.file(), keyring(&key));
+        let file = sealed.file();
+        let mut reader = keyring(&key);
         reader.signers.keys.push(signing_key("ed25519").verifying_key());
         let forgery = Forgery::of(&file);
         let file_key = forgery.file_key(0, &key);
@@ -53,8 +54,8 @@ impl Fellow {
     /// Each frame's chunk and signature.
     fn bodies(&self) -> Vec<Vec<u8>> {
         let open = |(index, frame): (usize, &[u8])| {
-            let ((key, nonce), (body, tag)) =
-                (self.key_and_nonce(index), frame.split_at(frame.len() - 32));
+            let (key, nonce) = self.key_and_nonce(index);
+            let (body, tag) = frame.split_at(frame.len() - 32);
             let mut body = body.to_vec();
             Cipher::default().open(&key, &nonce, &[], &mut body, tag).unwrap();
             body
@@ -67,7 +68,8 @@ impl Fellow {
         let mut bodies = self.bodies();
         change(&mut bodies);
         let seal = |(index, mut body): (usize, Vec<u8>)| {
-            let ((key, nonce), mut tag) = (self.key_and_nonce(index), [0; 32]);
+            let (key, nonce) = self.key_and_nonce(index);
+            let mut tag = [0; 32];
             Cipher::default().seal(&key, &nonce, &[], &mut body, &mut tag).unwrap();
             [&body[..], &tag].concat()
         };
@@ -93,7 +95,8 @@ impl Fellow {
         self.with_header(|it| it.record = Some([record, tag].concat()))
     }
 
-    /// Checks that no way of reading `file` releases a forged byte. Returns the plain reading's end.
+    /// Checks that no way of reading `file` releases a forged byte. Returns the result of reading
+    /// the file in the ordinary way.
     #[track_caller]
     fn refusal(&self, file: &[u8], sound_frames: usize) -> Error {
         let (released, result) = try_open(file, &self.reader);
@@ -163,7 +166,8 @@ fn a_shortened_file_is_refused() {
 
 #[test]
 fn frames_signed_by_another_frame_key_are_refused() {
-    let (fellow, own) = (Fellow::new(), ed25519_dalek::SigningKey::from_bytes(&[9; 32]));
+    let fellow = Fellow::new();
+    let own = ed25519_dalek::SigningKey::from_bytes(&[9; 32]);
     let file = fellow.with_bodies(|bodies| {
         bodies[1] =
             [&[1; CHUNK][..], &own.sign(&signed_message(1, &[1; CHUNK])).to_bytes()].concat();
@@ -175,7 +179,8 @@ fn frames_signed_by_another_frame_key_are_refused() {
 
 #[test]
 fn new_slots_or_another_layout_under_the_old_record_are_refused() {
-    let (fellow, stranger) = (Fellow::new(), new_key(KeyKind::Symmetric));
+    let fellow = Fellow::new();
+    let stranger = new_key(KeyKind::Symmetric);
     let add_slot = |number| {
         fellow.with_header(|it| {
             it.slots.push((number, Vec::new()));
@@ -192,8 +197,12 @@ fn new_slots_or_another_layout_under_the_old_record_are_refused() {
 
 #[test]
 fn a_stripped_or_replaced_signature_is_noticed_only_where_a_signer_is_required() {
-    let (fellow, other) = (Fellow::new(), signing_key("p256"));
-    let stripped = fellow.with_header(|it| (it.version, it.record) = (1, None));
+    let fellow = Fellow::new();
+    let other = signing_key("p256");
+    let stripped = fellow.with_header(|header| {
+        header.version = 1;
+        header.record = None;
+    });
     assert_eq!(fellow.refusal(&stripped, 0), Error::Unsigned);
 
     let replaced = fellow.with_record(|record| {
@@ -220,7 +229,8 @@ fn a_frame_key_of_small_order_is_refused_even_if_its_signer_vouches_for_it() {
 fn a_signature_with_the_group_order_added_is_refused() {
     const ORDER: [u128; 2] = [0x14def9dea2f79cd65812631a5cf5d3ed, 1 << 124];
     let add_order = |signed: &mut Vec<u8>| {
-        let (at, mut carry) = (signed.len() - 32, false);
+        let at = signed.len() - 32;
+        let mut carry = false;
         for (half, order) in signed[at..].as_chunks_mut().0.iter_mut().zip(ORDER) {
             let sum;
             (sum, carry) = u128::from_le_bytes(*half).overflowing_add(order + u128::from(carry));
@@ -249,7 +259,8 @@ fn every_change_or_cut_of_the_record_is_refused() {
             assert!(
                 matches!(
                     result,
-                    Err(Error::Header(HeaderError::Signature) | Error::Newer(Newer::Signature))
+                    Err(Error::Header(HeaderError::Signature)
+                        | Error::Unsupported(Unsupported::Signature))
                 ),
                 "{at}"
             );
@@ -279,7 +290,7 @@ fn any_damaged_byte_of_the_header_is_damage() {
         }
     }
     let newer = fellow.with_header(|it| it.version = 3);
-    assert_eq!(fellow.refusal(&newer, 0), Error::Newer(Newer::Version(3)));
+    assert_eq!(fellow.refusal(&newer, 0), Error::Unsupported(Unsupported::Version(3)));
 }
 
 #[test]
@@ -290,7 +301,8 @@ fn salvage_mends_a_signed_header_and_goes_past_its_record_unless_a_signer_is_req
         let mut file = fellow.file.clone();
         file[at] ^= 0x40;
         let salvage = |keyring: &Keyring| {
-            let (mut released, reports) = (Vec::new(), Mutex::new(0));
+            let mut released = Vec::new();
+            let reports = Mutex::new(0);
             let mut opened = file::open(Sequential(&file[..]), Strictness::Salvage)?
                 .unlock(keyring, Backend::best())?;
             let report = |_| *reports.lock().unwrap() += 1;

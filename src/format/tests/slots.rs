@@ -94,7 +94,8 @@ fn a_holder_cannot_strip_add_or_disguise_a_slot_and_keep_the_others_working() {
                 file.renew_mac(file_key);
             })
         };
-        // The forger's MAC is good: only the types are out of reach.
+        // The forger can compute a valid MAC. Only a change to the slots' types is beyond the
+        // forger's reach.
         let same_types = forged(|file| file.slots[0].1.fill(0));
         assert_eq!(open(&same_types, &victims_keyring).unwrap(), sealed.plaintext);
 

@@ -1,13 +1,16 @@
 //! A line of a `.pub` or `authorized_keys` file.
 //!
-//! The `ssh-key` crate's reader takes no tabs, and no spaces in an option's value.
+//! The `ssh-key` crate's parser is not used, because it accepts neither tabs nor spaces in an
+//! option's value.
 
 use base64ct::{Base64, Encoding};
 
-use super::private::private_blocks;
-use super::public::check_type;
-use crate::error::{KeyError, Result, Role};
+use super::private::{SshPrivate, private_blocks};
+use super::public::{check_type, recipient};
+use super::signer::VerifyingKey;
+use crate::error::{Error, KeyError, Result, Role};
 use crate::keys::bech32_text::prefix_len;
+use crate::keys::key::{PublicKey, foreign_format_error};
 
 const TYPE_STARTS: [&str; 4] = ["sk-ssh-", "sk-ecdsa-", "ssh-", "ecdsa-sha2-"];
 
@@ -36,11 +39,12 @@ impl<'a> Line<'a> {
     }
 
     pub(super) fn key(&self, role: Role) -> Result<ssh_key::PublicKey> {
-        if self.base64.contains("\\n") || self.comment.contains("\\n") && is_within(self.comment) {
+        if self.base64.contains("\\n") || self.comment.contains("\\n") && contains_key(self.comment)
+        {
             return Err(KeyError::LinesEscaped.into());
         }
         // Joining files that lack their last line end puts a key in another's comment.
-        if is_within(self.comment) || self.comment.split_whitespace().any(is_age_key) {
+        if contains_key(self.comment) || self.comment.split_whitespace().any(is_age_key) {
             return Err(KeyError::Together.into());
         } else if self.base64.is_empty() {
             return Err(KeyError::Mistyped.into());
@@ -55,6 +59,20 @@ impl<'a> Line<'a> {
             return Err(KeyError::Mistyped.into());
         }
         Ok(key)
+    }
+}
+
+pub(crate) fn parse_recipient(text: &str) -> Option<Result<PublicKey>> {
+    Line::split(text).map(|line| recipient(&line.key(Role::Recipient)?))
+}
+
+impl VerifyingKey {
+    pub(crate) fn parse(text: &str) -> Result<Self> {
+        match Line::split(text) {
+            Some(line) => Self::new(&line.key(Role::Signer)?),
+            None if SshPrivate::parse(text).is_some() => Err(Error::Key(KeyError::IsSecret)),
+            None => Err(foreign_format_error(text).unwrap_or(Error::Key(KeyError::NotSsh))),
+        }
     }
 }
 
@@ -77,7 +95,8 @@ fn split_options(mut text: &str) -> Option<(Vec<&str>, &str)> {
     loop {
         let (name, mut rest) =
             text.split_at(text.find(|c: char| !c.is_ascii_alphanumeric() && c != '-')?);
-        // Any other word might be a key that would be lost, or mean that this line's key is revoked.
+        // An unknown word is refused, because it might be a key that would be lost, or might mean
+        // that this line's key is revoked.
         let lower = name.to_ascii_lowercase();
         OPTIONS.split(' ').find(|known| *known == lower.strip_prefix("no-").unwrap_or(&lower))?;
         names.push(name);
@@ -100,13 +119,13 @@ fn type_start(word: &str, next: &str) -> Option<usize> {
 }
 
 /// Whether a public or private key stands anywhere in `text`.
-pub(crate) fn is_within(text: &str) -> bool {
+pub(crate) fn contains_key(text: &str) -> bool {
     let mut pairs = text.split_whitespace().zip(text.split_whitespace().skip(1));
     !private_blocks(text).is_empty() || pairs.any(|(word, next)| type_start(word, next).is_some())
 }
 
 /// Whether a key follows one of a comment's `words` with no space between.
-pub(crate) fn has_run_on(words: &[&str]) -> bool {
+pub(crate) fn has_joined_key(words: &[&str]) -> bool {
     let is_text = |before: &str| !before.trim_matches('#').is_empty();
     let mut pairs = words.iter().zip(words.iter().skip(1));
     pairs.any(|(word, next)| type_start(word, next).is_some_and(|at| is_text(&word[..at])))

@@ -15,30 +15,30 @@ use super::public::recipient;
 use super::signer::{Signer, SigningKey, VerifyingKey};
 use crate::error::{Error, KeyError, KeyFormat, Result};
 use crate::kdf::{Secret, scrubbed};
-use crate::keys::key::{Key, foreign};
+use crate::keys::key::{Key, foreign_format_error};
 use crate::keys::{
     Identity, Pair, Passphrase, PublicKey, Recipient, SecretKey, SlotType, X25519, rsa,
 };
 
 /// A way to store a private key as Base64 between two lines.
-struct Form {
+struct PemFormat {
     begin: &'static str,
     end: &'static str,
     decode: fn(&[u8]) -> Result<ssh_key::PrivateKey>,
 }
 
-const FORMS: [Form; 3] = [
-    Form {
+const PEM_FORMATS: [PemFormat; 3] = [
+    PemFormat {
         begin: "-----BEGIN OPENSSH PRIVATE KEY-----",
         end: "-----END OPENSSH PRIVATE KEY-----",
         decode: |bytes| ssh_key::PrivateKey::from_bytes(bytes).or(Err(UNDECODABLE)),
     },
-    Form {
+    PemFormat {
         begin: "-----BEGIN RSA PRIVATE KEY-----",
         end: "-----END RSA PRIVATE KEY-----",
         decode: |bytes| from_rsa(RsaKey::from_pkcs1_der(bytes).or(Err(UNDECODABLE))?),
     },
-    Form {
+    PemFormat {
         begin: "-----BEGIN PRIVATE KEY-----",
         end: "-----END PRIVATE KEY-----",
         decode: from_pkcs8,
@@ -58,21 +58,21 @@ fn from_pkcs8(bytes: &[u8]) -> Result<ssh_key::PrivateKey> {
     from_rsa(RsaKey::from_pkcs8_der(bytes).or(Err(NEEDS_CONVERTING))?)
 }
 
-fn form_of(text: &str) -> Option<&'static Form> {
-    FORMS.iter().find(|form| text.trim_start().starts_with(form.begin))
+fn format_of(text: &str) -> Option<&'static PemFormat> {
+    PEM_FORMATS.iter().find(|format| text.trim_start().starts_with(format.begin))
 }
 
 /// The line that ends a private key, if `line` starts one.
 pub(crate) fn end_line_for(line: &str) -> Option<&'static str> {
-    form_of(line).map(|form| form.end)
+    format_of(line).map(|format| format.end)
 }
 
 /// The private keys that stand anywhere in `text`, whole or not.
 pub(crate) fn private_blocks(text: &str) -> Vec<&str> {
     let mut blocks = Vec::new();
-    for form in &FORMS {
-        for piece in text.split_inclusive(form.end) {
-            blocks.extend(piece.rfind(form.begin).map(|start| &piece[start..]));
+    for format in &PEM_FORMATS {
+        for piece in text.split_inclusive(format.end) {
+            blocks.extend(piece.rfind(format.begin).map(|start| &piece[start..]));
         }
     }
     blocks
@@ -84,29 +84,30 @@ pub(crate) struct SshPrivate(Arc<ssh_key::PrivateKey>);
 impl SshPrivate {
     /// `None` unless `text` starts as an SSH private key. White space in the Base64 is ignored.
     pub(crate) fn parse(text: &str) -> Option<Result<Self>> {
-        let form = form_of(text)?;
-        let rest = &text.trim_start()[form.begin.len()..];
-        Some(match rest.split_once(form.end) {
+        let format = format_of(text)?;
+        let rest = &text.trim_start()[format.begin.len()..];
+        Some(match rest.split_once(format.end) {
             _ if rest.contains("\\n") => Err(KeyError::LinesEscaped.into()),
             _ if rest.contains("Proc-Type:") => Err(NEEDS_CONVERTING),
             Some((_, after)) if !after.trim().is_empty() => Err(KeyError::AmongText.into()),
-            Some((body, _)) => scrubbed(|| Self::decode(body, form)),
+            Some((body, _)) => scrubbed(|| Self::decode(body, format)),
             None => Err(UNDECODABLE),
         })
     }
 
     /// Parses `text` where only an SSH private key will do, so that any other text is an error.
     pub(crate) fn parse_alone(text: &str) -> Result<Self> {
-        Self::parse(text).unwrap_or_else(|| Err(foreign(text).unwrap_or(KeyError::NotSsh.into())))
+        Self::parse(text)
+            .unwrap_or_else(|| Err(foreign_format_error(text).unwrap_or(KeyError::NotSsh.into())))
     }
 
-    fn decode(body: &str, form: &Form) -> Result<Self> {
+    fn decode(body: &str, format: &PemFormat) -> Result<Self> {
         let mut base64 = Zeroizing::new(Vec::with_capacity(body.len()));
         for word in body.split_whitespace() {
             base64.extend(word.bytes());
         }
         let bytes = Base64::decode_in_place(&mut base64).or(Err(UNDECODABLE))?;
-        let key = (form.decode)(bytes)?;
+        let key = (format.decode)(bytes)?;
         // The crate is built without this cipher, and would call every passphrase wrong.
         if key.cipher().as_str() == "3des-cbc" {
             return Err(KeyError::OldCipher.into());
@@ -132,7 +133,7 @@ impl SshPrivate {
         VerifyingKey::new(self.0.public_key())
     }
 
-    /// False if the slot's length alone shows that the slot is for another key.
+    /// Returns false if the length of the slot's parameters shows that the slot is for another key.
     pub(crate) fn may_open(&self, parameters: &[u8]) -> bool {
         let rsa_key = self.0.public_key().key_data().rsa();
         rsa_key.is_none_or(|key| key.key_size().div_ceil(8) as usize == parameters.len())
@@ -155,7 +156,7 @@ impl SshPrivate {
             KeypairData::Rsa(key) => Box::new(scrubbed(|| rsa::Private::new(key))?),
             _ => return Err(KeyError::Protected.into()),
         };
-        Ok(SecretKey(Arc::new(Receiving { source: self.clone(), identity, public })))
+        Ok(SecretKey(Arc::new(SshIdentity { source: self.clone(), identity, public })))
     }
 
     pub(crate) fn signing_key(&self) -> Result<SigningKey> {
@@ -192,13 +193,13 @@ impl Signer for SshPrivate {
 }
 
 /// An unlocked key that opens files.
-struct Receiving {
+struct SshIdentity {
     source: SshPrivate,
     identity: Box<dyn Identity>,
     public: PublicKey,
 }
 
-impl Identity for Receiving {
+impl Identity for SshIdentity {
     fn slot_type(&self) -> &'static SlotType {
         self.identity.slot_type()
     }
@@ -208,7 +209,7 @@ impl Identity for Receiving {
     }
 }
 
-impl Key for Receiving {
+impl Key for SshIdentity {
     fn text(&self) -> Zeroizing<String> {
         scrubbed(|| self.source.0.to_openssh(LineEnding::LF)).expect("it was read from such text")
     }

@@ -1,10 +1,9 @@
-//! Which public keys can serve for what, and how they become recipients.
+//! Which types of public key can receive or sign files, and how they become recipients.
 
 use std::sync::Arc;
 
 use ssh_key::public::KeyData;
 
-use super::line::Line;
 use crate::error::{Error, KeyError, Result, Role};
 use crate::keys::pair::x25519_recipient;
 use crate::keys::{PublicKey, rsa};
@@ -28,15 +27,11 @@ pub(crate) fn strict_ed25519(bytes: &[u8; 32]) -> Option<ed25519_dalek::Verifyin
     (!key.is_weak() && key.to_edwards().compress().as_bytes() == bytes).then_some(key)
 }
 
-pub(crate) fn parse_recipient(text: &str) -> Option<Result<PublicKey>> {
-    Line::split(text).map(|line| recipient(&line.key(Role::Recipient)?))
-}
-
 pub(super) fn recipient(key: &ssh_key::PublicKey) -> Result<PublicKey> {
     check_type(key.algorithm().as_str(), Role::Recipient)?;
     let recipient = match key.key_data() {
         KeyData::Ed25519(point) => {
-            let point = strict_ed25519(point.as_ref()).ok_or(KeyError::Unsound)?;
+            let point = strict_ed25519(point.as_ref()).ok_or(KeyError::InvalidPublicKey)?;
             x25519_recipient(point.to_montgomery().to_bytes())
         }
         other => Arc::new(rsa::Public::new(other.rsa().ok_or(KeyError::Mistyped)?)?),

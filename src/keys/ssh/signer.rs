@@ -7,11 +7,8 @@ use std::sync::Arc;
 use ssh_key::public::KeyData;
 use ssh_key::{HashAlg, Signature};
 
-use super::line::Line;
-use super::private::SshPrivate;
 use super::public::{check_type, strict_ed25519, to_line};
 use crate::error::{Error, KeyError, Result, Role};
-use crate::keys::key::foreign;
 use crate::keys::rsa;
 
 /// A private key, or an agent that holds one.
@@ -39,20 +36,12 @@ impl VerifyingKey {
         check_type(key.algorithm().as_str(), Role::Signer)?;
         match key.key_data() {
             KeyData::Ed25519(point) => {
-                _ = strict_ed25519(point.as_ref()).ok_or(KeyError::Unsound)?
+                _ = strict_ed25519(point.as_ref()).ok_or(KeyError::InvalidPublicKey)?
             }
             KeyData::Rsa(key) => rsa::check_size(key, Role::Signer)?,
             _ => {}
         }
         Ok(Self { data: key.key_data().clone(), line: to_line(key)? })
-    }
-
-    pub(crate) fn parse(text: &str) -> Result<Self> {
-        match Line::split(text) {
-            Some(line) => Self::new(&line.key(Role::Signer)?),
-            None if SshPrivate::parse(text).is_some() => Err(Error::Key(KeyError::IsSecret)),
-            None => Err(foreign(text).unwrap_or(Error::Key(KeyError::NotSsh))),
-        }
     }
 
     /// The key's SHA-256 fingerprint, as `ssh-keygen -l` shows it.
@@ -65,7 +54,8 @@ impl VerifyingKey {
     }
 }
 
-/// Who must have signed a file. With no keys, anyone may have, or nobody.
+/// Who must have signed a file. If there are no keys, any signer is accepted, and so is an unsigned
+/// file.
 #[derive(Clone, Default)]
 pub(crate) struct Signers {
     pub keys: Vec<VerifyingKey>,
@@ -73,13 +63,13 @@ pub(crate) struct Signers {
 }
 
 impl Signers {
-    pub(crate) fn require_signature(&self) -> bool {
+    pub(crate) fn requires_signature(&self) -> bool {
         !self.keys.is_empty() && !self.also_unsigned
     }
 
     pub(crate) fn check(&self, signer: &VerifyingKey) -> Result<()> {
-        let is_welcome = self.keys.is_empty() || self.keys.contains(signer);
-        if is_welcome { Ok(()) } else { Err(Error::OtherSigner(signer.fingerprint())) }
+        let is_accepted = self.keys.is_empty() || self.keys.contains(signer);
+        if is_accepted { Ok(()) } else { Err(Error::OtherSigner(signer.fingerprint())) }
     }
 }
 

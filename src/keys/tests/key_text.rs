@@ -4,7 +4,7 @@ use bech32::{Bech32, Bech32m, Hrp};
 
 use super::{public_texts, secret_texts};
 use crate::error::{Error, KeyError, KeyFormat};
-use crate::fuzzing::with_bech32_mended;
+use crate::fuzzing::with_bech32_checksum_fixed;
 use crate::keys::{PublicKey, SecretKey};
 use crate::testing::fixtures::{keyring, new_key};
 
@@ -25,7 +25,9 @@ fn slips(text: &str, step: usize) -> Vec<String> {
     let text = text.to_lowercase();
     let mut slips = Vec::new();
     for at in (text.rfind('1').unwrap() + 1..text.len()).step_by(step) {
-        let (before, this, after) = (&text[..at], &text[at..=at], &text[at + 1..]);
+        let before = &text[..at];
+        let this = &text[at..=at];
+        let after = &text[at + 1..];
         slips
             .extend(ALPHABET.chars().chain("bio é".chars()).map(|c| format!("{before}{c}{after}")));
         slips.extend([
@@ -117,7 +119,7 @@ fn a_good_checksum_does_not_excuse_the_wrong_length_prefix_or_padding() {
         encode(prefix, 33),
         encode(Hrp::parse("aegis-secret-key-pq-").unwrap(), 32),
         bech32::encode::<Bech32m>(prefix, &[0; 32]).unwrap(),
-        with_bech32_mended(&format!("{}pqqqqqq", &sound[..last_digit])).unwrap(),
+        with_bech32_checksum_fixed(&format!("{}pqqqqqq", &sound[..last_digit])).unwrap(),
     ] {
         assert_eq!(secret_error(&text), Some(Error::Key(KeyError::Mistyped)), "{text}");
     }

@@ -19,7 +19,7 @@ fn secret_texts() -> [(KeyKind, String); 3] {
     ]
 }
 
-/// What `age-keygen -y` gives for the two key pairs.
+/// The output of `age-keygen -y` for the two key pairs.
 fn public_texts() -> [&'static str; 2] {
     [
         include_str!("../../../tests/public-keys/x25519.txt").trim(),

@@ -18,7 +18,7 @@ const LOW_ORDER: [&str; 7] = [
     "eeffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff7f",
 ];
 
-/// X25519 ignores the top bit, so each comes with and without it.
+/// X25519 ignores the top bit, so each point comes with that bit set and clear.
 fn low_order_points() -> impl Iterator<Item = [u8; 32]> {
     LOW_ORDER.into_iter().flat_map(|hex| {
         let byte = |at: usize| u8::from_str_radix(&hex[2 * at..][..2], 16).unwrap();
@@ -56,7 +56,7 @@ fn a_public_key_of_low_order_is_refused() {
         for point in low_order_points() {
             assert_eq!(
                 parse_changed(text, |key| set_point(key, point)),
-                Err(Error::Key(KeyError::Unsound))
+                Err(Error::Key(KeyError::InvalidPublicKey))
             );
         }
     }
@@ -67,16 +67,17 @@ fn a_public_key_that_is_not_reduced_is_refused() {
     let mut nine = [0; 32];
     nine[0] = 9;
     let mut nine_plus_prime = [0xff; 32];
-    (nine_plus_prime[0], nine_plus_prime[31]) = (0xed + 9, 0x7f);
+    nine_plus_prime[0] = 0xed + 9;
+    nine_plus_prime[31] = 0x7f;
     for text in public_texts() {
         assert!(parse_changed(text, |key| set_point(key, nine)).is_ok());
         let unreduced = parse_changed(text, |key| set_point(key, nine_plus_prime));
-        assert_eq!(unreduced, Err(Error::Key(KeyError::Unsound)));
+        assert_eq!(unreduced, Err(Error::Key(KeyError::InvalidPublicKey)));
         let top_bit = parse_changed(text, |key| *key.last_mut().unwrap() |= 0x80);
-        assert_eq!(top_bit, Err(Error::Key(KeyError::Unsound)));
+        assert_eq!(top_bit, Err(Error::Key(KeyError::InvalidPublicKey)));
     }
     let large_coefficient = parse_changed(public_texts()[1], |key| key[..2].fill(0xff));
-    assert_eq!(large_coefficient, Err(Error::Key(KeyError::Unsound)));
+    assert_eq!(large_coefficient, Err(Error::Key(KeyError::InvalidPublicKey)));
 }
 
 #[test]

@@ -87,8 +87,10 @@ fn options_and_comments_do_not_change_a_public_key() {
 
 #[test]
 fn no_public_key_is_lost_in_anothers_line() {
-    let (ssh, rsa) = (text("ed25519.pub"), text("rsa.pub"));
-    let (ssh, age) = (ssh.trim(), super::public_texts()[0]);
+    let ssh = text("ed25519.pub");
+    let rsa = text("rsa.pub");
+    let ssh = ssh.trim();
+    let age = super::public_texts()[0];
     for (file, expected) in [
         (format!("{ssh}{rsa}"), Error::Key(KeyError::Together)),
         (format!("{ssh} {rsa}"), Error::Key(KeyError::Together)),
@@ -146,7 +148,8 @@ fn each_key_opens_its_own_slot_and_every_failure_is_alike() {
         assert_eq!(open(&sealed.file(), &keyring(&keys[index])), Ok(sealed.plaintext.clone()));
         assert_eq!(open(&sealed.file(), &keyring(&keys[1 - index])), Err(Error::WrongSecret));
     }
-    // A fixed stand-in for bad padding would let a slot be made that opens exactly then.
+    // If bad padding gave a fixed secret, an attacker could make a slot that opens exactly when the
+    // padding is bad.
     for parameters in [vec![1; 256], vec![0xff; 256], vec![1; 384]] {
         let secret = || *keys[1].0.slot_secret(&parameters).unwrap().unwrap().bytes();
         assert_ne!(secret(), secret());

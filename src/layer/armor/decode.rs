@@ -7,11 +7,12 @@ use encoding_rs::UTF_8;
 use super::parse::Parser;
 use crate::error::{Error, Result};
 use crate::format::Strictness;
-use crate::layer::Surroundings;
+use crate::layer::SurroundingText;
 use crate::source::{self, Source};
 
 const READ_LEN: usize = 64 << 10;
-/// Only white space can put off the verdict on a file for longer than this.
+/// The most input that is kept while searching for armor. Only white space can make the search last
+/// longer than this.
 const MAX_KEPT: usize = 256 << 10;
 
 pub(crate) struct ArmorDecoder {
@@ -19,13 +20,15 @@ pub(crate) struct ArmorDecoder {
     parser: Parser,
     /// How much of the parser's output has been handed on.
     taken: usize,
-    /// How the input has ended. The result waits until all that came before is handed on.
+    /// The result at the end of the input. The result is returned only after all earlier output has
+    /// been read.
     ended: Option<Result<()>>,
 }
 
 impl ArmorDecoder {
-    /// Reads on until armor begins, or fails with `Foreign`. `start` is what has been read
-    /// already. What is read now is added to it, so that another layer can still be tried.
+    /// Reads until the armor begins, or fails with `Foreign`. `start` holds the bytes that were
+    /// already read. This function appends the bytes that it reads, so that another layer can still
+    /// be tried.
     pub(crate) fn find(
         stored: &mut dyn Source,
         start: &mut Vec<u8>,
@@ -53,7 +56,7 @@ impl ArmorDecoder {
         Ok(more)
     }
 
-    /// No bytes at all stand for the end of the input.
+    /// An empty `bytes` signals the end of the input.
     fn parse(&mut self, bytes: &[u8]) {
         let room = self.text_decoder.max_utf8_buffer_length(bytes.len()).expect("reads are short");
         let mut text = String::with_capacity(room);
@@ -64,7 +67,8 @@ impl ArmorDecoder {
         };
     }
 
-    /// Unless it is lenient, it returns 0 only after the END line and the end of the input.
+    /// Unless the parser is lenient, this function returns 0 only after the END line and the end of
+    /// the input.
     pub(crate) fn read(
         &mut self,
         stored: &mut dyn Source,
@@ -74,7 +78,7 @@ impl ArmorDecoder {
             match self.ended.clone() {
                 // The frames' tags will tell whether all of them came before the damage.
                 Some(Err(damage)) if self.parser.is_lenient => {
-                    self.parser.passed_over.get_or_insert(damage);
+                    self.parser.tolerated_damage.get_or_insert(damage);
                     return Ok(0);
                 }
                 Some(ended) => return ended.map(|()| 0),
@@ -90,11 +94,11 @@ impl ArmorDecoder {
         Ok(len)
     }
 
-    pub(crate) fn passed_over(&self) -> Option<Error> {
-        self.parser.passed_over.clone()
+    pub(crate) fn tolerated_damage(&self) -> Option<Error> {
+        self.parser.tolerated_damage.clone()
     }
 
-    pub(crate) fn surroundings(&self) -> &Surroundings {
+    pub(crate) fn surroundings(&self) -> &SurroundingText {
         &self.parser.surroundings
     }
 }

@@ -3,7 +3,7 @@
 use std::io::{self, IoSlice, Write};
 
 use super::{BASE64, BEGIN, END, LINE_LEN};
-use crate::layer::wrapped::Encoder;
+use crate::layer::Encoder;
 
 const LINE_BYTES: usize = LINE_LEN / 4 * 3;
 /// This much is encoded at a time, so that it is cut into lines while it is in the L1 cache.
@@ -12,7 +12,7 @@ const STEP: usize = 128 * LINE_BYTES;
 const MAX_TEXT: usize = 256 << 10;
 
 pub(crate) struct ArmorEncoder {
-    /// Less than a line, between calls.
+    /// Input that has not been encoded yet. Between calls, it is less than one line's worth.
     waiting: Vec<u8>,
     text: Vec<u8>,
 }

@@ -12,5 +12,6 @@ pub(super) use encode::ArmorEncoder;
 pub(crate) const BEGIN: &[u8] = b"-----BEGIN AEGIS ENCRYPTED FILE-----";
 pub(crate) const END: &[u8] = b"-----END AEGIS ENCRYPTED FILE-----";
 const LINE_LEN: usize = 64;
-/// Armor holds only ciphertext, so this need not run in constant time, as that of keys does.
+/// Armor holds only ciphertext, so its Base64 need not run in constant time, unlike the Base64 of
+/// keys.
 const BASE64: base64_simd::Base64 = base64_simd::STANDARD;

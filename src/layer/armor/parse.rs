@@ -2,7 +2,7 @@
 
 use super::{BASE64, BEGIN, END, LINE_LEN};
 use crate::error::{ArmorError, Error, Lookalike, Result};
-use crate::layer::Surroundings;
+use crate::layer::SurroundingText;
 
 /// More white space in a row than this is taken to be endless.
 const MAX_SPACE: usize = 16 << 20;
@@ -19,11 +19,12 @@ enum Part {
 
 #[derive(Default)]
 pub(super) struct Parser {
-    /// Whether a wrong character is passed over. It then costs only the frame that it is in.
+    /// Whether an invalid character is tolerated. Only the frame that contains the character is
+    /// then lost.
     pub is_lenient: bool,
-    pub passed_over: Option<Error>,
+    pub tolerated_damage: Option<Error>,
     pub output: Vec<u8>,
-    pub surroundings: Surroundings,
+    pub surroundings: SurroundingText,
     part: Part,
     line_ends: u64,
     previous: char,
@@ -52,7 +53,8 @@ impl Parser {
     }
 
     pub(super) fn parse(&mut self, text: &str) -> Result<()> {
-        let (mut rest, mut result) = (text.chars(), Ok(()));
+        let mut rest = text.chars();
+        let mut result = Ok(());
         while let Some(character) = rest.next().filter(|_| result.is_ok()) {
             result = self.step(character);
             self.previous = character;
@@ -66,13 +68,15 @@ impl Parser {
                 rest = rest.as_str()[len..].chars();
             }
         }
-        // The last group waits, because only what follows it shows whether padding may be there.
+        // The last group is not decoded yet, because only the text after it shows whether it may
+        // contain padding.
         self.decode(self.base64.len().saturating_sub(1) / 4 * 4);
         result
     }
 
-    /// After a digit, takes the rest of its line and the full lines that follow. It stops after a
-    /// digit, so it leaves every other state as `step` would. Returns how much it took.
+    /// The fast path after a digit: consumes the rest of the line and the full lines that follow,
+    /// and returns the number of bytes consumed. The last byte consumed is a digit, so the parser's
+    /// state is the same as `step` would leave it.
     fn take_digits(&mut self, bytes: &[u8]) -> usize {
         let len = bytes.iter().take_while(|byte| is_digit(**byte)).count();
         self.base64.extend_from_slice(&bytes[..len]);
@@ -83,7 +87,8 @@ impl Parser {
             && line.iter().fold(true, |all, byte| all & is_digit(*byte))
         {
             self.base64.extend_from_slice(line);
-            (rest, self.line_ends) = (after, self.line_ends + 1);
+            rest = after;
+            self.line_ends += 1;
         }
         self.last_digit_line = self.line();
         bytes.len() - rest.len()
@@ -100,7 +105,8 @@ impl Parser {
             Part::Before => Err(Error::Foreign(Lookalike::Unknown)),
             // The last group may still complete a frame, and the cut is reported in any case.
             Part::Body => {
-                self.end_body().or(Ok(())).and(Err(Error::Armor(ArmorError::Cut(self.line()))))
+                let _ = self.end_body();
+                Err(Error::Armor(ArmorError::Cut(self.line())))
             }
             Part::After => Ok(()),
         }
@@ -126,7 +132,8 @@ impl Parser {
     }
 
     fn step_outside(&mut self, character: char, is_space: bool) -> Result<()> {
-        let (is_before, line) = (self.part == Part::Before, self.line());
+        let is_before = self.part == Part::Before;
+        let line = self.line();
         let text =
             if is_before { &mut self.surroundings.before } else { &mut self.surroundings.after };
         // There is room for the marker too, which is taken out again once it is complete.
@@ -135,7 +142,7 @@ impl Parser {
             (true, _) if character == '\0' => return Err(Error::Foreign(Lookalike::Unknown)),
             (true, true) => return Err(Error::Foreign(Lookalike::LongText)),
             (false, true) => return Err(ArmorError::TrailingText(line).into()),
-            // Blank lines at the very start are no text, however many there are.
+            // Blank lines at the very start do not count as text, however many there are.
             _ if is_full || is_space && is_before && text.is_empty() => return Ok(()),
             _ => text.push(character),
         }
@@ -164,10 +171,11 @@ impl Parser {
             self.marker_line = self.line();
             return if without_spaces(END).eq(&self.recent) { self.end_body() } else { Ok(()) };
         }
-        // What looked like the start of the END marker was not. One dash is a spoilt digit.
+        // Any partial match of the END marker has failed. A single dash is treated as a damaged
+        // digit.
         match std::mem::take(&mut self.recent).len() {
             0 => {}
-            1 => self.spoilt_digit('-', self.marker_line)?,
+            1 => self.damaged_digit('-', self.marker_line)?,
             _ => return Err(ArmorError::BadEnd(self.line()).into()),
         }
         let is_padded = self.base64.ends_with(b"=");
@@ -175,19 +183,20 @@ impl Parser {
             b'>' if self.last_digit_line == 0 => return Err(ArmorError::Quoted(self.line()).into()),
             b'=' if self.base64.len() % 4 >= 2 => self.base64.push(byte),
             _ if is_digit(byte) && !is_padded => self.base64.push(byte),
-            _ => self.spoilt_digit(character, self.line())?,
+            _ => self.damaged_digit(character, self.line())?,
         }
         self.last_digit_line = self.line();
         Ok(())
     }
 
-    /// Any digit in the place of a wrong character keeps the later frames where they belong.
-    fn spoilt_digit(&mut self, character: char, line: u64) -> Result<()> {
+    /// Handles an invalid character. A lenient parser substitutes a digit, which keeps the later
+    /// frames at their offsets.
+    fn damaged_digit(&mut self, character: char, line: u64) -> Result<()> {
         let damage = Error::Armor(ArmorError::NotBase64(line, character));
         if !self.is_lenient {
             return Err(damage);
         }
-        self.passed_over.get_or_insert(damage);
+        self.tolerated_damage.get_or_insert(damage);
         for digit in self.base64.iter_mut().rev().take(2) {
             if *digit == b'=' {
                 *digit = b'A';
@@ -206,7 +215,9 @@ impl Parser {
             .map_or('-', |digit| char::from(*digit));
         let not_canonical = Error::Armor(ArmorError::NotBase64(self.last_digit_line, last_digit));
         self.output.extend(BASE64.decode_to_vec(&self.base64).or(Err(not_canonical))?);
-        (self.part, self.recent, self.base64) = (Part::After, Vec::new(), Vec::new());
+        self.part = Part::After;
+        self.recent = Vec::new();
+        self.base64 = Vec::new();
         Ok(())
     }
 

@@ -5,9 +5,9 @@ use std::io::{self, Read, Write};
 use base64ct::{Base64, Encoding};
 
 use crate::error::{ArmorError, Error, Lookalike};
-use crate::layer::{Layer, Wrapped};
-use crate::testing::allocation::with_no_block_over;
-use crate::testing::devices::{PLANTED, Pipe, Sink, Temper};
+use crate::layer::{Layer, LayerWriter};
+use crate::testing::allocation::with_allocation_limit;
+use crate::testing::devices::{FaultPlan, INJECTED_FAILURE, Pipe, Sink};
 use crate::testing::fixtures::{
     CHUNK, Sealed, as_people_save, damage, open, try_open, with_byte_order_marks,
 };
@@ -15,7 +15,7 @@ use crate::testing::random::Random;
 
 const BEGIN: &str = "-----BEGIN AEGIS ENCRYPTED FILE-----";
 const END: &str = "-----END AEGIS ENCRYPTED FILE-----";
-/// A batch of frames, and a little.
+/// Room for one batch of frames, and a little more.
 const CONSTANT_MEMORY: usize = 600 << 10;
 
 fn armor(file: &[u8], line_len: usize) -> String {
@@ -34,8 +34,8 @@ fn it_is_written_as_specified_however_the_writes_are_split() {
         assert!(sealed.armored() == expected, "{len}");
         assert!(open(expected.as_bytes(), &keyring).unwrap() == sealed.plaintext, "{len}");
 
-        let sink = Sink::new(Temper::unsteady(len as u64));
-        let mut armored = Wrapped::new(sink, Layer::Armor, 1).unwrap();
+        let sink = Sink::new(FaultPlan::flaky(len as u64));
+        let mut armored = LayerWriter::new(sink, Layer::Armor, 1).unwrap();
         for piece in sealed.file().chunks(random.within(1..100)) {
             armored.write_all(piece).unwrap();
         }
@@ -57,7 +57,7 @@ fn it_is_read_however_it_was_saved_and_however_the_reads_are_split() {
         {
             for (seed, saved) in (0..).zip(as_people_save(text)) {
                 let (released, result) =
-                    try_open(Pipe::new(&saved, Temper::unsteady(seed)), &keyring);
+                    try_open(Pipe::new(&saved, FaultPlan::flaky(seed)), &keyring);
                 result.unwrap();
                 assert_eq!(released, sealed.plaintext);
             }
@@ -71,7 +71,7 @@ fn a_line_of_megabytes_is_read_in_constant_memory() {
     let text = armor(&sealed.file(), usize::MAX);
     let decryptor = crate::Decryptor::new().key(&keyring.keys[0]);
     let mut opened = vec![0; 2 << 20];
-    with_no_block_over(CONSTANT_MEMORY, || decryptor.decrypt(text.as_bytes(), &mut opened[..]))
+    with_allocation_limit(CONSTANT_MEMORY, || decryptor.decrypt(text.as_bytes(), &mut opened[..]))
         .unwrap();
     assert!(opened == sealed.plaintext);
 }
@@ -81,12 +81,12 @@ fn endless_white_space_is_refused_wherever_it_starts() {
     let (sealed, keyring) = Sealed::with_new_key(9);
     let text = sealed.armored();
     for (start, space) in [(0, b'\n'), (BEGIN.len() + 30, b' '), (text.len(), b'\r')] {
-        // Finite, so that a fault here fails the test instead of hanging it.
+        // The input is finite, so that a fault here fails the test instead of hanging it.
         let mut spaces = io::repeat(space).take(32 << 20);
         let input = text.as_bytes()[..start].chain(&mut spaces);
         // Until a header is found, the first 16 MiB are kept, to be searched for parity.
         let most = if start == text.len() { CONSTANT_MEMORY } else { 32 << 20 };
-        let (_, result) = with_no_block_over(most, || try_open(input, &keyring));
+        let (_, result) = with_allocation_limit(most, || try_open(input, &keyring));
         assert!(matches!(damage(result), Error::Armor(ArmorError::EndlessSpace(_))));
         assert!(spaces.limit() > 0);
     }
@@ -98,7 +98,8 @@ fn bad_base64_is_refused_with_its_line_and_character() {
     let (sealed, keyring) = Sealed::with_new_key(2);
     let text = sealed.armored();
     let lines: Vec<&str> = text.lines().collect();
-    let (third, last) = (lines[2], lines[5]);
+    let third = lines[2];
+    let last = lines[5];
     assert_eq!((lines.len(), last.len(), &last[6..]), (7, 8, "=="));
     for (line, replacement, expected) in [
         (1, format!("> {BEGIN}\n> "), Error::Armor(ArmorError::Quoted(2))),
@@ -129,14 +130,15 @@ fn bad_base64_is_refused_with_its_line_and_character() {
 #[test]
 fn any_white_space_and_text_around_it_are_passed_over() {
     let (sealed, keyring) = Sealed::with_new_key(CHUNK + 2);
-    let (text, most) = (sealed.armored(), "x".repeat(65_535));
+    let text = sealed.armored();
+    let most = "x".repeat(65_535);
     let spaces = [" ", "", "\r", "\u{a0}", "\u{2028}", "\u{3000}\n"];
     let reflowed =
         spaces.into_iter().flat_map(|it| [text.replace('\n', it), text.replace(' ', it)]);
     let mails = [format!("Dear Zoë,\n-----\n{text}\n-- \nBob"), format!("{most}\n{text}{most}\n")];
     for (seed, text) in (0..).zip(reflowed.chain(mails)) {
         for saved in with_byte_order_marks(&text) {
-            let (released, result) = try_open(Pipe::new(&saved, Temper::unsteady(seed)), &keyring);
+            let (released, result) = try_open(Pipe::new(&saved, FaultPlan::flaky(seed)), &keyring);
             assert_eq!((result, released), (Ok(()), sealed.plaintext.clone()), "case {seed}");
         }
     }
@@ -182,8 +184,8 @@ fn a_read_error_anywhere_is_neither_damage_nor_the_end() {
     for file in [sealed.file(), sealed.armored().into_bytes()] {
         for position in 0..=file.len() {
             let (released, result) =
-                try_open(Pipe::new(&file, Temper::failing_at(position)), &keyring);
-            assert!(matches!(result, Err(Error::Read(error)) if error.kind() == PLANTED));
+                try_open(Pipe::new(&file, FaultPlan::failing_at(position)), &keyring);
+            assert!(matches!(result, Err(Error::Read(error)) if error.kind() == INJECTED_FAILURE));
             assert!(sealed.plaintext.starts_with(&released));
         }
     }

@@ -12,18 +12,20 @@ pub(super) const BLOCK_LEN: usize = 4096;
 const HEAD_LEN: usize = 56;
 pub(super) const PAYLOAD_LEN: usize = 4032;
 pub(super) const PAYLOAD: Range<usize> = HEAD_LEN..HEAD_LEN + PAYLOAD_LEN;
-/// The data of every stripe but the last.
+/// The number of data blocks in every stripe but the last.
 pub(super) const FULL_BLOCKS: usize = 4096;
 pub(super) const FULL_LEN: usize = FULL_BLOCKS * PAYLOAD_LEN;
 
 pub(super) type Block = [u8; BLOCK_LEN];
 
-/// No stripe is stored in more bytes. The last can have twice the data, and 50% of parity.
+/// The most bytes that a stripe can occupy. The last stripe can have twice the usual data, plus 50%
+/// of parity.
 const MAX_STORED: usize = 3 * FULL_BLOCKS * BLOCK_LEN;
 
 /// How many bytes to reserve for `len` bytes of a stripe. Some allocators grow a buffer by copying
-/// it, and keep the old memory. So all but a small one get the address space of any stripe at once.
-pub(super) fn room_for(len: usize) -> usize {
+/// it, and keep the old memory. So unless the buffer is small, it reserves enough address space for
+/// the largest stripe at once.
+pub(super) fn capacity_for(len: usize) -> usize {
     if len <= 1 << 20 { len } else { len.max(MAX_STORED) }
 }
 
@@ -41,24 +43,24 @@ impl Percent {
     }
 }
 
-/// What all the blocks of one file have in common.
+/// The fields that all the blocks of one file have in common.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct FileTag {
+pub(super) struct FileIdentity {
     pub id: [u8; 16],
     pub percent: Percent,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Stripe {
-    pub file: FileTag,
+    pub file: FileIdentity,
     pub number: u64,
-    /// The bytes of data in it.
+    /// The number of data bytes in the stripe.
     pub len: usize,
     pub is_last: bool,
 }
 
 impl Stripe {
-    pub(super) fn full(file: FileTag, number: u64) -> Self {
+    pub(super) fn full(file: FileIdentity, number: u64) -> Self {
         Self { file, number, len: FULL_LEN, is_last: false }
     }
 
@@ -66,7 +68,7 @@ impl Stripe {
         self.len.div_ceil(PAYLOAD_LEN)
     }
 
-    /// There are two at least, because a lost sector may reach into two blocks.
+    /// A lost sector may overlap two blocks, so a stripe has at least two parity blocks.
     pub(super) fn parity_blocks(self) -> usize {
         (self.len * usize::from(self.file.percent.get())).div_ceil(100 * BLOCK_LEN).max(2)
     }
@@ -80,15 +82,17 @@ impl Stripe {
         self.number.saturating_mul(Self::full(self.file, 0).blocks() as u64)
     }
 
-    /// Where its data lies in the file that it wraps.
+    /// The range of the stripe's data within the inner file.
     pub(super) fn data(self) -> Range<u64> {
         let start = self.number * FULL_LEN as u64;
         start..start + self.len as u64
     }
 
-    /// How much of its data there is, if `stored_len` bytes are left of its blocks.
+    /// How many bytes of the stripe's data are present, if only the first `stored_len` bytes of its
+    /// blocks are.
     pub(super) fn data_in(self, stored_len: u64) -> usize {
-        let (blocks, rest) = (stored_len / BLOCK_LEN as u64, stored_len % BLOCK_LEN as u64);
+        let blocks = stored_len / BLOCK_LEN as u64;
+        let rest = stored_len % BLOCK_LEN as u64;
         let in_rest = rest.saturating_sub(HEAD_LEN as u64).min(PAYLOAD_LEN as u64);
         (blocks * PAYLOAD_LEN as u64 + in_rest).min(self.len as u64) as usize
     }
@@ -104,37 +108,38 @@ impl Stripe {
         head
     }
 
-    /// Completes a block whose payload is in place.
-    pub(super) fn stamp(self, index: usize, block: &mut Block) {
+    /// Writes the head and the checksum of a block whose payload is in place.
+    pub(super) fn finish_block(self, index: usize, block: &mut Block) {
         block[..HEAD_LEN].copy_from_slice(&self.head(index));
         let checksum = checksum(block);
         block[PAYLOAD.end..].copy_from_slice(&checksum);
     }
 
-    /// Whether `block` is its block `index`, and sound.
-    pub(super) fn holds(self, index: usize, block: &Block) -> bool {
-        block[..HEAD_LEN] == self.head(index) && is_whole(block)
+    /// Whether `block` is this stripe's block `index`, and has a valid checksum.
+    pub(super) fn is_valid_block(self, index: usize, block: &Block) -> bool {
+        block[..HEAD_LEN] == self.head(index) && has_valid_checksum(block)
     }
 
-    /// Whether `block`, which lies at its place `index`, is one of this file that describes some
-    /// other stripe there. Nothing can tell which of the two is right.
+    /// Whether `block`, found at this stripe's position `index`, is a valid block of the same file
+    /// that describes a different stripe. There is no way to tell which description is right.
     pub(super) fn is_contradicted_by(self, index: usize, block: &Block) -> bool {
         let claim = Self::claimed_by(block, self.first_block() + index as u64);
         claim.is_some_and(|claim| claim.file == self.file && claim != self)
     }
 
-    /// The stripe that `block` describes, if it is sound and belongs at `place` in its file.
+    /// The stripe that `block` describes, if the block is valid and belongs at `place` in its file.
     pub(super) fn claimed_by(block: &Block, place: u64) -> Option<Self> {
         let (stripe, index) = Self::described_by(block.first_chunk()?, place)?;
-        stripe.holds(index, block).then_some(stripe)
+        stripe.is_valid_block(index, block).then_some(stripe)
     }
 
-    /// The stripe that a block's head describes and the block's index, if it belongs at `place`.
+    /// The stripe that a block's head describes and the block's index, if the block belongs at
+    /// `place`.
     pub(super) fn described_by(head: &[u8; HEAD_LEN], place: u64) -> Option<(Self, usize)> {
         let number = |bytes: Range<usize>| {
             head[bytes].iter().fold(0, |sum, byte| sum << 8 | u64::from(*byte))
         };
-        let file = FileTag { id: *head[16..].first_chunk()?, percent: Percent::new(head[9])? };
+        let file = FileIdentity { id: *head[16..].first_chunk()?, percent: Percent::new(head[9])? };
         let stripe = Self {
             file,
             number: number(32..40),
@@ -158,6 +163,6 @@ fn checksum(block: &Block) -> [u8; 8] {
 }
 
 /// Whether a block's checksum holds, whichever file and place it is for.
-pub(super) fn is_whole(block: &Block) -> bool {
+pub(super) fn has_valid_checksum(block: &Block) -> bool {
     block[PAYLOAD.end..] == checksum(block)
 }

@@ -3,13 +3,13 @@
 use std::io::{IoSliceMut, SeekFrom};
 use std::ops::Range;
 
-use super::random::RandomDecoder;
+use super::random::RandomAccessDecoder;
 use super::stream::StreamDecoder;
-use super::window::Window;
+use super::window::BlockWindow;
 use super::{Health, Percent};
 use crate::error::{Error, Result};
 use crate::format::Strictness;
-use crate::source::{Source, View};
+use crate::source::{DecodedView, Source};
 
 pub(in crate::layer) struct ParityDecoder {
     pub percent: Percent,
@@ -17,7 +17,7 @@ pub(in crate::layer) struct ParityDecoder {
 }
 
 enum Access {
-    Random(RandomDecoder),
+    Random(RandomAccessDecoder),
     Stream(StreamDecoder),
 }
 
@@ -28,20 +28,20 @@ impl ParityDecoder {
         start: Vec<u8>,
         strictness: Strictness,
     ) -> Result<Option<Self>> {
-        let mut window = Window::new(stored, start);
-        if let Some(file) = window.elect(stored)? {
+        let mut window = BlockWindow::new(stored, start);
+        if let Some(file) = window.identify_file(stored)? {
             let access = match window.extent() {
                 Some(extent) => {
-                    Access::Random(RandomDecoder::new(stored, extent, file, strictness)?)
+                    Access::Random(RandomAccessDecoder::new(stored, extent, file, strictness)?)
                 }
                 None => Access::Stream(StreamDecoder::new(window, file, strictness)),
             };
             return Ok(Some(Self { percent: file.percent, access }));
         }
         if strictness != Strictness::Strict
-            && let Some(first) = window.first_word()
+            && let Some(first) = window.unchecked_first_stripe()
         {
-            let access = Access::Stream(StreamDecoder::guessing(window, first));
+            let access = Access::Stream(StreamDecoder::with_guessed_stripe(window, first));
             return Ok(Some(Self { percent: first.file.percent, access }));
         }
         Ok(None)
@@ -58,7 +58,8 @@ impl ParityDecoder {
         }
     }
 
-    /// `stored` can jump during this call, if it ever can.
+    /// A library reader can jump only while it seeks, so `stored` may be able to jump during this
+    /// call even if it cannot during `read`.
     pub(in crate::layer) fn seek(
         &mut self,
         stored: &mut dyn Source,
@@ -70,14 +71,15 @@ impl ParityDecoder {
         }
     }
 
-    pub(in crate::layer) fn view(&self) -> Option<(&dyn View, Range<u64>)> {
+    pub(in crate::layer) fn view(&self) -> Option<(&dyn DecodedView, Range<u64>)> {
         if let Access::Random(random) = &self.access { Some((random, random.rest())) } else { None }
     }
 
-    /// Checks the parity blocks, which a stream has read already.
-    pub(in crate::layer) fn check_unread(&mut self, stored: &mut dyn Source) -> Result<()> {
+    /// Checks the parity blocks that random access has skipped. A stream has already read all of
+    /// them.
+    pub(in crate::layer) fn check_unread_parity(&mut self, stored: &mut dyn Source) -> Result<()> {
         if let Access::Random(random) = &mut self.access {
-            random.check_unread(stored)
+            random.check_unread_parity(stored)
         } else {
             Ok(())
         }
@@ -97,10 +99,10 @@ impl ParityDecoder {
         }
     }
 
-    pub(in crate::layer) fn passed_over(&self) -> Option<Error> {
+    pub(in crate::layer) fn tolerated_damage(&self) -> Option<Error> {
         match &self.access {
-            Access::Random(random) => random.passed_over(),
-            Access::Stream(stream) => stream.passed_over(),
+            Access::Random(random) => random.tolerated_damage(),
+            Access::Stream(stream) => stream.tolerated_damage(),
         }
     }
 }

@@ -6,12 +6,12 @@ use std::mem;
 use std::sync::Mutex;
 
 use super::block::{
-    BLOCK_LEN, Block, FULL_BLOCKS, FULL_LEN, FileTag, PAYLOAD, PAYLOAD_LEN, Percent, Stripe,
+    BLOCK_LEN, Block, FULL_BLOCKS, FULL_LEN, FileIdentity, PAYLOAD, PAYLOAD_LEN, Percent, Stripe,
 };
 use super::fft::Accumulator;
 use crate::error::Result;
 use crate::kdf::fill_random;
-use crate::layer::wrapped::Encoder;
+use crate::layer::Encoder;
 use crate::mutex::lock;
 use crate::threads::Workers;
 
@@ -24,17 +24,19 @@ const MAX_IN_FLIGHT: usize = 4;
 
 /// Every block says whether its stripe is the last. So a full stripe is held back until the next
 /// one is full too, or the file ends and the two are joined. From then on, one batch of the earlier
-/// stripe is coded and written for each that comes in.
+/// stripe is coded and written for each new batch that arrives.
 pub(crate) struct ParityEncoder {
-    /// The stripe that is being written, as it will be unless it is the last.
+    /// The stripe that is being written. The stripe is described as full until `finish` finds that
+    /// it is the last.
     stripe: Stripe,
-    /// How many of its blocks have been given to the coder.
-    given: usize,
+    /// How many of the stripe's blocks have been submitted to the coder.
+    submitted: usize,
     held: VecDeque<Vec<Block>>,
     filling: Vec<Block>,
     filled: usize,
     spare: Vec<Vec<Block>>,
-    /// The lock is never contended. It lets a public type that holds an encoder be `Sync`.
+    /// The lock is never contended. The mutex only lets a public type that holds an encoder be
+    /// `Sync`.
     coder: Mutex<Workers<Accumulator, Batch>>,
 }
 
@@ -45,8 +47,9 @@ struct Batch {
     blocks: Vec<Block>,
 }
 
-/// Completes each block. A stripe's batches must come in order.
-fn code(
+/// Adds a batch of data to the accumulator, or fills a batch of parity from it, and writes each
+/// block's head and checksum. A stripe's batches must come in order.
+fn encode_batch(
     accumulator: &mut Accumulator,
     Batch { stripe, first, blocks }: &mut Batch,
 ) -> io::Result<()> {
@@ -55,16 +58,17 @@ fn code(
     } else if *first == stripe.data_blocks() {
         accumulator.finish();
     }
-    // A few blocks at a time are still in the nearest cache when their checksums are taken.
-    for (start, some) in (*first..).step_by(4).zip(blocks.chunks_mut(4)) {
+    // Only a few blocks are processed at a time, so that they are still in the L1 cache when their
+    // checksums are computed.
+    for (start, few_blocks) in (*first..).step_by(4).zip(blocks.chunks_mut(4)) {
         if start < stripe.data_blocks() {
-            accumulator.add(some);
+            accumulator.add(few_blocks);
         }
-        for (index, block) in (start..).zip(some) {
+        for (index, block) in (start..).zip(few_blocks) {
             if let Some(index) = index.checked_sub(stripe.data_blocks()) {
                 block[PAYLOAD].copy_from_slice(accumulator.parity(index));
             }
-            stripe.stamp(index, block);
+            stripe.finish_block(index, block);
         }
     }
     Ok(())
@@ -75,34 +79,36 @@ impl ParityEncoder {
         let mut id = [0; 16];
         fill_random(&mut id)?;
         Ok(Self {
-            stripe: Stripe::full(FileTag { id, percent }, 0),
-            given: 0,
+            stripe: Stripe::full(FileIdentity { id, percent }, 0),
+            submitted: 0,
             held: VecDeque::new(),
             filling: Vec::new(),
             filled: 0,
             spare: Vec::new(),
-            coder: Mutex::new(Workers::new(usize::from(threads > 1), code)),
+            coder: Mutex::new(Workers::new(usize::from(threads > 1), encode_batch)),
         })
     }
 
-    /// Passes on the oldest batch of data, and after a stripe's last one its parity.
-    fn release(&mut self, stored: &mut dyn Write) -> io::Result<()> {
+    /// Submits the oldest batch of data. After a stripe's last batch of data, also submits the
+    /// stripe's parity.
+    fn submit_oldest_batch(&mut self, stored: &mut dyn Write) -> io::Result<()> {
         let Some(data) = self.held.pop_front() else { return Ok(()) };
-        self.give(data, stored)?;
-        while (self.stripe.data_blocks()..self.stripe.blocks()).contains(&self.given) {
+        self.submit(data, stored)?;
+        while (self.stripe.data_blocks()..self.stripe.blocks()).contains(&self.submitted) {
             let mut room = self.spare.pop().unwrap_or_default();
-            resize(&mut room, BATCH_BLOCKS.min(self.stripe.blocks() - self.given))?;
-            self.give(room, stored)?;
+            resize(&mut room, BATCH_BLOCKS.min(self.stripe.blocks() - self.submitted))?;
+            self.submit(room, stored)?;
         }
-        if self.given == self.stripe.blocks() {
-            (self.stripe.number, self.given) = (self.stripe.number + 1, 0);
+        if self.submitted == self.stripe.blocks() {
+            self.stripe.number += 1;
+            self.submitted = 0;
         }
         Ok(())
     }
 
-    fn give(&mut self, blocks: Vec<Block>, stored: &mut dyn Write) -> io::Result<()> {
-        let first = self.given;
-        self.given += blocks.len();
+    fn submit(&mut self, blocks: Vec<Block>, stored: &mut dyn Write) -> io::Result<()> {
+        let first = self.submitted;
+        self.submitted += blocks.len();
         lock(&self.coder).give(Batch { stripe: self.stripe, first, blocks });
         let in_flight = MAX_IN_FLIGHT * lock(&self.coder).threads();
         self.write_until(in_flight, stored)
@@ -129,18 +135,20 @@ impl Encoder for ParityEncoder {
         let mut rest = &part[..part.len().min(BATCH_LEN - self.filled)];
         let taken = rest.len();
         while !rest.is_empty() {
-            let (index, at) = (self.filled / PAYLOAD_LEN, self.filled % PAYLOAD_LEN);
+            let index = self.filled / PAYLOAD_LEN;
+            let at = self.filled % PAYLOAD_LEN;
             if index == self.filling.len() {
                 resize(&mut self.filling, index + 1)?;
             }
             let len = (&mut self.filling[index][PAYLOAD][at..]).write(rest)?;
-            (rest, self.filled) = (&rest[len..], self.filled + len);
+            rest = &rest[len..];
+            self.filled += len;
         }
         if self.filled == BATCH_LEN {
             self.filled = 0;
             self.held.push_back(mem::take(&mut self.filling));
             if self.held.len() == 2 * BATCHES_IN_STRIPE {
-                self.release(stored)?;
+                self.submit_oldest_batch(stored)?;
             }
             self.filling = self.spare.pop().unwrap_or_default();
         }
@@ -148,21 +156,25 @@ impl Encoder for ParityEncoder {
     }
 
     fn finish(&mut self, stored: &mut dyn Write) -> io::Result<()> {
-        while self.given > 0 {
-            self.release(stored)?;
+        while self.submitted > 0 {
+            self.submit_oldest_batch(stored)?;
         }
-        (self.stripe.len, self.stripe.is_last) = (self.held.len() * BATCH_LEN + self.filled, true);
+        self.stripe.len = self.held.len() * BATCH_LEN + self.filled;
+        self.stripe.is_last = true;
         debug_assert!(self.stripe.len < 2 * FULL_LEN);
         let mut rest = mem::take(&mut self.filling);
         rest.truncate(self.filled.div_ceil(PAYLOAD_LEN));
-        if let (Some(last), end @ 1..) = (rest.last_mut(), self.filled % PAYLOAD_LEN) {
+        let end = self.filled % PAYLOAD_LEN;
+        if end > 0
+            && let Some(last) = rest.last_mut()
+        {
             last[PAYLOAD][end..].fill(0);
         }
         if !rest.is_empty() {
             self.held.push_back(rest);
         }
         while !self.held.is_empty() {
-            self.release(stored)?;
+            self.submit_oldest_batch(stored)?;
         }
         self.write_until(0, stored)
     }

@@ -1,19 +1,19 @@
-//! What has been found wrong with a file's blocks.
+//! The damage that has been found in a file's blocks.
 
 use super::block::{BLOCK_LEN, Stripe};
 use crate::error::{Error, ParityError};
 
-/// What one stripe has lost.
+/// The blocks that one stripe has lost.
 #[derive(Clone, Copy)]
-pub(super) struct Losses {
+pub(super) struct StripeLosses {
     pub lost: usize,
-    /// The lost blocks that are sound blocks of another place or file.
+    /// How many of the lost blocks have a valid checksum, but belong to another position or file.
     pub strays: usize,
-    /// The length of another whole file that has taken the place of its start.
+    /// The length of another complete file that has been written over the start of this one.
     pub overwritten: Option<u64>,
 }
 
-impl Losses {
+impl StripeLosses {
     pub(super) fn of(lost: usize) -> Self {
         Self { lost, strays: 0, overwritten: None }
     }
@@ -23,28 +23,35 @@ impl Losses {
 pub(crate) struct Health {
     /// The blocks that are damaged, missing or unreadable.
     pub lost: u64,
-    /// The lost blocks that are sound blocks of another place or file.
+    /// How many of the lost blocks have a valid checksum, but belong to another position or file.
     pub strays: u64,
-    /// For the stripe that is nearest its limit, how many it has lost and how many it can lose.
+    /// For the stripe that is nearest its limit, the number of blocks that it has lost, and the
+    /// number that it can lose.
     pub worst: (usize, usize),
     pub has_appendage: bool,
-    /// The length of another whole file that has taken the place of its start.
+    /// The length of another complete file that has been written over the start of this one.
     pub overwritten: Option<u64>,
 }
 
 impl Health {
-    pub(super) fn note(&mut self, stripe: Stripe, Losses { lost, strays, overwritten }: Losses) {
+    pub(super) fn record(
+        &mut self,
+        stripe: Stripe,
+        StripeLosses { lost, strays, overwritten }: StripeLosses,
+    ) {
         self.overwritten = self.overwritten.or(overwritten);
         self.strays += strays as u64;
         self.lost += lost as u64;
-        let (limit, (worst, its_limit)) = (stripe.parity_blocks(), self.worst);
-        if its_limit == 0 || lost * its_limit > worst * limit {
+        let limit = stripe.parity_blocks();
+        let (worst, worst_limit) = self.worst;
+        if worst_limit == 0 || lost * worst_limit > worst * limit {
             self.worst = (lost, limit);
         }
     }
 
-    /// The damage that costs none of the data, and that only salvage goes past.
-    pub(super) fn beyond_repair(&self) -> Option<Error> {
+    /// Damage that loses none of the data but that parity cannot undo. Only salvage continues past
+    /// such damage.
+    pub(super) fn unrepairable_damage(&self) -> Option<Error> {
         let appendage = self.has_appendage.then_some(ParityError::Appended);
         self.overwritten.map(ParityError::Overwritten).or(appendage).map(Error::Parity)
     }

@@ -1,7 +1,7 @@
 //! Parity: the whole file under a Reed-Solomon erasure code. See docs/format.md.
 //!
-//! It knows no secret, and decides nothing about what is authentic. Where it cannot repair, it
-//! hands on what is there, and the tags judge that.
+//! This layer knows no secret, and decides nothing about authenticity. Where it cannot repair the
+//! data, it passes on whatever is stored, and the frames' tags decide whether that is authentic.
 
 mod block;
 mod code;
@@ -21,5 +21,5 @@ pub(super) use block::VERSION;
 pub(super) use decode::ParityDecoder;
 pub(super) use encode::ParityEncoder;
 pub(crate) use health::Health;
-pub(crate) use repair::repair;
+pub(super) use repair::repair;
 pub(super) use window::MAX_LOST_AT_START;

@@ -8,11 +8,12 @@ use super::{Run, THREADED_LEN, frames_of};
 use crate::error::Error;
 use crate::source::{ReadAt, Span};
 use crate::stream::{Driver, Parallel, Transform};
-use crate::testing::devices::{Disk, Temper};
+use crate::testing::devices::{Disk, FaultPlan};
 use crate::testing::fixtures::{CHUNK, EDGE_LENS, FRAME, Sealed, decrypt_all};
 
 fn run(transform: &Transform<'_>, file: &dyn ReadAt, span: Range<usize>, threads: usize) -> Run {
-    let (span, mut written) = (span.start as u64..span.end as u64, Vec::new());
+    let span = span.start as u64..span.end as u64;
+    let mut written = Vec::new();
     let result = Parallel(threads).run(transform, &mut Span::new(file, span), &mut written);
     (written, result)
 }
@@ -23,7 +24,7 @@ fn a_file_is_read_to_its_true_end_unless_it_lost_a_full_chunk() {
     for len in lens() {
         let (sealed, _) = Sealed::with_new_key(len);
         for (seen, threads) in lens().flat_map(|seen| [(seen, 1), (seen, 3)]) {
-            let file = Disk::new(&sealed.plaintext, Temper::STEADY);
+            let file = Disk::new(&sealed.plaintext, FaultPlan::RELIABLE);
             let (written, result) =
                 run(&Transform::Encrypt(&sealed.payload), &file, 0..seen, threads);
             if len / CHUNK < seen / CHUNK {
@@ -40,14 +41,15 @@ fn a_file_is_read_to_its_true_end_unless_it_lost_a_full_chunk() {
 #[test]
 fn an_encrypted_file_that_grew_is_read_and_one_that_shrank_is_refused() {
     let (sealed, _) = Sealed::with_new_key(3 * CHUNK + 9);
-    let (transform, len) = (decrypt_all(&sealed.payload), sealed.frames.len());
+    let transform = decrypt_all(&sealed.payload);
+    let len = sealed.frames.len();
     for shorter in [0, 1, FRAME, FRAME + 40, 3 * FRAME, len - 1] {
         let (written, result) =
-            run(&transform, &Disk::new(&sealed.frames, Temper::STEADY), 0..shorter, 1);
+            run(&transform, &Disk::new(&sealed.frames, FaultPlan::RELIABLE), 0..shorter, 1);
         result.unwrap();
         assert_eq!(written, sealed.plaintext);
 
-        let file = Disk::new(&sealed.frames[..shorter], Temper::STEADY);
+        let file = Disk::new(&sealed.frames[..shorter], FaultPlan::RELIABLE);
         let (written, result) = run(&transform, &file, 0..len, 1);
         assert!(matches!(result, Err(Error::Shrank | Error::Damaged(_))), "{shorter}");
         assert!(sealed.plaintext.starts_with(&written));
@@ -57,7 +59,7 @@ fn an_encrypted_file_that_grew_is_read_and_one_that_shrank_is_refused() {
 #[test]
 fn a_file_is_read_from_where_its_span_starts() {
     let (sealed, _) = Sealed::with_new_key(3 * CHUNK + 9);
-    let file = Disk::new(&sealed.plaintext, Temper::unsteady(1));
+    let file = Disk::new(&sealed.plaintext, FaultPlan::flaky(1));
     for start in EDGE_LENS.into_iter().chain([3 * CHUNK + 9]) {
         let (written, result) =
             run(&Transform::Encrypt(&sealed.payload), &file, start..3 * CHUNK + 9, 1);

@@ -6,7 +6,7 @@ use super::{ONE_THREAD, THREADED, THREADED_LEN, Way, jobs};
 use crate::cipher::Cipher;
 use crate::error::Error;
 use crate::stream::Outcome;
-use crate::testing::devices::{PLANTED, Temper};
+use crate::testing::devices::{FaultPlan, INJECTED_FAILURE};
 use crate::testing::fixtures::{
     CHUNK, EDGE_LENS, FRAME, KeyKind, Sealed, decrypt_all, layout, new_header, new_key, run_serial,
 };
@@ -24,7 +24,8 @@ fn short_counts_and_interruptions_change_nothing() {
         let sealed = Sealed::new(&recipients, layout, len);
         for job in jobs(&sealed, &new_header(&recipients, layout).1) {
             for way in ONE_THREAD {
-                let (reads, writes) = (Temper::unsteady(seed), Temper::unsteady(!seed));
+                let reads = FaultPlan::flaky(seed);
+                let writes = FaultPlan::flaky(!seed);
                 let (written, result) = way.run_on(&job.transform, job.input, reads, writes);
                 assert_eq!(
                     result.unwrap(),
@@ -38,24 +39,39 @@ fn short_counts_and_interruptions_change_nothing() {
 
 /// Fails a read, and then a write, at each of the positions chosen for its length.
 fn fail_everywhere(len: usize, ways: &[Way], positions: impl Fn(usize) -> Vec<usize>) {
-    let (sealed, new) = (Sealed::with_new_key(len).0, Sealed::with_new_key(0).0.payload);
+    let sealed = Sealed::with_new_key(len).0;
+    let new = Sealed::with_new_key(0).0.payload;
     for job in jobs(&sealed, &new) {
         let unit = if job.name == "decrypt" { CHUNK } else { FRAME };
         for way in ways {
             // The read that would have found the end can fail too.
             for at in positions(job.input.len() + 1) {
                 let context = format!("{} by {way:?}, reading at {at}", job.name);
-                let (written, result) =
-                    way.run_on(&job.transform, job.input, Temper::failing_at(at), Temper::STEADY);
-                assert!(matches!(result, Err(Error::Read(e)) if e.kind() == PLANTED), "{context}");
+                let (written, result) = way.run_on(
+                    &job.transform,
+                    job.input,
+                    FaultPlan::failing_at(at),
+                    FaultPlan::RELIABLE,
+                );
+                assert!(
+                    matches!(result, Err(Error::Read(e)) if e.kind() == INJECTED_FAILURE),
+                    "{context}"
+                );
                 assert!(job.output.starts_with(&written), "{context}");
                 assert_eq!(written.len() % unit, 0, "a last frame: {context}");
             }
             for at in positions(job.output.len()) {
                 let context = format!("{} by {way:?}, writing at {at}", job.name);
-                let (written, result) =
-                    way.run_on(&job.transform, job.input, Temper::STEADY, Temper::failing_at(at));
-                assert!(matches!(result, Err(Error::Write(e)) if e.kind() == PLANTED), "{context}");
+                let (written, result) = way.run_on(
+                    &job.transform,
+                    job.input,
+                    FaultPlan::RELIABLE,
+                    FaultPlan::failing_at(at),
+                );
+                assert!(
+                    matches!(result, Err(Error::Write(e)) if e.kind() == INJECTED_FAILURE),
+                    "{context}"
+                );
                 assert!(written == job.output[..at], "{context}");
             }
         }

@@ -10,13 +10,13 @@ use crate::error::Error;
 use crate::format::Payload;
 use crate::source::Span;
 use crate::stream::{Driver, Outcome, Parallel, Transform};
-use crate::testing::devices::{Disk, Pipe, Sink, Temper};
+use crate::testing::devices::{Disk, FaultPlan, Pipe, Sink};
 use crate::testing::fixtures::{Sealed, decrypt_all, run_serial};
 
 /// Other threads join after 2 MiB, and this leaves them several buffers.
 const THREADED_LEN: usize = 5 << 20;
 
-/// With a number of threads.
+/// A way into the engine. The numbers are counts of threads.
 #[derive(Clone, Copy, Debug)]
 enum Way {
     Serial,
@@ -32,17 +32,25 @@ fn every_way() -> impl Iterator<Item = Way> {
     ONE_THREAD.into_iter().chain(THREADED)
 }
 
-/// What was written, and how the run ended.
+/// The output of a run, and its result.
 type Run = (Vec<u8>, Result<Outcome, Error>);
 
 impl Way {
     fn run(self, transform: &Transform<'_>, input: &[u8]) -> Run {
-        self.run_on(transform, input, Temper::STEADY, Temper::STEADY)
+        self.run_on(transform, input, FaultPlan::RELIABLE, FaultPlan::RELIABLE)
     }
 
-    fn run_on(self, transform: &Transform<'_>, input: &[u8], reads: Temper, writes: Temper) -> Run {
-        let (mut pipe, disk) = (Pipe::new(input, reads), Disk::new(input, reads));
-        let (mut sink, len) = (Sink::new(writes), input.len() as u64);
+    fn run_on(
+        self,
+        transform: &Transform<'_>,
+        input: &[u8],
+        reads: FaultPlan,
+        writes: FaultPlan,
+    ) -> Run {
+        let mut pipe = Pipe::new(input, reads);
+        let disk = Disk::new(input, reads);
+        let mut sink = Sink::new(writes);
+        let len = input.len() as u64;
         let result = match self {
             Self::Serial => run_serial(transform, &mut pipe, &mut sink),
             Self::Stream(threads) => {
@@ -59,7 +67,8 @@ impl Way {
 
 /// The specification's frames, sealed one by one with no engine.
 fn frames_of(plaintext: &[u8], payload: &Payload) -> Vec<u8> {
-    let (layout, mut frames) = (payload.layout, Vec::new());
+    let layout = payload.layout;
+    let mut frames = Vec::new();
     for index in 0..=plaintext.len() / layout.chunk_len() {
         let rest = &plaintext[index * layout.chunk_len()..];
         let mut chunk = rest[..rest.len().min(layout.chunk_len())].to_vec();

@@ -8,7 +8,7 @@ use super::{ONE_THREAD, THREADED_LEN, every_way};
 use crate::error::Error;
 use crate::source::{ReadAt, Span};
 use crate::stream::{Driver, OnDamage, Parallel, Transform};
-use crate::testing::devices::{Disk, Pipe, Temper};
+use crate::testing::devices::{Disk, FaultPlan, Pipe};
 use crate::testing::fixtures::{CHUNK, EDGE_LENS, FRAME, Sealed, TAG, bad_frames, cut_at, damage};
 
 const FAR: [usize; 3] = [9 * CHUNK, usize::MAX - 1, usize::MAX];
@@ -35,9 +35,10 @@ fn every_range_between_edges_is_its_slice() {
         let (sealed, _) = Sealed::with_new_key(len);
         for (seed, window) in (0..).zip(windows()) {
             let expected = &sealed.plaintext[window.start.min(len)..window.end.min(len)];
-            let (transform, temper) = (range(&sealed, window.clone()), Temper::unsteady(seed));
+            let transform = range(&sealed, window.clone());
+            let faults = FaultPlan::flaky(seed);
             for way in ONE_THREAD {
-                let (written, result) = way.run_on(&transform, &sealed.frames, temper, temper);
+                let (written, result) = way.run_on(&transform, &sealed.frames, faults, faults);
                 assert_eq!(result.unwrap().plaintext_len, expected.len() as u64);
                 assert!(written == expected, "{window:?} of {len} by {way:?}");
             }
@@ -126,7 +127,7 @@ fn a_range_reads_its_own_frames_of_a_file_and_nothing_after_them_of_a_stream() {
     ] {
         let needed = frames.start * FRAME..(frames.end * FRAME).min(sealed.frames.len());
         let transform = range(&sealed, window);
-        let disk = Disk::new(&sealed.frames, Temper::STEADY);
+        let disk = Disk::new(&sealed.frames, FaultPlan::RELIABLE);
         let file = Logged { disk, reads: Mutex::default() };
         let mut source = Span::new(&file, 0..sealed.frames.len() as u64);
         Parallel(3).run(&transform, &mut source, &mut io::sink()).unwrap();
@@ -134,7 +135,7 @@ fn a_range_reads_its_own_frames_of_a_file_and_nothing_after_them_of_a_stream() {
         assert!(reads.iter().all(|read| needed.start <= read.start && read.end <= needed.end));
         assert_eq!(reads.iter().map(Range::len).sum::<usize>(), needed.len());
 
-        let mut pipe = Pipe::new(&sealed.frames, Temper::STEADY);
+        let mut pipe = Pipe::new(&sealed.frames, FaultPlan::RELIABLE);
         Parallel(3).run(&transform, &mut pipe, &mut io::sink()).unwrap();
         assert_eq!(pipe.taken, needed.end);
     }
@@ -145,7 +146,7 @@ struct Repeating<'a>(&'a [u8]);
 
 impl ReadAt for Repeating<'_> {
     fn read_at(&self, buffers: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize> {
-        Disk::new(self.0, Temper::STEADY).read_at(buffers, offset % FRAME as u64)
+        Disk::new(self.0, FaultPlan::RELIABLE).read_at(buffers, offset % FRAME as u64)
     }
 }
 

@@ -10,7 +10,7 @@ use crate::file;
 use crate::format::Strictness;
 use crate::source::Sequential;
 use crate::stream::{OnDamage, Outcome, Serial, Transform, WHOLE};
-use crate::testing::devices::Temper;
+use crate::testing::devices::FaultPlan;
 use crate::testing::fixtures::{
     CHUNK, EDGE_LENS, FRAME, Sealed, TAG, bad_frames, bad_last_frame, cut_at,
 };
@@ -25,19 +25,22 @@ fn salvage(way: Way, sealed: &Sealed, frames: &[u8], window: Range<u64>) -> (Vec
         on_damage,
         strictness: crate::format::Strictness::Salvage,
     };
-    let (written, result) = way.run_on(&transform, frames, Temper::unsteady(1), Temper::STEADY);
+    let (written, result) =
+        way.run_on(&transform, frames, FaultPlan::flaky(1), FaultPlan::RELIABLE);
     let listed = std::mem::take(&mut *listed.lock().unwrap());
     // The plaintext is random, so only damage makes a run of zeros.
     let zeroed = |part: &&[u8]| part.iter().all(|byte| *byte == 0);
     let zeroed_len = written.chunks(CHUNK).filter(zeroed).map(|it| it.len() as u64).sum();
-    let (plaintext_len, damaged) = (written.len() as u64, !listed.is_empty());
+    let plaintext_len = written.len() as u64;
+    let damaged = !listed.is_empty();
     assert_eq!(result.unwrap(), Outcome { plaintext_len, zeroed_len, damaged, appended_at: None });
     (written, listed)
 }
 
 /// Damages the frames `bad`, which are in order, and checks what each way makes of that.
 fn check(sealed: &Sealed, bad: &[usize], ways: impl IntoIterator<Item = Way>) {
-    let (mut frames, mut expected) = (sealed.frames.clone(), sealed.plaintext.clone());
+    let mut frames = sealed.frames.clone();
+    let mut expected = sealed.plaintext.clone();
     let last = expected.len() / CHUNK;
     for &index in bad {
         let frame = frames.chunks_mut(FRAME).nth(index).unwrap();
@@ -116,8 +119,12 @@ fn a_read_error_is_not_passed_over_as_damage() {
         strictness: crate::format::Strictness::Salvage,
     };
     for way in ONE_THREAD {
-        let (_, result) =
-            way.run_on(&transform, &sealed.frames, Temper::failing_at(FRAME), Temper::STEADY);
+        let (_, result) = way.run_on(
+            &transform,
+            &sealed.frames,
+            FaultPlan::failing_at(FRAME),
+            FaultPlan::RELIABLE,
+        );
         assert!(matches!(result, Err(Error::Read(_))));
     }
 }

@@ -10,7 +10,7 @@ use crate::error::Error;
 use crate::format::{ChunkSize, Layout};
 use crate::source::{ReadAt, Source, Span};
 use crate::stream::{Driver, Parallel, Transform};
-use crate::testing::devices::{Disk, Pipe, Temper};
+use crate::testing::devices::{Disk, FaultPlan, Pipe};
 use crate::testing::fixtures::{
     CHUNK, FRAME, KeyKind, Sealed, bad_frames, damage, decrypt_all, new_header, new_key,
 };
@@ -21,12 +21,12 @@ const PATIENCE: Duration = Duration::from_secs(60);
 #[test]
 fn the_output_is_the_same_on_any_number_of_threads() {
     let recipients = [new_key(KeyKind::Symmetric).0.recipient()];
-    for (cipher, chunk_len, len, temper) in [
-        (Cipher::Aegis256X4, 4 << 10, THREADED_LEN - 1, Temper::unsteady(1)),
-        (Cipher::Aegis128, 64 << 10, THREADED_LEN, Temper::STEADY),
-        (Cipher::Aegis128X2, 1 << 20, THREADED_LEN + 1, Temper::unsteady(2)),
+    for (cipher, chunk_len, len, faults) in [
+        (Cipher::Aegis256X4, 4 << 10, THREADED_LEN - 1, FaultPlan::flaky(1)),
+        (Cipher::Aegis128, 64 << 10, THREADED_LEN, FaultPlan::RELIABLE),
+        (Cipher::Aegis128X2, 1 << 20, THREADED_LEN + 1, FaultPlan::flaky(2)),
         // The input ends just where the other threads would start.
-        (Cipher::Aegis256, 64 << 10, 2 << 20, Temper::STEADY),
+        (Cipher::Aegis256, 64 << 10, 2 << 20, FaultPlan::RELIABLE),
     ] {
         let layout = Layout {
             cipher,
@@ -36,7 +36,7 @@ fn the_output_is_the_same_on_any_number_of_threads() {
         let sealed = Sealed::new(&recipients, layout, len);
         for job in jobs(&sealed, &new_header(&recipients, layout).1) {
             for way in every_way() {
-                let (written, result) = way.run_on(&job.transform, job.input, temper, temper);
+                let (written, result) = way.run_on(&job.transform, job.input, faults, faults);
                 assert_eq!(result.unwrap().plaintext_len, len as u64);
                 assert!(written == job.output, "{} by {way:?} with {cipher}", job.name);
             }
@@ -61,8 +61,8 @@ fn signatures_are_added_kept_and_dropped_alike_in_every_way() {
             let sealed = Sealed::new(&recipients, layout(chunk_len, old), len);
             for job in jobs(&sealed, &new_header(&recipients, layout(chunk_len, new)).1) {
                 for way in every_way() {
-                    let temper = Temper::unsteady(3);
-                    let (written, result) = way.run_on(&job.transform, job.input, temper, temper);
+                    let faults = FaultPlan::flaky(3);
+                    let (written, result) = way.run_on(&job.transform, job.input, faults, faults);
                     assert_eq!(result.unwrap().plaintext_len, len as u64);
                     assert!(written == job.output, "{} of {len} by {way:?}", job.name);
                 }
@@ -75,7 +75,8 @@ fn signatures_are_added_kept_and_dropped_alike_in_every_way() {
 fn a_wrong_or_missing_guess_at_the_length_changes_nothing() {
     let (sealed, _) = Sealed::with_new_key(THREADED_LEN);
     for likely_len in [None, Some(0), Some(3 * CHUNK as u64), Some(u64::MAX)] {
-        let (mut pipe, mut written) = (Pipe::new(&sealed.plaintext, Temper::STEADY), Vec::new());
+        let mut pipe = Pipe::new(&sealed.plaintext, FaultPlan::RELIABLE);
+        let mut written = Vec::new();
         pipe.likely_len = likely_len;
         Parallel(3).run(&Transform::Encrypt(&sealed.payload), &mut pipe, &mut written).unwrap();
         assert!(written == sealed.frames, "{likely_len:?}");
@@ -95,15 +96,15 @@ fn the_first_damage_in_the_file_is_the_one_reported() {
     }
 }
 
-/// Holds the read at `slow` back until one further on has been made.
-struct ModifiedConcurrently<'a> {
+/// A file that delays the read at `slow` until a read at a later offset has been made.
+struct OutOfOrderFile<'a> {
     disk: Disk<'a>,
     slow: u64,
     overtaken: Mutex<bool>,
     changed: Condvar,
 }
 
-impl ReadAt for ModifiedConcurrently<'_> {
+impl ReadAt for OutOfOrderFile<'_> {
     fn read_at(&self, buffers: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize> {
         let result = self.disk.read_at(buffers, offset);
         let mut overtaken = self.overtaken.lock().unwrap();
@@ -120,14 +121,11 @@ impl ReadAt for ModifiedConcurrently<'_> {
 #[test]
 fn batches_read_out_of_order_are_written_in_order() {
     let (sealed, _) = Sealed::with_new_key(THREADED_LEN);
-    let disk = Disk::new(&sealed.plaintext, Temper::STEADY);
-    let file = ModifiedConcurrently {
-        disk,
-        slow: 3 << 20,
-        overtaken: false.into(),
-        changed: Condvar::new(),
-    };
-    let (mut source, mut written) = (Span::new(&file, 0..5 << 20), Vec::new());
+    let disk = Disk::new(&sealed.plaintext, FaultPlan::RELIABLE);
+    let file =
+        OutOfOrderFile { disk, slow: 3 << 20, overtaken: false.into(), changed: Condvar::new() };
+    let mut source = Span::new(&file, 0..5 << 20);
+    let mut written = Vec::new();
     Parallel(2).run(&Transform::Encrypt(&sealed.payload), &mut source, &mut written).unwrap();
     assert!(written == sealed.frames);
 }

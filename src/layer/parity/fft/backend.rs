@@ -9,15 +9,15 @@ use std::arch::aarch64::*;
 use std::arch::x86_64::*;
 use std::array;
 
-use super::Pass;
 use super::field::{GROUP_LEN, Symbols, Table};
+use super::pass::Pass;
 
 /// A back end that this CPU has.
 #[derive(Clone, Copy)]
 pub(crate) struct Engine(fn(Pass<'_>));
 
 impl Engine {
-    /// The fastest comes first.
+    /// The back ends that this CPU has, fastest first.
     pub(crate) fn available() -> impl Iterator<Item = Self> {
         let portable = Self(|pass| pass.run::<Portable>(()));
         #[cfg(target_arch = "x86_64")]
@@ -42,7 +42,7 @@ impl Default for Engine {
 
 /// Asks the CPU to start fetching what is at `address`. Stable Rust has this only for x86.
 #[inline(always)]
-pub(super) fn prefetch(_address: *const u8) {
+fn prefetch(_address: *const u8) {
     // SAFETY: every x86-64 CPU has the instruction, which is only a hint and cannot fault.
     #[cfg(target_arch = "x86_64")]
     unsafe {
@@ -55,6 +55,11 @@ struct Portable([u8; GROUP_LEN]);
 
 impl Symbols for Portable {
     type Cpu = ();
+
+    #[inline(always)]
+    fn prefetch(address: *const u8) {
+        prefetch(address);
+    }
 
     fn load((): (), group: &[u8; GROUP_LEN]) -> Self {
         Self(*group)
@@ -91,7 +96,7 @@ macro_rules! shuffling_backend {
         mod $name {
             use super::*;
 
-            /// Only `detect` makes one, after finding the feature.
+            /// Only `detect` creates a `Proof`, after finding the feature.
             #[derive(Clone, Copy)]
             struct Proof;
 
@@ -104,12 +109,18 @@ macro_rules! shuffling_backend {
                 std::arch::$detected!($feature).then_some(Engine(|pass| unsafe { run(pass) }))
             }
 
-            /// One is made only from a `Proof`, so it shows that the CPU has the feature too.
+            /// A `Group` can only be made from a `Proof`, so it shows that the CPU has the feature
+            /// too.
             #[derive(Clone, Copy)]
             struct Group([$register; 2 * $count]);
 
             impl Symbols for Group {
                 type Cpu = Proof;
+
+                #[inline(always)]
+                fn prefetch(address: *const u8) {
+                    prefetch(address);
+                }
 
                 #[inline(always)]
                 fn load(_: Proof, group: &[u8; GROUP_LEN]) -> Self {
@@ -142,7 +153,8 @@ macro_rules! shuffling_backend {
                         let high = low + $count;
                         // SAFETY: `self` shows that the CPU has the feature.
                         unsafe {
-                            let ([a, b], [c, d]) = (nibbles(self.0[low]), nibbles(self.0[high]));
+                            let [a, b] = nibbles(self.0[low]);
+                            let [c, d] = nibbles(self.0[high]);
                             for (index, tables) in [(low, &factor.low), (high, &factor.high)] {
                                 let from_low = $xor(look_up(&tables[0], a), look_up(&tables[1], b));
                                 self.0[index] = $xor(
@@ -203,7 +215,7 @@ shuffling_backend! {
 mod gfni {
     use super::*;
 
-    /// Only `detect` makes one, after finding both features.
+    /// Only `detect` creates a `Proof`, after finding both features.
     #[derive(Clone, Copy)]
     struct Proof;
 
@@ -217,12 +229,17 @@ mod gfni {
         is_found.then_some(Engine(|pass| unsafe { run(pass) }))
     }
 
-    /// One is made only from a `Proof`, so it shows that the CPU has the features too.
+    /// A `Group` can only be made from a `Proof`, so it shows that the CPU has the features too.
     #[derive(Clone, Copy)]
     struct Group(__m512i);
 
     impl Symbols for Group {
         type Cpu = Proof;
+
+        #[inline(always)]
+        fn prefetch(address: *const u8) {
+            prefetch(address);
+        }
 
         #[inline(always)]
         fn load(_: Proof, group: &[u8; GROUP_LEN]) -> Self {

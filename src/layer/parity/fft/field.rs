@@ -26,13 +26,15 @@ pub(super) trait Symbols: Copy {
     /// The proof that this CPU has the back end's instructions.
     type Cpu: Copy;
 
+    fn prefetch(address: *const u8);
     fn load(cpu: Self::Cpu, group: &[u8; GROUP_LEN]) -> Self;
     fn store(self, group: &mut [u8; GROUP_LEN]);
     fn add(self, other: Self) -> Self;
     fn times(self, factor: &Table) -> Self;
 }
 
-/// Every factor is even, and below this: a stripe's points are two of data, and one of parity.
+/// Every factor is even, and below this bound. The points of a stripe cover at most two full
+/// stripes' worth of data and one of parity.
 const MAX_POINTS: usize = 3 * FULL_BLOCKS;
 
 pub(super) fn table(factor: usize) -> &'static Table {

@@ -15,7 +15,8 @@ fn every_back_end_gives_the_crates_parity() {
     {
         let bytes = Random(data_blocks as u64).bytes(data_blocks * 4096);
         let blocks = bytes.as_chunks().0;
-        // A payload's places are coded alike, and the crate is given only some for the largest stripes.
+        // Every position in a payload is coded alike, so for the largest stripes the crate is given
+        // only some positions.
         let width = if data_blocks > 300 { 64 } else { PAYLOAD };
         let mut reference =
             HighRateEncoder::new(data_blocks, parity_blocks, width, DefaultEngine::new(), None)
@@ -24,7 +25,8 @@ fn every_back_end_gives_the_crates_parity() {
             reference.add_original_shard(&block[56..56 + width]).unwrap();
         }
         let wanted = reference.encode().unwrap();
-        // The largest stripes try the table of factors, of which only GFNI has a form of its own.
+        // The largest stripes exercise the table of factors. Only GFNI uses a different form of
+        // that table.
         let forms = if cfg!(target_arch = "x86_64") { 2 } else { 1 };
         let count = if data_blocks > 300 { forms } else { accumulators.len() };
         for accumulator in accumulators.iter_mut().take(count) {

@@ -36,7 +36,8 @@ impl Harm {
     /// Returns the damaged file, and how many of its blocks are lost.
     pub(super) fn up_to_the_limit(self, subject: &Subject, random: &mut Random) -> (Stored, usize) {
         let stripes = subject.stripes();
-        let ((_, first_limit), (last, last_limit)) = (&stripes[0], &stripes[stripes.len() - 1]);
+        let (_, first_limit) = &stripes[0];
+        let (last, last_limit) = &stripes[stripes.len() - 1];
         // Where another file's blocks are half of all, nothing can say which file this is.
         let is_foreign = matches!(self, Self::StartOfOther | Self::CopiedFromOther);
         let most =
@@ -81,7 +82,8 @@ impl Harm {
         let mut stored = Stored { bytes: subject.stored.clone(), ..Stored::default() };
         let total = stored.bytes.len() / BLOCK;
         for &number in blocks {
-            let (at, block) = (number * BLOCK, &mut stored.bytes[number * BLOCK..][..BLOCK]);
+            let at = number * BLOCK;
+            let block = &mut stored.bytes[number * BLOCK..][..BLOCK];
             match self {
                 Self::Start => block.fill(0),
                 Self::Run => block.copy_from_slice(&random.bytes(BLOCK)),
@@ -97,7 +99,9 @@ impl Harm {
                 Self::Cut => {}
             }
         }
-        if let (Self::Cut, Some(first)) = (self, blocks.first()) {
+        if let Self::Cut = self
+            && let Some(first) = blocks.first()
+        {
             stored.bytes.truncate(first * BLOCK + random.within(0..BLOCK));
         }
         stored

@@ -13,7 +13,7 @@ use crate::error::{Error, ErrorKind};
 use crate::file::{self, OnDamage, WHOLE};
 use crate::format::Strictness;
 use crate::keys::{Keyring, SecretKey};
-use crate::layer::{Health, Layer, Percent, Wrapped, repair};
+use crate::layer::{Health, Layer, LayerWriter, Percent, repair};
 use crate::source::{ReadAt, Sequential, Source, Span};
 use crate::stream::Parallel;
 use crate::testing::fixtures::{CHUNK, FRAME, KeyKind, Sealed, keyring, new_key, sample};
@@ -26,7 +26,7 @@ const HEADER: usize = 162;
 
 fn wrap(file: &[u8], percent: usize, threads: usize) -> Vec<u8> {
     let layer = Layer::Parity(Percent::new(percent as u8).unwrap());
-    let mut wrapped = Wrapped::new(Vec::new(), layer, threads).unwrap();
+    let mut wrapped = LayerWriter::new(Vec::new(), layer, threads).unwrap();
     wrapped.write_all(file).unwrap();
     wrapped.finish().unwrap()
 }
@@ -69,15 +69,14 @@ struct Subject {
 }
 
 impl Subject {
-    /// With a file of `len` bytes inside its parity, or nearly.
+    /// Creates a subject whose inner file, inside the parity, has about `len` bytes.
     fn new(len: usize, percent: usize) -> Self {
         let frames = len.saturating_sub(HEADER);
-        let (key, plaintext_len) = (
-            new_key(KeyKind::Symmetric),
-            frames / FRAME * CHUNK + (frames % FRAME).saturating_sub(32),
-        );
+        let key = new_key(KeyKind::Symmetric);
+        let plaintext_len = frames / FRAME * CHUNK + (frames % FRAME).saturating_sub(32);
         let sealed = Sealed::for_recipients(&[key.0.recipient()], plaintext_len);
-        let (file, mut other) = (sealed.file(), Vec::new());
+        let file = sealed.file();
+        let mut other = Vec::new();
         let encryptor = crate::Encryptor::new().key(&key).unwrap().chunk_size(CHUNK).unwrap();
         encryptor
             .parity(percent as u8)
@@ -111,7 +110,8 @@ fn read(
     window: Range<u64>,
     strictness: Strictness,
 ) -> Reading {
-    let (mut released, salvages) = (Vec::new(), strictness == Strictness::Salvage);
+    let mut released = Vec::new();
+    let salvages = strictness == Strictness::Salvage;
     let on_damage = if salvages { OnDamage::Report(&drop) } else { OnDamage::Stop };
     let result = file::open(source, strictness)
         .and_then(|it| it.unlock(keyring, Backend::best()))
@@ -123,7 +123,8 @@ fn read(
     (released, result)
 }
 
-/// From a file, and from a pipe unless there are sectors that only a file can skip.
+/// Reads `stored` as a file. Also reads it as a pipe, unless it has bad sectors, which only a file
+/// can skip.
 fn readings(stored: &Stored, keyring: &Keyring, strictness: Strictness) -> Vec<Reading> {
     let from_pipe = stored
         .bad
@@ -317,9 +318,9 @@ fn a_cut_at_the_end_of_a_stripe_and_an_appendage_are_damage_beyond_repair() {
 fn a_wrong_block_with_a_right_checksum_is_never_repaired_into_others() {
     let subject = Subject::new(1_500_001, 5);
     let mut bytes = subject.stored.clone();
-    (bytes[5 * BLOCK + 100], bytes[9 * BLOCK + 100]) =
-        (!bytes[5 * BLOCK + 100], !bytes[9 * BLOCK + 100]);
-    fuzzing::parity::mend_checksums(&mut bytes[..6 * BLOCK]);
+    bytes[5 * BLOCK + 100] = !bytes[5 * BLOCK + 100];
+    bytes[9 * BLOCK + 100] = !bytes[9 * BLOCK + 100];
+    fuzzing::parity::fix_checksums(&mut bytes[..6 * BLOCK]);
     assert!(!repair(&mut Span::of(&&bytes[..]), None, 1).unwrap().unwrap().is_repairable());
 }
 
@@ -328,11 +329,12 @@ fn blocks_that_disagree_on_a_length_are_damage_however_the_file_is_read() {
     let subject = Subject::new(1_500_001, 5);
     let blocks = subject.stored.len() / BLOCK;
     for block in [0, 7, blocks - 2, blocks - 1] {
-        // The length's lowest byte leaves the number of blocks as it is, and the next does not.
+        // Changing the length's lowest byte keeps the number of blocks, and changing the next byte
+        // alters it.
         for (at, flipped) in [(15, 1), (14, 0x80)] {
             let mut bytes = subject.stored.clone();
             bytes[block * BLOCK + at] ^= flipped;
-            fuzzing::parity::mend_checksums(&mut bytes);
+            fuzzing::parity::fix_checksums(&mut bytes);
             let stored = Stored { bytes, ..Stored::default() };
             let results = readings(&stored, &keyring(&subject.key), Strictness::Strict);
             let mut kinds: Vec<_> = results
@@ -362,13 +364,14 @@ fn a_range_of_an_intact_file_reads_little_more_than_itself() {
 
 #[test]
 fn the_library_seeks_in_a_damaged_file_wherever_that_lies_in_its_input() {
-    let (subject, mut random) = (Subject::new(3 * STRIPE + 1, 5), Random(5));
+    let subject = Subject::new(3 * STRIPE + 1, 5);
+    let mut random = Random(5);
     let mut input = Cursor::new(
         [&[7; 1000][..], &Harm::Run.up_to_the_limit(&subject, &mut random).0.bytes].concat(),
     );
     input.set_position(1000);
-    let (mut reader, len) =
-        (Decryptor::new().key(&subject.key).reader(input).unwrap(), subject.plaintext.len());
+    let mut reader = Decryptor::new().key(&subject.key).reader(input).unwrap();
+    let len = subject.plaintext.len();
     assert_eq!(reader.seek(SeekFrom::End(0)).unwrap(), len as u64);
     for start in [0, 16_380_000, len - 10, 5, 40_000_000, len] {
         let mut got = Vec::new();

@@ -50,7 +50,8 @@ pub fn stripes(len: usize, percent: usize) -> Vec<(usize, usize, usize)> {
 
 /// Checks `stored` against the description. To be quick, only every `step`th symbol of parity is computed.
 pub fn check(stored: &[u8], file: &[u8], percent: usize, step: usize) {
-    let (mut blocks, stripes) = (stored.chunks(4096), stripes(file.len(), percent));
+    let mut blocks = stored.chunks(4096);
+    let stripes = stripes(file.len(), percent);
     for (number, &(len, k, m)) in stripes.iter().enumerate() {
         let stripe: Vec<&[u8]> = blocks.by_ref().take(k + m).collect();
         for (index, block) in stripe.iter().enumerate() {

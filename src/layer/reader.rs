@@ -1,4 +1,4 @@
-//! Telling which layer a file is in, and taking it off.
+//! Detecting a file's outer layer, and decoding it.
 
 use std::io::{self, IoSliceMut, Seek, SeekFrom};
 use std::ops::Range;
@@ -7,13 +7,13 @@ use super::armor::ArmorDecoder;
 use super::binary::BinaryDecoder;
 use super::parity::{self, Health, ParityDecoder};
 use super::rewindable::Rewindable;
-use super::{Layer, Surroundings, lookalike};
-use crate::error::{Error, ErrorKind, Newer, ParityError, Result};
+use super::{Layer, SurroundingText, lookalike};
+use crate::error::{Error, ErrorKind, ParityError, Result, Unsupported};
 use crate::format::{Header, MAGIC, Strictness};
-use crate::source::{self, Seeking, Source, Span, View};
+use crate::source::{self, DecodedView, Seeking, Source, Span};
 
 /// A file's header and frames, whatever layer they are stored in.
-pub(crate) struct Unwrapped<S> {
+pub(crate) struct LayerReader<S> {
     pub stored: S,
     decoder: Decoder,
     /// How many bytes have been read in order.
@@ -29,20 +29,22 @@ enum Decoder {
 /// How a file starts, if it has no parity.
 enum Start {
     Armor(Box<ArmorDecoder>),
-    /// A sound header, and the decoder of what follows it.
+    /// A valid header, and the decoder of what follows it.
     Binary(Header, Decoder),
 }
 
 impl Start {
     fn read(stored: &mut Rewindable<'_>, strictness: Strictness) -> Result<Self> {
-        let (mut held, mut lookalike) = (Vec::new(), None);
+        let mut held = Vec::new();
+        let mut lookalike = None;
         source::append(stored, &mut held, MAGIC.len())?;
         if held != MAGIC {
             stored.set_searching(true);
             match ArmorDecoder::find(stored, &mut held, strictness) {
                 Ok(decoder) => return Ok(Self::Armor(decoder.into())),
                 Err(Error::Foreign(otherwise)) => {
-                    // The search for armor may have given up before it saw enough to go by.
+                    // The search for armor may have given up before it read enough to identify the
+                    // file.
                     source::append(stored, &mut held, 64)?;
                     lookalike = Some(lookalike::identify(&held, otherwise));
                 }
@@ -50,7 +52,7 @@ impl Start {
             }
         }
         // Salvage may find a header even in what looks like another kind of file.
-        let mut binary = Unwrapped::new(stored, Decoder::Binary(BinaryDecoder { held }));
+        let mut binary = LayerReader::new(stored, Decoder::Binary(BinaryDecoder { held }));
         match Header::read(&mut binary, strictness) {
             Ok(header) => Ok(Self::Binary(header, binary.decoder)),
             Err(error) if error.kind() == ErrorKind::Io => Err(error),
@@ -59,36 +61,38 @@ impl Start {
     }
 }
 
-/// Whether `stored` starts with a sound header, binary or armored.
+/// Whether `stored` starts with a valid header, binary or armored.
 pub(super) fn starts_without_parity(mut stored: impl Source) -> bool {
     match Start::read(&mut Rewindable::new(&mut stored, 0), Strictness::Strict) {
         Ok(Start::Binary(..)) => true,
         Ok(Start::Armor(decoder)) => {
-            Unwrapped::open_armor(stored, decoder, Strictness::Strict).is_ok()
+            LayerReader::open_armor(stored, decoder, Strictness::Strict).is_ok()
         }
         Err(_) => false,
     }
 }
 
-impl<S: Source> Unwrapped<S> {
+impl<S: Source> LayerReader<S> {
     fn new(stored: S, decoder: Decoder) -> Self {
         Self { stored, decoder, read_len: 0 }
     }
 
     /// Takes off the outer layer, and reads the header.
     ///
-    /// Parity must be found even if its first bytes are lost. So it is looked for whenever neither
-    /// armor nor a sound header is found. An intact file with parity comes this way too, since its
-    /// version number reads as too new.
+    /// Parity must be found even if the file's first bytes are lost. So this function searches for
+    /// parity whenever it finds neither armor nor a valid header. An intact file with parity takes
+    /// the same path, since its version number reads as too new.
     pub(crate) fn open(mut stored: S, strictness: Strictness) -> Result<(Self, Header)> {
         let mut rewindable = Rewindable::new(&mut stored, parity::MAX_LOST_AT_START);
         let start = Start::read(&mut rewindable, strictness);
-        let tape = rewindable.into_tape();
+        let recorded = rewindable.into_recorded();
         stored.set_searching(false);
-        match (start, tape) {
+        match (start, recorded) {
             (Ok(Start::Binary(header, decoder)), _) => Ok((Self::new(stored, decoder), header)),
             (Ok(Start::Armor(decoder)), _) => Self::open_armor(stored, decoder, strictness),
-            (Err(otherwise), Some(tape)) => Self::open_parity(stored, tape, otherwise, strictness),
+            (Err(otherwise), Some(recorded)) => {
+                Self::open_parity(stored, recorded, otherwise, strictness)
+            }
             (Err(error), None) => Err(error),
         }
     }
@@ -104,25 +108,27 @@ impl<S: Source> Unwrapped<S> {
             Err(error) if error.kind() == ErrorKind::Io => return Err(error),
             Err(error) => error,
         };
-        // A lost character of armor can make any version number, and shows only at the END line.
+        // A missing character in armor can produce any version number, and the loss is detected
+        // only at the END line. So the rest is read before the file is called too new.
         if error.kind() == ErrorKind::Unsupported
             && let Err(later) = file.count_rest()
         {
             error = later;
         }
-        Err(file.passed_over().unwrap_or(error))
+        Err(file.tolerated_damage().unwrap_or(error))
     }
 
-    /// `tape` is what has been read already, and `otherwise` is the error if there is no parity.
+    /// `recorded` holds the bytes that were already read, and `otherwise` is the error to return if
+    /// there is no parity.
     fn open_parity(
         mut stored: S,
-        tape: Vec<u8>,
+        recorded: Vec<u8>,
         otherwise: Error,
         strictness: Strictness,
     ) -> Result<(Self, Header)> {
-        let claims_parity = otherwise == Error::Newer(Newer::Version(parity::VERSION));
+        let claims_parity = otherwise == Error::Unsupported(Unsupported::Version(parity::VERSION));
         stored.set_searching(!claims_parity);
-        let found = ParityDecoder::find(&mut stored, tape, strictness);
+        let found = ParityDecoder::find(&mut stored, recorded, strictness);
         stored.set_searching(false);
         let decoder = match found {
             Ok(Some(decoder)) => decoder,
@@ -154,12 +160,12 @@ impl<S: Source> Unwrapped<S> {
         }
     }
 
-    /// The first damage to the layer itself that reading has gone past.
-    pub(crate) fn passed_over(&self) -> Option<Error> {
+    /// The first damage to the layer itself that reading has tolerated.
+    pub(crate) fn tolerated_damage(&self) -> Option<Error> {
         match &self.decoder {
             Decoder::Binary(_) => None,
-            Decoder::Armor(armor) => armor.passed_over(),
-            Decoder::Parity(parity) => parity.passed_over(),
+            Decoder::Armor(armor) => armor.tolerated_damage(),
+            Decoder::Parity(parity) => parity.tolerated_damage(),
         }
     }
 
@@ -169,15 +175,15 @@ impl<S: Source> Unwrapped<S> {
     }
 
     /// Makes [`Self::health`] complete, once all the frames have been read.
-    pub(crate) fn check_unread(&mut self) -> Result<()> {
+    pub(crate) fn check_unread_parity(&mut self) -> Result<()> {
         if let Decoder::Parity(parity) = &mut self.decoder {
-            parity.check_unread(&mut self.stored)?;
+            parity.check_unread_parity(&mut self.stored)?;
         }
         Ok(())
     }
 
     /// How many bytes follow the end of the parity, if the file has parity and any do.
-    pub(crate) fn count_after_parity(&mut self) -> Result<Option<u64>> {
+    pub(crate) fn count_bytes_after_parity(&mut self) -> Result<Option<u64>> {
         match &mut self.decoder {
             Decoder::Parity(parity) if parity.health().has_appendage => {
                 parity.count_appended(&mut self.stored).map(Some)
@@ -187,7 +193,7 @@ impl<S: Source> Unwrapped<S> {
     }
 
     /// The text around armor, as far as it has been read, unless it is all white space.
-    pub(crate) fn surroundings(&self) -> Option<&Surroundings> {
+    pub(crate) fn surroundings(&self) -> Option<&SurroundingText> {
         let Decoder::Armor(armor) = &self.decoder else { return None };
         let text = armor.surroundings();
         let is_blank = text.before.trim().is_empty() && text.after.trim().is_empty();
@@ -196,28 +202,28 @@ impl<S: Source> Unwrapped<S> {
 
     /// Counts the bytes that are left, by reading them all if there is no other way.
     pub(crate) fn count_rest(&mut self) -> Result<u64> {
-        if self.is_transparent()
+        if self.is_pass_through()
             && let Some(len) = self.stored.likely_len()
         {
             return Ok(len);
         } else if let Some((_, rest)) = self.view() {
-            return self.passed_over().map_or(Ok(rest.end - rest.start), Err);
+            return self.tolerated_damage().map_or(Ok(rest.end - rest.start), Err);
         }
         source::count_to_end(self)
     }
 
     /// Whether the next bytes are stored just as they are, so that they can be read at any offset.
-    fn is_transparent(&self) -> bool {
+    fn is_pass_through(&self) -> bool {
         matches!(&self.decoder, Decoder::Binary(binary) if binary.held.is_empty())
     }
 
     /// A view that reads through parity at any offset, and the range in it that is still unread.
-    fn view(&self) -> Option<(&dyn View, Range<u64>)> {
+    fn view(&self) -> Option<(&dyn DecodedView, Range<u64>)> {
         if let Decoder::Parity(parity) = &self.decoder { parity.view() } else { None }
     }
 }
 
-impl<S: Source> Source for Unwrapped<S> {
+impl<S: Source> Source for LayerReader<S> {
     fn read(&mut self, buffers: &mut [IoSliceMut<'_>]) -> Result<usize> {
         let len = match &mut self.decoder {
             Decoder::Binary(binary) => binary.read(&mut self.stored, buffers)?,
@@ -230,11 +236,11 @@ impl<S: Source> Source for Unwrapped<S> {
 
     fn is_ready(&self) -> bool {
         // Any other layer may need several reads to make one byte.
-        self.is_transparent() && self.stored.is_ready()
+        self.is_pass_through() && self.stored.is_ready()
     }
 
-    fn is_for_one_thread(&self) -> bool {
-        !self.is_transparent() && self.span().is_none()
+    fn must_decode_in_order(&self) -> bool {
+        !self.is_pass_through() && self.span().is_none()
     }
 
     fn likely_len(&self) -> Option<u64> {
@@ -248,14 +254,14 @@ impl<S: Source> Source for Unwrapped<S> {
         let stored = self.stored.span()?;
         match self.view() {
             Some((view, bytes)) => Some(Span { view: Some(view), bytes, ..stored }),
-            None => self.is_transparent().then_some(stored),
+            None => self.is_pass_through().then_some(stored),
         }
     }
 }
 
-impl<S: Source + Seek> Seek for Unwrapped<S> {
+impl<S: Source + Seek> Seek for LayerReader<S> {
     fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
-        if self.is_transparent() {
+        if self.is_pass_through() {
             return self.stored.seek(target);
         }
         let Decoder::Parity(parity) = &mut self.decoder else {

@@ -9,17 +9,17 @@ use super::buffer::{Ending, Form, FrameBuffer};
 use crate::error::{Error, Result};
 use crate::source::{self, Source};
 
-pub(super) struct Feed {
+pub(super) struct FrameInput {
     form: Form,
-    /// The frames still wanted. The end of the input empties it for good, so that a terminal or a
-    /// growing file cannot go on after a short frame.
+    /// The frames still wanted. The range is emptied for good at the end of the input, so that a
+    /// terminal or a growing file cannot add data after a short frame.
     frames: Range<u64>,
     /// The start of the next frame, read along with the last buffer.
     carry: Zeroizing<Vec<u8>>,
 }
 
-impl Feed {
-    /// For a source that stands at the first of `frames`.
+impl FrameInput {
+    /// The source must be positioned at the first of `frames`.
     pub(super) fn new(form: Form, frames: Range<u64>) -> Self {
         Self { form, frames, carry: Zeroizing::default() }
     }
@@ -28,7 +28,8 @@ impl Feed {
         self.frames.clone().next()
     }
 
-    /// Lets the feed go on after a failed read. No byte that was read before it has been lost.
+    /// Lets reading continue after a failed read. No byte that was read before the failure has been
+    /// lost.
     pub(super) fn resume_at(&mut self, frame: u64) {
         self.frames = frame..u64::MAX;
     }
@@ -39,7 +40,9 @@ impl Feed {
         let wanted = std::mem::take(&mut self.frames);
         let unit_len = self.form.unit_len(buffer.layout);
         let room = (wanted.end - wanted.start).min(buffer.capacity() as u64) as usize * unit_len;
-        (buffer.first, buffer.full_frames, buffer.ending) = (wanted.start, 0, Ending::More);
+        buffer.first = wanted.start;
+        buffer.full_frames = 0;
+        buffer.ending = Ending::More;
 
         let mut filled = (&self.carry[..])
             .read_vectored(&mut buffer.inputs(self.form, 0..self.carry.len()))
@@ -67,7 +70,8 @@ impl Feed {
     fn keep_partial_frame(&mut self, buffer: &mut FrameBuffer, bytes: Range<usize>) {
         self.carry.clear();
         if self.carry.capacity() == 0 && !bytes.is_empty() {
-            // The room is made all at once, because growing would leave a copy behind.
+            // The buffer is allocated at its full size, because growing it would leave a copy
+            // behind.
             self.carry.reserve_exact(self.form.unit_len(buffer.layout));
         }
         for part in buffer.inputs(self.form, bytes) {

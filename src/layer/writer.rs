@@ -1,30 +1,20 @@
-//! Putting a layer on.
+//! Writing a file in an outer layer.
 
 use std::io::{self, IoSlice, Write};
-use std::panic::{RefUnwindSafe, UnwindSafe};
 
-use super::Layer;
 use super::armor::ArmorEncoder;
 use super::binary::BinaryEncoder;
 use super::parity::ParityEncoder;
+use super::{Encoder, Layer};
 use crate::error::{Error, Result};
 
-/// A public type holds an encoder, and its users may rely on the marker traits.
-pub(super) trait Encoder: Send + Sync + UnwindSafe + RefUnwindSafe {
-    fn write(&mut self, parts: &[IoSlice<'_>], stored: &mut dyn Write) -> io::Result<usize>;
-
-    fn finish(&mut self, _stored: &mut dyn Write) -> io::Result<()> {
-        Ok(())
-    }
-}
-
 /// A writer of a file's header and frames, which stores them in a layer.
-pub(crate) struct Wrapped<W> {
+pub(crate) struct LayerWriter<W> {
     stored: W,
     encoder: Box<dyn Encoder>,
 }
 
-impl<W: Write> Wrapped<W> {
+impl<W: Write> LayerWriter<W> {
     pub(crate) fn new(stored: W, layer: Layer, threads: usize) -> Result<Self> {
         let encoder: Box<dyn Encoder> = match layer {
             Layer::Binary => Box::new(BinaryEncoder),
@@ -41,7 +31,7 @@ impl<W: Write> Wrapped<W> {
     }
 }
 
-impl<W: Write> Write for Wrapped<W> {
+impl<W: Write> Write for LayerWriter<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.write_vectored(&[IoSlice::new(bytes)])
     }

@@ -1,19 +1,37 @@
-//! The one place where bytes leave the engine: [`Release::write_to`].
+//! The one place where bytes leave the engine: [`PendingOutput::write_to`].
 
 use std::io::{self, IoSlice, Write};
 use std::ops::Range;
 
 use super::buffer::{Form, FrameBuffer};
-use super::transform::{OnDamage, Verdict};
 use crate::error::{Damage, Error, ErrorKind, Result};
 
-/// The bytes of a buffer that may leave, and have not left yet.
-pub(super) struct Release {
+#[derive(Clone, Copy)]
+pub(crate) enum OnDamage<'a> {
+    Stop,
+    /// Report each damaged range, and continue with zeros in its place.
+    Report(&'a (dyn Fn(Error) + Sync)),
+}
+
+/// The result of transforming one buffer.
+pub(super) struct Transformed {
+    pub pending: PendingOutput,
+    /// The damage, in the file's order. If the transform stops at damage, all of the damage lies
+    /// after the pending output.
+    pub damage: Vec<Damage>,
+    /// How many of the released bytes are zeros that stand for damage.
+    pub zeroed_len: usize,
+    /// The offset from frame 0 at which appended bytes start.
+    pub appended_at: Option<u64>,
+}
+
+/// The bytes of a buffer that may be output, and have not been written yet.
+pub(super) struct PendingOutput {
     form: Form,
     bytes: Range<usize>,
 }
 
-impl Release {
+impl PendingOutput {
     /// Each of these bytes must have been verified or zeroed.
     pub(super) fn plaintext(bytes: Range<usize>) -> Self {
         Self { form: Form::Chunks, bytes }
@@ -56,23 +74,24 @@ impl Release {
 pub(crate) struct Outcome {
     /// How many plaintext bytes were sealed or released.
     pub plaintext_len: u64,
-    /// How many of those are zeros that stand for damage.
+    /// How many of the plaintext bytes are zeros that stand for damage.
     pub zeroed_len: u64,
-    /// Whether damage was reported and passed over.
+    /// Whether damage was reported and skipped.
     pub damaged: bool,
-    /// The offset from frame 0 at which salvage has found appended bytes to start.
+    /// The offset from frame 0 at which appended bytes start, if salvage has found any.
     pub appended_at: Option<u64>,
 }
 
-/// Takes a file's buffers in order. It writes what each releases, and then deals with its damage.
-pub(super) struct Outlet<'a> {
+/// Takes a file's buffers in order, writes the output of each, and then handles the buffer's
+/// damage.
+pub(super) struct FrameOutput<'a> {
     on_damage: OnDamage<'a>,
     /// The latest damage is held back, because the next frame may extend it.
     unreported: Option<Error>,
     outcome: Outcome,
 }
 
-impl<'a> Outlet<'a> {
+impl<'a> FrameOutput<'a> {
     pub(super) fn new(on_damage: OnDamage<'a>) -> Self {
         Self { on_damage, unreported: None, outcome: Outcome::default() }
     }
@@ -80,28 +99,28 @@ impl<'a> Outlet<'a> {
     pub(super) fn deliver(
         &mut self,
         buffer: &FrameBuffer,
-        verdict: Result<Verdict>,
+        transformed: Result<Transformed>,
         writer: &mut (impl Write + ?Sized),
     ) -> Result<()> {
-        let Verdict { mut release, damage, zeroed_len, appended_at } = match verdict {
+        let Transformed { mut pending, damage, zeroed_len, appended_at } = match transformed {
             // A broken outer layer ends the input, and is damage like any other.
-            Err(error) if error.kind() == ErrorKind::Damaged => return self.note(error),
-            verdict => verdict?,
+            Err(error) if error.kind() == ErrorKind::Damaged => return self.record_damage(error),
+            transformed => transformed?,
         };
         self.outcome.appended_at = appended_at;
         self.outcome.zeroed_len += zeroed_len as u64;
-        self.outcome.plaintext_len += match release.form {
-            Form::Chunks => release.len(),
+        self.outcome.plaintext_len += match pending.form {
+            Form::Chunks => pending.len(),
             Form::Frames => buffer.chunks_len(buffer.frames()),
         } as u64;
-        release.write_to(buffer, writer)?;
-        if release.len() > 0 {
+        pending.write_to(buffer, writer)?;
+        if pending.len() > 0 {
             return Err(Error::write(io::ErrorKind::WriteZero));
         }
-        damage.into_iter().try_for_each(|damage| self.note(damage.into()))
+        damage.into_iter().try_for_each(|damage| self.record_damage(damage.into()))
     }
 
-    fn note(&mut self, new: Error) -> Result<()> {
+    fn record_damage(&mut self, new: Error) -> Result<()> {
         if let OnDamage::Stop = self.on_damage {
             return Err(new);
         }
@@ -120,7 +139,9 @@ impl<'a> Outlet<'a> {
     }
 
     fn report(&mut self) {
-        if let (Some(damage), OnDamage::Report(report)) = (self.unreported.take(), self.on_damage) {
+        if let Some(damage) = self.unreported.take()
+            && let OnDamage::Report(report) = self.on_damage
+        {
             report(damage);
         }
     }

@@ -1,4 +1,4 @@
-//! Whose buffer is next to be written.
+//! Makes threads write their buffers in the file's order.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Condvar, Mutex, PoisonError};
@@ -9,27 +9,28 @@ use crate::mutex::lock;
 
 /// This number is past every frame, so that all waiting ends.
 const STOPPED: u64 = u64::MAX;
-/// A turn usually comes within one buffer's write, sooner than a sleeping thread could be woken.
+/// How long a thread spins before it sleeps. A thread's turn usually comes within one buffer's
+/// write, which is sooner than a sleeping thread could be woken.
 const SPIN: Duration = Duration::from_micros(300);
-/// Offering the CPU to others takes this long only if another program has been waiting for it.
-const CROWDED: Duration = Duration::from_millis(1);
+/// Yielding the CPU takes this long only if another program has been waiting for it.
+const CONTENDED_YIELD: Duration = Duration::from_millis(1);
 
-pub(super) struct Turn {
+pub(super) struct WriteOrder {
     next_frame: AtomicU64,
     sleepers: Mutex<usize>,
     changed: Condvar,
-    /// How often a thread has found the CPUs crowded.
-    crowdings: AtomicU64,
+    /// How many times a thread has found that other programs want the CPUs.
+    contention_count: AtomicU64,
     stopped: Condvar,
 }
 
-impl Turn {
+impl WriteOrder {
     pub(super) fn new(first_frame: u64) -> Self {
         Self {
             next_frame: AtomicU64::new(first_frame),
             sleepers: Mutex::new(0),
             changed: Condvar::new(),
-            crowdings: AtomicU64::new(0),
+            contention_count: AtomicU64::new(0),
             stopped: Condvar::new(),
         }
     }
@@ -42,14 +43,15 @@ impl Turn {
         self.next_frame() == STOPPED
     }
 
-    /// Waits until every frame before `frame` is written. False if the run has stopped instead.
+    /// Waits until every frame before `frame` is written. Returns false if the run has stopped
+    /// instead.
     pub(super) fn wait_for(&self, frame: u64) -> bool {
         let started = Instant::now();
         while self.next_frame() < frame && started.elapsed() < SPIN {
-            let offered = Instant::now();
+            let yielded_at = Instant::now();
             thread::yield_now();
-            if offered.elapsed() > CROWDED {
-                self.crowdings.fetch_add(1, Ordering::Relaxed);
+            if yielded_at.elapsed() > CONTENDED_YIELD {
+                self.contention_count.fetch_add(1, Ordering::Relaxed);
             }
         }
         if self.next_frame() < frame {
@@ -73,12 +75,12 @@ impl Turn {
         self.stopped.notify_all();
     }
 
-    pub(super) fn crowdings(&self) -> u64 {
-        self.crowdings.load(Ordering::Relaxed)
+    pub(super) fn contention_count(&self) -> u64 {
+        self.contention_count.load(Ordering::Relaxed)
     }
 
     /// Sleeps, unless the run stops first.
-    pub(super) fn rest(&self, duration: Duration) {
+    pub(super) fn pause(&self, duration: Duration) {
         drop(
             self.stopped.wait_timeout_while(lock(&self.sleepers), duration, |_| !self.is_stopped()),
         );
