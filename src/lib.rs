@@ -57,6 +57,7 @@ mod error;
 mod file;
 mod format;
 mod kdf;
+mod key_list;
 mod keys;
 mod layer;
 mod mutex;

@@ -10,7 +10,7 @@ use std::sync::Arc;
 pub(crate) enum Name {
     Path(Arc<Path>),
     /// A description instead of a path, such as "standard input".
-    Words(&'static str),
+    Description(&'static str),
 }
 
 impl Name {
@@ -33,13 +33,13 @@ impl fmt::Display for Name {
         match self {
             Self::Path(path) if path.as_os_str().is_empty() => f.write_str("''"),
             Self::Path(path) => f.write_str(&escape(path.as_os_str())),
-            Self::Words(words) => f.write_str(words),
+            Self::Description(words) => f.write_str(words),
         }
     }
 }
 
 /// Whether showing `character` could steer a terminal, or break or reorder a line.
-pub(crate) fn is_unsafe(character: char) -> bool {
+pub(crate) fn is_unsafe_to_print(character: char) -> bool {
     character.is_control()
         || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
@@ -53,7 +53,7 @@ pub(crate) fn escape_bytes(text: &[u8]) -> String {
     let mut escaped = String::new();
     for chunk in text.utf8_chunks() {
         for character in chunk.valid().chars() {
-            match (is_unsafe(character), character.is_ascii()) {
+            match (is_unsafe_to_print(character), character.is_ascii()) {
                 (false, _) => escaped.push(character),
                 (true, true) => escaped += &(character as u8).escape_ascii().to_string(),
                 (true, false) => escaped.extend(character.escape_unicode()),

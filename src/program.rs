@@ -62,8 +62,8 @@ impl Program {
     }
 
     /// Gives the program and all that it has started a chance to tidy up.
-    pub(crate) fn ask_to_end(&self) {
-        os::with_undo_list(|list| list.child.as_ref().map(os::Spawned::ask_to_end));
+    pub(crate) fn terminate(&self) {
+        os::with_undo_list(|list| list.child.as_ref().map(os::ChildProcess::terminate));
     }
 
     /// Leaves alone whatever the program has left running.

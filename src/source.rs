@@ -101,9 +101,9 @@ impl<R: Seek> Seek for Sequential<R> {
 }
 
 /// Any reader that can seek, as a source that can jump.
-pub(crate) struct Seeking<'a, S>(pub &'a mut S);
+pub(crate) struct SeekableSource<'a, S>(pub &'a mut S);
 
-impl<S: Source + Seek> Source for Seeking<'_, S> {
+impl<S: Source + Seek> Source for SeekableSource<'_, S> {
     fn read(&mut self, buffers: &mut [IoSliceMut<'_>]) -> Result<usize> {
         self.0.read(buffers)
     }

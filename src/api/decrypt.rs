@@ -10,7 +10,7 @@ use super::error::Error;
 use super::report::Report;
 use crate::cipher::Backend;
 use crate::error;
-use crate::file::{self, Locked, OnDamage, Opened, Parallel, Serial, WHOLE};
+use crate::file::{self, LockedFile, OnDamage, Parallel, Serial, UnlockedFile, WHOLE};
 use crate::format::Strictness;
 use crate::keys::{Keyring, Passphrase, SecretKey, VerifyingKey};
 use crate::mutex::lock;
@@ -129,7 +129,7 @@ impl Decryptor {
         // The report collects the damage, so the callback has nothing to do.
         let reading = ReadOptions { window: WHOLE, on_damage: OnDamage::Report(&drop), threads };
         reading
-            .copy(&mut self.open(AlwaysReady(input), Strictness::Survey)?, &mut io::sink())
+            .copy(&mut self.open(AlwaysReady(input), Strictness::ListDamage)?, &mut io::sink())
             .map_err(Error)
     }
 
@@ -141,11 +141,14 @@ impl Decryptor {
         self.open(Sequential(input), Strictness::Strict)?.reader().map(Reader).map_err(Error)
     }
 
-    fn open<S: Source>(&self, source: S, strictness: Strictness) -> Result<Opened<S>, Error> {
+    fn open<S: Source>(&self, source: S, strictness: Strictness) -> Result<UnlockedFile<S>, Error> {
         self.unlock(file::open(source, strictness).map_err(Error)?).map_err(Error)
     }
 
-    pub(crate) fn unlock<S: Source>(&self, locked: Locked<S>) -> error::Result<Opened<S>> {
+    pub(crate) fn unlock<S: Source>(
+        &self,
+        locked: LockedFile<S>,
+    ) -> error::Result<UnlockedFile<S>> {
         locked.unlock(&self.keyring, self.backend.unwrap_or_else(Backend::best))
     }
 }
@@ -167,7 +170,7 @@ pub(crate) struct ReadOptions<'a> {
 impl ReadOptions<'_> {
     pub(crate) fn copy<S: Source + Send>(
         &self,
-        opened: &mut Opened<S>,
+        opened: &mut UnlockedFile<S>,
         output: &mut (impl Write + Send),
     ) -> error::Result<Report> {
         let found = Mutex::new(Vec::new());

@@ -8,7 +8,7 @@ use super::eager::AlwaysReady;
 use super::error::Error;
 use crate::cipher::Cipher;
 use crate::error;
-use crate::file::{self, Created, Layer, Options, Parallel, Percent, Serial};
+use crate::file::{self, Layer, NewEncryptedFile, Options, Parallel, ParityPercent, Serial};
 use crate::format::ChunkSize;
 use crate::kdf::{self, Cost, Params};
 use crate::keys::{Passphrase, PublicKey, Recipient, Recipients, SecretKey, SigningKey};
@@ -75,7 +75,7 @@ impl Encryptor {
         memory: u64,
         passes: u8,
     ) -> Result<Self, Error> {
-        let cost = Cost::to_write(Size(memory), passes);
+        let cost = Cost::with_default_lanes(Size(memory), passes);
         let cost = cost.ok_or(Error::argument("the Argon2 cost is out of range"))?;
         let params = Params::with_fresh_salt(cost).map_err(Error)?;
         self.add(passphrase.recipient(params, kdf::DEFAULT_LIMIT).map_err(Error)?)
@@ -127,7 +127,7 @@ impl Encryptor {
     /// ```
     pub fn parity(mut self, percent: u8) -> Result<Self, Error> {
         let percent =
-            Percent::new(percent).ok_or(Error::argument("parity is from 1 to 50 percent"))?;
+            ParityPercent::new(percent).ok_or(Error::argument("parity is from 1 to 50 percent"))?;
         self.options.layer = Layer::Parity(percent);
         Ok(self)
     }
@@ -154,7 +154,7 @@ impl Encryptor {
 
     /// Writes a header to `output`, and returns a writer for the plaintext.
     pub fn writer<W: Write>(&self, output: W) -> Result<Writer<W>, Error> {
-        self.create(output, 1).and_then(Created::writer).map(Writer).map_err(Error)
+        self.create(output, 1).and_then(NewEncryptedFile::writer).map(Writer).map_err(Error)
     }
 
     pub(crate) fn with_options(recipients: Recipients, options: Options) -> Self {
@@ -168,10 +168,10 @@ impl Encryptor {
         threads: usize,
     ) -> error::Result<u64> {
         self.create(output, threads)?
-            .copy_from(source, Parallel(self.options.layer.threads_left(threads)))
+            .copy_from(source, Parallel(self.options.layer.threads_for_frames(threads)))
     }
 
-    fn create<W: Write>(&self, output: W, threads: usize) -> error::Result<Created<W>> {
+    fn create<W: Write>(&self, output: W, threads: usize) -> error::Result<NewEncryptedFile<W>> {
         let layer = match (self.is_armored, self.options.layer) {
             (true, Layer::Parity(_)) => {
                 return Err(error::Error::Argument("a file cannot have both armor and parity"));

@@ -17,7 +17,7 @@ pub struct Report {
 impl Report {
     /// Whether the file is exactly as it was written, with no need of repair.
     pub fn is_intact(&self) -> bool {
-        self.damage.is_empty() && self.file.losses().is_none()
+        self.damage.is_empty() && self.file.parity_losses().is_none()
     }
 
     /// The length of the plaintext. Damaged frames are counted, but a damaged end of the file is
@@ -41,7 +41,7 @@ impl Report {
     /// The number of stored bytes in damaged blocks if parity repaired all of those blocks, and
     /// otherwise 0. The file itself stays as it is until `aegis-enc repair` is run.
     pub fn repaired_len(&self) -> u64 {
-        match self.file.losses() {
+        match self.file.parity_losses() {
             Some(health) if !health.is_over_limit() => health.lost_len(),
             _ => 0,
         }

@@ -6,9 +6,10 @@ use std::str::FromStr;
 use super::error::Error;
 use crate::error;
 use crate::kdf::Secret;
+use crate::key_list::parse_key_file;
 use crate::keys::{
-    Pair, Passphrase, PostQuantum, PublicKey, SecretKey, SigningKey, SshPrivate, Symmetric,
-    VerifyingKey, X25519, parse_key_file,
+    Pair, Passphrase, PostQuantum, PublicKey, SecretKey, SigningKey, SshPrivateKey, Symmetric,
+    VerifyingKey, X25519,
 };
 
 impl Passphrase {
@@ -107,11 +108,11 @@ impl SigningKey {
     }
 }
 
-fn read_openssh(contents: &[u8], passphrase: Option<&Passphrase>) -> error::Result<SshPrivate> {
-    match (&parse_key_file(contents, SshPrivate::parse_alone)?[..], passphrase) {
+fn read_openssh(contents: &[u8], passphrase: Option<&Passphrase>) -> error::Result<SshPrivateKey> {
+    match (&parse_key_file(contents, SshPrivateKey::parse_required)?[..], passphrase) {
         ([key], Some(passphrase)) if key.is_protected() => key.unlock(passphrase),
         ([key], _) => Ok(key.clone()),
-        _ => Err(error::Error::Key(error::KeyError::Together)),
+        _ => Err(error::Error::Key(error::KeyError::SeveralKeys)),
     }
 }
 
@@ -123,7 +124,7 @@ fn parse_one<K>(text: &str, parse: fn(&str) -> error::Result<K>) -> Result<K, Er
     }
     match <[K; 1]>::try_from(parse_key_file(text.as_bytes(), parse).map_err(Error)?) {
         Ok([key]) => Ok(key),
-        Err(_) => Err(Error(error::KeyError::Together.into())),
+        Err(_) => Err(Error(error::KeyError::SeveralKeys.into())),
     }
 }
 

@@ -40,7 +40,7 @@ pub(crate) struct Entry {
 
 impl Entry {
     pub(crate) fn has_overlong_name(&self) -> bool {
-        is_overlong(self.names())
+        exceeds_name_limits(self.names())
     }
 
     pub(super) fn names(&self) -> [&[u8]; 4] {
@@ -49,12 +49,12 @@ impl Entry {
 }
 
 /// `names` are a path, a link's target, a user's name and a group's name.
-pub(crate) fn is_overlong(names: [&[u8]; 4]) -> bool {
+pub(crate) fn exceeds_name_limits(names: [&[u8]; 4]) -> bool {
     names.iter().any(|name| name.len() > MAX_NAME_LEN) || components(names[0]).count() > MAX_DEPTH
 }
 
-pub(crate) fn is_overlong_path(path: &[u8]) -> bool {
-    is_overlong([path, b"", b"", b""])
+pub(crate) fn exceeds_path_limits(path: &[u8]) -> bool {
+    exceeds_name_limits([path, b"", b"", b""])
 }
 
 /// The names in a path, without the empty ones and `.`.

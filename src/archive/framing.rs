@@ -19,7 +19,7 @@ pub(super) const MARKER_LEN: usize = HEADER_LEN + 24;
 pub(super) const TRAILER_LEN: usize = HEADER_LEN + 8;
 
 /// Whether a plaintext that starts with these bytes is an archive that we wrote.
-pub(crate) fn starts_as_ours(start: &[u8]) -> bool {
+pub(crate) fn has_archive_magic(start: &[u8]) -> bool {
     start.starts_with(&MAGIC)
         && start.get(SKIPPABLE_HEADER_LEN..).is_some_and(|rest| rest.starts_with(TAG))
 }

@@ -20,11 +20,13 @@ mod tests;
 
 pub(crate) use crate::failure::{ArchiveError as Error, Stopped};
 pub(crate) use content_hash::{ContentHasher, Hash};
-pub(crate) use entry::{Entry, EntryKind, MAX_EXTENTS, components, is_overlong, is_overlong_path};
-pub(crate) use framing::starts_as_ours;
+pub(crate) use entry::{
+    Entry, EntryKind, MAX_EXTENTS, components, exceeds_name_limits, exceeds_path_limits,
+};
+pub(crate) use framing::has_archive_magic;
 pub(crate) use pax::{ACCESS_ACL, DEFAULT_ACL};
 #[cfg(any(test, fuzzing))]
 pub(crate) use plaintext::Plaintext;
-pub(crate) use read::{Event, Purpose, TarWarning, Visit, read};
-pub(crate) use selection::{Parents, Selection, normal};
+pub(crate) use read::{Event, EventHandler, ReadMode, TarWarning, read};
+pub(crate) use selection::{Parents, Selection, normalize_path};
 pub(crate) use tar_writer::Writer;

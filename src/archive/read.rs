@@ -11,7 +11,7 @@ use super::tar_reader::{BLOCK_LEN, Member, read_member};
 use crate::failure::{ArchiveError as Error, ArchiveResult as Result, Stopped};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Purpose {
+pub(crate) enum ReadMode {
     /// Only a `Start` event is sent for each entry.
     List,
     Unpack,
@@ -30,7 +30,7 @@ pub(crate) enum Event<'a> {
     /// This entry was lost to the damage that was reported last.
     Lost(Entry),
     /// The damage that was reported last may also have destroyed entries whose names are unknown.
-    LostUnknown,
+    UnknownEntriesLost,
     /// A directory that was not selected, but is an ancestor of a selected path.
     Parent(Entry),
     TarWarning(TarWarning),
@@ -39,24 +39,24 @@ pub(crate) enum Event<'a> {
 /// A problem that deserves a warning, but does not lose any selected entry.
 pub(crate) enum TarWarning {
     /// Data follows the end of the tar, as when two tars were concatenated.
-    Trailing,
+    TrailingData,
     /// The plaintext ends between two entries, without the blocks that end a tar.
-    NoEnd,
+    MissingEndBlocks,
     NoEntries,
     /// The entry of this parent lies in a damaged frame.
     DamagedParent(Vec<u8>),
 }
 
-pub(crate) type Visit<'a> = &'a mut dyn FnMut(Event<'_>) -> Result<(), Stopped>;
+pub(crate) type EventHandler<'a> = &'a mut dyn FnMut(Event<'_>) -> Result<(), Stopped>;
 
 pub(crate) fn read(
     plaintext: &mut dyn Plaintext,
     selection: &mut Selection<'_>,
-    purpose: Purpose,
-    visit: Visit<'_>,
+    read_mode: ReadMode,
+    visit: EventHandler<'_>,
 ) -> Result<()> {
     let stream = TarStream::new(PlaintextBuffer::new(plaintext))?;
-    let mut reader = Reader { stream, selection, purpose, visit, last_damage: None };
+    let mut reader = Reader { stream, selection, read_mode, visit, last_damage: None };
     match reader.find_index()? {
         Some(index) => reader.read_by_index(index),
         None => reader.read_as_stream(),
@@ -66,8 +66,8 @@ pub(crate) fn read(
 struct Reader<'a, 's, 'v> {
     stream: TarStream<'a>,
     selection: &'a mut Selection<'s>,
-    purpose: Purpose,
-    visit: Visit<'v>,
+    read_mode: ReadMode,
+    visit: EventHandler<'v>,
     last_damage: Option<String>,
 }
 
@@ -82,7 +82,7 @@ impl Reader<'_, '_, '_> {
             let Some(index) = Index::find(input)? else { return Ok(None) };
             let mut records = index.clone();
             while let Some(Record { entry, .. }) = records.next(input)? {
-                if self.purpose != Purpose::List {
+                if self.read_mode != ReadMode::List {
                     self.selection.plan_hard_link(&entry)?;
                 }
             }
@@ -99,14 +99,14 @@ impl Reader<'_, '_, '_> {
         // True while the stream should be at the next entry, so that no seek is needed.
         let mut is_at_next_entry = true;
         let mut damaged_frame = None;
-        let reads_all = self.purpose != Purpose::List && self.selection.is_whole();
+        let reads_all = self.read_mode != ReadMode::List && self.selection.is_whole();
         while let Some(record) = index.next(&mut self.stream.input)? {
             let is_wanted = self.selection.admits(&record.entry);
             if !is_wanted && self.selection.is_parent(&record.entry) {
                 is_at_next_entry = self.fetch_parent(record, is_at_next_entry)?;
             } else if !is_wanted && !reads_all {
                 is_at_next_entry = false;
-            } else if self.purpose == Purpose::List {
+            } else if self.read_mode == ReadMode::List {
                 (self.visit)(Event::Start(record.entry))?;
             } else {
                 if damaged_frame == Some(record.frame) {
@@ -191,7 +191,7 @@ impl Reader<'_, '_, '_> {
         } else if self.selection.is_parent(&entry) {
             (self.visit)(Event::Parent(entry))?;
         }
-        if !is_wanted || self.purpose == Purpose::List {
+        if !is_wanted || self.read_mode == ReadMode::List {
             return self.stream.skip_to(end);
         }
         for extent in extents {
@@ -216,7 +216,7 @@ impl Reader<'_, '_, '_> {
             let next_entry = state.next_entry.take();
             let can_continue = !state.has_ended && self.stream.recover(next_entry)?;
             if !state.has_ended && (!can_continue || next_entry != Some(self.stream.offset)) {
-                (self.visit)(Event::LostUnknown)?;
+                (self.visit)(Event::UnknownEntriesLost)?;
             }
             if !can_continue {
                 return Ok(());
@@ -242,7 +242,7 @@ impl Reader<'_, '_, '_> {
             // markers may lack them.
             if is_at_end && offset > 0 && frame.is_none() {
                 state.has_ended = true;
-                return Ok((self.visit)(Event::TarWarning(TarWarning::NoEnd))?);
+                return Ok((self.visit)(Event::TarWarning(TarWarning::MissingEndBlocks))?);
             }
             let Some(member) = read_member(&mut self.stream)? else { break };
             if let Some(frame) = frame {
@@ -253,7 +253,7 @@ impl Reader<'_, '_, '_> {
             }
             state.has_special |= member.entry.kind == EntryKind::Special;
             let is_wanted = self.selection.admits(&member.entry);
-            let may_be_lost = is_wanted && self.purpose == Purpose::Salvage;
+            let may_be_lost = is_wanted && self.read_mode == ReadMode::Salvage;
             state.current_entry = may_be_lost.then(|| member.entry.clone());
             state.next_entry = Some(member.end);
             self.emit_entry(member, is_wanted)?;
@@ -279,7 +279,7 @@ impl Reader<'_, '_, '_> {
             }
         }
         if has_trailing_data {
-            (self.visit)(Event::TarWarning(TarWarning::Trailing))?;
+            (self.visit)(Event::TarWarning(TarWarning::TrailingData))?;
         } else if is_empty {
             (self.visit)(Event::TarWarning(TarWarning::NoEntries))?;
         }
@@ -288,7 +288,7 @@ impl Reader<'_, '_, '_> {
 
     /// Reports `error` as damage if salvage can continue past it. Otherwise returns the error.
     fn report_damage(&mut self, error: Error) -> Result<()> {
-        if self.purpose != Purpose::Salvage || !error.is_lost_plaintext() {
+        if self.read_mode != ReadMode::Salvage || !error.is_lost_plaintext() {
             return Err(error);
         }
         // Two entries can run into the same damage.

@@ -38,13 +38,13 @@ pub(crate) struct Selection<'a> {
 }
 
 /// A path with one `/` between its names, and no `.` among them.
-pub(crate) fn normal(path: &[u8]) -> Vec<u8> {
+pub(crate) fn normalize_path(path: &[u8]) -> Vec<u8> {
     components(path).collect::<Vec<_>>().join(&b'/')
 }
 
 /// The form in which paths are compared. macOS and other systems compose accents differently.
 fn comparable(path: &[u8]) -> Vec<u8> {
-    let path = normal(path);
+    let path = normalize_path(path);
     match str::from_utf8(&path) {
         Ok(text) if !text.is_ascii() => text.nfc().collect::<String>().into_bytes(),
         _ => path,
@@ -85,7 +85,7 @@ impl<'a> Selection<'a> {
     }
 
     /// Whether the selected `path` has been found in the archive.
-    pub(crate) fn has_met(&self, path: &[u8]) -> bool {
+    pub(crate) fn was_found(&self, path: &[u8]) -> bool {
         self.paths.get(&comparable(path)) == Some(&true)
     }
 
@@ -115,8 +115,8 @@ impl<'a> Selection<'a> {
         if entry.kind != EntryKind::HardLink || self.selects_everything() {
             return Ok(());
         }
-        let target = normal(&entry.link);
-        if self.is_selected(&normal(&entry.path), false)
+        let target = normalize_path(&entry.link);
+        if self.is_selected(&normalize_path(&entry.path), false)
             && !self.is_selected(&target, false)
             && !self.substitute_names.contains_key(&target)
         {
@@ -146,7 +146,7 @@ impl<'a> Selection<'a> {
         if self.selects_everything() {
             return true;
         }
-        let path = normal(&entry.path);
+        let path = normalize_path(&entry.path);
         for prefix in self.selected_prefixes(&comparable(&path)) {
             self.paths.insert(prefix.into(), true);
         }
@@ -160,8 +160,11 @@ impl<'a> Selection<'a> {
     pub(super) fn with_substitute_names(&self, mut entry: Entry) -> Entry {
         if !self.substitute_names.is_empty() {
             entry.link = self.substitute_for_target(&entry).cloned().unwrap_or(entry.link);
-            entry.path =
-                self.substitute_names.get(&normal(&entry.path)).cloned().unwrap_or(entry.path);
+            entry.path = self
+                .substitute_names
+                .get(&normalize_path(&entry.path))
+                .cloned()
+                .unwrap_or(entry.path);
         }
         entry
     }
@@ -170,6 +173,6 @@ impl<'a> Selection<'a> {
         if entry.kind != EntryKind::HardLink {
             return None;
         }
-        self.substitute_names.get(&normal(&entry.link))
+        self.substitute_names.get(&normalize_path(&entry.link))
     }
 }

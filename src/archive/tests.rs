@@ -2,10 +2,11 @@
 
 use tar::{Builder, EntryType, Header};
 
-use crate::archive::{self, Entry, Error, Purpose};
+use crate::archive::{self, Entry, Error, ReadMode};
 use crate::file::{self, Options};
 use crate::fuzzing::archive::{InMemory, archive, entries, with_index};
-use crate::keys::{Recipients, SecretKey, parse_key_file};
+use crate::key_list::parse_key_file;
+use crate::keys::{Recipients, SecretKey};
 use crate::os::{Owner, Time};
 use crate::testing::fixtures::{KeyKind, keyring, new_key, open, sample};
 use crate::testing::random::Random;
@@ -13,7 +14,7 @@ use crate::testing::random::Random;
 const MIB: u64 = 1 << 20;
 
 fn read(bytes: &[u8], can_seek: bool, paths: &[&[u8]]) -> Result<Vec<Entry>, Error> {
-    entries(&mut InMemory::new(bytes, can_seek, 0..0), Purpose::Unpack, paths)
+    entries(&mut InMemory::new(bytes, can_seek, 0..0), ReadMode::Unpack, paths)
 }
 
 fn header(flag: u8, name: &str, size: u64) -> Vec<u8> {

@@ -13,7 +13,7 @@ pub(crate) fn cpu_name() -> String {
 
 /// Measures the core's cycles per second by timing a chain of dependent one-cycle operations. The
 /// time-stamp counter would not do: it ticks at a fixed rate, whatever the core does.
-pub(crate) fn read_clock() -> f64 {
+pub(crate) fn measure_clock_rate() -> f64 {
     const ROUNDS: u32 = 50_000;
     const PAIRS: u32 = 8;
     let (mut value, mask, step) = black_box((1_u64, 0x5a5a_u64, 0x1234_5677_u64));
@@ -28,7 +28,7 @@ pub(crate) fn read_clock() -> f64 {
 }
 
 /// The median reading, unless the clock wandered too much for cycle counts to mean anything.
-pub(crate) fn steady_clock(mut readings: Vec<f64>) -> Option<f64> {
+pub(crate) fn median_clock_rate(mut readings: Vec<f64>) -> Option<f64> {
     readings.sort_by(f64::total_cmp);
     let quartile = |number: usize| readings[readings.len() * number / 4];
     (readings.len() >= 8 && quartile(3) < 1.05 * quartile(1)).then(|| quartile(2))

@@ -42,14 +42,14 @@ pub(crate) enum Direction {
     Open,
 }
 
-pub(crate) struct Figure {
+pub(crate) struct Measurement {
     pub case: Case,
     pub direction: Direction,
     pub bytes_per_second: f64,
 }
 
 impl Case {
-    pub(crate) fn measure(self, time: Duration) -> Result<Vec<Figure>> {
+    pub(crate) fn measure(self, time: Duration) -> Result<Vec<Measurement>> {
         let speeds = match self.shape {
             Shape::Message => self.messages(1, time)?.to_vec(),
             Shape::Frames => self.messages(file::frames_in_buffer(self.size), time)?.to_vec(),
@@ -57,7 +57,7 @@ impl Case {
             Shape::Stream { threads } => self.stream(threads, time)?.to_vec(),
         };
         let figure =
-            |(direction, bytes_per_second)| Figure { case: self, direction, bytes_per_second };
+            |(direction, bytes_per_second)| Measurement { case: self, direction, bytes_per_second };
         Ok([Direction::Seal, Direction::Open].into_iter().zip(speeds).map(figure).collect())
     }
 

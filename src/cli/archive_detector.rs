@@ -36,7 +36,7 @@ impl<W: Write> Write for ArchiveDetector<W> {
         if !self.has_started
             && let Some(first) = parts.iter().find(|part| !part.is_empty())
         {
-            (self.has_started, self.is_archive) = (true, archive::starts_as_ours(first));
+            (self.has_started, self.is_archive) = (true, archive::has_archive_magic(first));
         }
         self.output.write_vectored(parts)
     }

@@ -54,7 +54,7 @@ fn default_backend(console: &Console) -> Result<Backend> {
         }
         let warning =
             format_args!("the back end {faulty} gives wrong results, so {chosen} is used");
-        console.warn(&Name::Words("this CPU"), warning);
+        console.warn(&Name::Description("this CPU"), warning);
     }
     Ok(chosen)
 }

@@ -6,8 +6,8 @@ use crate::cli::messages::{Console, OTHER_TEXT};
 use crate::cli::secrets::{DecryptionKeys, OldSecrets, SecretReader};
 use crate::disk::{Input, Target};
 use crate::error::{Error, ErrorKind, HeaderError};
-use crate::failure::{Failure, PlanError, Result, Status, VerifyError};
-use crate::file::{self, Locked, Opened};
+use crate::failure::{Failure, PlanError, Result, Status};
+use crate::file::{self, LockedFile, UnlockedFile};
 use crate::folder::{InputSpec, Inputs, Job, Sink};
 use crate::format::Strictness;
 use crate::name::Name;
@@ -80,14 +80,14 @@ impl<'a> FileOpener<'a> {
         self.secret_reader.context.console
     }
 
-    pub(crate) fn open<'j, T>(&self, job: &mut Job<'j, T>) -> Result<Opened<Input<'j>>>
+    pub(crate) fn open<'j, T>(&self, job: &mut Job<'j, T>) -> Result<UnlockedFile<Input<'j>>>
     where
         'a: 'j,
     {
         self.unlock(self.read_header(job)?)
     }
 
-    pub(crate) fn read_header<'j, T>(&self, job: &mut Job<'j, T>) -> Result<Locked<Input<'j>>>
+    pub(crate) fn read_header<'j, T>(&self, job: &mut Job<'j, T>) -> Result<LockedFile<Input<'j>>>
     where
         'a: 'j,
     {
@@ -95,11 +95,14 @@ impl<'a> FileOpener<'a> {
     }
 
     /// Unlocks a file, and tells of its sender and of damage to its header.
-    pub(crate) fn unlock<'j>(&self, locked: Locked<Input<'j>>) -> Result<Opened<Input<'j>>> {
+    pub(crate) fn unlock<'j>(
+        &self,
+        locked: LockedFile<Input<'j>>,
+    ) -> Result<UnlockedFile<Input<'j>>> {
         let name = locked.frames.stored.name.clone();
         let opened = self.keys.unlock(&name, locked).map_err(|failure| match failure.cause() {
             Failure::Library(error) if self.is_beyond_salvage(error) => {
-                Failure::new(&name, VerifyError::BeyondSalvage(error.clone()))
+                Failure::new(&name, Failure::message(Status::Damaged, format!("{}, and it does not open: the secret is wrong, or its place in the header is lost", error.clone())))
             }
             _ => failure,
         })?;
@@ -137,7 +140,7 @@ pub(crate) fn check_stdout(
     inputs: &Inputs<'_>,
     secret_reader: &SecretReader<'_>,
 ) -> Result<()> {
-    if inputs.contain(stdout) || stdout.is_among(&secret_reader.files) {
+    if inputs.contain(stdout) || stdout.is_in_set(&secret_reader.files) {
         return Err(Failure::new(&stdout.name, PlanError::OutputIsInput));
     }
     Ok(())

@@ -14,7 +14,7 @@ use crate::error::os_message;
 use crate::failure::{About, DiskError, EditError, Failure, ProgramError, Result};
 use crate::folder::is_clutter;
 use crate::name::Name;
-use crate::os::{self, HeldSignals, KillScope, Kind};
+use crate::os::{self, DeferredSignals, FileKind, KillScope};
 use crate::program::{Program, SecretHandles};
 
 const POLL: Duration = Duration::from_millis(20);
@@ -33,8 +33,8 @@ pub(super) struct EditDirectory<'a> {
 fn directory_in_memory() -> Option<TempDir> {
     let mut places: Vec<PathBuf> = Vec::from_iter(env::var_os("XDG_RUNTIME_DIR").map(Into::into));
     places.extend(["/dev/shm".into(), env::temp_dir()]);
-    places.retain(|place| os::is_in_memory(place));
-    places.iter().find_map(|place| os::private_directory(place).ok())
+    places.retain(|place| os::is_on_memory_file_system(place));
+    places.iter().find_map(|place| os::create_private_temp_dir(place).ok())
 }
 
 /// Linux always offers a way to keep the plaintext off the disk, so there nothing less will do.
@@ -53,7 +53,9 @@ impl<'a> EditDirectory<'a> {
             None => {
                 let name = Name::of(&env::temp_dir());
                 console.warn(&name, "no directory in memory was found, so the plaintext goes here, and may reach a disk");
-                os::private_directory(&env::temp_dir()).map_err(DiskError::Create).about(&name)?
+                os::create_private_temp_dir(&env::temp_dir())
+                    .map_err(DiskError::Create)
+                    .about(&name)?
             }
         };
         // cmd can expand a `%` even in a name that it has had from a variable.
@@ -79,9 +81,9 @@ impl<'a> EditDirectory<'a> {
                 let is_outdated =
                     was_saved && name.ends_with('~') || has_editor_succeeded && is_swap_file(&name);
                 match os::stat_link(&path) {
-                    Ok(stat) if stat.kind == Kind::Directory => directories.push(path),
+                    Ok(stat) if stat.kind == FileKind::Directory => directories.push(path),
                     _ if path == self.file || is_outdated || is_clutter(name.as_ref()) => {}
-                    Ok(stat) if stat.kind == Kind::Regular && stat.len > 0 => files.push(path),
+                    Ok(stat) if stat.kind == FileKind::Regular && stat.len > 0 => files.push(path),
                     _ => {}
                 }
             }
@@ -122,15 +124,15 @@ impl Drop for EditDirectory<'_> {
 pub(super) fn run_editor(
     file: &Path,
     secret_handles: &SecretHandles,
-    signals: &HeldSignals,
+    signals: &DeferredSignals,
 ) -> Result<()> {
     let chosen =
         ["VISUAL", "EDITOR"].into_iter().filter_map(env::var_os).find(|line| !line.is_empty());
     let line = chosen.unwrap_or(os::DEFAULT_EDITOR.into());
     let name = Name::of(line.as_ref());
     let mut command = secret_handles.command(os::SHELL.as_ref());
-    os::give_shell_line(&mut command, &with_private_options(line), file);
-    let status = signals.without_the_keyboard(|| {
+    os::set_editor_command(&mut command, &with_private_options(line), file);
+    let status = signals.ignoring_keyboard_signals(|| {
         let mut editor = Program::start(name.clone(), command, secret_handles, KillScope::All)?;
         wait(&mut editor, signals)
     });
@@ -164,10 +166,10 @@ fn with_private_options(line: OsString) -> OsString {
         end = text.len() - rest.len() + word.len();
         let is_options_value =
             previous.starts_with("--") && previous.len() > 2 && !previous.contains('=');
-        if !is_options_value
-            && !word.contains('=')
-            && is_vim(word.trim_matches(['"', '\'']).as_ref())
-        {
+        let program = Path::new(word.trim_matches(['"', '\'']));
+        // In `sh editor`, the second word is a script here, and not a program on the PATH.
+        let is_script = !previous.is_empty() && program.is_relative() && program.exists();
+        if !is_options_value && !is_script && !word.contains('=') && is_vim(program) {
             return [&text[..end], OPTIONS, &text[end..]].concat().into();
         }
         previous = word;
@@ -191,8 +193,8 @@ fn is_vim(program: &Path) -> bool {
 }
 
 /// Returns `None` if a signal has come first.
-fn wait(editor: &mut Program, signals: &HeldSignals) -> io::Result<Option<ExitStatus>> {
-    while !signals.has_one() {
+fn wait(editor: &mut Program, signals: &DeferredSignals) -> io::Result<Option<ExitStatus>> {
+    while !signals.has_pending_signal() {
         if let Some(status) = editor.child.try_wait()? {
             if status.success() {
                 editor.release();
@@ -201,7 +203,7 @@ fn wait(editor: &mut Program, signals: &HeldSignals) -> io::Result<Option<ExitSt
         }
         thread::sleep(POLL);
     }
-    editor.ask_to_end();
+    editor.terminate();
     let requested = Instant::now();
     while editor.child.try_wait()?.is_none() && requested.elapsed() < GRACE {
         thread::sleep(POLL);

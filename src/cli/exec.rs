@@ -14,7 +14,7 @@ use crate::disk::{Input, InputSource};
 use crate::error::Error;
 use crate::failure::{About, Failure, ProgramError, Result};
 use crate::name::Name;
-use crate::os::{self, FeedPipe, KillScope};
+use crate::os::{self, KillScope, StdinPipe};
 use crate::source::Source;
 
 /// Looks for the program of `--exec`, so that nobody types a passphrase for a run that must fail.
@@ -52,7 +52,7 @@ fn start(
     connect(command.args(&words[1..]));
     let name = Name::of(words[0].as_ref());
     let program = Program::start(name.clone(), command, &secret_reader.secret_handles, scope);
-    os::forbid_core_dumps();
+    os::disable_core_dumps();
     program.map_err(ProgramError::Start).about(&name)
 }
 
@@ -106,12 +106,12 @@ impl Source for Producer<'_> {
 pub(super) struct Consumer {
     // Fields are dropped in order, so the program is dead before the pipe is closed.
     program: Program,
-    pipe: FeedPipe,
+    pipe: StdinPipe,
 }
 
 impl Consumer {
     pub(super) fn start(words: &[OsString], secret_reader: &SecretReader<'_>) -> Result<Self> {
-        let (pipe, reader) = FeedPipe::new().map_err(ProgramError::Start)?;
+        let (pipe, reader) = StdinPipe::new().map_err(ProgramError::Start)?;
         Ok(Self {
             program: start(words, secret_reader, KillScope::All, |command| command.stdin(reader))?,
             pipe,
@@ -137,7 +137,10 @@ impl Consumer {
 
     /// The failure for a program that has closed its input early.
     pub(super) fn stopped_reading(&mut self) -> Failure {
-        let unread = Failure::new(&self.program.name, ProgramError::InputUnread);
+        let unread = Failure::new(
+            &self.program.name,
+            Failure::general("exited without reading all of its input"),
+        );
         self.program.succeeds().err().unwrap_or(unread)
     }
 }

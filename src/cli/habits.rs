@@ -12,7 +12,7 @@ pub(super) fn mention_unused_stdout(plan: &Plan<'_>, args: &OutputArgs, console:
         && !args.dry_run
         && let Some(job) = plan.inputs.jobs.iter().find(|job| job.target.path().is_some())
         && let Some(stdout) = separate_stdout()
-        && !job.target.is_among(&stdout)
+        && !job.target.is_in_set(&stdout)
     {
         let notice = format_args!(
             "the output goes to {}, and standard output gets nothing; -c writes there",

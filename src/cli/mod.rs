@@ -51,7 +51,7 @@ pub(crate) fn main() -> ExitCode {
 fn run(cli: &mut Cli, console: &Console) -> Result<Status, Failure> {
     cli.check()?;
     if cli.command.program().is_empty() {
-        os::forbid_core_dumps();
+        os::disable_core_dumps();
     }
     let default = secrets::apply_defaults(&mut cli.command)?;
     let status = dispatch(&cli.command, &Context::new(console, cli.backend)?)?;

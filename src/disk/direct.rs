@@ -52,6 +52,7 @@ impl Write for StreamWriter {
 
 /// Writes a report to standard output.
 pub(crate) fn print(text: impl AsRef<[u8]>) -> Result<()> {
-    let print = || StreamWriter::new(Arc::new(os::inherit(1)?)).write_all(text.as_ref());
-    print().map_err(Error::write).about(&Name::Words("standard output"))
+    let print =
+        || StreamWriter::new(Arc::new(os::inherited_descriptor(1)?)).write_all(text.as_ref());
+    print().map_err(Error::write).about(&Name::Description("standard output"))
 }

@@ -13,10 +13,10 @@ use super::direct::LONG_STREAM;
 use crate::disk::{HashingReader, InputSource, NoObserver, Observer};
 use crate::error::Error;
 use crate::failure::{About, DiskError, Result};
-use crate::file::{self, ARMOR_BEGIN, ARMOR_END, Locked};
+use crate::file::{self, ARMOR_BEGIN, ARMOR_END, LockedFile};
 use crate::format::{MAGIC, Strictness};
 use crate::name::Name;
-use crate::os::{self, Kind, Modification, Stat};
+use crate::os::{self, FileKind, Modification, Stat};
 use crate::source::{self, ReadAt, Source, Span};
 
 pub(crate) struct Input<'a> {
@@ -78,7 +78,7 @@ impl<'a> Input<'a> {
             typed: None,
         };
         if end.is_some_and(|end| end > LONG_STREAM) {
-            os::expect_reads_in_order(&input.file);
+            os::advise_sequential_reads(&input.file);
         }
         if input.is_terminal() {
             observer.on_terminal();
@@ -86,7 +86,7 @@ impl<'a> Input<'a> {
         Ok(input)
     }
 
-    pub(crate) fn can_rewind(&self) -> bool {
+    pub(crate) fn is_seekable(&self) -> bool {
         self.end.is_some()
     }
 
@@ -132,11 +132,11 @@ impl<'a> Input<'a> {
     }
 
     pub(crate) fn is_terminal(&self) -> bool {
-        self.stat.kind == Kind::Other && self.file.is_terminal()
+        self.stat.kind == FileKind::Other && self.file.is_terminal()
     }
 
     /// Reads the header of a file that is only looked at, and is no part of the progress shown.
-    pub(crate) fn peek(source: &InputSource) -> Result<Locked<Input<'static>>> {
+    pub(crate) fn peek(source: &InputSource) -> Result<LockedFile<Input<'static>>> {
         file::open(Input::open(source, &NoObserver)?, Strictness::Strict).about(&source.name())
     }
 
@@ -150,7 +150,7 @@ impl<'a> Input<'a> {
     /// The first 4 KiB of a regular file, read without moving on in it.
     pub(crate) fn first_bytes(&self) -> Option<Zeroizing<Vec<u8>>> {
         const LEN: usize = 4096;
-        if self.stat.kind != Kind::Regular || self.stat.len == 0 {
+        if self.stat.kind != FileKind::Regular || self.stat.len == 0 {
             return None;
         }
         let mut bytes = Zeroizing::new(vec![0; LEN]);
@@ -179,7 +179,7 @@ impl<'a> Input<'a> {
 
     /// Windows moves a file's cursor in a read at an offset, so there only `position` can be trusted.
     fn read_once(&self, buffers: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
-        if os::READ_AT_MOVES_CURSOR && self.can_rewind() {
+        if os::READ_AT_MOVES_CURSOR && self.is_seekable() {
             os::read_at(&self.file, buffers, self.position)
         } else {
             os::read(&self.file, buffers)
@@ -199,7 +199,7 @@ impl<'a> Input<'a> {
 
     /// How the file has changed since it was opened, if it has.
     pub(crate) fn modification(&self) -> Option<Modification> {
-        if self.stat.kind != Kind::Regular {
+        if self.stat.kind != FileKind::Regular {
             return None;
         }
         os::stat_file(&self.file)
@@ -217,9 +217,9 @@ pub(crate) fn starts_as_encrypted(source: &InputSource) -> bool {
 
 fn seekable_range(file: &mut File, stat: &Stat, is_at_start: bool) -> Option<Range<u64>> {
     match stat.kind {
-        Kind::Regular if is_at_start => Some(0..stat.len),
-        Kind::Regular => Some(file.stream_position().ok()?..stat.len),
-        Kind::Block => {
+        FileKind::Regular if is_at_start => Some(0..stat.len),
+        FileKind::Regular => Some(file.stream_position().ok()?..stat.len),
+        FileKind::Block => {
             let start = file.stream_position().ok()?;
             // macOS gives a disk no length, so there it is read as a stream.
             let end = file.seek(SeekFrom::End(0)).ok().filter(|end| *end > 0)?;
@@ -253,7 +253,7 @@ impl Source for Input<'_> {
             }
         };
         let read = self.position..self.position + len as u64;
-        if self.stat.kind == Kind::Fifo && read.contains(&LONG_STREAM) {
+        if self.stat.kind == FileKind::Fifo && read.contains(&LONG_STREAM) {
             os::enlarge_pipe(&self.file);
         }
         (self.position, self.has_ended) = (read.end, len == 0);

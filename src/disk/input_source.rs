@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::disk::CanonicalPath;
 use crate::name::Name;
-use crate::os::{self, FileId, Kind, Stat};
+use crate::os::{self, FileId, FileKind, Stat};
 
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) enum InputSource {
@@ -27,7 +27,7 @@ pub(crate) enum InputSource {
 
 impl InputSource {
     pub(crate) fn new(argument: &Path) -> Self {
-        match os::descriptor_named(argument) {
+        match os::descriptor_for_path(argument) {
             Some(descriptor) => Self::Descriptor(descriptor, argument.into()),
             None if argument.as_os_str() == "-" => Self::Stdin,
             None => Self::Path(argument.into()),
@@ -57,13 +57,17 @@ impl InputSource {
     }
 
     pub(crate) fn name(&self) -> Name {
-        if *self == Self::Stdin { Name::Words("standard input") } else { Name::of(self.argument()) }
+        if *self == Self::Stdin {
+            Name::Description("standard input")
+        } else {
+            Name::of(self.argument())
+        }
     }
 
     pub(crate) fn open(&self) -> io::Result<File> {
         match self {
-            Self::Stdin => os::inherit(0),
-            Self::Descriptor(descriptor, _) => os::inherit(*descriptor),
+            Self::Stdin => os::inherited_descriptor(0),
+            Self::Descriptor(descriptor, _) => os::inherited_descriptor(*descriptor),
             Self::Path(path) => File::open(path),
             // Only the file's kind matters, until the program starts with a pipe of its own.
             Self::Program(_) => os::pipe().map(|(reader, _)| reader),
@@ -94,7 +98,7 @@ impl InputSource {
 fn open_regular(path: &Path, depth: usize, listed: Option<FileId>) -> io::Result<File> {
     let replaced =
         || io::Error::other("it was replaced by a link or special file after it was listed");
-    let open = |depth| match os::open_without_waiting(path, depth)? {
+    let open = |depth| match os::open_nonblocking(path, depth)? {
         Some(file) => Ok((os::stat_file(&file)?, file)),
         None => Err(replaced()),
     };
@@ -105,5 +109,5 @@ fn open_regular(path: &Path, depth: usize, listed: Option<FileId>) -> io::Result
         // An editor may have saved a new version, or a link may have led us out of the tree.
         (stat, file) = open(depth)?;
     }
-    if stat.kind == Kind::Regular { Ok(file) } else { Err(replaced()) }
+    if stat.kind == FileKind::Regular { Ok(file) } else { Err(replaced()) }
 }

@@ -12,7 +12,7 @@ use std::sync::{LazyLock, Mutex, MutexGuard};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::mutex::lock;
-use crate::os::{self, Directory, FileId, Kind, Stat};
+use crate::os::{self, Directory, FileId, FileKind, Stat};
 
 pub(crate) fn parent_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
@@ -73,7 +73,7 @@ impl FileSet {
 
     pub(crate) fn insert(&mut self, location: CanonicalPath, stat: &Stat) {
         // Writing to a terminal or socket does not disturb reading it.
-        if stat.id.is_some() || matches!(stat.kind, Kind::Regular | Kind::Directory) {
+        if stat.id.is_some() || matches!(stat.kind, FileKind::Regular | FileKind::Directory) {
             self.ids.extend(stat.id);
             if location != CanonicalPath::default() {
                 self.names.insert(fold(location.path().file_name().unwrap_or_default()));
@@ -104,13 +104,13 @@ impl FileSet {
     ///
     /// Equal numbers are no proof, since network and FUSE file systems repeat them. They count only
     /// where they are known to be unique and the file has one name, so that a bind mount is seen through.
-    pub(crate) fn surely_contains(&self, path: &Path, stat: &Stat) -> bool {
+    pub(crate) fn certainly_contains(&self, path: &Path, stat: &Stat) -> bool {
         if !self.could_match(path, stat) {
             return false;
         }
-        let has_one_name = stat.kind == Kind::Directory || stat.links == 1;
+        let has_one_name = stat.kind == FileKind::Directory || stat.links == 1;
         self.locations.contains(&CanonicalPath::of(path))
-            || self.has_id_of(stat) && has_one_name && os::keeps_inode_numbers(path)
+            || self.has_id_of(stat) && has_one_name && os::has_stable_inode_numbers(path)
     }
 
     fn could_match(&self, path: &Path, stat: &Stat) -> bool {
@@ -210,7 +210,7 @@ impl NameIndex {
         while (above.as_os_str().len() > MAX_CANONICALIZED_LEN || is_near_known(above))
             && !self.resolved.contains_key(above.as_os_str())
             && let Some(name) = above.file_name()
-            && os::kind_at(above) != Some(Kind::Symlink)
+            && os::kind_at(above) != Some(FileKind::Symlink)
         {
             steps.push((above, name));
             above = parent_of(above);

@@ -14,7 +14,7 @@ mod text_guard;
 
 pub(crate) use commit::{
     Change, CommitQueue, Committer, DirEntry, DirectoryLock, Durability, Existing, InputToRemove,
-    PendingFile, gains_by_grouping, is_abandoned, is_made_by_us, is_temporary,
+    PendingFile, benefits_from_group_sync, is_abandoned, is_own_temporary_name, is_temporary,
 };
 pub(crate) use direct::print;
 pub(crate) use hashing::HashingReader;

@@ -13,7 +13,7 @@ use crate::disk::{Change, Durability, PendingFile};
 use crate::error::Error;
 use crate::failure::{About, DiskError, Failure, Result};
 use crate::name::Name;
-use crate::os::{self, Directory, Kind};
+use crate::os::{self, Directory, FileKind};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum ContentKind {
@@ -127,7 +127,7 @@ impl<'a> Output<'a> {
     /// Ends the writing. A named file is returned to be committed, and any other output is done.
     pub(crate) fn finish(self) -> Result<Option<Change>> {
         let Self { target, policy, writer } = self;
-        let is_on_disk = matches!(target.kind(), Some(Kind::Regular | Kind::Block));
+        let is_on_disk = matches!(target.kind(), Some(FileKind::Regular | FileKind::Block));
         match writer {
             Writer::File(mut pending) => {
                 pending.finish().map_err(Error::write).about(&target.name)?;

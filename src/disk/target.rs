@@ -9,10 +9,10 @@ use std::time::SystemTime;
 use super::input::{Input, starts_as_encrypted};
 use crate::disk::{CanonicalPath, Existing, FileSet, InputSource, parent_of};
 use crate::failure::{About, DiskError, Failure, PlanError, Result};
-use crate::file::Locked;
+use crate::file::LockedFile;
 use crate::format::MAGIC;
 use crate::name::Name;
-use crate::os::{self, Kind, Stat, missing_is_none};
+use crate::os::{self, FileKind, Stat, missing_is_none};
 
 #[derive(Clone)]
 pub(crate) struct Target {
@@ -39,12 +39,12 @@ impl Target {
     }
 
     pub(crate) fn stdout() -> Result<Self> {
-        let name = Name::Words("standard output");
+        let name = Name::Description("standard output");
         Self::descriptor(1, name.clone()).map_err(DiskError::Open).about(&name)
     }
 
     fn descriptor(number: i32, name: Name) -> io::Result<Self> {
-        let file = os::inherit(number)?;
+        let file = os::inherited_descriptor(number)?;
         let existing = Some(os::stat_file(&file)?);
         let location = CanonicalPath::of_open(&file).unwrap_or_default();
         Ok(Self::new(name, TargetKind::Descriptor(Arc::new(file)), location, existing))
@@ -61,7 +61,8 @@ impl Target {
             let name_ends_it = |last: &std::ffi::OsStr| {
                 path.as_os_str().as_encoded_bytes().ends_with(last.as_encoded_bytes())
             };
-            if target.kind() == Some(Kind::Directory) || !path.file_name().is_some_and(name_ends_it)
+            if target.kind() == Some(FileKind::Directory)
+                || !path.file_name().is_some_and(name_ends_it)
             {
                 return Err(Failure::new(&name, DiskError::OutputIsDirectory));
             }
@@ -74,25 +75,25 @@ impl Target {
     fn follow(argument: &Path, name: &Name) -> io::Result<Self> {
         // The system follows the path first, because it refuses loops, and links that other users
         // have planted in a directory like /tmp.
-        let is_descriptor = os::descriptor_named(argument).is_some();
+        let is_descriptor = os::descriptor_for_path(argument).is_some();
         let end = if is_descriptor { None } else { missing_is_none(os::stat(argument))? };
         let mut path = argument.to_owned();
         loop {
-            if let Some(number) = os::descriptor_named(&path) {
+            if let Some(number) = os::descriptor_for_path(&path) {
                 return Self::descriptor(number, name.clone());
             }
             let (existing, location) = look_at(&path)?;
             let (route, existing) =
                 match (existing.map(|stat| stat.kind), end.map(|stat| stat.kind)) {
-                    (Some(Kind::Symlink), _) => {
+                    (Some(FileKind::Symlink), _) => {
                         path = parent_of(&path).join(fs::read_link(&path)?);
                         continue;
                     }
-                    (_, Some(Kind::Block | Kind::Fifo)) => {
+                    (_, Some(FileKind::Block | FileKind::Fifo)) => {
                         (TargetKind::Device(argument.into()), end)
                     }
                     // A character device is opened now, because only that shows if it is a terminal.
-                    (_, Some(Kind::Other)) => (
+                    (_, Some(FileKind::Other)) => (
                         TargetKind::Descriptor(Arc::new(os::open_character_device(argument)?)),
                         end,
                     ),
@@ -121,18 +122,19 @@ impl Target {
 
     /// The regular file that is there now, if there is one, and its length.
     pub(crate) fn existing_file(&self) -> Option<(InputSource, u64)> {
-        let stat = self.existing.filter(|stat| stat.kind == Kind::Regular)?;
+        let stat = self.existing.filter(|stat| stat.kind == FileKind::Regular)?;
         Some((InputSource::File { path: self.path()?.into(), depth: 0, id: stat.id }, stat.len))
     }
 
     /// Reads the header of the regular file that is there now, if there is one.
-    pub(crate) fn peek(&self) -> Option<Result<Locked<Input<'static>>>> {
+    pub(crate) fn peek(&self) -> Option<Result<LockedFile<Input<'static>>>> {
         self.existing_file().map(|(source, _)| Input::peek(&source))
     }
 
     /// Whether what is there now is a file with contents that are not one of our encrypted files.
     pub(crate) fn holds_plain_data(&self) -> Result<bool> {
-        let Some(stat) = self.existing.filter(|stat| stat.kind == Kind::Regular && stat.len > 0)
+        let Some(stat) =
+            self.existing.filter(|stat| stat.kind == FileKind::Regular && stat.len > 0)
         else {
             return Ok(false);
         };
@@ -146,9 +148,9 @@ impl Target {
         if start == MAGIC {
             return Ok(false);
         }
-        let Ok(Locked { mut frames, .. }) = Input::peek(&source) else { return Ok(true) };
+        let Ok(LockedFile { mut frames, .. }) = Input::peek(&source) else { return Ok(true) };
         // Notes or a mail can have armor in their midst, and the rest of them would be lost.
-        Ok(frames.count_rest().is_err() || frames.surroundings().is_some())
+        Ok(frames.count_remaining().is_err() || frames.surroundings().is_some())
     }
 
     /// Whether a descriptor leads to an encrypted file, as after `>>`. The descriptor itself
@@ -161,7 +163,7 @@ impl Target {
 
     /// Looks past a network or FUSE file system's cache at a file that is to be replaced.
     pub(crate) fn refreshed(mut self) -> Self {
-        if let Some(path) = self.path().filter(|_| self.kind() == Some(Kind::Regular)) {
+        if let Some(path) = self.path().filter(|_| self.kind() == Some(FileKind::Regular)) {
             self.existing = os::current_stat(path).ok().flatten().or(self.existing);
         }
         self
@@ -177,16 +179,16 @@ impl Target {
     pub(crate) fn may_be(&self, location: CanonicalPath, other: &Stat) -> bool {
         let mut files = FileSet::default();
         files.insert(location, other);
-        self.is_among(&files)
+        self.is_in_set(&files)
     }
 
-    pub(crate) fn is_among(&self, files: &FileSet) -> bool {
+    pub(crate) fn is_in_set(&self, files: &FileSet) -> bool {
         self.existing.is_some_and(|stat| files.may_contain(&self.location, &stat))
     }
 
     /// Refuses to write into one of `files`, as a shell's `>>` may have arranged.
     pub(crate) fn check_apart_from(&self, files: &FileSet) -> Result<()> {
-        if self.is_among(files) {
+        if self.is_in_set(files) {
             Err(Failure::new(&self.name, PlanError::OutputIsInput))
         } else {
             Ok(())
@@ -195,16 +197,16 @@ impl Target {
 
     pub(crate) fn check_existing(&self, force: bool) -> Result<()> {
         let failure = match (&self.route, self.kind()) {
-            (TargetKind::File(_), Some(Kind::Regular)) if !force => {
+            (TargetKind::File(_), Some(FileKind::Regular)) if !force => {
                 Failure::Disk(DiskError::Exists)
             }
-            (TargetKind::File(_), Some(kind)) if kind != Kind::Regular => {
+            (TargetKind::File(_), Some(kind)) if kind != FileKind::Regular => {
                 Failure::Disk(DiskError::InTheWay)
             }
-            (TargetKind::Device(_), Some(Kind::Block)) if !force => {
+            (TargetKind::Device(_), Some(FileKind::Block)) if !force => {
                 Failure::Disk(DiskError::BlockDevice)
             }
-            (TargetKind::Descriptor(_), Some(Kind::Regular)) if self.is_encrypted_file() => {
+            (TargetKind::Descriptor(_), Some(FileKind::Regular)) if self.is_encrypted_file() => {
                 Failure::Disk(DiskError::AppendsToEncrypted)
             }
             _ => return Ok(()),
@@ -218,7 +220,7 @@ impl Target {
         old.map_or(Existing::Nothing, |stat| Existing::Output(stat, self.seen))
     }
 
-    pub(crate) fn kind(&self) -> Option<Kind> {
+    pub(crate) fn kind(&self) -> Option<FileKind> {
         self.existing.map(|stat| stat.kind)
     }
 
@@ -227,7 +229,7 @@ impl Target {
     }
 
     pub(crate) fn is_pipe(&self) -> bool {
-        self.kind() == Some(Kind::Fifo)
+        self.kind() == Some(FileKind::Fifo)
     }
 
     pub(crate) fn is_terminal(&self) -> bool {

@@ -51,7 +51,7 @@ pub(crate) enum ParityError {
     #[error(
         "it starts as another encrypted file, which may be newer and whole, and an older one's parity follows"
     )]
-    BehindOther,
+    StartsWithOtherFile,
 }
 
 /// An error in a header.
@@ -105,7 +105,7 @@ pub(crate) enum Damage {
 
 /// A guess at the type of a file that does not start with our magic bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Lookalike {
+pub(crate) enum ForeignFormat {
     Empty,
     Age,
     /// An age file that a passphrase opens.
@@ -118,9 +118,9 @@ pub(crate) enum Lookalike {
     Unknown,
 }
 
-impl Lookalike {
+impl ForeignFormat {
     /// Recognises an age file, binary or armored, by its start.
-    pub(crate) fn of_age(start: &[u8]) -> Option<Self> {
+    pub(crate) fn detect_age(start: &[u8]) -> Option<Self> {
         // The second pattern is the first one in Base64, as it appears in armor.
         const SCRYPT: [&[u8]; 2] = [b"/v1\n-> scrypt ", b"L3YxCi0+IHNjcnlwd"];
         let start = start.strip_prefix(b"\xef\xbb\xbf").unwrap_or(start).trim_ascii_start();
@@ -134,7 +134,7 @@ impl Lookalike {
     }
 }
 
-impl fmt::Display for Lookalike {
+impl fmt::Display for ForeignFormat {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Empty => ": it is empty",

@@ -8,7 +8,7 @@ pub(crate) enum PromptError {
     #[error("a passphrase is needed, and there is no terminal to ask on")]
     NoTerminal { options: &'static str },
     #[error("no passphrase was typed: {0}")]
-    Unread(OsError),
+    ReadFailed(OsError),
     #[error("the passphrases do not match")]
     Mismatch,
     /// The field may name an invisible character that the passphrase holds.

@@ -7,7 +7,9 @@ mod secrets;
 
 use std::io;
 
-pub(crate) use contents::{ArmorError, Damage, HeaderError, Lookalike, ParityError, Unsupported};
+pub(crate) use contents::{
+    ArmorError, Damage, ForeignFormat, HeaderError, ParityError, Unsupported,
+};
 pub(crate) use delegate::{AgentError, PluginError, PromptError, holding};
 pub(crate) use os::{OsError, os_message};
 pub(crate) use secrets::{KeyFormat, PassphraseError, RecipientsError, Role};
@@ -45,7 +47,7 @@ pub(crate) enum Error {
     )]
     OverKdfLimit { memory: Size, passes: u8, limit: Size },
     #[error("not an aegis-enc file{0}")]
-    Foreign(Lookalike),
+    Foreign(ForeignFormat),
     #[error(transparent)]
     Damaged(#[from] Damage),
     #[error("left out the {} appended after the file's true end", count(*.0 as usize, "byte"))]
@@ -90,7 +92,7 @@ pub(crate) enum KeyError {
     #[error("that is {0}, which aegis-enc cannot use")]
     IsForeign(&'static str),
     #[error("that is {0}, which cannot {1}")]
-    Unsuited(&'static str, Role),
+    UnsuitableType(&'static str, Role),
     #[error("that is a key in {0} format, and OpenSSH's is needed")]
     InOtherFormat(KeyFormat),
     #[error("that is a key for an age plugin, which only the aegis-enc program can run")]
@@ -104,13 +106,13 @@ pub(crate) enum KeyError {
     #[error("the public key is invalid: a low-order point, or not in canonical form")]
     InvalidPublicKey,
     #[error("there are several keys where one belongs")]
-    Together,
+    SeveralKeys,
     #[error("the key is in quotes")]
     InQuotes,
     #[error("the key follows `NAME=`, as in a shell script")]
-    Assigned,
+    ShellAssignment,
     #[error("there is other text beside the key")]
-    AmongText,
+    SurroundedByText,
     #[error("its line ends are written out as `\\n`")]
     LinesEscaped,
     #[error("a key has run on to the text of a comment, and would be left out")]

@@ -5,8 +5,7 @@ use std::io;
 use crate::cipher::BackendKind;
 use crate::error::{Error, holding, os_message};
 use crate::failure::{ParityFindings, SlotSummary};
-use crate::file::Health;
-use crate::name::Name;
+use crate::file::ParityHealth;
 
 /// The command line asks for something that cannot be done.
 #[derive(Debug, thiserror::Error)]
@@ -32,20 +31,12 @@ pub(crate) enum UsageError {
     RecipientIsDirectory,
     #[error("--exclude: {0}")]
     Pattern(Box<ignore::Error>),
-    #[error("too large for a file of patterns, which has at most 1 MiB")]
-    PatternsTooLarge,
-    #[error("line {0}: a file of patterns must be UTF-8, or UTF-16 with a byte order mark")]
-    PatternsNotText(usize),
-    #[error("--kdf-memory must be at least 32 KiB, and under 4 TiB")]
-    KdfMemory,
     #[error("AEGIS_ENC_BACKEND is not the name of a back end")]
     UnknownBackend,
     #[error("this CPU lacks the back end {}", .0.name())]
     MissingBackend(BackendKind),
     #[error("cannot name the archive of this")]
     NoArchiveName,
-    #[error("it is signed, and a new file cannot keep that signature")]
-    WouldLoseSignature,
     #[error("cannot name the output, because this name is not of the form NAME.aegis")]
     NoSuffix,
     #[error("cannot name the output of a device, pipe or descriptor")]
@@ -54,18 +45,6 @@ pub(crate) enum UsageError {
     BinaryToTerminal,
     #[error("is a source or holds one, so --delete could remove files that are no copies")]
     MirrorHoldsSource,
-    #[error("would have the same name in the archive as {0}, or as something in it")]
-    Overlap(Name),
-    #[error("is in the history's own directory")]
-    InHistory,
-    #[error("the secrets given are not all that open it: it is also for {0}")]
-    NotAllSecrets(SlotSummary),
-    #[error("saving it would lock out {0}")]
-    FewerKeys(SlotSummary),
-    #[error("it does not show whether its readers are those of AEGIS_ENC_RECIPIENTS_FILE")]
-    UnknownReaders,
-    #[error("saving it for the keys of AEGIS_ENC_RECIPIENTS_FILE would let more keys open it")]
-    DefaultAddsKeys,
     #[error("--at fits several snapshots")]
     AtSeveral,
 }
@@ -79,38 +58,18 @@ pub(crate) enum SecretError {
     /// A plugin was given, and the file has slots of age's plain keys.
     #[error("wrong passphrase or key")]
     NoSlotForPlugin(SlotSummary),
-    #[error("wrong old passphrase, so nothing was rekeyed")]
-    WrongOldPassphrase,
-    #[error("the {0} given does not open this existing output, so nothing was changed")]
-    SplitMirror(&'static str),
-    #[error("no environment variable has the name given")]
-    Unset,
-    #[error("too large for a key or passphrase file, which has at most 1 MiB")]
-    TooLarge,
     #[error("a key was given in place of a file's name")]
     KeyAsPath,
-    #[error("it holds a key itself, and must name a key's file")]
-    KeyInVariable,
     #[error("line {0}: the key is mistyped or incomplete: {1}")]
     Mistyped(usize, TypingError),
     #[error("not a usable key file: {0}")]
     ProtectedKey(Error),
-    #[error("not a key file: it is encrypted, and not to a passphrase")]
-    KeyFileNeedsKey,
-    #[error("it holds only symmetric keys, which have no public half")]
-    NoPublicKey,
     #[error("the word after the passphrase option is not a file, and is not shown")]
     PassphraseAsArgument,
     #[error("it is encrypted by age, which aegis-enc cannot read")]
     AgeProtected,
-    #[error("it holds only a plugin's identities, whose public halves only the plugin can tell")]
-    OnlyPluginKeys,
-    #[error("this default key is not among the default recipients, so --rm would lock you out")]
-    DefaultKeyLeftOut,
     #[error("already exists, and a key is never written over anything")]
     KeyExists,
-    #[error("holds the secret key that its output would need, and would be locked inside itself")]
-    OwnKey,
     #[error("may be the protected key that its output would need, so it was left alone")]
     PerhapsOwnKey,
 }
@@ -137,8 +96,6 @@ pub(crate) enum ProgramError {
     Failed(std::process::ExitStatus),
     #[error("interrupted by a signal")]
     Interrupted,
-    #[error("exited without reading all of its input")]
-    InputUnread,
 }
 
 /// `edit` cannot keep the text both safe and secret.
@@ -148,17 +105,11 @@ pub(crate) enum EditError {
     NoMemoryDirectory,
     #[error("the editor returned at once, and had changed nothing")]
     ReturnedAtOnce,
-    #[error("the editor has left no regular file under this name, so nothing was saved")]
-    NotRegular,
-    #[error("the editor has left text in another file, {0}")]
-    OtherFile(Name),
 }
 
 /// What reading a file has found wrong with it.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum VerifyError {
-    #[error("{0}, and it does not open: the secret is wrong, or its place in the header is lost")]
-    BeyondSalvage(Error),
     #[error("failed verification: it has damage")]
     NotIntact(Vec<std::ops::Range<u64>>),
     #[error("{0}; parity can repair all of it, exactly")]
@@ -167,8 +118,6 @@ pub(crate) enum VerifyError {
     BeyondRepair(ParityFindings),
     #[error("{0}, which `repair` does not remove; all of its own data can still be had")]
     Appended(ParityFindings),
-    #[error("it has no parity")]
-    NoParity,
     #[error("truncated or extended: no whole file has this length")]
     ImpossibleLength,
     #[error("nothing could be salvaged")]
@@ -179,10 +128,10 @@ pub(crate) enum VerifyError {
 
 impl VerifyError {
     /// For a file whose parity has found something.
-    pub(crate) fn on_parity(health: Health) -> Self {
+    pub(crate) fn on_parity(health: ParityHealth) -> Self {
         if health.is_over_limit() {
             Self::BeyondRepair(ParityFindings(health))
-        } else if health.has_appendage {
+        } else if health.has_appended_bytes {
             Self::Appended(ParityFindings(health))
         } else {
             Self::Repairable(ParityFindings(health))

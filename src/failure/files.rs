@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::error::{Error, os_message};
+use crate::error::os_message;
 use crate::name::Name;
 
 /// One file cannot be opened, written or given its name.
@@ -47,10 +47,6 @@ pub(crate) enum DiskError {
     KeepsChanging,
     #[error("another program has it open for writing, so it was kept")]
     OpenForWriting,
-    #[error("has other text around its armor, which --rm would delete, so it was kept")]
-    TextAroundArmor,
-    #[error("was kept, because the input was empty")]
-    EmptyStream,
     #[error("is an encrypted file, which would no longer open if anything were added to it")]
     AppendsToEncrypted,
     #[error("cannot be replaced: it is a mount point, or is busy in some other way")]
@@ -59,10 +55,6 @@ pub(crate) enum DiskError {
     WrongLength { read: u64, size: u64 },
     #[error("was written by something else during this run, so it was not replaced")]
     ModifiedConcurrently,
-    #[error("was written by something else during this run, so this run's output is in {0}")]
-    SetAside(Name),
-    #[error("was written by something else while you were editing it")]
-    ChangedDuringEdit,
     #[error("its output was replaced or removed by something else, so it was kept")]
     OutputGone,
     #[error("the plaintext is not text, and this is a terminal")]
@@ -74,12 +66,6 @@ pub(crate) enum DiskError {
 pub(crate) enum PlanError {
     #[error("is a directory")]
     InputIsDirectory,
-    #[error("would be the output of two inputs, one of them {0}")]
-    Collision(Name),
-    #[error("is taken by {0}, which this file system treats as the same name")]
-    OtherSpelling(Name),
-    #[error("is given twice")]
-    GivenTwice,
     #[error("is an input, but the shell has redirected this command's output into it")]
     InputIsRedirected,
     #[error("cannot open: {}", os_message(.0))]
@@ -88,31 +74,12 @@ pub(crate) enum PlanError {
     OutputIsInput,
     #[error("holds a key or passphrase that is in use, and would be lost")]
     HoldsSecret,
-    #[error("is a link or special file, so it cannot be removed or replaced")]
-    NotRegular,
     #[error("already exists, and is not an encrypted file")]
     PlainOutput,
     #[error("was not decrypted, because the folder {0} needs the same name")]
     FolderHasName(Name),
     #[error("--delete removes nothing: it would remove {0}, and --max-delete is {1}")]
     TooManyRemovals(usize, usize),
-}
-
-/// Something cannot go into an archive.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum PackError {
-    #[error("was kept, because there is nothing to pack in its place")]
-    EmptySource,
-    #[error("was removed or emptied while it was being packed")]
-    SourceGone,
-    #[error("is in a folder that is being packed, and is not an encrypted file")]
-    PlainInSource,
-    #[error("{0}; the rest of it is zeros in the archive")]
-    Unfinished(Error),
-    #[error("its path is over 32 KiB or 1,024 levels, so it and all others like it are left out")]
-    TooDeep,
-    #[error("its link's target is over 32 KiB, or its attributes are over 8 MiB")]
-    TooLarge,
 }
 
 /// Something cannot come out of an archive.
@@ -128,6 +95,4 @@ pub(crate) enum RestoreError {
     LinkedFolder,
     #[error("is a hard link to {0}, which this run has not unpacked")]
     LinkToOther(Name),
-    #[error("is a hard link to {0}, which was skipped and has other contents")]
-    LinkToSkipped(Name),
 }

@@ -2,18 +2,20 @@
 
 use std::fmt;
 
-use crate::file::Health;
+use crate::file::ParityHealth;
 use crate::plural::count;
 use crate::size::Size;
 
 /// How much is damaged, and how near that is to the limit.
 #[derive(Debug)]
-pub(crate) struct ParityFindings(pub Health);
+pub(crate) struct ParityFindings(pub ParityHealth);
 
 impl fmt::Display for ParityFindings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Health { lost, strays, worst: (worst, limit), has_appendage, .. } = self.0;
-        match (lost, has_appendage) {
+        let ParityHealth {
+            lost, misplaced_blocks, worst: (worst, limit), has_appended_bytes, ..
+        } = self.0;
+        match (lost, has_appended_bytes) {
             (0, false) => {
                 return write!(f, "intact; each stretch of it can lose {limit} blocks of 4 KiB");
             }
@@ -23,8 +25,11 @@ impl fmt::Display for ParityFindings {
         }
         let (blocks, size) = (count(lost as usize, "block"), Size(self.0.lost_len()));
         write!(f, "{blocks} ({size}) damaged")?;
-        if strays > 0 {
-            write!(f, ", {strays} of them overwritten from elsewhere in this file or by another")?;
+        if misplaced_blocks > 0 {
+            write!(
+                f,
+                ", {misplaced_blocks} of them overwritten from elsewhere in this file or by another"
+            )?;
         }
         let [worst, limit] = [worst, limit].map(|blocks| Size(4096 * blocks as u64));
         write!(f, "; the worst stretch has lost {worst}, and can lose {limit}")

@@ -1,6 +1,5 @@
 //! The failures of work on a history.
 
-use crate::name::Name;
 use crate::plural::count;
 
 #[derive(Debug, thiserror::Error)]
@@ -11,10 +10,6 @@ pub(crate) enum HistoryError {
     NoSnapshot,
     #[error("it has no snapshot that fits --at")]
     NoneAt,
-    #[error("a file in it has the highest count that there is")]
-    CountUsedUp,
-    #[error("the snapshot is damaged: it was written as {0}, and has been renamed")]
-    Renamed(String),
     #[error("the {0} given does not open the last snapshot, so nothing was written")]
     OtherSecret(&'static str),
     #[error("the last snapshot has this source, which is not given, so nothing was written")]
@@ -25,20 +20,14 @@ pub(crate) enum HistoryError {
         "it has no file, and the last snapshot cannot say whether it had some, so no snapshot was written"
     )]
     SourcePerhapsEmptied,
-    #[error("was not checked in full, because a part that it needs could not be read")]
-    Unchecked,
     #[error("is missing")]
     PartMissing,
     #[error("is damaged, or is not the file that was written under this name")]
     PartUnlike,
     #[error("was lost during this run, so no snapshot was written")]
     PartLostMeanwhile,
-    #[error("it lacks the part {0}")]
-    LacksPart(Name),
     #[error("damage has cost this snapshot {}", count(*.0, "file"))]
     LacksFiles(usize),
-    #[error("failed verification")]
-    Damaged,
     #[error("could not be read when the snapshot was made")]
     WasUnreadable,
 

@@ -17,7 +17,7 @@ pub(crate) use archive::{ArchiveError, ArchiveResult, Stopped};
 pub(crate) use command::{
     EditError, ProgramError, SecretError, TypingError, UsageError, VerifyError,
 };
-pub(crate) use files::{DiskError, PackError, PlanError, RestoreError};
+pub(crate) use files::{DiskError, PlanError, RestoreError};
 pub(crate) use findings::ParityFindings;
 pub(crate) use history::HistoryError;
 pub(crate) use slots::SlotSummary;
@@ -50,8 +50,6 @@ pub(crate) enum Failure {
     Disk(#[from] DiskError),
     #[error(transparent)]
     Plan(#[from] PlanError),
-    #[error(transparent)]
-    Pack(#[from] PackError),
     #[error(transparent)]
     Restore(#[from] RestoreError),
     #[error(transparent)]

@@ -46,33 +46,26 @@ impl Status {
         match failure.cause() {
             Failure::Message(message) => message.status,
             Failure::Usage(_) => Self::Usage,
-            Failure::Secret(
-                SecretError::Wrong(..)
-                | SecretError::NoSlotForPlugin(_)
-                | SecretError::SplitMirror(_)
-                | SecretError::WrongOldPassphrase,
-            ) => Self::WrongSecret,
+            Failure::Secret(SecretError::Wrong(..) | SecretError::NoSlotForPlugin(_)) => {
+                Self::WrongSecret
+            }
             Failure::Verify(VerifyError::Repairable(_)) => Self::Repairable,
-            Failure::Verify(VerifyError::NoParity) => Self::Failed,
             Failure::Verify(VerifyError::Differs(_)) => Self::Differs,
             Failure::Archive(ArchiveError::NewerSnapshot(_)) => Self::Unsupported,
-            Failure::History(fault) => Self::of_history(fault),
+            Failure::History(error) => Self::of_history(error),
             Failure::Verify(_) | Failure::Archive(_) => Self::Damaged,
             Failure::Library(error) => Self::of_error(error),
             _ => Self::Failed,
         }
     }
 
-    fn of_history(fault: &HistoryError) -> Self {
+    fn of_history(error: &HistoryError) -> Self {
         use HistoryError::*;
-        match fault {
+        match error {
             OtherSecret(_) => Self::WrongSecret,
-            Renamed(_) | PartMissing | PartUnlike | LacksPart(_) | LacksFiles(_) | Damaged => {
-                Self::Damaged
-            }
-            Busy | NoSnapshot | NoneAt | CountUsedUp | SourceNotGiven | SourceEmpty
-            | SourcePerhapsEmptied | Unchecked | PartLostMeanwhile | WasUnreadable
-            | SnapshotArrived => Self::Failed,
+            PartMissing | PartUnlike | LacksFiles(_) => Self::Damaged,
+            Busy | NoSnapshot | NoneAt | SourceNotGiven | SourceEmpty | SourcePerhapsEmptied
+            | PartLostMeanwhile | WasUnreadable | SnapshotArrived => Self::Failed,
         }
     }
 

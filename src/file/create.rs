@@ -39,7 +39,7 @@ pub(crate) fn create<W: Write>(
     sink: W,
     recipients: &Recipients,
     options: &Options,
-) -> Result<Created<W>> {
+) -> Result<NewEncryptedFile<W>> {
     let signer = options.signer.as_ref();
     let is_signed = options.signer.is_some();
     let chunk_size = options.chunk_size.unwrap_or(ChunkSize::default_for(is_signed));
@@ -47,17 +47,17 @@ pub(crate) fn create<W: Write>(
     let (header, payload) = Header::create(recipients, signer, layout, options.backend)?;
     let mut frames = LayerWriter::new(sink, options.layer, options.threads)?;
     frames.write_all(header.bytes()).map_err(Error::write)?;
-    Ok(Created { payload, frames })
+    Ok(NewEncryptedFile { payload, frames })
 }
 
 /// A file that has its header and no frames. Every method consumes the value, so no frame can be
 /// sealed twice.
-pub(crate) struct Created<W> {
+pub(crate) struct NewEncryptedFile<W> {
     pub(super) payload: Payload,
     pub(super) frames: LayerWriter<W>,
 }
 
-impl<W: Write> Created<W> {
+impl<W: Write> NewEncryptedFile<W> {
     /// Encrypts all of `source`, ends the file, and returns the plaintext's length. After an
     /// error, the file reads as truncated.
     pub(crate) fn copy_from<S>(

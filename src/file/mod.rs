@@ -11,8 +11,8 @@ mod open;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use create::{Created, Options, Writer, create};
-pub(crate) use open::{Locked, Opened, ReadReport, Reader, open, try_keyring};
+pub(crate) use create::{NewEncryptedFile, Options, Writer, create};
+pub(crate) use open::{LockedFile, ReadReport, Reader, UnlockedFile, check_keyring, open};
 
-pub(crate) use crate::layer::{ARMOR_BEGIN, ARMOR_END, Health, Layer, Percent, repair};
+pub(crate) use crate::layer::{ARMOR_BEGIN, ARMOR_END, Layer, ParityHealth, ParityPercent, repair};
 pub(crate) use crate::stream::{OnDamage, Outcome, Parallel, Serial, WHOLE, frames_in_buffer};

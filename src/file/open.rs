@@ -8,23 +8,23 @@ use crate::cipher::Backend;
 use crate::error::{Error, Result};
 use crate::format::{Header, Layout, Payload, Strictness};
 use crate::keys::{Keyring, Recipients, SlotType, VerifyingKey};
-use crate::layer::{Health, LayerReader, LayerWriter};
+use crate::layer::{LayerReader, LayerWriter, ParityHealth};
 use crate::source::Source;
 use crate::stream::{Driver, FrameReader, OnDamage, Outcome, Transform, WHOLE};
 
 /// Takes off the outer layer, and reads the header.
-pub(crate) fn open<S: Source>(source: S, strictness: Strictness) -> Result<Locked<S>> {
-    LayerReader::open(source, strictness).map(|(frames, header)| Locked { header, frames })
+pub(crate) fn open<S: Source>(source: S, strictness: Strictness) -> Result<LockedFile<S>> {
+    LayerReader::open(source, strictness).map(|(frames, header)| LockedFile { header, frames })
 }
 
 /// A file whose header has been read. Nothing in the file has been authenticated yet.
-pub(crate) struct Locked<S> {
+pub(crate) struct LockedFile<S> {
     pub header: Header,
     pub frames: LayerReader<S>,
 }
 
-impl<S: Source> Locked<S> {
-    pub(crate) fn unlock(self, keyring: &Keyring, backend: Backend) -> Result<Opened<S>> {
+impl<S: Source> LockedFile<S> {
+    pub(crate) fn unlock(self, keyring: &Keyring, backend: Backend) -> Result<UnlockedFile<S>> {
         let unlocked = self.header.unlock(keyring, backend)?;
         let initial_report = ReadReport {
             signer: unlocked.signer,
@@ -34,7 +34,7 @@ impl<S: Source> Locked<S> {
             parity: None,
             has_other_text: false,
         };
-        Ok(Opened {
+        Ok(UnlockedFile {
             payload: unlocked.payload,
             frames: self.frames,
             strictness: self.header.strictness,
@@ -53,14 +53,14 @@ pub(crate) struct ReadReport {
     /// The first damage that lost no frame: damage to the armor or parity, or appended bytes.
     pub layer_damage: Option<Error>,
     /// The state of the parity blocks, if the file has parity.
-    pub parity: Option<Health>,
+    pub parity: Option<ParityHealth>,
     /// Whether the armor has text around it, which is not authenticated.
     pub has_other_text: bool,
 }
 
 impl ReadReport {
     /// The state of the parity blocks, if any block was lost.
-    pub(crate) fn losses(&self) -> Option<Health> {
+    pub(crate) fn parity_losses(&self) -> Option<ParityHealth> {
         self.parity.filter(|health| health.lost > 0)
     }
     fn with_layer_status<S: Source>(&self, frames: &LayerReader<S>) -> Self {
@@ -74,14 +74,14 @@ impl ReadReport {
 }
 
 /// A file whose header has been checked.
-pub(crate) struct Opened<S> {
+pub(crate) struct UnlockedFile<S> {
     payload: Payload,
     frames: LayerReader<S>,
     strictness: Strictness,
     initial_report: ReadReport,
 }
 
-impl<S: Source> Opened<S> {
+impl<S: Source> UnlockedFile<S> {
     /// Writes the plaintext that lies in `window`. Only verified bytes are written, apart from the
     /// zeros that stand for damage that was reported.
     pub(crate) fn copy_to<W: Write>(
@@ -99,7 +99,7 @@ impl<S: Source> Opened<S> {
         let outcome = driver.run(&transform, &mut self.frames, sink)?;
         let mut appended_len = None;
         if let Some(true_end) = outcome.appended_at {
-            let frames_len = self.frames.read_len - read_before + self.frames.count_rest()?;
+            let frames_len = self.frames.read_len - read_before + self.frames.count_remaining()?;
             appended_len = Some(frames_len.saturating_sub(true_end));
         } else if is_whole {
             self.frames.check_unread_parity()?;
@@ -189,7 +189,7 @@ impl<S: Source> Reader<S> {
 }
 
 /// Checks that `keyring` unlocks a file with this header, and returns the file's signer, if any.
-pub(crate) fn try_keyring(
+pub(crate) fn check_keyring(
     header: &Header,
     keyring: &Keyring,
     backend: Backend,

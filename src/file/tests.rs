@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use crate::cipher::Cipher;
 use crate::error::{Error, ErrorKind};
 use crate::format::{Header, Strictness};
-use crate::keys::{Keyring, Passphrase, SecretKey, VerifyingKey, parse_key_file};
+use crate::key_list::parse_key_file;
+use crate::keys::{Keyring, Passphrase, SecretKey, VerifyingKey};
 use crate::source::Sequential;
 use crate::testing::fixtures::{open, passphrase_keyring, sample, samples_dir, try_open};
 

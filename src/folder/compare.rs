@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use super::events::{Sink, WalkEvent};
 use super::pack::{SourceFile, SourcePath, SourceRoot, SourceScanner, stored_name};
 use super::walk::{Excludes, InputKind, Step, Walk, WalkEntry};
-use crate::archive::{ContentHasher, Entry, EntryKind, Event, Hash, components, normal};
+use crate::archive::{ContentHasher, Entry, EntryKind, Event, Hash, components, normalize_path};
 use crate::failure::{DiskError, Failure, Result};
 use crate::name::Name;
-use crate::os::{self, Kind, Node};
+use crate::os::{self, FileKind, FileMetadata};
 
 /// What a backup has under one name.
 #[derive(Clone, PartialEq, Eq)]
@@ -46,7 +46,7 @@ pub(crate) struct Inventory {
 
 impl Inventory {
     pub(crate) fn insert(&mut self, name: &[u8], stored: StoredEntry) {
-        self.stored.insert(normal(name), (stored, false));
+        self.stored.insert(normalize_path(name), (stored, false));
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -54,7 +54,7 @@ impl Inventory {
     }
 
     fn get(&self, name: &[u8]) -> Option<&StoredEntry> {
-        self.stored.get(&normal(name)).map(|(stored, _)| stored)
+        self.stored.get(&normalize_path(name)).map(|(stored, _)| stored)
     }
 
     fn has_anything_in(&self, directory: &[u8]) -> bool {
@@ -88,13 +88,13 @@ impl Inventory {
     ) -> Option<Vec<u8>> {
         let real = os::real_path(&root.given).ok()?;
         let is_same = |source: &&SourcePath| {
-            let path = os::file_path(&source.absolute);
+            let path = os::path_from_bytes(&source.absolute);
             path.is_some_and(|path| os::real_path(path).is_ok_and(|path| path == real))
         };
         if let Some(source) = recorded.iter().find(is_same) {
             return Some(source.stored.clone());
         }
-        let own = normal(&root.stored);
+        let own = normalize_path(&root.stored);
         if self.stored.contains_key(&own) || !own.is_empty() && self.has_anything_in(&own) {
             return None;
         }
@@ -189,7 +189,7 @@ impl Inventory {
         {
             scanner.report_unreadable(&root.given, error);
         }
-        if root.node.stat.kind != Kind::Directory {
+        if root.node.stat.kind != FileKind::Directory {
             return Ok(());
         }
         let walk = match Walk::of(&root.given, &scanner.excludes, InputKind::Plaintext) {
@@ -204,7 +204,7 @@ impl Inventory {
         for step in walk.entering_only(|entry| !scanner.is_skipped_mount(root, entry)) {
             match step {
                 Step::Entry(entry) => {
-                    if scanner.outputs.surely_contains(&entry.path, &entry.node.stat) {
+                    if scanner.outputs.certainly_contains(&entry.path, &entry.node.stat) {
                         sink.on_walk(&entry.path, WalkEvent::IsTheBackup);
                         backups.push(entry.relative.clone());
                     }
@@ -241,10 +241,11 @@ impl Inventory {
         report: OnDifference<'_>,
     ) -> Result<io::Result<()>> {
         let name = root.stored_name_of(&found.relative);
-        let key = normal(&name);
+        let key = normalize_path(&name);
         let Some((stored, is_in_source)) = self.stored.get_mut(&key) else {
             // Another program's tar may name a folder only in the paths of its files.
-            let is_implied = found.node.stat.kind == Kind::Directory && self.has_anything_in(&key);
+            let is_implied =
+                found.node.stat.kind == FileKind::Directory && self.has_anything_in(&key);
             if !is_implied && !may_be_missing(found) {
                 report(Difference::Missing, &name)?;
             }
@@ -262,23 +263,23 @@ impl Inventory {
 
 /// Whether `found` is a part of the backup at `backup`, and not another file that was put beside it.
 fn belongs_to(backup: &Path, found: &WalkEntry) -> bool {
-    let is_ours = found.node.stat.kind == Kind::Directory
+    let is_ours = found.node.stat.kind == FileKind::Directory
         || found.relative.extension() == Some("aegis".as_ref());
     found.relative == backup || is_ours && found.relative.starts_with(backup)
 }
 
 fn matches_backup(found: &WalkEntry, stored: &StoredEntry, sink: &dyn Sink) -> io::Result<bool> {
     match (found.node.stat.kind, stored) {
-        (Kind::Directory, StoredEntry::Directory) => Ok(true),
-        (Kind::Symlink, StoredEntry::Symlink(target)) => {
+        (FileKind::Directory, StoredEntry::Directory) => Ok(true),
+        (FileKind::Symlink, StoredEntry::Symlink(target)) => {
             Ok(found.parent.read_link(&found.name)? == *target)
         }
-        (Kind::Regular, StoredEntry::File(hash)) => {
+        (FileKind::Regular, StoredEntry::File(hash)) => {
             let (file, node) = found.parent.open_file(&found.name)?;
             // A file system that misreports holes has misled the backup, and must not mislead its proof.
-            let node = Node { may_have_holes: false, ..node };
+            let node = FileMetadata { may_have_holes: false, ..node };
             let mut source = SourceFile::new(&file, node, sink, &|_| false);
-            let is_same = node.stat.kind == Kind::Regular && source.hash() == *hash;
+            let is_same = node.stat.kind == FileKind::Regular && source.hash() == *hash;
             match source.failure.take() {
                 Some(error) => Err(io::Error::other(error)),
                 None => Ok(is_same && source.modification().is_none()),

@@ -6,7 +6,7 @@ use super::mark::Mark;
 use super::payload::Layout;
 use super::slot::Slot;
 use crate::cipher::tags_match;
-use crate::error::{Error, HeaderError, Lookalike, RecipientsError, Result, Unsupported};
+use crate::error::{Error, ForeignFormat, HeaderError, RecipientsError, Result, Unsupported};
 use crate::kdf::Params;
 use crate::keys::{MAX_SLOTS, PASSPHRASE, SlotType};
 use crate::source::{self, Source};
@@ -31,7 +31,7 @@ const CHECKSUM_LEN: usize = 16;
 pub(crate) enum Strictness {
     Strict,
     /// Tolerate damage to the outer layer, so that the plaintext that it has cost can be listed.
-    Survey,
+    ListDamage,
     /// Also tolerate damage to the header, as long as some slot opens.
     Salvage,
 }
@@ -85,7 +85,7 @@ impl Header {
             {
                 return Ok(salvaged);
             }
-            return Err(Error::Foreign(Lookalike::Unknown));
+            return Err(Error::Foreign(ForeignFormat::Unknown));
         }
         let damage = match (stated_version, read_rest(source, &mut bytes)) {
             (_, Ok(true)) if stated_version == bytes[VERSION_AT] => {
@@ -99,7 +99,7 @@ impl Header {
             _ => return Err(Unsupported::Version(stated_version).into()),
         };
         match strictness {
-            Strictness::Strict | Strictness::Survey => Err(damage),
+            Strictness::Strict | Strictness::ListDamage => Err(damage),
             Strictness::Salvage => {
                 Self::parse(bytes, strictness, Some(damage.clone())).or(Err(damage))
             }

@@ -138,7 +138,7 @@ impl Header {
         let try_identity = |identity: &dyn Identity| {
             let slot_type = identity.slot_type();
             let slots = || self.slots.iter().filter(|slot| slot.slot_type == Some(slot_type));
-            identity.preview(&slots().map(Slot::parameters).collect::<Vec<_>>());
+            identity.announce_slots(&slots().map(Slot::parameters).collect::<Vec<_>>());
             slots().find_map(|slot| match identity.slot_secret(slot.parameters()) {
                 Ok(secret) => Some((slot.unwrap(&secret?, wrapping)?, slot_type)),
                 Err(error) => {

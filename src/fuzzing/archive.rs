@@ -4,7 +4,7 @@
 use std::io::{Cursor, Read, Seek, SeekFrom};
 use std::ops::Range;
 
-use crate::archive::{self, Entry, Event, Plaintext, Purpose, Selection};
+use crate::archive::{self, Entry, Event, Plaintext, ReadMode, Selection};
 use crate::error::{Damage, Error, Result};
 
 /// However it is read, an archive that unpacks gives the same entries. `data` is tried as it is, as
@@ -24,17 +24,17 @@ pub fn archive(data: &[u8]) -> bool {
 }
 
 fn is_read_alike(bytes: &[u8]) -> bool {
-    let read = |can_seek, damage, purpose, paths| {
-        entries(&mut InMemory::new(bytes, can_seek, damage), purpose, paths)
+    let read = |can_seek, damage, read_mode, paths| {
+        entries(&mut InMemory::new(bytes, can_seek, damage), read_mode, paths)
     };
     let middle = bytes.len() as u64 / 2;
     for can_seek in [false, true] {
-        let _ = read(can_seek, middle..middle + 9, Purpose::Salvage, &[]);
-        let _ = read(can_seek, 0..0, Purpose::Unpack, &[b"a"]);
+        let _ = read(can_seek, middle..middle + 9, ReadMode::Salvage, &[]);
+        let _ = read(can_seek, 0..0, ReadMode::Unpack, &[b"a"]);
     }
     let [streamed, unpacked] =
-        [false, true].map(|can_seek| read(can_seek, 0..0, Purpose::Unpack, &[]));
-    let listed = read(true, 0..0, Purpose::List, &[]);
+        [false, true].map(|can_seek| read(can_seek, 0..0, ReadMode::Unpack, &[]));
+    let listed = read(true, 0..0, ReadMode::List, &[]);
     let Ok(streamed) = streamed else { return false };
     let Ok(mut unpacked) = unpacked else { return false };
     assert_eq!(streamed, unpacked);
@@ -50,7 +50,7 @@ fn is_read_alike(bytes: &[u8]) -> bool {
 /// the entry's size.
 pub(crate) fn entries(
     plaintext: &mut InMemory<'_>,
-    purpose: Purpose,
+    read_mode: ReadMode,
     paths: &[&[u8]],
 ) -> Result<Vec<Entry>, archive::Error> {
     let mut entries = Vec::new();
@@ -58,7 +58,7 @@ pub(crate) fn entries(
     archive::read(
         plaintext,
         &mut Selection::new(paths, None, archive::Parents::Wanted),
-        purpose,
+        read_mode,
         &mut |event| {
             match event {
                 Event::Start(entry) => {

@@ -22,10 +22,9 @@ use crate::cipher::Backend;
 use crate::error::{ErrorKind, Result};
 use crate::file::{self, Layer};
 use crate::format::{Header, Payload, Strictness};
+use crate::key_list::parse_key_file;
 use crate::keys::stanza::{self, Stanza};
-use crate::keys::{
-    Keyring, Passphrase, PublicKey, SecretKey, VerifyingKey, parse_key_file, sshsig,
-};
+use crate::keys::{Keyring, Passphrase, PublicKey, SecretKey, VerifyingKey, sshsig};
 use crate::layer::LayerWriter;
 use crate::size::Size;
 use crate::source::{self, Sequential, Source, Span};

@@ -40,7 +40,9 @@ fn is_repaired(stored: &[u8]) -> bool {
 
 /// The frames, as far as they can be read.
 fn contents(stored: impl Source) -> Option<Vec<u8>> {
-    file::open(stored, Strictness::Survey).ok().map(|mut locked| read_rest(&mut locked.frames).0)
+    file::open(stored, Strictness::ListDamage)
+        .ok()
+        .map(|mut locked| read_rest(&mut locked.frames).0)
 }
 
 pub(crate) fn fix_checksums(stored: &mut [u8]) {

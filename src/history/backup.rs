@@ -11,11 +11,12 @@ use super::snapshot::{RunId, SnapshotHeader, SourcePath};
 use super::state::State;
 use super::store::{Changes, HistoryStore};
 use crate::disk::{CanonicalPath, FileSet, parent_of};
-use crate::failure::{About, DiskError, Failure, PackError, Result, UsageError};
+use crate::failure::{About, DiskError, Failure, Result};
 use crate::folder::{KeyDetector, Packer, SourceRoot, SourceScanner, is_clutter};
+use crate::kdf;
 use crate::key_files::holds_key;
 use crate::name::Name;
-use crate::{kdf, os};
+use crate::os;
 
 pub(crate) enum BackupSummary {
     /// A new snapshot would only have repeated the newest.
@@ -42,7 +43,10 @@ impl History {
         if is_spelled_inside
             || CanonicalPath::behind(path).path().starts_with(real_directory.path())
         {
-            return Err(Failure::new(&Name::of(path), UsageError::InHistory));
+            return Err(Failure::new(
+                &Name::of(path),
+                Failure::usage("is in the history's own directory"),
+            ));
         }
         Ok(())
     }
@@ -76,19 +80,19 @@ impl History {
         let state_directory = state_path.and_then(|path| os::stat(parent_of(path)).ok()?.id);
         let writer = (!settings.is_dry_run).then_some(&part_writer);
         let store = HistoryStore::new(self, &head, parent.as_ref(), writer, state_directory)?;
-        let are_in = &|contents: &[u8]| holds_key(contents, &part_writer.recipients);
-        let key_detector = KeyDetector { files: settings.secret_files.clone(), are_in };
+        let contains_key = &|contents: &[u8]| holds_key(contents, &part_writer.recipients);
+        let key_detector = KeyDetector { files: settings.secret_files.clone(), contains_key };
         let mut packer = Packer::new(store, &scanner, key_detector);
         for root in settings.roots {
             packer.add(root)?;
         }
         if let Some(root) = nonempty_roots.into_iter().find(|root| scanner.is_gone(root)) {
-            return Err(Failure::new(&Name::of(&root.given), PackError::SourceGone));
+            return Err(root.gone_failure());
         }
 
         let store = packer.store;
         let snapshot = Name::of(&self.snapshot_path(&head.id));
-        if store.is_needless() {
+        if store.repeats_parent() {
             return Ok(BackupSummary::Unchanged);
         } else if settings.is_dry_run {
             return Ok(BackupSummary::WouldWrite { snapshot, files: store.unstored });

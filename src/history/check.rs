@@ -9,7 +9,7 @@ use super::parts::{PartCondition, PartReader};
 use super::snapshot::{Item, ItemKind, Part, PartId, Snapshot};
 use crate::api::Decryptor;
 use crate::archive::{ContentHasher, EntryKind, Event, Hash};
-use crate::failure::{Failure, HistoryError, VerifyError};
+use crate::failure::{Failure, HistoryError, Status, VerifyError};
 use crate::name::Name;
 
 impl History {
@@ -34,8 +34,13 @@ impl History {
             if !lost.is_empty() {
                 sink.fail(&Failure::new(&name, HistoryError::LacksFiles(lost.len())));
             } else if !checker.has_read_all_of(&snapshot) {
-                sink.fail(&Failure::new(&name, HistoryError::Unchecked));
-            } else if let Some(health) = report.losses() {
+                sink.fail(&Failure::new(
+                    &name,
+                    Failure::general(
+                        "was not checked in full, because a part that it needs could not be read",
+                    ),
+                ));
+            } else if let Some(health) = report.parity_losses() {
                 sink.fail(&Failure::new(&name, VerifyError::on_parity(health)));
             } else {
                 let is_complete = snapshot.is_complete();
@@ -103,7 +108,10 @@ impl<'a> Checker<'a> {
                 PartCondition::Repaired(health) => {
                     sink.fail(&Failure::new(&name, VerifyError::on_parity(health)));
                 }
-                PartCondition::Damaged => sink.fail(&Failure::new(&name, HistoryError::Damaged)),
+                PartCondition::Damaged => sink.fail(&Failure::new(
+                    &name,
+                    Failure::message(Status::Damaged, "failed verification"),
+                )),
                 PartCondition::Unavailable => {}
             }
         }

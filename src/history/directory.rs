@@ -10,8 +10,8 @@ use crate::disk::{
     Committer, ContentKind, DirectoryLock, Durability, Input, InputSource, NoObserver, Observer,
 };
 use crate::error::{Error, ErrorKind};
-use crate::failure::{About, DiskError, Failure, HistoryError, Result};
-use crate::file::{self, Layer, OnDamage, Opened, ReadReport, Serial, WHOLE};
+use crate::failure::{About, DiskError, Failure, HistoryError, Result, Status};
+use crate::file::{self, Layer, OnDamage, ReadReport, Serial, UnlockedFile, WHOLE};
 use crate::format::{Header, Strictness};
 use crate::name::Name;
 use crate::os::{self, Directory};
@@ -124,7 +124,10 @@ impl History {
         let runs = self.snapshots.iter().chain(self.parts.iter().map(|part| &part.run));
         let highest = runs.map(|run| run.count).max().unwrap_or(0);
         Ok(RunId {
-            count: highest.checked_add(1).ok_or(HistoryError::CountUsedUp).about(&self.name())?,
+            count: highest
+                .checked_add(1)
+                .ok_or(Failure::general("a file in it has the highest count that there is"))
+                .about(&self.name())?,
             time: Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default(),
             random: getrandom::u32().map_err(Error::Random)?,
         })
@@ -162,7 +165,7 @@ impl History {
         let name = Name::of(path);
         let mut locked =
             file::open(Self::open(path, &NoObserver)?, Strictness::Strict).about(&name)?;
-        let frames_len = locked.frames.count_rest().about(&name)?;
+        let frames_len = locked.frames.count_remaining().about(&name)?;
         let is_sound = locked.frames.health().is_none_or(|health| health.is_repairable());
         let plaintext_len = locked.header.layout.plaintext_len(frames_len).filter(|_| is_sound);
         Ok(FileInfo { layer: locked.frames.layer(), header: locked.header, plaintext_len })
@@ -180,13 +183,22 @@ impl History {
 }
 
 /// Reads the snapshot whose file is named for `id`.
-pub(crate) fn read_snapshot(opened: &mut Opened<Input<'_>>, id: &RunId) -> Result<Snapshot> {
+pub(crate) fn read_snapshot(opened: &mut UnlockedFile<Input<'_>>, id: &RunId) -> Result<Snapshot> {
     let name = opened.stored().name.clone();
     let mut plaintext = Vec::new();
     opened.copy_to(&mut plaintext, WHOLE, OnDamage::Stop, Serial).about(&name)?;
     let snapshot = Snapshot::parse(&plaintext).about(&name)?;
     if snapshot.head.id != *id {
-        return Err(Failure::new(&name, HistoryError::Renamed(snapshot.head.id.to_string())));
+        return Err(Failure::new(
+            &name,
+            Failure::message(
+                Status::Damaged,
+                format!(
+                    "the snapshot is damaged: it was written as {}, and has been renamed",
+                    snapshot.head.id.to_string()
+                ),
+            ),
+        ));
     }
     Ok(snapshot)
 }

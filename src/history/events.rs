@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::failure::Failure;
-use crate::file::Health;
+use crate::file::ParityHealth;
 use crate::folder::Sink;
 use crate::name::Name;
 
@@ -23,7 +23,7 @@ pub(crate) enum HistoryEvent {
     /// Reading has met this damage, and goes on.
     Damage(Failure),
     /// Parity has made up for damage to this file.
-    Repaired(Health),
+    Repaired(ParityHealth),
     /// A backup does not build on this damaged snapshot.
     SnapshotPassedOver(Failure),
     /// The backup stores everything again.

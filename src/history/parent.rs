@@ -13,7 +13,7 @@ use crate::file::Layer;
 use crate::folder::{SourceRoot, SourceScanner, is_clutter};
 use crate::format::Header;
 use crate::name::Name;
-use crate::os::{self, Kind};
+use crate::os::{self, FileKind};
 
 /// What a part must be like, for a new snapshot to rely on it.
 pub(crate) struct Requirements<'a> {
@@ -86,7 +86,7 @@ impl ParentSnapshot {
             };
             let old = self.at_path(&source.stored);
             let is_lost = match root.node.stat.kind {
-                Kind::Regular | Kind::Symlink => self.has_files_in(&source.stored),
+                FileKind::Regular | FileKind::Symlink => self.has_files_in(&source.stored),
                 _ if !scanner.has_nothing(root) => false,
                 _ => {
                     old.is_some_and(is_file_or_link)

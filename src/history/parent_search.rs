@@ -118,7 +118,7 @@ impl ParentSearch<'_> {
         let has_delegates = !keyring.delegates.is_empty();
         let keyring = Keyring { delegates: Vec::new(), ..keyring };
         let options = &self.settings.options;
-        let opens = |header: &Header| match file::try_keyring(header, &keyring, options.backend) {
+        let opens = |header: &Header| match file::check_keyring(header, &keyring, options.backend) {
             Err(error) => has_delegates && error.kind() == ErrorKind::WrongSecret,
             Ok(_) => true,
         };

@@ -8,7 +8,7 @@ use crate::archive::{self, ContentHasher, Entry, Hash};
 use crate::disk::{Change, Committer, Durability, Existing, Observer, PendingFile};
 use crate::error::Error;
 use crate::failure::{About, DiskError, HistoryError, Result};
-use crate::file::{self, Created, Options, Serial};
+use crate::file::{self, NewEncryptedFile, Options, Serial};
 use crate::folder::SourceFile;
 use crate::keys::Recipients;
 use crate::name::Name;
@@ -40,7 +40,7 @@ impl PartWriter<'_> {
 
     pub(super) fn start_part(&self, id: PartId, path: PathBuf) -> Result<OpenPart> {
         let created = file::create(self.create(&path)?, &self.recipients, &self.options);
-        let plaintext = created.and_then(Created::writer).about(&Name::of(&path))?;
+        let plaintext = created.and_then(NewEncryptedFile::writer).about(&Name::of(&path))?;
         let writer = archive::Writer::new(plaintext, self.level, self.options.threads);
         Ok(OpenPart { id: id.into(), path, writer, data_len: 0, weight: 0 })
     }

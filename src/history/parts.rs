@@ -8,11 +8,11 @@ use super::directory::{History, is_unavailable};
 use super::events::{HistoryEvent, HistorySink};
 use super::snapshot::PartId;
 use crate::api::Decryptor;
-use crate::archive::{self, Event, Parents, Purpose, Selection, Stopped, Visit};
+use crate::archive::{self, Event, EventHandler, Parents, ReadMode, Selection, Stopped};
 use crate::disk::Input;
 use crate::error::Error;
 use crate::failure::{Failure, Result};
-use crate::file::{self, Health};
+use crate::file::{self, ParityHealth};
 use crate::format::Strictness;
 use crate::name::Name;
 use crate::source::Source;
@@ -28,7 +28,7 @@ pub(crate) struct PartReader<'a> {
 pub(crate) enum PartCondition {
     Sound,
     /// Parity has lost blocks, and made up for those that were needed.
-    Repaired(Health),
+    Repaired(ParityHealth),
     /// The part could not be read, and may be sound. That has failed in the sink.
     Unavailable,
     /// The sink has been told what is wrong.
@@ -41,7 +41,7 @@ impl PartReader<'_> {
         &self,
         id: &PartId,
         names: &[&[u8]],
-        visit: Visit<'_>,
+        visit: EventHandler<'_>,
     ) -> Result<PartCondition, Stopped> {
         match self.try_to_read(id, names, visit) {
             Err(Failure::Archive(archive::Error::Stopped(_))) => Err(Stopped),
@@ -68,20 +68,25 @@ impl PartReader<'_> {
         PartCondition::Damaged
     }
 
-    fn try_to_read(&self, id: &PartId, names: &[&[u8]], visit: Visit<'_>) -> Result<PartCondition> {
+    fn try_to_read(
+        &self,
+        id: &PartId,
+        names: &[&[u8]],
+        visit: EventHandler<'_>,
+    ) -> Result<PartCondition> {
         let input = History::open(&self.history.part_path(id), self.sink)?;
         let locked =
             file::open(PartInput { input, may_jump: !names.is_empty() }, Strictness::Salvage)?;
         let mut plaintext = self.decryptor.unlock(locked)?.reader()?;
         let (mut selection, mut condition) =
             (Selection::new(names, None, Parents::Unwanted), PartCondition::Sound);
-        archive::read(&mut plaintext, &mut selection, Purpose::Salvage, &mut |event| {
+        archive::read(&mut plaintext, &mut selection, ReadMode::Salvage, &mut |event| {
             let Event::Damage(damage) = event else { return visit(event) };
             condition = self.report(id, damage);
             Ok(())
         })?;
         let report = plaintext.report();
-        let losses = report.losses();
+        let losses = report.parity_losses();
         for damage in [report.header_damage, report.layer_damage].into_iter().flatten() {
             condition = self.report(id, damage);
         }

@@ -11,7 +11,7 @@ use super::directory::{History, is_unavailable};
 use super::retention::{Retention, SnapshotSummary};
 use super::snapshot::{PartId, RunId};
 use crate::disk::{Committer, DirEntry, Durability};
-use crate::failure::{About, DiskError, Failure, HistoryError, Result};
+use crate::failure::{About, DiskError, Failure, HistoryError, Result, Status};
 use crate::folder::Sink;
 use crate::name::Name;
 use crate::os;
@@ -51,7 +51,10 @@ impl History {
                 match checks.entry(part.id).or_insert_with(|| self.check_part(part).err()) {
                     Some(failure) if is_unavailable(failure) => sink.fail(failure),
                     Some(_) => {
-                        let error = HistoryError::LacksPart(Name::of(&self.part_path(&part.id)));
+                        let error = Failure::message(
+                            Status::Damaged,
+                            format!("it lacks the part {}", Name::of(&self.part_path(&part.id))),
+                        );
                         sink.fail(&Failure::new(&Name::of(&path), error));
                     }
                     None => {}

@@ -9,7 +9,7 @@ use super::events::HistoryEvent;
 use super::parts::{PartCondition, PartReader};
 use super::snapshot::{Item, ItemKind, PartId, Snapshot};
 use crate::archive::{
-    ContentHasher, Entry, EntryKind, Event, Purpose, Selection, Stopped, Visit, components,
+    ContentHasher, Entry, EntryKind, Event, EventHandler, ReadMode, Selection, Stopped, components,
 };
 use crate::failure::HistoryError;
 
@@ -50,7 +50,7 @@ impl RequestedFile<'_> {
         self.other_names.iter().map(|name| Entry { link: self.first_name.into(), ..name.entry() })
     }
 
-    fn end(&mut self, visit: Visit<'_>) -> Result<(), Stopped> {
+    fn end(&mut self, visit: EventHandler<'_>) -> Result<(), Stopped> {
         self.is_given = true;
         visit(Event::End)?;
         for link in self.links() {
@@ -65,12 +65,12 @@ pub(crate) fn restore<'s>(
     snapshot: &'s Snapshot,
     reader: &PartReader<'_>,
     selection: &mut Selection<'_>,
-    purpose: Purpose,
+    read_mode: ReadMode,
     order: Order,
-    visit: Visit<'_>,
+    visit: EventHandler<'_>,
 ) -> Result<RestoreProblems<'s>, Stopped> {
     let mut problems = RestoreProblems::default();
-    let mut wanted = choose(snapshot, selection, purpose, &mut problems.unreadable, visit)?;
+    let mut wanted = choose(snapshot, selection, read_mode, &mut problems.unreadable, visit)?;
     let part_of = |file: &RequestedFile<'_>| file.origin.stored_at().map(|(part, _)| **part);
     match order {
         Order::OfParts => wanted.sort_by_key(part_of),
@@ -101,9 +101,9 @@ pub(crate) fn restore<'s>(
 fn choose<'s>(
     snapshot: &'s Snapshot,
     selection: &mut Selection<'_>,
-    purpose: Purpose,
+    read_mode: ReadMode,
     unreadable: &mut Vec<&'s Item>,
-    visit: Visit<'_>,
+    visit: EventHandler<'_>,
 ) -> Result<Vec<RequestedFile<'s>>, Stopped> {
     let items = &snapshot.items;
     let (origins, is_replaced) = trace(items);
@@ -127,7 +127,7 @@ fn choose<'s>(
             }
         } else if item.kind == ItemKind::Unreadable {
             unreadable.push(item);
-        } else if purpose == Purpose::List {
+        } else if read_mode == ReadMode::List {
             visit(Event::Start(entry))?;
         } else if item.kind == ItemKind::Directory {
             visit(Event::Start(entry))?;
@@ -182,7 +182,7 @@ fn give_part(
     reader: &PartReader<'_>,
     part: &PartId,
     files: &mut [RequestedFile<'_>],
-    visit: Visit<'_>,
+    visit: EventHandler<'_>,
 ) -> Result<PartCondition, Stopped> {
     let mut names: Vec<&[u8]> = files.iter().map(member).collect();
     names.dedup();
@@ -227,7 +227,7 @@ struct CurrentMember {
 }
 
 impl PartPass<'_, '_> {
-    fn take(&mut self, event: Event<'_>, visit: Visit<'_>) -> Result<(), Stopped> {
+    fn take(&mut self, event: Event<'_>, visit: EventHandler<'_>) -> Result<(), Stopped> {
         match event {
             Event::Start(entry) => self.start(&entry, visit),
             Event::Data(offset, bytes) => {
@@ -243,7 +243,7 @@ impl PartPass<'_, '_> {
         }
     }
 
-    fn start(&mut self, entry: &Entry, visit: Visit<'_>) -> Result<(), Stopped> {
+    fn start(&mut self, entry: &Entry, visit: EventHandler<'_>) -> Result<(), Stopped> {
         self.current = None;
         let name = &entry.path[..];
         let first = self
@@ -265,7 +265,7 @@ impl PartPass<'_, '_> {
     fn end(
         &mut self,
         CurrentMember { files, hasher, kept }: CurrentMember,
-        visit: Visit<'_>,
+        visit: EventHandler<'_>,
     ) -> Result<(), Stopped> {
         let size = self.files[files.start].origin.size;
         let hash = hasher.finish(size);

@@ -15,7 +15,7 @@ use crate::disk::{
 use crate::error::Error;
 use crate::failure::{About, DiskError, Result};
 use crate::folder::WalkEntry;
-use crate::os::{Directory, Kind};
+use crate::os::{Directory, FileKind};
 
 const MAGIC: &[u8] = b"aegis-enc state 1\n";
 
@@ -86,7 +86,7 @@ impl State {
 /// Whether a file is a state. A backup leaves its state out, and nothing is lost with it.
 pub(crate) fn is_state(entry: &WalkEntry) -> bool {
     let mut start = [0; MAGIC.len()];
-    entry.node.stat.kind == Kind::Regular
+    entry.node.stat.kind == FileKind::Regular
         && entry
             .parent
             .open_file(&entry.name)

@@ -13,7 +13,7 @@ use crate::failure::{About, Failure, HistoryError, Result};
 use crate::folder::{Added, SourceEntry, SourceFile, Store};
 use crate::history::snapshot::{Contents, Item, Part, PartId, SnapshotHeader, SnapshotWriter};
 use crate::name::Name;
-use crate::os::{self, FileId, Node, Stat, Time};
+use crate::os::{self, FileId, FileMetadata, Stat, Time};
 
 /// This run's own contents are remembered up to this number, so that a copy is not stored again.
 const MAX_REMEMBERED: usize = 250_000;
@@ -85,7 +85,7 @@ impl<'a> HistoryStore<'a> {
     }
 
     /// Whether a new snapshot would only repeat the newest.
-    pub(crate) fn is_needless(&self) -> bool {
+    pub(crate) fn repeats_parent(&self) -> bool {
         self.is_same_as_parent
             && self.parent.is_some_and(|parent| parent.snapshot.items.len() == self.items)
     }
@@ -203,7 +203,7 @@ impl<'a> HistoryStore<'a> {
 }
 
 impl Store for HistoryStore<'_> {
-    fn add_unchanged(&mut self, entry: &Entry, node: &Node) -> Result<bool> {
+    fn add_unchanged(&mut self, entry: &Entry, node: &FileMetadata) -> Result<bool> {
         let Some(parent) = self.parent else { return Ok(false) };
         let Some(old @ Item { contents: Some(contents), .. }) = parent.at_path(&entry.path) else {
             return Ok(false);
@@ -260,7 +260,7 @@ impl Store for HistoryStore<'_> {
         self.record(&Item::new(entry, Some(contents)), false)
     }
 
-    fn add_other(&mut self, entry: &Entry, node: &Node) -> Result<Added> {
+    fn add_other(&mut self, entry: &Entry, node: &FileMetadata) -> Result<Added> {
         if entry.has_overlong_name() {
             return Ok(Added::TooLarge);
         }
@@ -298,5 +298,5 @@ fn is_too_recent(stat: &Stat) -> bool {
     let is_coarse = stat.changed.1 % 10_000_000 == 0;
     let tick = Duration::from_millis(if is_coarse { 3000 } else { 100 });
     let times = [stat.modified, os::system_time(change_time(stat))];
-    times.into_iter().flatten().any(|time| os::distance(time, SystemTime::now()) < tick)
+    times.into_iter().flatten().any(|time| os::time_between(time, SystemTime::now()) < tick)
 }

@@ -33,7 +33,7 @@ impl Cost {
     }
 
     /// A cost with the number of lanes that we always write. Memory is rounded up to whole KiB.
-    pub(crate) fn to_write(memory: Size, passes: u8) -> Option<Self> {
+    pub(crate) fn with_default_lanes(memory: Size, passes: u8) -> Option<Self> {
         Self::new(memory.0.div_ceil(1024).try_into().ok()?, passes, Self::DEFAULT.lanes)
     }
 

@@ -97,7 +97,7 @@ impl KeyComparer {
                     // A mark is only its writer's claim, so trial decryption overrides it.
                     Some(index) if trials[*index].is_some() => {}
                     Some(index) => evidence.wanted[*index].1 = Presence::Present,
-                    None if self.is_for_an_identity(mark) => {}
+                    None if self.names_plugin_identity(mark) => {}
                     None => evidence.marked_for_others.push(mark.slot_type),
                 }
             }
@@ -114,7 +114,7 @@ impl KeyComparer {
 
     /// Whether `mark` names one of the plugin identities in `others`. Such an identity may be the
     /// secret half of any wanted key of that plugin, so the mark does not show that a key is lost.
-    fn is_for_an_identity(&self, mark: &Mark) -> bool {
+    fn names_plugin_identity(&self, mark: &Mark) -> bool {
         let mut ids = self.others.iter().filter_map(|key| key.id.as_ref());
         mark.slot_type == &PLUGIN && ids.any(|id| mark.is_for(id))
     }
@@ -175,7 +175,7 @@ impl KeyComparer {
         {
             return SignerDiff::Same;
         }
-        match file::try_keyring(header, &self.signer_keyring, self.backend) {
+        match file::check_keyring(header, &self.signer_keyring, self.backend) {
             Ok(found) if found.as_ref() == Some(signer) => SignerDiff::Same,
             Ok(_) => SignerDiff::Changed,
             Err(_) => SignerDiff::Unknown,

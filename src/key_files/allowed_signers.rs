@@ -11,7 +11,7 @@ use crate::keys::{VerifyingKey, sshsig};
 pub(crate) fn parse_signer(line: &str) -> Result<VerifyingKey> {
     let not_plain = match VerifyingKey::parse(line) {
         Ok(key) => return Ok(key),
-        Err(error @ Error::Key(KeyError::Unsuited(..)))
+        Err(error @ Error::Key(KeyError::UnsuitableType(..)))
             if line.to_ascii_lowercase().contains("cert-authority") =>
         {
             return Err(error);
@@ -56,13 +56,13 @@ fn check_option(option: &str) -> Result<()> {
         "namespaces" | "valid-after" | "valid-before" => return Ok(()),
         _ => "a key with an unknown option",
     };
-    Err(Error::Key(KeyError::Unsuited(what, Role::Signer)))
+    Err(Error::Key(KeyError::UnsuitableType(what, Role::Signer)))
 }
 
 /// Takes `YYYYMMDD`, perhaps `HHMM`, perhaps `SS`, and then `Z` unless the time is local.
 fn parse_time(text: &str) -> Result<Timestamp> {
     const MALFORMED: Error =
-        Error::Key(KeyError::Unsuited("a key with a malformed date", Role::Signer));
+        Error::Key(KeyError::UnsuitableType("a key with a malformed date", Role::Signer));
     let upper = text.to_ascii_uppercase();
     let (digits, zone) = match upper.strip_suffix('Z').or(upper.strip_suffix("UTC")) {
         Some(digits) => (digits, TimeZone::UTC),

@@ -6,13 +6,13 @@ use zeroize::Zeroizing;
 
 use super::paper;
 use crate::disk::{Input, InputSource, NoObserver};
-use crate::error::{Error, Lookalike};
+use crate::error::{Error, ForeignFormat};
 use crate::failure::{Failure, PlanError, Result, SecretError};
 use crate::file;
 use crate::format::{MAGIC, Strictness};
 use crate::keys::plugin::{PLUGIN, PluginKey};
 use crate::keys::{
-    MAX_TEXT_LEN, Recipient, Recipients, SecretKey, SshPrivate, decode_keys, decode_text,
+    MAX_TEXT_LEN, Recipient, Recipients, SecretKey, SshPrivateKey, decode_keys, decode_text,
     private_blocks,
 };
 use crate::source::Sequential;
@@ -34,7 +34,10 @@ pub(crate) fn check_not_own_key(
     let has_plugin = recipients.as_slice().iter().any(|recipient| recipient.slot_type() == &PLUGIN);
     let is_identity = |word| PluginKey::identity(word).is_some_and(|key| key.is_ok());
     if own_keys_in(&text, recipients).iter().any(is_public) {
-        Err(SecretError::OwnKey.into())
+        Err(Failure::general(
+            "holds the secret key that its output would need, and would be locked inside itself",
+        )
+        .with_hint("keep the key apart from the files that it opens"))
     } else if is_protected(&contents) || has_plugin && text.split_whitespace().any(is_identity) {
         Err(SecretError::PerhapsOwnKey.into())
     } else {
@@ -67,7 +70,7 @@ fn own_keys_in(text: &str, recipients: &Recipients) -> Vec<Arc<dyn Recipient>> {
     let keys = words.filter(|word| word.len() > 64).filter_map(|word| SecretKey::parse(word).ok());
     let blocks = private_blocks(text).into_iter();
     let ssh_keys = blocks
-        .filter_map(|block| Some(SshPrivate::parse(block)?.ok()?.public_key().ok()?.recipient));
+        .filter_map(|block| Some(SshPrivateKey::parse(block)?.ok()?.public_key().ok()?.recipient));
     keys.chain(paper::keys_in(text))
         .map(|key| key.0.recipient())
         .chain(ssh_keys)
@@ -77,9 +80,9 @@ fn own_keys_in(text: &str, recipients: &Recipients) -> Vec<Arc<dyn Recipient>> {
 
 /// A key under a passphrase or a symmetric key cannot be told from any other small file under one.
 fn is_protected(contents: &[u8]) -> bool {
-    Lookalike::of_age(contents) == Some(Lookalike::AgePassphrase)
+    ForeignFormat::detect_age(contents) == Some(ForeignFormat::AgePassphrase)
         || may_be_encrypted(contents)
-            && file::open(Sequential(contents), Strictness::Survey).is_ok_and(|locked| {
+            && file::open(Sequential(contents), Strictness::ListDamage).is_ok_and(|locked| {
                 locked.header.slot_types().flatten().any(|slot| !slot.is_public)
             })
 }

@@ -29,7 +29,7 @@ pub(super) fn starts_with(text: &str, prefix: &str) -> bool {
 }
 
 /// The length of the prefix of `text`, if its checksum holds.
-pub(super) fn prefix_len(text: &str) -> Option<usize> {
+pub(crate) fn prefix_len(text: &str) -> Option<usize> {
     CheckedHrpstring::new::<LongBech32>(text).ok().map(|valid| valid.hrp().len())
 }
 

@@ -32,12 +32,12 @@ impl Default for Keyring {
 }
 
 impl Keyring {
-    pub(crate) fn of_key(key: &SecretKey) -> Self {
+    pub(crate) fn from_key(key: &SecretKey) -> Self {
         Self { keys: vec![key.clone()], ..Self::default() }
     }
 
     /// A keyring with only this one's passphrase, if there is one.
-    pub(crate) fn passphrase_alone(&self) -> Option<Self> {
+    pub(crate) fn with_passphrase_only(&self) -> Option<Self> {
         let passphrase = Some(self.passphrase.clone()?);
         Some(Self { passphrase, kdf_limit: self.kdf_limit, ..Self::default() })
     }

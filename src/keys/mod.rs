@@ -5,7 +5,6 @@
 
 mod bech32_text;
 mod key;
-mod key_file;
 mod keyring;
 mod pair;
 mod parse;
@@ -13,7 +12,7 @@ mod passphrase;
 pub(crate) mod plugin;
 mod recipients;
 mod rsa;
-mod ssh;
+pub(crate) mod ssh;
 pub(crate) mod stanza;
 mod symmetric;
 #[cfg(feature = "cli")]
@@ -26,14 +25,14 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use subtle::ConstantTimeEq;
 
+pub(crate) use bech32_text::prefix_len;
 pub use key::{PublicKey, SecretKey};
-pub(crate) use key_file::{parse_key_file, parse_key_list, parse_pasted};
 pub(crate) use keyring::Keyring;
 pub(crate) use pair::{POST_QUANTUM_PAIR, Pair, PostQuantum, X25519, X25519_PAIR};
 pub(crate) use passphrase::PASSPHRASE;
 pub use passphrase::Passphrase;
 pub(crate) use recipients::{MAX_SLOTS, Recipients};
-pub(crate) use ssh::{Signer, Signers, SshPrivate, private_blocks, sshsig, strict_ed25519};
+pub(crate) use ssh::{Signer, Signers, SshPrivateKey, private_blocks, sshsig, strict_ed25519};
 pub use ssh::{SigningKey, VerifyingKey};
 pub(crate) use symmetric::{SYMMETRIC, Symmetric};
 pub(crate) use text::{MAX_TEXT_LEN, decode as decode_text, decode_keys};
@@ -92,7 +91,7 @@ pub(crate) trait Identity: Send + Sync + UnwindSafe + RefUnwindSafe {
 
     /// Shows this identity the parameters of all the slots that it is about to be asked for, one by
     /// one.
-    fn preview(&self, _slots: &[&[u8]]) {}
+    fn announce_slots(&self, _slots: &[&[u8]]) {}
 
     /// Derives the wrapping secret from the parameters of a slot of this identity's type, if
     /// possible. Only the slot's tag can say whether the secret is right. An error is reported only

@@ -17,7 +17,7 @@ impl PublicKey {
 }
 
 fn parse_secret(text: &str) -> Option<Result<SecretKey>> {
-    let by_ssh = ssh::SshPrivate::parse(text).map(|key| key?.secret_key());
+    let by_ssh = ssh::SshPrivateKey::parse(text).map(|key| key?.secret_key());
     by_ssh.or_else(|| SLOT_TYPES.iter().find_map(|slot_type| (slot_type.parse_secret)(text)))
 }
 

@@ -102,7 +102,7 @@ impl Passphrase {
 
     /// Refuses unassigned code points. A later version of Unicode may normalise them differently,
     /// and the passphrase would then fail to open the file.
-    pub(crate) fn check_stable(&self) -> Result<()> {
+    pub(crate) fn check_code_points_assigned(&self) -> Result<()> {
         let is_private_use = |character| matches!(character, '\u{e000}'..='\u{f8ff}' | '\u{f0000}'..='\u{ffffd}' | '\u{100000}'..='\u{10fffd}');
         let stable = self.0.text.chars().all(|c| is_public_assigned(c) || is_private_use(c));
         if stable { Ok(()) } else { Err(PassphraseError::Unassigned.into()) }
@@ -121,7 +121,7 @@ impl Passphrase {
 
     /// Runs Argon2 at once, so that any number of files can share the result.
     pub(crate) fn recipient(&self, params: Params, limit: Size) -> Result<Arc<dyn Recipient>> {
-        self.check_stable()?;
+        self.check_code_points_assigned()?;
         Ok(Arc::new(PassphraseRecipient { secret: self.derive(&params, limit)?, params }))
     }
 

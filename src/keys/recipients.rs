@@ -34,7 +34,7 @@ impl Recipients {
                 return Err(RecipientsError::MixedKeys.into());
             }
         }
-        self.check_room()?;
+        self.check_not_full()?;
         self.all.push(new);
         Ok(())
     }
@@ -43,7 +43,7 @@ impl Recipients {
         self.all.iter().any(|old| old.is_same_as(recipient))
     }
 
-    pub(crate) fn check_room(&self) -> Result<()> {
+    pub(crate) fn check_not_full(&self) -> Result<()> {
         if self.all.len() < MAX_SLOTS { Ok(()) } else { Err(RecipientsError::TooMany.into()) }
     }
 

@@ -32,7 +32,8 @@ pub(super) static RSA: SlotType = SlotType {
 };
 
 pub(super) fn check_size(key: &RsaPublicKey, role: Role) -> Result<()> {
-    let unsuited = Error::Key(KeyError::Unsuited("an RSA key outside 2,048 to 8,192 bits", role));
+    let unsuited =
+        Error::Key(KeyError::UnsuitableType("an RSA key outside 2,048 to 8,192 bits", role));
     if BITS.contains(&key.key_size()) { Ok(()) } else { Err(unsuited) }
 }
 

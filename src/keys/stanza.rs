@@ -16,38 +16,39 @@ pub(crate) struct Stanza {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Fault {
+pub(crate) enum StanzaError {
     Incomplete,
     Malformed,
 }
 
 impl Stanza {
     /// Takes one stanza from the start of `bytes`, which are left unchanged after an error.
-    pub(crate) fn split_off(bytes: &mut &[u8]) -> Result<Self, Fault> {
-        let cut_short = if ARROW.starts_with(bytes) { Fault::Incomplete } else { Fault::Malformed };
+    pub(crate) fn split_off(bytes: &mut &[u8]) -> Result<Self, StanzaError> {
+        let cut_short =
+            if ARROW.starts_with(bytes) { StanzaError::Incomplete } else { StanzaError::Malformed };
         let rest = bytes.strip_prefix(ARROW).ok_or(cut_short)?;
         let mut lines = rest.split_inclusive(|byte| *byte == b'\n');
         let mut next_line = || lines.next().and_then(|line| line.strip_suffix(b"\n"));
 
-        let first = next_line().ok_or(Fault::Incomplete)?;
+        let first = next_line().ok_or(StanzaError::Incomplete)?;
         let mut words = Vec::new();
         for word in first.split(|byte| *byte == b' ') {
             if word.is_empty() || !word.iter().all(u8::is_ascii_graphic) {
-                return Err(Fault::Malformed);
+                return Err(StanzaError::Malformed);
             }
             words.push(String::from_utf8_lossy(word).into());
         }
 
         let mut encoded: Vec<&[u8]> = Vec::new();
         while encoded.last().is_none_or(|line| line.len() == LINE_LEN) {
-            encoded.push(next_line().ok_or(Fault::Incomplete)?);
+            encoded.push(next_line().ok_or(StanzaError::Incomplete)?);
         }
         let mut body = Zeroizing::new(vec![0; encoded.len() * LINE_BYTES]);
         let mut len = 0;
         for line in &encoded {
             // A line that is too long overflows this slice, and so fails to decode.
             let decoded = Base64Unpadded::decode(line, &mut body[len..len + LINE_BYTES]);
-            len += decoded.map_err(|_| Fault::Malformed)?.len();
+            len += decoded.map_err(|_| StanzaError::Malformed)?.len();
         }
         body.truncate(len);
         *bytes = &rest[[first].iter().chain(&encoded).map(|line| line.len() + 1).sum()..];

@@ -15,7 +15,7 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 pub(crate) use armor::{BEGIN as ARMOR_BEGIN, END as ARMOR_END};
 #[cfg(test)]
 pub(crate) use parity::fft;
-pub(crate) use parity::{Health, Percent};
+pub(crate) use parity::{ParityHealth, ParityPercent};
 pub(crate) use reader::LayerReader;
 pub(crate) use repair::repair;
 pub(crate) use writer::LayerWriter;
@@ -25,7 +25,7 @@ pub(crate) enum Layer {
     #[default]
     Binary,
     Armor,
-    Parity(Percent),
+    Parity(ParityPercent),
 }
 
 /// Other text that a file was found in, such as a mail's.
@@ -37,7 +37,7 @@ pub(crate) struct SurroundingText {
 
 impl Layer {
     /// How many of `threads` are left for the frames. Writing parity takes one for itself.
-    pub(crate) fn threads_left(self, threads: usize) -> usize {
+    pub(crate) fn threads_for_frames(self, threads: usize) -> usize {
         if matches!(self, Self::Parity(_)) && threads > 1 { threads - 1 } else { threads }
     }
 }

@@ -5,12 +5,12 @@ use std::ops::Range;
 
 use super::armor::ArmorDecoder;
 use super::binary::BinaryDecoder;
-use super::parity::{self, Health, ParityDecoder};
+use super::parity::{self, ParityDecoder, ParityHealth};
 use super::rewindable::Rewindable;
 use super::{Layer, SurroundingText, lookalike};
 use crate::error::{Error, ErrorKind, ParityError, Result, Unsupported};
 use crate::format::{Header, MAGIC, Strictness};
-use crate::source::{self, DecodedView, Seeking, Source, Span};
+use crate::source::{self, DecodedView, SeekableSource, Source, Span};
 
 /// A file's header and frames, whatever layer they are stored in.
 pub(crate) struct LayerReader<S> {
@@ -111,7 +111,7 @@ impl<S: Source> LayerReader<S> {
         // A missing character in armor can produce any version number, and the loss is detected
         // only at the END line. So the rest is read before the file is called too new.
         if error.kind() == ErrorKind::Unsupported
-            && let Err(later) = file.count_rest()
+            && let Err(later) = file.count_remaining()
         {
             error = later;
         }
@@ -170,7 +170,7 @@ impl<S: Source> LayerReader<S> {
     }
 
     /// The damage that parity has found so far, if the file has parity.
-    pub(crate) fn health(&self) -> Option<Health> {
+    pub(crate) fn health(&self) -> Option<ParityHealth> {
         if let Decoder::Parity(parity) = &self.decoder { Some(parity.health()) } else { None }
     }
 
@@ -185,7 +185,7 @@ impl<S: Source> LayerReader<S> {
     /// How many bytes follow the end of the parity, if the file has parity and any do.
     pub(crate) fn count_bytes_after_parity(&mut self) -> Result<Option<u64>> {
         match &mut self.decoder {
-            Decoder::Parity(parity) if parity.health().has_appendage => {
+            Decoder::Parity(parity) if parity.health().has_appended_bytes => {
                 parity.count_appended(&mut self.stored).map(Some)
             }
             _ => Ok(None),
@@ -201,7 +201,7 @@ impl<S: Source> LayerReader<S> {
     }
 
     /// Counts the bytes that are left, by reading them all if there is no other way.
-    pub(crate) fn count_rest(&mut self) -> Result<u64> {
+    pub(crate) fn count_remaining(&mut self) -> Result<u64> {
         if self.is_pass_through()
             && let Some(len) = self.stored.likely_len()
         {
@@ -270,7 +270,7 @@ impl<S: Source + Seek> Seek for LayerReader<S> {
                 "armor cannot be read out of order",
             ));
         };
-        parity.seek(&mut Seeking(&mut self.stored), target).map_err(|error| match error {
+        parity.seek(&mut SeekableSource(&mut self.stored), target).map_err(|error| match error {
             Error::Read(cause) => io::Error::new(cause.kind(), cause.to_string()),
             error => io::Error::new(io::ErrorKind::InvalidData, error),
         })

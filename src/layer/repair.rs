@@ -3,7 +3,7 @@
 
 use std::io::Write;
 
-use super::parity::{self, Health};
+use super::parity::{self, ParityHealth};
 use super::reader::starts_without_parity;
 use crate::error::Result;
 use crate::source::{Sequential, Source};
@@ -14,6 +14,6 @@ pub(crate) fn repair(
     stored: &mut dyn Source,
     copy: Option<&mut dyn Write>,
     threads: usize,
-) -> Result<Option<Health>> {
+) -> Result<Option<ParityHealth>> {
     parity::repair(stored, copy, threads, |start| starts_without_parity(Sequential(start)))
 }

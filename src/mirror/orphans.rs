@@ -12,7 +12,7 @@ use crate::disk::{CanonicalPath, Committer, DirEntry, FileSet, InputSource, fold
 use crate::failure::{Failure, Result, UsageError};
 use crate::folder::{Excludes, InputKind, SUFFIX, Step, Walk, WalkedRoot, has_gone, has_suffix};
 use crate::name::Name;
-use crate::os::{self, Kind, Stat};
+use crate::os::{self, FileKind, Stat};
 
 /// An output whose input is gone, as it was at the time `seen`.
 struct Orphan {
@@ -42,10 +42,10 @@ impl Orphans {
     /// Refuses a mirror that is a source or holds one. In a source, a file named *.aegis may be the
     /// only copy of a file that was encrypted in place, and it would look like an orphan.
     pub(super) fn check_apart(&self, top: &Path, given: &[InputSource]) -> Result<()> {
-        let is_among = |path: &Path, files: &FileSet| {
+        let is_in_set = |path: &Path, files: &FileSet| {
             os::stat(path).is_ok_and(|stat| files.may_contain(&CanonicalPath::behind(path), &stat))
         };
-        if is_among(top, &file_set_of(given.iter().map(InputSource::argument))) {
+        if is_in_set(top, &file_set_of(given.iter().map(InputSource::argument))) {
             return Err(Failure::new(&Name::of(top), UsageError::MirrorHoldsSource));
         }
         let roots = self.mirrors.values().flatten();
@@ -54,7 +54,7 @@ impl Orphans {
         let holders: BTreeSet<&Path> =
             sources.iter().flat_map(|source| source.path().ancestors()).collect();
         let holders = file_set_of(holders.into_iter());
-        match self.mirrors.keys().find(|mirror| is_among(mirror, &holders)) {
+        match self.mirrors.keys().find(|mirror| is_in_set(mirror, &holders)) {
             Some(mirror) => Err(Failure::new(&Name::of(mirror), UsageError::MirrorHoldsSource)),
             None => Ok(()),
         }
@@ -78,7 +78,7 @@ impl Orphans {
         for path in outermost.flat_map(|mirror| other_files(mirror, outputs, sink)) {
             let Ok(Some(stat)) = os::current_stat(&path) else { continue };
             let seen = SystemTime::now();
-            if stat.kind != Kind::Regular
+            if stat.kind != FileKind::Regular
                 || in_use.iter().any(|set| set.may_contain_path(&path, &stat))
             {
                 continue;
@@ -179,7 +179,7 @@ fn other_files(
     };
     for step in walk {
         match step {
-            Step::Entry(entry) if entry.node.stat.kind != Kind::Directory => {
+            Step::Entry(entry) if entry.node.stat.kind != FileKind::Directory => {
                 sink.check_for_leftover(&entry.path);
                 if !outputs.contains(&CanonicalPath::as_spelled(&entry.path)) {
                     files.push(entry.path);
@@ -195,19 +195,19 @@ fn other_files(
 /// Whether `root` surely has no file at `rest`. A link or special file there counts as one, and so
 /// does a link on the way, which may lead to a disk that is unplugged.
 fn is_no_input(root: &Path, rest: &Path) -> bool {
-    let is_link = |step: &Path| os::kind_at(&root.join(step)) == Some(Kind::Symlink);
+    let is_link = |step: &Path| os::kind_at(&root.join(step)) == Some(FileKind::Symlink);
     if rest.ancestors().any(|step| !step.as_os_str().is_empty() && is_link(step)) {
         return false;
     }
     match os::stat_link(&root.join(rest)) {
-        Ok(stat) => stat.kind == Kind::Directory || is_respelled(root, rest),
+        Ok(stat) => stat.kind == FileKind::Directory || is_respelled(root, rest),
         Err(error) => has_gone(&error),
     }
 }
 
 /// A mirror skips the source's own encrypted files, so the old output is then the mirror's only copy.
 fn is_encrypted_in_place(root: &Path, rest: &Path) -> bool {
-    os::kind_at(&root.join(rest).with_added_extension(&SUFFIX[1..])) == Some(Kind::Regular)
+    os::kind_at(&root.join(rest).with_added_extension(&SUFFIX[1..])) == Some(FileKind::Regular)
 }
 
 /// Whether `rest` leads to something only because the source ignores case.

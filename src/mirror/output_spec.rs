@@ -7,14 +7,14 @@ use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
 use crate::disk::Target;
-use crate::file::{self, Layer, Locked};
+use crate::file::{self, Layer, LockedFile};
 use crate::folder::InputFile;
 use crate::format::{Header, Strictness};
 use crate::kdf::Cost;
 use crate::key_diff::{KeyComparer, KeyDiff, SignerDiff};
 use crate::keys::PASSPHRASE;
-use crate::os::{self, Kind, Stat, Threads};
-use crate::source::{Seeking, Sequential};
+use crate::os::{self, FileKind, Stat, Threads};
+use crate::source::{SeekableSource, Sequential};
 
 /// Describes the outputs that a mirror should have.
 #[derive(Clone)]
@@ -54,16 +54,16 @@ impl OutputSpec {
 
     /// An output that is out of date is read too, since the secrets can be tried on it.
     fn inspect_without_keys(&self, input: &InputFile, target: &Target) -> Option<Inspection> {
-        let output = target.existing.filter(|output| output.kind == Kind::Regular)?;
+        let output = target.existing.filter(|output| output.kind == FileKind::Regular)?;
         let mut file = open(target.path()?)?;
-        let Locked { header, mut frames } =
-            file::open(Seeking(&mut file), Strictness::Strict).ok()?;
+        let LockedFile { header, mut frames } =
+            file::open(SeekableSource(&mut file), Strictness::Strict).ok()?;
         let mut has_inputs_size = || {
             let frames_len = match frames.layer() {
                 layer if layer != self.layer => None,
                 _ if frames.health().is_some_and(|health| health.lost > 0) => None,
                 Layer::Binary => output.len.checked_sub(header.bytes().len() as u64),
-                _ => frames.count_rest().ok(),
+                _ => frames.count_remaining().ok(),
             };
             frames_len.and_then(|len| header.layout.plaintext_len(len)) == Some(input.stat.len)
         };
@@ -100,10 +100,10 @@ pub(super) fn has_changed_since(
     // FAT and some FUSE drives have no change time, and give the modification time in its place.
     let has_change_time =
         output.change_time().zip(output.modified).is_some_and(|(changed, modified)| {
-            output.changed.0 > 0 && os::distance(changed, modified) >= COARSEST_TICK
+            output.changed.0 > 0 && os::time_between(changed, modified) >= COARSEST_TICK
         });
     let has_fixed_time =
-        input.modified.is_some_and(|time| os::distance(time, UNIX_EPOCH).subsec_nanos() == 0);
+        input.modified.is_some_and(|time| os::time_between(time, UNIX_EPOCH).subsec_nanos() == 0);
     let was_renamed = has_fixed_time && renamed_at > Some(output.changed);
     has_change_time && (input.changed > output.changed || was_renamed)
 }
@@ -116,10 +116,10 @@ pub(super) fn has_same_keys(diff: &KeyDiff) -> bool {
 }
 
 pub(super) fn header_at(path: &Path) -> Option<Header> {
-    Some(file::open(Seeking(&mut open(path)?), Strictness::Strict).ok()?.header)
+    Some(file::open(SeekableSource(&mut open(path)?), Strictness::Strict).ok()?.header)
 }
 
 fn open(path: &Path) -> Option<Sequential<BufReader<File>>> {
     // One read takes in the whole of a usual header.
-    Some(Sequential(BufReader::with_capacity(1024, os::open_without_waiting(path, 0).ok()??)))
+    Some(Sequential(BufReader::with_capacity(1024, os::open_nonblocking(path, 0).ok()??)))
 }

@@ -196,7 +196,7 @@ impl<'a> Mirror<'a> {
         let Deletion::UpTo(limit) = self.settings.deletion else { return false };
         let count = self.orphans.paths().count();
         if self.sink.has_failed() {
-            self.sink.on_mirror(&Name::Words("the mirror"), MirrorEvent::RemovalsCancelled);
+            self.sink.on_mirror(&Name::Description("the mirror"), MirrorEvent::RemovalsCancelled);
             return false;
         }
         if count > limit {

@@ -6,11 +6,11 @@ use super::output_spec::{has_changed_since, has_same_keys};
 use super::plan::is_other_spelling;
 use crate::key_diff::{KeyDiff, SignerDiff};
 use crate::keys::{PASSPHRASE, SYMMETRIC};
-use crate::os::{Kind, Stat};
+use crate::os::{FileKind, Stat};
 
 fn file(modified: Duration, changed: i64) -> Stat {
     Stat {
-        kind: Kind::Regular,
+        kind: FileKind::Regular,
         id: None,
         len: 1,
         links: 1,

@@ -14,21 +14,21 @@ static DEFERRED_SIGNAL: AtomicI32 = AtomicI32::new(0);
 
 /// A guard that defers signals. If a signal arrives while the guard exists, the program ends when
 /// the guard is dropped.
-pub(crate) struct HeldSignals(());
+pub(crate) struct DeferredSignals(());
 
-pub(crate) fn hold_signals() -> HeldSignals {
+pub(crate) fn defer_signals() -> DeferredSignals {
     IS_HOLDING.store(true, SeqCst);
-    HeldSignals(())
+    DeferredSignals(())
 }
 
-impl HeldSignals {
-    pub(crate) fn has_one(&self) -> bool {
+impl DeferredSignals {
+    pub(crate) fn has_pending_signal(&self) -> bool {
         DEFERRED_SIGNAL.load(SeqCst) != 0
     }
 
     /// Ignores Ctrl-C and Ctrl-\ during `work`, because they are meant for the program that `work`
     /// runs on the terminal.
-    pub(crate) fn without_the_keyboard<T>(&self, work: impl FnOnce() -> T) -> T {
+    pub(crate) fn ignoring_keyboard_signals<T>(&self, work: impl FnOnce() -> T) -> T {
         IGNORES_KEYBOARD.store(true, SeqCst);
         let result = work();
         IGNORES_KEYBOARD.store(false, SeqCst);
@@ -36,7 +36,7 @@ impl HeldSignals {
     }
 }
 
-impl Drop for HeldSignals {
+impl Drop for DeferredSignals {
     fn drop(&mut self) {
         IS_HOLDING.store(false, SeqCst);
         if let signal @ 1.. = DEFERRED_SIGNAL.load(SeqCst) {

@@ -14,7 +14,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use super::system::{Directory, raw};
 
 /// Creates a file that has no name, so that not even SIGKILL can leave it behind.
-pub(crate) fn create_unnamed(directory: &Directory, path: &Path, mode: u32) -> Option<File> {
+pub(crate) fn create_tmpfile(directory: &Directory, path: &Path, mode: u32) -> Option<File> {
     static CAN_LINK: LazyLock<bool> = LazyLock::new(|| Path::new("/proc/self/fd").is_dir());
     if !*CAN_LINK {
         return None;
@@ -23,7 +23,7 @@ pub(crate) fn create_unnamed(directory: &Directory, path: &Path, mode: u32) -> O
 }
 
 /// Gives an unnamed file a name, and never replaces anything.
-pub(crate) fn link_unnamed(file: &File, directory: &Directory, path: &Path) -> io::Result<()> {
+pub(crate) fn link_tmpfile(file: &File, directory: &Directory, path: &Path) -> io::Result<()> {
     let (directory, path) = directory.reach(path)?;
     // Linking by descriptor is quicker, but before Linux 6.10 only root may do it.
     match rustix::fs::linkat(file, "", &directory, path, AtFlags::EMPTY_PATH) {
@@ -46,7 +46,7 @@ pub(crate) fn raise_descriptor_limit(wanted: usize) {
 
 /// Grows the kernel's descriptor table in advance, because each doubling takes about 10 ms once the
 /// process has several threads.
-pub(crate) fn make_room_for_descriptors(count: usize) {
+pub(crate) fn grow_descriptor_table(count: usize) {
     let _ = rustix::io::fcntl_dupfd_cloexec(rustix::stdio::stderr(), count as i32);
 }
 
@@ -60,11 +60,11 @@ pub(super) fn is_on(file_systems: &[u32], file: &File) -> bool {
 
 /// Whether the file system at `path` is known to keep a file's inode number for as long as the file
 /// exists.
-pub(crate) fn keeps_inode_numbers(path: &Path) -> bool {
+pub(crate) fn has_stable_inode_numbers(path: &Path) -> bool {
     rustix::fs::statfs(path).is_ok_and(|found| [EXT4, XFS, BTRFS].contains(&(found.f_type as u32)))
 }
 
-pub(crate) fn is_in_memory(path: &Path) -> bool {
+pub(crate) fn is_on_memory_file_system(path: &Path) -> bool {
     const TMPFS: u32 = 0x0102_1994;
     const RAMFS: u32 = 0x8584_58f6;
     rustix::fs::statfs(path).is_ok_and(|found| [TMPFS, RAMFS].contains(&(found.f_type as u32)))
@@ -72,18 +72,18 @@ pub(crate) fn is_in_memory(path: &Path) -> bool {
 
 /// Whether preallocating helps. On other file systems it can do harm: btrfs stops compressing, and
 /// FUSE may write zeros.
-pub(crate) fn gains_by_reserving(file: &File) -> bool {
+pub(crate) fn benefits_from_preallocation(file: &File) -> bool {
     is_on(&[EXT4, XFS], file)
 }
 
 /// Preallocates `bytes`, which makes writing them cheaper. The file's length does not change.
-pub(crate) fn reserve(file: &File, bytes: Range<u64>) -> io::Result<()> {
+pub(crate) fn preallocate(file: &File, bytes: Range<u64>) -> io::Result<()> {
     let len = bytes.end - bytes.start;
     Ok(rustix::fs::fallocate(file, FallocateFlags::KEEP_SIZE, bytes.start, len)?)
 }
 
 /// The first run of data from `offset` on, or `None` if there is only a hole.
-pub(crate) fn next_data(file: &File, offset: u64) -> io::Result<Option<Range<u64>>> {
+pub(crate) fn next_data_extent(file: &File, offset: u64) -> io::Result<Option<Range<u64>>> {
     match seek(file, SeekFrom::Data(offset)) {
         Err(Errno::NXIO) => Ok(None),
         Err(error) => Err(error.into()),
@@ -104,7 +104,7 @@ pub(crate) fn refresh_stat(path: &Path) -> io::Result<()> {
 
 /// Our threads read a file slightly out of order. Without this hint, the kernel would read too
 /// little ahead.
-pub(crate) fn expect_reads_in_order(file: &File) {
+pub(crate) fn advise_sequential_reads(file: &File) {
     let _ = rustix::fs::fadvise(file, 0, None, Advice::Sequential);
 }
 

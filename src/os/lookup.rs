@@ -4,15 +4,15 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use super::extras::{keeps_inode_numbers, refresh_stat};
-use super::stat::{Kind, Stat};
+use super::extras::{has_stable_inode_numbers, refresh_stat};
+use super::stat::{FileKind, Stat};
 use super::system::{Directory, stat, stat_link};
 
 impl Stat {
     /// Whether `later` shows the same output at `path` as `self` did at the time `seen`. Our own
     /// links and renames change the ctime, so unlike [`Self::is_unchanged`], this ignores the
     /// ctime.
-    pub(crate) fn has_same_contents(&self, later: &Self, seen: SystemTime, path: &Path) -> bool {
+    pub(crate) fn is_same_output(&self, later: &Self, seen: SystemTime, path: &Path) -> bool {
         const COARSEST_RESOLUTION: Duration = Duration::from_secs(3);
         if self.kind != later.kind || self.len != later.len || self.modified != later.modified {
             return false;
@@ -24,17 +24,17 @@ impl Stat {
         // system, a new number counts as a change only if the file was so recently modified that a
         // coarse timestamp might not tell two versions apart.
         let age = self.modified.and_then(|modified| seen.duration_since(modified).ok());
-        age.is_some_and(|age| age > COARSEST_RESOLUTION) && !keeps_inode_numbers(path)
+        age.is_some_and(|age| age > COARSEST_RESOLUTION) && !has_stable_inode_numbers(path)
     }
 }
 
 /// Whether `path` leads to a directory. Unlike `Path::is_dir`, this takes a path of any length.
 pub(crate) fn is_directory(path: &Path) -> bool {
-    stat(path).is_ok_and(|stat| stat.kind == Kind::Directory)
+    stat(path).is_ok_and(|stat| stat.kind == FileKind::Directory)
 }
 
 /// The kind of the file at `path`, if there is one. A symlink is not followed.
-pub(crate) fn kind_at(path: &Path) -> Option<Kind> {
+pub(crate) fn kind_at(path: &Path) -> Option<FileKind> {
     stat_link(path).ok().map(|stat| stat.kind)
 }
 
@@ -55,6 +55,6 @@ pub(crate) fn current_stat_in(directory: &Directory, path: &Path) -> io::Result<
     if directory.is_working_directory() {
         current_stat(path)
     } else {
-        missing_is_none(directory.look(path).map(|node| node.stat))
+        missing_is_none(directory.metadata(path).map(|node| node.stat))
     }
 }

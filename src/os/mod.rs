@@ -38,28 +38,32 @@ use std::time::SystemTime;
 pub(crate) use acl::{Acl, AclEntry, AclKind, AclTag};
 pub(crate) use attributes::{AttributeKind, CAPABILITIES, attribute_kind};
 pub(crate) use extras::{
-    create_unnamed, drop_from_cache, expect_reads_in_order, gains_by_reserving, is_in_memory,
-    is_open_for_writing, keeps_inode_numbers, link_unnamed, make_room_for_descriptors, next_data,
-    raise_descriptor_limit, refresh_stat, reserve, start_writeback,
+    advise_sequential_reads, benefits_from_preallocation, create_tmpfile, drop_from_cache,
+    grow_descriptor_table, has_stable_inode_numbers, is_on_memory_file_system, is_open_for_writing,
+    link_tmpfile, next_data_extent, preallocate, raise_descriptor_limit, refresh_stat,
+    start_writeback,
 };
 pub(crate) use file_acl::mode_without_acl;
 pub(crate) use group_sync::{
     can_sync_whole_file_system, send_directory_to_drive, send_to_drive, sync_whole_file_system,
 };
-pub(crate) use held::{HeldSignals, hold_signals};
+pub(crate) use held::{DeferredSignals, defer_signals};
 pub(crate) use lookup::{current_stat, current_stat_in, is_directory, kind_at, missing_is_none};
-pub(crate) use options::{KillScope, Typing};
-pub(crate) use stat::{FileId, Kind, Modification, Node, Owner, Stat, Time, distance, system_time};
+pub(crate) use options::{Echo, KillScope};
+pub(crate) use stat::{
+    FileId, FileKind, FileMetadata, Modification, Owner, Stat, Time, system_time, time_between,
+};
 pub(crate) use system::{
-    Accounts, DEFAULT_EDITOR, Directory, END_OF_INPUT, FeedPipe, RawPath, SHELL, Spawned, Terminal,
-    attribute, attribute_names, check_close, check_writable, connect_to_agent, copy_access,
-    descriptor_named, end_by_closed_pipe, enlarge_pipe, expand_wildcards, file_name,
-    forbid_core_dumps, free_space, give_shell_command, give_shell_line, inherit, is_executable,
-    is_in_pipeline, is_link_refused, is_out_of_descriptors, is_readable_now, is_root, is_running,
-    may_draw_progress, open_character_device, open_directory, open_without_waiting, path_of, pipe,
+    Accounts, ChildProcess, DEFAULT_EDITOR, Directory, END_OF_INPUT_KEY, SHELL, SignalSafePath,
+    StdinPipe, Terminal, attribute, attribute_names, check_close, check_writable, connect_to_agent,
+    copy_access, descriptor_for_path, disable_core_dumps, enlarge_pipe, exit_on_broken_pipe,
+    expand_wildcards, file_name, free_space, inherited_descriptor, is_executable, is_in_pipeline,
+    is_link_refused, is_out_of_descriptors, is_readable_now, is_root, is_running,
+    may_draw_progress, open_character_device, open_directory, open_nonblocking, path_of, pipe,
     prepare_process, read, read_at, read_typed, real_path, remove_attribute, set_attribute,
-    set_mode, set_owner, set_permission_bits, spare_descriptors, spawn, stat, stat_file, stat_link,
-    sync_directory, sync_file, try_lock_byte, wait_for_bytes, wait_readable, wait_writable, write,
+    set_editor_command, set_mode, set_owner, set_permission_bits, set_shell_command,
+    spare_descriptors, spawn, stat, stat_file, stat_link, sync_directory, sync_file, try_lock_byte,
+    wait_for_bytes, wait_readable, wait_writable, write,
 };
 pub(crate) use threads::Threads;
 pub(crate) use undo::with_undo_list;
@@ -67,7 +71,7 @@ pub(crate) use undo::with_undo_list;
 /// Whether a file is synced again after it has been given its name. Without a journal, ext4 loses a
 /// file whose link count was not synced, and Windows cannot sync a directory. On macOS, a second
 /// sync would only cost time.
-pub(crate) const SYNCS_AFTER_NAMING: bool = cfg!(any(target_os = "linux", windows));
+pub(crate) const SYNC_AFTER_RENAME: bool = cfg!(any(target_os = "linux", windows));
 
 /// Whether [`read_at`] moves the file's cursor, as `seek_read` does and `pread` does not.
 pub(crate) const READ_AT_MOVES_CURSOR: bool = cfg!(windows);
@@ -78,7 +82,7 @@ pub(crate) fn set_modified(file: &File, time: SystemTime) -> io::Result<()> {
 }
 
 /// A new directory in `parent` that only its owner can enter.
-pub(crate) fn private_directory(parent: &Path) -> io::Result<tempfile::TempDir> {
+pub(crate) fn create_private_temp_dir(parent: &Path) -> io::Result<tempfile::TempDir> {
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
@@ -114,7 +118,7 @@ pub(crate) fn join<const N: usize>(parts: [&Path; N]) -> PathBuf {
 }
 
 /// Converts the bytes that a snapshot has stored back into a path.
-pub(crate) fn file_path(bytes: &[u8]) -> Option<&Path> {
+pub(crate) fn path_from_bytes(bytes: &[u8]) -> Option<&Path> {
     #[cfg(unix)]
     return Some(Path::new(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes)));
     #[cfg(not(unix))]

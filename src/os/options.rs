@@ -15,7 +15,7 @@ pub(crate) enum KillScope {
 
 /// Whether a terminal shows what is typed.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Typing {
+pub(crate) enum Echo {
     Hidden,
     Shown,
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 pub(crate) struct FileId(pub u64, pub u64);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum FileKind {
     Regular,
     Directory,
     Symlink,
@@ -20,7 +20,7 @@ pub(crate) enum Kind {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Stat {
-    pub kind: Kind,
+    pub kind: FileKind,
     /// `None` for a terminal or socket, and on a drive that does not number its files.
     pub id: Option<FileId>,
     pub len: u64,
@@ -44,7 +44,7 @@ pub(crate) enum Modification {
 
 /// The metadata that is needed to pack a file.
 #[derive(Clone, Copy)]
-pub(crate) struct Node {
+pub(crate) struct FileMetadata {
     pub stat: Stat,
     /// The mode that an archive stores. Windows has no modes, so a plausible one is made up there.
     pub mode: u32,
@@ -100,7 +100,7 @@ impl Stat {
     pub(crate) fn mtime_matches(&self, time: SystemTime) -> bool {
         const RESOLUTIONS_IN_NS: [u32; 5] = [1_000_000_000, 10_000_000, 1_000_000, 1_000, 100];
         let Some(modified) = self.modified else { return false };
-        let mtime_ns = distance(modified, SystemTime::UNIX_EPOCH).subsec_nanos();
+        let mtime_ns = time_between(modified, SystemTime::UNIX_EPOCH).subsec_nanos();
         let ctime_ns = self.changed.1;
         let fits_both_times =
             |step: &u32| mtime_ns.is_multiple_of(*step) && ctime_ns % i64::from(*step) == 0;
@@ -110,7 +110,7 @@ impl Stat {
             Some(resolution) => Duration::from_nanos(resolution.into()),
             None => Duration::from_nanos(1),
         };
-        distance(modified, time) < tolerance
+        time_between(modified, time) < tolerance
     }
 
     /// Whether this file was modified after `other`. A time in whole seconds may have been rounded
@@ -125,7 +125,7 @@ impl Stat {
     }
 }
 
-pub(crate) fn distance(one: SystemTime, other: SystemTime) -> Duration {
+pub(crate) fn time_between(one: SystemTime, other: SystemTime) -> Duration {
     one.duration_since(other).unwrap_or_else(|earlier| earlier.duration())
 }
 

@@ -4,7 +4,8 @@ use crate::cipher::Backend;
 use crate::error::{Damage, Error, HeaderError, Result};
 use crate::file::{self, OnDamage, Options, Serial, WHOLE};
 use crate::format::Strictness;
-use crate::keys::{Keyring, Passphrase, Recipients, SecretKey, SshPrivate, parse_key_file};
+use crate::key_list::parse_key_file;
+use crate::keys::{Keyring, Passphrase, Recipients, SecretKey, SshPrivateKey};
 use crate::source::Sequential;
 use crate::stream::{Driver, Transform};
 
@@ -65,7 +66,7 @@ pub(super) fn damage_is_rejected(backend: Backend) -> bool {
 
 pub(super) fn signatures_are_made_and_checked(backend: Backend) -> bool {
     let check = || -> Result<bool> {
-        let signer = parse_key_file(SSH_KEY, SshPrivate::parse_alone)?[0].signing_key()?;
+        let signer = parse_key_file(SSH_KEY, SshPrivateKey::parse_required)?[0].signing_key()?;
         let mut keyring = with_key(SYMMETRIC_KEY);
         let mut recipients = Recipients::default();
         keyring.signers.keys.push(signer.public.clone());

@@ -7,7 +7,6 @@
 
 mod buffer;
 mod input;
-mod order;
 mod output;
 mod pipeline;
 mod reader;

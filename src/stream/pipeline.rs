@@ -10,12 +10,12 @@ use std::time::{Duration, Instant};
 
 use super::buffer::{Ending, FrameBuffer, frames_in_buffer};
 use super::input::FrameInput;
-use super::order::WriteOrder;
 use super::output::{FrameOutput, Outcome};
 use super::transform::Transform;
 use crate::error::{Error, Result};
 use crate::mutex::lock;
 use crate::source::{self, Source, Span};
+use crate::threads::order::WriteOrder;
 use crate::threads::with_helpers;
 
 /// Which threads run the pipeline. Only other threads need the source and writer to be `Send`.

@@ -6,7 +6,7 @@ mod requested;
 use std::mem;
 use std::path::Path;
 
-use crate::archive::{self, Event, Parents, Purpose, Stopped};
+use crate::archive::{self, Event, Parents, ReadMode, Stopped};
 use crate::cli::args::{ArchiveInput, InputArgs};
 use crate::cli::context::Context;
 use crate::cli::decryption::{DecryptionSetup, check_stdout};
@@ -27,7 +27,7 @@ const PRINT_LEN: usize = 32 << 10;
 /// Runs `work` on the unlocked archive. `stdout` is given if `work` writes there.
 pub(crate) fn with_archive(
     args: &ArchiveInput,
-    purpose: Purpose,
+    read_mode: ReadMode,
     stdout: Option<&Target>,
     context: &Context<'_>,
     work: impl FnOnce(OpenArchive<'_>, &Reporter<'_>) -> Result<()>,
@@ -36,7 +36,7 @@ pub(crate) fn with_archive(
     let excludes = args.excludes(context.console)?;
     let input_args = &input_of(&args.archive, history.as_ref());
     let strictness =
-        if purpose == Purpose::Salvage { Strictness::Salvage } else { Strictness::Strict };
+        if read_mode == ReadMode::Salvage { Strictness::Salvage } else { Strictness::Strict };
     let setup = DecryptionSetup::new(input_args, &args.secrets, &args.trust, strictness, context)?;
     let reporter = Reporter::new(false, context);
     let mut inputs = setup.list(input_args, &reporter)?;
@@ -65,7 +65,7 @@ pub(crate) fn with_archive(
         reporter.expect_work(total_len);
         let paths = &args.paths;
         work(
-            OpenArchive { paths, purpose, destination, excludes, contents, name, files_in_use },
+            OpenArchive { paths, read_mode, destination, excludes, contents, name, files_in_use },
             &reporter,
         )
     });
@@ -79,7 +79,7 @@ pub(crate) fn print_entries(
     context: &Context<'_>,
     mut line: impl FnMut(&archive::Entry, &FileSet) -> Result<String>,
 ) -> Result<Status> {
-    with_archive(args, Purpose::List, Some(&Target::stdout()?), context, |archive, reporter| {
+    with_archive(args, ReadMode::List, Some(&Target::stdout()?), context, |archive, reporter| {
         let mut text = String::new();
         let files_in_use = archive.files_in_use.clone();
         let read = archive.read(reporter, Parents::Unwanted, &mut |event| {

@@ -3,7 +3,9 @@
 use std::ffi::OsString;
 
 use super::requested::RequestedPaths;
-use crate::archive::{self, EntryKind, Event, Parents, Purpose, Selection, TarWarning, Visit};
+use crate::archive::{
+    self, EntryKind, Event, EventHandler, Parents, ReadMode, Selection, TarWarning,
+};
 use crate::cli::decryption::{FileOpener, report_reading};
 use crate::cli::histories::{describe_age, open_snapshot};
 use crate::cli::messages::Console;
@@ -17,7 +19,7 @@ use crate::name::Name;
 
 pub(crate) struct OpenArchive<'a> {
     pub(super) paths: &'a [OsString],
-    pub(super) purpose: Purpose,
+    pub(super) read_mode: ReadMode,
     pub(super) destination: Destination,
     pub(super) excludes: Excludes,
     pub(super) contents: Contents<'a>,
@@ -64,7 +66,7 @@ impl<'a> OpenArchive<'a> {
     pub(crate) fn for_comparison(contents: Contents<'a>, name: Name) -> Self {
         Self {
             paths: &[],
-            purpose: Purpose::Unpack,
+            read_mode: ReadMode::Unpack,
             destination: Destination::Comparison,
             excludes: Excludes::default(),
             contents,
@@ -78,7 +80,7 @@ impl<'a> OpenArchive<'a> {
         mut self,
         reporter: &Reporter<'_>,
         parents: Parents,
-        visit: Visit<'_>,
+        visit: EventHandler<'_>,
     ) -> Result<()> {
         let console = reporter.context.console;
         let name = &self.name.clone();
@@ -95,7 +97,8 @@ impl<'a> OpenArchive<'a> {
             Contents::Archive(plaintext) => plaintext.report(),
             Contents::Snapshot(opened, _) => opened.report.clone(),
         };
-        let fatal_damage = report.layer_damage.clone().filter(|_| self.purpose != Purpose::Salvage);
+        let fatal_damage =
+            report.layer_damage.clone().filter(|_| self.read_mode != ReadMode::Salvage);
         if let Some(error) = read.err().or(fatal_damage.map(Into::into)) {
             console.report_repairs(name, report.parity);
             let was_stopped = matches!(error, archive::Error::Stopped(_));
@@ -117,17 +120,17 @@ impl<'a> OpenArchive<'a> {
         selection: &mut Selection<'_>,
         log: &mut DamageLog,
         reporter: &Reporter<'_>,
-        visit: Visit<'_>,
+        visit: EventHandler<'_>,
     ) -> Result<(), archive::Error> {
         let console = reporter.context.console;
         let is_snapshot = matches!(self.contents, Contents::Snapshot(..));
-        let watch: Visit<'_> = &mut |event| {
+        let watch: EventHandler<'_> = &mut |event| {
             log.note(&event, is_snapshot, &self.name, console);
             visit(event)
         };
         let (opened, parts) = match &mut self.contents {
             Contents::Archive(plaintext) => {
-                return archive::read(&mut **plaintext, selection, self.purpose, watch);
+                return archive::read(&mut **plaintext, selection, self.read_mode, watch);
             }
             Contents::Snapshot(opened, parts) => (opened, parts),
         };
@@ -136,16 +139,16 @@ impl<'a> OpenArchive<'a> {
         } else {
             Order::OfParts
         };
-        let problems = restore(&opened.snapshot, parts, selection, self.purpose, order, watch)?;
+        let problems = restore(&opened.snapshot, parts, selection, self.read_mode, order, watch)?;
         for item in problems.unreadable {
             let stored = Name::stored(&item.path);
-            if self.purpose == Purpose::List && self.paths.is_empty() {
+            if self.read_mode == ReadMode::List && self.paths.is_empty() {
                 console.warn(&stored, HistoryError::WasUnreadable);
             } else if self.destination != Destination::Comparison {
                 reporter.fail(&Failure::new(&stored, HistoryError::WasUnreadable));
             }
         }
-        if problems.has_damage && self.purpose == Purpose::Salvage {
+        if problems.has_damage && self.read_mode == ReadMode::Salvage {
             log.is_damaged = true;
         } else if problems.has_damage {
             reporter.fail(&Failure::new(&self.name, HistoryError::LacksFiles(log.lost_files)));
@@ -195,7 +198,7 @@ impl DamageLog {
                 self.lost_files += 1;
                 console.damage(&Name::stored(&entry.path), "lost");
             }
-            Event::LostUnknown => {
+            Event::UnknownEntriesLost => {
                 self.has_lost_names = true;
                 console
                     .damage(archive, "any other entries there are lost, and their names with them");
@@ -208,8 +211,8 @@ impl DamageLog {
 
 fn describe(warning: &TarWarning) -> String {
     match warning {
-        TarWarning::Trailing => "passed over what follows the end of its tar".into(),
-        TarWarning::NoEnd => {
+        TarWarning::TrailingData => "passed over what follows the end of its tar".into(),
+        TarWarning::MissingEndBlocks => {
             "its tar has no end mark, so the program that wrote it may have been cut short".into()
         }
         TarWarning::NoEntries => "it holds only zeros, which is a tar with nothing in it".into(),

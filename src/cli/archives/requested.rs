@@ -36,8 +36,8 @@ impl<'a> RequestedPaths<'a> {
     pub(crate) fn not_found(&self, selection: &Selection<'_>) -> Vec<&[u8]> {
         let mut not_found = Vec::new();
         for RequestedPath { typed, unescaped } in &self.0 {
-            if !selection.has_met(typed)
-                && !unescaped.as_ref().is_some_and(|path| selection.has_met(path))
+            if !selection.was_found(typed)
+                && !unescaped.as_ref().is_some_and(|path| selection.was_found(path))
             {
                 not_found.push(*typed);
             }

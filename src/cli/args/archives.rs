@@ -13,7 +13,7 @@ use crate::cipher::Backend;
 use crate::cli::messages::Console;
 use crate::disk::Durability;
 use crate::failure::Result;
-use crate::file::{Layer, Options, Percent};
+use crate::file::{Layer, Options, ParityPercent};
 use crate::folder::Excludes;
 use crate::history::When;
 use crate::keys::SigningKey;
@@ -65,7 +65,7 @@ pub(crate) struct PackingArgs {
     pub encryption: EncryptionArgs,
     /// Add 1 to 50% of parity, to repair damage
     #[arg(long, value_name = "PERCENT", value_parser = percent, help_heading = OUTPUT)]
-    parity: Option<Percent>,
+    parity: Option<ParityPercent>,
     /// Do not wait for the disk
     #[arg(long, help_heading = OUTPUT, hide_short_help = true)]
     no_sync: bool,

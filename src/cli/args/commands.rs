@@ -17,7 +17,7 @@ use super::values::{backend, chunk_size, cipher, message_size, percent};
 use super::when::when;
 use crate::cipher::{BackendKind, Cipher};
 use crate::failure::{Failure, Result, UsageError};
-use crate::file::Percent;
+use crate::file::ParityPercent;
 use crate::format::ChunkSize;
 use crate::history::When;
 use crate::size::Size;
@@ -166,7 +166,7 @@ pub(crate) struct Encrypt {
     pub armor: bool,
     /// Add 1 to 50% of parity, to repair damage
     #[arg(long, value_name = "PERCENT", value_parser = percent, conflicts_with = "armor", help_heading = "Output")]
-    pub parity: Option<Percent>,
+    pub parity: Option<ParityPercent>,
     /// Write only the outputs that are out of date
     ///
     /// An output is current if it has its input's time and size, and the keys, the

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::cli::messages::Console;
 use crate::disk::InputSource;
-use crate::failure::{About, DiskError, Result, UsageError};
+use crate::failure::{About, DiskError, Failure, Result, UsageError};
 use crate::folder::{Excludes, PatternWarning};
 use crate::keys::MAX_TEXT_LEN;
 use crate::name::Name;
@@ -24,8 +24,8 @@ pub(super) fn excludes(
     patterns.extend_from_slice(given);
     let excludes =
         Excludes::new(&patterns, caches).map_err(|error| UsageError::Pattern(error.into()))?;
-    for (pattern, doubt) in &excludes.doubts {
-        let warning = match doubt {
+    for (pattern, warning) in &excludes.warnings {
+        let warning = match warning {
             PatternWarning::Braces => {
                 "braces are plain characters, as in git, so write a pattern for each name"
             }
@@ -63,7 +63,7 @@ fn read_patterns(path: &Path) -> Result<Vec<String>> {
     let mut bytes = Vec::new();
     file.take(MAX_TEXT_LEN as u64 + 1).read_to_end(&mut bytes).map_err(DiskError::Open)?;
     if bytes.len() > MAX_TEXT_LEN {
-        return Err(UsageError::PatternsTooLarge.into());
+        return Err(Failure::usage("too large for a file of patterns, which has at most 1 MiB"));
     }
     // A byte order mark overrides the encoding, so this reads UTF-16 too.
     let (text, _, _) = encoding_rs::UTF_8.decode(&bytes);
@@ -73,7 +73,11 @@ fn read_patterns(path: &Path) -> Result<Vec<String>> {
         let line = line.trim_start_matches('\u{feff}');
         // A pattern with a character that cannot be read would match nothing, and so leak.
         if line.contains('\0') || !line.starts_with('#') && line.contains('\u{fffd}') {
-            return Err(UsageError::PatternsNotText(index + 1).into());
+            return Err(Failure::usage(format!(
+                "line {}: a file of patterns must be UTF-8, or UTF-16 with a byte order mark",
+                index + 1
+            ))
+            .with_hint("save it as UTF-8"));
         }
         patterns.push(line.into());
     }

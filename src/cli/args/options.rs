@@ -335,7 +335,8 @@ impl KdfCost {
         }
         let memory = self.kdf_memory.unwrap_or(Cost::DEFAULT.memory());
         let passes = self.kdf_passes.unwrap_or(Cost::DEFAULT.passes());
-        Cost::to_write(memory, passes).ok_or(Failure::Usage(UsageError::KdfMemory))
+        Cost::with_default_lanes(memory, passes)
+            .ok_or(Failure::usage("--kdf-memory must be at least 32 KiB, and under 4 TiB"))
     }
 }
 

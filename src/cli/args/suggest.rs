@@ -10,7 +10,7 @@ use clap::Parser;
 use super::commands::{Cli, Command};
 use super::passphrase_words::shown;
 use crate::cli::messages::shell_quoted;
-use crate::error::Lookalike;
+use crate::error::ForeignFormat;
 use crate::format::MAGIC;
 
 /// Every other argument is kept, since a hint without its keys or output would do another job.
@@ -59,5 +59,5 @@ fn looks_encrypted(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("aegis"))
         || path.is_file()
             && read().is_ok()
-            && (start.starts_with(&MAGIC) || Lookalike::of_age(&start).is_some())
+            && (start.starts_with(&MAGIC) || ForeignFormat::detect_age(&start).is_some())
 }

@@ -8,7 +8,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::cipher::{BackendKind, Cipher};
 use crate::failure::Result;
-use crate::file::{Layer, Percent};
+use crate::file::{Layer, ParityPercent};
 use crate::format::ChunkSize;
 use crate::size::Size;
 
@@ -83,9 +83,9 @@ pub(super) fn chunk_size(text: &str) -> Result<ChunkSize, &'static str> {
     size.ok_or("expected a power of two from 4K to 16M")
 }
 
-pub(super) fn percent(text: &str) -> Result<Percent, &'static str> {
+pub(super) fn percent(text: &str) -> Result<ParityPercent, &'static str> {
     let number = text.strip_suffix('%').unwrap_or(text).parse().ok();
-    number.and_then(Percent::new).ok_or("expected a whole percentage from 1 to 50")
+    number.and_then(ParityPercent::new).ok_or("expected a whole percentage from 1 to 50")
 }
 
 /// The layer that `rekey --parity` asks for.

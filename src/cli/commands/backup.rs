@@ -84,7 +84,7 @@ fn check_paths(
     let state = Target::given(path)?;
     if state.path().is_none() {
         return Err(UsageError::Needs("--state", "a regular file").into());
-    } else if state.is_among(secret_files) {
+    } else if state.is_in_set(secret_files) {
         return Err(Failure::new(&state.name, PlanError::HoldsSecret));
     } else if roots.iter().any(|root| state.may_be(root.location(), &root.node.stat)) {
         return Err(Failure::new(&state.name, PlanError::OutputIsInput));

@@ -14,7 +14,7 @@ use crate::cli::messages::Verbosity;
 use crate::cli::reporter::{JobReport, Reporter};
 use crate::disk::{ContentKind, Target, WritePolicy};
 use crate::error::Error;
-use crate::failure::{About, DiskError, Failure, Result, Status, UsageError, VerifyError};
+use crate::failure::{About, Failure, Result, Status, UsageError, VerifyError};
 use crate::file::{self, OnDamage};
 use crate::folder::{Inputs, Job, JobOutcome, Outputs, Planner};
 use crate::format::Strictness;
@@ -99,7 +99,13 @@ fn to_output<'a>(
         of_archive_if(is_archive, output.blame(error, name))
     })?;
     if outputs.options.removes_inputs && read.file.has_other_text {
-        return Err(Failure::new(name, DiskError::TextAroundArmor));
+        return Err(Failure::new(
+            name,
+            Failure::general(
+                "has other text around its armor, which --rm would delete, so it was kept",
+            )
+            .with_hint("decrypt it without --rm"),
+        ));
     }
     let mut report = JobReport::new(read.plaintext_len(), opened.layout().cipher);
     report.status = report_reading(console, name, &read.file);
@@ -133,7 +139,7 @@ fn to_program<'a>(
 ) -> Result<JobReport> {
     let (name, mut opened) = (&job.name(), opener.open(job)?);
     let reading = ReadOptions { window: window(args), on_damage: OnDamage::Stop, threads };
-    if opened.stored().can_rewind() {
+    if opened.stored().is_seekable() {
         // The whole file is checked before the program starts. The same descriptor is then read
         // again, so a file that replaces this one is not.
         reading.copy(&mut opened, &mut io::sink()).map(drop).about(name)?;

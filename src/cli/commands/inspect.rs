@@ -10,7 +10,7 @@ use crate::cli::reporter::Reporter;
 use crate::cli::secrets::{NamedKey, SecretReader, read_named};
 use crate::disk::{Input, InputSource, Target, print};
 use crate::failure::{About, Failure, Result, SlotSummary, Status, VerifyError};
-use crate::file::{self, Layer, Locked};
+use crate::file::{self, Layer, LockedFile};
 use crate::folder::{Inputs, Job, Sink};
 use crate::format::{Header, Strictness};
 use crate::kdf::DEFAULT_LIMIT;
@@ -59,8 +59,8 @@ struct HeaderInfo {
 impl HeaderInfo {
     fn read(source: &InputSource, console: &Console) -> Result<Self> {
         let locked = file::open(Input::open(source, console)?, Strictness::Strict);
-        let Locked { header, mut frames } = locked.about(&source.name())?;
-        let frames_len = frames.count_rest().about(&source.name())?;
+        let LockedFile { header, mut frames } = locked.about(&source.name())?;
+        let frames_len = frames.count_remaining().about(&source.name())?;
         console.report_repairs(&source.name(), frames.health());
         if frames.surroundings().is_some() {
             console.notice(&source.name(), OTHER_TEXT);

@@ -15,7 +15,7 @@ use crate::failure::{About, Failure, PlanError, Result, SecretError, Status, Usa
 use crate::file::{self, Layer, Options, Serial};
 use crate::kdf::Secret;
 use crate::keys::{Pair, PostQuantum, SecretKey, Symmetric, X25519};
-use crate::os::{self, Kind};
+use crate::os::{self, FileKind};
 use crate::source::Sequential;
 
 pub(crate) fn keygen(args: &Keygen, context: &Context<'_>) -> Result<Status> {
@@ -44,8 +44,10 @@ pub(crate) fn keygen(args: &Keygen, context: &Context<'_>) -> Result<Status> {
     let target = Target::given(args.output.as_deref().unwrap_or(Path::new("-")))?;
     match (&target.route, target.existing) {
         (TargetKind::File(_), Some(_)) => Err(Failure::Secret(SecretError::KeyExists)),
-        (_, Some(stat)) if stat.kind == Kind::Block => Err(Failure::Secret(SecretError::KeyExists)),
-        _ if target.is_among(&secret_reader.files) => Err(Failure::Plan(PlanError::HoldsSecret)),
+        (_, Some(stat)) if stat.kind == FileKind::Block => {
+            Err(Failure::Secret(SecretError::KeyExists))
+        }
+        _ if target.is_in_set(&secret_reader.files) => Err(Failure::Plan(PlanError::HoldsSecret)),
         _ => Ok(()),
     }
     .about(&target.name)?;
@@ -83,7 +85,7 @@ pub(crate) fn keygen(args: &Keygen, context: &Context<'_>) -> Result<Status> {
     Committer::new(policy.durability, console).commit_alone(output.finish()?)?;
 
     let written = target.path().map_or(target.existing, |path| os::stat(path).ok());
-    if written.is_some_and(|stat| stat.kind == Kind::Regular && stat.mode & 0o044 != 0) {
+    if written.is_some_and(|stat| stat.kind == FileKind::Regular && stat.mode & 0o044 != 0) {
         let cause = match target.path() {
             Some(_) => "its file system has no modes, so keep the key elsewhere",
             None => "-o FILE makes a private one",

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::encrypt::{comparer_for_replacing, what_replacing_loses};
+use super::encrypt::{comparer_for_replacing, replacement_warnings};
 use crate::cli::args::Pack;
 use crate::cli::context::Context;
 use crate::cli::messages::Work;
@@ -36,15 +36,15 @@ pub(crate) fn pack(args: &Pack, context: &Context<'_>) -> Result<Status> {
     let keys = secrets.ask(&secret_reader)?;
     let recipients = &keys.recipients()?;
     let comparer = comparer_for_replacing(recipients, keys.signer.as_ref(), context.backend);
-    let losses = what_replacing_loses(&target, &comparer);
-    let are_in = &|contents: &[u8]| holds_key(contents, recipients);
+    let losses = replacement_warnings(&target, &comparer);
+    let contains_key = &|contents: &[u8]| holds_key(contents, recipients);
     context.console.progress.start(Work::UnknownBytes);
     let summary = archive.write(PackSettings {
         recipients,
         options: packing.options(keys.signer, context.backend),
         level: packing.level,
         policy: WritePolicy::new(ContentKind::Ciphertext, packing.durability(), args.force),
-        key_detector: KeyDetector { files: packing.encryption.secrets.file_set(), are_in },
+        key_detector: KeyDetector { files: packing.encryption.secrets.file_set(), contains_key },
     })?;
     report(&summary, &losses, &roots[0], reporter);
     Ok(reporter.finish("packed"))

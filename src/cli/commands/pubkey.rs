@@ -6,8 +6,8 @@ use crate::cli::args::{PUBKEY_EXAMPLES, Pubkey};
 use crate::cli::context::Context;
 use crate::cli::secrets::{KeyFiles, SecretReader, default_key_file};
 use crate::disk::{Input, InputSource, NoObserver, Target, print};
-use crate::failure::{Failure, PlanError, Result, SecretError, Status, UsageError};
-use crate::os::{self, Kind};
+use crate::failure::{Failure, PlanError, Result, Status, UsageError};
+use crate::os::{self, FileKind};
 
 pub(crate) fn pubkey(args: &Pubkey, context: &Context<'_>) -> Result<Status> {
     let mut secret_reader = SecretReader::new(context, args.kdf_limit, false)
@@ -26,7 +26,7 @@ pub(crate) fn pubkey(args: &Pubkey, context: &Context<'_>) -> Result<Status> {
     };
     let mut key_files = KeyFiles::read_for_public_halves(path.clone(), &mut secret_reader)?;
     let stdout = Target::stdout()?;
-    if stdout.is_among(&secret_reader.files) {
+    if stdout.is_in_set(&secret_reader.files) {
         return Err(Failure::new(&stdout.name, PlanError::HoldsSecret));
     }
 
@@ -34,9 +34,10 @@ pub(crate) fn pubkey(args: &Pubkey, context: &Context<'_>) -> Result<Status> {
     let lines: String = keys.public_lines().map(|line| line + "\n").collect();
     if lines.is_empty() {
         let why = if keys.plugins.is_empty() {
-            Failure::Secret(SecretError::NoPublicKey)
+            Failure::general("it holds only symmetric keys, which have no public half")
+                .with_hint("`aegis-enc keygen --type pq` makes a key pair")
         } else {
-            Failure::Secret(SecretError::OnlyPluginKeys)
+            Failure::general("it holds only a plugin's identities, whose public halves only the plugin can tell").with_hint("see the file's comments or the plugin's manual; `encrypt -k FILE` needs no public key")
         };
         return Err(Failure::new(&InputSource::new(&path).name(), why));
     }
@@ -47,7 +48,7 @@ pub(crate) fn pubkey(args: &Pubkey, context: &Context<'_>) -> Result<Status> {
 fn has_piped_input() -> bool {
     let Ok(input) = Input::open(&InputSource::Stdin, &NoObserver) else { return false };
     match input.stat.kind {
-        Kind::Fifo => os::wait_for_bytes(&input.file),
-        kind => kind == Kind::Regular && input.stat.len > 0,
+        FileKind::Fifo => os::wait_for_bytes(&input.file),
+        kind => kind == FileKind::Regular && input.stat.len > 0,
     }
 }

@@ -9,7 +9,7 @@ use crate::error::{Error, ParityError};
 use crate::failure::{
     About, DiskError, Failure, ParityFindings, Result, Status, UsageError, VerifyError,
 };
-use crate::file::{self, Health};
+use crate::file::{self, ParityHealth};
 use crate::folder::{Inputs, Job, JobOutcome, Outputs, Plan};
 use crate::format::Strictness;
 
@@ -70,7 +70,7 @@ fn mend(
     Ok(report.with(outputs.replace(output, &input, true)?))
 }
 
-fn intact(input: &Input<'_>, health: Health) -> JobReport {
+fn intact(input: &Input<'_>, health: ParityHealth) -> JobReport {
     let outcome = ParityFindings(health).to_string();
     JobReport { outcome, ..JobReport::new(input.stat.len, None) }
 }
@@ -80,7 +80,7 @@ fn examine<'a>(
     source: &InputSource,
     threads: usize,
     console: &'a Console,
-) -> Result<(Input<'a>, Health)> {
+) -> Result<(Input<'a>, ParityHealth)> {
     let mut input = Input::open(source, console)?;
     match file::repair(&mut input, None, threads).about(&source.name())? {
         Some(health) => Ok((input, repairable(health).about(&source.name())?)),
@@ -94,10 +94,10 @@ fn why_no_parity(mut input: Input<'_>) -> Failure {
         Ok(Err(
             error @ (Error::Foreign(_) | Error::Parity(ParityError::Lost) | Error::Read(_)),
         )) => error.into(),
-        _ => Failure::Verify(VerifyError::NoParity),
+        _ => Failure::general("it has no parity").with_hint("`aegis-enc verify` checks it, and `aegis-enc rekey --same-secrets --parity 5` adds parity; both need its secrets"),
     }
 }
 
-fn repairable(health: Health) -> Result<Health> {
+fn repairable(health: ParityHealth) -> Result<ParityHealth> {
     if health.is_repairable() { Ok(health) } else { Err(VerifyError::on_parity(health).into()) }
 }

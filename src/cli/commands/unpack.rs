@@ -1,6 +1,6 @@
 //! `aegis-enc unpack`.
 
-use crate::archive::{Parents, Purpose};
+use crate::archive::{Parents, ReadMode};
 use crate::cli::archives::{OpenArchive, print_entries, with_archive};
 use crate::cli::args::Unpack;
 use crate::cli::context::Context;
@@ -17,20 +17,20 @@ pub(crate) fn unpack(args: &Unpack, context: &Context<'_>) -> Result<Status> {
     if args.same_owner && !os::is_root() {
         return Err(UsageError::Needs("--same-owner", "root").into());
     }
-    let purpose = if args.salvage { Purpose::Salvage } else { Purpose::Unpack };
+    let read_mode = if args.salvage { ReadMode::Salvage } else { ReadMode::Unpack };
     let is_history = History::find(&args.input.archive, args.input.at.as_ref())?.is_some();
     if args.stdout {
-        return print_contents(args, purpose, context);
+        return print_contents(args, read_mode, context);
     } else if args.dry_run && args.salvage {
         return Err(UsageError::Conflict("--dry-run", "--salvage").into());
     }
     // An archive may be a stranger's, or come from a stick where everything has mode 777.
     const WRITE_FOR_OTHERS: u32 = 0o002;
     let keeps_modes = args.preserve || is_history || os::is_root();
-    let withheld_bits = if keeps_modes { 0 } else { os::umask() & WRITE_FOR_OTHERS };
+    let mode_mask = if keeps_modes { 0 } else { os::umask() & WRITE_FOR_OTHERS };
     if args.dry_run {
         return print_entries(&args.input, context, |entry, files_in_use| {
-            let path = options(args, withheld_bits, files_in_use).planned_path(entry)?;
+            let path = options(args, mode_mask, files_in_use).planned_path(entry)?;
             Ok(path.map(|path| format!("write {}\n", Name::of(&path))).unwrap_or_default())
         });
     }
@@ -43,13 +43,13 @@ pub(crate) fn unpack(args: &Unpack, context: &Context<'_>) -> Result<Status> {
             .map_err(DiskError::Create)
             .about(&Name::of(directory))?;
     }
-    with_archive(&args.input, purpose, None, context, |archive, reporter| {
-        let options = options(args, withheld_bits, &archive.files_in_use);
+    with_archive(&args.input, read_mode, None, context, |archive, reporter| {
+        let options = options(args, mode_mask, &archive.files_in_use);
         restore_tree(archive, options, args.threads.get().for_cpus(), reporter)
     })
 }
 
-fn options(args: &Unpack, withheld_bits: u32, files_in_use: &FileSet) -> RestoreOptions {
+fn options(args: &Unpack, mode_mask: u32, files_in_use: &FileSet) -> RestoreOptions {
     let on_existing = if args.force {
         OnExisting::Replace
     } else if args.skip_existing {
@@ -58,7 +58,7 @@ fn options(args: &Unpack, withheld_bits: u32, files_in_use: &FileSet) -> Restore
         OnExisting::Refuse
     };
     RestoreOptions {
-        withheld_bits,
+        mode_mask,
         directory: args.output_dir.clone().unwrap_or_default(),
         on_existing,
         same_owner: args.same_owner,
@@ -94,12 +94,12 @@ fn restore_tree(
     read
 }
 
-fn print_contents(args: &Unpack, purpose: Purpose, context: &Context<'_>) -> Result<Status> {
+fn print_contents(args: &Unpack, read_mode: ReadMode, context: &Context<'_>) -> Result<Status> {
     let policy =
         WritePolicy::new(ContentKind::Plaintext, Durability::unless(args.no_sync), args.force);
     let target = Target::stdout()?;
     target.check_existing(args.force)?;
-    with_archive(&args.input, purpose, Some(&target), context, |archive, reporter| {
+    with_archive(&args.input, read_mode, Some(&target), context, |archive, reporter| {
         let output = Output::open(&target, policy, None)?;
         let mut printer = ContentPrinter::new(output, archive.name.clone(), reporter);
         archive.read(reporter, Parents::Unwanted, &mut |event| printer.handle(event))?;

@@ -1,19 +1,19 @@
-//! Standard error.
+//! Failures, warnings and notices, as standard error shows them.
 
 use std::fmt::Display;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::hints::{hint, repair_hint};
 use super::progress::{Progress, with_terminal};
-use super::redact::hide_secret_keys;
 use super::repeats::Repeats;
+use super::stderr::write_stderr;
 use crate::disk::Observer;
 use crate::error::Error;
 use crate::failure::{Failure, ParityFindings, Status};
-use crate::file::Health;
+use crate::file::ParityHealth;
 use crate::mutex::lock;
 use crate::name::Name;
 use crate::os;
@@ -55,7 +55,7 @@ impl Console {
         if let Failure::Library(Error::Write(error)) = failure.cause()
             && error.kind() == io::ErrorKind::BrokenPipe
         {
-            os::end_by_closed_pipe();
+            os::exit_on_broken_pipe();
         }
         let mut repeats = lock(&self.repeats);
         if self.verbosity == Verbosity::Verbose || repeats.admits(failure) {
@@ -87,7 +87,7 @@ impl Console {
     }
 
     /// Tells of the damage that parity has met while a file was read, if any.
-    pub(crate) fn report_repairs(&self, subject: &Name, health: Option<Health>) {
+    pub(crate) fn report_repairs(&self, subject: &Name, health: Option<ParityHealth>) {
         let Some(health) = health.filter(|health| health.lost > 0) else { return };
         self.has_repaired.store(true, Ordering::Relaxed);
         let outcome = if health.is_repairable() {
@@ -132,19 +132,5 @@ impl Observer for Console {
 
     fn on_wait(&self, path: &Path) {
         self.notice(&Name::of(path), "waiting for another run that is changing it");
-    }
-}
-
-/// The one way to standard error. A message that cannot be shown must not stop the work.
-pub(crate) fn write_stderr(text: &str) {
-    let (text, mut stderr) = (hide_secret_keys(text), io::stderr().lock());
-    let mut rest = text.as_bytes();
-    while !rest.is_empty() {
-        match stderr.write(rest) {
-            Ok(len @ 1..) => rest = &rest[len..],
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => os::wait_writable(&stderr),
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            _ => break,
-        }
     }
 }

@@ -6,12 +6,14 @@ mod progress;
 mod quoting;
 mod redact;
 mod repeats;
+mod stderr;
 mod verdict;
 
-pub(crate) use console::{Console, Verbosity, write_stderr};
+pub(crate) use console::{Console, Verbosity};
 pub(crate) use progress::{Work, with_terminal};
 pub(crate) use quoting::{add_path_to_json, json_line, path_for_shell, shell_quoted};
 pub(crate) use redact::hide_secret_keys;
+pub(crate) use stderr::write_stderr;
 pub(crate) use verdict::verdict_json;
 
 pub(super) const OTHER_TEXT: &str =

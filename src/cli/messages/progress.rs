@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanBytes, HumanDuration, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use super::console::write_stderr;
+use super::stderr::write_stderr;
 use crate::mutex::lock;
 use crate::os;
 

@@ -3,12 +3,12 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
-use crate::name::{escape, is_unsafe};
+use crate::name::{escape, is_unsafe_to_print};
 
 /// Spells out the unsafe characters that JSON would let stand in a string.
 pub(crate) fn json_line(value: &serde_json::Value) -> String {
     let spell = |letter: char| {
-        if is_unsafe(letter) { format!("\\u{:04x}", letter as u32) } else { letter.into() }
+        if is_unsafe_to_print(letter) { format!("\\u{:04x}", letter as u32) } else { letter.into() }
     };
     value.to_string().chars().map(spell).collect::<String>() + "\n"
 }

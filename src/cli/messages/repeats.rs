@@ -18,7 +18,7 @@ impl Repeats {
     /// cannot be read, is news each time.
     pub(super) fn admits(&mut self, failure: &Failure) -> bool {
         let cause = match failure.cause() {
-            Failure::Disk(fault @ (DiskError::Exists | DiskError::InTheWay)) => fault.to_string(),
+            Failure::Disk(error @ (DiskError::Exists | DiskError::InTheWay)) => error.to_string(),
             Failure::Restore(RestoreError::NoWayThrough(_)) => {
                 "a link or a file is where a directory is needed".into()
             }

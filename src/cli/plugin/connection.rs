@@ -13,7 +13,7 @@ use zeroize::Zeroizing;
 use super::dialog::{self, Reply, displayable};
 use crate::error::{Error, PluginError, Result};
 use crate::keys::plugin::PluginKey;
-use crate::keys::stanza::{self, Fault, Stanza};
+use crate::keys::stanza::{self, Stanza, StanzaError};
 use crate::name::Name;
 use crate::os;
 use crate::program::{Program, SecretHandles};
@@ -150,13 +150,13 @@ impl Connection {
                     self.filled -= taken;
                     return Ok(stanza);
                 }
-                Err(Fault::Malformed) => {
+                Err(StanzaError::Malformed) => {
                     return Err(PluginError::ProtocolError("text that is no stanza"));
                 }
-                Err(Fault::Incomplete) if self.filled == MAX_COMMAND_LEN => {
+                Err(StanzaError::Incomplete) if self.filled == MAX_COMMAND_LEN => {
                     return Err(PluginError::ProtocolError("a command of over 128 KiB"));
                 }
-                Err(Fault::Incomplete) => {}
+                Err(StanzaError::Incomplete) => {}
             }
             let stdout = self.program.child.stdout.as_mut().expect("it is piped");
             match patiently(&self.program.name, || stdout.read(&mut self.received[self.filled..])) {

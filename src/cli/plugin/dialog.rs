@@ -5,7 +5,7 @@ use zeroize::Zeroizing;
 
 use crate::cli::messages::{with_terminal, write_stderr};
 use crate::name::{Name, escape};
-use crate::os::{Terminal, Typing};
+use crate::os::{Echo, Terminal};
 
 const MAX_SHOWN: usize = 2000;
 
@@ -45,8 +45,8 @@ pub(super) fn answer(plugin: &Name, words: &[&str], body: &[u8]) -> Option<Reply
             inform(&(text() + "\n"));
             Reply::Ok(&["ok"], Zeroizing::default())
         }
-        ["request-secret", ..] => typed(Typing::Hidden),
-        ["request-public", ..] => typed(Typing::Shown),
+        ["request-secret", ..] => typed(Echo::Hidden),
+        ["request-public", ..] => typed(Echo::Shown),
         ["confirm", choices @ ..] => on_terminal(|terminal| confirm(terminal, &text(), choices)),
         _ => return None,
     })
@@ -67,7 +67,7 @@ fn confirm(terminal: &Terminal, question: &str, choices: &[&str]) -> Option<Repl
         _ => return None,
     };
     loop {
-        let typed = terminal.ask(&prompt, Typing::Shown).ok()?.trim_ascii().to_ascii_lowercase();
+        let typed = terminal.ask(&prompt, Echo::Shown).ok()?.trim_ascii().to_ascii_lowercase();
         let words: &[&str] = match (&typed[..], choices.len()) {
             (_, 1) | (b"y" | b"yes", _) => &["ok", "yes"],
             (b"n" | b"no", _) => &["ok", "no"],

@@ -129,7 +129,7 @@ impl Identity for PluginIdentity {
     }
 
     /// One run of the plugin sees all of a file's slots. Other threads wait for what it finds.
-    fn preview(&self, slots: &[&[u8]]) {
+    fn announce_slots(&self, slots: &[&[u8]]) {
         let remembered = &mut *lock(&self.memory);
         let new: Vec<&[u8]> =
             slots.iter().copied().filter(|slot| !remembered.contains_key(*slot)).collect();

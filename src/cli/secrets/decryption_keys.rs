@@ -13,7 +13,7 @@ use crate::cli::context::Context;
 use crate::cli::messages::Verbosity;
 use crate::error::Error;
 use crate::failure::{About, Failure, Result, SecretError, SlotSummary, UsageError};
-use crate::file::{self, Locked, Opened};
+use crate::file::{self, LockedFile, UnlockedFile};
 use crate::format::Header;
 use crate::key_files::{invisible_in, parse_signer};
 use crate::keys::plugin::{PLUGIN, PluginKey};
@@ -58,7 +58,7 @@ impl OldSecrets {
             passphrase,
             none_given,
             is_default: args.is_default,
-            signers: Signers { keys, also_unsigned: false },
+            signers: Signers { keys, allows_unsigned: false },
             wants_all: false,
         })
     }
@@ -126,7 +126,7 @@ impl DecryptionKeys<'_> {
                 .is_some_and(|params| params.cost.check(self.decryptor.keyring.kdf_limit).is_ok())
                 && (wants_all
                     || matches!(
-                        file::try_keyring(header, &self.decryptor.keyring, backend),
+                        file::check_keyring(header, &self.decryptor.keyring, backend),
                         Err(Error::WrongSecret | Error::Delegate(..))
                     ))
         };
@@ -146,7 +146,7 @@ impl DecryptionKeys<'_> {
             let (passphrase, kdf_limit) = (Some(typed.clone()), self.decryptor.keyring.kdf_limit);
             let keyring = Keyring { passphrase, kdf_limit, ..Keyring::default() };
             let is_wrong = |header: &&Header| {
-                file::try_keyring(header, &keyring, backend) == Err(Error::WrongSecret)
+                file::check_keyring(header, &keyring, backend) == Err(Error::WrongSecret)
             };
             !locked.iter().all(is_wrong)
         };
@@ -158,7 +158,11 @@ impl DecryptionKeys<'_> {
         Ok(())
     }
 
-    pub(crate) fn unlock<S: Source>(&self, name: &Name, locked: Locked<S>) -> Result<Opened<S>> {
+    pub(crate) fn unlock<S: Source>(
+        &self,
+        name: &Name,
+        locked: LockedFile<S>,
+    ) -> Result<UnlockedFile<S>> {
         let header = locked.header.clone();
         let opened = self.decryptor.unlock(locked).map_err(|error| match error {
             Error::WrongSecret => self.why_locked(&header),
@@ -174,10 +178,10 @@ impl DecryptionKeys<'_> {
         let keyring = &self.decryptor.keyring;
         header.argon2_params().is_some()
             || !keyring.delegates.is_empty()
-            || file::try_keyring(header, keyring, self.context.backend) != Err(Error::WrongSecret)
+            || file::check_keyring(header, keyring, self.context.backend) != Err(Error::WrongSecret)
     }
 
-    fn report_sender<S: Source>(&self, name: &Name, opened: &Opened<S>) {
+    fn report_sender<S: Source>(&self, name: &Name, opened: &UnlockedFile<S>) {
         let (console, report) = (self.context.console, opened.report());
         let signer = report.signer.as_ref();
         let known = self.decryptor.keyring.signers.keys.iter().find(|key| Some(*key) == signer);

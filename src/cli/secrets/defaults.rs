@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::secret_reader::is_key_text;
 use crate::cli::args::{Command, EncryptionArgs, SecretArgs};
-use crate::failure::{DiskError, Failure, Result, SecretError};
+use crate::failure::{DiskError, Failure, Result};
 use crate::name::Name;
 use crate::os;
 
@@ -88,8 +88,11 @@ fn file_named_by(variable: &'static str) -> Result<Option<PathBuf>> {
     let path = PathBuf::from(value);
     let failure = match os::stat(&path) {
         Ok(_) => return Ok(Some(path)),
-        Err(_) if path.to_str().is_some_and(is_key_text) => SecretError::KeyInVariable.into(),
+        Err(_) if path.to_str().is_some_and(is_key_text) => {
+            Failure::general("it holds a key itself, and must name a key's file")
+                .with_hint("put the key in a file, and the name of that file in the variable")
+        }
         Err(error) => Failure::new(&Name::of(&path), DiskError::Open(error)),
     };
-    Err(Failure::new(&Name::Words(variable), failure))
+    Err(Failure::new(&Name::Description(variable), failure))
 }

@@ -97,7 +97,7 @@ impl EncryptionKeys {
         // No key is unlocked, and no token touched, only to be tried.
         let mut secrets: Vec<Key> = Vec::new();
         for key in distinct(&self.keyring.keys) {
-            secrets.push(Key::of(&*key.0.recipient(), Some(Keyring::of_key(&key))));
+            secrets.push(Key::of(&*key.0.recipient(), Some(Keyring::from_key(&key))));
         }
         secrets.extend(passphrase_of(&self.keyring));
         let KeyDiff { kept, added, lost, unknown, .. } =

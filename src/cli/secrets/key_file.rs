@@ -16,10 +16,10 @@ use crate::failure::{About, Failure, Result, SecretError};
 use crate::file::{self, OnDamage, Serial, WHOLE};
 use crate::format::Strictness;
 use crate::key_files::{invisible_in, may_be_encrypted, paper};
+use crate::key_list::parse_key_file;
 use crate::keys::plugin::PluginKey;
 use crate::keys::{
-    Keyring, Passphrase, Recipient, SYMMETRIC, SecretKey, SshPrivate, VerifyingKey, decode_keys,
-    parse_key_file,
+    Keyring, Passphrase, Recipient, SYMMETRIC, SecretKey, SshPrivateKey, VerifyingKey, decode_keys,
 };
 use crate::name::Name;
 use crate::source::Sequential;
@@ -27,7 +27,7 @@ use crate::source::Sequential;
 /// One key of a key file.
 enum Entry {
     Plain(SecretKey),
-    ProtectedSsh(SshPrivate),
+    ProtectedSsh(SshPrivateKey),
     Plugin(PluginKey),
     /// The public half of an SSH key that cannot receive, which only `pubkey` has a use for.
     SigningOnly(VerifyingKey),
@@ -38,14 +38,14 @@ impl Entry {
         match (PluginKey::identity(text), SecretKey::parse(text)) {
             (Some(plugin), _) => plugin.map(Self::Plugin),
             (_, Err(Error::Key(KeyError::Protected))) => {
-                SshPrivate::parse_alone(text).map(Self::ProtectedSsh)
+                SshPrivateKey::parse_required(text).map(Self::ProtectedSsh)
             }
             (_, key) => key.map(Self::Plain),
         }
     }
 
     fn parse_for_public_half(text: &str) -> Result<Self, Error> {
-        let signing_only = || SshPrivate::parse(text)?.ok()?.verifying_key().ok();
+        let signing_only = || SshPrivateKey::parse(text)?.ok()?.verifying_key().ok();
         Self::parse(text).or_else(|error| signing_only().map(Self::SigningOnly).ok_or(error))
     }
 }
@@ -224,10 +224,13 @@ impl Protected {
             Err(Error::Foreign(_)) => return Err(not_plain.into()),
             locked => locked.map_err(SecretError::ProtectedKey)?,
         };
-        let params = locked.header.argon2_params().ok_or(SecretError::KeyFileNeedsKey)?;
+        let params = locked
+            .header
+            .argon2_params()
+            .ok_or(Failure::general("not a key file: it is encrypted, and not to a passphrase"))?;
         params.cost.check(secret_reader.kdf_limit)?;
         // Reading the file through finds broken armor before the prompt.
-        locked.frames.count_rest().map_err(SecretError::ProtectedKey)?;
+        locked.frames.count_remaining().map_err(SecretError::ProtectedKey)?;
         if locked.frames.surroundings().is_some() {
             secret_reader.context.console.notice(name, OTHER_TEXT);
         }

@@ -12,7 +12,7 @@ use super::signing::Signing;
 use crate::cli::args::{EncryptionArgs, KdfCost, KeySource, PassphraseSource};
 use crate::cli::context::Context;
 use crate::error::{Error, RecipientsError};
-use crate::failure::{Failure, Result, SecretError, UsageError};
+use crate::failure::{Failure, Result, UsageError};
 use crate::kdf::Cost;
 use crate::key_diff::Key;
 use crate::key_files::invisible_in;
@@ -124,7 +124,7 @@ impl NewSecrets {
         let key_files = KeyFiles::read(&request.keys, secret_reader)?;
         let passphrase = secret_reader.passphrase(source)?;
         if let PassphraseInput::Known(passphrase) = &passphrase {
-            passphrase.check_stable()?;
+            passphrase.check_code_points_assigned()?;
         }
         Ok(Self {
             purpose: request.purpose,
@@ -150,7 +150,7 @@ impl NewSecrets {
         if may_be_plugins || keys.recipients().any(|own| self.recipients.contains(&*own)) {
             Ok(())
         } else {
-            Err(Failure::new(&Name::of(&path), SecretError::DefaultKeyLeftOut))
+            Err(Failure::new(&Name::of(&path), Failure::general("this default key is not among the default recipients, so --rm would lock you out").with_hint("add your public key to the file of AEGIS_ENC_RECIPIENTS_FILE, or give that file with -R if only they are to read it")))
         }
     }
 
@@ -166,7 +166,7 @@ impl NewSecrets {
         self.unlock_keys(secret_reader)?;
         let mut keys: Vec<Key> = Vec::new();
         for key in self.key_files.unlock(secret_reader)?.symmetric() {
-            keys.push(Key::of(&*key.0.recipient(), Some(Keyring::of_key(&key))));
+            keys.push(Key::of(&*key.0.recipient(), Some(Keyring::from_key(&key))));
         }
         for recipient in self.recipients.as_slice().iter().filter(|key| key.slot_type().is_public) {
             keys.push(Key::of(&**recipient, None));
@@ -206,14 +206,14 @@ impl NewSecrets {
             PassphraseInput::Absent => None,
             PassphraseInput::Known(passphrase) => Some(passphrase),
             PassphraseInput::ToAsk => {
-                recipients.check_room().map_err(UsageError::Argument)?;
+                recipients.check_not_full().map_err(UsageError::Argument)?;
                 let (label, options) = purpose.words();
                 Some(Prompt::open(options)?.ask_new(label)?)
             }
         };
         if let Some(invisible) = passphrase.as_ref().and_then(invisible_in) {
             let warning = format_args!("it holds {invisible}, which counts and is hard to type");
-            secret_reader.context.console.warn(&Name::Words("the new passphrase"), warning);
+            secret_reader.context.console.warn(&Name::Description("the new passphrase"), warning);
         }
         Ok(EncryptionKeys {
             recipients,

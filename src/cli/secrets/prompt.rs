@@ -5,7 +5,7 @@ use subtle::ConstantTimeEq;
 use crate::error::{Error, PassphraseError, PromptError, Result};
 use crate::key_files::{has_outer_space, invisible_in};
 use crate::keys::Passphrase;
-use crate::os::{self, Terminal, Typing};
+use crate::os::{self, Echo, Terminal};
 
 const TRIES: usize = 3;
 const SHORTEST_ADVISED: usize = 12;
@@ -27,7 +27,7 @@ impl Prompt {
     /// Asks twice, since a typing mistake would lock the data for good.
     pub(super) fn ask_new(&self, label: &str) -> Result<Passphrase> {
         let passphrase = self.ask(label)?;
-        passphrase.check_stable()?;
+        passphrase.check_code_points_assigned()?;
         if has_outer_space(&passphrase) {
             self.show("It starts or ends with a space, which counts.\n")?;
         }
@@ -69,7 +69,7 @@ impl Prompt {
     fn ask(&self, label: &str) -> Result<Passphrase> {
         // Other programs in a pipeline may be asking for secrets of their own.
         let asker = if os::is_in_pipeline() { "[aegis-enc] " } else { "" };
-        let typed = self.0.ask(&format!("{asker}{label}: "), Typing::Hidden).map_err(unread)?;
+        let typed = self.0.ask(&format!("{asker}{label}: "), Echo::Hidden).map_err(unread)?;
         Passphrase::parse(str::from_utf8(&typed).map_err(|_| PassphraseError::Encoding)?)
     }
 
@@ -79,7 +79,7 @@ impl Prompt {
 }
 
 fn unread(error: std::io::Error) -> Error {
-    PromptError::Unread(error.into()).into()
+    PromptError::ReadFailed(error.into()).into()
 }
 
 /// The options that stand in for the prompt of a protected key file.

@@ -9,7 +9,7 @@ use crate::error::{Error, PromptError};
 use crate::failure::{About, Result};
 use crate::kdf::Secret;
 use crate::key_files::invisible_in;
-use crate::keys::{Identity, Passphrase, PublicKey, SecretKey, SlotType, SshPrivate};
+use crate::keys::{Identity, Passphrase, PublicKey, SecretKey, SlotType, SshPrivateKey};
 use crate::mutex::lock;
 use crate::name::Name;
 
@@ -18,7 +18,7 @@ use crate::name::Name;
 pub(super) struct SshUnlocker {
     passphrase: Option<Passphrase>,
     /// The result of unlocking each key, by the key's fingerprint.
-    tried: Mutex<HashMap<String, Result<SshPrivate, Error>>>,
+    tried: Mutex<HashMap<String, Result<SshPrivateKey, Error>>>,
 }
 
 impl SshUnlocker {
@@ -26,12 +26,12 @@ impl SshUnlocker {
         Self { passphrase: Some(passphrase.clone()), ..Self::default() }
     }
 
-    pub(super) fn unlock(&self, name: &Name, key: &SshPrivate) -> Result<SshPrivate, Error> {
+    pub(super) fn unlock(&self, name: &Name, key: &SshPrivateKey) -> Result<SshPrivateKey, Error> {
         let unlock = || self.try_now(name, key).map_err(|cause| Error::delegated(name, cause));
         lock(&self.tried).entry(key.verifying_key()?.fingerprint()).or_insert_with(unlock).clone()
     }
 
-    fn try_now(&self, name: &Name, key: &SshPrivate) -> Result<SshPrivate, Error> {
+    fn try_now(&self, name: &Name, key: &SshPrivateKey) -> Result<SshPrivateKey, Error> {
         let mut unlocked = None;
         let mut is_right = |passphrase: &Passphrase| {
             unlocked = key.unlock(passphrase).ok();
@@ -53,13 +53,13 @@ impl SshUnlocker {
 pub(super) struct ProtectedSsh {
     pub public: PublicKey,
     name: Name,
-    key: SshPrivate,
+    key: SshPrivateKey,
     opener: Arc<SshUnlocker>,
     unlocked: Mutex<Option<Result<SecretKey, Error>>>,
 }
 
 impl ProtectedSsh {
-    pub(super) fn new(name: &Name, key: SshPrivate, opener: &Arc<SshUnlocker>) -> Result<Self> {
+    pub(super) fn new(name: &Name, key: SshPrivateKey, opener: &Arc<SshUnlocker>) -> Result<Self> {
         let (public, opener) = (key.public_key().about(name)?, Arc::clone(opener));
         Ok(Self { public, name: name.clone(), key, opener, unlocked: Mutex::default() })
     }

@@ -6,8 +6,9 @@ use super::secret_reader::SecretReader;
 use crate::cli::plugin;
 use crate::error::Error;
 use crate::failure::{About, Result, UsageError};
+use crate::key_list::{parse_key_list, parse_pasted};
 use crate::keys::plugin::PluginKey;
-use crate::keys::{KeyId, PublicKey, decode_keys, parse_key_list, parse_pasted};
+use crate::keys::{KeyId, PublicKey, decode_keys};
 use crate::name::Name;
 
 /// A public key that files can be written for.
@@ -30,7 +31,7 @@ impl ParsedRecipient {
             _ if Path::new(text).exists() => UsageError::RecipientIsFile,
             error => UsageError::Argument(error),
         });
-        parsed.about(&Name::Words("recipient"))
+        parsed.about(&Name::Description("recipient"))
     }
 }
 

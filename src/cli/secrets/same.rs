@@ -70,7 +70,7 @@ impl DecryptionKeys<'_> {
         let old_secrets = &self.decryptor.keyring;
         let mut at_hand: Vec<(Keyring, Arc<dyn Recipient>)> = Vec::new();
         for key in &old_secrets.keys {
-            at_hand.push((Keyring::of_key(key), key.0.recipient()));
+            at_hand.push((Keyring::from_key(key), key.0.recipient()));
         }
         // No protected SSH key is unlocked only to be compared. With no plain key, the first of them
         // has been tried already.
@@ -87,7 +87,7 @@ impl DecryptionKeys<'_> {
         }
 
         at_hand
-            .extend(new_secrets.keys.iter().map(|key| (Keyring::of_key(key), key.0.recipient())));
+            .extend(new_secrets.keys.iter().map(|key| (Keyring::from_key(key), key.0.recipient())));
         let mut wanted: Vec<Key> = Vec::new();
         for recipient in recipients.as_slice() {
             let own = at_hand.iter().find(|(_, own)| own.is_same_as(&**recipient));
@@ -98,7 +98,7 @@ impl DecryptionKeys<'_> {
         if texts.is_some_and(|(old, new)| old.text().as_bytes().ct_eq(new.text().as_bytes()).into())
         {
             for key in wanted.iter_mut().filter(|key| key.slot_type == &PASSPHRASE) {
-                key.secret = old_secrets.passphrase_alone();
+                key.secret = old_secrets.with_passphrase_only();
             }
         } else {
             others.extend(passphrase_of(old_secrets));
@@ -108,12 +108,12 @@ impl DecryptionKeys<'_> {
 }
 
 pub(super) fn passphrase_of(keyring: &Keyring) -> Option<Key> {
-    Some(Key { slot_type: &PASSPHRASE, id: None, secret: Some(keyring.passphrase_alone()?) })
+    Some(Key { slot_type: &PASSPHRASE, id: None, secret: Some(keyring.with_passphrase_only()?) })
 }
 
 /// A keyring for each key: the plain ones, the protected SSH keys, and then the plugins' identities.
 /// An opener has their recipients in the same order.
 fn each_alone(keyring: &Keyring) -> impl Iterator<Item = Keyring> {
     let alone = |key: &Arc<_>| Keyring { delegates: vec![Arc::clone(key)], ..Keyring::default() };
-    keyring.keys.iter().map(Keyring::of_key).chain(keyring.delegates.iter().map(alone))
+    keyring.keys.iter().map(Keyring::from_key).chain(keyring.delegates.iter().map(alone))
 }

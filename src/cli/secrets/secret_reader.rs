@@ -14,12 +14,12 @@ use crate::cli::args::{InputArgs, PassphraseSource, SecretArgs};
 use crate::cli::context::Context;
 use crate::cli::messages::{Verbosity, hide_secret_keys};
 use crate::disk::{FileSet, Input, InputSource, NoObserver};
-use crate::error::Lookalike;
+use crate::error::ForeignFormat;
 use crate::failure::{About, Failure, ProgramError, Result, SecretError, UsageError};
 use crate::key_files::{has_outer_space, paper};
 use crate::keys::{MAX_TEXT_LEN, Passphrase, PublicKey, SecretKey};
 use crate::name::Name;
-use crate::os::{self, KillScope, Kind};
+use crate::os::{self, FileKind, KillScope};
 use crate::program::{Program, SecretHandles};
 use crate::size::Size;
 use crate::source;
@@ -111,19 +111,23 @@ impl<'a> SecretReader<'a> {
     /// The variable is kept from the programs that we start.
     pub(super) fn read_variable(&mut self, variable: &OsStr) -> Result<(Name, Zeroizing<Vec<u8>>)> {
         // An unknown name is not repeated: it may be the secret itself.
-        let value = env::var_os(variable).ok_or(SecretError::Unset)?;
+        let value =
+            env::var_os(variable)
+                .ok_or(Failure::general("no environment variable has the name given").with_hint(
+                    "the option takes the name of an exported variable, not its value",
+                ))?;
         self.secret_handles.variables.push(variable.into());
         Ok((Name::of(variable.as_ref()), Zeroizing::new(value.into_encoded_bytes())))
     }
 
     /// No message repeats the command, which may be an `echo` of the passphrase.
     fn run_command(&self, line: &OsStr) -> Result<(Name, Zeroizing<Vec<u8>>)> {
-        let name = Name::Words("the passphrase command");
+        let name = Name::Description("the passphrase command");
         let (reader, writer) = os::pipe().map_err(ProgramError::Start).about(&name)?;
         let mut input = Input::new(&InputSource::Program(os::SHELL.into()), reader, &NoObserver)?;
         input.name = name.clone();
         let mut command = self.secret_handles.command(os::SHELL.as_ref());
-        os::give_shell_command(&mut command, line);
+        os::set_shell_command(&mut command, line);
         command.stdout(writer);
         // gpg finds its terminal through standard input, but no command may take the data.
         if !io::stdin().is_terminal() {
@@ -162,7 +166,7 @@ impl<'a> SecretReader<'a> {
                 let (name, bytes) = self.run_command(line)?;
                 // A file that the command names, as in `cat FILE`, probably holds the passphrase.
                 for word in line.to_string_lossy().split([' ', '\'', '"', '<']) {
-                    if os::kind_at(word.as_ref()) == Some(Kind::Regular) {
+                    if os::kind_at(word.as_ref()) == Some(FileKind::Regular) {
                         self.files.insert_path(word.as_ref());
                     }
                 }
@@ -185,16 +189,19 @@ impl<'a> SecretReader<'a> {
 /// Reads a key or passphrase file to its end.
 fn read_secret(input: &mut Input<'_>) -> Result<Zeroizing<Vec<u8>>> {
     // The room is made all at once, because growing would leave a copy behind.
-    let is_short = input.stat.kind == Kind::Regular && (1..4096).contains(&input.stat.len);
+    let is_short = input.stat.kind == FileKind::Regular && (1..4096).contains(&input.stat.len);
     let mut bytes = Zeroizing::new(Vec::new());
     for len in [if is_short { 4096 } else { MAX_TEXT_LEN } + 1, MAX_TEXT_LEN] {
         if !source::append(input, &mut bytes, len).about(&input.name)? {
             break;
         } else if bytes.len() > MAX_TEXT_LEN {
-            return Err(Failure::new(&input.name, SecretError::TooLarge));
+            return Err(Failure::new(
+                &input.name,
+                Failure::general("too large for a key or passphrase file, which has at most 1 MiB"),
+            ));
         }
     }
-    if Lookalike::of_age(&bytes).is_some() {
+    if ForeignFormat::detect_age(&bytes).is_some() {
         return Err(Failure::new(&input.name, SecretError::AgeProtected));
     }
     Ok(bytes)

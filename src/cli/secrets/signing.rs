@@ -6,14 +6,15 @@ use std::sync::Arc;
 use super::secret_reader::{PassphraseInput, SecretReader};
 use crate::cli::args::{ResigningArgs, TrustArgs};
 use crate::error::{Error, KeyError};
-use crate::failure::{About, Result, UsageError};
+use crate::failure::{About, Failure, Result, UsageError};
 use crate::key_files::AgentKey;
-use crate::keys::{SigningKey, SshPrivate, VerifyingKey, parse_key_file};
+use crate::key_list::parse_key_file;
+use crate::keys::{SigningKey, SshPrivateKey, VerifyingKey};
 use crate::name::Name;
 
 pub(crate) enum Signing {
     Ready(SigningKey),
-    Protected(Name, SshPrivate),
+    Protected(Name, SshPrivateKey),
 }
 
 impl Signing {
@@ -21,7 +22,7 @@ impl Signing {
         let (name, bytes) = secret_reader.read(path)?;
         let keys = parse_key_file(&bytes, parse_either_half).about(&name)?;
         let [(public, private)] =
-            keys.try_into().or(Err(Error::Key(KeyError::Together))).about(&name)?;
+            keys.try_into().or(Err(Error::Key(KeyError::SeveralKeys))).about(&name)?;
         let from_agent = || -> Result<Self> {
             let signer = Arc::new(AgentKey::find(&public)?);
             Ok(Self::Ready(SigningKey { public: public.clone(), signer }))
@@ -53,19 +54,20 @@ pub(crate) fn check_may_replace_signature(
     will_sign: bool,
     trust: &TrustArgs,
     resigning: &ResigningArgs,
-) -> Result<(), UsageError> {
+) -> Result<()> {
     if !will_sign && !resigning.drop_signature {
-        Err(UsageError::WouldLoseSignature)
+        Err(Failure::usage("it is signed, and a new file cannot keep that signature")
+            .with_hint("give --sign KEY with --signer FILE, or --drop-signature"))
     } else if will_sign && trust.signer.is_empty() {
-        Err(UsageError::Needs("signing a file that is already signed", "--signer FILE"))
+        Err(UsageError::Needs("signing a file that is already signed", "--signer FILE").into())
     } else {
         Ok(())
     }
 }
 
-fn parse_either_half(text: &str) -> Result<(VerifyingKey, Option<SshPrivate>), Error> {
-    let private = SshPrivate::parse(text).transpose()?;
+fn parse_either_half(text: &str) -> Result<(VerifyingKey, Option<SshPrivateKey>), Error> {
+    let private = SshPrivateKey::parse(text).transpose()?;
     let public =
-        private.as_ref().map_or_else(|| VerifyingKey::parse(text), SshPrivate::verifying_key);
+        private.as_ref().map_or_else(|| VerifyingKey::parse(text), SshPrivateKey::verifying_key);
     Ok((public?, private))
 }

@@ -135,7 +135,7 @@ impl Change {
             Existing::Input(was) if now()?.is_some_and(|now| was.is_unchanged(&now)) => true,
             Existing::Input(_) => return Err(DiskError::Changed.into()),
             Existing::Output(was, seen) => match now()? {
-                Some(now) if !was.has_same_contents(&now, *seen, &self.path) => {
+                Some(now) if !was.is_same_output(&now, *seen, &self.path) => {
                     return Err(DiskError::ModifiedConcurrently.into());
                 }
                 now => now.is_some(),
@@ -161,8 +161,13 @@ impl Change {
             let _ = os::sync_file(&self.output.file).and(os::sync_directory(parent_of(&aside)));
             Ok(aside)
         };
-        let failure =
-            keep().map_or(failure, |aside| Failure::Disk(DiskError::SetAside(Name::of(&aside))));
+        let failure = keep().map_or(failure, |aside| {
+            Failure::general(format!(
+                "was written by something else during this run, so this run's output is in {}",
+                Name::of(&aside)
+            ))
+            .with_hint("both are whole; keep the one that you want")
+        });
         self.about_output(failure)
     }
 
@@ -176,13 +181,13 @@ impl Change {
             if !input.is_some_and(|now| stat.is_unchanged(&now)) {
                 return Err(DiskError::Changed);
             }
-            if let Ok(Some(file)) = os::open_without_waiting(path, 0)
+            if let Ok(Some(file)) = os::open_nonblocking(path, 0)
                 && os::is_open_for_writing(&file)
             {
                 return Err(DiskError::OpenForWriting);
             }
             match (self.named, os::current_stat(&self.path).map_err(DiskError::Remove)?) {
-                (Some((was, seen)), Some(now)) if was.has_same_contents(&now, seen, &self.path) => {
+                (Some((was, seen)), Some(now)) if was.is_same_output(&now, seen, &self.path) => {
                     Directory::default().remove_file(path).map_err(DiskError::Remove)
                 }
                 _ => Err(DiskError::OutputGone),

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use super::change::Change;
+use super::durability::Durability;
 use super::unsynced::{FileSystems, Unsynced, copy_of, is_directory_now};
 use crate::disk::{Observer, parent_of};
 use crate::error::Error;
@@ -13,18 +14,6 @@ use crate::failure::{DiskError, Failure, Result};
 use crate::mutex::lock;
 use crate::os;
 use crate::threads::with_helpers;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Durability {
-    Synced,
-    Unsynced,
-}
-
-impl Durability {
-    pub(crate) fn unless(no_sync: bool) -> Self {
-        if no_sync { Self::Unsynced } else { Self::Synced }
-    }
-}
 
 /// One command's commits. They are durable only after [`Self::finish`].
 pub(crate) struct Committer<'a> {
@@ -98,7 +87,7 @@ impl<'a> Committer<'a> {
 }
 
 /// Whether files made in `directory` share one wait for the disk if they are committed together.
-pub(crate) fn gains_by_grouping(directory: &Path) -> bool {
+pub(crate) fn benefits_from_group_sync(directory: &Path) -> bool {
     let nearest = directory.ancestors().find_map(|above| os::open_directory(above).ok());
     nearest.is_some_and(|open| os::can_sync_whole_file_system(&open))
 }
@@ -158,7 +147,7 @@ impl Group {
         // 3. Each file gets its name, if what is there now may go. Its link count is synced now,
         //    or else later with the rest of its file system.
         self.each(|change| change.take_name(observer));
-        if os::SYNCS_AFTER_NAMING {
+        if os::SYNC_AFTER_RENAME {
             self.sync(
                 |change, device| !change.was_linked_early && device.is_none(),
                 |error| DiskError::Sync(error).into(),

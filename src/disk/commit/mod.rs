@@ -4,6 +4,7 @@
 //! A [`CommitQueue`] gathers changes, and the [`Committer`] carries them out as a group.
 
 mod change;
+mod durability;
 mod group;
 mod lock;
 mod pending;
@@ -13,9 +14,10 @@ mod tidy;
 mod unsynced;
 
 pub(crate) use change::{Change, Existing, InputToRemove};
-pub(crate) use group::{Committer, Durability, gains_by_grouping};
+pub(crate) use durability::Durability;
+pub(crate) use group::{Committer, benefits_from_group_sync};
 pub(crate) use lock::DirectoryLock;
 pub(crate) use pending::PendingFile;
 pub(crate) use queue::CommitQueue;
-pub(crate) use temporary::{is_abandoned, is_made_by_us, is_temporary};
+pub(crate) use temporary::{is_abandoned, is_own_temporary_name, is_temporary};
 pub(crate) use tidy::DirEntry;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use super::group::Durability;
+use super::durability::Durability;
 use super::temporary::TemporaryName;
 use crate::disk::parent_of;
 use crate::failure::DiskError;
@@ -59,7 +59,7 @@ impl PendingFile {
         let unnamed = if ARE_LINKS_REFUSED.load(Ordering::Relaxed) {
             None
         } else {
-            os::create_unnamed(directory, parent_of(path), mode)
+            os::create_tmpfile(directory, parent_of(path), mode)
         };
         let (file, temporary) = match unnamed {
             Some(file) => (file, None),
@@ -76,7 +76,7 @@ impl PendingFile {
     /// Writes to `file` as to any output, for a caller that will never give it a name.
     pub(crate) fn scratch(file: File, durability: Durability, likely_len: Option<u64>) -> Self {
         let reservable = likely_len
-            .filter(|len| *len >= MIN_RESERVED_LEN && os::gains_by_reserving(&file))
+            .filter(|len| *len >= MIN_RESERVED_LEN && os::benefits_from_preallocation(&file))
             .unwrap_or(0);
         Self {
             file,
@@ -184,7 +184,7 @@ impl PendingFile {
     /// Gives the file a temporary name, if it has none.
     pub(super) fn name_temporarily(&mut self) -> io::Result<()> {
         if self.temporary.is_none() {
-            let link = |name: &Path| os::link_unnamed(&self.file, &self.directory, name);
+            let link = |name: &Path| os::link_tmpfile(&self.file, &self.directory, name);
             match TemporaryName::beside(&self.directory, &self.path, link) {
                 Err(error) if os::is_link_refused(&error) => self.copy_to_temporary_name()?,
                 linked => self.temporary = Some(linked?.1),
@@ -199,7 +199,7 @@ impl PendingFile {
         let create = |name: &Path| self.directory.create_file(name, 0o600);
         let (file, name) = TemporaryName::beside(&self.directory, &self.path, create)?;
         let mut copy = Self::scratch(file, self.durability, None);
-        while let Some(run) = os::next_data(&self.file, copy.written)? {
+        while let Some(run) = os::next_data_extent(&self.file, copy.written)? {
             copy.skip_to(run.start)?;
             self.file.seek(io::SeekFrom::Start(run.start))?;
             let mut data =
@@ -230,7 +230,7 @@ impl PendingFile {
     /// Fails with `AlreadyExists` rather than replace anything.
     pub(super) fn name_new(&mut self) -> io::Result<()> {
         if self.temporary.is_none() {
-            match os::link_unnamed(&self.file, &self.directory, &self.path) {
+            match os::link_tmpfile(&self.file, &self.directory, &self.path) {
                 Err(error) if os::is_link_refused(&error) => self.copy_to_temporary_name()?,
                 linked => return linked,
             }
@@ -256,7 +256,8 @@ impl PendingFile {
     fn reserve_for(&mut self, len: u64) {
         if self.written + len > self.reserved && self.reservable > self.reserved {
             self.reserved = self.reservable.min(self.written + MAX_RESERVED_AHEAD);
-            if os::reserve(&self.file, self.written.min(self.reserved)..self.reserved).is_err() {
+            if os::preallocate(&self.file, self.written.min(self.reserved)..self.reserved).is_err()
+            {
                 self.reservable = 0;
             }
         }

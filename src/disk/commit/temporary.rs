@@ -7,7 +7,7 @@ use std::{io, process};
 use crate::disk::parent_of;
 use crate::failure::DiskError;
 use crate::name::Name;
-use crate::os::{self, Directory, RawPath};
+use crate::os::{self, Directory, SignalSafePath};
 
 /// The writer's process number follows this prefix, and then a random number.
 const PREFIX: &str = ".aegis-tmp-";
@@ -24,7 +24,7 @@ pub(crate) fn is_abandoned(name: &OsStr) -> bool {
 }
 
 /// Whether `name` is exactly as we would make it, and so surely is not the user's.
-pub(crate) fn is_made_by_us(name: &OsStr) -> bool {
+pub(crate) fn is_own_temporary_name(name: &OsStr) -> bool {
     let numbers = name.to_str().and_then(|name| name.strip_prefix(PREFIX)?.split_once('-'));
     numbers.is_some_and(|(process, random)| {
         process.parse::<u32>().is_ok()
@@ -52,7 +52,7 @@ impl TemporaryName {
     ) -> io::Result<(T, Self)> {
         let name = format!("{PREFIX}{}-{:012x}", process::id(), getrandom::u64()? >> 16);
         let path = parent_of(path).join(name);
-        let raw = RawPath::new(directory, &path);
+        let raw = SignalSafePath::new(directory, &path);
         let created =
             os::with_undo_list(|list| create(&path).inspect(|_| list.temporary_files.push(raw)))?;
         Ok((created, Self { directory: directory.clone(), path, needs_removal: true }))
@@ -107,7 +107,7 @@ impl TemporaryName {
             linked => return linked.and_then(|()| self.remove()),
         }
         // On FAT, looking first is all that can be done. The caller's lock keeps our own runs out.
-        match self.directory.look(path) {
+        match self.directory.metadata(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => self.rename_over(path),
             found => found.and(Err(io::ErrorKind::AlreadyExists.into())),
         }

@@ -44,7 +44,7 @@ impl Committer<'_> {
         let remove = || {
             let _lock = NameLock::wait_for(&[&dir_entry.path], self.observer)?;
             let now = dir_entry.current_stat()?;
-            if now.is_some_and(|now| was.has_same_contents(&now, seen, &dir_entry.path))
+            if now.is_some_and(|now| was.is_same_output(&now, seen, &dir_entry.path))
                 && is_unwanted()
             {
                 dir_entry.parent.remove_file(&dir_entry.name).map(|()| true)
@@ -71,7 +71,7 @@ impl Committer<'_> {
         let _lock =
             NameLock::wait_for(&[&dir_entry.path], self.observer).map_err(DiskError::Create)?;
         let now = dir_entry.current_stat().map_err(DiskError::Create)?;
-        if now.is_some_and(|now| !was.has_same_contents(&now, seen, &dir_entry.path)) {
+        if now.is_some_and(|now| !was.is_same_output(&now, seen, &dir_entry.path)) {
             return Err(DiskError::ModifiedConcurrently.into());
         }
         let linked = TemporaryName::beside(&dir_entry.parent, &dir_entry.name, create);

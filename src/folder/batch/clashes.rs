@@ -7,7 +7,7 @@ use crate::disk::{fold, parent_of};
 use crate::folder::walk::{Excludes, InputKind, SUFFIX, Step, Walk, has_suffix};
 use crate::folder::{BatchEvent, Sink};
 use crate::name::Name;
-use crate::os::{self, Directory, Kind};
+use crate::os::{self, Directory, FileKind};
 
 /// To be called once the outputs are as this run leaves them.
 pub(super) fn report_clashes(directories: &[PathBuf], new_files: &[PathBuf], sink: &dyn Sink) {
@@ -35,7 +35,9 @@ pub(super) fn report_clashes(directories: &[PathBuf], new_files: &[PathBuf], sin
 /// Whether `file` is an output that would be decrypted to where a folder with outputs is.
 fn clashes_with_folder(file: &Path) -> bool {
     let folder = file.with_extension("");
-    if os::kind_at(&folder) != Some(Kind::Directory) || os::kind_at(file) != Some(Kind::Regular) {
+    if os::kind_at(&folder) != Some(FileKind::Directory)
+        || os::kind_at(file) != Some(FileKind::Regular)
+    {
         return false;
     }
     let Ok(walk) = Walk::of(&folder, &Excludes::default(), InputKind::Ciphertext) else {
@@ -43,7 +45,7 @@ fn clashes_with_folder(file: &Path) -> bool {
     };
     for step in walk {
         if let Step::Entry(entry) = step
-            && entry.node.stat.kind == Kind::Regular
+            && entry.node.stat.kind == FileKind::Regular
             && has_suffix(&entry.name)
         {
             return true;

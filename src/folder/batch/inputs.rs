@@ -14,7 +14,7 @@ use crate::failure::{About, DiskError, Result};
 use crate::folder::events::Sink;
 use crate::folder::walk::InputKind;
 use crate::format::{Header, Strictness};
-use crate::os::{Kind, Threads};
+use crate::os::{FileKind, Threads};
 
 /// Reads one input, on the number of threads that it is given.
 pub(crate) type ReadFn<'w, 'a, R> = dyn Fn(&mut Job<'a>, usize) -> Result<R> + Sync + 'w;
@@ -77,7 +77,7 @@ impl<'a, T> Inputs<'a, T> {
     pub(crate) fn total_len(&self, max_len: u64) -> Option<u64> {
         let mut total: u64 = 0;
         for input in self.files() {
-            if input.stat.kind != Kind::Regular {
+            if input.stat.kind != FileKind::Regular {
                 return None;
             }
             total = total.saturating_add(input.stat.len.min(max_len));

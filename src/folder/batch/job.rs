@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::input_file::InputFile;
 use crate::disk::{Change, Input, Observer};
 use crate::failure::{About, Result};
-use crate::file::{self, Locked};
+use crate::file::{self, LockedFile};
 use crate::folder::events::SkipReason;
 use crate::format::Strictness;
 use crate::name::Name;
@@ -15,7 +15,7 @@ pub(crate) struct Job<'a, T = ()> {
     pub input: InputFile,
     pub target: T,
     /// An input that cannot be opened twice, if its header was read before the prompts.
-    opened: Option<Box<Locked<Input<'a>>>>,
+    opened: Option<Box<LockedFile<Input<'a>>>>,
 }
 
 /// The result of a job that writes an output, and has not failed so far.
@@ -43,7 +43,7 @@ impl<'a, T> Job<'a, T> {
         &mut self,
         strictness: Strictness,
         observer: &'a dyn Observer,
-    ) -> Result<Locked<Input<'a>>> {
+    ) -> Result<LockedFile<Input<'a>>> {
         if let Some(opened) = self.opened.take() {
             return Ok(*opened);
         }
@@ -51,7 +51,7 @@ impl<'a, T> Job<'a, T> {
     }
 
     /// Keeps `locked` for the next call of [`Self::read_header`].
-    pub(super) fn keep_open(&mut self, locked: Locked<Input<'a>>) {
+    pub(super) fn keep_open(&mut self, locked: LockedFile<Input<'a>>) {
         self.opened = Some(Box::new(locked));
     }
 }

@@ -13,7 +13,7 @@ use crate::folder::walk::{
 };
 use crate::folder::{BatchEvent, Sink, SkipReason, WalkEvent};
 use crate::name::Name;
-use crate::os::{self, Kind};
+use crate::os::{self, FileKind};
 
 /// A directory that the user has named, and that has been walked.
 pub(crate) struct WalkedRoot {
@@ -113,7 +113,8 @@ impl Lister<'_> {
         let stat = match source.stat() {
             Ok(stat) => stat,
             Err(_) if self.spec.perhaps_passphrases.contains(&source.argument().into()) => {
-                return self.fail(&Name::Words("cannot open"), SecretError::PassphraseAsArgument);
+                return self
+                    .fail(&Name::Description("cannot open"), SecretError::PassphraseAsArgument);
             }
             Err(error)
                 if has_gone(&error)
@@ -124,17 +125,19 @@ impl Lister<'_> {
             Err(error) => return self.fail(&source.name(), DiskError::Open(error)),
         };
         match (stat.kind, &source) {
-            (Kind::Directory, InputSource::Path(root)) if self.spec.is_recursive => {
+            (FileKind::Directory, InputSource::Path(root)) if self.spec.is_recursive => {
                 // A `*` may name the output directory by accident. A lone argument cannot.
                 if self.spec.sources.len() > 1
-                    && self.excluded.surely_contains(source.location().path(), &stat)
+                    && self.excluded.certainly_contains(source.location().path(), &stat)
                 {
                     return self.skip(root, SkipReason::OutputDirectory);
                 }
                 return self.walk(root);
             }
-            (Kind::Directory, _) => return self.fail(&source.name(), PlanError::InputIsDirectory),
-            (Kind::Regular, InputSource::Path(path)) => {
+            (FileKind::Directory, _) => {
+                return self.fail(&source.name(), PlanError::InputIsDirectory);
+            }
+            (FileKind::Regular, InputSource::Path(path)) => {
                 source = InputSource::File { path: path.clone(), depth: 0, id: stat.id };
             }
             _ => {}
@@ -181,7 +184,7 @@ impl Lister<'_> {
         let first_file = self.listing.files.len();
         let excluded = self.excluded;
         let is_included =
-            |entry: &WalkEntry| !excluded.surely_contains(&entry.path, &entry.node.stat);
+            |entry: &WalkEntry| !excluded.certainly_contains(&entry.path, &entry.node.stat);
         for step in walk.entering_only(is_included) {
             match step {
                 Step::Entry(entry) => self.add_walked(*entry, &mut tree),
@@ -224,7 +227,7 @@ impl Lister<'_> {
             let directory = tree.parent_of(&entry).child(&entry.name, &entry.node.stat);
             self.listing.directories.push(directory.relative.clone());
             tree.directories.push(directory.into());
-        } else if entry.node.stat.kind == Kind::Regular {
+        } else if entry.node.stat.kind == FileKind::Regular {
             tree.root.is_empty = tree.root.is_empty && entry.relative.iter().any(is_clutter);
             tree.has_replacements |= entry.is_replacement;
             let directory = tree.parent_of(&entry).clone();
@@ -251,17 +254,17 @@ fn reason_to_skip(
 ) -> Option<SkipReason> {
     let stat = &entry.node.stat;
     let name = entry.name.as_os_str();
-    let is_excluded = excluded.surely_contains(&entry.path, stat);
+    let is_excluded = excluded.certainly_contains(&entry.path, stat);
     let is_ours = name.as_encoded_bytes().ends_with(SUFFIX.as_bytes());
     match (stat.kind, input_kind) {
-        (Kind::Directory, _) => is_excluded.then_some(SkipReason::OutputDirectory),
-        (Kind::Regular, _) if is_excluded => Some(SkipReason::Secret),
-        (Kind::Regular, _) if is_temporary(name) => Some(SkipReason::Temporary),
-        (Kind::Regular, InputKind::Plaintext) => is_ours.then_some(SkipReason::HasSuffix),
-        (Kind::Regular, InputKind::Ciphertext) => {
+        (FileKind::Directory, _) => is_excluded.then_some(SkipReason::OutputDirectory),
+        (FileKind::Regular, _) if is_excluded => Some(SkipReason::Secret),
+        (FileKind::Regular, _) if is_temporary(name) => Some(SkipReason::Temporary),
+        (FileKind::Regular, InputKind::Plaintext) => is_ours.then_some(SkipReason::HasSuffix),
+        (FileKind::Regular, InputKind::Ciphertext) => {
             (!has_suffix(&entry.name)).then_some(SkipReason::LacksSuffix)
         }
-        (Kind::Symlink, _) => Some(SkipReason::Symlink),
+        (FileKind::Symlink, _) => Some(SkipReason::Symlink),
         _ => Some(SkipReason::Special),
     }
 }

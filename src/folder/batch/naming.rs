@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use super::input_file::InputFile;
 use super::listing::Listing;
 use crate::disk::{CanonicalPath, Input, InputSource, Target, fold};
-use crate::error::{Error, Lookalike};
-use crate::failure::{Failure, PlanError, Result, UsageError};
+use crate::error::{Error, ForeignFormat};
+use crate::failure::{Failure, Result, UsageError};
 use crate::folder::walk::{InputKind, SUFFIX, has_suffix};
 use crate::name::Name;
-use crate::os::{self, Kind};
+use crate::os::{self, FileKind};
 
 #[derive(Clone)]
 pub(crate) enum Destination {
@@ -60,7 +60,7 @@ impl Naming {
             _ if source.is_stdin() && !has_top => return Target::stdout(),
             InputSource::Program(_) => return Target::stdout(),
             InputSource::File { .. } => {}
-            InputSource::Path(_) if input.stat.kind == Kind::Fifo || has_top => {}
+            InputSource::Path(_) if input.stat.kind == FileKind::Fifo || has_top => {}
             _ => return Err(Failure::new(&source.name(), UsageError::NoOutputName)),
         }
         Target::derived(self.output_path(input).ok_or_else(|| why_unnamed(input))?)
@@ -98,7 +98,14 @@ impl Naming {
             && !is_output_of(input_path)
             && !is_output_of(CanonicalPath::of(input_path).path())
         {
-            return Err(Failure::new(&target.name, PlanError::OtherSpelling(Name::of(stored))));
+            return Err(Failure::new(
+                &target.name,
+                Failure::general(format!(
+                    "is taken by {}, which this file system treats as the same name",
+                    Name::of(stored)
+                ))
+                .with_hint("rename the input, or the old output if it is this input's"),
+            ));
         }
         Ok(())
     }
@@ -138,7 +145,7 @@ impl Naming {
 
 /// An input that cannot be given an output's name may be another program's file altogether.
 fn why_unnamed(input: &InputFile) -> Failure {
-    use Lookalike::{Age, AgePassphrase, OpenPgp, OpenSsl};
+    use ForeignFormat::{Age, AgePassphrase, OpenPgp, OpenSsl};
     if input.is_regular_file()
         && let Err(failure) = Input::peek(&input.source)
         && let Failure::Library(Error::Foreign(Age | AgePassphrase | OpenPgp | OpenSsl)) =

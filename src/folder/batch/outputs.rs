@@ -152,7 +152,7 @@ impl<'a> Outputs<'a> {
         const MISMATCH: Duration = Duration::new(5, 1);
         let time = input.stat.modified?;
         let is_too_recent = self.options.preserve == Preserve::ForComparison
-            && os::distance(time, input.seen) < COARSEST_TICK;
+            && os::time_between(time, input.seen) < COARSEST_TICK;
         if is_too_recent || input.modification().is_some() {
             time.checked_sub(MISMATCH)
         } else {

@@ -14,12 +14,12 @@ use super::outputs::{BatchOptions, Outputs};
 use super::runner::{JobQueue, Runner};
 use crate::disk::{
     CommitQueue, ContentKind, Durability, FileSet, InputSource, Target, WritePolicy,
-    gains_by_grouping, parent_of,
+    benefits_from_group_sync, parent_of,
 };
 use crate::failure::{About, DiskError, Failure, PlanError, Result};
 use crate::folder::events::{BatchEvent, Sink};
 use crate::folder::walk::InputKind;
-use crate::os::{self, Kind, Threads};
+use crate::os::{self, FileKind, Threads};
 
 /// The files of a group take space beside those that they will replace.
 const MAX_GROUP_BYTES: u64 = 16 << 20;
@@ -60,7 +60,7 @@ impl<'a> Plan<'a> {
             if sink.report_if_failed(check_replaceable(&input, &spec.secret_files)) {
                 let target = Target::in_place(input.source.argument(), input.stat);
                 if !locations.insert(target.location.clone()) {
-                    return Err(Failure::new(&target.name, PlanError::GivenTwice));
+                    return Err(Failure::new(&target.name, Failure::general("is given twice")));
                 }
                 jobs.push(Job::new(input, target));
             }
@@ -83,7 +83,7 @@ impl<'a> Plan<'a> {
         } else if outputs.policy.durability == Durability::Unsynced {
             Schedule::Unsynced
         } else if inputs.jobs.len() > 1
-            && directories.first().is_some_and(|first| gains_by_grouping(first))
+            && directories.first().is_some_and(|first| benefits_from_group_sync(first))
         {
             Schedule::SyncGroups
         } else {
@@ -175,10 +175,12 @@ pub(super) fn check_nearest_directory(directory: &Path) -> Result<()> {
 pub(super) fn check_replaceable(input: &InputFile, secret_files: &FileSet) -> Result<()> {
     let error = match &input.source {
         source if secret_files.may_contain(&source.location(), &input.stat) => {
-            PlanError::HoldsSecret
+            PlanError::HoldsSecret.into()
         }
-        InputSource::File { path, .. } if os::kind_at(path) == Some(Kind::Regular) => return Ok(()),
-        _ => PlanError::NotRegular,
+        InputSource::File { path, .. } if os::kind_at(path) == Some(FileKind::Regular) => {
+            return Ok(());
+        }
+        _ => Failure::general("is a link or special file, so it cannot be removed or replaced"),
     };
     Err(Failure::new(&input.source.name(), error))
 }

@@ -18,7 +18,7 @@ use crate::failure::{About, DiskError, Failure, PlanError, Result, Status, Usage
 use crate::folder::events::{BatchEvent, Sink, SkipReason};
 use crate::folder::walk::InputKind;
 use crate::name::Name;
-use crate::os::Kind;
+use crate::os::FileKind;
 
 /// Builds a [`Plan`] from the inputs that its caller chooses.
 pub(crate) struct Planner<'p, 'a> {
@@ -121,7 +121,7 @@ impl<'p, 'a> Planner<'p, 'a> {
 
     fn plan_directory(&mut self, path: PathBuf, relative: &Path, walked: &[PathBuf]) -> Result<()> {
         let target = Target::derived(path.clone())?;
-        if target.kind().is_some_and(|kind| kind != Kind::Directory) {
+        if target.kind().is_some_and(|kind| kind != FileKind::Directory) {
             return Err(Failure::new(&target.name, DiskError::InTheWay));
         }
         self.claimed.insert(target.location.clone());
@@ -167,7 +167,14 @@ impl<'p, 'a> Planner<'p, 'a> {
                 return Ok(None);
             }
             if !self.claimed.insert(target.location.clone()) {
-                return Err(Failure::new(&target.name, PlanError::Collision(input.source.name())));
+                return Err(Failure::new(
+                    &target.name,
+                    Failure::general(format!(
+                        "would be the output of two inputs, one of them {}",
+                        input.source.name()
+                    ))
+                    .with_hint("give them in separate runs, with different outputs"),
+                ));
             }
         }
         Ok(Some(target))
@@ -175,7 +182,7 @@ impl<'p, 'a> Planner<'p, 'a> {
 
     fn add_or_skip(&mut self, input: InputFile, target: Target) -> Result<()> {
         let is_skipped =
-            self.outputs.options.skips_existing && target.kind() == Some(Kind::Regular);
+            self.outputs.options.skips_existing && target.kind() == Some(FileKind::Regular);
         // An existing output is skipped even if it is also an input, as it is when `*` names the
         // outputs of an earlier run.
         let is_harmless =
@@ -212,7 +219,7 @@ impl<'p, 'a> Planner<'p, 'a> {
         }
         // A walk may well find the run's own log, so that is no failure. But the shell may have
         // emptied the file, so it must not replace an older output.
-        let would_replace = target.kind() == Some(Kind::Regular) && self.outputs.policy.force;
+        let would_replace = target.kind() == Some(FileKind::Regular) && self.outputs.policy.force;
         if would_replace && self.redirected.may_contain_path(path, &input.stat) {
             sink.on_batch(&input.source.name(), BatchEvent::RedirectedInput);
             return Ok(false);
@@ -222,7 +229,7 @@ impl<'p, 'a> Planner<'p, 'a> {
 
     /// The failure to give if writing `target` would destroy a secret's file or an input.
     fn loss_from(&self, target: &Target) -> Option<Failure> {
-        if target.is_among(&self.spec.secret_files) {
+        if target.is_in_set(&self.spec.secret_files) {
             return Some(Failure::new(&target.name, PlanError::HoldsSecret));
         }
         target.check_apart_from(&self.input_files).err()
@@ -234,7 +241,7 @@ impl<'p, 'a> Planner<'p, 'a> {
         if self.outputs.options.removes_inputs {
             sink.on_batch(&name, BatchEvent::NotRemoved);
         }
-        if input.stat.kind == Kind::Regular
+        if input.stat.kind == FileKind::Regular
             && target.existing.is_some_and(|output| input.stat.is_newer_than(&output))
         {
             sink.on_batch(&name, BatchEvent::NewerThanOutput);
@@ -266,7 +273,7 @@ impl<'p, 'a> Planner<'p, 'a> {
     fn check_options(&self, input: &InputFile, target: &Target) -> Result<(), UsageError> {
         let Outputs { options, policy, .. } = &self.outputs;
         let preserves = options.preserve != Preserve::Nothing;
-        if preserves && input.stat.kind != Kind::Regular {
+        if preserves && input.stat.kind != FileKind::Regular {
             return Err(UsageError::Conflict("--preserve", "an input that is not a regular file"));
         }
         if target.path().is_some() {

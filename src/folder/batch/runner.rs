@@ -32,7 +32,7 @@ impl Runner<'_> {
             jobs.extract_if(.., |job| self.must_run_alone(job)).collect();
         let mut small = VecDeque::from(jobs);
         let mut concurrency = Concurrency::widest(small.len(), self.schedule, self.threads);
-        os::make_room_for_descriptors(concurrency.descriptors());
+        os::grow_descriptor_table(concurrency.descriptors());
         while !small.is_empty() {
             small = self.run_round(small, concurrency, 1, worker);
             concurrency = concurrency.halved();

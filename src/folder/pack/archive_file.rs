@@ -9,13 +9,13 @@ use crate::archive;
 use crate::disk::{
     CanonicalPath, Committer, FileSet, Output, Target, WritePolicy, redirected_files,
 };
-use crate::failure::{About, DiskError, Failure, PackError, PlanError, Result, UsageError};
+use crate::failure::{About, DiskError, Failure, PlanError, Result, UsageError};
 use crate::file::{self, Options};
 use crate::folder::events::Sink;
 use crate::folder::walk::Excludes;
 use crate::keys::Recipients;
 use crate::name::Name;
-use crate::os::Kind;
+use crate::os::FileKind;
 
 /// How an archive's bytes are written.
 pub(crate) struct PackSettings<'a> {
@@ -57,18 +57,24 @@ impl<'a> ArchiveFile<'a> {
                 return Err(Failure::new(&Name::of(&root.given), PlanError::InputIsRedirected));
             }
         }
-        if target.is_among(secret_files) {
+        if target.is_in_set(secret_files) {
             return Err(Failure::new(&target.name, PlanError::HoldsSecret));
         }
         if roots.iter().any(|root| target.may_be(root.location(), &root.node.stat)) {
             return Err(Failure::new(&target.name, PlanError::OutputIsInput));
         }
         let holds_target = |root: &SourceRoot| {
-            root.node.stat.kind == Kind::Directory
+            root.node.stat.kind == FileKind::Directory
                 && target.location.path().starts_with(CanonicalPath::behind(&root.given).path())
         };
         if roots.iter().any(holds_target) && target.holds_plain_data()? {
-            return Err(Failure::new(&target.name, PackError::PlainInSource));
+            return Err(Failure::new(
+                &target.name,
+                Failure::general(
+                    "is in a folder that is being packed, and is not an encrypted file",
+                )
+                .with_hint("write the archive to another file"),
+            ));
         }
         Ok(())
     }
@@ -94,7 +100,7 @@ impl<'a> ArchiveFile<'a> {
         let scanner = SourceScanner { excludes, stays_on_file_system, outputs, sink };
         let nonempty_roots = scanner.nonempty_roots(roots);
         if nonempty_roots.is_empty() && would_replace_data(target) {
-            return Err(Failure::new(&target.name, PackError::EmptySource));
+            return Err(Failure::new(&target.name, Failure::general("was kept, because there is nothing to pack in its place").with_hint("is the source's disk mounted? To keep an empty archive, remove the old one first")));
         }
         Ok(Self { target, partial, roots, nonempty_roots, scanner })
     }
@@ -122,7 +128,7 @@ impl<'a> ArchiveFile<'a> {
         let mut summary = self.pack_into(&mut output, settings).about(&self.target.name)?;
         for root in &self.nonempty_roots {
             if self.scanner.is_gone(root) {
-                sink.fail(&Failure::new(&Name::of(&root.given), PackError::SourceGone));
+                sink.fail(&root.gone_failure());
             }
         }
 
@@ -154,7 +160,7 @@ impl<'a> ArchiveFile<'a> {
             packer.add(root)?;
         }
         // An archive with a file that mixes two versions must not replace a good one.
-        if self.target.kind() == Some(Kind::Regular) && self.target.path().is_some() {
+        if self.target.kind() == Some(FileKind::Regular) && self.target.path().is_some() {
             for path in &packer.torn {
                 self.scanner.sink.fail(&Failure::new(&Name::of(path), DiskError::Torn));
             }
@@ -166,8 +172,8 @@ impl<'a> ArchiveFile<'a> {
 
 fn would_replace_data(target: &Target) -> bool {
     match target.existing {
-        Some(old) if old.kind == Kind::Regular => target.path().is_some() && old.len > 0,
-        Some(old) => old.kind == Kind::Block,
+        Some(old) if old.kind == FileKind::Regular => target.path().is_some() && old.len > 0,
+        Some(old) => old.kind == FileKind::Block,
         None => false,
     }
 }

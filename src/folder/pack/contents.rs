@@ -7,7 +7,7 @@ use std::ops::Range;
 use crate::archive::{ContentHasher, Hash, MAX_EXTENTS};
 use crate::disk::Observer;
 use crate::error::Error;
-use crate::os::{self, Modification, Node};
+use crate::os::{self, FileMetadata, Modification};
 use crate::source::{self, Span};
 
 /// A key file is smaller than this.
@@ -22,7 +22,7 @@ const MAX_HELD_LEN: usize = 16 << 20;
 pub(crate) struct SourceFile<'a> {
     file: &'a File,
     /// The file as it was just before it was read.
-    pub node: Node,
+    pub node: FileMetadata,
     /// The true length. Files under /proc and on some FUSE drives state another.
     pub len: u64,
     /// All of the contents, if they have been read already.
@@ -40,7 +40,7 @@ pub(crate) struct SourceFile<'a> {
 impl<'a> SourceFile<'a> {
     pub(crate) fn new(
         file: &'a File,
-        node: Node,
+        node: FileMetadata,
         observer: &'a dyn Observer,
         holds_key: &'a dyn Fn(&[u8]) -> bool,
     ) -> Self {
@@ -148,7 +148,7 @@ impl<'a> SourceFile<'a> {
         let (len, mut extents, mut offset) = (self.len, Vec::new(), 0);
         while offset < len {
             let may_ask = node.may_have_holes && extents.len() < MAX_EXTENTS - 2;
-            let extent = match may_ask.then(|| os::next_data(file, offset)) {
+            let extent = match may_ask.then(|| os::next_data_extent(file, offset)) {
                 // A file that has shrunk also has no more data, and reading must find that out.
                 Some(Ok(None)) if os::stat_file(file).is_ok_and(|now| now.len >= len) => break,
                 // Other tars take each run to be whole blocks.

@@ -10,11 +10,11 @@ use super::scanner::{Scanned, SourceEntry, SourceScanner};
 use super::source_root::SourceRoot;
 use crate::archive::{self, Entry, EntryKind};
 use crate::disk::FileSet;
-use crate::failure::{Failure, PackError, Result};
+use crate::failure::{Failure, Result};
 use crate::folder::{PackEvent, acl_text};
 use crate::name::Name;
 use crate::os::{
-    self, Accounts, Acl, AclKind, AttributeKind, FileId, Kind, Modification, Node, Stat,
+    self, Accounts, Acl, AclKind, AttributeKind, FileId, FileKind, FileMetadata, Modification, Stat,
 };
 
 /// Only a resource fork can be longer. With it, the entry could pass an archive's limits, and the
@@ -24,7 +24,7 @@ const MAX_ATTRIBUTE_LEN: usize = 2 << 20;
 /// Where entries go: into one archive, or into a history.
 pub(crate) trait Store {
     /// Takes a file without opening it, if its contents are known already. Returns whether it did.
-    fn add_unchanged(&mut self, _entry: &Entry, _node: &Node) -> Result<bool> {
+    fn add_unchanged(&mut self, _entry: &Entry, _node: &FileMetadata) -> Result<bool> {
         Ok(false)
     }
 
@@ -36,7 +36,7 @@ pub(crate) trait Store {
     ) -> Result<Added>;
 
     /// Takes a directory or a link.
-    fn add_other(&mut self, entry: &Entry, node: &Node) -> Result<Added>;
+    fn add_other(&mut self, entry: &Entry, node: &FileMetadata) -> Result<Added>;
 
     /// Takes note of something that has failed, and so is missing.
     fn add_unreadable(&mut self, _stored: &[u8]) -> Result<()> {
@@ -67,7 +67,7 @@ impl<W: Write> Store for archive::Writer<W> {
         Ok(if fits { Added::Yes } else { Added::TooLarge })
     }
 
-    fn add_other(&mut self, entry: &Entry, _node: &Node) -> Result<Added> {
+    fn add_other(&mut self, entry: &Entry, _node: &FileMetadata) -> Result<Added> {
         Ok(if self.add(entry, &[], |_, _| ())? { Added::Yes } else { Added::TooLarge })
     }
 }
@@ -85,7 +85,7 @@ pub(crate) struct KeyDetector<'a> {
     /// The files of the keys and passphrase in use.
     pub files: FileSet,
     /// Says whether a small file's contents hold a key that opens the archive.
-    pub are_in: &'a dyn Fn(&[u8]) -> bool,
+    pub contains_key: &'a dyn Fn(&[u8]) -> bool,
 }
 
 pub(crate) struct Packer<'a, S> {
@@ -142,14 +142,14 @@ impl<'a, S: Store> Packer<'a, S> {
     fn add_member(&mut self, member: &SourceEntry) -> Result<io::Result<()>> {
         let found = &*member.found;
         let mut entry = self.entry(&member.stored, &found.node);
-        if found.node.stat.kind == Kind::Directory {
+        if found.node.stat.kind == FileKind::Directory {
             entry.kind = EntryKind::Directory;
             if let Some(Ok(file)) = found.directory.as_ref().map(os::Directory::file) {
                 self.add_attributes(&mut entry, &file, &found.path);
             }
         } else if let Some(name) = self.earlier_name(&found.node.stat) {
             (entry.kind, entry.link) = (EntryKind::HardLink, name);
-        } else if found.node.stat.kind == Kind::Symlink {
+        } else if found.node.stat.kind == FileKind::Symlink {
             match found.parent.read_link(&found.name) {
                 Ok(link) => (entry.kind, entry.link) = (EntryKind::Symlink, link),
                 Err(error) => return Ok(Err(error)),
@@ -159,7 +159,7 @@ impl<'a, S: Store> Packer<'a, S> {
             return Ok(Ok(()));
         } else {
             return match found.parent.open_file(&found.name) {
-                Ok((file, node)) if node.stat.kind == Kind::Regular => {
+                Ok((file, node)) if node.stat.kind == FileKind::Regular => {
                     self.add_file(&file, &node, member).map(Ok)
                 }
                 Ok(_) => Ok(Err(io::ErrorKind::NotFound.into())),
@@ -170,7 +170,7 @@ impl<'a, S: Store> Packer<'a, S> {
         self.conclude(added, &entry, &found.path, &found.node.stat).map(Ok)
     }
 
-    fn entry(&self, path: &[u8], node: &Node) -> Entry {
+    fn entry(&self, path: &[u8], node: &FileMetadata) -> Entry {
         let owner = self.accounts.owner(node.uid, node.gid);
         Entry {
             path: path.into(),
@@ -195,17 +195,18 @@ impl<'a, S: Store> Packer<'a, S> {
         Some(name)
     }
 
-    fn add_file(&mut self, file: &File, node: &Node, member: &SourceEntry) -> Result<()> {
+    fn add_file(&mut self, file: &File, node: &FileMetadata, member: &SourceEntry) -> Result<()> {
         let (path, sink) = (&member.found.path, self.scanner.sink);
-        let mut source = SourceFile::new(file, *node, sink, self.secrets.are_in);
+        let mut source = SourceFile::new(file, *node, sink, self.secrets.contains_key);
         let mut entry = Entry { size: source.len, ..self.entry(&member.stored, node) };
         self.add_attributes(&mut entry, file, path);
         let added = self.store.add_file(&entry, &mut source, member)?;
         self.conclude(added, &entry, path, &node.stat)?;
         match source.failure.take() {
-            Some(error) if added == Added::Yes => {
-                sink.fail(&Failure::new(&Name::of(path), PackError::Unfinished(error)))
-            }
+            Some(error) if added == Added::Yes => sink.fail(&Failure::new(
+                &Name::of(path),
+                Failure::general(format!("{error}; the rest of it is zeros in the archive")),
+            )),
             Some(error) => sink.fail(&Failure::new(&Name::of(path), error)),
             None => {
                 let modification = source.modification();
@@ -234,14 +235,17 @@ impl<'a, S: Store> Packer<'a, S> {
                 self.count(entry, stat);
                 return Ok(());
             }
-            Added::TooLarge if archive::is_overlong_path(&entry.path) => {
+            Added::TooLarge if archive::exceeds_path_limits(&entry.path) => {
                 if !std::mem::replace(&mut self.has_met_overlong_path, true) {
-                    self.scanner.sink.fail(&Failure::new(&Name::of(path), PackError::TooDeep));
+                    self.scanner.sink.fail(&Failure::new(&Name::of(path), Failure::general("its path is over 32 KiB or 1,024 levels, so it and all others like it are left out")));
                 }
             }
-            Added::TooLarge => {
-                self.scanner.sink.fail(&Failure::new(&Name::of(path), PackError::TooLarge))
-            }
+            Added::TooLarge => self.scanner.sink.fail(&Failure::new(
+                &Name::of(path),
+                Failure::general(
+                    "its link's target is over 32 KiB, or its attributes are over 8 MiB",
+                ),
+            )),
             Added::Unreadable => {}
         }
         self.store.add_unreadable(&entry.path)

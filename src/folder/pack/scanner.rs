@@ -4,13 +4,13 @@ use std::io;
 use std::path::Path;
 
 use super::source_root::SourceRoot;
-use crate::archive::is_overlong_path;
+use crate::archive::exceeds_path_limits;
 use crate::disk::{FileSet, is_temporary};
 use crate::failure::{DiskError, Failure};
 use crate::folder::events::{PackEvent, Sink, WalkEvent};
 use crate::folder::walk::{Excludes, InputKind, Step, Walk, WalkEntry, has_gone, is_empty_source};
 use crate::name::Name;
-use crate::os::{self, Kind};
+use crate::os::{self, FileKind};
 
 /// A file, directory or link that belongs in the archive.
 pub(crate) struct SourceEntry {
@@ -37,14 +37,17 @@ impl SourceScanner<'_> {
     /// Whether `root` is a directory with nothing worth packing, as a missing disk's mount point is.
     pub(crate) fn is_empty(&self, root: &SourceRoot) -> bool {
         let device = root.node.stat.device().filter(|_| self.stays_on_file_system);
-        root.node.stat.kind == Kind::Directory
+        root.node.stat.kind == FileKind::Directory
             && is_empty_source(&root.given, &self.excludes, &self.outputs, device)
     }
 
     /// Whether `root` is empty, or is a kind of file that is never packed.
     pub(crate) fn has_nothing(&self, root: &SourceRoot) -> bool {
         self.is_empty(root)
-            || !matches!(root.node.stat.kind, Kind::Directory | Kind::Regular | Kind::Symlink)
+            || !matches!(
+                root.node.stat.kind,
+                FileKind::Directory | FileKind::Regular | FileKind::Symlink
+            )
     }
 
     /// Whether a source that was not empty at the start has been removed or emptied since.
@@ -70,7 +73,7 @@ impl SourceScanner<'_> {
         let mut top = root.as_entry();
         let mut walk = None;
         let mut failure = None;
-        if top.node.stat.kind == Kind::Directory && self.should_enter(root, &top) {
+        if top.node.stat.kind == FileKind::Directory && self.should_enter(root, &top) {
             match self.walk_below(root, &mut top) {
                 Ok(contents) => walk = Some(contents),
                 Err(error) => failure = Some(Step::Unreadable(root.given.clone(), error)),
@@ -89,9 +92,9 @@ impl SourceScanner<'_> {
 
     /// Nothing below an overlong path could be stored, and each entry would only repeat the failure.
     fn should_enter(&self, root: &SourceRoot, directory: &WalkEntry) -> bool {
-        !self.outputs.surely_contains(&directory.path, &directory.node.stat)
+        !self.outputs.certainly_contains(&directory.path, &directory.node.stat)
             && !self.is_skipped_mount(root, directory)
-            && !is_overlong_path(&root.stored_name_of(&directory.relative))
+            && !exceeds_path_limits(&root.stored_name_of(&directory.relative))
     }
 
     /// Whether `entry` is on another file system than `root`, and the scan is to stay on one.
@@ -123,16 +126,18 @@ impl SourceScanner<'_> {
     fn belongs_in_archive(&self, root: &SourceRoot, entry: &WalkEntry) -> bool {
         let stat = entry.node.stat;
         let reason = match stat.kind {
-            Kind::Regular | Kind::Directory if self.outputs.surely_contains(&entry.path, &stat) => {
+            FileKind::Regular | FileKind::Directory
+                if self.outputs.certainly_contains(&entry.path, &stat) =>
+            {
                 PackEvent::IsTheArchive
             }
-            Kind::Regular if is_temporary(entry.name.as_os_str()) => PackEvent::Temporary,
-            Kind::Directory if self.is_skipped_mount(root, entry) => {
+            FileKind::Regular if is_temporary(entry.name.as_os_str()) => PackEvent::Temporary,
+            FileKind::Directory if self.is_skipped_mount(root, entry) => {
                 // The mount point is stored, without its contents.
                 self.sink.on_pack(&entry.path, PackEvent::OtherFileSystem);
                 return true;
             }
-            Kind::Regular | Kind::Symlink | Kind::Directory => return true,
+            FileKind::Regular | FileKind::Symlink | FileKind::Directory => return true,
             _ => PackEvent::Special,
         };
         self.sink.on_pack(&entry.path, reason);

@@ -5,10 +5,10 @@ use std::{fs, io};
 
 use crate::archive::components;
 use crate::disk::CanonicalPath;
-use crate::failure::{About, DiskError, Failure, Result, UsageError};
+use crate::failure::{About, DiskError, Failure, Result};
 use crate::folder::walk::WalkEntry;
 use crate::name::Name;
-use crate::os::{Directory, Node};
+use crate::os::{Directory, FileMetadata};
 
 /// A path that was given.
 pub(crate) struct SourceRoot {
@@ -16,7 +16,7 @@ pub(crate) struct SourceRoot {
     pub(in crate::folder) real: PathBuf,
     /// The name of the root in the archive.
     pub stored: Vec<u8>,
-    pub node: Node,
+    pub node: FileMetadata,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,7 +39,10 @@ impl SourceRoot {
         sorted.sort_by(|one, other| one.0.cmp(&other.0));
         for [(outer_names, outer), (inner_names, inner)] in sorted.array_windows() {
             if inner_names.starts_with(outer_names) {
-                let overlap = UsageError::Overlap(Name::of(&outer.given));
+                let overlap = Failure::usage(format!(
+                    "would have the same name in the archive as {}, or as something in it",
+                    Name::of(&outer.given)
+                ));
                 return Err(Failure::new(&Name::of(&inner.given), overlap));
             }
         }
@@ -49,7 +52,7 @@ impl SourceRoot {
     /// A source that is a symbolic link is followed, because a link alone is no backup.
     fn new(given: &Path) -> io::Result<Self> {
         let real = if given.is_symlink() { fs::canonicalize(given)? } else { given.into() };
-        let node = Directory::default().look(&real)?;
+        let node = Directory::default().metadata(&real)?;
         Ok(Self { given: given.into(), real, stored: stored_name(given), node })
     }
 
@@ -59,6 +62,12 @@ impl SourceRoot {
             return fs::canonicalize(&self.given);
         }
         Ok(std::path::absolute(&self.given)?.components().collect())
+    }
+
+    /// The failure for a source that had files at the start of the run, and has none at its end.
+    pub(crate) fn gone_failure(&self) -> Failure {
+        let failure = Failure::general("was removed or emptied while it was being packed");
+        Failure::new(&Name::of(&self.given), failure)
     }
 
     pub(crate) fn location(&self) -> CanonicalPath {

@@ -19,7 +19,7 @@ use crate::os::{self, Directory};
 /// The mode of a directory from its creation until it gets its final mode. This mode keeps other
 /// users out. The sticky bit has no effect on a private directory, so it serves as a mark: a later
 /// run can tell that an interrupted run created the directory.
-pub(super) const UNFINISHED: u32 = 0o1700;
+pub(super) const UNFINISHED_MODE: u32 = 0o1700;
 
 /// Where an entry goes.
 pub(super) struct RestorePath {
@@ -45,7 +45,7 @@ struct Folder {
     folded: PathKey,
     /// Whether this run or an interrupted one created the directory. For any other directory, at
     /// most the modification time is set.
-    is_ours: bool,
+    was_created_by_us: bool,
     attributes: Option<FileAttributes>,
 }
 
@@ -63,17 +63,17 @@ pub(super) struct Destination {
 }
 
 /// Splits an entry's path into file names, and fails if one is unsafe. A leading `/` is ignored.
-pub(super) fn safe_names(path: &[u8]) -> Result<Vec<&OsStr>> {
+pub(super) fn safe_components(path: &[u8]) -> Result<Vec<&OsStr>> {
     components(path)
         .map(os::file_name)
         .collect::<Option<_>>()
         .ok_or(Failure::Restore(RestoreError::UnsafeName))
 }
 
-/// Whether `directory` has the mode [`UNFINISHED`]. A parent's default ACL can clear some of the
+/// Whether `directory` has the mode [`UNFINISHED_MODE`]. A parent's default ACL can clear some of the
 /// owner's bits, so those bits are not compared.
 fn is_unfinished(directory: &Directory) -> bool {
-    directory.stat().is_ok_and(|stat| stat.mode & 0o1077 == UNFINISHED & 0o1077)
+    directory.stat().is_ok_and(|stat| stat.mode & 0o1077 == UNFINISHED_MODE & 0o1077)
 }
 
 impl Destination {
@@ -85,7 +85,7 @@ impl Destination {
             name: OsStr::new("").into(),
             key: PathKey::default(),
             folded: PathKey::default(),
-            is_ours: is_new || is_unfinished(&top),
+            was_created_by_us: is_new || is_unfinished(&top),
             attributes: None,
         };
         let mut destination = Self {
@@ -111,7 +111,7 @@ impl Destination {
         let Some((name, above)) = names.split_last() else { return Ok(None) };
         let (parent, index) = self.enter(above, create_missing)?;
         let folder = &self.folders[index];
-        let dir_entry = DirEntry { parent, name: name.into(), path: self.shown(names) };
+        let dir_entry = DirEntry { parent, name: name.into(), path: self.display_path(names) };
         Ok(Some(RestorePath {
             dir_entry,
             key: folder.key.join(name),
@@ -119,7 +119,7 @@ impl Destination {
         }))
     }
 
-    pub(super) fn shown(&self, names: &[&OsStr]) -> PathBuf {
+    pub(super) fn display_path(&self, names: &[&OsStr]) -> PathBuf {
         [self.path.as_os_str()].iter().chain(names).collect()
     }
 
@@ -140,9 +140,9 @@ impl Destination {
             let names = &names[..depth];
             let entered = self.enter_child(&directory, names, create_missing);
             directory = entered.map_err(|error| match error.kind() {
-                io::ErrorKind::NotADirectory => {
-                    Failure::Restore(RestoreError::NoWayThrough(Name::of(&self.shown(names))))
-                }
+                io::ErrorKind::NotADirectory => Failure::Restore(RestoreError::NoWayThrough(
+                    Name::of(&self.display_path(names)),
+                )),
                 _ => Failure::Disk(DiskError::Create(error)),
             })?;
         }
@@ -160,7 +160,7 @@ impl Destination {
         let mut is_new = false;
         let directory = match parent.enter(name.as_ref()) {
             Err(error) if error.kind() == io::ErrorKind::NotFound && create_missing => {
-                match parent.create_directory(name.as_ref(), UNFINISHED) {
+                match parent.create_directory(name.as_ref(), UNFINISHED_MODE) {
                     // Another run may make the same directory at the same moment.
                     Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
                     Err(error) => return Err(error),
@@ -175,18 +175,18 @@ impl Destination {
         if !self.indexes.contains_key(&key) {
             let folded = self.folders[above].folded.join_folded(name);
             if self.spellings.is_taken_by_other_spelling(folded, !is_new) {
-                self.findings.push(Finding::Merged(self.shown(names)));
+                self.findings.push(Finding::Merged(self.display_path(names)));
             } else if !is_new {
                 self.scan_existing(&directory, folded, names)?;
             }
-            let is_ours = is_new || is_unfinished(&directory);
+            let was_created_by_us = is_new || is_unfinished(&directory);
             self.indexes.insert(key, self.folders.len());
             self.folders.push(Folder {
                 parent: above,
                 name: name.into(),
                 key,
                 folded,
-                is_ours,
+                was_created_by_us,
                 attributes: None,
             });
         }
@@ -205,7 +205,7 @@ impl Destination {
         for name in directory.names()? {
             self.spellings.note_existing(folded.join_folded(&name));
             if is_abandoned(&name) {
-                let path = self.shown(names).join(&name);
+                let path = self.display_path(names).join(&name);
                 self.findings.push(Finding::Leftover(DirEntry {
                     parent: directory.clone(),
                     name: name.into(),
@@ -216,13 +216,13 @@ impl Destination {
         Ok(())
     }
 
-    pub(super) fn is_ours(&self, index: usize) -> bool {
-        self.folders[index].is_ours
+    pub(super) fn was_created_by_us(&self, index: usize) -> bool {
+        self.folders[index].was_created_by_us
     }
 
     /// Treats a directory that an earlier run finished as if this run had created it.
     pub(super) fn adopt(&mut self, index: usize) {
-        self.folders[index].is_ours = true;
+        self.folders[index].was_created_by_us = true;
     }
 
     /// Records the attributes that a directory gets at the end of the run.
@@ -241,8 +241,8 @@ impl Destination {
         let names: Vec<Box<OsStr>> =
             self.folders.iter().map(|folder| folder.name.clone()).collect();
         for index in (0..self.folders.len()).rev() {
-            let Folder { is_ours, attributes, .. } = self.folders[index];
-            if attributes.is_none() && !(is_ours && is_complete) {
+            let Folder { was_created_by_us, attributes, .. } = self.folders[index];
+            if attributes.is_none() && !(was_created_by_us && is_complete) {
                 continue;
             }
             let mut path_names = Vec::new();
@@ -253,22 +253,23 @@ impl Destination {
             }
             path_names.reverse();
             let finished = self.enter(&path_names, false).and_then(|(directory, _)| {
-                Ok(finish_directory(&directory, is_ours, attributes).map_err(DiskError::Open)?)
+                Ok(finish_directory(&directory, was_created_by_us, attributes)
+                    .map_err(DiskError::Open)?)
             });
-            on_finished(&self.shown(&path_names).join("."), finished);
+            on_finished(&self.display_path(&path_names).join("."), finished);
         }
     }
 }
 
 fn finish_directory(
     directory: &Directory,
-    is_ours: bool,
+    was_created_by_us: bool,
     attributes: Option<FileAttributes>,
 ) -> io::Result<Vec<MetadataLoss>> {
     let file = directory.file()?;
     let mut losses = Vec::new();
     match attributes {
-        Some(attributes) if is_ours => {
+        Some(attributes) if was_created_by_us => {
             attributes.finish(&file, None, &mut |loss| losses.push(loss))
         }
         // The directory may belong to another user, so a failure to set its time is ignored.

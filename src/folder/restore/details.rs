@@ -104,7 +104,11 @@ impl FileAttributes {
 }
 
 /// The widest mode that `directory` may have without letting in anyone whom `entry` keeps out.
-pub(super) fn widest_mode(directory: &File, entry: &Entry, accounts: Option<&Accounts>) -> u32 {
+pub(super) fn widest_allowed_mode(
+    directory: &File,
+    entry: &Entry,
+    accounts: Option<&Accounts>,
+) -> u32 {
     let Some((mut stored, _)) = stored_acl(entry, AclKind::Access, accounts) else {
         return entry.mode;
     };

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use super::destination::safe_names;
+use super::destination::safe_components;
 use crate::archive::{Entry, EntryKind};
 use crate::disk::{Durability, FileSet};
 use crate::failure::{About, DiskError, PlanError, RestoreError, Result};
 use crate::name::Name;
-use crate::os::{self, Kind, Stat};
+use crate::os::{self, FileKind, Stat};
 
 /// The action to take when a file already exists at an entry's path.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,7 +23,7 @@ pub(crate) struct RestoreOptions {
     pub on_existing: OnExisting,
     pub same_owner: bool,
     /// The permission bits that are cleared from every mode, whatever the archive says.
-    pub withheld_bits: u32,
+    pub mode_mask: u32,
     pub durability: Durability,
     pub files_in_use: FileSet,
 }
@@ -31,13 +31,13 @@ pub(crate) struct RestoreOptions {
 impl RestoreOptions {
     /// The path that `--dry-run` reports for `entry`, or `None` if the entry would not be written.
     pub(crate) fn planned_path(&self, entry: &Entry) -> Result<Option<PathBuf>> {
-        let names = safe_names(&entry.path).about(&Name::stored(&entry.path))?;
+        let names = safe_components(&entry.path).about(&Name::stored(&entry.path))?;
         let path: PathBuf = [self.directory.as_os_str()].iter().chain(&names).collect();
         if names.is_empty() || entry.kind == EntryKind::Special {
             return Ok(None);
         }
         let Ok(old) = os::stat_link(&path) else { return Ok(Some(path)) };
-        if old.kind == Kind::Directory && entry.kind == EntryKind::Directory {
+        if old.kind == FileKind::Directory && entry.kind == EntryKind::Directory {
             return Ok(None);
         }
         let should_overwrite = self.should_overwrite(&path, &old, entry).about(&Name::of(&path))?;
@@ -50,12 +50,14 @@ impl RestoreOptions {
         match (old.kind, self.on_existing) {
             // A symlink to a directory usually means that someone has moved the folder to another
             // disk, and would not want the link replaced.
-            (Kind::Symlink, _) if is_directory && os::is_directory(path) => {
+            (FileKind::Symlink, _) if is_directory && os::is_directory(path) => {
                 Err(RestoreError::LinkedFolder.into())
             }
-            (Kind::Regular | Kind::Symlink, OnExisting::Refuse) => Err(DiskError::Exists.into()),
-            (Kind::Regular | Kind::Symlink, OnExisting::Keep) if !is_directory => Ok(false),
-            (Kind::Regular | Kind::Symlink, OnExisting::Replace) => {
+            (FileKind::Regular | FileKind::Symlink, OnExisting::Refuse) => {
+                Err(DiskError::Exists.into())
+            }
+            (FileKind::Regular | FileKind::Symlink, OnExisting::Keep) if !is_directory => Ok(false),
+            (FileKind::Regular | FileKind::Symlink, OnExisting::Replace) => {
                 self.check_unused(path, old).map(|()| true)
             }
             _ => Err(DiskError::InTheWay.into()),

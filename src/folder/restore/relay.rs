@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 use std::{io, mem, thread};
 
-use crate::archive::{Event, Stopped, Visit};
+use crate::archive::{Event, EventHandler, Stopped};
 use crate::failure::Result;
 use crate::mutex::lock;
 use crate::threads::Workers;
@@ -43,14 +43,14 @@ impl EventBatch {
             Event::End => Item::Other(Event::End),
             Event::Damage(damage) => Item::Other(Event::Damage(damage)),
             Event::Lost(entry) => Item::Other(Event::Lost(entry)),
-            Event::LostUnknown => Item::Other(Event::LostUnknown),
+            Event::UnknownEntriesLost => Item::Other(Event::UnknownEntriesLost),
             Event::Parent(entry) => Item::Other(Event::Parent(entry)),
             Event::TarWarning(warning) => Item::Other(Event::TarWarning(warning)),
         });
     }
 
     /// Leaves the batch empty, to be used again.
-    fn deliver(&mut self, visit: Visit<'_>) -> Result<(), Stopped> {
+    fn deliver(&mut self, visit: EventHandler<'_>) -> Result<(), Stopped> {
         for item in self.items.drain(..) {
             visit(match item {
                 Item::Data(offset, bytes) => Event::Data(offset, &self.bytes[bytes]),
@@ -79,7 +79,7 @@ fn deliver(consumer: &mut &Consumer<'_>, batch: &mut EventBatch) -> io::Result<(
 /// Runs `produce` on this thread, and `consume` on another if there may be more than one.
 pub(crate) fn relay<T>(
     threads: usize,
-    produce: impl FnOnce(Visit<'_>) -> T,
+    produce: impl FnOnce(EventHandler<'_>) -> T,
     consume: &mut (dyn FnMut(Event<'_>) -> Result<(), Stopped> + Send),
 ) -> T {
     if threads == 1 {

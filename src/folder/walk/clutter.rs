@@ -7,7 +7,7 @@ use super::entry::{Step, WalkEntry};
 use super::exclude::{Excludes, InputKind};
 use super::tree::Walk;
 use crate::disk::{FileSet, is_temporary};
-use crate::os::Kind;
+use crate::os::FileKind;
 
 /// What file managers and file systems make by themselves, in lower case.
 const NAMES: [&str; 16] = [
@@ -48,7 +48,7 @@ pub(crate) fn is_empty_source(
 ) -> bool {
     let counts = |entry: &WalkEntry| {
         !is_clutter(entry.name.as_os_str())
-            && !outputs.surely_contains(&entry.path, &entry.node.stat)
+            && !outputs.certainly_contains(&entry.path, &entry.node.stat)
     };
     let should_enter = |entry: &WalkEntry| {
         counts(entry) && (device.is_none() || entry.node.stat.device() == device)
@@ -58,7 +58,9 @@ pub(crate) fn is_empty_source(
     for step in walk.entering_only(should_enter) {
         match step {
             Step::Entry(entry) => {
-                if matches!(entry.node.stat.kind, Kind::Regular | Kind::Symlink) && counts(&entry) {
+                if matches!(entry.node.stat.kind, FileKind::Regular | FileKind::Symlink)
+                    && counts(&entry)
+                {
                     return false;
                 }
             }

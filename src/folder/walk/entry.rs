@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use crate::os::{Directory, Node};
+use crate::os::{Directory, FileMetadata};
 
 pub(crate) enum Step {
     Entry(Box<WalkEntry>),
@@ -33,7 +33,7 @@ pub(crate) struct WalkEntry {
     pub path: PathBuf,
     /// How many names `relative` has.
     pub depth: usize,
-    pub node: Node,
+    pub node: FileMetadata,
     /// Whether another file was yielded under this name before, and this one was moved over it.
     pub is_replacement: bool,
     /// Whether the entry appeared while the tree was walked, and so comes out of order.
@@ -45,7 +45,7 @@ pub(crate) struct WalkEntry {
 
 impl WalkEntry {
     /// The entry for the top of a tree, which the user has named as `path`.
-    pub(crate) fn of_top(real_path: &Path, path: &Path, node: Node) -> Self {
+    pub(crate) fn of_top(real_path: &Path, path: &Path, node: FileMetadata) -> Self {
         Self {
             parent: Directory::default(),
             name: real_path.into(),

@@ -15,7 +15,7 @@ use super::pattern::{Anchor, Pattern, PatternWarning};
 use super::source_names::SourceNames;
 use crate::archive::components;
 use crate::disk::parent_of;
-use crate::os::{self, Directory, Kind};
+use crate::os::{self, Directory, FileKind};
 
 pub(crate) const SUFFIX: &str = ".aegis";
 /// These two are from the Cache Directory Tagging Specification.
@@ -47,7 +47,7 @@ pub(crate) struct Excludes {
     /// Whether an encrypted file goes only by its plaintext's name.
     ignores_suffix: bool,
     /// The lines that may not mean what their writer thinks.
-    pub doubts: Vec<(String, PatternWarning)>,
+    pub warnings: Vec<(String, PatternWarning)>,
 }
 
 fn compile<'p>(
@@ -71,10 +71,10 @@ impl Excludes {
         homes.extend(homes.first().and_then(|home| os::real_path(home).ok()));
         homes.dedup();
         let mut patterns = Vec::new();
-        let mut doubts = Vec::new();
+        let mut warnings = Vec::new();
         for line in lines {
             let Some(pattern) = Pattern::parse(line) else { continue };
-            doubts.extend(pattern.translate().1.map(|doubt| (line.clone(), doubt)));
+            warnings.extend(pattern.translate().1.map(|warning| (line.clone(), warning)));
             patterns.push(pattern.clone());
             let Some(rest) = pattern.below_home() else { continue };
             for home in &homes {
@@ -95,7 +95,7 @@ impl Excludes {
             sets,
             leaves_out_caches,
             ignores_suffix: false,
-            doubts,
+            warnings,
         })
     }
 
@@ -140,7 +140,11 @@ impl Excludes {
                 && !pattern.is_negated
                 && os::kind_at(&source.join(&pattern.glob)).is_none()
                 && let Some(kind) = os::kind_at(&source.join(rest))
-                && !in_source.matches(rest.as_ref(), kind == Kind::Directory, InputKind::Plaintext)
+                && !in_source.matches(
+                    rest.as_ref(),
+                    kind == FileKind::Directory,
+                    InputKind::Plaintext,
+                )
             {
                 spared.push(source.join(rest));
             }
@@ -237,12 +241,13 @@ impl Excludes {
         }
         // An encrypted tag cannot be read yet, so it goes by its name.
         if kind == InputKind::Ciphertext
-            && directory.look([CACHE_TAG, SUFFIX].concat().as_ref()).is_ok()
+            && directory.metadata([CACHE_TAG, SUFFIX].concat().as_ref()).is_ok()
         {
             return true;
         }
-        let is_regular =
-            directory.look(CACHE_TAG.as_ref()).is_ok_and(|tag| tag.stat.kind == Kind::Regular);
+        let is_regular = directory
+            .metadata(CACHE_TAG.as_ref())
+            .is_ok_and(|tag| tag.stat.kind == FileKind::Regular);
         let mut start = [0; CACHE_SIGNATURE.len()];
         is_regular
             && directory

@@ -88,7 +88,7 @@ impl Pattern {
     pub(super) fn translate(&self) -> (String, Option<PatternWarning>) {
         let mut line = String::from(if self.is_negated { "!" } else { "" });
         line += if self.anchor == Anchor::None { "**/" } else { "/" };
-        let mut doubt = None;
+        let mut warning = None;
         let mut is_in_braces = false;
         let mut rest = self.glob.chars().peekable();
         while let Some(character) = rest.next() {
@@ -99,7 +99,7 @@ impl Pattern {
                     line.extend(['\\', character]);
                 }
                 ',' if is_in_braces => {
-                    doubt = Some(PatternWarning::Braces);
+                    warning = Some(PatternWarning::Braces);
                     line.push(character);
                 }
                 '[' => {
@@ -108,14 +108,14 @@ impl Pattern {
                         line += &class;
                         rest = after_class;
                     } else {
-                        doubt = Some(PatternWarning::UnclosedBracket);
+                        warning = Some(PatternWarning::UnclosedBracket);
                         line += "\\[";
                     }
                 }
                 _ => line.push(character),
             }
         }
-        (line, doubt)
+        (line, warning)
     }
 }
 

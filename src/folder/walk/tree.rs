@@ -15,7 +15,7 @@ use std::time::{Duration, SystemTime};
 use super::dir_stack::DirStack;
 use super::entry::{Step, VanishedSlot, WalkEntry, has_gone};
 use super::exclude::{CACHE_TAG, Excludes, InputKind};
-use crate::os::{self, Directory, Kind, Stat};
+use crate::os::{self, Directory, FileKind, Stat};
 
 /// A busy directory always has something new, so the walk must give up at some point.
 const MAX_PASSES: usize = 5;
@@ -27,7 +27,7 @@ const COARSEST_TICK: Duration = Duration::from_secs(3);
 struct SeenEntry {
     name: u64,
     /// The kind is `None` if the entry was excluded, or could not be examined.
-    kind: Option<Kind>,
+    kind: Option<FileKind>,
     id: u32,
     size_and_time: u32,
 }
@@ -114,7 +114,7 @@ impl<'a> Walk<'a> {
 
     /// Enters `entry` if it is a directory that passes the filter. Returns `None` if it has vanished.
     fn descend_into(&mut self, mut entry: WalkEntry) -> Option<Step> {
-        if entry.node.stat.kind == Kind::Directory && (self.should_enter)(&entry) {
+        if entry.node.stat.kind == FileKind::Directory && (self.should_enter)(&entry) {
             match self.enter(&entry) {
                 Ok(directory) => entry.directory = Some(directory),
                 Err(error) if has_gone(&error) => {
@@ -195,9 +195,9 @@ impl<'a> Walk<'a> {
         let &Level { number, earlier, is_cache, .. } = self.levels.last()?;
         let relative = os::join([self.dir_stack.path(), &name]);
         let path = os::join([&self.root, &relative]);
-        let lookup = self.dir_stack.here().and_then(|parent| Ok((parent.look(&name)?, parent)));
+        let lookup = self.dir_stack.here().and_then(|parent| Ok((parent.metadata(&name)?, parent)));
         let stat = lookup.as_ref().ok().map(|(node, _)| node.stat);
-        let is_directory = stat.is_some_and(|stat| stat.kind == Kind::Directory);
+        let is_directory = stat.is_some_and(|stat| stat.kind == FileKind::Directory);
         let is_cached =
             is_cache && !name.as_os_str().as_encoded_bytes().starts_with(CACHE_TAG.as_bytes());
         let is_excluded = is_cached || self.excludes.matches(&relative, is_directory, self.kind);
@@ -212,7 +212,7 @@ impl<'a> Walk<'a> {
         let before = seen[..earlier].binary_search_by_key(&now.name, |seen| seen.name).ok();
         if let Some(index) = before {
             let was = std::mem::replace(&mut seen[index], now);
-            if (was.kind == Some(Kind::Directory)) != is_directory
+            if (was.kind == Some(FileKind::Directory)) != is_directory
                 && was.kind.is_some()
                 && now.kind.is_some()
             {
@@ -223,7 +223,7 @@ impl<'a> Walk<'a> {
             let is_older = stat?.modified.is_some_and(|time| time < self.started);
             // FAT and FUSE give a file a new number once it has left the cache.
             let is_other = was.id != now.id
-                && (was.size_and_time != now.size_and_time || os::keeps_inode_numbers(&path));
+                && (was.size_and_time != now.size_and_time || os::has_stable_inode_numbers(&path));
             if is_excluded || is_directory || !is_older || !is_other {
                 return None;
             }

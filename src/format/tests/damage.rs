@@ -1,7 +1,7 @@
 //! Any change to a file is damage, found in its place, with only a correct prefix released.
 
 use crate::cipher::Cipher;
-use crate::error::{Error, HeaderError, Lookalike};
+use crate::error::{Error, ForeignFormat, HeaderError};
 use crate::keys::Keyring;
 use crate::testing::fixtures::{
     CHUNK, FRAME, KeyKind, Sealed, TAG, bad_frames, bad_last_frame, cut_at, damage, keyring,
@@ -67,7 +67,7 @@ fn every_truncation_is_damage() {
         let file = sealed.file();
         for len in 0..file.len() {
             let expected = match len.checked_sub(sealed.header.bytes().len()) {
-                None if len == 0 => (Error::Foreign(Lookalike::Empty), 0),
+                None if len == 0 => (Error::Foreign(ForeignFormat::Empty), 0),
                 None => (Error::Header(HeaderError::Cut), 0),
                 Some(frames_len) => (cut_at(frames_len), frames_len / FRAME * CHUNK),
             };
@@ -132,20 +132,20 @@ fn other_kinds_of_file_and_common_accidents_are_named() {
     let [_, powershell, _] = with_byte_order_marks(&as_text);
     let seven_bit: Vec<u8> = file.iter().map(|byte| byte & 0x7f).collect();
     for (bytes, expected) in [
-        (&b"age-encryption.org/v1\n-> X25519 "[..], Lookalike::Age),
-        (b"-----BEGIN AGE ENCRYPTED FILE-----\n", Lookalike::Age),
-        (b"Salted__12345678", Lookalike::OpenSsl),
-        (b"U2FsdGVkX18xMjM0", Lookalike::OpenSsl),
-        (b"-----BEGIN PGP MESSAGE-----\n", Lookalike::OpenPgp),
-        (b"\x8c\x0d\x04\x09\x03\x02 by passphrase", Lookalike::OpenPgp),
-        (b"\x85\x01\x0c\x03 by public key", Lookalike::OpenPgp),
-        (&powershell, Lookalike::ReEncoded),
-        (as_text.as_bytes(), Lookalike::ReEncoded),
-        (&[b"?", &file[1..]].concat(), Lookalike::ReEncoded),
-        (&[&file[..6], &file[7..]].concat(), Lookalike::TextMode),
-        (&[&file[..7], &file[6..]].concat(), Lookalike::TextMode),
-        (&seven_bit, Lookalike::TextMode),
-        (b"AEGIS\nis the title of this note\n", Lookalike::Unknown),
+        (&b"age-encryption.org/v1\n-> X25519 "[..], ForeignFormat::Age),
+        (b"-----BEGIN AGE ENCRYPTED FILE-----\n", ForeignFormat::Age),
+        (b"Salted__12345678", ForeignFormat::OpenSsl),
+        (b"U2FsdGVkX18xMjM0", ForeignFormat::OpenSsl),
+        (b"-----BEGIN PGP MESSAGE-----\n", ForeignFormat::OpenPgp),
+        (b"\x8c\x0d\x04\x09\x03\x02 by passphrase", ForeignFormat::OpenPgp),
+        (b"\x85\x01\x0c\x03 by public key", ForeignFormat::OpenPgp),
+        (&powershell, ForeignFormat::ReEncoded),
+        (as_text.as_bytes(), ForeignFormat::ReEncoded),
+        (&[b"?", &file[1..]].concat(), ForeignFormat::ReEncoded),
+        (&[&file[..6], &file[7..]].concat(), ForeignFormat::TextMode),
+        (&[&file[..7], &file[6..]].concat(), ForeignFormat::TextMode),
+        (&seven_bit, ForeignFormat::TextMode),
+        (b"AEGIS\nis the title of this note\n", ForeignFormat::Unknown),
     ] {
         let start = bytes[..12].escape_ascii();
         assert_eq!(damage(open(bytes, &keyring)), Error::Foreign(expected), "{start}");

@@ -11,7 +11,7 @@ use super::{
     Contents, Item, ItemKind, KeyDigest, MAX_ITEMS, MAX_LINE_LEN, MAX_TOTAL_LEN, Part, PartId,
     RunId, Snapshot, SnapshotHeader, SourcePath, VERSION,
 };
-use crate::archive::{ContentHasher, is_overlong};
+use crate::archive::{ContentHasher, exceeds_name_limits};
 use crate::failure::{ArchiveError as Error, ArchiveResult as Result};
 use crate::os::{Owner, Time};
 
@@ -132,7 +132,7 @@ impl Shared {
         };
         let is_link = matches!(line.kind, ItemKind::Symlink | ItemKind::HardLink);
         let link = if is_link { line.target.as_ref()?.bytes()? } else { Vec::new() };
-        if is_overlong([&path, &link, &owner.user, &owner.group]) {
+        if exceeds_name_limits([&path, &link, &owner.user, &owner.group]) {
             return None;
         }
         let mut attributes = Vec::new();

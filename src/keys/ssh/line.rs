@@ -5,7 +5,7 @@
 
 use base64ct::{Base64, Encoding};
 
-use super::private::{SshPrivate, private_blocks};
+use super::private::{SshPrivateKey, private_blocks};
 use super::public::{check_type, recipient};
 use super::signer::VerifyingKey;
 use crate::error::{Error, KeyError, Result, Role};
@@ -45,11 +45,11 @@ impl<'a> Line<'a> {
         }
         // Joining files that lack their last line end puts a key in another's comment.
         if contains_key(self.comment) || self.comment.split_whitespace().any(is_age_key) {
-            return Err(KeyError::Together.into());
+            return Err(KeyError::SeveralKeys.into());
         } else if self.base64.is_empty() {
             return Err(KeyError::Mistyped.into());
         } else if self.is_authority {
-            return Err(KeyError::Unsuited("a cert-authority line", role).into());
+            return Err(KeyError::UnsuitableType("a cert-authority line", role).into());
         }
         check_type(self.key_type, role)?;
         let bytes = Base64::decode_vec(self.base64).map_err(|_| KeyError::Mistyped)?;
@@ -70,7 +70,7 @@ impl VerifyingKey {
     pub(crate) fn parse(text: &str) -> Result<Self> {
         match Line::split(text) {
             Some(line) => Self::new(&line.key(Role::Signer)?),
-            None if SshPrivate::parse(text).is_some() => Err(Error::Key(KeyError::IsSecret)),
+            None if SshPrivateKey::parse(text).is_some() => Err(Error::Key(KeyError::IsSecret)),
             None => Err(foreign_format_error(text).unwrap_or(Error::Key(KeyError::NotSsh))),
         }
     }

@@ -6,9 +6,9 @@ mod public;
 mod signer;
 pub(crate) mod sshsig;
 
-pub(super) use line::{Line, contains_key, has_joined_key, parse_recipient};
-pub(super) use private::end_line_for;
-pub(crate) use private::{SshPrivate, private_blocks};
+pub(crate) use line::{Line, contains_key, has_joined_key, parse_recipient};
+pub(crate) use private::end_line_for;
+pub(crate) use private::{SshPrivateKey, private_blocks};
 pub(crate) use public::strict_ed25519;
 pub(crate) use signer::{Signer, Signers};
 pub use signer::{SigningKey, VerifyingKey};

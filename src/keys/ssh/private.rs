@@ -79,9 +79,9 @@ pub(crate) fn private_blocks(text: &str) -> Vec<&str> {
 }
 
 #[derive(Clone)]
-pub(crate) struct SshPrivate(Arc<ssh_key::PrivateKey>);
+pub(crate) struct SshPrivateKey(Arc<ssh_key::PrivateKey>);
 
-impl SshPrivate {
+impl SshPrivateKey {
     /// `None` unless `text` starts as an SSH private key. White space in the Base64 is ignored.
     pub(crate) fn parse(text: &str) -> Option<Result<Self>> {
         let format = format_of(text)?;
@@ -89,14 +89,14 @@ impl SshPrivate {
         Some(match rest.split_once(format.end) {
             _ if rest.contains("\\n") => Err(KeyError::LinesEscaped.into()),
             _ if rest.contains("Proc-Type:") => Err(NEEDS_CONVERTING),
-            Some((_, after)) if !after.trim().is_empty() => Err(KeyError::AmongText.into()),
+            Some((_, after)) if !after.trim().is_empty() => Err(KeyError::SurroundedByText.into()),
             Some((body, _)) => scrubbed(|| Self::decode(body, format)),
             None => Err(UNDECODABLE),
         })
     }
 
     /// Parses `text` where only an SSH private key will do, so that any other text is an error.
-    pub(crate) fn parse_alone(text: &str) -> Result<Self> {
+    pub(crate) fn parse_required(text: &str) -> Result<Self> {
         Self::parse(text)
             .unwrap_or_else(|| Err(foreign_format_error(text).unwrap_or(KeyError::NotSsh.into())))
     }
@@ -185,7 +185,7 @@ fn decrypt(key: &ssh_key::PrivateKey, passphrase: &[u8]) -> ssh_key::Result<ssh_
     if is_same { Ok(decrypted) } else { Err(ssh_key::Error::PublicKey) }
 }
 
-impl Signer for SshPrivate {
+impl Signer for SshPrivateKey {
     fn sign(&self, message: &[u8]) -> Result<Signature> {
         ed25519_dalek::Signer::try_sign(&*self.0, message)
             .map_err(|_| KeyError::SigningFailed.into())
@@ -194,7 +194,7 @@ impl Signer for SshPrivate {
 
 /// An unlocked key that opens files.
 struct SshIdentity {
-    source: SshPrivate,
+    source: SshPrivateKey,
     identity: Box<dyn Identity>,
     public: PublicKey,
 }

@@ -18,7 +18,7 @@ pub(super) fn check_type(key_type: &str, role: Role) -> Result<()> {
         _ if key_type.starts_with("ecdsa-") => "an ECDSA key",
         _ => "an SSH key of an old or unknown type",
     };
-    Err(Error::Key(KeyError::Unsuited(what, role)))
+    Err(Error::Key(KeyError::UnsuitableType(what, role)))
 }
 
 /// Refuses a point that is invalid, of small order or not in its one canonical form.

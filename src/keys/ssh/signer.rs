@@ -59,12 +59,12 @@ impl VerifyingKey {
 #[derive(Clone, Default)]
 pub(crate) struct Signers {
     pub keys: Vec<VerifyingKey>,
-    pub also_unsigned: bool,
+    pub allows_unsigned: bool,
 }
 
 impl Signers {
     pub(crate) fn requires_signature(&self) -> bool {
-        !self.keys.is_empty() && !self.also_unsigned
+        !self.keys.is_empty() && !self.allows_unsigned
     }
 
     pub(crate) fn check(&self, signer: &VerifyingKey) -> Result<()> {

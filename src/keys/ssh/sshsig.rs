@@ -34,7 +34,7 @@ pub(crate) fn verify(blob: &[u8], message: &[u8]) -> Result<VerifyingKey> {
         _ => Error::Header(HeaderError::Signature),
     })?;
     let signer = match VerifyingKey::new(&sshsig.public_key().clone().into()) {
-        Err(Error::Key(KeyError::Unsuited(..))) => return Err(Unsupported::Signature.into()),
+        Err(Error::Key(KeyError::UnsuitableType(..))) => return Err(Unsupported::Signature.into()),
         signer => signer.map_err(|_| HeaderError::Signature)?,
     };
     // RSA with no hash named is RSA with SHA-1.

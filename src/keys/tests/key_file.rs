@@ -2,7 +2,8 @@
 
 use super::{public_texts, secret_texts};
 use crate::error::{Error, KeyError};
-use crate::keys::{PublicKey, SecretKey, parse_key_file};
+use crate::key_list::parse_key_file;
+use crate::keys::{PublicKey, SecretKey};
 use crate::testing::fixtures::{as_people_save, with_byte_order_marks};
 use crate::testing::random::Random;
 
@@ -44,7 +45,7 @@ fn one_bad_line_refuses_the_file_and_is_named() {
     let [key, ..] = secret_texts().map(|(_, text)| text);
     for (line, expected) in [
         (&key[..40], Error::Key(KeyError::Mistyped)),
-        (&format!("{key} {key}"), Error::Key(KeyError::Together)),
+        (&format!("{key} {key}"), Error::Key(KeyError::SeveralKeys)),
         (public_texts()[0], Error::Key(KeyError::IsPublic)),
         ("hunter2", Error::Key(KeyError::NotSecret)),
     ] {
@@ -114,11 +115,11 @@ fn whatever_pasting_adds_to_a_key_is_named() {
         for (pasted, cause) in [
             ("\"@\"", Error::Key(KeyError::InQuotes)),
             ("\u{201c}@\u{201d}", Error::Key(KeyError::InQuotes)),
-            ("KEY=@", Error::Key(KeyError::Assigned)),
-            ("export KEY='@'", Error::Key(KeyError::Assigned)),
-            ("@,@", Error::Key(KeyError::Together)),
+            ("KEY=@", Error::Key(KeyError::ShellAssignment)),
+            ("export KEY='@'", Error::Key(KeyError::ShellAssignment)),
+            ("@,@", Error::Key(KeyError::SeveralKeys)),
             ("@\\n", Error::Key(KeyError::LinesEscaped)),
-            ("my key: @", Error::Key(KeyError::AmongText)),
+            ("my key: @", Error::Key(KeyError::SurroundedByText)),
         ] {
             let expected = Error::Key(KeyError::FileLine(1, cause.into()));
             assert_eq!(secret_keys(pasted.replace('@', key)), Err(expected), "{pasted}");

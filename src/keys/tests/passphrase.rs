@@ -101,7 +101,7 @@ fn the_largest_file_is_read_even_if_it_grows_when_decoded() {
 
 #[test]
 fn an_unassigned_code_point_can_be_read_but_not_written() {
-    let stable = |text| Passphrase::parse(text).unwrap().check_stable();
+    let stable = |text| Passphrase::parse(text).unwrap().check_code_points_assigned();
     for text in ["a\u{378}", "\u{50000}"] {
         assert_eq!(stable(text), Err(Error::Passphrase(PassphraseError::Unassigned)));
     }

@@ -3,7 +3,8 @@
 use base64ct::{Base64, Encoding};
 
 use crate::error::{Error, KeyError, KeyFormat, Role};
-use crate::keys::{PublicKey, SecretKey, VerifyingKey, parse_key_file, parse_key_list};
+use crate::key_list::{parse_key_file, parse_key_list};
+use crate::keys::{PublicKey, SecretKey, VerifyingKey};
 use crate::testing::fixtures::{Sealed, as_people_save, keyring, open, sample};
 
 fn text(name: &str) -> String {
@@ -48,10 +49,10 @@ fn a_private_key_that_cannot_serve_says_why() {
     for (file, expected) in [
         (clean.replace('\n', "\\n"), Error::Key(KeyError::LinesEscaped)),
         (clean[..200].into(), Error::Key(KeyError::Undecodable)),
-        (format!("KEY=\"{clean}\""), Error::Key(KeyError::Assigned)),
+        (format!("KEY=\"{clean}\""), Error::Key(KeyError::ShellAssignment)),
         (format!("\"{clean}\""), Error::Key(KeyError::InQuotes)),
         (text("protected"), Error::Key(KeyError::Protected)),
-        (text("p256"), Error::Key(KeyError::Unsuited("an ECDSA key", Role::Recipient))),
+        (text("p256"), Error::Key(KeyError::UnsuitableType("an ECDSA key", Role::Recipient))),
         (text("ed25519.pub"), Error::Key(KeyError::IsPublic)),
         (
             "-----BEGIN EC PRIVATE KEY-----\nAA".into(),
@@ -92,14 +93,14 @@ fn no_public_key_is_lost_in_anothers_line() {
     let ssh = ssh.trim();
     let age = super::public_texts()[0];
     for (file, expected) in [
-        (format!("{ssh}{rsa}"), Error::Key(KeyError::Together)),
-        (format!("{ssh} {rsa}"), Error::Key(KeyError::Together)),
-        (format!("{ssh} {age}"), Error::Key(KeyError::Together)),
-        (format!("{age} {ssh}"), Error::Key(KeyError::AmongText)),
+        (format!("{ssh}{rsa}"), Error::Key(KeyError::SeveralKeys)),
+        (format!("{ssh} {rsa}"), Error::Key(KeyError::SeveralKeys)),
+        (format!("{ssh} {age}"), Error::Key(KeyError::SeveralKeys)),
+        (format!("{age} {ssh}"), Error::Key(KeyError::SurroundedByText)),
         (format!("{ssh}{age}"), Error::Key(KeyError::InComment)),
         (format!("{ssh}\n# Bob{rsa}"), Error::Key(KeyError::InComment)),
         (format!("{ssh}\\n{rsa}"), Error::Key(KeyError::LinesEscaped)),
-        (format!("revoked {ssh}"), Error::Key(KeyError::AmongText)),
+        (format!("revoked {ssh}"), Error::Key(KeyError::SurroundedByText)),
         (format!("'{ssh}'"), Error::Key(KeyError::InQuotes)),
         (format!("{}\n{}", &rsa[..70], &rsa[70..]), Error::Key(KeyError::Mistyped)),
     ] {

@@ -4,7 +4,7 @@ use bech32::{Bech32, Hrp};
 
 use crate::error::{Error, KeyError};
 use crate::keys::plugin::PluginKey;
-use crate::keys::stanza::{Fault, Stanza, encode};
+use crate::keys::stanza::{Stanza, StanzaError, encode};
 use crate::testing::fixtures::plaintext;
 
 #[test]
@@ -16,7 +16,7 @@ fn a_stanza_comes_back_whole_and_each_prefix_is_incomplete() {
         assert_eq!((stanzas.len(), &*stanzas[1].body), (2, &plaintext(len)));
         assert_eq!(stanzas[1].words, ["type", "argument"]);
         for cut in 0..bytes.len() {
-            assert_eq!(Stanza::split_off(&mut &bytes[..cut]).err(), Some(Fault::Incomplete));
+            assert_eq!(Stanza::split_off(&mut &bytes[..cut]).err(), Some(StanzaError::Incomplete));
         }
     }
 }
@@ -37,7 +37,11 @@ fn only_the_strict_grammar_is_taken() {
         "-> a\nA\n",
         &long,
     ] {
-        assert_eq!(Stanza::split_off(&mut text.as_bytes()).err(), Some(Fault::Malformed), "{text}");
+        assert_eq!(
+            Stanza::split_off(&mut text.as_bytes()).err(),
+            Some(StanzaError::Malformed),
+            "{text}"
+        );
     }
     assert!(Stanza::split_all(b"").is_none() && Stanza::split_all(b"-> a\n\n\n").is_none());
 }

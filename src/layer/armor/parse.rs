@@ -1,7 +1,7 @@
 //! Finding armor in text as people save, mail and paste it.
 
 use super::{BASE64, BEGIN, END, LINE_LEN};
-use crate::error::{ArmorError, Error, Lookalike, Result};
+use crate::error::{ArmorError, Error, ForeignFormat, Result};
 use crate::layer::SurroundingText;
 
 /// More white space in a row than this is taken to be endless.
@@ -102,7 +102,7 @@ impl Parser {
             {
                 Err(Error::Armor(ArmorError::Cut(self.line())))
             }
-            Part::Before => Err(Error::Foreign(Lookalike::Unknown)),
+            Part::Before => Err(Error::Foreign(ForeignFormat::Unknown)),
             // The last group may still complete a frame, and the cut is reported in any case.
             Part::Body => {
                 let _ = self.end_body();
@@ -139,8 +139,8 @@ impl Parser {
         // There is room for the marker too, which is taken out again once it is complete.
         let is_full = text.len() >= MAX_OTHER_TEXT + if is_before { 2 * BEGIN.len() } else { 2 };
         match (is_before, is_full && !is_space) {
-            (true, _) if character == '\0' => return Err(Error::Foreign(Lookalike::Unknown)),
-            (true, true) => return Err(Error::Foreign(Lookalike::LongText)),
+            (true, _) if character == '\0' => return Err(Error::Foreign(ForeignFormat::Unknown)),
+            (true, true) => return Err(Error::Foreign(ForeignFormat::LongText)),
             (false, true) => return Err(ArmorError::TrailingText(line).into()),
             // Blank lines at the very start do not count as text, however many there are.
             _ if is_full || is_space && is_before && text.is_empty() => return Ok(()),

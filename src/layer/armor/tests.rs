@@ -4,7 +4,7 @@ use std::io::{self, Read, Write};
 
 use base64ct::{Base64, Encoding};
 
-use crate::error::{ArmorError, Error, Lookalike};
+use crate::error::{ArmorError, Error, ForeignFormat};
 use crate::layer::{Layer, LayerWriter};
 use crate::testing::allocation::with_allocation_limit;
 use crate::testing::devices::{FaultPlan, INJECTED_FAILURE, Pipe, Sink};
@@ -143,7 +143,7 @@ fn any_white_space_and_text_around_it_are_passed_over() {
         }
     }
     let too_far = format!("{most}{}{text}", &most[..100]);
-    assert_eq!(damage(open(too_far.as_bytes(), &keyring)), Error::Foreign(Lookalike::LongText));
+    assert_eq!(damage(open(too_far.as_bytes(), &keyring)), Error::Foreign(ForeignFormat::LongText));
 }
 
 #[test]

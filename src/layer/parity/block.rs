@@ -31,9 +31,9 @@ pub(super) fn capacity_for(len: usize) -> usize {
 
 /// How much parity a file has: from 1 to 50 percent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Percent(u8);
+pub(crate) struct ParityPercent(u8);
 
-impl Percent {
+impl ParityPercent {
     pub(crate) fn new(percent: u8) -> Option<Self> {
         (1..=50).contains(&percent).then_some(Self(percent))
     }
@@ -47,7 +47,7 @@ impl Percent {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct FileIdentity {
     pub id: [u8; 16],
-    pub percent: Percent,
+    pub percent: ParityPercent,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -139,7 +139,8 @@ impl Stripe {
         let number = |bytes: Range<usize>| {
             head[bytes].iter().fold(0, |sum, byte| sum << 8 | u64::from(*byte))
         };
-        let file = FileIdentity { id: *head[16..].first_chunk()?, percent: Percent::new(head[9])? };
+        let file =
+            FileIdentity { id: *head[16..].first_chunk()?, percent: ParityPercent::new(head[9])? };
         let stripe = Self {
             file,
             number: number(32..40),

@@ -6,13 +6,13 @@ use std::ops::Range;
 use super::random::RandomAccessDecoder;
 use super::stream::StreamDecoder;
 use super::window::BlockWindow;
-use super::{Health, Percent};
+use super::{ParityHealth, ParityPercent};
 use crate::error::{Error, Result};
 use crate::format::Strictness;
 use crate::source::{DecodedView, Source};
 
 pub(in crate::layer) struct ParityDecoder {
-    pub percent: Percent,
+    pub percent: ParityPercent,
     access: Access,
 }
 
@@ -92,7 +92,7 @@ impl ParityDecoder {
         }
     }
 
-    pub(in crate::layer) fn health(&self) -> Health {
+    pub(in crate::layer) fn health(&self) -> ParityHealth {
         match &self.access {
             Access::Random(random) => random.health(),
             Access::Stream(stream) => stream.health(),

@@ -6,7 +6,8 @@ use std::mem;
 use std::sync::Mutex;
 
 use super::block::{
-    BLOCK_LEN, Block, FULL_BLOCKS, FULL_LEN, FileIdentity, PAYLOAD, PAYLOAD_LEN, Percent, Stripe,
+    BLOCK_LEN, Block, FULL_BLOCKS, FULL_LEN, FileIdentity, PAYLOAD, PAYLOAD_LEN, ParityPercent,
+    Stripe,
 };
 use super::fft::Accumulator;
 use crate::error::Result;
@@ -75,7 +76,7 @@ fn encode_batch(
 }
 
 impl ParityEncoder {
-    pub(crate) fn new(percent: Percent, threads: usize) -> Result<Self> {
+    pub(crate) fn new(percent: ParityPercent, threads: usize) -> Result<Self> {
         let mut id = [0; 16];
         fill_random(&mut id)?;
         Ok(Self {

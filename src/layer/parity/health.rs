@@ -8,39 +8,39 @@ use crate::error::{Error, ParityError};
 pub(super) struct StripeLosses {
     pub lost: usize,
     /// How many of the lost blocks have a valid checksum, but belong to another position or file.
-    pub strays: usize,
+    pub misplaced_blocks: usize,
     /// The length of another complete file that has been written over the start of this one.
     pub overwritten: Option<u64>,
 }
 
 impl StripeLosses {
     pub(super) fn of(lost: usize) -> Self {
-        Self { lost, strays: 0, overwritten: None }
+        Self { lost, misplaced_blocks: 0, overwritten: None }
     }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Health {
+pub(crate) struct ParityHealth {
     /// The blocks that are damaged, missing or unreadable.
     pub lost: u64,
     /// How many of the lost blocks have a valid checksum, but belong to another position or file.
-    pub strays: u64,
+    pub misplaced_blocks: u64,
     /// For the stripe that is nearest its limit, the number of blocks that it has lost, and the
     /// number that it can lose.
     pub worst: (usize, usize),
-    pub has_appendage: bool,
+    pub has_appended_bytes: bool,
     /// The length of another complete file that has been written over the start of this one.
     pub overwritten: Option<u64>,
 }
 
-impl Health {
+impl ParityHealth {
     pub(super) fn record(
         &mut self,
         stripe: Stripe,
-        StripeLosses { lost, strays, overwritten }: StripeLosses,
+        StripeLosses { lost, misplaced_blocks, overwritten }: StripeLosses,
     ) {
         self.overwritten = self.overwritten.or(overwritten);
-        self.strays += strays as u64;
+        self.misplaced_blocks += misplaced_blocks as u64;
         self.lost += lost as u64;
         let limit = stripe.parity_blocks();
         let (worst, worst_limit) = self.worst;
@@ -52,7 +52,7 @@ impl Health {
     /// Damage that loses none of the data but that parity cannot undo. Only salvage continues past
     /// such damage.
     pub(super) fn unrepairable_damage(&self) -> Option<Error> {
-        let appendage = self.has_appendage.then_some(ParityError::Appended);
+        let appendage = self.has_appended_bytes.then_some(ParityError::Appended);
         self.overwritten.map(ParityError::Overwritten).or(appendage).map(Error::Parity)
     }
 
@@ -66,6 +66,6 @@ impl Health {
     }
 
     pub(crate) fn is_repairable(&self) -> bool {
-        !self.is_over_limit() && !self.has_appendage
+        !self.is_over_limit() && !self.has_appended_bytes
     }
 }

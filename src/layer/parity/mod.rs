@@ -16,10 +16,10 @@ mod stream;
 mod tests;
 mod window;
 
-pub(crate) use block::Percent;
+pub(crate) use block::ParityPercent;
 pub(super) use block::VERSION;
 pub(super) use decode::ParityDecoder;
 pub(super) use encode::ParityEncoder;
-pub(crate) use health::Health;
+pub(crate) use health::ParityHealth;
 pub(super) use repair::repair;
 pub(super) use window::MAX_LOST_AT_START;

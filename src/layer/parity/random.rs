@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use super::block::{BLOCK_LEN, FULL_LEN, FileIdentity, PAYLOAD_LEN, Stripe};
-use super::health::{Health, StripeLosses};
+use super::health::{ParityHealth, StripeLosses};
 use super::window::BlockWindow;
 use crate::error::{Error, ParityError, Result};
 use crate::format::Strictness;
@@ -89,7 +89,7 @@ struct RepairCache {
     stripes: Vec<(u64, BlockWindow)>,
     /// The numbers of the stripes whose losses `health` has counted.
     counted: BTreeSet<u64>,
-    health: Health,
+    health: ParityHealth,
 }
 
 impl RepairCache {
@@ -109,7 +109,7 @@ impl RandomAccessDecoder {
     ) -> Result<Self> {
         let shape = FileShape::find(stored, extent.clone(), file)?;
         let mut repairs = RepairCache::default();
-        repairs.health.has_appendage = shape.last.is_last && shape.appended_len() > 0;
+        repairs.health.has_appended_bytes = shape.last.is_last && shape.appended_len() > 0;
         if !shape.last.is_last {
             let next = Stripe::full(file, shape.last.number + 1);
             repairs.count(next, StripeLosses::of(next.blocks()));
@@ -248,7 +248,7 @@ impl RandomAccessDecoder {
         Ok(())
     }
 
-    pub(super) fn health(&self) -> Health {
+    pub(super) fn health(&self) -> ParityHealth {
         let FileShape { last, stored_len } = self.shape;
         let repairs = lock(&self.repairs);
         // Truncation shows in the file's length, even if the last stripe has not been read.

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use super::block::{Block, PAYLOAD, Stripe};
 use super::code;
-use super::health::{Health, StripeLosses};
+use super::health::{ParityHealth, StripeLosses};
 use super::stream::StripeReader;
 use super::window::BlockWindow;
 use crate::error::{Error, ParityError, Result};
@@ -20,7 +20,7 @@ pub(in crate::layer) fn repair(
     mut copy: Option<&mut dyn Write>,
     threads: usize,
     has_plain_header: fn(&[u8]) -> bool,
-) -> Result<Option<Health>> {
+) -> Result<Option<ParityHealth>> {
     let mut window = BlockWindow::new(stored, Vec::new());
     let Some(file) = window.identify_file(stored)? else {
         let claims_parity = window.unchecked_first_stripe().is_some();
@@ -31,7 +31,7 @@ pub(in crate::layer) fn repair(
     // tell where that file ends or whether it is complete, so repairing could destroy it.
     let start = window.blocks().as_flattened();
     if has_plain_header(start) {
-        return Err(ParityError::BehindOther.into());
+        return Err(ParityError::StartsWithOtherFile.into());
     }
     let mut stripes = StripeReader::new(window, file, threads);
     while let Some((stripe, StripeLosses { lost, overwritten, .. })) = stripes.next(stored)? {

@@ -4,7 +4,7 @@ use std::io::{self, IoSliceMut, SeekFrom};
 use std::ops::Range;
 
 use super::block::{BLOCK_LEN, FileIdentity, Stripe};
-use super::health::{Health, StripeLosses};
+use super::health::{ParityHealth, StripeLosses};
 use super::random::FileShape;
 use super::window::BlockWindow;
 use crate::error::{Error, ParityError, Result};
@@ -19,7 +19,7 @@ pub(super) struct StripeReader {
     is_loaded: bool,
     guess: Option<Stripe>,
     threads: usize,
-    pub health: Health,
+    pub health: ParityHealth,
 }
 
 impl StripeReader {
@@ -30,7 +30,7 @@ impl StripeReader {
             is_loaded: false,
             guess: None,
             threads,
-            health: Health::default(),
+            health: ParityHealth::default(),
         }
     }
 
@@ -61,7 +61,7 @@ impl StripeReader {
             }
         }
         self.window.fill(stored, self.stripe.blocks() + usize::from(self.stripe.is_last))?;
-        self.health.has_appendage =
+        self.health.has_appended_bytes =
             self.stripe.is_last && self.window.len() > self.stripe.blocks() * BLOCK_LEN;
         let lost = self.window.repair_stripe(self.stripe, self.threads)?;
         self.health.record(self.stripe, lost);
@@ -171,7 +171,7 @@ impl StreamDecoder {
         }
     }
 
-    pub(super) fn health(&self) -> Health {
+    pub(super) fn health(&self) -> ParityHealth {
         self.stripes.health
     }
 }

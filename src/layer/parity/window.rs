@@ -210,8 +210,9 @@ impl BlockWindow {
             }
         }
         let invalid = self.blocks().iter().zip(&valid).filter(|(_, is_valid)| !**is_valid);
-        let strays = invalid.filter(|(block, _)| has_valid_checksum(block)).count();
-        let overwritten = if strays > 0 { self.overwriting_file_len(stripe.file) } else { None };
+        let misplaced_blocks = invalid.filter(|(block, _)| has_valid_checksum(block)).count();
+        let overwritten =
+            if misplaced_blocks > 0 { self.overwriting_file_len(stripe.file) } else { None };
         if lost <= stripe.parity_blocks() {
             code::decode(stripe, self.stripe_blocks_mut(stripe)?, &valid, threads);
         } else {
@@ -224,7 +225,7 @@ impl BlockWindow {
                 }
             }
         }
-        Ok(StripeLosses { lost, strays, overwritten })
+        Ok(StripeLosses { lost, misplaced_blocks, overwritten })
     }
 
     /// Looks for a file other than `file` that starts at this window, was written to its end, and

@@ -9,7 +9,7 @@ use std::thread;
 #[cfg(target_os = "linux")]
 use rustix::process::Pid;
 
-use super::process_tree::{STARTED_PROGRAMS, Spawned, children_of};
+use super::process_tree::{ChildProcess, STARTED_PROGRAMS, children_of};
 use super::raw;
 use super::signals::inherited;
 use super::terminal_settings::SavedTerminal;
@@ -21,7 +21,7 @@ pub(crate) const DEFAULT_EDITOR: &str = "vi";
 pub(crate) const SHELL: &str = "/bin/sh";
 
 /// Has [`SHELL`] run `line` with `file` as its last argument, as git runs an editor.
-pub(crate) fn give_shell_line(shell: &mut Command, line: &OsStr, file: &Path) {
+pub(crate) fn set_editor_command(shell: &mut Command, line: &OsStr, file: &Path) {
     // The trap lets the shell survive these signals, so the shell exits only after the editor has.
     let script: OsString =
         ["trap : HUP INT QUIT TERM; ".as_ref(), line, r#" "$@""#.as_ref()].into_iter().collect();
@@ -29,7 +29,7 @@ pub(crate) fn give_shell_line(shell: &mut Command, line: &OsStr, file: &Path) {
 }
 
 /// Has [`SHELL`] run `line`.
-pub(crate) fn give_shell_command(shell: &mut Command, line: &OsStr) {
+pub(crate) fn set_shell_command(shell: &mut Command, line: &OsStr) {
     shell.arg("-c").arg(line);
 }
 
@@ -58,7 +58,7 @@ pub(crate) fn spawn(
         let child = command.spawn()?;
         let program = child.id() as i32;
         started.push(program);
-        list.child = Some(Spawned { program, earlier_children, scope, terminal, waker });
+        list.child = Some(ChildProcess { program, earlier_children, scope, terminal, waker });
         Ok(child)
     });
     #[cfg(target_os = "linux")]
@@ -78,7 +78,7 @@ fn kill_tree_on_failure(program: Pid) {
         && status.exit_status() != Some(0)
     {
         // The undo list may already hold a later program, which must not be killed.
-        let is_ours = |child: &mut Spawned| child.program == program.as_raw_nonzero().get();
+        let is_ours = |child: &mut ChildProcess| child.program == program.as_raw_nonzero().get();
         with_undo_list(|list| list.child.take_if(is_ours).map(|spawned| spawned.kill()));
     }
 }

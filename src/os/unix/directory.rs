@@ -14,7 +14,7 @@ use rustix::fs::{
 };
 use rustix::io::Errno;
 
-use crate::os::stat::{FileId, Kind, Node, Stat, Time, system_time};
+use crate::os::stat::{FileId, FileKind, FileMetadata, Stat, Time, system_time};
 
 /// The longest path that a system call takes.
 const MAX_PATH_LEN: usize = libc::PATH_MAX as usize - 1;
@@ -103,17 +103,17 @@ impl Directory {
         Ok(names)
     }
 
-    pub(crate) fn look(&self, path: &Path) -> io::Result<Node> {
-        self.look_with(path, AtFlags::SYMLINK_NOFOLLOW)
+    pub(crate) fn metadata(&self, path: &Path) -> io::Result<FileMetadata> {
+        self.metadata_with(path, AtFlags::SYMLINK_NOFOLLOW)
     }
 
-    pub(super) fn look_with(&self, path: &Path, flags: AtFlags) -> io::Result<Node> {
+    pub(super) fn metadata_with(&self, path: &Path, flags: AtFlags) -> io::Result<FileMetadata> {
         let (directory, path) = self.reach(path)?;
         Ok(node_from_stat(fs::statat(directory, path, flags)?))
     }
 
     /// Whether we may list the directory at `path`, and make files in it.
-    pub(crate) fn may_work_in(&self, path: &Path) -> bool {
+    pub(crate) fn has_full_access(&self, path: &Path) -> bool {
         let access = Access::READ_OK | Access::WRITE_OK | Access::EXEC_OK;
         self.reach(path).is_ok_and(|(directory, path)| {
             fs::accessat(directory, path, access, AtFlags::EACCESS) != Err(Errno::ACCESS)
@@ -121,7 +121,7 @@ impl Directory {
     }
 
     /// Opens a file to read, and does not wait if a FIFO has taken the file's place.
-    pub(crate) fn open_file(&self, path: &Path) -> io::Result<(File, Node)> {
+    pub(crate) fn open_file(&self, path: &Path) -> io::Result<(File, FileMetadata)> {
         let file = self.open(path, OFlags::RDONLY | OFlags::NONBLOCK, 0)?;
         let node = node_from_stat(fs::fstat(&file)?);
         Ok((file, node))
@@ -161,7 +161,7 @@ impl Directory {
     }
 
     /// Sets the mode by path, for a file or directory that we may lack permission to open.
-    pub(crate) fn set_mode_of(&self, path: &Path, mode: u32) -> io::Result<()> {
+    pub(crate) fn set_mode_at(&self, path: &Path, mode: u32) -> io::Result<()> {
         let (directory, path) = self.reach(path)?;
         super::raw::set_mode_without_following(directory.as_fd(), path, mode)
     }
@@ -208,14 +208,14 @@ impl Directory {
 }
 
 #[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
-fn node_from_stat(raw: fs::Stat) -> Node {
+fn node_from_stat(raw: fs::Stat) -> FileMetadata {
     let kind = match FileType::from_raw_mode(raw.st_mode) {
-        FileType::RegularFile => Kind::Regular,
-        FileType::Directory => Kind::Directory,
-        FileType::Symlink => Kind::Symlink,
-        FileType::Fifo => Kind::Fifo,
-        FileType::BlockDevice => Kind::Block,
-        _ => Kind::Other,
+        FileType::RegularFile => FileKind::Regular,
+        FileType::Directory => FileKind::Directory,
+        FileType::Symlink => FileKind::Symlink,
+        FileType::Fifo => FileKind::Fifo,
+        FileType::BlockDevice => FileKind::Block,
+        _ => FileKind::Other,
     };
     let modified = Time { seconds: raw.st_mtime as i64, nanoseconds: raw.st_mtime_nsec as u32 };
     let stat = Stat {
@@ -228,5 +228,12 @@ fn node_from_stat(raw: fs::Stat) -> Node {
         changed: (raw.st_ctime as i64, raw.st_ctime_nsec as i64),
     };
     let may_have_holes = (raw.st_blocks as u64).saturating_mul(512) < stat.len;
-    Node { stat, mode: stat.mode, modified, uid: raw.st_uid, gid: raw.st_gid, may_have_holes }
+    FileMetadata {
+        stat,
+        mode: stat.mode,
+        modified,
+        uid: raw.st_uid,
+        gid: raw.st_gid,
+        may_have_holes,
+    }
 }

@@ -13,7 +13,7 @@ use super::poll::poll_one;
 /// runs.
 const WRITE_TIMEOUT: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
 
-pub(crate) struct FeedPipe {
+pub(crate) struct StdinPipe {
     writer: File,
     /// On macOS and the BSDs, only the reading end can count the unread bytes. While we hold a
     /// reading end, a write never fails with a broken pipe, so the writer must be non-blocking.
@@ -23,7 +23,7 @@ pub(crate) struct FeedPipe {
     enlarged: Once,
 }
 
-impl FeedPipe {
+impl StdinPipe {
     /// Also returns the end that the program gets.
     pub(crate) fn new() -> io::Result<(Self, File)> {
         let (reader, writer) = pipe()?;

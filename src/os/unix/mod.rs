@@ -29,24 +29,24 @@ use rustix::fs::{Access, AtFlags, Mode, OFlags, openat};
 use rustix::io::Errno;
 use rustix::process::{Pid, Resource, getrlimit, test_kill_process};
 
-use super::stat::{FileId, Kind, Stat};
+use super::stat::{FileId, FileKind, Stat};
 pub(crate) use access::copy_access;
-pub(crate) use child::{DEFAULT_EDITOR, SHELL, give_shell_command, give_shell_line, spawn};
+pub(crate) use child::{DEFAULT_EDITOR, SHELL, set_editor_command, set_shell_command, spawn};
 use directory::is_too_long;
 pub(crate) use directory::{Directory, file_name};
-pub(crate) use feed_pipe::FeedPipe;
+pub(crate) use feed_pipe::StdinPipe;
 pub(crate) use metadata::{
     Accounts, attribute, attribute_at, attribute_names, is_root, remove_attribute, set_attribute,
     set_mode, set_owner,
 };
 pub(crate) use pipe::{enlarge_pipe, is_in_pipeline, pipe, wait_for_bytes};
 pub(crate) use poll::{is_readable_now, wait_readable, wait_writable};
-pub(crate) use process_tree::Spawned;
-pub(crate) use raw::{inherit, try_lock_byte};
-pub(crate) use signals::{end_by_closed_pipe, forbid_core_dumps, prepare_process};
-pub(crate) use terminal::{END_OF_INPUT, Terminal, read_typed};
+pub(crate) use process_tree::ChildProcess;
+pub(crate) use raw::{inherited_descriptor, try_lock_byte};
+pub(crate) use signals::{disable_core_dumps, exit_on_broken_pipe, prepare_process};
+pub(crate) use terminal::{END_OF_INPUT_KEY, Terminal, read_typed};
 pub(crate) use terminal_settings::may_draw_progress;
-pub(crate) use undo_list::RawPath;
+pub(crate) use undo_list::SignalSafePath;
 
 /// How many more files may be open at once.
 pub(crate) fn spare_descriptors() -> usize {
@@ -77,7 +77,7 @@ pub(crate) fn is_running(process: u32) -> bool {
 
 /// Opens `path` for reading, without blocking if it is a FIFO. Returns `None` if one of the path's
 /// last `depth` components is a symlink.
-pub(crate) fn open_without_waiting(path: &Path, depth: usize) -> io::Result<Option<File>> {
+pub(crate) fn open_nonblocking(path: &Path, depth: usize) -> io::Result<Option<File>> {
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
     let open = |directory: &dyn AsFd, name: &Path, flags| loop {
         match openat(directory, name, flags, Mode::empty()) {
@@ -104,7 +104,7 @@ pub(crate) fn open_without_waiting(path: &Path, depth: usize) -> io::Result<Opti
 
 /// The descriptor that a path such as /dev/stdout stands for. Opening such a path by name would
 /// lose the descriptor's offset and append mode.
-pub(crate) fn descriptor_named(path: &Path) -> Option<i32> {
+pub(crate) fn descriptor_for_path(path: &Path) -> Option<i32> {
     let standard = ["/dev/stdin", "/dev/stdout", "/dev/stderr"];
     if let Some(descriptor) = standard.iter().position(|name| path == Path::new(name)) {
         return Some(descriptor as i32);
@@ -117,18 +117,18 @@ fn stat_from_metadata(metadata: Metadata) -> Stat {
     let file_type = metadata.file_type();
     let inode = Some(FileId(metadata.dev(), metadata.ino()));
     let (kind, id) = if file_type.is_file() {
-        (Kind::Regular, inode)
+        (FileKind::Regular, inode)
     } else if file_type.is_dir() {
-        (Kind::Directory, inode)
+        (FileKind::Directory, inode)
     } else if file_type.is_symlink() {
-        (Kind::Symlink, inode)
+        (FileKind::Symlink, inode)
     } else if file_type.is_fifo() {
-        (Kind::Fifo, inode)
+        (FileKind::Fifo, inode)
     } else if file_type.is_block_device() || is_raw_disk(&metadata) {
         // Two device nodes can name the same disk, so the device number is the identity.
-        (Kind::Block, Some(FileId(u64::MAX, metadata.rdev())))
+        (FileKind::Block, Some(FileId(u64::MAX, metadata.rdev())))
     } else {
-        (Kind::Other, None)
+        (FileKind::Other, None)
     };
     Stat {
         kind,
@@ -180,14 +180,14 @@ pub(crate) fn open_directory(path: &Path) -> io::Result<File> {
 
 pub(crate) fn stat(path: &Path) -> io::Result<Stat> {
     if is_too_long(path) {
-        return Ok(Directory::default().look_with(path, AtFlags::empty())?.stat);
+        return Ok(Directory::default().metadata_with(path, AtFlags::empty())?.stat);
     }
     fs::metadata(path).map(stat_from_metadata)
 }
 
 pub(crate) fn stat_link(path: &Path) -> io::Result<Stat> {
     if is_too_long(path) {
-        return Ok(Directory::default().look(path)?.stat);
+        return Ok(Directory::default().metadata(path)?.stat);
     }
     fs::symlink_metadata(path).map(stat_from_metadata)
 }
@@ -274,7 +274,7 @@ pub(crate) fn connect_to_agent() -> io::Result<File> {
 }
 
 pub(crate) fn is_executable(path: &Path) -> bool {
-    stat(path).is_ok_and(|found| found.kind == Kind::Regular && found.mode & 0o111 != 0)
+    stat(path).is_ok_and(|found| found.kind == FileKind::Regular && found.mode & 0o111 != 0)
 }
 
 /// Gives `file` the permission bits of `mode`, unless its file system has no modes.

@@ -6,12 +6,12 @@ use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileTypeExt;
 
 use super::poll::wait_readable;
-use super::raw::inherit;
+use super::raw::inherited_descriptor;
 
 /// Whether standard input or output is a pipe, in which case other programs may share our terminal.
 pub(crate) fn is_in_pipeline() -> bool {
     let is_pipe = |descriptor| {
-        let metadata = inherit(descriptor).and_then(|file| file.metadata());
+        let metadata = inherited_descriptor(descriptor).and_then(|file| file.metadata());
         metadata.is_ok_and(|metadata| metadata.file_type().is_fifo())
     };
     is_pipe(0) || is_pipe(1)

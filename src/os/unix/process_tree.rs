@@ -21,7 +21,7 @@ const MAX_SERVICES_SEARCHED: usize = 1000;
 pub(super) static STARTED_PROGRAMS: Mutex<Vec<i32>> = Mutex::new(Vec::new());
 
 /// A program that is running.
-pub(crate) struct Spawned {
+pub(crate) struct ChildProcess {
     pub(super) program: i32,
     /// The children that we had before the program started, such as those of a shell that ran us
     /// with `exec`. These children are never killed.
@@ -31,14 +31,14 @@ pub(crate) struct Spawned {
     pub(super) waker: PipeWriter,
 }
 
-impl Spawned {
+impl ChildProcess {
     /// Wakes the thread that kills the program. A signal handler cannot safely do more.
     pub(crate) fn wake_killer_thread(&self) {
         let _ = rustix::io::write(&self.waker, &[0]);
     }
 
     /// Sends SIGTERM to the program and its descendants.
-    pub(crate) fn ask_to_end(&self) {
+    pub(crate) fn terminate(&self) {
         let tree = self.stop_tree();
         for signal in [Signal::TERM, Signal::CONT] {
             for process in &tree {

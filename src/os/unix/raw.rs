@@ -144,7 +144,7 @@ extern "C" fn note_closed_descriptors() {
 }
 
 /// A copy of a descriptor that the parent passed on.
-pub(crate) fn inherit(descriptor: i32) -> io::Result<File> {
+pub(crate) fn inherited_descriptor(descriptor: i32) -> io::Result<File> {
     let was_closed =
         WAS_CLOSED.get(descriptor as usize).is_some_and(|flag| flag.load(Ordering::Relaxed));
     // SAFETY: `fcntl` fails cleanly on a closed descriptor, and nothing else owns the copy.

@@ -29,7 +29,7 @@ pub(super) fn inherited() -> InheritedSettings {
 
 /// Lowers the hard limit on core dumps too. A hard limit cannot be raised again and children
 /// inherit it, so call this only after any child has been started.
-pub(crate) fn forbid_core_dumps() {
+pub(crate) fn disable_core_dumps() {
     let _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
 }
 
@@ -75,6 +75,6 @@ extern "C" fn handle_crash(signal: i32) {
     die(signal)
 }
 
-pub(crate) fn end_by_closed_pipe() -> ! {
+pub(crate) fn exit_on_broken_pipe() -> ! {
     undo::end(libc::SIGPIPE)
 }

@@ -27,10 +27,10 @@ use super::pipe::is_in_pipeline;
 use super::poll::poll_one;
 use super::raw::{self, BlockedCalls};
 use super::terminal_settings::{SavedTerminal, is_foreground, is_password_prompt};
-use crate::os::options::Typing;
+use crate::os::options::Echo;
 use crate::os::undo::with_undo_list;
 
-pub(crate) const END_OF_INPUT: &str = "Ctrl-D";
+pub(crate) const END_OF_INPUT_KEY: &str = "Ctrl-D";
 /// While waiting for keys, we check this often whether another program wants the terminal.
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// A paste is over once nothing has come for this long.
@@ -110,7 +110,7 @@ impl Terminal {
 
     /// Reads one line. The rpassword crate is not used because it intercepts Ctrl-C. The script
     /// that called us would then miss the signal and go on, perhaps to an `rm`.
-    pub(crate) fn ask(&self, prompt: &str, typing: Typing) -> io::Result<Zeroizing<Vec<u8>>> {
+    pub(crate) fn ask(&self, prompt: &str, typing: Echo) -> io::Result<Zeroizing<Vec<u8>>> {
         loop {
             let answer = self.wait_until_free().and_then(|settings| {
                 self.enter_raw_mode(&settings)?;
@@ -119,7 +119,7 @@ impl Terminal {
             });
             match answer {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Ok(line) if typing == Typing::Shown => return Ok(line),
+                Ok(line) if typing == Echo::Shown => return Ok(line),
                 line => {
                     // The rest of a paste would be taken for the next answer, or run by the shell.
                     self.read_rest_of_paste(|_| ());
@@ -129,7 +129,7 @@ impl Terminal {
         }
     }
 
-    fn read_line(&self, mut editor: LineEditor, typing: Typing) -> io::Result<Zeroizing<Vec<u8>>> {
+    fn read_line(&self, mut editor: LineEditor, typing: Echo) -> io::Result<Zeroizing<Vec<u8>>> {
         let mut key = Zeroizing::new([0]);
         let watches_others = self.should_watch_others();
         loop {
@@ -159,7 +159,7 @@ impl Terminal {
     fn add_text(&self, editor: &mut LineEditor, end_line: Option<&[u8]>) -> io::Result<()> {
         let settings = self.wait_until_free()?;
         let has_echo = settings.local_modes.contains(LocalModes::ECHO);
-        let typing = if has_echo { Typing::Shown } else { Typing::Hidden };
+        let typing = if has_echo { Echo::Shown } else { Echo::Hidden };
         // A Ctrl-D that was typed ahead would turn into a zero byte when the mode changes, so
         // pending lines are read first.
         while is_line_edited(&tcgetattr(&self.tty)?) {
@@ -194,9 +194,9 @@ impl Terminal {
         self.show_echo(editor, typing)
     }
 
-    fn show_echo(&self, editor: &mut LineEditor, typing: Typing) -> io::Result<()> {
+    fn show_echo(&self, editor: &mut LineEditor, typing: Echo) -> io::Result<()> {
         let echo = std::mem::take(&mut editor.echo);
-        if typing == Typing::Shown { (&*self.tty).write_all(&echo.0) } else { Ok(()) }
+        if typing == Echo::Shown { (&*self.tty).write_all(&echo.0) } else { Ok(()) }
     }
 
     fn read_rest_of_paste(&self, mut on_key: impl FnMut(u8)) {

@@ -6,27 +6,27 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::directory::Directory;
-use super::process_tree::Spawned;
+use super::process_tree::ChildProcess;
 use super::raw;
 use super::terminal_settings::SavedTerminal;
 
 pub(super) static IS_OUT_OF_MEMORY: AtomicBool = AtomicBool::new(false);
 
 pub(crate) struct UndoList {
-    pub temporary_files: Vec<RawPath>,
+    pub temporary_files: Vec<SignalSafePath>,
     pub(in crate::os) terminal: Option<SavedTerminal>,
-    pub child: Option<Spawned>,
+    pub child: Option<ChildProcess>,
     /// Whether a progress bar is showing.
     pub clear_line: bool,
 }
 
 /// A path that a signal handler can use.
-pub(crate) struct RawPath {
+pub(crate) struct SignalSafePath {
     directory: Directory,
     path: CString,
 }
 
-impl RawPath {
+impl SignalSafePath {
     pub(crate) fn new(directory: &Directory, path: &Path) -> Self {
         let (directory, path) = directory.reach(path).unwrap_or((directory.clone(), path));
         let path = CString::new(path.as_os_str().as_bytes()).unwrap_or_default();

@@ -17,11 +17,11 @@ use zeroize::Zeroizing;
 use super::raw::{self, open_console};
 use super::undo_list::SavedTerminal;
 use crate::mutex::lock;
-use crate::os::options::Typing;
+use crate::os::options::Echo;
 use crate::os::typed_text::TypedText;
 use crate::os::undo::with_undo_list;
 
-pub(crate) const END_OF_INPUT: &str = "Ctrl-Z and Enter";
+pub(crate) const END_OF_INPUT_KEY: &str = "Ctrl-Z and Enter";
 const CTRL_Z: u8 = 0x1a;
 /// The longest line, in UTF-16 units. A console silently drops typed text that does not fit the
 /// reader's buffer.
@@ -132,15 +132,15 @@ impl Terminal {
         write_units(&self.output, &text.encode_utf16().collect::<Vec<_>>())
     }
 
-    pub(crate) fn ask(&self, prompt: &str, typing: Typing) -> io::Result<Zeroizing<Vec<u8>>> {
+    pub(crate) fn ask(&self, prompt: &str, typing: Echo) -> io::Result<Zeroizing<Vec<u8>>> {
         let mode = raw::console_mode(&self.input).ok_or_else(io::Error::last_os_error)?;
         with_undo_list(|list| {
             list.terminal.get_or_insert(SavedTerminal { input: Arc::clone(&self.input), mode });
         });
         self.show(prompt)?;
         match typing {
-            Typing::Hidden => self.read_hidden(),
-            Typing::Shown => self.read_shown(mode),
+            Echo::Hidden => self.read_hidden(),
+            Echo::Shown => self.read_shown(mode),
         }
     }
 

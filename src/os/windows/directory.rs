@@ -15,7 +15,7 @@ use windows_sys::Win32::Storage::FileSystem::{
 };
 
 use super::paths::{is_character_device, stat_file, stat_link};
-use crate::os::stat::{Kind, Node, Stat, Time, distance};
+use crate::os::stat::{FileKind, FileMetadata, Stat, Time, time_between};
 
 /// The default is the working directory.
 #[derive(Clone, Default)]
@@ -70,11 +70,11 @@ impl Directory {
         fs::read_dir(self.join(".".as_ref()))?.map(|entry| Ok(entry?.file_name())).collect()
     }
 
-    pub(crate) fn look(&self, path: &Path) -> io::Result<Node> {
+    pub(crate) fn metadata(&self, path: &Path) -> io::Result<FileMetadata> {
         stat_link(&self.join(path)).map(node_from_stat)
     }
 
-    pub(crate) fn open_file(&self, path: &Path) -> io::Result<(File, Node)> {
+    pub(crate) fn open_file(&self, path: &Path) -> io::Result<(File, FileMetadata)> {
         let file = File::open(self.join(path))?;
         stat_file(&file).map(|stat| (file, node_from_stat(stat)))
     }
@@ -106,11 +106,11 @@ impl Directory {
     }
 
     /// A directory has no mode on Windows.
-    pub(crate) fn set_mode_of(&self, _path: &Path, _mode: u32) -> io::Result<()> {
+    pub(crate) fn set_mode_at(&self, _path: &Path, _mode: u32) -> io::Result<()> {
         Ok(())
     }
 
-    pub(crate) fn may_work_in(&self, _path: &Path) -> bool {
+    pub(crate) fn has_full_access(&self, _path: &Path) -> bool {
         true
     }
 
@@ -149,13 +149,13 @@ pub(super) fn while_writable(
     change().inspect_err(|_| _ = fs::set_permissions(path, before))
 }
 
-fn node_from_stat(stat: Stat) -> Node {
+fn node_from_stat(stat: Stat) -> FileMetadata {
     let time = stat.modified.unwrap_or(SystemTime::UNIX_EPOCH);
     let sign = if time < SystemTime::UNIX_EPOCH { -1 } else { 1 };
-    let total = sign * distance(time, SystemTime::UNIX_EPOCH).as_nanos().cast_signed();
+    let total = sign * time_between(time, SystemTime::UNIX_EPOCH).as_nanos().cast_signed();
     let seconds = total.div_euclid(1_000_000_000);
     let nanoseconds = total.rem_euclid(1_000_000_000);
     let modified = Time { seconds: seconds as i64, nanoseconds: nanoseconds as u32 };
-    let mode = if stat.kind == Kind::Regular { stat.mode | 0o044 } else { 0o755 };
-    Node { stat, mode, modified, uid: 0, gid: 0, may_have_holes: false }
+    let mode = if stat.kind == FileKind::Regular { stat.mode | 0o044 } else { 0o755 };
+    FileMetadata { stat, mode, modified, uid: 0, gid: 0, may_have_holes: false }
 }

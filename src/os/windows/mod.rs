@@ -21,8 +21,8 @@ use std::{env, thread};
 use windows_sys::Win32::Foundation::ERROR_PIPE_BUSY;
 use windows_sys::Win32::Storage::FileSystem::SECURITY_IDENTIFICATION;
 
-use super::stat::{FileId, Kind};
-pub(crate) use console::{END_OF_INPUT, Terminal, may_draw_progress, read, read_typed, write};
+use super::stat::{FileId, FileKind};
+pub(crate) use console::{END_OF_INPUT_KEY, Terminal, may_draw_progress, read, read_typed, write};
 pub(crate) use directory::{Directory, file_name};
 pub(crate) use metadata::{
     Accounts, attribute, attribute_at, attribute_names, is_root, remove_attribute, set_attribute,
@@ -32,16 +32,17 @@ pub(crate) use paths::{
     expand_wildcards, open_character_device, open_directory, real_path, stat, stat_file, stat_link,
 };
 pub(crate) use process::{
-    DEFAULT_EDITOR, SHELL, end_by_closed_pipe, forbid_core_dumps, give_shell_command,
-    give_shell_line, is_running, prepare_process, spawn,
+    DEFAULT_EDITOR, SHELL, disable_core_dumps, exit_on_broken_pipe, is_running, prepare_process,
+    set_editor_command, set_shell_command, spawn,
 };
 pub(crate) use raw::path_of;
-pub(crate) use undo_list::{RawPath, Spawned};
+pub(crate) use undo_list::{ChildProcess, SignalSafePath};
 
 pub(crate) fn connect_to_agent() -> io::Result<File> {
     const TIMEOUT: Duration = Duration::from_secs(10);
     // Git Bash sets the variable to a regular file, which only its own programs understand.
-    let is_pipe = |name: &OsString| stat(name.as_ref()).is_ok_and(|found| found.kind == Kind::Fifo);
+    let is_pipe =
+        |name: &OsString| stat(name.as_ref()).is_ok_and(|found| found.kind == FileKind::Fifo);
     let pipe = env::var_os("SSH_AUTH_SOCK")
         .filter(is_pipe)
         .unwrap_or(r"\\.\pipe\openssh-ssh-agent".into());
@@ -77,16 +78,16 @@ pub(crate) fn enlarge_pipe(_pipe: &File) {}
 /// Whether standard input or output is a pipe, in which case other programs may share our console.
 pub(crate) fn is_in_pipeline() -> bool {
     let is_pipe = |descriptor| {
-        let stat = inherit(descriptor).and_then(|file| stat_file(&file));
-        stat.is_ok_and(|stat| stat.kind == Kind::Fifo)
+        let stat = inherited_descriptor(descriptor).and_then(|file| stat_file(&file));
+        stat.is_ok_and(|stat| stat.kind == FileKind::Fifo)
     };
     is_pipe(0) || is_pipe(1)
 }
 
 /// A pipe to a program's standard input.
-pub(crate) struct FeedPipe(File);
+pub(crate) struct StdinPipe(File);
 
-impl FeedPipe {
+impl StdinPipe {
     /// Also returns the end that the program gets.
     pub(crate) fn new() -> io::Result<(Self, File)> {
         pipe().map(|(reader, writer)| (Self(writer), reader))
@@ -107,11 +108,11 @@ pub(crate) fn wait_for_bytes(_pipe: &File) -> bool {
     true
 }
 
-pub(crate) fn descriptor_named(_path: &Path) -> Option<i32> {
+pub(crate) fn descriptor_for_path(_path: &Path) -> Option<i32> {
     None
 }
 
-pub(crate) fn inherit(descriptor: i32) -> io::Result<File> {
+pub(crate) fn inherited_descriptor(descriptor: i32) -> io::Result<File> {
     let handle = match descriptor {
         0 => io::stdin().as_handle().try_clone_to_owned(),
         1 => io::stdout().as_handle().try_clone_to_owned(),
@@ -133,7 +134,7 @@ pub(crate) fn copy_access(original: &File, copy: &File) -> io::Result<Vec<String
     set_permission_bits(copy, stat_file(original)?.mode).map(|()| Vec::new())
 }
 
-pub(crate) fn open_without_waiting(path: &Path, _depth: usize) -> io::Result<Option<File>> {
+pub(crate) fn open_nonblocking(path: &Path, _depth: usize) -> io::Result<Option<File>> {
     File::open(path).map(Some)
 }
 

@@ -17,7 +17,7 @@ use windows_sys::Win32::Storage::FileSystem::{
 };
 
 use super::raw;
-use crate::os::stat::{FileId, Kind, Stat};
+use crate::os::stat::{FileId, FileKind, Stat};
 
 /// The reparse tags of things that look like regular files, and cannot be opened.
 const SPECIAL_FILE_TAGS: [u32; 5] = [
@@ -64,7 +64,7 @@ pub(super) fn is_character_device(name: &str) -> bool {
         })
 }
 
-const fn device_stat(kind: Kind, id: Option<FileId>) -> Stat {
+const fn device_stat(kind: FileKind, id: Option<FileId>) -> Stat {
     Stat { kind, id, len: 0, links: 1, mode: 0o600, modified: None, changed: (0, 0) }
 }
 
@@ -80,12 +80,12 @@ fn device_named(path: &Path) -> Option<Stat> {
     let names = unc_components(path)?;
     let is_local = ["?", "."].contains(&&*names[0]);
     match &names[1..] {
-        [first, _, ..] if first == "PIPE" => Some(device_stat(Kind::Fifo, None)),
-        [name] if is_local && is_character_device(name) => Some(device_stat(Kind::Other, None)),
+        [first, _, ..] if first == "PIPE" => Some(device_stat(FileKind::Fifo, None)),
+        [name] if is_local && is_character_device(name) => Some(device_stat(FileKind::Other, None)),
         // Any other device may hold data, as PhysicalDrive0 and C: do.
         [name] if is_local => {
             let number = BuildHasherDefault::<DefaultHasher>::default().hash_one(name);
-            Some(device_stat(Kind::Block, Some(FileId(u64::MAX, number))))
+            Some(device_stat(FileKind::Block, Some(FileId(u64::MAX, number))))
         }
         _ => None,
     }
@@ -128,25 +128,25 @@ pub(crate) fn stat_link(path: &Path) -> io::Result<Stat> {
 pub(crate) fn stat_file(file: &File) -> io::Result<Stat> {
     match raw::file_type(file)? {
         FILE_TYPE_DISK => {}
-        FILE_TYPE_PIPE => return Ok(device_stat(Kind::Fifo, None)),
-        _ => return Ok(device_stat(Kind::Other, None)),
+        FILE_TYPE_PIPE => return Ok(device_stat(FileKind::Fifo, None)),
+        _ => return Ok(device_stat(FileKind::Other, None)),
     }
     let found = match raw::information(file) {
         Ok(found) => found,
         // A whole disk is the only `FILE_TYPE_DISK` handle that has no file information.
-        Err(error) if is_unsupported(&error) => return Ok(device_stat(Kind::Block, None)),
+        Err(error) if is_unsupported(&error) => return Ok(device_stat(FileKind::Block, None)),
         Err(error) => return Err(error),
     };
     let metadata = file.metadata()?;
     let is_reparse_point = found.dwFileAttributes & FILE_ATTRIBUTE_REPARSE_POINT != 0;
     let kind = if metadata.is_symlink() {
-        Kind::Symlink
+        FileKind::Symlink
     } else if metadata.is_dir() {
-        Kind::Directory
+        FileKind::Directory
     } else if is_reparse_point && SPECIAL_FILE_TAGS.contains(&raw::reparse_tag(file)?) {
-        Kind::Other
+        FileKind::Other
     } else {
-        Kind::Regular
+        FileKind::Regular
     };
     Ok(Stat {
         kind,

@@ -1,17 +1,16 @@
 //! Handling Ctrl-C and other console events, and starting other programs.
 
 use std::ffi::OsStr;
-use std::io;
 use std::os::windows::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command};
-use std::thread;
+use std::{io, thread};
 
 use windows_sys::Win32::System::Console::CTRL_BREAK_EVENT;
 use windows_sys::core::BOOL;
 
 use super::raw;
-use super::undo_list::Spawned;
+use super::undo_list::ChildProcess;
 use crate::os::options::KillScope;
 use crate::os::{held, undo};
 
@@ -38,9 +37,9 @@ pub(crate) fn prepare_process() {
     raw::catch_console_events(handle);
 }
 
-pub(crate) fn forbid_core_dumps() {}
+pub(crate) fn disable_core_dumps() {}
 
-pub(crate) fn end_by_closed_pipe() -> ! {
+pub(crate) fn exit_on_broken_pipe() -> ! {
     undo::end(SIGPIPE)
 }
 
@@ -48,7 +47,7 @@ pub(crate) const DEFAULT_EDITOR: &str = "notepad";
 pub(crate) const SHELL: &str = "cmd";
 
 /// Has [`SHELL`] run `line` with `file` as its last argument.
-pub(crate) fn give_shell_line(shell: &mut Command, line: &OsStr, file: &Path) {
+pub(crate) fn set_editor_command(shell: &mut Command, line: &OsStr, file: &Path) {
     // The name goes in a variable, because it must be quoted within a line that is quoted itself.
     let mut script = std::ffi::OsString::from("\"");
     script.extend([line, r#" "%AEGIS_ENC_EDITED%"""#.as_ref()]);
@@ -56,7 +55,7 @@ pub(crate) fn give_shell_line(shell: &mut Command, line: &OsStr, file: &Path) {
 }
 
 /// Has [`SHELL`] run `line`.
-pub(crate) fn give_shell_command(shell: &mut Command, line: &OsStr) {
+pub(crate) fn set_shell_command(shell: &mut Command, line: &OsStr) {
     let mut script = std::ffi::OsString::from("\"");
     script.extend([line, "\"".as_ref()]);
     shell.args(["/d", "/s", "/c"]).raw_arg(script);
@@ -68,7 +67,7 @@ pub(crate) fn spawn(
     _scope: KillScope,
 ) -> io::Result<Child> {
     undo::with_undo_list(|list| {
-        command.spawn().inspect(|child| list.child = Some(Spawned(raw::job_for(child).ok())))
+        command.spawn().inspect(|child| list.child = Some(ChildProcess(raw::job_for(child).ok())))
     })
 }
 

@@ -13,19 +13,19 @@ use super::directory::Directory;
 use super::raw;
 
 pub(crate) struct UndoList {
-    pub temporary_files: Vec<RawPath>,
+    pub temporary_files: Vec<SignalSafePath>,
     pub(in crate::os) terminal: Option<SavedTerminal>,
-    pub child: Option<Spawned>,
+    pub child: Option<ChildProcess>,
     /// Whether a progress bar is showing.
     pub clear_line: bool,
 }
 
-pub(crate) struct RawPath {
+pub(crate) struct SignalSafePath {
     directory: Directory,
     path: PathBuf,
 }
 
-impl RawPath {
+impl SignalSafePath {
     pub(crate) fn new(directory: &Directory, path: &Path) -> Self {
         Self { directory: directory.clone(), path: path.into() }
     }
@@ -37,11 +37,11 @@ impl RawPath {
 
 /// The job object of a running program. A program that has already exited cannot be put in a job,
 /// and has `None`.
-pub(crate) struct Spawned(pub(super) Option<OwnedHandle>);
+pub(crate) struct ChildProcess(pub(super) Option<OwnedHandle>);
 
-impl Spawned {
+impl ChildProcess {
     /// Windows has no equivalent of SIGTERM, so the program is killed.
-    pub(crate) fn ask_to_end(&self) {
+    pub(crate) fn terminate(&self) {
         self.kill();
     }
 

@@ -38,13 +38,13 @@ pub(crate) fn bench(args: &Bench, context: &Context<'_>) -> Result<Status> {
     let (mut figures, mut clock_readings) = (Vec::new(), Vec::new());
     for case in cases {
         figures.extend(case.measure(time)?);
-        clock_readings.push(machine::read_clock());
+        clock_readings.push(machine::measure_clock_rate());
         progress.advance(1);
     }
     let argon2 = if args.size.is_empty() { Some(time_argon2()?) } else { None };
     progress.finish();
 
-    let (cpu, hertz) = (machine::cpu_name(), machine::steady_clock(clock_readings));
+    let (cpu, hertz) = (machine::cpu_name(), machine::median_clock_rate(clock_readings));
     let report = BenchResults { cpu, hertz, backend, figures, argon2, disk };
     let is_brief = args.size.is_empty() && args.dir.is_none() && !args.all;
     print(if args.json { report.json() } else { report.text(is_brief) }).map(|()| Status::Done)

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use crate::bench::disk::DiskSpeeds;
-use crate::bench::measure::{Case, Direction, Figure, Shape};
+use crate::bench::measure::{Case, Direction, Measurement, Shape};
 use crate::cipher::{Backend, Cipher};
 use crate::kdf::Cost;
 use crate::plural::count;
@@ -17,14 +17,14 @@ pub(super) struct BenchResults {
     pub cpu: String,
     pub hertz: Option<f64>,
     pub backend: Backend,
-    pub figures: Vec<Figure>,
+    pub figures: Vec<Measurement>,
     pub argon2: Option<Duration>,
     pub disk: Option<DiskSpeeds>,
 }
 
 impl BenchResults {
     pub(super) fn json(&self) -> String {
-        let object = |&Figure { case, direction, bytes_per_second }: &Figure| {
+        let object = |&Measurement { case, direction, bytes_per_second }: &Measurement| {
             let operation = match (case.shape, direction) {
                 (Shape::Mac, _) => "mac",
                 (Shape::Message, Direction::Seal) => "seal",
@@ -77,7 +77,7 @@ impl BenchResults {
         let mut messages = self.select(|case| case.shape == Shape::Message);
         text += &grid("One message, GB/s, seal", &seals(&messages), size, speed);
         if let Some(hertz) = self.hertz {
-            let cycles = |figure: &Figure| format!("{:.3}", hertz / figure.bytes_per_second);
+            let cycles = |figure: &Measurement| format!("{:.3}", hertz / figure.bytes_per_second);
             text += &grid("One message, cycles per byte, seal", &seals(&messages), size, cycles);
         }
         messages.retain(|figure| figure.direction == Direction::Open);
@@ -126,7 +126,7 @@ impl BenchResults {
         text
     }
 
-    fn select(&self, wanted: impl Fn(Case) -> bool) -> Vec<&Figure> {
+    fn select(&self, wanted: impl Fn(Case) -> bool) -> Vec<&Measurement> {
         self.figures.iter().filter(|figure| wanted(figure.case)).collect()
     }
 }
@@ -137,7 +137,7 @@ impl Case {
     }
 }
 
-fn seals<'a>(figures: &[&'a Figure]) -> Vec<&'a Figure> {
+fn seals<'a>(figures: &[&'a Measurement]) -> Vec<&'a Measurement> {
     figures.iter().copied().filter(|figure| figure.direction == Direction::Seal).collect()
 }
 
@@ -149,7 +149,7 @@ fn marked(cipher: Cipher) -> String {
     format!("{cipher}{}", if cipher == Cipher::default() { "*" } else { "" })
 }
 
-fn speed(figure: &Figure) -> String {
+fn speed(figure: &Measurement) -> String {
     gigabytes(figure.bytes_per_second)
 }
 
@@ -167,7 +167,7 @@ fn bar(speed: f64, fastest: f64) -> String {
 fn bars(
     title: &str,
     [seal, open]: [&str; 2],
-    figures: &[&Figure],
+    figures: &[&Measurement],
     label: impl Fn(Case) -> String,
 ) -> String {
     let fastest = figures.iter().map(|figure| figure.bytes_per_second).fold(0.0, f64::max);
@@ -183,9 +183,9 @@ fn bars(
 /// A row for each cipher, and a column for each heading that `heading` gives.
 fn grid(
     title: &str,
-    figures: &[&Figure],
+    figures: &[&Measurement],
     heading: impl Fn(Case) -> String,
-    value: impl Fn(&Figure) -> String,
+    value: impl Fn(&Measurement) -> String,
 ) -> String {
     let mut headings: Vec<String> = figures.iter().map(|figure| heading(figure.case)).collect();
     headings.dedup();

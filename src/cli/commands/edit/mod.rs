@@ -16,12 +16,12 @@ use crate::failure::{About, Failure, PlanError, Result, Status, UsageError};
 use crate::file::{Layer, Options};
 use crate::format::{Header, Strictness};
 use crate::keys::{Keyring, Recipients, SigningKey};
-use crate::os::Kind;
+use crate::os::FileKind;
 use session::Session;
 
 pub(crate) fn edit(args: &Edit, context: &Context<'_>) -> Result<Status> {
     let target = Target::given(&args.file)?;
-    if target.path().is_none() || !matches!(target.kind(), None | Some(Kind::Regular)) {
+    if target.path().is_none() || !matches!(target.kind(), None | Some(FileKind::Regular)) {
         return Err(UsageError::Needs("edit", "a regular file").into());
     }
     check_memory_directory()?;
@@ -82,10 +82,10 @@ fn edit_existing(
         .into());
     }
     let mut secrets = OldSecrets::read(&encryption.secrets, trust, &mut secret_reader)?;
-    secrets.signers.also_unsigned = resigning.trust_unsigned;
+    secrets.signers.allows_unsigned = resigning.trust_unsigned;
     secrets.wants_all =
         public_keys.is_none() && (!args.force || encryption.secrets.passphrase().is_some());
-    if target.is_among(&secret_reader.files) {
+    if target.is_in_set(&secret_reader.files) {
         return Err(Failure::new(&target.name, PlanError::HoldsSecret));
     }
     let reporter = &Reporter::new(false, context);
@@ -153,16 +153,21 @@ fn new_keys(
         let diff = keys.comparer(&recipients, &Keyring::default()).compare(header);
         // Keys that were named on the command line are meant, even if they are new.
         if args.encryption.has_default_recipients && !diff.added.is_empty() {
-            refusal = Some(UsageError::DefaultAddsKeys);
+            refusal = Some(Failure::usage("saving it for the keys of AEGIS_ENC_RECIPIENTS_FILE would let more keys open it").with_hint("-R FILE shares it with them, and -k FILE keeps it as it is"));
         } else if args.encryption.has_default_recipients && !diff.unknown.is_empty() {
-            refusal = Some(UsageError::UnknownReaders);
+            refusal = Some(
+                Failure::usage(
+                    "it does not show whether its readers are those of AEGIS_ENC_RECIPIENTS_FILE",
+                )
+                .with_hint("name its readers with -R FILE"),
+            );
         }
         lost = diff.lost;
     } else {
         (recipients, lost) = SameSecrets::of(keys, secret_reader)?.match_with(header)?;
     }
     if !lost.is_empty() {
-        refusal = Some(UsageError::FewerKeys(lost));
+        refusal = Some(Failure::usage(format!("saving it would lock out {lost}")).with_hint("give its other secrets with -k, or all of its public keys with -R FILE; --force saves it for only those given"));
     }
     recipients.are_marked = !header.marks().is_empty();
     match refusal {

@@ -17,11 +17,11 @@ use crate::disk::{
 };
 use crate::error::Error;
 use crate::failure::{About, DiskError, EditError, Failure, ProgramError, Result, Status};
-use crate::file::{self, OnDamage, Opened, Options, Serial, WHOLE};
+use crate::file::{self, OnDamage, Options, Serial, UnlockedFile, WHOLE};
 use crate::folder::Sink;
 use crate::keys::Recipients;
 use crate::name::Name;
-use crate::os::{self, HeldSignals, Kind};
+use crate::os::{self, DeferredSignals, FileKind};
 
 /// Nobody has read a file in this time, so the editor has probably opened a window and gone.
 const AT_ONCE: Duration = Duration::from_secs(1);
@@ -29,7 +29,7 @@ const AT_ONCE: Duration = Duration::from_secs(1);
 /// Everything has been checked and asked for, and the plaintext can be given to the editor.
 pub(super) struct Session<'a> {
     pub target: &'a Target,
-    pub old: Option<Opened<Input<'a>>>,
+    pub old: Option<UnlockedFile<Input<'a>>>,
     pub recipients: Recipients,
     pub options: Options,
     pub secret_reader: &'a SecretReader<'a>,
@@ -43,7 +43,7 @@ impl Session<'_> {
         // The main thread only waits, because a signal such as SIGABRT stops the thread that gets it.
         thread::scope(|scope| {
             let work = scope.spawn(|| {
-                let signals = os::hold_signals();
+                let signals = os::defer_signals();
                 reporter.report_if_failed(self.edit(&signals));
             });
             work.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
@@ -51,7 +51,7 @@ impl Session<'_> {
         Ok(reporter.finish("edited"))
     }
 
-    fn edit(&mut self, signals: &HeldSignals) -> Result<()> {
+    fn edit(&mut self, signals: &DeferredSignals) -> Result<()> {
         let (console, name) = (self.secret_reader.context.console, &self.target.name);
         let (mut scratch, file) =
             EditDirectory::new(plain_name(self.target.path().unwrap_or(Path::new(""))), console)?;
@@ -73,8 +73,13 @@ impl Session<'_> {
         other_files.retain(|path| {
             hash_of(path).ok().is_none_or(|hash| hash != before && Some(hash) != after)
         });
-        let outcome = if !os::stat(&scratch.file).is_ok_and(|stat| stat.kind == Kind::Regular) {
-            edited.and(Err(Failure::new(name, EditError::NotRegular)))
+        let outcome = if !os::stat(&scratch.file).is_ok_and(|stat| stat.kind == FileKind::Regular) {
+            edited.and(Err(Failure::new(
+                name,
+                Failure::general(
+                    "the editor has left no regular file under this name, so nothing was saved",
+                ),
+            )))
         } else if after != Some(before) {
             self.save_or_rescue(edited, &mut scratch, &form, signals);
             Ok(())
@@ -88,7 +93,10 @@ impl Session<'_> {
         self.reporter.report_if_failed(outcome);
         for path in other_files {
             let other_name = Name::of(path.file_name().unwrap_or_default().as_ref());
-            self.reporter.fail(&Failure::new(name, EditError::OtherFile(other_name)));
+            self.reporter.fail(&Failure::new(
+                name,
+                Failure::general(format!("the editor has left text in another file, {other_name}")),
+            ));
             self.rescue(&path, &mut scratch, &Form::bare(form.content));
         }
         Ok(())
@@ -99,12 +107,16 @@ impl Session<'_> {
         edited: Result<()>,
         scratch: &mut EditDirectory<'_>,
         form: &Form,
-        signals: &HeldSignals,
+        signals: &DeferredSignals,
     ) {
         let go_on = edited.and_then(|()| {
-            if signals.has_one() { Err(ProgramError::Interrupted.into()) } else { Ok(()) }
+            if signals.has_pending_signal() {
+                Err(ProgramError::Interrupted.into())
+            } else {
+                Ok(())
+            }
         });
-        let replaced = self.old.take().map(Opened::into_stored);
+        let replaced = self.old.take().map(UnlockedFile::into_stored);
         match go_on.and_then(|()| self.save(&scratch.file, self.target, form, replaced)) {
             Ok(()) => self.reporter.inform(&self.target.name, "saved"),
             Err(failure) => {
@@ -147,9 +159,10 @@ impl Session<'_> {
         }
         Committer::new(Durability::Synced, console).commit_alone(change).map_err(|failure| {
             match failure.cause() {
-                Failure::Disk(DiskError::Changed | DiskError::Appeared) => {
-                    Failure::new(&target.name, DiskError::ChangedDuringEdit)
-                }
+                Failure::Disk(DiskError::Changed | DiskError::Appeared) => Failure::new(
+                    &target.name,
+                    Failure::general("was written by something else while you were editing it"),
+                ),
                 _ => failure,
             }
         })
@@ -200,10 +213,10 @@ impl Form {
         Self { content, text_before: String::new(), text_after: String::new() }
     }
 
-    fn of(old: Option<&Opened<Input<'_>>>) -> Self {
+    fn of(old: Option<&UnlockedFile<Input<'_>>>) -> Self {
         let content =
             if old.is_some() { ContentKind::Replacement } else { ContentKind::Ciphertext };
-        let (before, after) = old.map_or(("", ""), Opened::text_around);
+        let (before, after) = old.map_or(("", ""), UnlockedFile::text_around);
         Self { content, text_before: before.into(), text_after: after.into() }
     }
 }
@@ -226,11 +239,11 @@ fn open_regular(path: &Path) -> Result<Input<'static>> {
 }
 
 /// A file that takes nothing more once a signal has come, so that a large one can be given up.
-struct UntilSignal<'a>(File, &'a HeldSignals);
+struct UntilSignal<'a>(File, &'a DeferredSignals);
 
 impl Write for UntilSignal<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.1.has_one() {
+        if self.1.has_pending_signal() {
             return Err(io::Error::other(ProgramError::Interrupted));
         }
         self.0.write(bytes)

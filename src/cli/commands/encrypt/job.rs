@@ -13,7 +13,7 @@ use crate::folder::{Job, JobOutcome, Outputs};
 use crate::key_diff::{Key, KeyComparer, SignerDiff};
 use crate::key_files::{check_holds_no_key, check_not_own_key};
 use crate::keys::{Keyring, Recipients, SigningKey};
-use crate::os::{END_OF_INPUT, Kind, Modification};
+use crate::os::{END_OF_INPUT_KEY, FileKind, Modification};
 use crate::plural::count;
 use crate::source::Source;
 
@@ -64,7 +64,7 @@ impl Encryption<'_> {
         }
         let mut output = outputs.open(&job.target, input.likely_len())?;
         if input.is_terminal() {
-            console.notice(name, format_args!("type the text, and end it with {END_OF_INPUT}"));
+            console.notice(name, format_args!("type the text, and end it with {END_OF_INPUT_KEY}"));
             input.read_typed_plaintext().about(name)?;
         }
         let first_bytes = if job.target.path().is_none() { input.first_bytes() } else { None };
@@ -127,7 +127,7 @@ impl Encryption<'_> {
             Some(_) => input.hash_again(len).about(name)? == hash,
         };
         // A file that has just been emptied is about to be written again.
-        if !is_one_version || len == 0 && holds_something(&job.target) {
+        if !is_one_version || len == 0 && has_contents(&job.target) {
             return Err(Failure::new(name, DiskError::KeepsChanging));
         } else if was_rewritten {
             console.notice(name, "it was rewritten while it was read, so it was read again");
@@ -176,10 +176,10 @@ impl Encryption<'_> {
             return Err(Failure::new(&input.name, DiskError::WrongLength { read: len, size }));
         }
         // A program that fails before its first byte looks like an empty stream.
-        if len == 0 && !job.input.is_regular_file() && holds_something(&job.target) {
-            return Err(Failure::new(&job.target.name, DiskError::EmptyStream));
+        if len == 0 && !job.input.is_regular_file() && has_contents(&job.target) {
+            return Err(Failure::new(&job.target.name, Failure::general("was kept, because the input was empty").with_hint("did the program that writes the input fail? If you mean to store nothing, remove the old file first")));
         }
-        let warnings = what_replacing_loses(&job.target, &self.comparer);
+        let warnings = replacement_warnings(&job.target, &self.comparer);
         let report =
             JobReport { warnings, ..JobReport::new(len, self.args.cipher.unwrap_or_default()) };
         report.close(outputs, output, input)
@@ -187,12 +187,13 @@ impl Encryption<'_> {
 }
 
 /// Whether the file to be replaced is more than an empty file, or an empty file's ciphertext.
-fn holds_something(target: &Target) -> bool {
-    let has_bytes = target.existing.is_some_and(|old| old.kind == Kind::Regular && old.len > 0);
+fn has_contents(target: &Target) -> bool {
+    let has_bytes = target.existing.is_some_and(|old| old.kind == FileKind::Regular && old.len > 0);
     match target.peek() {
         Some(Ok(mut old)) => {
             let empty_frame_len = old.header.layout.overhead() as u64;
-            old.frames.count_rest() != Ok(empty_frame_len) || old.frames.surroundings().is_some()
+            old.frames.count_remaining() != Ok(empty_frame_len)
+                || old.frames.surroundings().is_some()
         }
         Some(Err(_)) => has_bytes,
         None => false,
@@ -211,7 +212,7 @@ pub(in crate::cli::commands) fn comparer_for_replacing(
 }
 
 /// The warnings for an old output that more people could open or trust than the new one.
-pub(in crate::cli::commands) fn what_replacing_loses(
+pub(in crate::cli::commands) fn replacement_warnings(
     target: &Target,
     comparer: &KeyComparer,
 ) -> Vec<String> {

@@ -10,7 +10,7 @@ use crate::cli::habits::{mention_unused_stdout, warn_of_encrypted_inputs};
 use crate::cli::reporter::Reporter;
 use crate::cli::secrets::{EncryptionKeys, NewSecrets, SecretReader};
 use crate::disk::{ContentKind, Target};
-use crate::failure::{About, Failure, Result, SecretError, Status, UsageError};
+use crate::failure::{About, Failure, Result, Status, UsageError};
 use crate::file::{Layer, Options};
 use crate::folder::{Outputs, Plan, Planner};
 use crate::kdf::Cost;
@@ -20,7 +20,7 @@ use crate::mirror::{Deletion, Mirror, MirrorSettings, OutputSpec};
 use crate::name::Name;
 use crate::os;
 use job::Encryption;
-pub(super) use job::{comparer_for_replacing, what_replacing_loses};
+pub(super) use job::{comparer_for_replacing, replacement_warnings};
 
 pub(crate) fn encrypt(args: &Encrypt, context: &Context<'_>) -> Result<Status> {
     let Encrypt { inputs, outputs, encryption, .. } = args;
@@ -167,7 +167,7 @@ fn write_outputs<'p>(
 fn check_usage(args: &Encrypt) -> Result<()> {
     let Encrypt { inputs, outputs, encryption, .. } = args;
     if encryption.recipient.iter().any(|key| os::is_directory(key.as_ref())) {
-        return Err(UsageError::RecipientIsDirectory).about(&Name::Words("recipient"));
+        return Err(UsageError::RecipientIsDirectory).about(&Name::Description("recipient"));
     }
     // Input from a terminal is taken for a mistake, unless `--armor` or `-o` shows that it is meant.
     let is_typed_on_purpose = args.armor || outputs.output.is_some();
@@ -186,12 +186,12 @@ fn try_on_mirror(
 ) -> Result<()> {
     for sample in mirror.samples.iter() {
         if let Some(secret) = keys.try_on(&sample.header, context.backend) {
-            return Err(Failure::new(&sample.name, SecretError::SplitMirror(secret)));
+            return Err(Failure::new(&sample.name, Failure::message(Status::WrongSecret, format!("the {secret} given does not open this existing output, so nothing was changed")).with_hint("check what you typed; --force writes the whole mirror anew under this secret")));
         }
     }
     if mirror.samples.has_untried_salts {
         let notice = "it was tried on only some outputs, since they have many salts; one run with --force gives them one";
-        context.console.notice(&Name::Words("the passphrase"), notice);
+        context.console.notice(&Name::Description("the passphrase"), notice);
     }
     Ok(())
 }

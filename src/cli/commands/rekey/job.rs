@@ -12,7 +12,7 @@ use crate::error::{Error, ErrorKind};
 use crate::failure::{
     About, Failure, ParityFindings, Result, SecretError, SlotSummary, UsageError,
 };
-use crate::file::{self, Layer, OnDamage, Opened, Options, Parallel, Serial, WHOLE};
+use crate::file::{self, Layer, OnDamage, Options, Parallel, Serial, UnlockedFile, WHOLE};
 use crate::folder::{Job, JobOutcome, Outputs, SkipReason};
 use crate::format::{Header, Strictness};
 use crate::key_diff::{KeyComparer, KeyDiff};
@@ -46,7 +46,7 @@ impl<'a> Rekeying<'a> {
     fn is_rekeyed(&self, name: &Name, header: &Header) -> Result<bool> {
         let NewKeys::New { keyring, comparer, .. } = &self.new_keys else { return Ok(false) };
         let Context { console, backend, .. } = self.context;
-        let signer = match file::try_keyring(header, keyring, *backend) {
+        let signer = match file::check_keyring(header, keyring, *backend) {
             Ok(signer) => signer,
             Err(error) if matches!(error.kind(), ErrorKind::WrongSecret | ErrorKind::KdfLimit) => {
                 return Ok(false);
@@ -73,7 +73,14 @@ impl<'a> Rekeying<'a> {
                 recipients.clone()
             }
             NewKeys::Same(same) => match same.match_with(header)? {
-                (_, lost) if lost.total() > 0 => return Err(UsageError::NotAllSecrets(lost).into()),
+                (_, lost) if lost.total() > 0 => {
+                    return Err(Failure::usage(format!(
+                        "the secrets given are not all that open it: it is also for {lost}"
+                    ))
+                    .with_hint(
+                        "give them all, or name the whole new set with the --new-* options",
+                    ));
+                }
                 (kept, _) => kept,
             },
         };
@@ -117,7 +124,7 @@ impl<'a> Rekeying<'a> {
         let (signer, backend) = (self.signer.clone(), self.context.backend);
         let options = Options { signer, layer, backend, threads, ..Options::default() };
         let len = opened
-            .rekey(&mut output, &recipients, &options, Parallel(layer.threads_left(threads)))
+            .rekey(&mut output, &recipients, &options, Parallel(layer.threads_for_frames(threads)))
             .about(name)?;
         let report = self.report(&header, &opened, &recipients, len);
         Ok(report.with(outputs.replace(output, opened.stored(), self.args.preserve)?))
@@ -136,13 +143,13 @@ impl<'a> Rekeying<'a> {
     fn report(
         &self,
         header: &Header,
-        opened: &Opened<Input<'_>>,
+        opened: &UnlockedFile<Input<'_>>,
         recipients: &Recipients,
         plaintext_len: u64,
     ) -> JobReport {
         let (read, mut report) =
             (opened.report(), JobReport::new(plaintext_len, header.layout.cipher));
-        if let Some(health) = read.losses() {
+        if let Some(health) = read.parity_losses() {
             report
                 .warnings
                 .push(format!("{}; the new file has none of that damage", ParityFindings(health)));

@@ -11,7 +11,7 @@ use crate::cli::secrets::{
     NewSecretArgs, NewSecrets, OldSecrets, Purpose, SameSecrets, SecretReader, Signing,
 };
 use crate::disk::{Durability, Target};
-use crate::failure::{Failure, Result, SecretError, Status, UsageError};
+use crate::failure::{Failure, Result, Status, UsageError};
 use crate::folder::{Job, Plan, Sink};
 use crate::format::Strictness;
 use crate::keys::{Keyring, SigningKey};
@@ -32,7 +32,10 @@ pub(crate) fn rekey(args: &Rekey, context: &Context<'_>) -> Result<Status> {
         return Ok(reporter.finish("rekeyed"));
     };
     if opener.keys.was_rejected && will_prompt {
-        return Err(SecretError::WrongOldPassphrase.into());
+        return Err(Failure::message(
+            Status::WrongSecret,
+            "wrong old passphrase, so nothing was rekeyed",
+        ));
     }
     // A new key may show that a file is done already, and so is worth its prompt.
     if will_prompt && args.new_key.is_empty() && fails_for_all(&opener, &mut plan, &reporter) {
@@ -82,7 +85,7 @@ fn read_secrets<'a>(
     let mut secret_reader = SecretReader::new(context, args.secrets.kdf_limit, false)
         .with_key_passphrase(args.secrets.key_passphrase.source(), has_key_files)?;
     let mut secrets = OldSecrets::read(&args.secrets, &args.trust, &mut secret_reader)?;
-    secrets.signers.also_unsigned = args.resigning.trust_unsigned;
+    secrets.signers.allows_unsigned = args.resigning.trust_unsigned;
     secrets.wants_all = args.same_secrets;
     let wanted = if args.same_secrets {
         let signing = args.sign.as_ref().map(|path| Signing::read(path, &mut secret_reader));

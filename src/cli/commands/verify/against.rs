@@ -23,7 +23,7 @@ use crate::history::{History, is_state};
 use crate::mirror::mirrors_of;
 use crate::mutex::lock;
 use crate::name::{Name, escape_bytes};
-use crate::os::{Kind, Threads};
+use crate::os::{FileKind, Threads};
 
 pub(super) fn verify_against(
     args: &Verify,
@@ -35,7 +35,7 @@ pub(super) fn verify_against(
     let mut roots = SourceRoot::all(&args.against)?;
     let files = backup_files(args, &roots, history.as_ref())?;
     warn_of_secrets_inside(&roots, &args.secrets, context.console);
-    let strictness = if is_mirror { Strictness::Survey } else { Strictness::Strict };
+    let strictness = if is_mirror { Strictness::ListDamage } else { Strictness::Strict };
     let setup = DecryptionSetup::new(&files, &args.secrets, &args.trust, strictness, context)?;
     let mut spec = setup.input_spec(&files)?;
     spec.excludes = spec.excludes.by_plaintext_only();
@@ -185,7 +185,7 @@ fn read_single<'a>(
 ) -> Result<Comparison> {
     let mut recorded = Vec::new();
     let comparison = match &*roots {
-        [root] if root.node.stat.kind != Kind::Directory && history.is_none() => {
+        [root] if root.node.stat.kind != FileKind::Directory && history.is_none() => {
             compare_with_file(opener, job, root, threads, reporter)?
         }
         _ => {

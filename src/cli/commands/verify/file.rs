@@ -29,7 +29,7 @@ pub(super) fn verify_file<'a>(
     let fail = |error| Err(of_archive_if(output.is_archive, Failure::new(name, error)));
 
     if read.damage().is_empty()
-        && let Some(health) = read.file.losses()
+        && let Some(health) = read.file.parity_losses()
     {
         return fail(VerifyError::on_parity(health));
     }

@@ -34,7 +34,7 @@ pub(crate) fn verify(args: &Verify, context: &Context<'_>) -> Result<Status> {
 fn verify_files(args: &Verify, context: &Context<'_>) -> Result<Status> {
     let style = ReportStyle { is_batch: args.inputs.are_several(), prints_json: args.json };
     let reporter = Reporter::with_style(style, context);
-    let (setup, mut inputs) = list_inputs(args, &args.inputs, Strictness::Survey, &reporter)?;
+    let (setup, mut inputs) = list_inputs(args, &args.inputs, Strictness::ListDamage, &reporter)?;
     if let Some(job) =
         inputs.jobs.iter().find(|job| snapshot_id(job.input.source.argument()).is_some())
     {

@@ -2,7 +2,7 @@
 
 use super::{HintContext, INVISIBLE, SecretOptions, TRY_LATER};
 use crate::error::{
-    AgentError, ArmorError, Error, HeaderError, KeyError, KeyFormat, Lookalike, ParityError,
+    AgentError, ArmorError, Error, ForeignFormat, HeaderError, KeyError, KeyFormat, ParityError,
     PassphraseError, PluginError, PromptError, Role,
 };
 use crate::os;
@@ -11,7 +11,7 @@ pub(super) fn library_hint(error: &Error, wording: HintContext) -> Option<String
     use Error::*;
     let key = wording.options.key;
     let hint = match error {
-        Key(fault) => return key_hint(fault, wording),
+        Key(error) => return key_hint(error, wording),
         Delegate(_, cause) => return library_hint(cause, wording),
         Passphrase(PassphraseError::Lines) => "to use only the first, pass it through `head -n1`",
         Passphrase(PassphraseError::IsKey) => &format!("a key goes in a file, with {key}"),
@@ -24,7 +24,7 @@ pub(super) fn library_hint(error: &Error, wording: HintContext) -> Option<String
         Parity(ParityError::Overwritten(len)) => &format!(
             "`head -c {len} FILE > new.aegis` gives that file, and --salvage reads the older one"
         ),
-        Parity(ParityError::BehindOther) => {
+        Parity(ParityError::StartsWithOtherFile) => {
             "`aegis-enc decrypt --salvage` reads the file at the start; to get the older one, write zeros over the first 64 bytes of a copy, and repair that"
         }
         Parity(ParityError::Appended) => wording.salvage(),
@@ -34,16 +34,16 @@ pub(super) fn library_hint(error: &Error, wording: HintContext) -> Option<String
         Unsigned | OtherSigner(_) => {
             "ask the sender; `ssh-keygen -l -f FILE` shows the fingerprints that you gave"
         }
-        Foreign(Lookalike::LongText) => {
+        Foreign(ForeignFormat::LongText) => {
             "if it holds armor, cut that out, from its BEGIN line to its END line"
         }
         OverKdfLimit { .. } => "if that cost is intended, give a higher --kdf-limit",
         TooLong => "use a larger --chunk-size",
         Shrank => TRY_LATER,
-        Foreign(Lookalike::OpenPgp) => "try `gpg --decrypt`",
-        Foreign(Lookalike::OpenSsl) => "try `openssl enc -d`",
-        Foreign(Lookalike::ReEncoded) => "encrypt the original again, with -o PATH or --armor",
-        Foreign(Lookalike::TextMode) => "copy it again, in binary mode",
+        Foreign(ForeignFormat::OpenPgp) => "try `gpg --decrypt`",
+        Foreign(ForeignFormat::OpenSsl) => "try `openssl enc -d`",
+        Foreign(ForeignFormat::ReEncoded) => "encrypt the original again, with -o PATH or --armor",
+        Foreign(ForeignFormat::TextMode) => "copy it again, in binary mode",
         Damaged(_) => wording.salvage(),
         Prompt(PromptError::NoTerminal { options }) => &format!("give {options}"),
         Prompt(PromptError::Mismatch) if os::is_in_pipeline() => {
@@ -59,10 +59,10 @@ pub(super) fn library_hint(error: &Error, wording: HintContext) -> Option<String
     Some(hint.into())
 }
 
-fn key_hint(fault: &KeyError, wording: HintContext) -> Option<String> {
+fn key_hint(error: &KeyError, wording: HintContext) -> Option<String> {
     use KeyError::*;
     let SecretOptions { key, recipient, recipients_file, passphrase_file } = wording.options;
-    let hint = match fault {
+    let hint = match error {
         FileLine(_, inner) => return library_hint(inner, wording),
         InOtherFormat(KeyFormat::Pem) => {
             "`ssh-keygen -p -f FILE` converts it in place, so work on a copy"
@@ -73,10 +73,10 @@ fn key_hint(fault: &KeyError, wording: HintContext) -> Option<String> {
         InOtherFormat(KeyFormat::Putty) => {
             "`puttygen FILE -O private-openssh-new -o NEW` converts it"
         }
-        Unsuited(_, Role::Recipient) => {
+        UnsuitableType(_, Role::Recipient) => {
             "Ed25519 and RSA keys can; `ssh-keygen -t ed25519` makes one"
         }
-        Unsuited(_, Role::Signer) => "Ed25519, RSA, and ECDSA P-256 and P-384 keys can",
+        UnsuitableType(_, Role::Signer) => "Ed25519, RSA, and ECDSA P-256 and P-384 keys can",
         NotSsh => "signatures use SSH keys; `ssh-keygen -t ed25519` makes one",
         IsPublic => {
             &format!("public keys go with {recipient} or {recipients_file}, and can only encrypt")
@@ -87,11 +87,13 @@ fn key_hint(fault: &KeyError, wording: HintContext) -> Option<String> {
         IsForeign(_) => {
             "`aegis-enc keygen --type pq` makes a key pair, and `aegis-enc pubkey` prints its public key"
         }
-        Together => {
+        SeveralKeys => {
             &format!("put each key on a line of its own in a file, or repeat {recipient} for each")
         }
         InQuotes => "take the quotes away",
-        Assigned | AmongText => "leave only the key; in a file, a comment starts with #",
+        ShellAssignment | SurroundedByText => {
+            "leave only the key; in a file, a comment starts with #"
+        }
         LinesEscaped => "turn each `\\n` into a real line end, as `printf %b` does",
         InComment | FileFlattened => {
             "start a new line before the key; to leave a key out, put `# ` before it"

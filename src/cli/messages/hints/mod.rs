@@ -7,9 +7,9 @@ use std::path::Path;
 
 use crate::cipher::Backend;
 use crate::cli::messages::path_for_shell;
-use crate::error::{Error, Lookalike};
+use crate::error::{Error, ForeignFormat};
 use crate::failure::{
-    DiskError, EditError, Failure, HistoryError, PackError, PlanError, ProgramError, RestoreError,
+    DiskError, EditError, Failure, HistoryError, PlanError, ProgramError, RestoreError,
     SecretError, Status, UsageError, VerifyError,
 };
 use crate::history::History;
@@ -79,15 +79,14 @@ fn hint_in(failure: &Failure, wording: HintContext) -> Option<String> {
         }
         Failure::OfSnapshot(inner) => hint_in(inner, wording),
         Failure::Message(message) => message.hint.clone(),
-        Failure::History(fault) => history_hint(fault).map(String::from),
+        Failure::History(error) => history_hint(error).map(String::from),
         Failure::Library(error) => library_hint(error, wording),
-        Failure::Usage(fault) => usage_hint(fault, wording),
-        Failure::Secret(fault) => secret_hint(fault, wording),
-        Failure::Verify(fault) => verdict_hint(fault, wording),
-        Failure::Disk(fault) => disk_hint(fault, wording),
-        Failure::Plan(fault) => plan_hint(fault),
-        Failure::Pack(fault) => pack_hint(fault),
-        Failure::Restore(fault) => restore_hint(fault),
+        Failure::Usage(error) => usage_hint(error, wording),
+        Failure::Secret(error) => secret_hint(error, wording),
+        Failure::Verify(error) => verdict_hint(error, wording),
+        Failure::Disk(error) => disk_hint(error, wording),
+        Failure::Plan(error) => plan_hint(error),
+        Failure::Restore(error) => restore_hint(error),
         Failure::Archive(crate::archive::Error::NotAnArchive) => {
             Some("`aegis-enc decrypt` gives its contents".into())
         }
@@ -102,13 +101,13 @@ fn hint_in(failure: &Failure, wording: HintContext) -> Option<String> {
         Failure::FaultyBackend(_) => Backend::fastest_correct().map(|correct| {
             format!("the CPU or its emulator is faulty; --backend {correct} avoids the fault")
         }),
-        Failure::Archive(_) | Failure::Edit(_) | Failure::Program(_) | Failure::Warned => None,
+        Failure::Archive(_) | Failure::Program(_) | Failure::Warned => None,
     }
 }
 
-fn history_hint(fault: &HistoryError) -> Option<&'static str> {
+fn history_hint(error: &HistoryError) -> Option<&'static str> {
     use HistoryError::*;
-    match fault {
+    match error {
         Busy | PartLostMeanwhile | SnapshotArrived => Some("run this again later"),
         NoSnapshot => Some(
             "`aegis-enc backup` makes a history; for a mirror, use `aegis-enc decrypt --recursive`",
@@ -122,8 +121,7 @@ fn history_hint(fault: &HistoryError) -> Option<&'static str> {
         LacksFiles(_) => Some(
             "`aegis-enc backup --full` stores everything again, so that new snapshots are whole",
         ),
-        CountUsedUp | Renamed(_) | PartMissing | PartUnlike | LacksPart(_) | Damaged
-        | Unchecked | WasUnreadable => None,
+        PartMissing | PartUnlike | WasUnreadable => None,
     }
 }
 
@@ -137,10 +135,10 @@ fn hint_about(name: &Name, failure: &Failure) -> Option<String> {
             Some("it is a history, whose files `aegis-enc unpack` restores".into())
         }
         Failure::Verify(VerifyError::Repairable(_)) => Some(repair_hint(name)),
-        Failure::Library(Error::Foreign(Lookalike::Age)) => {
+        Failure::Library(Error::Foreign(ForeignFormat::Age)) => {
             Some(age_hint(name, "-R me.pub", " -i key.txt"))
         }
-        Failure::Library(Error::Foreign(Lookalike::AgePassphrase)) => {
+        Failure::Library(Error::Foreign(ForeignFormat::AgePassphrase)) => {
             Some(age_hint(name, "-p", ""))
         }
         Failure::Secret(SecretError::AgeProtected) => Some(age_hint(name, "-p -a", "")),
@@ -169,10 +167,10 @@ pub(super) fn repair_hint(name: &Name) -> String {
     format!("`aegis-enc repair {file}` mends the file itself, and needs no secret")
 }
 
-fn usage_hint(fault: &UsageError, wording: HintContext) -> Option<String> {
+fn usage_hint(error: &UsageError, wording: HintContext) -> Option<String> {
     use UsageError::*;
     let SecretOptions { key, recipients_file, .. } = wording.options;
-    let hint = match fault {
+    let hint = match error {
         Argument(error) => return library_hint(error, wording),
         NoInput { examples } => &format!("for example\n{examples}"),
         StdinTwice => "name a file, or pass the secret as /dev/fd/3 with `3<`",
@@ -189,23 +187,15 @@ fn usage_hint(fault: &UsageError, wording: HintContext) -> Option<String> {
             &format!("this CPU has {}", names.join(", "))
         }
         MirrorHoldsSource => "give an --output-dir that is apart from the source",
-        NotAllSecrets(_) => "give them all, or name the whole new set with the --new-* options",
-        FewerKeys(_) => {
-            "give its other secrets with -k, or all of its public keys with -R FILE; --force saves it for only those given"
-        }
-        DefaultAddsKeys => "-R FILE shares it with them, and -k FILE keeps it as it is",
-        PatternsNotText(_) => "save it as UTF-8",
-        UnknownReaders => "name its readers with -R FILE",
-        WouldLoseSignature => "give --sign KEY with --signer FILE, or --drop-signature",
         _ => return None,
     };
     Some(hint.into())
 }
 
-fn secret_hint(fault: &SecretError, wording: HintContext) -> Option<String> {
+fn secret_hint(error: &SecretError, wording: HintContext) -> Option<String> {
     use SecretError::*;
     let recipient = wording.options.recipient;
-    let hint = match fault {
+    let hint = match error {
         Wrong(_, Some(_)) => INVISIBLE,
         Wrong(slots, None) => &format!("it is encrypted to {slots}"),
         NoSlotForPlugin(slots) => &format!(
@@ -215,43 +205,27 @@ fn secret_hint(fault: &SecretError, wording: HintContext) -> Option<String> {
         PassphraseAsArgument => {
             "-p takes no value and asks on the terminal; a script gives --passphrase-file or --passphrase-env"
         }
-        SplitMirror(_) => {
-            "check what you typed; --force writes the whole mirror anew under this secret"
-        }
-        DefaultKeyLeftOut => {
-            "add your public key to the file of AEGIS_ENC_RECIPIENTS_FILE, or give that file with -R if only they are to read it"
-        }
         KeyExists => "choose another name",
-        OwnKey => "keep the key apart from the files that it opens",
         PerhapsOwnKey => "if it is no such key, encrypt it without --rm and remove it",
-        Unset => "the option takes the name of an exported variable, not its value",
         KeyAsPath => &format!("a secret key goes in a file, and a public key with {recipient}"),
-        KeyInVariable => "put the key in a file, and the name of that file in the variable",
         Mistyped(..) => "compare it with the original; a key is never corrected by guessing",
-        OnlyPluginKeys => {
-            "see the file's comments or the plugin's manual; `encrypt -k FILE` needs no public key"
-        }
-        NoPublicKey => "`aegis-enc keygen --type pq` makes a key pair",
         _ => return None,
     };
     Some(hint.into())
 }
 
-fn verdict_hint(fault: &VerifyError, wording: HintContext) -> Option<String> {
+fn verdict_hint(error: &VerifyError, wording: HintContext) -> Option<String> {
     use VerifyError::*;
-    let hint = match fault {
+    let hint = match error {
         NotIntact(_) | ImpossibleLength | BeyondRepair(_) | Appended(_) => wording.salvage(),
-        NoParity => {
-            "`aegis-enc verify` checks it, and `aegis-enc rekey --same-secrets --parity 5` adds parity; both need its secrets"
-        }
         _ => return None,
     };
     Some(hint.into())
 }
 
-fn disk_hint(fault: &DiskError, wording: HintContext) -> Option<String> {
+fn disk_hint(error: &DiskError, wording: HintContext) -> Option<String> {
     use DiskError::*;
-    let hint = match fault {
+    let hint = match error {
         Exists if wording.is_of_archive => {
             "--force replaces it, --skip-existing keeps it, and -C DIR unpacks elsewhere"
         }
@@ -266,14 +240,9 @@ fn disk_hint(fault: &DiskError, wording: HintContext) -> Option<String> {
         }
         BlockDevice => "--force writes over it",
         InTheWay => "move it away; only a path given with -o is followed",
-        SetAside(_) => "both are whole; keep the one that you want",
         OnlyCopy { .. } => "rename that file by hand; nothing else has its contents",
         Changed | ModifiedConcurrently | OutputGone | Torn | KeepsChanging | OpenForWriting => {
             TRY_LATER
-        }
-        TextAroundArmor => "decrypt it without --rm",
-        EmptyStream => {
-            "did the program that writes the input fail? If you mean to store nothing, remove the old file first"
         }
         AppendsToEncrypted => "write to a new file; `aegis-enc decrypt -c` joins several",
         MountPoint => {
@@ -285,9 +254,9 @@ fn disk_hint(fault: &DiskError, wording: HintContext) -> Option<String> {
     Some(hint.into())
 }
 
-fn plan_hint(fault: &PlanError) -> Option<String> {
+fn plan_hint(error: &PlanError) -> Option<String> {
     use PlanError::*;
-    let hint = match fault {
+    let hint = match error {
         PlainOutput => "move it away; --force replaces it, and writes every other output again too",
         TooManyRemovals(..) => "without --max-delete, -n lists them",
         FolderHasName(_) => {
@@ -296,36 +265,21 @@ fn plan_hint(fault: &PlanError) -> Option<String> {
         InputIsDirectory => {
             "--recursive takes each file in it; `aegis-enc backup` and `aegis-enc pack` take it as a whole"
         }
-        Collision(_) => "give them in separate runs, with different outputs",
         OutputIsInput => "write to another file",
         InputIsRedirected => {
             "`>` empties a file before the command starts, so get it back from its encrypted copy or a backup"
         }
         PerhapsOutputName(_) => "every name is taken as an input; -o PATH names the output",
-        OtherSpelling(_) => "rename the input, or the old output if it is this input's",
         _ => return None,
     };
     Some(hint.into())
 }
 
-fn pack_hint(fault: &PackError) -> Option<String> {
-    use PackError::*;
-    let hint = match fault {
-        EmptySource => {
-            "is the source's disk mounted? To keep an empty archive, remove the old one first"
-        }
-        PlainInSource => "write the archive to another file",
-        _ => return None,
-    };
-    Some(hint.into())
-}
-
-fn restore_hint(fault: &RestoreError) -> Option<String> {
+fn restore_hint(error: &RestoreError) -> Option<String> {
     use RestoreError::*;
-    let hint = match fault {
+    let hint = match error {
         LinkedFolder => "remove the link to get a real folder, or unpack elsewhere with -C DIR",
         NotInArchive => "`aegis-enc list` shows the names",
-        LinkToSkipped(_) => "unpack this path alone, to get the archive's contents under it",
         LinkToOther(_) => "unpack that file along with it",
         _ => return None,
     };

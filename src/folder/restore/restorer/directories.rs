@@ -3,20 +3,20 @@
 use std::ffi::OsStr;
 use std::path::PathBuf;
 
-use super::{Occupant, Restorer};
+use super::{ExistingFile, Restorer};
 use crate::archive::Entry;
 use crate::disk::DirEntry;
 use crate::failure::{DiskError, Result};
 use crate::folder::RestoreEvent;
-use crate::folder::restore::destination::{RestorePath, UNFINISHED, safe_names};
-use crate::folder::restore::details::{FileAttributes, widest_mode};
+use crate::folder::restore::destination::{RestorePath, UNFINISHED_MODE, safe_components};
+use crate::folder::restore::details::{FileAttributes, widest_allowed_mode};
 use crate::name::Name;
-use crate::os::{self, Directory, Kind, Stat};
+use crate::os::{self, Directory, FileKind, Stat};
 
 impl Restorer<'_> {
     /// Keeps a directory that was not asked for, until something in it comes.
     pub(super) fn defer_parent(&mut self, entry: Entry) -> Result<()> {
-        let Ok(names) = safe_names(&entry.path) else { return Ok(()) };
+        let Ok(names) = safe_components(&entry.path) else { return Ok(()) };
         // Some tars have a directory after its contents.
         if self.destination.has_entered(&names) {
             return self.start(entry);
@@ -45,7 +45,7 @@ impl Restorer<'_> {
         entry: &Entry,
         names: &[&OsStr],
         place: Option<RestorePath>,
-        shown: &Name,
+        display_path: &Name,
     ) -> Result<()> {
         let dir_entry = place.as_ref().map_or_else(
             || DirEntry::at(&self.options.directory.join(".")),
@@ -53,10 +53,10 @@ impl Restorer<'_> {
         );
         let old = dir_entry.current_stat().map_err(DiskError::Create)?;
         let mut was_reopened = false;
-        if let Some(old) = old.filter(|old| old.kind == Kind::Directory) {
+        if let Some(old) = old.filter(|old| old.kind == FileKind::Directory) {
             was_reopened = self.reopen(&dir_entry, &old, entry);
         } else if let Some(place) = &place
-            && let Occupant::Replaced(old, seen) = self.occupant(entry, place)?
+            && let ExistingFile::Replaced(old, seen) = self.existing_file(entry, place)?
         {
             if !self.committer.remove(&dir_entry, old, seen, || true)? {
                 return Err(DiskError::ModifiedConcurrently.into());
@@ -67,34 +67,34 @@ impl Restorer<'_> {
         if was_reopened {
             self.destination.adopt(number);
         }
-        if self.destination.is_ours(number) {
+        if self.destination.was_created_by_us(number) {
             let file = directory.file().map_err(DiskError::Open)?;
             let details =
                 FileAttributes::start(&file, entry, self.accounts.as_ref(), &mut |loss| {
-                    self.sink.on_restore(shown, RestoreEvent::Lacks(loss));
+                    self.sink.on_restore(display_path, RestoreEvent::Lacks(loss));
                 });
             self.destination.plan(number, details);
         } else {
-            self.narrow(&directory, entry, shown);
+            self.narrow(&directory, entry, display_path);
             if self.options.is_rerun() && place.is_some() {
                 self.destination.plan(number, FileAttributes::of(entry, None));
             }
         }
-        self.count(shown, 0);
+        self.count(display_path, 0);
         Ok(())
     }
 
     /// The files in a private directory may be readable themselves, and rely on it for protection.
     /// So a directory that was there must keep out the same people before any file goes into it.
-    fn narrow(&self, directory: &Directory, entry: &Entry, shown: &Name) {
+    fn narrow(&self, directory: &Directory, entry: &Entry, display_path: &Name) {
         const STICKY: u32 = 0o1000;
         let Ok(old) = directory.stat() else { return };
         let mut stored_mode = directory
             .file()
-            .map_or(entry.mode, |file| widest_mode(&file, entry, self.accounts.as_ref()));
+            .map_or(entry.mode, |file| widest_allowed_mode(&file, entry, self.accounts.as_ref()));
         let stored_owner = FileAttributes::of(entry, self.accounts.as_ref()).owner;
         if let Some((_, stored_gid)) = stored_owner
-            && directory.look(".".as_ref()).is_ok_and(|node| node.gid != stored_gid)
+            && directory.metadata(".".as_ref()).is_ok_and(|node| node.gid != stored_gid)
         {
             // The directory keeps its own group, whose members are outsiders to the archive's.
             stored_mode &= !0o070 | (stored_mode & 0o007) << 3;
@@ -114,7 +114,7 @@ impl Restorer<'_> {
             && directory.file().and_then(|file| os::set_mode(&file, mode)).is_ok()
             && directory.stat().is_ok_and(|now| now.mode & 0o777 == mode & 0o777);
         let event = if is_narrowed { RestoreEvent::Narrowed } else { RestoreEvent::StaysOpen };
-        self.sink.on_restore(shown, event);
+        self.sink.on_restore(display_path, event);
     }
 
     /// Makes a directory writable again, if an earlier run has given it the archive's read-only mode.
@@ -124,7 +124,7 @@ impl Restorer<'_> {
             && old.mode & 0o700 != 0o700
             && old.mode & 0o700 == entry.mode & 0o700
             && old.mode & 0o007 & !entry.mode == 0
-            && !dir_entry.parent.may_work_in(&dir_entry.name)
-            && dir_entry.parent.set_mode_of(&dir_entry.name, UNFINISHED).is_ok()
+            && !dir_entry.parent.has_full_access(&dir_entry.name)
+            && dir_entry.parent.set_mode_at(&dir_entry.name, UNFINISHED_MODE).is_ok()
     }
 }

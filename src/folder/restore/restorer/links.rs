@@ -3,22 +3,22 @@
 use std::io;
 use std::time::SystemTime;
 
-use super::{EntryState, Occupant, Restorer};
+use super::{EntryState, ExistingFile, Restorer};
 use crate::archive::{Entry, EntryKind};
 use crate::disk::DirEntry;
-use crate::failure::{RestoreError, Result};
-use crate::folder::restore::destination::{RestorePath, safe_names};
+use crate::failure::{Failure, RestoreError, Result};
+use crate::folder::restore::destination::{RestorePath, safe_components};
 use crate::folder::restore::details::FileAttributes;
 use crate::folder::restore::spellings::PathKey;
 use crate::folder::{MetadataLoss, RestoreEvent};
 use crate::name::Name;
-use crate::os::{Kind, Node};
+use crate::os::{FileKind, FileMetadata};
 
 impl Restorer<'_> {
     /// Defers a hard link until the next commit if its target is waiting for that commit. Returns
     /// whether the link was deferred.
     fn defer_hard_link(&mut self, entry: &Entry, place: &RestorePath) -> bool {
-        let Ok(names) = safe_names(&entry.link) else { return false };
+        let Ok(names) = safe_components(&entry.link) else { return false };
         let target = PathKey::of(&names);
         let links = &mut self.waiting_links;
         let must_wait =
@@ -34,7 +34,7 @@ impl Restorer<'_> {
         &mut self,
         entry: &Entry,
         place: &RestorePath,
-        shown: &Name,
+        display_path: &Name,
     ) -> Result<()> {
         if entry.kind == EntryKind::HardLink && self.defer_hard_link(entry, place) {
             return Ok(());
@@ -51,13 +51,13 @@ impl Restorer<'_> {
             Some(Ok(target)) => is_copy(target, dir_entry).unwrap_or(false),
             _ => false,
         };
-        let old = match self.occupant(entry, place)? {
-            Occupant::Nothing => None,
-            Occupant::Replaced(old, seen) => Some((old, seen)),
+        let old = match self.existing_file(entry, place)? {
+            ExistingFile::Nothing => None,
+            ExistingFile::Replaced(old, seen) => Some((old, seen)),
             // An interrupted `--force` run can replace a file under its first name, and leave its
             // other names linked to the old, identical copy. Those names are linked again.
-            Occupant::Kept(old) if is_copy_of_target() => Some((old, SystemTime::now())),
-            Occupant::Kept(_) => {
+            ExistingFile::Kept(old) if is_copy_of_target() => Some((old, SystemTime::now())),
+            ExistingFile::Kept(_) => {
                 let matches_entry = target.is_none()
                     && dir_entry
                         .parent
@@ -66,7 +66,7 @@ impl Restorer<'_> {
                 if matches_entry {
                     // The run that created the link may have been killed before it set the link's
                     // owner and time.
-                    self.set_link_attributes(dir_entry, entry, shown);
+                    self.set_link_attributes(dir_entry, entry, display_path);
                 }
                 self.skip(place, matches_entry);
                 return Ok(());
@@ -80,31 +80,36 @@ impl Restorer<'_> {
                 self.committer.link(dir_entry, old, |name| {
                     dir_entry.parent.create_symlink(name, &entry.link)
                 })?;
-                self.set_link_attributes(dir_entry, entry, shown);
+                self.set_link_attributes(dir_entry, entry, display_path);
             }
         }
         self.made.insert(place.key, EntryState::Committed);
-        self.count(shown, 0);
+        self.count(display_path, 0);
         Ok(())
     }
 
-    fn set_link_attributes(&mut self, dir_entry: &DirEntry, entry: &Entry, shown: &Name) {
+    fn set_link_attributes(&mut self, dir_entry: &DirEntry, entry: &Entry, display_path: &Name) {
         if let Some((uid, gid)) = FileAttributes::of(entry, self.accounts.as_ref()).owner
             && let Err(error) = dir_entry.parent.set_link_owner(&dir_entry.name, uid, gid)
         {
-            self.sink.on_restore(shown, RestoreEvent::Lacks(MetadataLoss::Owner(error)));
+            self.sink.on_restore(display_path, RestoreEvent::Lacks(MetadataLoss::Owner(error)));
         }
         // A link works just as well without its time, so an error is ignored.
         let _ = dir_entry.parent.set_link_time(&dir_entry.name, entry.modified);
     }
 
     fn link_target(&mut self, entry: &Entry) -> Result<DirEntry> {
-        let found = safe_names(&entry.link).and_then(|names| self.destination.find(&names, false));
+        let found =
+            safe_components(&entry.link).and_then(|names| self.destination.find(&names, false));
         if let Ok(Some(target)) = found {
             match self.state_after_commit(target.key) {
                 Some(EntryState::Committed) => return Ok(target.dir_entry),
                 Some(EntryState::Skipped) => {
-                    return Err(RestoreError::LinkToSkipped(Name::stored(&entry.link)).into());
+                    return Err(Failure::general(format!(
+                        "is a hard link to {}, which was skipped and has other contents",
+                        Name::stored(&entry.link)
+                    ))
+                    .with_hint("unpack this path alone, to get the archive's contents under it"));
                 }
                 _ => {}
             }
@@ -123,7 +128,7 @@ fn are_linked(one: &DirEntry, other: &DirEntry) -> bool {
 /// Whether two files differ in nothing but their identity, so that linking them loses nothing.
 fn is_copy(one: &DirEntry, other: &DirEntry) -> io::Result<bool> {
     let metadata_of = |dir_entry: &DirEntry| {
-        let Node { stat, uid, gid, .. } = dir_entry.parent.look(&dir_entry.name)?;
+        let FileMetadata { stat, uid, gid, .. } = dir_entry.parent.metadata(&dir_entry.name)?;
         io::Result::Ok((stat.kind, stat.len, stat.mode, stat.modified, uid, gid))
     };
     let hash = |dir_entry: &DirEntry| {
@@ -135,7 +140,7 @@ fn is_copy(one: &DirEntry, other: &DirEntry) -> io::Result<bool> {
         return Ok(false);
     }
     let (kind, ..) = metadata;
-    if kind == Kind::Symlink {
+    if kind == FileKind::Symlink {
         return Ok(one.parent.read_link(&one.name)? == other.parent.read_link(&other.name)?);
     }
     Ok(hash(one)? == hash(other)?)

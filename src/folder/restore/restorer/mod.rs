@@ -12,18 +12,18 @@ use std::mem;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use super::destination::{Destination, Finding, RestorePath, UNFINISHED, safe_names};
+use super::destination::{Destination, Finding, RestorePath, UNFINISHED_MODE, safe_components};
 use super::options::RestoreOptions;
 use super::spellings::PathKey;
 use crate::archive::{Entry, EntryKind, Event, Stopped};
 use crate::disk::{
-    CommitQueue, Committer, DirEntry, Durability, Existing, gains_by_grouping, is_made_by_us,
-    parent_of,
+    CommitQueue, Committer, DirEntry, Durability, Existing, benefits_from_group_sync,
+    is_own_temporary_name, parent_of,
 };
 use crate::failure::{About, DiskError, Failure, RestoreError, Result};
 use crate::folder::{RestoreEvent, Sink};
 use crate::name::Name;
-use crate::os::{self, Accounts, Kind, Stat};
+use crate::os::{self, Accounts, FileKind, Stat};
 use file::NewFile;
 use waiting_links::WaitingLinks;
 use writer_pool::{FileLabel, WriterPool};
@@ -40,7 +40,7 @@ const WANTED_DESCRIPTORS: usize = 8 * MAX_FILES_IN_GROUP;
 const MIN_DESCRIPTORS_FOR_WORKERS: usize = 128;
 
 /// The file, if any, that already exists at an entry's path.
-enum Occupant {
+enum ExistingFile {
     Nothing,
     /// A file that will be replaced, provided that it is still as it was when seen at this time.
     Replaced(Stat, SystemTime),
@@ -102,13 +102,13 @@ impl<'a> Restorer<'a> {
         let is_new = !os::is_directory(&top);
         if is_new {
             committer.create_directory(parent_of(&options.directory), 0o700)?;
-            committer.create_directory(&options.directory, UNFINISHED)?;
+            committer.create_directory(&options.directory, UNFINISHED_MODE)?;
         }
         let destination = Destination::open(&options.directory, is_new)
             .map_err(DiskError::Open)
             .about(&Name::of(&top))?;
         os::raise_descriptor_limit(WANTED_DESCRIPTORS);
-        let is_local = gains_by_grouping(&top);
+        let is_local = benefits_from_group_sync(&top);
         let spare_descriptors = os::spare_descriptors();
         let are_grouped = options.durability == Durability::Synced;
         let has_workers =
@@ -120,7 +120,7 @@ impl<'a> Restorer<'a> {
             (true, true) => max_files,
             (true, false) => max_files.min(MAX_FILES_SYNCED_SEPARATELY),
         };
-        os::make_room_for_descriptors(if has_workers { 5 * max_files } else { 2 * group_len });
+        os::grow_descriptor_table(if has_workers { 5 * max_files } else { 2 * group_len });
         let writer_pool = WriterPool::new(
             if has_workers { threads } else { 1 },
             max_files / 2,
@@ -164,7 +164,7 @@ impl<'a> Restorer<'a> {
             // The index holds nearly all of a directory's metadata, and the directory's files may
             // have survived, so the directory is restored anyway.
             Event::Lost(entry) if entry.kind == EntryKind::Directory => self.start(entry),
-            Event::Damage(_) | Event::Lost(_) | Event::LostUnknown => {
+            Event::Damage(_) | Event::Lost(_) | Event::UnknownEntriesLost => {
                 self.current_file = None;
                 self.has_lost = true;
                 Ok(())
@@ -230,7 +230,7 @@ impl<'a> Restorer<'a> {
     fn remove_leftover(&self, dir_entry: &DirEntry) -> bool {
         let Ok(Some(stat)) = dir_entry.current_stat() else { return false };
         self.options.is_rerun()
-            && is_made_by_us(dir_entry.name.as_os_str())
+            && is_own_temporary_name(dir_entry.name.as_os_str())
             && self.options.check_unused(&dir_entry.path, &stat).is_ok()
             && matches!(
                 self.committer.remove(dir_entry, stat, SystemTime::now(), || true),
@@ -239,37 +239,40 @@ impl<'a> Restorer<'a> {
     }
 
     fn start(&mut self, mut entry: Entry) -> Result<()> {
-        entry.mode &= !self.options.withheld_bits;
+        entry.mode &= !self.options.mode_mask;
         let path = entry.path.clone();
         let stored_name = || Name::stored(&path);
         if entry.kind == EntryKind::Special {
             self.sink.on_restore(&stored_name(), RestoreEvent::Special);
             return Ok(());
         }
-        let names = safe_names(&path).map_err(|failure| Failure::new(&stored_name(), failure))?;
+        let names =
+            safe_components(&path).map_err(|failure| Failure::new(&stored_name(), failure))?;
         if path.starts_with(b"/") {
             self.sink.on_restore(&stored_name(), RestoreEvent::LeadingSlash);
         }
         self.make_parents(&names)?;
-        let shown = Name::of(&self.destination.shown(&names));
-        let made = match (entry.kind, self.destination.find(&names, true).about(&shown)?) {
-            (EntryKind::Directory, place) => self.make_directory(&entry, &names, place, &shown),
+        let display_path = Name::of(&self.destination.display_path(&names));
+        let made = match (entry.kind, self.destination.find(&names, true).about(&display_path)?) {
+            (EntryKind::Directory, place) => {
+                self.make_directory(&entry, &names, place, &display_path)
+            }
             (_, None) => return Err(Failure::new(&stored_name(), RestoreError::UnsafeName)),
             (EntryKind::File, Some(place)) => self.start_file(entry, place),
-            (_, Some(place)) => self.make_link(&entry, &place, &shown),
+            (_, Some(place)) => self.make_link(&entry, &place, &display_path),
         };
         match made {
             Err(Failure::Restore(RestoreError::LinkToOther(_))) if self.has_lost => {
                 self.sink.on_restore(&stored_name(), RestoreEvent::Lost);
             }
-            made => made.about(&shown)?,
+            made => made.about(&display_path)?,
         }
         Ok(())
     }
 
     /// Decides what to do with any file that exists at `place`. As in tar, the later of two entries
     /// with the same name wins.
-    fn occupant(&mut self, entry: &Entry, place: &RestorePath) -> Result<Occupant> {
+    fn existing_file(&mut self, entry: &Entry, place: &RestorePath) -> Result<ExistingFile> {
         if !self.uncommitted_spellings.insert(place.folded) {
             self.commit();
             self.uncommitted_spellings.insert(place.folded);
@@ -278,7 +281,7 @@ impl<'a> Restorer<'a> {
         let path = &place.dir_entry.path;
         let old = place.dir_entry.current_stat().map_err(DiskError::Create)?;
         let involves_file = match old {
-            Some(old) => old.kind != Kind::Directory,
+            Some(old) => old.kind != FileKind::Directory,
             None => entry.kind != EntryKind::Directory,
         };
         // If the file system ignores case, the existing file may come from an earlier entry with
@@ -290,14 +293,14 @@ impl<'a> Restorer<'a> {
         {
             return Err(DiskError::Appeared.into());
         }
-        let Some(old) = old else { return Ok(Occupant::Nothing) };
-        if earlier == Some(EntryState::Committed) && old.kind != Kind::Directory {
+        let Some(old) = old else { return Ok(ExistingFile::Nothing) };
+        if earlier == Some(EntryState::Committed) && old.kind != FileKind::Directory {
             self.options.check_unused(path, &old)?;
             self.sink.on_restore(&Name::of(path), RestoreEvent::Twice);
         } else if !self.options.should_overwrite(path, &old, entry)? {
-            return Ok(Occupant::Kept(old));
+            return Ok(ExistingFile::Kept(old));
         }
-        Ok(Occupant::Replaced(old, SystemTime::now()))
+        Ok(ExistingFile::Replaced(old, SystemTime::now()))
     }
 
     /// The state of the entry at `key`. If a pending commit involves that path, the commit is done
@@ -324,14 +327,14 @@ impl<'a> Restorer<'a> {
     }
 
     fn start_file(&mut self, entry: Entry, place: RestorePath) -> Result<()> {
-        let existing = match self.occupant(&entry, &place)? {
-            Occupant::Nothing => Existing::Nothing,
-            Occupant::Replaced(old, seen) => Existing::Output(old, seen),
-            Occupant::Kept(old) => {
+        let existing = match self.existing_file(&entry, &place)? {
+            ExistingFile::Nothing => Existing::Nothing,
+            ExistingFile::Replaced(old, seen) => Existing::Output(old, seen),
+            ExistingFile::Kept(old) => {
                 let mtime_matches =
                     os::system_time(entry.modified).is_some_and(|time| old.mtime_matches(time));
                 let matches_entry =
-                    old.kind == Kind::Regular && old.len == entry.size && mtime_matches;
+                    old.kind == FileKind::Regular && old.len == entry.size && mtime_matches;
                 self.skip(&place, matches_entry);
                 return Ok(());
             }

@@ -13,7 +13,7 @@ use crate::error::{Error, ErrorKind};
 use crate::file::{self, OnDamage, WHOLE};
 use crate::format::Strictness;
 use crate::keys::{Keyring, SecretKey};
-use crate::layer::{Health, Layer, LayerWriter, Percent, repair};
+use crate::layer::{Layer, LayerWriter, ParityHealth, ParityPercent, repair};
 use crate::source::{ReadAt, Sequential, Source, Span};
 use crate::stream::Parallel;
 use crate::testing::fixtures::{CHUNK, FRAME, KeyKind, Sealed, keyring, new_key, sample};
@@ -25,7 +25,7 @@ use model::{PAYLOAD, STRIPE, stripes};
 const HEADER: usize = 162;
 
 fn wrap(file: &[u8], percent: usize, threads: usize) -> Vec<u8> {
-    let layer = Layer::Parity(Percent::new(percent as u8).unwrap());
+    let layer = Layer::Parity(ParityPercent::new(percent as u8).unwrap());
     let mut wrapped = LayerWriter::new(Vec::new(), layer, threads).unwrap();
     wrapped.write_all(file).unwrap();
     wrapped.finish().unwrap()
@@ -102,7 +102,7 @@ impl Subject {
     }
 }
 
-type Reading = (Vec<u8>, Result<Option<Health>, Error>);
+type Reading = (Vec<u8>, Result<Option<ParityHealth>, Error>);
 
 fn read(
     source: impl Source + Send,

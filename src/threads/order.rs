@@ -15,7 +15,7 @@ const SPIN: Duration = Duration::from_micros(300);
 /// Yielding the CPU takes this long only if another program has been waiting for it.
 const CONTENDED_YIELD: Duration = Duration::from_millis(1);
 
-pub(super) struct WriteOrder {
+pub(crate) struct WriteOrder {
     next_frame: AtomicU64,
     sleepers: Mutex<usize>,
     changed: Condvar,
@@ -25,7 +25,7 @@ pub(super) struct WriteOrder {
 }
 
 impl WriteOrder {
-    pub(super) fn new(first_frame: u64) -> Self {
+    pub(crate) fn new(first_frame: u64) -> Self {
         Self {
             next_frame: AtomicU64::new(first_frame),
             sleepers: Mutex::new(0),
@@ -35,17 +35,17 @@ impl WriteOrder {
         }
     }
 
-    pub(super) fn next_frame(&self) -> u64 {
+    pub(crate) fn next_frame(&self) -> u64 {
         self.next_frame.load(Ordering::Acquire)
     }
 
-    pub(super) fn is_stopped(&self) -> bool {
+    pub(crate) fn is_stopped(&self) -> bool {
         self.next_frame() == STOPPED
     }
 
     /// Waits until every frame before `frame` is written. Returns false if the run has stopped
     /// instead.
-    pub(super) fn wait_for(&self, frame: u64) -> bool {
+    pub(crate) fn wait_for(&self, frame: u64) -> bool {
         let started = Instant::now();
         while self.next_frame() < frame && started.elapsed() < SPIN {
             let yielded_at = Instant::now();
@@ -63,24 +63,24 @@ impl WriteOrder {
         !self.is_stopped()
     }
 
-    pub(super) fn pass_to(&self, frame: u64) {
+    pub(crate) fn pass_to(&self, frame: u64) {
         self.next_frame.fetch_max(frame, Ordering::AcqRel);
         if *lock(&self.sleepers) > 0 {
             self.changed.notify_all();
         }
     }
 
-    pub(super) fn stop(&self) {
+    pub(crate) fn stop(&self) {
         self.pass_to(STOPPED);
         self.stopped.notify_all();
     }
 
-    pub(super) fn contention_count(&self) -> u64 {
+    pub(crate) fn contention_count(&self) -> u64 {
         self.contention_count.load(Ordering::Relaxed)
     }
 
     /// Sleeps, unless the run stops first.
-    pub(super) fn pause(&self, duration: Duration) {
+    pub(crate) fn pause(&self, duration: Duration) {
         drop(
             self.stopped.wait_timeout_while(lock(&self.sleepers), duration, |_| !self.is_stopped()),
         );

@@ -1,7 +1,7 @@
 //! Files of keys, and the mistakes that are made when keys are pasted into them.
 
-use super::{ssh, text};
 use crate::error::{Error, KeyError, Result};
+use crate::keys::{decode_keys, prefix_len, ssh};
 
 type Parse<K> = fn(&str) -> Result<K>;
 
@@ -14,7 +14,7 @@ pub(crate) fn parse_key_file<K>(bytes: &[u8], parse: Parse<K>) -> Result<Vec<K>>
 /// Reads the keys of a list such as `authorized_keys`. Keys of an unsuitable type are skipped as
 /// long as one usable key is left, and their errors are returned too.
 pub(crate) fn parse_key_list<K>(bytes: &[u8], parse: Parse<K>) -> Result<(Vec<K>, Vec<Error>)> {
-    let text = text::decode_keys(bytes).ok_or(KeyError::FileNotText)?;
+    let text = decode_keys(bytes).ok_or(KeyError::FileNotText)?;
     let mut keys = Vec::new();
     let mut unsuited = Vec::new();
     let mut when_empty = KeyError::FileEmpty;
@@ -28,7 +28,7 @@ pub(crate) fn parse_key_list<K>(bytes: &[u8], parse: Parse<K>) -> Result<(Vec<K>
         let has_key = !key.trim().is_empty();
         if has_key {
             match parse_pasted(key, parse) {
-                Err(error @ Error::Key(KeyError::Unsuited(..))) => {
+                Err(error @ Error::Key(KeyError::UnsuitableType(..))) => {
                     unsuited.push(on_this_line(error))
                 }
                 parsed => keys.push(parsed.map_err(on_this_line)?),
@@ -86,17 +86,17 @@ pub(crate) fn parse_pasted<K>(text: &str, parse: Parse<K>) -> Result<K> {
         );
         match keys.take(2).count() + usize::from(is_unknown && ssh::contains_key(text)) {
             0 => error,
-            _ if error == KeyError::Together.into() => error,
+            _ if error == KeyError::SeveralKeys.into() => error,
             1 if error == KeyError::NotSsh.into() && !text.trim_start().starts_with(is_quote) => {
-                KeyError::AmongText.into()
+                KeyError::SurroundedByText.into()
             }
             _ if text.contains("\\n") => KeyError::LinesEscaped.into(),
-            2.. => KeyError::Together.into(),
+            2.. => KeyError::SeveralKeys.into(),
             _ if text.trim_end_matches(|c| c == '=' || is_quote(c)).contains('=') => {
-                KeyError::Assigned.into()
+                KeyError::ShellAssignment.into()
             }
             _ if text.contains(is_quote) => KeyError::InQuotes.into(),
-            _ => KeyError::AmongText.into(),
+            _ => KeyError::SurroundedByText.into(),
         }
     })
 }
@@ -139,5 +139,5 @@ fn check_comment<K>(comment: &str, follows_key: bool, parse: Parse<K>) -> Result
 /// A comment may contain hex digits for any reason, so only a key with a checksum counts as a key
 /// there.
 fn is_key<K>(word: &str, parse: Parse<K>) -> bool {
-    super::bech32_text::prefix_len(word).is_some() && parse(word).is_ok()
+    prefix_len(word).is_some() && parse(word).is_ok()
 }

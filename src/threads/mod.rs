@@ -1,5 +1,7 @@
 //! Sharing one job among threads.
 
+pub(crate) mod order;
+
 use std::collections::VecDeque;
 use std::io;
 use std::sync::mpsc::{self, Receiver, Sender};
