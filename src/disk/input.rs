@@ -36,9 +36,9 @@ pub(crate) struct Input<'a> {
     furthest: AtomicU64,
     /// A terminal gives more after an end of input, which must not be taken for the same stream.
     has_ended: bool,
-    /// Whether a pipe that stalls is worth a word, because its start is bad.
+    /// Whether a search for a header is under way. If the pipe stalls then, the observer is told.
     is_searching: bool,
-    /// What has been typed, if the input is a terminal.
+    /// The text that has been typed, if the input is a terminal.
     typed: Option<io::Cursor<Zeroizing<Vec<u8>>>>,
 }
 
@@ -60,7 +60,8 @@ impl<'a> Input<'a> {
             matches!(source, InputSource::Path(_) | InputSource::File { .. }),
         );
         let (position, end) = span.map_or((0, None), |span| (span.start, Some(span.end)));
-        let (furthest, seen) = (AtomicU64::new(0), SystemTime::now());
+        let furthest = AtomicU64::new(0);
+        let seen = SystemTime::now();
         let source = source.clone();
         let input = Self {
             source,
@@ -93,7 +94,8 @@ impl<'a> Input<'a> {
     /// Goes back to where the file stood when it was opened.
     pub(crate) fn restart(&mut self) -> Result<(), Error> {
         self.position = self.file.seek(SeekFrom::Start(self.start)).map_err(Error::read)?;
-        (self.furthest, self.has_ended) = (AtomicU64::new(0), false);
+        self.furthest = AtomicU64::new(0);
+        self.has_ended = false;
         Ok(())
     }
 
@@ -256,7 +258,8 @@ impl Source for Input<'_> {
         if self.stat.kind == FileKind::Fifo && read.contains(&LONG_STREAM) {
             os::enlarge_pipe(&self.file);
         }
-        (self.position, self.has_ended) = (read.end, len == 0);
+        self.position = read.end;
+        self.has_ended = len == 0;
         self.observer.on_read(len as u64);
         Ok(len)
     }

@@ -1,4 +1,4 @@
-//! Where an input or a secret is to be found.
+//! Where an input or a secret comes from.
 
 use std::fs::File;
 use std::io;
@@ -102,7 +102,7 @@ fn open_regular(path: &Path, depth: usize, listed: Option<FileId>) -> io::Result
         Some(file) => Ok((os::stat_file(&file)?, file)),
         None => Err(replaced()),
     };
-    // What is compared before the file is removed or replaced must not come from a cache.
+    // This stat is compared before the file is removed or replaced, so it must not come from a cache.
     os::refresh_stat(path)?;
     let (mut stat, mut file) = open(0)?;
     if stat.id != listed && depth > 0 {

@@ -1,4 +1,4 @@
-//! What the work on a file tells while it is under way.
+//! The events that the work on a file reports while it is under way.
 
 use std::path::Path;
 

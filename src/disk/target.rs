@@ -19,7 +19,7 @@ pub(crate) struct Target {
     pub name: Name,
     pub route: TargetKind,
     pub location: CanonicalPath,
-    /// What was there at the time `seen`.
+    /// The file that had the output's name at the time `seen`.
     pub existing: Option<Stat>,
     seen: SystemTime,
 }
@@ -103,7 +103,7 @@ impl Target {
         }
     }
 
-    /// A path that we made from an input's.
+    /// A path that we have made from an input's. A link there is not followed.
     pub(crate) fn derived(path: PathBuf) -> Result<Self> {
         let name = Name::of(&path);
         let (existing, location) = look_at(&path).map_err(DiskError::Create).about(&name)?;
@@ -144,7 +144,7 @@ impl Target {
         let read =
             source.open().and_then(|file| file.take(MAGIC.len() as u64).read_to_end(&mut start));
         read.map_err(DiskError::Open).about(&self.name)?;
-        // A file of ours may be damaged, which is all the more reason to replace it.
+        // A file with our magic counts as ours even if it is damaged.
         if start == MAGIC {
             return Ok(false);
         }
@@ -214,7 +214,7 @@ impl Target {
         Err(Failure::new(&self.name, failure))
     }
 
-    /// Only what was there when the run decided may be replaced.
+    /// Only the file that was there when the run made its plan may be replaced.
     pub(crate) fn replaceable(&self, force: bool) -> Existing {
         let old = self.existing.filter(|_| force);
         old.map_or(Existing::Nothing, |stat| Existing::Output(stat, self.seen))

@@ -9,6 +9,8 @@ mod events;
 mod pack;
 mod print;
 mod restore;
+#[cfg(test)]
+mod tests;
 mod walk;
 
 pub(crate) use batch::{

@@ -170,7 +170,7 @@ fn other_files(
     outputs: &HashSet<CanonicalPath>,
     sink: &dyn MirrorSink,
 ) -> Vec<PathBuf> {
-    // A directory that cannot be read, such as lost+found, is no failure. It is just not tidied.
+    // A directory that cannot be read, such as lost+found, is not tidied, but fails nothing.
     let warn = |path: &Path| sink.on_mirror(&Name::of(path), MirrorEvent::NotTidied);
     let mut files = Vec::new();
     let Ok(walk) = Walk::of(mirror, &Excludes::default(), InputKind::Ciphertext) else {

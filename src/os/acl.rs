@@ -107,7 +107,8 @@ impl Acl {
 
     /// The narrowed mode for a file that loses this ACL. The owning group gets only its own
     /// permissions, which may be fewer than the mask's. Named users and groups may then count as
-    /// "others", so others get no more than any of them had.
+    /// "others", so others get no more than any of them had. A named user may also be in the owning
+    /// group, so that group gets no more than any named user had.
     pub(crate) fn mode_without(&self, mode: u32) -> u32 {
         let group = self.permissions_of(AclTag::OwningGroup).unwrap_or(0);
         let mask = self.permissions_of(AclTag::Mask).unwrap_or(7);
@@ -115,6 +116,9 @@ impl Acl {
         for entry in &self.0 {
             if matches!(entry.tag, AclTag::User(_) | AclTag::Group(_)) {
                 mode &= !0o007 | u32::from(entry.permissions) & mask;
+            }
+            if matches!(entry.tag, AclTag::User(_)) {
+                mode &= !GROUP_BITS | u32::from(entry.permissions) << 3;
             }
         }
         mode

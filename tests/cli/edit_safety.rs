@@ -27,6 +27,8 @@ fn text_under_another_name_is_kept_encrypted_and_fails_the_run() {
     take_rescued(&sandbox).prints("moved\n");
     edit_with(&sandbox, "echo unsaved > ${1%/*}/.notes.swp; exit 1").exits(1).says("vim -r");
     take_rescued(&sandbox).prints("unsaved\n");
+    edit_with(&sandbox, "echo only > $1~").exits(1).says("that text is kept");
+    take_rescued(&sandbox).prints("only\n");
     edit_with(&sandbox, "cp $1 $1.bak; echo older > $1~; echo new > $1").ok().silently();
 }
 
@@ -44,12 +46,12 @@ fn vim_and_neovim_write_no_text_to_the_disk() {
     if !sandbox.can("type vim nvim") {
         return;
     }
-    let settings = "set undofile backup undodir=~ backupdir=~ directory=~//";
+    let settings = "set undofile backup undodir=~ backupdir=~ directory=~//\nau VimEnter * set backup undofile";
     sandbox.write("home/.vimrc", settings);
     sandbox.write("home/.config/nvim/init.vim", settings);
     // The copy shows what was on the disk while the editor was running.
     sandbox.write("keys", "yyp:preserve\n:call system('cp -r home during')\n:wq\n");
-    for editor in ["vim --not-a-term", "nvim --headless"] {
+    for editor in ["nice vim --not-a-term", "nvim --headless"] {
         let variables = format!("HOME=$PWD/home EDITOR='env XDG_CONFIG_HOME= {editor} -s keys'");
         sandbox.sh(&format!("{variables} aegis-enc edit -k k notes.aegis < /dev/null")).ok();
         sandbox.sh("grep -rl hunter2 home during").exits(1);

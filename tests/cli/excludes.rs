@@ -117,3 +117,29 @@ fn a_list_is_taken_as_notepad_saves_it() {
     sandbox.write("list", b"# mine\r\ncaf\xe9\r\n");
     sandbox.refuses("pack -k k --exclude-from list work", 2, "line 2");
 }
+
+#[test]
+fn a_pattern_may_lead_through_a_link_or_a_dot() {
+    let sandbox = Sandbox::new();
+    sandbox.write("work/keep", "");
+    sandbox.write("work/private/secret", "");
+    sandbox.sh("ln -s work link").ok();
+    for pattern in ["~/link/private", "~/link/priv*/", "~/work/./private", "work/private/."] {
+        assert_eq!(packed(&sandbox, "work", pattern), ["keep"], "{pattern}");
+    }
+}
+
+#[test]
+fn a_pattern_that_cannot_leave_out_what_it_names_gets_a_warning() {
+    let sandbox = Sandbox::new();
+    for name in ["work/keep", "work/secret", "work/work/code"] {
+        sandbox.write(name, "");
+    }
+    for command in ["pack -k k -n -c", "encrypt -k k -n --recursive -C m"] {
+        let globbed = sandbox.run(&format!("{command} work/* --exclude secret")).ok();
+        globbed.says("work/secret: warning: a pattern matches it");
+        let ambiguous = sandbox.run(&format!("{command} work --exclude ./work/secret")).ok();
+        ambiguous.says("work/secret: warning: it is not left out");
+        sandbox.run(&format!("{command} work --exclude /secret")).ok().never_says("warning");
+    }
+}

@@ -168,3 +168,36 @@ fn exec_reaps_orphans_and_spares_a_service() {
     // With no terminal, a prompt would give status 2.
     sandbox.refuses("encrypt -o failed --exec no-such-program", 1, "no-such-program");
 }
+
+#[test]
+fn a_key_that_came_without_its_path_is_neither_removed_nor_replaced() {
+    let sandbox = Sandbox::with_plaintext(100);
+    for line in [
+        "K=$(cat k) aegis-enc encrypt --key-env K --rm k",
+        "K=$(cat k) aegis-enc encrypt --key-env K -f -o k f",
+        "aegis-enc encrypt -k <(cat k) --rm k",
+        "aegis-enc encrypt --kdf-memory 32K --passphrase-command 'cat pw' --rm pw",
+    ] {
+        sandbox.sh_refuses(line, 1, "would be lost");
+    }
+}
+
+#[test]
+fn a_stream_fails_if_its_input_is_rewritten_to_a_longer_one() {
+    let sandbox = Sandbox::with_plaintext(4 << 20);
+    let reader = "{ head -c 1 > /dev/null; head -c 5M /dev/zero 1<> f; cat > /dev/null; }";
+    sandbox.sh(&format!("aegis-enc encrypt -k k -j 1 -c f | {reader}")).exits(1).says("may mix");
+}
+
+#[test]
+fn a_walked_file_that_the_shell_has_emptied_keeps_its_old_output() {
+    let sandbox = Sandbox::new();
+    sandbox.sh("mkdir t; echo good > t/f; aegis-enc encrypt -k k --recursive t -C m").ok();
+    for option in ["-f", "--update --delete"] {
+        sandbox
+            .run(&format!("encrypt -k k {option} --recursive t -C m > t/f"))
+            .ok()
+            .says("is kept");
+        sandbox.run("decrypt -k k -c m/t/f.aegis").ok().prints("good\n");
+    }
+}

@@ -335,3 +335,14 @@ fn a_file_that_is_moved_during_the_walk_is_mirrored_under_its_new_name() {
         sandbox.run(&format!("decrypt -k k -c m/{name}.aegis")).ok().prints("t/a");
     }
 }
+
+#[test]
+fn a_folder_with_fixed_times_that_is_renamed_into_place_is_written_again() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t/live/f", "v1");
+    sandbox.write("t/next/f", "v2");
+    sandbox.sh(&format!("touch -d 2020-01-01 t/*/f; aegis-enc {MIRROR}")).ok();
+    sandbox.sh(&format!("sleep 0.05; rm -r t/live; mv t/next t/live; aegis-enc {MIRROR}")).ok();
+    sandbox.run("decrypt -k k -c m/t/live/f.aegis").ok().prints("v2");
+    assert!(changed_by(&sandbox, MIRROR).is_empty());
+}

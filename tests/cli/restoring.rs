@@ -77,3 +77,13 @@ fn small_files_are_synced_side_by_side_where_groups_cannot_be() {
     let calls = String::from_utf8(sandbox.read("calls")).unwrap();
     assert!(calls.matches("unfinished").count() > 50, "{calls}");
 }
+
+#[test]
+fn a_directory_of_another_group_does_not_get_the_rights_of_the_archives() {
+    let sandbox = Sandbox::new();
+    if sandbox.can("test $UID = 0") {
+        sandbox.sh("mkdir -m 750 t; cp pw t; chgrp 1 t; aegis-enc pack -k k t -o a; mkdir -p out/t; chgrp 2 out/t").ok();
+        sandbox.run("unpack -k k --same-owner a -C out").ok();
+        assert_eq!(sandbox.mode("out/t"), 0o700);
+    }
+}

@@ -1,17 +1,17 @@
-//! What there is to say of one job.
+//! The messages about one job.
 
 use crate::cipher::Cipher;
 use crate::disk::{Input, InputSource, Output};
 use crate::failure::{Result, Status};
 use crate::folder::{ClosedOutput, JobOutcome, OutputWarning, Outputs};
 
-/// These words wait until the job's output has been committed.
+/// These messages wait until the job's output has been committed.
 #[derive(Default)]
 pub(crate) struct JobReport {
     pub plaintext_len: u64,
     /// The cipher, if any frame was opened or sealed.
     pub cipher: Option<Cipher>,
-    /// What happened, in words.
+    /// The result, in words.
     pub outcome: String,
     pub status: Status,
     pub warnings: Vec<String>,

@@ -1,4 +1,4 @@
-//! What became of each input, and the command's exit code.
+//! Reporting the result of each input, and working out the command's exit code.
 
 mod events;
 mod history_events;
@@ -128,7 +128,8 @@ impl<'a> Reporter<'a> {
     }
 
     pub(crate) fn record(&self, name: &Name, report: &JobReport, took: Duration) {
-        let (console, JobReport { cipher, outcome, .. }) = (self.context.console, report);
+        let console = self.context.console;
+        let JobReport { cipher, outcome, .. } = report;
         self.count_one(report.plaintext_len, report.status);
         self.print_json(name, None);
         lock(&self.counts).slots_removed += report.slots_removed;
@@ -143,7 +144,8 @@ impl<'a> Reporter<'a> {
         }
         if console.verbosity == Verbosity::Verbose {
             let speed = Size((report.plaintext_len as f64 / took.as_secs_f64()) as u64);
-            let (size, backend) = (Size(report.plaintext_len), self.context.backend);
+            let size = Size(report.plaintext_len);
+            let backend = self.context.backend;
             let engine = cipher.map(|cipher| format!(", {cipher}, {backend}")).unwrap_or_default();
             let separator = if outcome.is_empty() { "" } else { "; " };
             self.inform(name, format_args!("{size}, {speed}/s{engine}{separator}{outcome}"));
@@ -196,7 +198,8 @@ impl<'a> Reporter<'a> {
 impl Counts {
     fn summary(&self, verb: &str) -> String {
         let Self { skipped, failed, removed, .. } = self;
-        let (done, size) = (count(self.done, "file"), Size(self.plaintext_len));
+        let done = count(self.done, "file");
+        let size = Size(self.plaintext_len);
         let mut summary = format!("{done} {verb} ({size}), {skipped} skipped, {failed} failed");
         if *removed > 0 {
             summary += &format!(", {removed} removed");

@@ -21,14 +21,15 @@ pub(crate) struct Change {
     pub existing: Existing,
     /// The input, if it is to be removed once the output is on disk.
     pub removes: Option<InputToRemove>,
-    /// Whether the output holds a stream that cannot be read again, and is safe to leave about.
+    /// Whether the output holds a stream that cannot be read again, and is encrypted, so that it can
+    /// be kept under another name after a conflict.
     pub is_only_copy: bool,
     pub(super) was_linked_early: bool,
     /// The output, as it was just after it got its name.
     named: Option<(Stat, SystemTime)>,
 }
 
-/// What may be at the output's name.
+/// The file that the output may replace.
 pub(crate) enum Existing {
     Nothing,
     /// An old output, as it was seen at this time, before the input was read.
@@ -72,7 +73,8 @@ impl Change {
     /// Sends the output to another name in the same directory.
     pub(crate) fn redirect(&mut self, path: &Path, existing: Existing) {
         self.output.set_file_name(path.file_name().unwrap_or_default());
-        (self.path, self.existing) = (path.into(), existing);
+        self.path = path.into();
+        self.existing = existing;
     }
 
     /// Gives the output a modification time, and the permission bits of `mode`.
@@ -171,7 +173,7 @@ impl Change {
         self.about_output(failure)
     }
 
-    /// The input goes only while it is as it was read, and the output is still ours.
+    /// Removes the input, if it is still as it was read and the output is still the one that we wrote.
     pub(super) fn remove_input(&self, observer: &dyn Observer) -> Result<()> {
         let Some(InputToRemove { path, stat }) = &self.removes else { return Ok(()) };
         let remove = || {

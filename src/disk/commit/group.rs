@@ -45,7 +45,7 @@ impl<'a> Committer<'a> {
         }
     }
 
-    /// Returns a result for each change. One that fails drops out, and the rest go on.
+    /// Returns a result for each change. A change that fails drops out, and the rest go on.
     pub(super) fn commit(&self, changes: Vec<Change>) -> Vec<Result<()>> {
         let mut group = self.group(changes);
         group.give_names(self.observer);
@@ -63,7 +63,7 @@ impl<'a> Committer<'a> {
         directories.dedup_by_key(|path| path.as_os_str());
         self.note(directories.into_iter(), std::mem::take(&mut group.file_systems));
         // 4. An input is removed only once the whole path to its output is on disk. A sync that has
-        //    failed keeps failing, so no later member passes on the strength of it.
+        //    failed keeps failing, so no later input is removed either.
         group.each(|change| match change.removes {
             Some(_) => self.finish().and_then(|()| change.remove_input(self.observer)),
             None => Ok(()),
@@ -92,7 +92,7 @@ pub(crate) fn benefits_from_group_sync(directory: &Path) -> bool {
     nearest.is_some_and(|open| os::can_sync_whole_file_system(&open))
 }
 
-/// Some file systems find that they are full only at a sync. That is a failed write.
+/// Some file systems find that they are full only at a sync, which is reported as a failed write.
 fn sync_of_contents_failed(error: io::Error) -> Failure {
     match error.kind() {
         io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Error::write(error).into(),
@@ -114,7 +114,8 @@ struct Member {
 
 impl Group {
     fn new(changes: Vec<Change>, durability: Durability) -> Self {
-        let (mut file_systems, mut devices) = (FileSystems::new(), vec![None; changes.len()]);
+        let mut file_systems = FileSystems::new();
+        let mut devices = vec![None; changes.len()];
         // A sync of a whole file system reports only the errors since its descriptor was opened, so
         // each device is synced through its oldest file. A lone file is synced by itself.
         let mut by_age: Vec<_> =
@@ -144,7 +145,7 @@ impl Group {
         //    replaces another is linked and synced first, so that the old one is safe until then.
         self.each(Change::link_if_replacing);
         self.sync(|change, _| change.was_linked_early, sync_of_contents_failed);
-        // 3. Each file gets its name, if what is there now may go. Its link count is synced now,
+        // 3. Each file gets its name, if any file there may be replaced. The link count is synced now,
         //    or else later with the rest of its file system.
         self.each(|change| change.take_name(observer));
         if os::SYNC_AFTER_RENAME {

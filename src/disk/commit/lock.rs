@@ -17,7 +17,7 @@ use crate::os;
 /// A lock is held for a few system calls, so a longer wait means that its holder has been stopped.
 const LONG_WAIT: Duration = Duration::from_secs(2);
 
-/// Dropping it lets go.
+/// A lock on some names, which is released on drop.
 pub(super) struct NameLock {
     _held: Vec<File>,
 }
@@ -26,12 +26,13 @@ impl NameLock {
     /// Takes all of the names or none, so that no two runs can wait for each other.
     pub(super) fn wait_for(paths: &[&Path], observer: &dyn Observer) -> io::Result<Self> {
         let names: Vec<CanonicalPath> = paths.iter().map(|path| CanonicalPath::of(path)).collect();
-        let (started, mut untold) = (Instant::now(), paths.last());
+        let started = Instant::now();
+        let mut unreported = paths.last();
         loop {
             if let Some(lock) = Self::try_take(&names)? {
                 return Ok(lock);
             }
-            if let Some(path) = untold.take_if(|_| started.elapsed() > LONG_WAIT) {
+            if let Some(path) = unreported.take_if(|_| started.elapsed() > LONG_WAIT) {
                 observer.on_wait(path);
             }
             pause(started)?;
@@ -39,12 +40,13 @@ impl NameLock {
     }
 
     fn try_take(names: &[CanonicalPath]) -> io::Result<Option<Self>> {
-        let (mut held, mut claims) = (Vec::new(), Vec::new());
+        let mut held = Vec::new();
+        let mut claims = Vec::new();
         for path in names.iter().map(CanonicalPath::path) {
             let directory = match os::open_directory(parent_of(path)) {
                 Ok(directory) => directory,
                 Err(error) if os::is_out_of_descriptors(&error) => return Err(error),
-                // A drop box cannot be opened. The checks still run, only without the lock.
+                // A write-only directory cannot be opened, so it cannot be locked. The checks still run.
                 Err(_) => continue,
             };
             let hash = Sha256::digest(fold(path.file_name().unwrap_or_default()));
@@ -61,7 +63,7 @@ impl NameLock {
     }
 }
 
-/// A claim on a whole directory, for the runs that ask for one. Dropping it lets go.
+/// A claim on a whole directory, for the runs that ask for one. The claim is released on drop.
 pub(crate) struct DirectoryLock {
     _held: File,
 }
@@ -71,13 +73,13 @@ impl DirectoryLock {
     pub(crate) fn take(directory: &Path) -> io::Result<Option<Self>> {
         /// No name's byte is this high.
         const BYTE: i32 = 1 << 30;
-        const PATIENCE: Duration = Duration::from_millis(300);
+        const MAX_WAIT: Duration = Duration::from_millis(300);
         let started = Instant::now();
         loop {
             if let Some(held) = os::try_lock_byte(os::open_directory(directory)?, BYTE) {
                 return Ok(Some(Self { _held: held }));
             }
-            if started.elapsed() > PATIENCE {
+            if started.elapsed() > MAX_WAIT {
                 return Ok(None);
             }
             pause(started)?;
@@ -85,7 +87,7 @@ impl DirectoryLock {
     }
 }
 
-/// Two runs can each see the other and give way. Random pauses let one go first.
+/// Two runs can each see the other's lock, and both release their own. Random pauses let one go first.
 fn pause(started: Instant) -> io::Result<()> {
     let longest = started.elapsed().clamp(Duration::from_millis(1), LONG_WAIT / 20);
     thread::sleep(longest.mul_f64(f64::from(getrandom::u32()?) / f64::from(u32::MAX)));

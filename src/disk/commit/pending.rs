@@ -39,7 +39,7 @@ pub(crate) struct PendingFile {
     /// How far space may be reserved.
     reservable: u64,
     is_sparse: bool,
-    /// Where the hole starts that nothing has been written after yet.
+    /// The start of a hole that no data follows yet.
     open_hole: Option<u64>,
     /// Whether zeros had to be written where a hole was wanted.
     pub has_filled_holes: bool,
@@ -69,7 +69,8 @@ impl PendingFile {
                 (file, Some(name))
             }
         };
-        let (directory, path) = (directory.clone(), path.into());
+        let directory = directory.clone();
+        let path = path.into();
         Ok(Self { directory, path, temporary, ..Self::scratch(file, durability, likely_len) })
     }
 
@@ -97,7 +98,8 @@ impl PendingFile {
 
     /// From now on, blocks of zeros become holes.
     pub(crate) fn make_sparse(&mut self) {
-        (self.is_sparse, self.reservable) = (true, 0);
+        self.is_sparse = true;
+        self.reservable = 0;
     }
 
     /// Leaves a hole up to `offset`, or writes zeros where the file system cannot seek.
@@ -171,7 +173,7 @@ impl PendingFile {
         self.temporary.as_ref().map(TemporaryName::path)
     }
 
-    /// What has the file's name now.
+    /// The file that has this file's future name now, if there is one.
     pub(super) fn stat_at_name(&self) -> io::Result<Option<Stat>> {
         os::current_stat_in(&self.directory, &self.path)
     }
@@ -218,7 +220,8 @@ impl PendingFile {
         if self.durability == Durability::Synced {
             os::sync_file(&copy.file)?;
         }
-        (self.file, self.temporary) = (copy.file, Some(name));
+        self.file = copy.file;
+        self.temporary = Some(name);
         Ok(())
     }
 

@@ -8,7 +8,7 @@ use crate::disk::NoObserver;
 use crate::failure::Result;
 use crate::threads::Workers;
 
-/// Each change waits with a `T`, by which the caller knows it again.
+/// Each change waits with a `T`, by which the caller recognises its result.
 pub(crate) struct CommitQueue<T> {
     changes: Vec<Change>,
     /// The labels of the groups that are under way come first.
@@ -45,7 +45,7 @@ impl<T> CommitQueue<T> {
         self.commit_all_but(0, committer)
     }
 
-    /// The same, but the files that have come since the last call may stay under way.
+    /// Like [`Self::commit`], but the files that have come since the last call may still be in flight.
     pub(crate) fn advance(&mut self, committer: &Committer<'_>) -> Vec<(T, Result<()>)> {
         self.commit_all_but(self.syncing.threads(), committer)
     }
@@ -56,7 +56,8 @@ impl<T> CommitQueue<T> {
         committer: &Committer<'_>,
     ) -> Vec<(T, Result<()>)> {
         self.bytes = 0;
-        let (changes, mut results) = (mem::take(&mut self.changes), Vec::new());
+        let changes = mem::take(&mut self.changes);
+        let mut results = Vec::new();
         if self.syncing.threads() == 0 {
             results = committer.commit(changes);
         } else if !changes.is_empty() {

@@ -1,10 +1,10 @@
-//! How much of a batch is under way at once.
+//! How many of a batch's files are worked on at once.
 
 use crate::os::{self, Threads};
 
 /// Syncs that wait together share a journal commit, whatever the number of CPUs.
 const WORKERS_THAT_SYNC: usize = 32;
-/// More would only have shorter groups, for want of descriptors.
+/// More workers would have shorter groups, because the descriptors are limited.
 const WORKERS_WITH_GROUPS: usize = 8;
 const MAX_WORKERS: usize = 64;
 const FILES_WORTH_A_WORKER: usize = 4;
@@ -53,7 +53,7 @@ impl Concurrency {
         Self { workers, group_len: if are_grouped { room.clamp(1, MAX_GROUP_LEN) } else { 1 } }
     }
 
-    /// The most descriptors that are open at this width.
+    /// The most descriptors that are open at this concurrency.
     pub(super) fn descriptors(self) -> usize {
         self.workers * (DESCRIPTORS_FOR_A_WORKER + self.group_len)
     }

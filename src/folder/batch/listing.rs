@@ -18,7 +18,7 @@ use crate::os::{self, FileKind};
 /// A directory that the user has named, and that has been walked.
 pub(crate) struct WalkedRoot {
     pub path: PathBuf,
-    /// The directory's name in the tree of outputs. It is empty for `.`, which stands for its contents.
+    /// The directory's name in the tree of outputs. The name is empty for `.`, which stands for its contents.
     pub name: PathBuf,
     /// Whether the directory has no input but clutter.
     pub is_empty: bool,

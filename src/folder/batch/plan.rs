@@ -26,7 +26,7 @@ const MAX_GROUP_BYTES: u64 = 16 << 20;
 /// A directory may be huge, and a run for one file must stay quick.
 const MAX_NAMES_SEARCHED_FOR_LEFTOVERS: usize = 4096;
 
-/// Does one job, on the number of threads that it is given. It is called again for a job that ran
+/// Does one job, on the number of threads that it is given. A job is done again if it ran
 /// short of descriptors, memory or space beside others.
 pub(crate) type WriteFn<'w, 'a, R> =
     dyn Fn(&mut Job<'a, Target>, &Outputs<'a>, usize) -> Result<JobOutcome<R>> + Sync + 'w;

@@ -1,4 +1,4 @@
-//! The way down from one open directory to another, taken name by name and through no link.
+//! The chain of open directories from the top of a tree to one inside it. No link is followed.
 
 use std::ffi::{OsStr, OsString};
 use std::io;
@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use crate::os::Directory;
 
-/// A tree may be deeper than we have descriptors. So only this many of the last steps stay open,
+/// A tree may be deeper than we have descriptors, so only this many of the innermost directories stay open.
 const LAST_KEPT_OPEN: usize = 8;
-/// and one in this many of the rest, from which the others can be opened again.
+/// One in this many of the outer directories stays open too, so that the others can be opened from there.
 const CHECKPOINT_EVERY: usize = 32;
 
 pub(crate) struct DirStack {
@@ -27,12 +27,12 @@ impl DirStack {
         self.steps.len()
     }
 
-    /// From the top to its end.
+    /// The path from the top to the innermost directory.
     pub(crate) fn path(&self) -> &Path {
         &self.path
     }
 
-    /// Goes down into `directory`, which is `name` in the directory at its end.
+    /// Goes down into `directory`, which is `name` in the innermost directory.
     pub(crate) fn push(&mut self, name: &OsStr, directory: Directory) {
         self.path.push(name);
         self.steps.push((name.into(), None));
@@ -55,7 +55,7 @@ impl DirStack {
         self.path.pop();
     }
 
-    /// Goes up until it is on the way to `names`.
+    /// Goes up until the stack is a prefix of the path `names`.
     pub(crate) fn retreat_towards(&mut self, names: &[&OsStr]) {
         let shared =
             self.steps.iter().zip(names).take_while(|((step, _), name)| step == *name).count();
@@ -64,7 +64,7 @@ impl DirStack {
         }
     }
 
-    /// The directory at its end.
+    /// The innermost directory.
     pub(crate) fn here(&mut self) -> io::Result<Directory> {
         let last_open = self.steps.iter().rposition(|(_, directory)| directory.is_some());
         let held = last_open.and_then(|index| self.steps[index].1.as_ref());
