@@ -29,7 +29,8 @@ impl SecretHandles {
     }
 }
 
-/// A program that is killed, with all that it has started, if this is dropped before its release.
+/// A running program. Unless [`Self::release`] has been called, dropping this kills the program and
+/// every process that it has started.
 pub(crate) struct Program {
     pub name: Name,
     pub child: Child,
@@ -75,7 +76,8 @@ impl Program {
 impl Drop for Program {
     fn drop(&mut self) {
         os::with_undo_list(|list| list.child.take().map(|spawned| spawned.kill()));
-        // A program that we may not kill, such as sudo's, would wait for its input for ever.
+        // A program that we may not kill, such as one run by sudo, may never exit, so we wait only
+        // if the kill succeeded.
         if self.child.kill().is_ok() {
             let _ = self.child.wait();
         }

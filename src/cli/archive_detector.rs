@@ -36,7 +36,8 @@ impl<W: Write> Write for ArchiveDetector<W> {
         if !self.has_started
             && let Some(first) = parts.iter().find(|part| !part.is_empty())
         {
-            (self.has_started, self.is_archive) = (true, archive::has_archive_magic(first));
+            self.has_started = true;
+            self.is_archive = archive::has_archive_magic(first);
         }
         self.output.write_vectored(parts)
     }

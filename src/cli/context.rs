@@ -1,4 +1,4 @@
-//! What every command is given.
+//! The console and the cipher back end, which every command is given.
 
 use std::env;
 

@@ -1,4 +1,4 @@
-//! The one way from a command's arguments to its opened inputs.
+//! The steps from a command's arguments to its opened inputs, which all decrypting commands share.
 
 use crate::cli::args::{InputArgs, SecretArgs, TrustArgs};
 use crate::cli::context::Context;
@@ -121,7 +121,8 @@ impl<'a> FileOpener<'a> {
     }
 }
 
-/// Tells of all that reading a file to its end has passed over, and returns the status for that.
+/// Reports the damage and extra text that were found while a file was read, and returns the
+/// matching status.
 pub(crate) fn report_reading(console: &Console, name: &Name, report: &file::ReadReport) -> Status {
     console.report_repairs(name, report.parity);
     if let Some(damage) = &report.layer_damage {

@@ -17,11 +17,11 @@ use crate::name::Name;
 use crate::os::{self, DeferredSignals, FileKind, KillScope};
 use crate::program::{Program, SecretHandles};
 
-const POLL: Duration = Duration::from_millis(20);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// An editor that is asked to end has this long to give the terminal back.
 const GRACE: Duration = Duration::from_secs(1);
 
-/// A directory that only we can enter, with one file in it. All of it goes when this is dropped.
+/// A private directory with one file in it. Dropping this removes the directory and its contents.
 pub(super) struct EditDirectory<'a> {
     directory: TempDir,
     pub file: PathBuf,
@@ -29,15 +29,17 @@ pub(super) struct EditDirectory<'a> {
     console: &'a Console,
 }
 
-/// The first of the usual places that is in memory, and that we may write to.
+/// Creates a private directory in the first of the usual temporary directories that is in memory
+/// and writable.
 fn directory_in_memory() -> Option<TempDir> {
-    let mut places: Vec<PathBuf> = Vec::from_iter(env::var_os("XDG_RUNTIME_DIR").map(Into::into));
-    places.extend(["/dev/shm".into(), env::temp_dir()]);
-    places.retain(|place| os::is_on_memory_file_system(place));
-    places.iter().find_map(|place| os::create_private_temp_dir(place).ok())
+    let mut candidates: Vec<PathBuf> =
+        Vec::from_iter(env::var_os("XDG_RUNTIME_DIR").map(Into::into));
+    candidates.extend(["/dev/shm".into(), env::temp_dir()]);
+    candidates.retain(|candidate| os::is_on_memory_file_system(candidate));
+    candidates.iter().find_map(|candidate| os::create_private_temp_dir(candidate).ok())
 }
 
-/// Linux always offers a way to keep the plaintext off the disk, so there nothing less will do.
+/// Fails on Linux if no directory in memory is found, because Linux can always provide one.
 pub(super) fn check_memory_directory() -> Result<()> {
     if cfg!(target_os = "linux") && directory_in_memory().is_none() {
         return Err(EditError::NoMemoryDirectory.into());
@@ -58,7 +60,8 @@ impl<'a> EditDirectory<'a> {
                     .about(&name)?
             }
         };
-        // cmd can expand a `%` even in a name that it has had from a variable.
+        // cmd.exe expands `%` even in a name that comes from a variable, so such a name is not
+        // used.
         let is_misread = cfg!(windows) && file_name.as_encoded_bytes().contains(&b'%');
         let file = directory.path().join(if is_misread { "text".as_ref() } else { file_name });
         let created = File::create_new(&file).map_err(DiskError::Create).about(&Name::of(&file))?;
@@ -92,7 +95,7 @@ impl<'a> EditDirectory<'a> {
         files
     }
 
-    /// Leaves the plaintext where it is, as the last way not to lose it.
+    /// Leaves the plaintext in place, as a last resort when it cannot be saved.
     pub(super) fn keep(&mut self) {
         self.directory.disable_cleanup(true);
         self.is_kept = true;
@@ -143,10 +146,12 @@ pub(super) fn run_editor(
     }
 }
 
-/// vim and neovim would copy text to their history, undo, backup and swap files on disk.
+/// Adds options that keep vim and neovim from copying text to their history, undo, backup and swap
+/// files on disk.
 ///
-/// `-n` keeps them from making a swap file at the start. The command runs after the user's own
-/// settings, and has the swap file made beside the plaintext. The autocommand overrules the user's own.
+/// `-n` keeps them from making a swap file at the start. The `-c` commands run after the user's own
+/// settings, and put the swap file beside the plaintext. The autocommand overrides any of the
+/// user's autocommands.
 fn with_private_options(line: OsString) -> OsString {
     const OPTIONS: &str = " -i NONE -n -c \"set nobackup nowritebackup directory=. updatecount=200\" \
         -c \"silent! set noundofile viminfo=\" \
@@ -185,9 +190,9 @@ fn is_vim(program: &Path) -> bool {
         ["vim", "nvim", "gvim", "mvim", "rvim", "vimx"].contains(&stem)
     };
     let search_path = env::var_os("PATH").unwrap_or_default();
-    let mut places = env::split_paths(&search_path).map(|directory| directory.join(program));
+    let mut candidates = env::split_paths(&search_path).map(|directory| directory.join(program));
     has_vims_name(program)
-        || places
+        || candidates
             .find(|path| os::is_executable(path))
             .is_some_and(|path| os::real_path(&path).is_ok_and(|real| has_vims_name(&real)))
 }
@@ -201,12 +206,12 @@ fn wait(editor: &mut Program, signals: &DeferredSignals) -> io::Result<Option<Ex
             }
             return Ok(Some(status));
         }
-        thread::sleep(POLL);
+        thread::sleep(POLL_INTERVAL);
     }
     editor.terminate();
     let requested = Instant::now();
     while editor.child.try_wait()?.is_none() && requested.elapsed() < GRACE {
-        thread::sleep(POLL);
+        thread::sleep(POLL_INTERVAL);
     }
     Ok(None)
 }

@@ -1,4 +1,5 @@
-//! `--exec`: the program at the other end of our pipe, whose failure a shell's pipe would hide.
+//! `--exec`: running a program at the other end of a pipe. Unlike a shell's pipe, this notices if
+//! the program fails.
 
 use std::ffi::OsString;
 use std::io::{self, IoSlice, IoSliceMut, Write};
@@ -19,11 +20,13 @@ use crate::source::Source;
 
 /// Looks for the program of `--exec`, so that nobody types a passphrase for a run that must fail.
 pub(super) fn check_program(words: &[OsString]) -> Result<()> {
-    // Windows searches more places, and Unix has a default for PATH. Starting the program will tell.
-    let (Some(program), Some(search_path), true) = (words.first(), env::var_os("PATH"), cfg!(unix))
-    else {
+    // Windows searches more places than PATH, and Unix has a default for an unset PATH. In those
+    // cases a missing program is noticed only when it is started.
+    if !cfg!(unix) {
         return Ok(());
-    };
+    }
+    let Some(program) = words.first() else { return Ok(()) };
+    let Some(search_path) = env::var_os("PATH") else { return Ok(()) };
     let program = Path::new(program);
     let candidates: Vec<PathBuf> = if program.as_os_str().as_encoded_bytes().contains(&b'/') {
         vec![program.into()]
@@ -60,7 +63,7 @@ fn start(
 pub(super) struct Producer<'a> {
     program: Program,
     pub input: Input<'a>,
-    /// What a read has failed for, if the program was the cause.
+    /// The program's failure, if that is why a read has failed.
     pub failure: Option<Failure>,
 }
 
@@ -72,7 +75,8 @@ impl<'a> Producer<'a> {
     ) -> Result<Self> {
         let (reader, writer) = os::pipe().map_err(ProgramError::Start)?;
         let input = Input::new(source, reader, secret_reader.context.console)?;
-        // A dump script may start its database again, even when the dump has failed.
+        // A dump script may restart its database even after a failed dump, and that service must
+        // not be killed.
         let scope = KillScope::SpareServices { pipe: input.stat.id };
         Ok(Self {
             program: start(words, secret_reader, scope, |command| command.stdout(writer))?,
@@ -95,14 +99,16 @@ impl Source for Producer<'_> {
         Ok(len)
     }
 
-    // A read at the end waits for the program, so it may block even when the pipe is ready. That
-    // only delays the report of an earlier failure until the program has exited.
+    // A read at the end of the output waits for the program, so it may block even when the pipe is
+    // ready. The only effect is that an earlier failure is not reported until the program has
+    // exited.
     fn is_ready(&self) -> bool {
         self.input.is_ready()
     }
 }
 
-/// A program's standard input. It sees an end only through [`Self::finish`].
+/// A program's standard input. The program sees the end of its input only when [`Self::finish`] is
+/// called.
 pub(super) struct Consumer {
     // Fields are dropped in order, so the program is dead before the pipe is closed.
     program: Program,
@@ -120,8 +126,8 @@ impl Consumer {
 
     /// Ends the input, and waits for the program.
     pub(super) fn finish(mut self) -> Result<()> {
-        // The last bytes fit in the pipe whether or not they are read. Once it is closed, we could
-        // no longer tell.
+        // Writing the last bytes succeeds even if the program never reads them. A closed pipe
+        // cannot be checked for unread bytes, so we wait for it to drain before closing it.
         let mut pause = Duration::from_micros(50);
         while self.pipe.has_unread_bytes() {
             if self.program.has_exited() && self.pipe.has_unread_bytes() {

@@ -4,7 +4,7 @@ use crate::error::{self, ErrorKind};
 
 pub(crate) type ArchiveResult<T, E = ArchiveError> = Result<T, E>;
 
-/// The reader's caller has had a failure of its own, and wants no more.
+/// The reader's caller has failed for a reason of its own, and asks the reader to stop.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("stopped")]
 pub(crate) struct Stopped;
@@ -38,7 +38,7 @@ pub(crate) enum ArchiveError {
 }
 
 impl ArchiveError {
-    /// Whether the encrypted file is damaged here, which salvage can go past.
+    /// Whether the error is damage to the encrypted file, which salvage can skip.
     pub(crate) fn is_lost_plaintext(&self) -> bool {
         matches!(self, Self::Plaintext(error) if error.kind() == ErrorKind::Damaged)
     }

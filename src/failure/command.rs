@@ -35,7 +35,7 @@ pub(crate) enum UsageError {
     UnknownBackend,
     #[error("this CPU lacks the back end {}", .0.name())]
     MissingBackend(BackendKind),
-    #[error("cannot name the archive of this")]
+    #[error("cannot derive a name for the archive from this path")]
     NoArchiveName,
     #[error("cannot name the output, because this name is not of the form NAME.aegis")]
     NoSuffix,
@@ -43,7 +43,7 @@ pub(crate) enum UsageError {
     NoOutputName,
     #[error("ciphertext is binary, and this is a terminal")]
     BinaryToTerminal,
-    #[error("is a source or holds one, so --delete could remove files that are no copies")]
+    #[error("is a source or holds one, so --delete could remove files that are not backup copies")]
     MirrorHoldsSource,
     #[error("--at fits several snapshots")]
     AtSeveral,
@@ -55,16 +55,20 @@ pub(crate) enum SecretError {
     /// The message may name an invisible character that the passphrase holds.
     #[error("wrong passphrase or key{}", holding(.1))]
     Wrong(SlotSummary, Option<&'static str>),
-    /// A plugin was given, and the file has slots of age's plain keys.
+    /// A plugin identity was given, but the file has slots for plain age keys, which no plugin
+    /// opens.
     #[error("wrong passphrase or key")]
     NoSlotForPlugin(SlotSummary),
+    /// Only keys were given, and the file's one slot is for a passphrase.
+    #[error("this file needs a passphrase")]
+    NeedsPassphrase,
     #[error("a key was given in place of a file's name")]
     KeyAsPath,
     #[error("line {0}: the key is mistyped or incomplete: {1}")]
     Mistyped(usize, TypingError),
     #[error("not a usable key file: {0}")]
     ProtectedKey(Error),
-    #[error("the word after the passphrase option is not a file, and is not shown")]
+    #[error("-p takes no passphrase; it asks for one")]
     PassphraseAsArgument,
     #[error("it is encrypted by age, which aegis-enc cannot read")]
     AgeProtected,
@@ -74,7 +78,7 @@ pub(crate) enum SecretError {
     PerhapsOwnKey,
 }
 
-/// What is wrong with a key that was typed. No message shows any of it.
+/// The mistake in a key that was typed by hand. No message shows any part of the key.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum TypingError {
     #[error("it has {found} characters after its prefix, where {wanted} belong")]
@@ -87,7 +91,7 @@ pub(crate) enum TypingError {
     Several,
 }
 
-/// The editor, or the program of `--exec`, has let us down.
+/// The editor, or the program of `--exec`, could not be run or has failed.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ProgramError {
     #[error("cannot run: {}", os_message(.0))]
@@ -98,7 +102,7 @@ pub(crate) enum ProgramError {
     Interrupted,
 }
 
-/// `edit` cannot keep the text both safe and secret.
+/// `edit` cannot go on without a risk of losing or exposing the text.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum EditError {
     #[error("no directory in memory was found, and the plaintext must not reach a disk")]
@@ -107,7 +111,7 @@ pub(crate) enum EditError {
     ReturnedAtOnce,
 }
 
-/// What reading a file has found wrong with it.
+/// A problem that was found by reading a file.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum VerifyError {
     #[error("failed verification: it has damage")]
@@ -127,7 +131,7 @@ pub(crate) enum VerifyError {
 }
 
 impl VerifyError {
-    /// For a file whose parity has found something.
+    /// The error for a file in which the parity check has found damage or appended bytes.
     pub(crate) fn on_parity(health: ParityHealth) -> Self {
         if health.is_over_limit() {
             Self::BeyondRepair(ParityFindings(health))

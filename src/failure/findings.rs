@@ -1,4 +1,4 @@
-//! What parity has found, in words.
+//! The results of a parity check, in words.
 
 use std::fmt;
 
@@ -6,7 +6,7 @@ use crate::file::ParityHealth;
 use crate::plural::count;
 use crate::size::Size;
 
-/// How much is damaged, and how near that is to the limit.
+/// Displays how much of a file is damaged, and how much damage its parity can repair.
 #[derive(Debug)]
 pub(crate) struct ParityFindings(pub ParityHealth);
 
@@ -23,7 +23,8 @@ impl fmt::Display for ParityFindings {
             (_, true) => f.write_str("something has been appended to it, and ")?,
             (_, false) => {}
         }
-        let (blocks, size) = (count(lost as usize, "block"), Size(self.0.lost_len()));
+        let blocks = count(lost as usize, "block");
+        let size = Size(self.0.lost_len());
         write!(f, "{blocks} ({size}) damaged")?;
         if misplaced_blocks > 0 {
             write!(

@@ -1,7 +1,7 @@
-//! Everything that can end a command, or one file of it.
+//! The failures that can end a command, or its work on one file.
 //!
-//! A failure is a variant if a caller matches on it, or if several places raise it. Any other failure
-//! is a [`Message`], which is written where it happens.
+//! A failure is a variant if a caller matches on it, or if several places raise it. Any other
+//! failure is a [`Message`], which is written where it happens.
 
 mod archive;
 mod command;
@@ -73,7 +73,7 @@ pub(crate) enum Failure {
     /// Makes another failure's hint fit `list` and `unpack`.
     #[error("{0}")]
     OfArchive(Box<Failure>),
-    /// Makes the hint for damage fit a snapshot, of which salvage can make nothing.
+    /// Gives a damaged snapshot a hint of its own, because a snapshot cannot be salvaged.
     #[error("{0}")]
     OfSnapshot(Box<Failure>),
 }
@@ -136,7 +136,7 @@ impl Failure {
         }
     }
 
-    /// The failure itself, without what it concerns.
+    /// The innermost failure, without the wrappers that add a file name or change the hint.
     pub(crate) fn cause(&self) -> &Self {
         match self {
             Self::About(_, inner)
@@ -147,7 +147,8 @@ impl Failure {
         }
     }
 
-    /// Whether the job may succeed if less runs beside it. Nothing has been changed yet.
+    /// Whether the job ran out of memory, space or descriptors, and so may succeed with fewer jobs
+    /// in parallel. Such a job has not changed anything yet.
     pub(crate) fn is_shortage(&self) -> bool {
         use io::ErrorKind::{OutOfMemory, QuotaExceeded, StorageFull};
         let error: &io::Error = match self.cause() {

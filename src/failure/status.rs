@@ -8,7 +8,7 @@ use super::command::{SecretError, VerifyError};
 use super::history::HistoryError;
 use crate::error::{Error, ErrorKind, PluginError, PromptError};
 
-/// In order of precedence: of several, the greatest is the exit code.
+/// The variants are in order of precedence: if a run has several, the greatest sets the exit code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Status {
     #[default]
@@ -46,9 +46,11 @@ impl Status {
         match failure.cause() {
             Failure::Message(message) => message.status,
             Failure::Usage(_) => Self::Usage,
-            Failure::Secret(SecretError::Wrong(..) | SecretError::NoSlotForPlugin(_)) => {
-                Self::WrongSecret
-            }
+            Failure::Secret(
+                SecretError::Wrong(..)
+                | SecretError::NoSlotForPlugin(_)
+                | SecretError::NeedsPassphrase,
+            ) => Self::WrongSecret,
             Failure::Verify(VerifyError::Repairable(_)) => Self::Repairable,
             Failure::Verify(VerifyError::Differs(_)) => Self::Differs,
             Failure::Archive(ArchiveError::NewerSnapshot(_)) => Self::Unsupported,

@@ -13,7 +13,7 @@ use crate::failure::{DiskError, Failure, Result};
 use crate::name::Name;
 use crate::os::{self, FileKind, FileMetadata};
 
-/// What a backup has under one name.
+/// The entry that a backup has under one name.
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) enum StoredEntry {
     File(Hash),
@@ -39,7 +39,7 @@ pub(crate) type MayBeMissing = fn(&WalkEntry) -> bool;
 /// All that a backup holds, by the names that `pack` gives.
 #[derive(Default)]
 pub(crate) struct Inventory {
-    /// Each thing comes with whether the source has its name too.
+    /// Each entry, with a flag that is set once its name has been found in the source.
     stored: BTreeMap<Vec<u8>, (StoredEntry, bool)>,
     reading: Option<(Entry, ContentHasher)>,
 }
@@ -71,9 +71,9 @@ impl Inventory {
         };
         let tops: Vec<&[u8]> =
             self.stored.keys().map(Vec::as_slice).filter(|name| !has_parent(name)).collect();
-        let is_lone = roots.len() == 1;
+        let is_only_root = roots.len() == 1;
         for root in roots {
-            if let Some(name) = self.name_for(root, recorded, &tops, is_lone) {
+            if let Some(name) = self.name_for(root, recorded, &tops, is_only_root) {
                 root.stored = if name.is_empty() { b".".into() } else { name };
             }
         }
@@ -84,7 +84,7 @@ impl Inventory {
         root: &SourceRoot,
         recorded: &[SourcePath],
         tops: &[&[u8]],
-        is_lone: bool,
+        is_only_root: bool,
     ) -> Option<Vec<u8>> {
         let real = os::real_path(&root.given).ok()?;
         let is_same = |source: &&SourcePath| {
@@ -111,12 +111,12 @@ impl Inventory {
         let last_name = components(&full_names[0]).next_back()?;
         match tops.iter().filter(|top| ends_with(top, last_name)).collect::<Vec<_>>()[..] {
             [top] => Some(top.to_vec()),
-            [] if is_lone && tops == [b""] => Some(Vec::new()),
+            [] if is_only_root && tops == [b""] => Some(Vec::new()),
             _ => None,
         }
     }
 
-    /// Takes what reading an archive or a snapshot gives.
+    /// Records one event from the reading of an archive or a snapshot.
     pub(crate) fn take(&mut self, event: Event<'_>) {
         match (event, &mut self.reading) {
             (Event::Start(entry), _) => self.reading = Some((entry, ContentHasher::default())),
@@ -276,7 +276,8 @@ fn matches_backup(found: &WalkEntry, stored: &StoredEntry, sink: &dyn Sink) -> i
         }
         (FileKind::Regular, StoredEntry::File(hash)) => {
             let (file, node) = found.parent.open_file(&found.name)?;
-            // A file system that misreports holes has misled the backup, and must not mislead its proof.
+            // If the file system misreports holes, the backup is wrong. The comparison must notice
+            // that, so it reads every byte.
             let node = FileMetadata { may_have_holes: false, ..node };
             let mut source = SourceFile::new(&file, node, sink, &|_| false);
             let is_same = node.stat.kind == FileKind::Regular && source.hash() == *hash;
@@ -296,7 +297,8 @@ fn is_ancestor_or_excluded(
     root: &SourceRoot,
     excludes: &Excludes,
 ) -> bool {
-    let (mut names, is_directory) = (components(name), *stored == StoredEntry::Directory);
+    let mut names = components(name);
+    let is_directory = *stored == StoredEntry::Directory;
     for own in components(&root.stored) {
         match names.next() {
             Some(name) if name == own => {}

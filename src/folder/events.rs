@@ -40,7 +40,7 @@ pub(crate) trait Sink: Observer {
 }
 
 pub(crate) enum WalkEvent {
-    /// A killed run has left this temporary file. It may be reported more than once.
+    /// A killed run has left this temporary file. The same file may be reported more than once.
     Leftover,
     /// New names kept appearing in this source, until the walk gave up.
     StillChanging,
@@ -69,9 +69,9 @@ pub(crate) enum BatchEvent {
     NewerThanOutput,
     /// This input was skipped, because the shell has redirected the run's own output into it.
     RedirectedInput,
-    /// This output would be decrypted to where that folder is.
+    /// This output would decrypt to the same path as the named folder.
     ClashesWith(Name),
-    /// The file system takes this folder for that one.
+    /// The file system treats this folder and the named one as the same.
     MergedWith(Name),
 }
 
@@ -126,9 +126,11 @@ pub(crate) enum RestoreEvent {
     LeadingSlash,
     /// The archive has this name twice, and the later entry is kept.
     Twice,
-    /// This directory was there, and let in people whom the archive's keeps out.
+    /// This directory already existed with wider permissions than in the archive, and has been
+    /// narrowed.
     Narrowed,
-    /// Such a directory could not be narrowed, or is shared as /tmp is.
+    /// An existing directory has wider permissions than in the archive, but could not be narrowed,
+    /// or is shared as /tmp is.
     StaysOpen,
     /// This hard link's target was lost to damage.
     Lost,

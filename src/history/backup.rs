@@ -121,7 +121,8 @@ impl History {
         Ok(files)
     }
 
-    /// A history inside a source is left out of it, along with whatever else its directory holds.
+    /// A history's directory is left out of any source that contains it. This warns if the
+    /// directory also holds unrelated files, because they are left out too.
     fn warn_of_other_files(&self, roots: &[SourceRoot], sink: &dyn HistorySink) {
         let directory = CanonicalPath::behind(&self.directory);
         let holds_history = |root: &SourceRoot| {

@@ -63,11 +63,11 @@ impl History {
 struct Checker<'a> {
     reader: PartReader<'a>,
     /// The fingerprints of the files that each part was found to hold.
-    holdings: HashMap<PartId, HashSet<Fingerprint>>,
+    part_contents: HashMap<PartId, HashSet<Fingerprint>>,
     unavailable: HashSet<PartId>,
 }
 
-/// Stands for a name, a size and a hash, in less memory.
+/// A short hash of a file's name, size and content hash, which takes less memory than they would.
 type Fingerprint = [u8; 16];
 
 fn fingerprint(name: &[u8], size: u64, hash: &Hash) -> Fingerprint {
@@ -83,14 +83,14 @@ fn fingerprint(name: &[u8], size: u64, hash: &Hash) -> Fingerprint {
 
 impl<'a> Checker<'a> {
     fn new(reader: PartReader<'a>) -> Self {
-        Self { reader, holdings: HashMap::new(), unavailable: HashSet::new() }
+        Self { reader, part_contents: HashMap::new(), unavailable: HashSet::new() }
     }
 
     /// Reads and reports the parts of `snapshot` that have not been read yet.
     fn check_new_parts(&mut self, snapshot: &Snapshot) {
         let sink = self.reader.sink;
         for part in &snapshot.parts {
-            if self.holdings.contains_key(&part.id) {
+            if self.part_contents.contains_key(&part.id) {
                 continue;
             }
             let name = self.reader.name(&part.id);
@@ -118,7 +118,7 @@ impl<'a> Checker<'a> {
     }
 
     fn read(&mut self, part: &Part) -> PartCondition {
-        let held = self.holdings.entry(part.id).or_default();
+        let fingerprints = self.part_contents.entry(part.id).or_default();
         let mut current = None;
         let read = self.reader.read(&part.id, &[], &mut |event| {
             match (event, &mut current) {
@@ -128,7 +128,7 @@ impl<'a> Checker<'a> {
                     if let Some((entry, hasher)) = current.take()
                         && entry.kind == EntryKind::File
                     {
-                        held.insert(fingerprint(
+                        fingerprints.insert(fingerprint(
                             &entry.path,
                             entry.size,
                             &hasher.finish(entry.size),
@@ -155,17 +155,18 @@ impl<'a> Checker<'a> {
         snapshot.parts.iter().all(|part| !self.unavailable.contains(&part.id))
     }
 
-    /// The files of `snapshot` that its parts cannot give, and the hard links to them.
+    /// The files of `snapshot` that cannot be restored from its parts, and the hard links to them.
     fn lost_files<'s>(&self, snapshot: &'s Snapshot) -> Vec<&'s Item> {
         let mut lost = Vec::new();
         let mut lost_paths = HashSet::new();
         for item in &snapshot.items {
             let is_lost = match item.stored_at().zip(item.hash()) {
                 Some(((part, _), _)) if self.unavailable.contains(part) => false,
-                Some(((part, name), hash)) => !self
-                    .holdings
-                    .get(part)
-                    .is_some_and(|held| held.contains(&fingerprint(name, item.size, hash))),
+                Some(((part, name), hash)) => {
+                    !self.part_contents.get(part).is_some_and(|fingerprints| {
+                        fingerprints.contains(&fingerprint(name, item.size, hash))
+                    })
+                }
                 None => item.kind == ItemKind::HardLink && lost_paths.contains(&item.link),
             };
             if is_lost {

@@ -1,4 +1,4 @@
-//! A history's directory, and what can be told of its files with no secret.
+//! A history's directory, and the facts about its files that can be read without a secret.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -21,7 +21,7 @@ pub(crate) struct History {
     pub directory: PathBuf,
     pub snapshots: Vec<RunId>,
     pub(super) parts: Vec<PartId>,
-    /// The names in the directory that are neither.
+    /// The files in the directory that are neither snapshots nor parts.
     pub others: Vec<PathBuf>,
     /// The lock that keeps every other `backup` and `prune` of this machine out of the directory.
     _lock: Option<DirectoryLock>,
@@ -36,11 +36,12 @@ pub(crate) struct OpenedSnapshot {
     pub report: ReadReport,
 }
 
-/// What a file's header and length claim.
+/// The unauthenticated facts that a file's header and length give.
 pub(crate) struct FileInfo {
     pub header: Header,
     pub(super) layer: Layer,
-    /// The length is `None` if no whole file has it, or if parity has lost blocks past repair.
+    /// This is `None` if no complete file could have this file's length, or if the file is damaged
+    /// beyond what parity can repair.
     pub(super) plaintext_len: Option<u64>,
 }
 
@@ -126,7 +127,7 @@ impl History {
         Ok(RunId {
             count: highest
                 .checked_add(1)
-                .ok_or(Failure::general("a file in it has the highest count that there is"))
+                .ok_or(Failure::general("a file in it has the highest possible run number, so no new run can be numbered"))
                 .about(&self.name())?,
             time: Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default(),
             random: getrandom::u32().map_err(Error::Random)?,
@@ -195,7 +196,7 @@ pub(crate) fn read_snapshot(opened: &mut UnlockedFile<Input<'_>>, id: &RunId) ->
                 Status::Damaged,
                 format!(
                     "the snapshot is damaged: it was written as {}, and has been renamed",
-                    snapshot.head.id.to_string()
+                    snapshot.head.id
                 ),
             ),
         ));
@@ -203,7 +204,8 @@ pub(crate) fn read_snapshot(opened: &mut UnlockedFile<Input<'_>>, id: &RunId) ->
     Ok(snapshot)
 }
 
-/// Whether a file has failed for a reason that says nothing against it, such as its mode or our keys.
+/// Whether a file could not be read for a reason other than damage, such as its permissions or a
+/// wrong key.
 pub(super) fn is_unavailable(failure: &Failure) -> bool {
     match failure.cause() {
         Failure::Library(error) => error.kind() != ErrorKind::Damaged,

@@ -11,7 +11,7 @@ pub(crate) trait HistorySink: Sink {
     /// `name` is the file or directory that the event concerns.
     fn on_history(&self, name: &Name, event: HistoryEvent);
 
-    /// All questions have been asked, and the reading of the sources begins.
+    /// Called when all prompts have been answered, just before the sources are read.
     fn on_start(&self);
 }
 
@@ -20,7 +20,7 @@ pub(crate) enum HistoryEvent {
     PartLost(Failure),
     /// A backup stores the files of this part, and of others like it, again with more parity.
     LacksParity,
-    /// Reading has met this damage, and goes on.
+    /// This damage was found, and reading continues.
     Damage(Failure),
     /// Parity has made up for damage to this file.
     Repaired(ParityHealth),
@@ -34,11 +34,11 @@ pub(crate) enum HistoryEvent {
     StateSetAside(Name),
     /// This file is not backed up, because it lies in the history's directory.
     LeftOutOfSource,
-    /// The parts cannot give this file of a snapshot.
+    /// This file of a snapshot cannot be restored from the parts.
     FileLost,
     /// This part has been read, and is sound.
     PartChecked { len: u64, took: Duration },
-    /// This snapshot has been checked, and its parts can give all of its files.
+    /// This snapshot has been checked, and all of its files can be restored.
     SnapshotChecked { len: u64, is_complete: bool, is_newest: bool, took: Duration },
 }
 

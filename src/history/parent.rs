@@ -15,7 +15,7 @@ use crate::format::Header;
 use crate::name::Name;
 use crate::os::{self, FileKind};
 
-/// What a part must be like, for a new snapshot to rely on it.
+/// The conditions that a part must meet before a new snapshot may reuse it.
 pub(crate) struct Requirements<'a> {
     pub layer: Layer,
     /// The checksum of each file's header, by the file's name, if a state has recorded them.
@@ -26,9 +26,10 @@ pub(crate) struct Requirements<'a> {
 
 pub(crate) struct ParentSnapshot {
     pub snapshot: Snapshot,
-    /// A full backup relies on nothing, and has a base only to say what has changed.
+    /// This is false for a full backup, which uses its parent only to count what has changed.
     pub(super) is_relied_on: bool,
-    /// Whether this is the newest snapshot, with parity enough, so that a repeat of it adds nothing.
+    /// Whether an unchanged tree needs no new snapshot, because this one is the newest and has
+    /// enough parity.
     pub(super) can_skip_snapshot: bool,
     /// The parts that need not be stored again, each with its header's checksum.
     pub(super) usable: BTreeMap<PartId, (Part, String)>,
@@ -39,7 +40,8 @@ pub(crate) struct ParentSnapshot {
 }
 
 impl ParentSnapshot {
-    /// A base of which no part is relied on yet.
+    /// Indexes `snapshot`. None of its parts is reused until [`Self::rely_on_parts`] has checked
+    /// them.
     pub(crate) fn new(snapshot: Snapshot) -> Self {
         let item = |number: &u32| &snapshot.items[*number as usize];
         let mut by_path: Vec<u32> = (0..snapshot.items.len() as u32).collect();
@@ -59,26 +61,28 @@ impl ParentSnapshot {
         history.snapshots.last() == Some(&self.snapshot.head.id)
     }
 
-    /// Refuses a run that would make the newest snapshot lack a whole source, as an unmounted disk does.
+    /// Refuses a run whose snapshot would lack a whole source, as happens when a disk is not
+    /// mounted.
     pub(crate) fn check_sources(
         &self,
         roots: &[SourceRoot],
         scanner: &SourceScanner<'_>,
     ) -> Result<()> {
-        let mut given = HashMap::new();
+        let mut roots_by_path = HashMap::new();
         for root in roots {
             let absolute =
                 root.absolute().map_err(DiskError::Open).about(&Name::of(&root.given))?;
-            given.insert(absolute.into_os_string().into_encoded_bytes(), root);
+            roots_by_path.insert(absolute.into_os_string().into_encoded_bytes(), root);
         }
-        // What could not be read may have held files, and so may every folder above it.
+        // An unreadable item may have held files, so it and every folder above it count as
+        // non-empty.
         let mut unreadable: HashSet<&[u8]> = HashSet::new();
         for item in self.snapshot.items.iter().filter(|item| item.kind == ItemKind::Unreadable) {
             unreadable.extend(memchr::memchr_iter(b'/', &item.path).map(|len| &item.path[..len]));
             unreadable.extend([&*item.path, b"."]);
         }
         for source in &self.snapshot.head.sources {
-            let Some(root) = given.get(&source.absolute) else {
+            let Some(root) = roots_by_path.get(&source.absolute) else {
                 return Err(Failure::new(
                     &Name::stored(&source.absolute),
                     HistoryError::SourceNotGiven,
@@ -121,24 +125,30 @@ impl ParentSnapshot {
     pub(crate) fn rely_on_parts(
         &mut self,
         history: &History,
-        wanted: &Requirements<'_>,
+        requirements: &Requirements<'_>,
         sink: &dyn HistorySink,
     ) {
         self.is_relied_on = true;
         let own = History::read_info(&history.snapshot_path(&self.snapshot.head.id));
         self.can_skip_snapshot = self.is_newest_in(history)
-            && own.is_ok_and(|own| percent(own.layer) >= percent(wanted.layer));
-        let (used, mut has_told_of_parity) = (self.used_weights(), false);
+            && own.is_ok_and(|own| percent(own.layer) >= percent(requirements.layer));
+        let used = self.used_weights();
+        let mut has_reported_parity = false;
         for part in &self.snapshot.parts {
             let path = history.part_path(&part.id);
-            match history.check_part(part).and_then(|info| wanted.check(info, &path, &part.id)) {
+            match history
+                .check_part(part)
+                .and_then(|info| requirements.check(info, &path, &part.id))
+            {
                 Err(failure) => sink.on_history(&Name::of(&path), HistoryEvent::PartLost(failure)),
-                Ok(info) if percent(info.layer) < percent(wanted.layer) => {
-                    if !std::mem::replace(&mut has_told_of_parity, true) {
+                Ok(info) if percent(info.layer) < percent(requirements.layer) => {
+                    if !has_reported_parity {
+                        has_reported_parity = true;
                         sink.on_history(&Name::of(&path), HistoryEvent::LacksParity);
                     }
                 }
-                // The rest of such a part is stored again, so that `prune` can free it.
+                // Less than half of this part is still needed. The needed files are stored again,
+                // so that `prune` can free the part.
                 Ok(_) if used[&part.id] < part.weight.div_ceil(2) => {}
                 Ok(info) => _ = self.usable.insert(part.id, (*part, info.checksum())),
             }
@@ -175,7 +185,7 @@ impl ParentSnapshot {
         self.is_relied_on && item.stored_at().is_none_or(|(part, _)| self.usable.contains_key(part))
     }
 
-    /// An item with contents at hand that have this size, and this hash if one is given.
+    /// Finds an item in a usable part that has this size, and this hash if one is given.
     pub(super) fn with_contents(&self, size: u64, hash: Option<&Hash>) -> Option<&Item> {
         let key = |number: &u32| (self.item(*number).size, self.item(*number).hash());
         let sorted = self.by_contents.get_or_init(|| {

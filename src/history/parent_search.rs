@@ -54,7 +54,8 @@ impl ParentSearch<'_> {
             .keys
             .extend(options.signer.as_ref().map(|key| key.public.clone()));
         for id in self.history.snapshots.iter().rev() {
-            // Even a fresh start tries the secrets, so that new files share the old Argon2 salt.
+            // Even a run that starts over tries its secrets on the snapshot, so that new files
+            // share the old Argon2 salt.
             let read = self.read(id, &decryptor, keys);
             if self.settings.reuse == Reuse::Nothing {
                 return Ok(None);
@@ -73,7 +74,8 @@ impl ParentSearch<'_> {
                 Err(failure) => return Err(failure),
             }
         }
-        // With no snapshot to try it on, a mistyped passphrase would go unnoticed.
+        // No snapshot could be opened, so the secrets are tried on a part. Otherwise a mistyped
+        // passphrase would go unnoticed.
         if !self.history.snapshots.is_empty()
             && let Some(part) = self.history.newest_part()
             && let Ok(info) = History::read_info(&part)
@@ -142,7 +144,7 @@ impl ParentSearch<'_> {
             });
             return Ok(None);
         };
-        if !state.fits(self.history, &snapshot.head.id) {
+        if !state.matches_snapshot(self.history, &snapshot.head.id) {
             let parent = self.build_on(snapshot, None, keys)?;
             report(FullBackupReason::StateOutdated);
             return Ok(parent);
@@ -157,7 +159,8 @@ impl ParentSearch<'_> {
         self.build_on(snapshot, Some(&requirements), keys)
     }
 
-    /// Checks the sources against `snapshot`. Its parts are relied on only if they meet `requirements`.
+    /// Checks the sources against `snapshot`, and makes it the parent. Only the parts that meet
+    /// `requirements` are reused.
     fn build_on(
         &self,
         snapshot: Snapshot,

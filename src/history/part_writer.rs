@@ -1,4 +1,4 @@
-//! Writing a history's files, each of which appears whole, and replaces nothing.
+//! Writing a history's files. Each file appears atomically, and never replaces another.
 
 use std::path::{Path, PathBuf};
 
@@ -18,7 +18,7 @@ use crate::source::Sequential;
 /// A new part starts after this much data, so that `prune` can free space piece by piece.
 const PART_LEN: u64 = 256 << 20;
 
-/// How a run's files are written.
+/// Encrypts and commits the parts and the snapshot of one run.
 pub(crate) struct PartWriter<'a> {
     pub recipients: Recipients,
     pub options: Options,
@@ -71,7 +71,7 @@ pub(super) struct OpenPart {
     pub id: std::sync::Arc<PartId>,
     path: PathBuf,
     writer: archive::Writer<PendingFile>,
-    /// About how long the tar is so far.
+    /// The approximate length of the tar so far.
     data_len: u64,
     weight: u64,
 }
@@ -87,7 +87,8 @@ impl OpenPart {
         entry: &Entry,
         source: &mut SourceFile<'_>,
     ) -> Result<Option<Hash>> {
-        let (extents, mut hasher) = (source.extents(), ContentHasher::default());
+        let extents = source.extents();
+        let mut hasher = ContentHasher::default();
         let fits = self.writer.add(entry, &extents, |buffer, offset| {
             source.read(buffer, offset);
             hasher.add(offset, buffer);

@@ -1,5 +1,5 @@
-//! Reading a history's parts. They only supply bytes, which a snapshot's hashes then judge, so
-//! reading always goes on past damage.
+//! Reading a history's parts. The snapshot has a hash of every file, which shows whether the bytes
+//! from a part are right. So reading can always go on past damage.
 
 use std::io::{self, IoSliceMut, Seek, SeekFrom};
 use std::ops::Range;
@@ -23,20 +23,21 @@ pub(crate) struct PartReader<'a> {
     pub sink: &'a dyn HistorySink,
 }
 
-/// How a part was found to be, as far as it was read.
+/// The condition of a part, as far as the part was read.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum PartCondition {
     Sound,
-    /// Parity has lost blocks, and made up for those that were needed.
+    /// Some blocks are damaged, and parity has repaired all those that were needed.
     Repaired(ParityHealth),
-    /// The part could not be read, and may be sound. That has failed in the sink.
+    /// The part could not be read, and may be intact. The error has already been reported.
     Unavailable,
-    /// The sink has been told what is wrong.
+    /// The part is damaged. The damage has already been reported.
     Damaged,
 }
 
 impl PartReader<'_> {
-    /// Gives the entries with these names to `visit`. InputSpec no names, it reads every byte, in order.
+    /// Passes the entries with these names to `visit`. If `names` is empty, the whole part is read
+    /// in order.
     pub(super) fn read(
         &self,
         id: &PartId,
@@ -76,10 +77,10 @@ impl PartReader<'_> {
     ) -> Result<PartCondition> {
         let input = History::open(&self.history.part_path(id), self.sink)?;
         let locked =
-            file::open(PartInput { input, may_jump: !names.is_empty() }, Strictness::Salvage)?;
+            file::open(PartInput { input, may_seek: !names.is_empty() }, Strictness::Salvage)?;
         let mut plaintext = self.decryptor.unlock(locked)?.reader()?;
-        let (mut selection, mut condition) =
-            (Selection::new(names, None, Parents::Unwanted), PartCondition::Sound);
+        let mut selection = Selection::new(names, None, Parents::Unwanted);
+        let mut condition = PartCondition::Sound;
         archive::read(&mut plaintext, &mut selection, ReadMode::Salvage, &mut |event| {
             let Event::Damage(damage) = event else { return visit(event) };
             condition = self.report(id, damage);
@@ -97,10 +98,11 @@ impl PartReader<'_> {
     }
 }
 
-/// A part's file. One that may not jump is read as a stream, which checks its parity blocks too.
+/// A part's file. If seeking is not allowed, the file is read as a stream, which checks its parity
+/// blocks too.
 struct PartInput<'a> {
     input: Input<'a>,
-    may_jump: bool,
+    may_seek: bool,
 }
 
 impl Source for PartInput<'_> {
@@ -109,7 +111,7 @@ impl Source for PartInput<'_> {
     }
 
     fn extent(&mut self) -> Option<Range<u64>> {
-        self.input.extent().filter(|_| self.may_jump)
+        self.input.extent().filter(|_| self.may_seek)
     }
 
     fn jump(&mut self, offset: u64) -> Result<(), Error> {
@@ -119,6 +121,6 @@ impl Source for PartInput<'_> {
 
 impl Seek for PartInput<'_> {
     fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
-        if self.may_jump { self.input.seek(target) } else { Err(io::ErrorKind::NotSeekable.into()) }
+        if self.may_seek { self.input.seek(target) } else { Err(io::ErrorKind::NotSeekable.into()) }
     }
 }

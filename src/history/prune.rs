@@ -1,4 +1,4 @@
-//! Removing snapshots and parts, in an order that a kill cannot spoil.
+//! Removing snapshots and parts, in an order that leaves the history valid if the run is killed.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -16,7 +16,8 @@ use crate::folder::Sink;
 use crate::name::Name;
 use crate::os;
 
-/// A part that no snapshot names stays this long, since its snapshot may be on its way.
+/// A part that no snapshot names is kept this long, because its snapshot may still be being written
+/// or synced.
 const GRACE: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 pub(crate) struct PrunePlan {
@@ -94,7 +95,8 @@ impl History {
     }
 }
 
-/// The writer's clock may have been wrong, so the file's own time must be as old as its name.
+/// Whether a part is older than the grace period. The writer's clock may have been wrong, so both
+/// the time in the part's name and its modification time must be that old.
 fn is_abandoned(id: &PartId, path: &Path, now: Timestamp) -> bool {
     let is_old = |time: Timestamp| now.duration_since(time) > GRACE;
     let modified =

@@ -1,6 +1,6 @@
-//! Giving out a snapshot's tree as the events of an archive, with each part read once.
+//! Replaying a snapshot's tree as archive events, so that each part is read only once.
 //!
-//! Folders and whatever needs no part come first, and then the files.
+//! Folders and other entries that need no part come first, and then the files.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
@@ -14,7 +14,7 @@ use crate::archive::{
 use crate::failure::HistoryError;
 
 /// Contents that several files need are kept in memory up to this size. Larger ones are read again.
-const MAX_KEPT_LEN: u64 = 16 << 20;
+const MAX_CACHED_LEN: u64 = 16 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Order {
@@ -23,7 +23,7 @@ pub(crate) enum Order {
     OfSnapshot,
 }
 
-/// What a restore could not give.
+/// The problems that kept a restore from being complete.
 #[derive(Default)]
 pub(crate) struct RestoreProblems<'s> {
     /// The wanted items that could not be read when the snapshot was made.
@@ -36,9 +36,9 @@ struct RequestedFile<'s> {
     origin: &'s Item,
     first_name: &'s [u8],
     other_names: Vec<&'s Item>,
-    /// Counts the sources up to the one that the file is in.
+    /// The number of the source that the file belongs to.
     source: u32,
-    is_given: bool,
+    is_restored: bool,
 }
 
 impl RequestedFile<'_> {
@@ -51,7 +51,7 @@ impl RequestedFile<'_> {
     }
 
     fn end(&mut self, visit: EventHandler<'_>) -> Result<(), Stopped> {
-        self.is_given = true;
+        self.is_restored = true;
         visit(Event::End)?;
         for link in self.links() {
             visit(Event::Start(link))?;
@@ -70,7 +70,7 @@ pub(crate) fn restore<'s>(
     visit: EventHandler<'_>,
 ) -> Result<RestoreProblems<'s>, Stopped> {
     let mut problems = RestoreProblems::default();
-    let mut wanted = choose(snapshot, selection, read_mode, &mut problems.unreadable, visit)?;
+    let mut wanted = select_files(snapshot, selection, read_mode, &mut problems.unreadable, visit)?;
     let part_of = |file: &RequestedFile<'_>| file.origin.stored_at().map(|(part, _)| **part);
     match order {
         Order::OfParts => wanted.sort_by_key(part_of),
@@ -78,15 +78,17 @@ pub(crate) fn restore<'s>(
     }
     let are_read_together = |one: &RequestedFile<'_>, next: &RequestedFile<'_>| {
         // A part holds each source's files in the walk's order.
-        let are_in_order =
-            || one.source == next.source && components(member(one)).lt(components(member(next)));
+        let are_in_order = || {
+            one.source == next.source
+                && components(name_in_part(one)).lt(components(name_in_part(next)))
+        };
         part_of(one) == part_of(next) && (order == Order::OfParts || are_in_order())
     };
     for files in wanted.chunk_by_mut(are_read_together) {
-        files.sort_by_key(member);
+        files.sort_by_key(name_in_part);
         if let Some(part) = part_of(&files[0]) {
             problems.has_damage |=
-                give_part(reader, &part, files, visit)? == PartCondition::Damaged;
+                restore_from_part(reader, &part, files, visit)? == PartCondition::Damaged;
             continue;
         }
         for file in files {
@@ -97,8 +99,9 @@ pub(crate) fn restore<'s>(
     Ok(problems)
 }
 
-/// Hands on the folders, or for a listing everything, and returns the files that are still to come.
-fn choose<'s>(
+/// Passes the selected folders to `visit`, or all selected entries for a listing. Returns the files
+/// that remain to be restored.
+fn select_files<'s>(
     snapshot: &'s Snapshot,
     selection: &mut Selection<'_>,
     read_mode: ReadMode,
@@ -106,14 +109,15 @@ fn choose<'s>(
     visit: EventHandler<'_>,
 ) -> Result<Vec<RequestedFile<'s>>, Stopped> {
     let items = &snapshot.items;
-    let (origins, is_replaced) = trace(items);
-    let tops: HashSet<&[u8]> =
+    let (origins, is_replaced) = resolve_links(items);
+    let source_paths: HashSet<&[u8]> =
         snapshot.head.sources.iter().map(|source| &source.stored[..]).collect();
     let mut source = 0;
-    let (mut wanted, mut by_origin) = (Vec::<RequestedFile<'s>>::new(), Vec::<Option<u32>>::new());
+    let mut wanted = Vec::<RequestedFile<'s>>::new();
+    let mut by_origin = Vec::<Option<u32>>::new();
     by_origin.resize(items.len(), None);
     for (index, item) in items.iter().enumerate().filter(|(index, _)| !is_replaced[*index]) {
-        source += u32::from(tops.contains(&*item.path));
+        source += u32::from(source_paths.contains(&*item.path));
         let mut entry = item.entry();
         if item.kind == ItemKind::Unreadable
             && origins.get(&index).is_some_and(|same| items[*same].kind == ItemKind::Directory)
@@ -143,7 +147,7 @@ fn choose<'s>(
                     first_name: &item.path,
                     other_names: Vec::new(),
                     source,
-                    is_given: false,
+                    is_restored: false,
                 });
             }
         }
@@ -151,10 +155,12 @@ fn choose<'s>(
     Ok(wanted)
 }
 
-/// For each hard link or unreadable item, the earlier item that it speaks of; and for each item,
-/// whether a later one has its path.
-fn trace(items: &[Item]) -> (BTreeMap<usize, usize>, Vec<bool>) {
-    let (mut origins, mut is_replaced) = (BTreeMap::new(), vec![false; items.len()]);
+/// Returns a map and a list. The map leads from each hard link to the index of its target, and from
+/// each unreadable item to the earlier item with the same path. The list says for each item whether
+/// a later item replaces it.
+fn resolve_links(items: &[Item]) -> (BTreeMap<usize, usize>, Vec<bool>) {
+    let mut origins = BTreeMap::new();
+    let mut is_replaced = vec![false; items.len()];
     let mut latest: HashMap<&[u8], usize> = HashMap::with_capacity(items.len());
     for (index, item) in items.iter().enumerate() {
         if item.kind == ItemKind::Unreadable {
@@ -173,24 +179,24 @@ fn trace(items: &[Item]) -> (BTreeMap<usize, usize>, Vec<bool>) {
     (origins, is_replaced)
 }
 
-fn member<'s>(file: &RequestedFile<'s>) -> &'s [u8] {
-    file.origin.stored_at().map_or(&[], |(_, member)| member)
+fn name_in_part<'s>(file: &RequestedFile<'s>) -> &'s [u8] {
+    file.origin.stored_at().map_or(&[], |(_, name)| name)
 }
 
-/// Gives out `files`, which are sorted by their names in `part`, and reports those that are lost.
-fn give_part(
+/// Restores `files`, which are sorted by their names in `part`, and reports those that are lost.
+fn restore_from_part(
     reader: &PartReader<'_>,
     part: &PartId,
     files: &mut [RequestedFile<'_>],
     visit: EventHandler<'_>,
 ) -> Result<PartCondition, Stopped> {
-    let mut names: Vec<&[u8]> = files.iter().map(member).collect();
+    let mut names: Vec<&[u8]> = files.iter().map(name_in_part).collect();
     names.dedup();
     let mut condition = PartCondition::Sound;
     while !names.is_empty() {
-        let mut pass = PartPass { files, current: None, again: Vec::new() };
-        let found = reader.read(part, &names, &mut |event| pass.take(event, visit))?;
-        names = pass.again;
+        let mut pass = PartPass { files, current: None, names_to_reread: Vec::new() };
+        let found = reader.read(part, &names, &mut |event| pass.handle(event, visit))?;
+        names = pass.names_to_reread;
         if condition != PartCondition::Damaged && found != PartCondition::Sound {
             condition = found;
         }
@@ -198,7 +204,7 @@ fn give_part(
     if let PartCondition::Repaired(health) = condition {
         reader.sink.on_history(&reader.name(part), HistoryEvent::Repaired(health));
     }
-    for file in files.iter().filter(|file| !file.is_given) {
+    for file in files.iter().filter(|file| !file.is_restored) {
         if !matches!(condition, PartCondition::Damaged | PartCondition::Unavailable) {
             condition = reader.report(part, HistoryError::PartUnlike);
         }
@@ -212,29 +218,30 @@ fn give_part(
 /// One reading of a part.
 struct PartPass<'p, 's> {
     files: &'p mut [RequestedFile<'s>],
-    current: Option<CurrentMember>,
-    /// The large contents that more files need than this reading could serve.
-    again: Vec<&'s [u8]>,
+    current: Option<CurrentContents>,
+    /// The names of contents that more files need, but that were too large to cache. Another pass
+    /// reads them again.
+    names_to_reread: Vec<&'s [u8]>,
 }
 
 /// The contents that are being read.
-struct CurrentMember {
-    /// The files that need them. The first gets them as they come.
+struct CurrentContents {
+    /// The files that have these contents. The first file receives the bytes as they are read.
     files: Range<usize>,
     hasher: ContentHasher,
     /// A copy for the other files, if there are any and the contents are small.
-    kept: Option<Vec<(u64, Vec<u8>)>>,
+    cached: Option<Vec<(u64, Vec<u8>)>>,
 }
 
 impl PartPass<'_, '_> {
-    fn take(&mut self, event: Event<'_>, visit: EventHandler<'_>) -> Result<(), Stopped> {
+    fn handle(&mut self, event: Event<'_>, visit: EventHandler<'_>) -> Result<(), Stopped> {
         match event {
             Event::Start(entry) => self.start(&entry, visit),
             Event::Data(offset, bytes) => {
                 let Some(current) = &mut self.current else { return Ok(()) };
                 current.hasher.add(offset, bytes);
-                if let Some(kept) = &mut current.kept {
-                    kept.push((offset, bytes.into()));
+                if let Some(cached) = &mut current.cached {
+                    cached.push((offset, bytes.into()));
                 }
                 visit(Event::Data(offset, bytes))
             }
@@ -246,25 +253,26 @@ impl PartPass<'_, '_> {
     fn start(&mut self, entry: &Entry, visit: EventHandler<'_>) -> Result<(), Stopped> {
         self.current = None;
         let name = &entry.path[..];
-        let first = self
-            .files
-            .partition_point(|file| member(file) < name || member(file) == name && file.is_given);
-        let files = first..self.files.partition_point(|file| member(file) <= name);
+        let first = self.files.partition_point(|file| {
+            name_in_part(file) < name || name_in_part(file) == name && file.is_restored
+        });
+        let files = first..self.files.partition_point(|file| name_in_part(file) <= name);
         if files.is_empty()
             || entry.kind != EntryKind::File
             || entry.size != self.files[first].origin.size
         {
             return Ok(());
         }
-        let kept = (files.len() > 1 && entry.size <= MAX_KEPT_LEN).then(Vec::new);
-        self.current = Some(CurrentMember { files, hasher: ContentHasher::default(), kept });
+        let cached = (files.len() > 1 && entry.size <= MAX_CACHED_LEN).then(Vec::new);
+        self.current = Some(CurrentContents { files, hasher: ContentHasher::default(), cached });
         visit(Event::Start(self.files[first].entry()))
     }
 
-    /// A file whose hash differs gets no `End`, and so no name.
+    /// A file whose hash differs gets no `End` event, so the restorer never gives it its final
+    /// name.
     fn end(
         &mut self,
-        CurrentMember { files, hasher, kept }: CurrentMember,
+        CurrentContents { files, hasher, cached }: CurrentContents,
         visit: EventHandler<'_>,
     ) -> Result<(), Stopped> {
         let size = self.files[files.start].origin.size;
@@ -275,8 +283,8 @@ impl PartPass<'_, '_> {
                 break;
             }
             if index > files.start {
-                let Some(pieces) = &kept else {
-                    self.again.push(member(file));
+                let Some(pieces) = &cached else {
+                    self.names_to_reread.push(name_in_part(file));
                     break;
                 };
                 visit(Event::Start(file.entry()))?;

@@ -45,7 +45,7 @@ pub(crate) enum KeepReason {
     Weekly,
     Monthly,
     Yearly,
-    /// As in restic, a rule that has places left keeps the oldest snapshot too.
+    /// As in restic, a rule that has kept fewer snapshots than its count also keeps the oldest one.
     Oldest,
 }
 

@@ -1,4 +1,4 @@
-//! From a path and a time to the snapshots that are meant.
+//! Finding the snapshots that a path and an `--at` value select.
 
 use std::path::Path;
 
@@ -20,8 +20,9 @@ pub(crate) enum When {
 }
 
 impl History {
-    /// The history that `path` is, or that has a snapshot's file at `path`. The result lists only the
-    /// snapshots that were asked for, and at least one. Returns `None` for any other file.
+    /// Finds the history for `path`, which is a history's directory or one snapshot's file. The
+    /// result lists only the snapshots that were asked for, and at least one. Returns `None` for
+    /// any other file.
     pub(crate) fn find(path: &Path, at: Option<&When>) -> Result<Option<Self>> {
         let name = Name::of(path);
         if path == "-" || !os::is_directory(path) {
@@ -55,7 +56,8 @@ impl History {
         Ok(())
     }
 
-    /// Adds `history` to `histories`. Selections from one directory merge, because they share parts.
+    /// Adds this history to `histories`. Selections from one directory are merged, because they
+    /// share parts.
     pub(crate) fn merge_into(self, histories: &mut Vec<Self>) {
         match histories.iter_mut().find(|known| known.directory == self.directory) {
             Some(known) => {

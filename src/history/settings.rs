@@ -36,9 +36,9 @@ pub(crate) enum Reuse {
     Nothing,
 }
 
-/// The secrets that a backup writes for.
+/// The secrets that a backup encrypts to.
 pub(crate) trait BackupKeys {
-    /// Those of the secrets that can also open a file.
+    /// The secrets that can also decrypt, which public keys cannot.
     fn keyring(&self) -> &Keyring;
 
     /// Tries the secrets on an existing file, and names the kind of any that does not fit.

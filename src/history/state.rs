@@ -1,7 +1,8 @@
-//! The state file, which stands in for the last snapshot on a machine that cannot open that.
+//! The state file: a local copy of the last snapshot, for a machine that cannot decrypt the
+//! history.
 //!
-//! It is a line of ours, a line of JSON and the snapshot's plaintext. It is only a cache: a version
-//! that cannot read it makes a full backup.
+//! The file has a magic line, a line of JSON and the snapshot's plaintext. The state is only a
+//! cache, so a version of this program that cannot read it makes a full backup.
 
 use std::collections::BTreeMap;
 use std::io::{Read, Write};
@@ -41,7 +42,7 @@ impl State {
     }
 
     /// Whether the history still has the very snapshot that this state was written for, undamaged.
-    pub(crate) fn fits(&self, history: &History, id: &RunId) -> bool {
+    pub(crate) fn matches_snapshot(&self, history: &History, id: &RunId) -> bool {
         let hash = Self::hash_of(&history.snapshot_path(id));
         hash.is_ok_and(|hash| self.checksums.get(&id.snapshot_name()) == Some(&hash))
     }
@@ -54,8 +55,8 @@ impl State {
         Ok(read_start(target, MAGIC.len() as u64)? == MAGIC)
     }
 
-    /// Moves what is at `target` to a new name if it is not a state, and returns that name. A state
-    /// that is badly damaged cannot be told from a file that was named by mistake.
+    /// If the file at `target` is not a state file, renames it and returns the new name. A badly
+    /// damaged state looks like a file that the user named by mistake, so neither is overwritten.
     pub(crate) fn set_other_file_aside(target: &Target) -> Result<Option<PathBuf>> {
         let Some(path) = target.path() else { return Ok(None) };
         if MAGIC.starts_with(&read_start(target, MAGIC.len() as u64)?) {
@@ -83,7 +84,8 @@ impl State {
     }
 }
 
-/// Whether a file is a state. A backup leaves its state out, and nothing is lost with it.
+/// Whether a file is a state file. A backup leaves its state out on purpose, because it is only a
+/// cache.
 pub(crate) fn is_state(entry: &WalkEntry) -> bool {
     let mut start = [0; MAGIC.len()];
     entry.node.stat.kind == FileKind::Regular
@@ -95,10 +97,11 @@ pub(crate) fn is_state(entry: &WalkEntry) -> bool {
 }
 
 /// A missing file reads as an empty one.
-fn read_start(target: &Target, most: u64) -> Result<Vec<u8>> {
+fn read_start(target: &Target, max_len: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     if target.existing.is_some() {
-        let read = target.open_existing().and_then(|file| file.take(most).read_to_end(&mut bytes));
+        let read =
+            target.open_existing().and_then(|file| file.take(max_len).read_to_end(&mut bytes));
         read.map_err(DiskError::Open).about(&target.name)?;
     }
     Ok(bytes)

@@ -1,4 +1,4 @@
-//! The store that a backup packs into. It keeps only the contents that the history lacks.
+//! The store that a backup packs into, which writes only the contents that the history lacks.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -130,7 +130,7 @@ impl<'a> HistoryStore<'a> {
         Ok(())
     }
 
-    /// Where contents of this size are stored already, with this hash if one is given.
+    /// Finds stored contents that have this size, and this hash if one is given.
     fn find(&self, path: &[u8], size: u64, hash: Option<&Hash>) -> Option<Address> {
         if let Some(parent) = self.parent {
             // The file's own earlier copy comes first, so that an unchanged tree gives the same items.
@@ -175,21 +175,23 @@ impl<'a> HistoryStore<'a> {
         Ok(Some((hash, address)))
     }
 
-    /// Adds an item to the snapshot. If `is_undated`, its time alone makes no snapshot needed.
-    fn record(&mut self, item: &Item, is_undated: bool) -> Result<Added> {
-        let at_place = self.parent.and_then(|parent| parent.snapshot.items.get(self.items));
-        let is_repeat = at_place.is_some_and(|old| is_repeated(old, item, is_undated));
+    /// Adds an item to the snapshot. If `ignores_mtime`, a change to only the item's modification
+    /// time does not call for a new snapshot.
+    fn record(&mut self, item: &Item, ignores_mtime: bool) -> Result<Added> {
+        let at_same_index = self.parent.and_then(|parent| parent.snapshot.items.get(self.items));
+        let is_repeat = at_same_index.is_some_and(|old| is_repeated(old, item, ignores_mtime));
         self.is_same_as_parent &= is_repeat;
         self.items += 1;
         let old = if is_repeat {
-            at_place
+            at_same_index
         } else {
             self.parent.and_then(|parent| parent.at_path(&item.path))
         };
-        let is_as_old = is_repeat || old.is_some_and(|old| old.as_restored() == item.as_restored());
+        let is_unchanged =
+            is_repeat || old.is_some_and(|old| old.as_restored() == item.as_restored());
         if is_file_or_link(item) && old.is_some_and(is_file_or_link) {
             self.changes.gone = self.changes.gone.saturating_sub(1);
-            self.changes.changed += usize::from(!is_as_old);
+            self.changes.changed += usize::from(!is_unchanged);
         } else if is_file_or_link(item) {
             self.changes.new += 1;
         }
@@ -198,7 +200,7 @@ impl<'a> HistoryStore<'a> {
         }
         self.snapshot.add(item).about(&self.history.name())?;
         let is_stored_now = item.stored_at().is_some_and(|(part, _)| part.run == self.head.id);
-        Ok(if is_as_old && !is_stored_now { Added::Known } else { Added::Yes })
+        Ok(if is_unchanged && !is_stored_now { Added::Known } else { Added::Yes })
     }
 }
 
@@ -224,7 +226,7 @@ impl Store for HistoryStore<'_> {
         &mut self,
         entry: &Entry,
         source: &mut SourceFile<'_>,
-        member: &SourceEntry,
+        source_entry: &SourceEntry,
     ) -> Result<Added> {
         if entry.has_overlong_name() {
             return Ok(Added::TooLarge);
@@ -232,13 +234,14 @@ impl Store for HistoryStore<'_> {
         let stat = source.node.stat;
         let mut found = None;
         let is_recent = is_too_recent(&stat);
-        // Only a file of a known size can have known contents, so no other is read twice.
+        // Hashing first means reading a new file twice, so a file is hashed first only if some
+        // stored contents have the same size.
         if entry.size > 0 && self.find(&entry.path, entry.size, None).is_some() {
             let hash = source.hash();
             found = self.find(&entry.path, entry.size, Some(&hash)).map(|address| (hash, address));
         }
         if entry.size > 0 && found.is_none() && source.failure.is_none() {
-            found = self.store(entry, source, member.found.is_replacement)?;
+            found = self.store(entry, source, source_entry.found.is_replacement)?;
             if found.is_none() {
                 return Ok(Added::TooLarge);
             }
@@ -273,9 +276,9 @@ impl Store for HistoryStore<'_> {
     }
 }
 
-/// Whether `new` says nothing that `old` does not.
-fn is_repeated(old: &Item, new: &Item, is_undated: bool) -> bool {
-    if is_undated {
+/// Whether `new` is the same as `old`, so that it gives no reason to write a snapshot.
+fn is_repeated(old: &Item, new: &Item, ignores_mtime: bool) -> bool {
+    if ignores_mtime {
         return *old == Item { modified: old.modified, ..new.clone() };
     }
     let identity = |item: &Item| item.contents.as_ref().map(|file| (file.inode, file.changed));

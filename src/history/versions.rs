@@ -9,7 +9,7 @@ use crate::archive::Selection;
 /// Follows some paths from one snapshot to the next.
 pub(crate) struct VersionTracker {
     hashing: RandomState,
-    /// A hash of all that a restore of the paths from the last snapshot would give.
+    /// A hash of the selected items in the previous snapshot.
     last_version: u64,
 }
 
@@ -19,7 +19,7 @@ impl VersionTracker {
         Self { last_version: hashing.build_hasher().finish(), hashing }
     }
 
-    /// Whether restoring `selection` from `snapshot` gives something else than from the one before.
+    /// Whether the items in `selection` differ between `snapshot` and the previous snapshot.
     pub(crate) fn has_changed(
         &mut self,
         snapshot: &Snapshot,

@@ -9,7 +9,7 @@ use crate::keys::{VerifyingKey, sshsig};
 
 /// Takes a line of an `allowed_signers`, `.pub` or `authorized_keys` file.
 pub(crate) fn parse_signer(line: &str) -> Result<VerifyingKey> {
-    let not_plain = match VerifyingKey::parse(line) {
+    let plain_key_error = match VerifyingKey::parse(line) {
         Ok(key) => return Ok(key),
         Err(error @ Error::Key(KeyError::UnsuitableType(..)))
             if line.to_ascii_lowercase().contains("cert-authority") =>
@@ -24,14 +24,15 @@ pub(crate) fn parse_signer(line: &str) -> Result<VerifyingKey> {
     let (principals, options, key) = match key_start.map(|start| words.split_at(start)) {
         Some(([principals], key)) => (principals, "", key),
         Some(([principals, options], key)) => (principals, *options, key),
-        _ => return Err(not_plain),
+        _ => return Err(plain_key_error),
     };
-    // A marker such as `@revoked`, an option, or a key that has run on must not pass for a name.
+    // The first word must be a list of names, and not a marker such as `@revoked`, an option or
+    // another key.
     let is_name = !principals.starts_with('@')
         && !principals.contains('=')
         && !principals.starts_with("age1");
     if !is_name || !principals.contains(|letter: char| letter.is_alphanumeric() || letter == '*') {
-        return Err(not_plain);
+        return Err(plain_key_error);
     }
     // The principals take the place of the comment, which is how the signer is named.
     VerifyingKey::parse(&key.join(" "))?;
@@ -48,7 +49,7 @@ fn check_option(option: &str) -> Result<()> {
     let value = unquoted(value);
     let what = match &*name.to_ascii_lowercase() {
         "cert-authority" => "a cert-authority line",
-        "namespaces" if !lists(value, sshsig::NAMESPACE) => {
+        "namespaces" if !pattern_list_matches(value, sshsig::NAMESPACE) => {
             "a key for other namespaces than aegis-enc"
         }
         "valid-after" if Timestamp::now() < parse_time(value)? => "a key that is not valid yet",
@@ -77,7 +78,7 @@ fn parse_time(text: &str) -> Result<Timestamp> {
 }
 
 /// Whether a list of patterns has one that matches `name`, and no negated one that does.
-fn lists(patterns: &str, name: &str) -> bool {
+fn pattern_list_matches(patterns: &str, name: &str) -> bool {
     let is_denied =
         |pattern: &str| pattern.strip_prefix('!').is_some_and(|rest| matches(rest, name));
     patterns.split(',').any(|pattern| matches(pattern, name)) && !patterns.split(',').any(is_denied)

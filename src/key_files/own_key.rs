@@ -63,7 +63,7 @@ pub(crate) fn check_holds_no_key(
     Ok(())
 }
 
-/// Those of `recipients` whose secret key `text` holds.
+/// The recipients whose secret key appears in `text`.
 fn own_keys_in(text: &str, recipients: &Recipients) -> Vec<Arc<dyn Recipient>> {
     // The key may stand among other text, as in a note or a script.
     let words = text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-');
@@ -78,7 +78,8 @@ fn own_keys_in(text: &str, recipients: &Recipients) -> Vec<Arc<dyn Recipient>> {
         .collect()
 }
 
-/// A key under a passphrase or a symmetric key cannot be told from any other small file under one.
+/// Whether `contents` are encrypted with a passphrase or a symmetric key. Such a file may be a
+/// protected key, and there is no way to tell without decrypting it.
 fn is_protected(contents: &[u8]) -> bool {
     ForeignFormat::detect_age(contents) == Some(ForeignFormat::AgePassphrase)
         || may_be_encrypted(contents)
@@ -95,7 +96,8 @@ pub(crate) fn holds_key(contents: &[u8], recipients: &Recipients) -> bool {
         && decode_keys(contents).is_some_and(|text| !own_keys_in(&text, recipients).is_empty())
 }
 
-/// Opening a file leaves copies of its start in memory, so plain secrets must not be tried.
+/// Whether `bytes` look like an encrypted file. Opening a file leaves copies of its start in
+/// memory, so callers check this first, and never open a plain secret.
 pub(crate) fn may_be_encrypted(bytes: &[u8]) -> bool {
     bytes.starts_with(&MAGIC)
         || decode_text(bytes).is_some_and(|text| {

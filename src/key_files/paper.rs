@@ -12,28 +12,32 @@ const PREFIXES: [&str; 3] = ["AEGIS-SECRET-KEY-1", "AGE-SECRET-KEY-PQ-1", "AGE-S
 const DATA_LEN: usize = 58;
 const ALPHABET: &str = "QPZRY9X8GF2TVDW0S3JN54KHCE6MUA7L";
 
-/// Writes each such key of a key file as `keygen` would have. Every line keeps its number.
+/// Rewrites each hand-typed key in a key file in the form that `keygen` writes. Line numbers are
+/// preserved.
 pub(crate) fn retype(text: &str) -> Result<Zeroizing<String>, SecretError> {
-    // The strings have room for all of it, because growing would leave a copy behind.
-    let mut tidy = Zeroizing::new(String::with_capacity(text.len() + 1));
+    // The string is allocated at its full size, because growing it would leave a copy of a key in
+    // memory.
+    let mut normalized = Zeroizing::new(String::with_capacity(text.len() + 1));
     let mut lines = numbered_lines(text);
     while let Some((number, line)) = lines.next() {
-        let Some(key) = Typed::starting_at(number, line, &mut lines) else {
-            tidy.extend([line, "\n"]);
+        let Some(key) = TypedKey::starting_at(number, line, &mut lines) else {
+            normalized.extend([line, "\n"]);
             continue;
         };
         let last = key.last_line;
-        tidy.push_str(&key.checked().map_err(|mistake| SecretError::Mistyped(number, mistake))?);
-        tidy.extend((number..=last).map(|_| '\n'));
+        normalized
+            .push_str(&key.checked().map_err(|mistake| SecretError::Mistyped(number, mistake))?);
+        normalized.extend((number..=last).map(|_| '\n'));
     }
-    Ok(tidy)
+    Ok(normalized)
 }
 
-/// The sound keys that `text` holds in that way.
+/// The valid keys in `text`, including those that were typed by hand.
 pub(crate) fn keys_in(text: &str) -> Vec<SecretKey> {
-    let (mut lines, mut keys) = (numbered_lines(text), Vec::new());
+    let mut lines = numbered_lines(text);
+    let mut keys = Vec::new();
     while let Some((number, line)) = lines.next() {
-        if let Some(key) = Typed::starting_at(number, line, &mut lines) {
+        if let Some(key) = TypedKey::starting_at(number, line, &mut lines) {
             keys.extend(SecretKey::parse(&key.text()));
         }
     }
@@ -53,7 +57,7 @@ fn split_prefix(line: &str) -> Option<(&'static str, &str)> {
     })
 }
 
-struct Typed {
+struct TypedKey {
     prefix: &'static str,
     data: Zeroizing<Vec<u8>>,
     /// The number of the line that each character is on, even if there are too many for `data`.
@@ -61,7 +65,7 @@ struct Typed {
     last_line: usize,
 }
 
-impl Typed {
+impl TypedKey {
     /// Reads the key that starts on `line`, if one does, and takes the further lines that it needs.
     fn starting_at<'a>(
         number: usize,
@@ -88,7 +92,7 @@ impl Typed {
     fn add(&mut self, number: usize, line: &str) {
         for character in line.chars().take_while(|character| *character != '#') {
             let meant = match character.to_ascii_uppercase() {
-                // Word processors make other dashes of a hyphen.
+                // Word processors turn hyphens into other kinds of dash.
                 '-' | '\u{2010}'..='\u{2015}' => continue,
                 space if space.is_whitespace() => continue,
                 'O' => b'0',
@@ -110,8 +114,9 @@ impl Typed {
         text
     }
 
-    /// The checksum tells any two keys apart that differ in up to four places. So one wrong
-    /// character is found for certain, and two are never taken for one.
+    /// Returns the key's text if its checksum is right, and otherwise locates the mistake. The
+    /// checksum detects up to four wrong characters, so a single mistake is always located, and two
+    /// mistakes are never reported as one.
     fn checked(mut self) -> Result<Zeroizing<String>, TypingError> {
         if self.lines.len() != DATA_LEN {
             return Err(TypingError::Length { found: self.lines.len(), wanted: DATA_LEN });

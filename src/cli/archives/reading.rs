@@ -33,7 +33,8 @@ pub(crate) struct OpenArchive<'a> {
 pub(super) enum Destination {
     Folder,
     Stdout,
-    /// A comparison with the source, which finds by itself the files that a snapshot lacks.
+    /// A comparison with the source. The comparison reports the files that a snapshot lacks, so
+    /// reading need not.
     Comparison,
 }
 
@@ -218,7 +219,9 @@ fn describe(warning: &TarWarning) -> String {
         TarWarning::NoEntries => "it holds only zeros, which is a tar with nothing in it".into(),
         TarWarning::DamagedParent(path) => {
             let folder = Name::stored(path);
-            format!("it is damaged where the folder {folder} is stored, so that keeps no details")
+            format!(
+                "it is damaged where the folder {folder} is stored, so that folder's attributes are not restored"
+            )
         }
     }
 }

@@ -41,7 +41,7 @@ pub(crate) struct Pack {
     pub dry_run: bool,
 }
 
-/// What `pack` and `backup` share.
+/// The options that `pack` and `backup` share.
 #[derive(Args)]
 pub(crate) struct PackingArgs {
     /// Leave out what matches a gitignore pattern; repeats

@@ -12,7 +12,7 @@ use crate::name::Name;
 
 /// The command line's patterns come last, so that they can overrule those of the files.
 pub(super) fn excludes(
-    given: &[String],
+    arguments: &[String],
     files: &[PathBuf],
     caches: bool,
     console: &Console,
@@ -21,7 +21,7 @@ pub(super) fn excludes(
     for file in files {
         patterns.extend(read_patterns(file).about(&Name::of(file))?);
     }
-    patterns.extend_from_slice(given);
+    patterns.extend_from_slice(arguments);
     let excludes =
         Excludes::new(&patterns, caches).map_err(|error| UsageError::Pattern(error.into()))?;
     for (pattern, warning) in &excludes.warnings {

@@ -1,4 +1,4 @@
-//! The command line. Its names are kept for good.
+//! The command line. The names of commands and options are stable, and must never change.
 
 mod archives;
 mod commands;

@@ -54,7 +54,7 @@ impl InputArgs {
         Ok(excludes)
     }
 
-    /// What a batch is to be made from. No walk takes `secret_files` for inputs.
+    /// Describes the inputs of a batch. A directory walk skips `secret_files`.
     pub(crate) fn spec(&self, secret_files: &FileSet, console: &Console) -> Result<InputSpec> {
         Ok(InputSpec {
             sources: self.sources().collect(),
@@ -66,7 +66,8 @@ impl InputArgs {
         })
     }
 
-    /// The same for a command that writes outputs. People who know `cp` type `encrypt IN OUT`.
+    /// Like [`Self::spec`], for a command that writes outputs. People who know `cp` type `encrypt
+    /// IN OUT`, so a second name is noted as a possible output.
     pub(crate) fn spec_for(
         &self,
         outputs: &OutputArgs,
@@ -93,10 +94,11 @@ impl InputArgs {
     }
 
     pub(crate) fn use_stdin(&self) -> bool {
-        self.sources().any(|place| place.is_stdin())
+        self.sources().any(|source| source.is_stdin())
     }
 
-    /// If there are `examples`, they are shown in place of waiting for a terminal that nobody asked us to read.
+    /// Refuses to use standard input twice. If no file is named and standard input is a terminal,
+    /// fails with `examples`, if there are any, instead of waiting for input.
     pub(crate) fn check(&self, examples: Option<&'static str>) -> Result<()> {
         match examples {
             Some(examples)
@@ -240,7 +242,8 @@ impl SecretArgs {
     }
 
     pub(crate) fn passphrase(&self) -> Option<PassphraseSource<'_>> {
-        let (file, variable) = (self.passphrase_file.as_deref(), self.passphrase_env.as_deref());
+        let file = self.passphrase_file.as_deref();
+        let variable = self.passphrase_env.as_deref();
         let command = self.passphrase_command.as_deref().map(PassphraseSource::Command);
         command.or(PassphraseSource::of(self.passphrase, file, variable))
     }
@@ -275,7 +278,7 @@ impl EncryptionArgs {
     }
 }
 
-/// What may become of the signature of a file that is replaced.
+/// The options that decide what happens to the signature of a file that is replaced.
 #[derive(Args)]
 pub(crate) struct ResigningArgs {
     /// With --sign, take files that have no signature

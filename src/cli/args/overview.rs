@@ -11,7 +11,7 @@ const GROUPS: [(&str, &[&str]); 4] = [
     ("Checks and tools", &["verify", "inspect", "repair", "self-test", "bench", "completions"]),
 ];
 
-/// The commands that the short page describes. It only names the others.
+/// The commands that the short page describes. The other commands are only named.
 const EVERYDAY: [&str; 8] =
     ["encrypt", "decrypt", "edit", "backup", "pack", "unpack", "verify", "keygen"];
 const SHORT_PAGE_END: &str = "

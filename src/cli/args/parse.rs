@@ -19,7 +19,8 @@ use crate::cli::messages::write_stderr;
 use crate::failure::{Result, Status};
 use crate::os;
 
-/// The error is what to exit with: all that there was to say has been said.
+/// Parses the command line. On an error, the help or message has been printed, and the result is
+/// the exit status.
 pub(crate) fn parse() -> Result<Cli, Status> {
     let args: Vec<OsString> = env::args_os().collect();
     let is_bare = args.len() < 2;
@@ -41,43 +42,50 @@ pub(crate) fn parse() -> Result<Cli, Status> {
             Status::Usage
         }
         _ => {
-            write_stderr(&complaint(&error, args.get(1..).unwrap_or_default()));
+            write_stderr(&usage_message(&error, args.get(1..).unwrap_or_default()));
             Status::Usage
         }
     })
 }
 
-fn complaint(error: &clap::Error, args: &[OsString]) -> String {
+fn usage_message(error: &clap::Error, args: &[OsString]) -> String {
     let cli = Cli::command();
     let command = args.iter().find_map(|arg| cli.find_subcommand(arg)).map(clap::Command::get_name);
-    let part = |kind| {
+    let context_text = |kind| {
         error
             .get(kind)
             .map(|value| shown(value.to_string().as_ref()))
             .filter(|text| !text.is_empty())
     };
-    let [argument, value] = [InvalidArg, InvalidValue].map(|kind| part(kind).unwrap_or_default());
+    let [argument, value] =
+        [InvalidArg, InvalidValue].map(|kind| context_text(kind).unwrap_or_default());
     let cause = match error.kind() {
         ErrorKind::UnknownArgument => format!("unexpected argument '{argument}' found"),
         ErrorKind::InvalidSubcommand => {
-            format!("unrecognized subcommand '{}'", part(InvalidSubcommand).unwrap_or_default())
+            format!(
+                "unrecognized subcommand '{}'",
+                context_text(InvalidSubcommand).unwrap_or_default()
+            )
         }
         ErrorKind::InvalidValue if value.is_empty() => format!("'{argument}' needs a value"),
         ErrorKind::InvalidValue | ErrorKind::ValueValidation => {
-            let expected = part(ValidValue).map(|names| format!("expected one of {names}"));
+            let expected = context_text(ValidValue).map(|names| format!("expected one of {names}"));
             let why = expected.or(error.source().map(ToString::to_string)).unwrap_or_default();
             format!("invalid value '{value}' for '{argument}': {why}")
         }
         // The value is not shown, because it may be a secret, as in `--passphrase=...`.
         ErrorKind::TooManyValues => format!("'{argument}' takes no value"),
-        ErrorKind::ArgumentConflict => match part(PriorArg).filter(|prior| *prior != argument) {
-            Some(prior) => format!("the argument '{argument}' cannot be used with '{prior}'"),
-            None => format!("the argument '{argument}' cannot be used multiple times"),
-        },
+        ErrorKind::ArgumentConflict => {
+            match context_text(PriorArg).filter(|prior| *prior != argument) {
+                Some(prior) => format!("the argument '{argument}' cannot be used with '{prior}'"),
+                None => format!("the argument '{argument}' cannot be used multiple times"),
+            }
+        }
         ErrorKind::MissingRequiredArgument => format!("{argument} is required"),
         kind => kind.to_string(),
     };
-    let similar = [SuggestedSubcommand, SuggestedArg, SuggestedValue].into_iter().find_map(part);
+    let similar =
+        [SuggestedSubcommand, SuggestedArg, SuggestedValue].into_iter().find_map(context_text);
     let hint = if command.is_none()
         && let Some(suggestion) = suggest_command(args)
     {
@@ -86,7 +94,7 @@ fn complaint(error: &clap::Error, args: &[OsString]) -> String {
         "to walk a directory, spell out --recursive".into()
     } else if command.is_some()
         && error.kind() == ErrorKind::UnknownArgument
-        && let Some(hint) = option_of_others(&cli, &argument)
+        && let Some(hint) = other_commands_hint(&cli, &argument)
     {
         hint
     } else if let Some(similar) = similar {
@@ -99,13 +107,14 @@ fn complaint(error: &clap::Error, args: &[OsString]) -> String {
     format!("aegis-enc: {cause}\nhint: {hint}\n")
 }
 
-/// Names the commands that have a long option, which is likelier to be meant than any look-alike.
-fn option_of_others(cli: &clap::Command, argument: &str) -> Option<String> {
+/// Names the other commands that have this long option. The user more likely meant one of those
+/// than an option with a similar spelling.
+fn other_commands_hint(cli: &clap::Command, argument: &str) -> Option<String> {
     let long = argument.strip_prefix("--")?;
-    let has_it =
+    let has_option =
         |command: &&clap::Command| command.get_arguments().any(|arg| arg.get_long() == Some(long));
     let owners: Vec<&str> =
-        cli.get_subcommands().filter(has_it).map(clap::Command::get_name).collect();
+        cli.get_subcommands().filter(has_option).map(clap::Command::get_name).collect();
     let instead =
         if long == "sparse" { "; `aegis-enc pack` stores a file without its holes" } else { "" };
     (!owners.is_empty())

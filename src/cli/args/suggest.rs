@@ -1,4 +1,4 @@
-//! The command that someone meant who named a file, or used age's and gpg's flags, without one.
+//! Suggesting a command to someone who gave none, but named a file or used the flags of age or gpg.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -13,10 +13,12 @@ use crate::cli::messages::shell_quoted;
 use crate::error::ForeignFormat;
 use crate::format::MAGIC;
 
-/// Every other argument is kept, since a hint without its keys or output would do another job.
+/// The suggestion keeps all the other arguments, because without the keys or the output it would do
+/// a different job.
 pub(super) fn suggest_command(args: &[OsString]) -> Option<String> {
     let is_any = |arg: &OsString, flags: &[&str]| flags.iter().any(|flag| arg == flag);
-    let (decrypt, encrypt) = (["-d", "--decrypt"], ["-e", "--encrypt"]);
+    let decrypt = ["-d", "--decrypt"];
+    let encrypt = ["-e", "--encrypt"];
     let kept: Vec<&OsString> =
         args.iter().filter(|arg| !is_any(arg, &decrypt) && !is_any(arg, &encrypt)).collect();
     let parse = |command: &str| {

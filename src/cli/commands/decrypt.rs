@@ -16,7 +16,7 @@ use crate::disk::{ContentKind, Target, WritePolicy};
 use crate::error::Error;
 use crate::failure::{About, Failure, Result, Status, UsageError, VerifyError};
 use crate::file::{self, OnDamage};
-use crate::folder::{Inputs, Job, JobOutcome, Outputs, Planner};
+use crate::folder::{InputSpec, Inputs, Job, JobOutcome, Outputs, Planner};
 use crate::format::Strictness;
 
 pub(crate) fn decrypt(args: &Decrypt, context: &Context<'_>) -> Result<Status> {
@@ -29,14 +29,7 @@ pub(crate) fn decrypt(args: &Decrypt, context: &Context<'_>) -> Result<Status> {
     let threads = args.threads.get();
 
     if !args.exec.is_empty() {
-        let mut inputs = Inputs::list(&spec, &reporter);
-        if let Some(opener) = setup.ask(&mut inputs)? {
-            // A file is read twice: once to verify it, and once for the program.
-            reporter.expect_work(inputs.total_len(u64::MAX).map(|len| len.saturating_mul(2)));
-            reporter
-                .read_all(inputs, threads, &|job, threads| to_program(args, &opener, job, threads));
-        }
-        return Ok(reporter.finish("decrypted"));
+        return decrypt_to_program(args, setup, &spec, &reporter);
     }
 
     let policy = WritePolicy { is_sparse: args.sparse, ..outputs.policy(ContentKind::Plaintext) };
@@ -70,7 +63,25 @@ pub(crate) fn decrypt(args: &Decrypt, context: &Context<'_>) -> Result<Status> {
     Ok(reporter.finish("decrypted"))
 }
 
-/// The plaintext that is wanted.
+/// `decrypt --exec`, which writes no files.
+fn decrypt_to_program<'a>(
+    args: &Decrypt,
+    setup: DecryptionSetup<'a>,
+    spec: &InputSpec,
+    reporter: &'a Reporter<'a>,
+) -> Result<Status> {
+    let mut inputs = Inputs::list(spec, reporter);
+    if let Some(opener) = setup.ask(&mut inputs)? {
+        // A file is read twice: once to verify it, and once for the program.
+        reporter.expect_work(inputs.total_len(u64::MAX).map(|len| len.saturating_mul(2)));
+        reporter.read_all(inputs, args.threads.get(), &|job, threads| {
+            to_program(args, &opener, job, threads)
+        });
+    }
+    Ok(reporter.finish("decrypted"))
+}
+
+/// The range of the plaintext that `--offset` and `--length` select.
 fn window(args: &Decrypt) -> Range<u64> {
     let start = args.offset.map_or(0, |offset| offset.0);
     start..args.length.map_or(u64::MAX, |length| start.saturating_add(length.0))
@@ -83,8 +94,10 @@ fn to_output<'a>(
     outputs: &Outputs<'_>,
     threads: usize,
 ) -> Result<JobOutcome<JobReport>> {
-    let (console, name) = (opener.console(), &job.name());
-    let (mut opened, window) = (opener.open(job)?, window(args));
+    let console = opener.console();
+    let name = &job.name();
+    let mut opened = opener.open(job)?;
+    let window = window(args);
     let likely_len =
         opened.likely_len().map(|len| len.min(window.end).saturating_sub(window.start));
     let mut output = outputs.open(&job.target, likely_len)?;
@@ -118,12 +131,13 @@ fn to_output<'a>(
             "salvaged the rest: damaged bytes are zeros, and a damaged end is left out".into(),
         );
     }
-    // A script that pipes an archive on, or fills a folder with them, knows what it has.
-    let is_meant = job.target.path().is_none() || args.inputs.are_several();
+    // A user who pipes the output on, or decrypts many files, needs no hint that an output is an
+    // archive.
+    let is_piped_or_batch = job.target.path().is_none() || args.inputs.are_several();
     if is_archive && read.outcome.damaged {
         report.notices.push("it is an archive, and `aegis-enc unpack --salvage` gets more files out of it than tar can".into());
     } else if is_archive
-        && !is_meant
+        && !is_piped_or_batch
         && (console.is_watched || console.verbosity == Verbosity::Verbose)
     {
         report.notices.push("it is an archive, whose files `aegis-enc unpack` restores".into());
@@ -137,11 +151,12 @@ fn to_program<'a>(
     job: &mut Job<'a>,
     threads: usize,
 ) -> Result<JobReport> {
-    let (name, mut opened) = (&job.name(), opener.open(job)?);
+    let name = &job.name();
+    let mut opened = opener.open(job)?;
     let reading = ReadOptions { window: window(args), on_damage: OnDamage::Stop, threads };
     if opened.stored().is_seekable() {
-        // The whole file is checked before the program starts. The same descriptor is then read
-        // again, so a file that replaces this one is not.
+        // The whole file is checked before the program starts. The second reading uses the same
+        // descriptor, so replacing the file in between has no effect.
         reading.copy(&mut opened, &mut io::sink()).map(drop).about(name)?;
         let mut input = opened.into_stored();
         input.restart().about(name)?;
@@ -176,7 +191,8 @@ fn check_usage(args: &Decrypt) -> Result<()> {
         (Some(option), _) if inputs.are_several() => {
             Err(Failure::Usage(UsageError::OneInputOnly(option)))
         }
-        // Part of a file must not be taken for the whole, under the whole's name.
+        // A partial plaintext must not get the default name, where it would be mistaken for the
+        // whole file.
         (Some(option), None) if !inputs.use_stdin() => {
             Err(Failure::Usage(UsageError::Needs(option, "-o PATH or -c")))
         }

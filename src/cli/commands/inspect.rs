@@ -81,7 +81,8 @@ impl HeaderInfo {
         known.iter().filter(|key| marks.iter().any(|mark| mark.is_for(&key.id))).collect()
     }
 
-    /// A line for each known key that it is marked for, and then one for all its other slots.
+    /// A line for each known key that the file is marked for, and then one line for all its other
+    /// slots.
     fn describe_marks(&self, known: &[NamedKey]) -> String {
         /// A post-quantum key is far too long to show.
         const MAX_SHOWN_KEY_LEN: usize = 80;
@@ -96,8 +97,8 @@ impl HeaderInfo {
             });
         }
         let marked = self.header.marks().len();
-        let (others, unmarked) =
-            (marked.saturating_sub(lines.len()), self.header.slot_types().count() - marked);
+        let others = marked.saturating_sub(lines.len());
+        let unmarked = self.header.slot_types().count() - marked;
         let none = if lines.is_empty() { "none of these keys; " } else { "" };
         lines
             .push(format!("({none}{} for other keys, {unmarked} unmarked)", count(others, "slot")));

@@ -14,7 +14,7 @@ pub(crate) fn pubkey(args: &Pubkey, context: &Context<'_>) -> Result<Status> {
         .with_key_passphrase(args.key_passphrase.source(), true)?;
     let path = match &args.file {
         Some(path) => path.clone(),
-        // A key that is piped in, as from `keygen`, must not be answered with the default's half.
+        // A key that is piped in, as from `keygen`, takes precedence over the default key.
         None if has_piped_input() => "-".into(),
         None => match default_key_file()? {
             Some(path) => path,

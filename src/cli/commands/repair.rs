@@ -30,7 +30,9 @@ pub(crate) fn repair(args: &Repair, context: &Context<'_>) -> Result<Status> {
     }
     let plan = Plan::in_place(&spec, Durability::unless(args.no_sync), &reporter)?;
     reporter
-        .write_all(plan, threads, &|job, outputs, threads| mend(job, outputs, threads, console))
+        .write_all(plan, threads, &|job, outputs, threads| {
+            repair_file(job, outputs, threads, console)
+        })
         .finish();
     Ok(reporter.finish("intact or repaired"))
 }
@@ -43,7 +45,7 @@ fn check(source: &InputSource, threads: usize, console: &Console) -> Result<JobR
     Ok(intact(&input, health))
 }
 
-fn mend(
+fn repair_file(
     job: &Job<'_, Target>,
     outputs: &Outputs<'_>,
     threads: usize,
@@ -88,7 +90,8 @@ fn examine<'a>(
     }
 }
 
-/// The header tells a file without parity from one that is not ours, or has lost all of it.
+/// Explains why no parity was found. The header shows whether the file never had any, has lost all
+/// of it, or is not in our format.
 fn why_no_parity(mut input: Input<'_>) -> Failure {
     match input.restart().map(|()| file::open(input, Strictness::Strict)) {
         Ok(Err(

@@ -34,7 +34,8 @@ fn text(checks: &[Check], verbosity: Verbosity) -> String {
             text += &format!("{backend:<10}{}: {}\n", check.name, verdict(check.ok));
         }
         if verbosity != Verbosity::Quiet {
-            let (total, ok) = (count(group.len(), "check"), group.iter().all(|check| check.ok));
+            let total = count(group.len(), "check");
+            let ok = group.iter().all(|check| check.ok);
             text += &format!("{backend:<10}{total}: {}\n", verdict(ok));
         }
     }

@@ -24,7 +24,8 @@ pub(crate) fn unpack(args: &Unpack, context: &Context<'_>) -> Result<Status> {
     } else if args.dry_run && args.salvage {
         return Err(UsageError::Conflict("--dry-run", "--salvage").into());
     }
-    // An archive may be a stranger's, or come from a stick where everything has mode 777.
+    // An archive may come from a stranger, or from a USB stick where everything has mode 777. So by
+    // default the umask decides whether others may write.
     const WRITE_FOR_OTHERS: u32 = 0o002;
     let keeps_modes = args.preserve || is_history || os::is_root();
     let mode_mask = if keeps_modes { 0 } else { os::umask() & WRITE_FOR_OTHERS };

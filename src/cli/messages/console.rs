@@ -58,7 +58,7 @@ impl Console {
             os::exit_on_broken_pipe();
         }
         let mut repeats = lock(&self.repeats);
-        if self.verbosity == Verbosity::Verbose || repeats.admits(failure) {
+        if self.verbosity == Verbosity::Verbose || repeats.should_show(failure) {
             match hint(failure).filter(|hint| repeats.is_new_hint(hint)) {
                 Some(hint) => self.say(format_args!("{failure}\nhint: {hint}")),
                 None => self.say(failure),

@@ -1,4 +1,4 @@
-//! What the user is told: failures with their exit codes, notices and progress.
+//! Messages for the user: failures with their exit codes, notices and progress.
 
 mod console;
 mod hints;

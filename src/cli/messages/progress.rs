@@ -18,10 +18,10 @@ const BETWEEN_DRAWINGS: Duration = Duration::from_millis(100);
 const BETWEEN_LINES: Duration = Duration::from_secs(2);
 /// Buffers fill quickly at first, so an earlier rate would mean nothing.
 const FIRST_RATE: Duration = Duration::from_secs(1);
-/// The rate is that of about this much recent time.
+/// The rate is averaged over about this much recent time.
 const RATE_WINDOW: Duration = Duration::from_secs(5);
 
-/// The bar, while it is showing. This lock is held by whatever else is using the terminal.
+/// The bar, while it is showing. Any other code that uses the terminal holds this lock too.
 static BAR: Mutex<Option<Bar>> = Mutex::new(None);
 
 struct Bar {
@@ -31,10 +31,10 @@ struct Bar {
 }
 
 /// Keeps the bar, and every other thread's messages, out of the way of a message or a prompt.
-pub(crate) fn with_terminal<T>(talk: impl FnOnce() -> T) -> T {
+pub(crate) fn with_terminal<T>(use_terminal: impl FnOnce() -> T) -> T {
     let mut shown = lock(&BAR);
     remove_bar(&mut shown);
-    talk()
+    use_terminal()
 }
 
 /// Clears the bar, unless the terminal now belongs to the shell or to a prompt.
@@ -62,7 +62,7 @@ pub(crate) struct Progress {
     done: AtomicU64,
     /// How much had been done at each recent drawing, oldest first.
     samples: Mutex<VecDeque<(Duration, u64)>>,
-    /// What to say once, just before the bar appears.
+    /// A message to print once, just before the bar appears.
     pub remark: OnceLock<&'static str>,
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 /// A shorter piece of text is part of an ordinary name, and would give little of a key away.
 const MAX_SHOWN_LEN: usize = 20;
 
-/// How a secret key goes on after the text that announces it.
+/// The form of the key text that follows a marker.
 #[derive(Clone, Copy)]
 enum KeyText {
     /// Bech32, in one word.

@@ -14,9 +14,9 @@ pub(super) struct Repeats {
 }
 
 impl Repeats {
-    /// Only a refusal to replace something is ever left out. The name of a file that is damaged, or
-    /// cannot be read, is news each time.
-    pub(super) fn admits(&mut self, failure: &Failure) -> bool {
+    /// Whether to show `failure`. Only repeated failures to put a file in its place are suppressed.
+    /// The user needs the name of every file that is damaged or unreadable.
+    pub(super) fn should_show(&mut self, failure: &Failure) -> bool {
         let cause = match failure.cause() {
             Failure::Disk(error @ (DiskError::Exists | DiskError::InTheWay)) => error.to_string(),
             Failure::Restore(RestoreError::NoWayThrough(_)) => {

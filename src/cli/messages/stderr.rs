@@ -5,9 +5,11 @@ use std::io::{self, Write};
 use super::redact::hide_secret_keys;
 use crate::os;
 
-/// The one way to standard error. A message that cannot be shown must not stop the work.
+/// All output to standard error goes through here. Write errors are ignored, because they must not
+/// stop the work.
 pub(crate) fn write_stderr(text: &str) {
-    let (text, mut stderr) = (hide_secret_keys(text), io::stderr().lock());
+    let text = hide_secret_keys(text);
+    let mut stderr = io::stderr().lock();
     let mut rest = text.as_bytes();
     while !rest.is_empty() {
         match stderr.write(rest) {

@@ -23,11 +23,11 @@ const MAX_COMMAND_LEN: usize = 128 << 10;
 const MAX_COMMANDS: usize = 1000;
 const MAX_STDERR_LEN: u64 = 1000;
 /// How long a plugin may be silent before we say whom we are waiting for.
-const PATIENCE: Duration = Duration::from_secs(5);
+const NOTICE_DELAY: Duration = Duration::from_secs(5);
 /// How long a plugin gets to exit once it has no more to say.
-const GRACE: Duration = Duration::from_secs(2);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// What a state machine makes of a command.
+/// A state machine's response to one of the plugin's commands.
 pub(super) enum Answer {
     Ok,
     Unknown,
@@ -73,41 +73,45 @@ impl Connection {
         Ok(connection)
     }
 
-    /// If the plugin has stopped reading, what it sends next says more than the failed write would.
+    /// Write errors are ignored. If the plugin has stopped reading, its next output explains the
+    /// problem better.
     pub(super) fn send(&mut self, words: &[&str], body: &[u8]) {
         if let Some(stdin) = &mut self.program.child.stdin {
-            let _ = patiently(&self.program.name, || stdin.write_all(&stanza::encode(words, body)));
+            let _ = wait_with_notice(&self.program.name, || {
+                stdin.write_all(&stanza::encode(words, body))
+            });
         }
     }
 
-    pub(super) fn fault(&self, fault: PluginError) -> Error {
-        Error::delegated(&self.program.name, fault)
+    pub(super) fn error(&self, error: PluginError) -> Error {
+        Error::delegated(&self.program.name, error)
     }
 
     /// Ends our phase, and answers the plugin's commands until it is done. `handle` gets those that
     /// belong to the state machine.
     pub(super) fn converse(&mut self, handle: impl FnMut(&[&str], &[u8]) -> Answer) -> Result<()> {
         self.send(&["done"], &[]);
-        // The first fault is the likely cause of any that follow.
-        let mut first = None;
-        let ending = self.answer_all(handle, &mut first);
+        // The first error is the likely cause of any that follow.
+        let mut first_error = None;
+        let ending = self.answer_all(handle, &mut first_error);
         if ending.is_ok() && self.await_exit().is_some() {
             self.program.release();
         }
-        first.map_or(ending, Err).map_err(|fault| self.fault(fault))
+        first_error.map_or(ending, Err).map_err(|error| self.error(error))
     }
 
     fn answer_all(
         &mut self,
         mut handle: impl FnMut(&[&str], &[u8]) -> Answer,
-        first_fault: &mut Option<PluginError>,
+        first_error: &mut Option<PluginError>,
     ) -> Result<(), PluginError> {
-        let (mut lacked_terminal, mut has_results) = (false, false);
+        let mut lacked_terminal = false;
+        let mut has_results = false;
         for _ in 0..MAX_COMMANDS {
             let Stanza { words, body } = self.receive()?;
             let words: Vec<&str> = words.iter().map(String::as_str).collect();
             // A plugin may go on to its next slot after an error, and ask for the PIN again.
-            if first_fault.is_some() && words[0] == "request-secret" {
+            if first_error.is_some() && words[0] == "request-secret" {
                 self.send(&["fail"], &[]);
                 continue;
             }
@@ -118,8 +122,8 @@ impl Connection {
                 ("done", _) => return Ok(()),
                 ("error", _) => {
                     let reported = PluginError::Reported(displayable(&body));
-                    let fault = if lacked_terminal { PluginError::NoTerminal } else { reported };
-                    first_fault.get_or_insert(fault);
+                    let error = if lacked_terminal { PluginError::NoTerminal } else { reported };
+                    first_error.get_or_insert(error);
                     self.send(&["ok"], &[]);
                 }
                 (_, Some(Reply::Ok(words, body))) => self.send(words, &body),
@@ -159,7 +163,9 @@ impl Connection {
                 Err(StanzaError::Incomplete) => {}
             }
             let stdout = self.program.child.stdout.as_mut().expect("it is piped");
-            match patiently(&self.program.name, || stdout.read(&mut self.received[self.filled..])) {
+            match wait_with_notice(&self.program.name, || {
+                stdout.read(&mut self.received[self.filled..])
+            }) {
                 Ok(len @ 1..) => self.filled += len,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 _ => return Err(self.why_ended()),
@@ -168,9 +174,10 @@ impl Connection {
     }
 
     fn await_exit(&mut self) -> Option<std::process::ExitStatus> {
-        let (child, started) = (&mut self.program.child, Instant::now());
+        let child = &mut self.program.child;
+        let started = Instant::now();
         child.stdin = None;
-        while matches!(child.try_wait(), Ok(None)) && started.elapsed() < GRACE {
+        while matches!(child.try_wait(), Ok(None)) && started.elapsed() < EXIT_TIMEOUT {
             thread::sleep(Duration::from_millis(1));
         }
         child.try_wait().ok()?
@@ -178,18 +185,19 @@ impl Connection {
 
     fn why_ended(&mut self) -> PluginError {
         let status = self.await_exit().map(|status| format!(", with {status}"));
-        let said = displayable(self.stderr.recv_timeout(GRACE).unwrap_or_default().trim_ascii());
-        let separator = if said.is_empty() { "" } else { ": " };
-        PluginError::Ended(format!("{}{separator}{said}", status.unwrap_or_default()))
+        let stderr_text =
+            displayable(self.stderr.recv_timeout(EXIT_TIMEOUT).unwrap_or_default().trim_ascii());
+        let separator = if stderr_text.is_empty() { "" } else { ": " };
+        PluginError::Ended(format!("{}{separator}{stderr_text}", status.unwrap_or_default()))
     }
 }
 
 /// Waits for the plugin with no time limit, because a token may be waiting for a touch.
-fn patiently<T>(plugin: &Name, wait: impl FnOnce() -> T) -> T {
+fn wait_with_notice<T>(plugin: &Name, wait: impl FnOnce() -> T) -> T {
     let (waiting, finished) = mpsc::channel::<()>();
     thread::scope(|scope| {
         let _ = thread::Builder::new().spawn_scoped(scope, move || {
-            if finished.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
+            if finished.recv_timeout(NOTICE_DELAY) == Err(RecvTimeoutError::Timeout) {
                 dialog::say_waiting(plugin);
             }
         });
@@ -198,7 +206,8 @@ fn patiently<T>(plugin: &Name, wait: impl FnOnce() -> T) -> T {
     })
 }
 
-/// Reads `stream` to its end, so that its writer never waits, and hands over its start.
+/// Drains `stream` on another thread, so that its writer never blocks. The receiver gets the first
+/// bytes.
 fn keep_start_of(mut stream: impl Read + Send + 'static) -> Receiver<Vec<u8>> {
     let (sender, receiver) = mpsc::channel();
     let _ = thread::Builder::new().spawn(move || {

@@ -18,12 +18,13 @@ use crate::mutex::lock;
 use crate::program::SecretHandles;
 use connection::{Answer, Connection};
 
-/// Each stanza may cost a token an operation. This is two for each slot that a header can have.
+/// Each stanza may cost one operation on a hardware token. The limit allows two stanzas for each
+/// slot that a header can have.
 const MAX_STANZAS: usize = 512;
 
-/// Runs one plugin at a time, since they share the terminal, and perhaps a token. A plugin that has
-/// failed is never run again, or a wrong PIN would be tried until the token locks. The protocol
-/// cannot tell a wrong PIN from any other error.
+/// Runs one plugin at a time, because plugins share the terminal and perhaps a token. The protocol
+/// cannot tell a wrong PIN from any other error, and repeating a wrong PIN would lock the token. So
+/// a plugin that has failed is never run again.
 fn run<T>(key: &PluginKey, converse: impl FnOnce() -> Result<T>) -> Result<T, Error> {
     static FAILURES: Mutex<BTreeMap<String, Error>> = Mutex::new(BTreeMap::new());
     let mut failures = lock(&FAILURES);
@@ -33,7 +34,7 @@ fn run<T>(key: &PluginKey, converse: impl FnOnce() -> Result<T>) -> Result<T, Er
     converse().map_err(|failure| failures.entry(key.plugin.clone()).or_insert(failure).clone())
 }
 
-/// Refuses a key whose bytes we can judge, and that is not sound.
+/// Refuses a malformed key, if the key is of a type that we can parse without its plugin.
 pub(super) fn check(key: &PluginKey) -> Result<(), Error> {
     TaggedKey::parse(key).map(drop)
 }
@@ -59,7 +60,8 @@ fn ask_to_wrap(
     plugin.send(&["wrap-file-key"], seed);
     plugin.send(&["extension-labels"], &[]);
 
-    let (mut stanzas, mut labels) = (Vec::new(), None);
+    let mut stanzas = Vec::new();
+    let mut labels = None;
     plugin.converse(|words, body| match words {
         ["recipient-stanza", "0", stanza @ ..] if !stanza.is_empty() => {
             stanzas.extend(stanza::encode(stanza, body).iter());
@@ -74,7 +76,7 @@ fn ask_to_wrap(
         _ => Answer::Unknown,
     })?;
     if stanzas.is_empty() {
-        return Err(plugin.fault(PluginError::ProtocolError("no stanza")));
+        return Err(plugin.error(PluginError::ProtocolError("no stanza")));
     }
     let mut labels = labels.unwrap_or_default();
     labels.sort_unstable();
@@ -82,19 +84,19 @@ fn ask_to_wrap(
     Ok((stanzas, labels))
 }
 
-/// What a plugin has made of a slot.
-type Unwrapped = Result<Option<Secret>, Error>;
+/// The result of asking a plugin to open a slot. `None` means that the slot is for another key.
+type UnwrapResult = Result<Option<Secret>, Error>;
 
 pub(super) struct PluginIdentity {
     key: PluginKey,
     secret_handles: SecretHandles,
     /// The plugin's answer for each slot, by the slot's exact stanzas.
-    memory: Mutex<HashMap<Vec<u8>, Unwrapped>>,
+    cache: Mutex<HashMap<Vec<u8>, UnwrapResult>>,
 }
 
 impl PluginIdentity {
     pub(super) fn new(key: PluginKey, secret_handles: &SecretHandles) -> Self {
-        Self { key, secret_handles: secret_handles.clone(), memory: Mutex::default() }
+        Self { key, secret_handles: secret_handles.clone(), cache: Mutex::default() }
     }
 
     /// Fills in the secret of each slot that the plugin opens, even if it then fails.
@@ -130,9 +132,9 @@ impl Identity for PluginIdentity {
 
     /// One run of the plugin sees all of a file's slots. Other threads wait for what it finds.
     fn announce_slots(&self, slots: &[&[u8]]) {
-        let remembered = &mut *lock(&self.memory);
+        let cache = &mut *lock(&self.cache);
         let new: Vec<&[u8]> =
-            slots.iter().copied().filter(|slot| !remembered.contains_key(*slot)).collect();
+            slots.iter().copied().filter(|slot| !cache.contains_key(*slot)).collect();
         if new.is_empty() {
             return;
         }
@@ -148,11 +150,11 @@ impl Identity for PluginIdentity {
         for (slot, secret) in new.into_iter().zip(secrets) {
             let unwrapped =
                 if secret.is_some() { Ok(secret) } else { ending.clone().map(|()| None) };
-            remembered.insert(slot.into(), unwrapped);
+            cache.insert(slot.into(), unwrapped);
         }
     }
 
-    fn slot_secret(&self, parameters: &[u8]) -> Unwrapped {
-        lock(&self.memory).get(parameters).cloned().unwrap_or(Ok(None))
+    fn slot_secret(&self, parameters: &[u8]) -> UnwrapResult {
+        lock(&self.cache).get(parameters).cloned().unwrap_or(Ok(None))
     }
 }

@@ -96,19 +96,23 @@ impl Sink for Reporter<'_> {
 
     fn on_pack(&self, path: &Path, event: PackEvent) {
         use PackEvent::*;
-        let mention = |message: &str| self.mention(&Name::of(path), message);
+        let notice_if_verbose = |message: &str| self.notice_if_verbose(&Name::of(path), message);
         let warn = |warning: &str| self.context.console.warn(&Name::of(path), warning);
         let warn_once = |warning: &str| self.warn_of_first(&Name::of(path), warning);
         match event {
             EmptySource => warn("no file to pack was found in it"),
-            Packed => mention("packed"),
-            Excluded => mention("skipped: it is excluded"),
-            IsTheArchive => mention("skipped: it is the archive"),
-            OtherFileSystem => mention("its contents are skipped: it is another file system"),
+            Packed => notice_if_verbose("packed"),
+            Excluded => notice_if_verbose("skipped: it is excluded"),
+            IsTheArchive => notice_if_verbose("skipped: it is the archive"),
+            OtherFileSystem => {
+                notice_if_verbose("its contents are skipped: it is another file system")
+            }
             Temporary => warn("left out: it is named as our temporary files are"),
             Special => warn("left out: it is a socket, device or FIFO"),
             Vanished => warn("left out: it was removed or renamed during the walk"),
-            Displaced => warn("left out what took its place after it was packed"),
+            Displaced => warn(
+                "another kind of file replaced it after it was packed, and that file was left out",
+            ),
             ChangedWhileRead => {
                 warn("it changed while it was read; the archive holds what was read")
             }
@@ -136,8 +140,8 @@ impl Sink for Reporter<'_> {
         let warn = |warning: &str| console.warn(name, warning);
         let warn_once = |warning: &str| self.warn_once(name, warning);
         match event {
-            Restored => self.mention(name, "unpacked"),
-            AlreadyThere => self.mention(name, "skipped: it is there already"),
+            Restored => self.notice_if_verbose(name, "unpacked"),
+            AlreadyThere => self.notice_if_verbose(name, "skipped: it is there already"),
             SkippedUnlike => warn("skipped, though it is not as the archive has it"),
             Merged => warn("this file system takes it for another folder of the archive"),
             Special => warn("left out: it is a device, a FIFO or of an unknown type"),
@@ -180,8 +184,8 @@ impl MirrorSink for Reporter<'_> {
 }
 
 impl Reporter<'_> {
-    /// Says something of one entry among many, which only `--verbose` wants to hear.
-    fn mention(&self, name: &Name, message: impl Display) {
+    /// Prints a notice about a single entry, but only with `--verbose`.
+    fn notice_if_verbose(&self, name: &Name, message: impl Display) {
         if self.context.console.verbosity == Verbosity::Verbose {
             self.context.console.notice(name, message);
         }
@@ -226,7 +230,8 @@ impl Reporter<'_> {
         self.inform(name, format_args!("skipped: {reason}"));
     }
 
-    /// What a file system cannot do for one file it cannot do for any, so most warnings come once.
+    /// A file system that cannot store some metadata for one file cannot store it for any, so most
+    /// of these warnings are given only once.
     fn report_loss(&self, name: &Name, loss: MetadataLoss) {
         let warn_once = |warning: &str| self.warn_once(name, warning);
         let cannot_set = |what: &str, error: io::Error| {
@@ -253,7 +258,8 @@ impl Reporter<'_> {
                 warn_once("this file system keeps no attributes, so all are left out")
             }
             MetadataLoss::Attribute(attribute, error) => {
-                let (attribute, cause) = (escape_bytes(&attribute), os_message(&error));
+                let attribute = escape_bytes(&attribute);
+                let cause = os_message(&error);
                 self.warn_of_first(name, &format!("left out its attribute {attribute}: {cause}"));
             }
         }

@@ -24,14 +24,15 @@ use crate::mutex::lock;
 use crate::name::{Name, escape};
 use crate::source::Source;
 
-/// A typed passphrase is called wrong after failing on this many salts, since each takes a while.
+/// Trying a passphrase on one salt is slow, so a typed passphrase is rejected after it has failed
+/// on this many.
 const SALTS_TO_TRY: usize = 4;
 
 /// The secrets as the options give them, before any prompt.
 pub(crate) struct OldSecrets {
     key_files: KeyFiles,
     passphrase: PassphraseInput,
-    none_given: bool,
+    no_secret_given: bool,
     /// Whether the passphrase is asked for only because the default key may not fit.
     is_default: bool,
     pub signers: Signers,
@@ -45,9 +46,9 @@ impl OldSecrets {
         trust: &TrustArgs,
         secret_reader: &mut SecretReader<'_>,
     ) -> Result<Self> {
-        let none_given = !args.are_given();
+        let no_secret_given = !args.are_given();
         let key_files = KeyFiles::read(&args.keys(), secret_reader)?;
-        let passphrase = if none_given || args.is_default {
+        let passphrase = if no_secret_given || args.is_default {
             PassphraseInput::ToAsk
         } else {
             secret_reader.passphrase(args.passphrase())?
@@ -56,7 +57,7 @@ impl OldSecrets {
         Ok(Self {
             key_files,
             passphrase,
-            none_given,
+            no_secret_given,
             is_default: args.is_default,
             signers: Signers { keys, allows_unsigned: false },
             wants_all: false,
@@ -76,7 +77,8 @@ impl OldSecrets {
         secret_reader: &SecretReader<'a>,
     ) -> Result<DecryptionKeys<'a>> {
         let keys = mem::take(self.key_files.unlock(secret_reader)?);
-        let (key_recipients, plugins) = (keys.recipients().collect(), keys.plugins.clone());
+        let key_recipients = keys.recipients().collect();
+        let plugins = keys.plugins.clone();
         let keyring = keys.into_keyring(secret_reader);
         let mut keys = DecryptionKeys {
             key_recipients,
@@ -86,10 +88,10 @@ impl OldSecrets {
                 keyring: Keyring { signers: self.signers, ..keyring },
                 backend: Some(secret_reader.context.backend),
             },
-            signers_named: Mutex::default(),
+            reported_signers: Mutex::default(),
             takes_passphrase: !matches!(self.passphrase, PassphraseInput::Absent)
                 && !self.is_default,
-            none_given: self.none_given,
+            no_secret_given: self.no_secret_given,
             was_rejected: false,
         };
         match self.passphrase {
@@ -106,13 +108,13 @@ impl OldSecrets {
 pub(crate) struct DecryptionKeys<'a> {
     pub(super) context: Context<'a>,
     pub decryptor: Decryptor,
-    /// What to write a file for, so that the same keys open it.
+    /// The recipients to encrypt to, so that the same keys open the new file.
     pub(super) key_recipients: Vec<Arc<dyn Recipient>>,
     pub(super) plugins: Vec<PluginKey>,
     /// The required signers that the user has been told of.
-    signers_named: Mutex<Vec<VerifyingKey>>,
+    reported_signers: Mutex<Vec<VerifyingKey>>,
     takes_passphrase: bool,
-    none_given: bool,
+    no_secret_given: bool,
     /// Whether every passphrase typed was wrong.
     pub was_rejected: bool,
 }
@@ -120,7 +122,7 @@ pub(crate) struct DecryptionKeys<'a> {
 impl DecryptionKeys<'_> {
     fn ask(&mut self, label: &str, headers: &[Header], wants_all: bool) -> Result<()> {
         let backend = self.context.backend;
-        let needs_it = |header: &&Header| {
+        let needs_passphrase = |header: &&Header| {
             header
                 .argon2_params()
                 .is_some_and(|params| params.cost.check(self.decryptor.keyring.kdf_limit).is_ok())
@@ -135,7 +137,7 @@ impl DecryptionKeys<'_> {
         for header in headers {
             let has_new_salt =
                 locked.iter().all(|other| other.argon2_params() != header.argon2_params());
-            if locked.len() < SALTS_TO_TRY && has_new_salt && needs_it(&header) {
+            if locked.len() < SALTS_TO_TRY && has_new_salt && needs_passphrase(&header) {
                 locked.push(header);
             }
         }
@@ -143,7 +145,8 @@ impl DecryptionKeys<'_> {
             return Ok(());
         }
         let is_right = |typed: &Passphrase| {
-            let (passphrase, kdf_limit) = (Some(typed.clone()), self.decryptor.keyring.kdf_limit);
+            let passphrase = Some(typed.clone());
+            let kdf_limit = self.decryptor.keyring.kdf_limit;
             let keyring = Keyring { passphrase, kdf_limit, ..Keyring::default() };
             let is_wrong = |header: &&Header| {
                 file::check_keyring(header, &keyring, backend) == Err(Error::WrongSecret)
@@ -182,16 +185,18 @@ impl DecryptionKeys<'_> {
     }
 
     fn report_sender<S: Source>(&self, name: &Name, opened: &UnlockedFile<S>) {
-        let (console, report) = (self.context.console, opened.report());
+        let console = self.context.console;
+        let report = opened.report();
         let signer = report.signer.as_ref();
         let known = self.decryptor.keyring.signers.keys.iter().find(|key| Some(*key) == signer);
         if let Some(key) = known {
-            let mut named = lock(&self.signers_named);
+            let mut named = lock(&self.reported_signers);
             // A person who watches a batch is told of each signer once.
             if console.verbosity == Verbosity::Verbose || console.is_watched && !named.contains(key)
             {
                 let comment = key.comment().map(|text| format!(" ({})", escape(text.as_ref())));
-                let (fingerprint, comment) = (key.fingerprint(), comment.unwrap_or_default());
+                let fingerprint = key.fingerprint();
+                let comment = comment.unwrap_or_default();
                 console.notice(name, format_args!("signed by {fingerprint}{comment}"));
                 named.retain(|other| other != key);
                 named.push(key.clone());
@@ -220,20 +225,23 @@ impl DecryptionKeys<'_> {
         match cost {
             // The cost is over the limit, so we did not ask for the passphrase.
             Some(Err(over_limit)) if self.takes_passphrase => over_limit.into(),
-            None if self.none_given && self.decryptor.keyring.passphrase.is_none() => {
+            None if self.no_secret_given && self.decryptor.keyring.passphrase.is_none() => {
                 Failure::Usage(UsageError::NoKey)
             }
             _ => {
-                let tried = cost.and(self.decryptor.keyring.passphrase.as_ref());
+                let tried = cost.as_ref().and(self.decryptor.keyring.passphrase.as_ref());
                 let has_plugin =
                     self.decryptor.keyring.delegates.iter().any(|key| key.slot_type() == &PLUGIN);
                 let has_age_slot = header
                     .slot_types()
                     .flatten()
                     .any(|slot| [&X25519_PAIR, &POST_QUANTUM_PAIR].contains(&slot));
-                let (slots, invisible) =
-                    (SlotSummary::of(header.slot_types()), tried.and_then(invisible_in));
-                if has_plugin && has_age_slot && invisible.is_none() {
+                let slots = SlotSummary::of(header.slot_types());
+                let invisible = tried.and_then(invisible_in);
+                let has_only_passphrase_slot = matches!(cost, Some(Ok(_))) && slots.total() == 1;
+                if has_only_passphrase_slot && tried.is_none() {
+                    SecretError::NeedsPassphrase.into()
+                } else if has_plugin && has_age_slot && invisible.is_none() {
                     SecretError::NoSlotForPlugin(slots).into()
                 } else {
                     SecretError::Wrong(slots, invisible).into()

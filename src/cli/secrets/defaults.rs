@@ -18,7 +18,8 @@ pub(crate) struct DefaultKeys {
     pub path: PathBuf,
 }
 
-/// Puts the defaults where the options would have. Returns the one that is encrypted to, if any.
+/// Fills in the default key files as if options had named them. Returns the default that the
+/// command encrypts to, if any.
 pub(crate) fn apply_defaults(command: &mut Command) -> Result<Option<DefaultKeys>> {
     match command {
         Command::Decrypt(args) => for_reading(&mut args.secrets)?,
@@ -40,7 +41,8 @@ pub(crate) fn apply_defaults(command: &mut Command) -> Result<Option<DefaultKeys
         }
         Command::Edit(args) => {
             let default = for_writing(&mut args.encryption)?;
-            // Public keys cannot open the file, so they do not stand in the default key's way.
+            // Public keys cannot decrypt the file, so the default key applies even if they are
+            // given.
             for_reading(&mut args.encryption.secrets)?;
             // A file that exists keeps its own keys, which need not include the default one.
             return Ok(default.filter(|_| !args.file.exists()));

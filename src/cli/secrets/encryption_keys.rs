@@ -18,12 +18,13 @@ use crate::keys::{Keyring, PASSPHRASE, Recipients, SLOT_TYPES, SYMMETRIC, Signin
 use crate::program::SecretHandles;
 
 pub(crate) struct EncryptionKeys {
-    /// All but the plugins' keys and the passphrase, on which no work has been done yet.
+    /// The recipients that are ready to use. Those for plugins and the passphrase are costly, and
+    /// are made later.
     pub(super) recipients: Recipients,
     pub(super) plugins: Vec<PluginKey>,
     pub(super) secret_handles: SecretHandles,
     pub signer: Option<SigningKey>,
-    /// Those of the secrets that can also open a file.
+    /// The secrets that can also decrypt, which public keys cannot.
     pub keyring: Keyring,
     pub(super) cost: Cost,
     /// A mirror's Argon2 salt, which its new files share.
@@ -35,15 +36,16 @@ impl BackupKeys for EncryptionKeys {
         &self.keyring
     }
 
-    /// A digest of the keys and the signer, in any order. Of a passphrase it takes only that there is one.
+    /// A digest of the keys and the signer, in any order. The digest covers whether there is a
+    /// passphrase, but not its text.
     fn digest(&self, salt: [u8; 32]) -> KeyDigest {
-        let mut each = BTreeSet::new();
+        let mut digests = BTreeSet::new();
         let mut add = |kind: u8, identifier: &[u8]| {
             let mut digest = [0; 32];
             scrubbed(|| {
                 kdf::hkdf(identifier, &[b"aegis-enc history key", &salt, &[kind]], &mut digest)
             });
-            each.insert(digest);
+            digests.insert(digest);
         };
         for key in self.recipients.as_slice() {
             add(key.slot_type().number, key.identifier());
@@ -57,7 +59,7 @@ impl BackupKeys for EncryptionKeys {
         if let Some(signer) = &self.signer {
             add(0, signer.public.fingerprint().as_bytes());
         }
-        KeyDigest { salt, digest: blake3::hash(Vec::from_iter(each).as_flattened()).into() }
+        KeyDigest { salt, digest: blake3::hash(Vec::from_iter(digests).as_flattened()).into() }
     }
 
     fn try_on(&mut self, header: &Header, backend: Backend) -> Option<&'static str> {
@@ -88,8 +90,9 @@ impl EncryptionKeys {
         Ok(recipients)
     }
 
-    /// Tries the secrets on an existing output, and names the kind of one that does not fit. One
-    /// that it has no slot for is only being added, provided that another opens it.
+    /// Tries the secrets on an existing output, and names the kind of any that does not fit. If the
+    /// output has no slot of a secret's kind and another secret opens it, that secret counts as an
+    /// addition and not as a mismatch.
     ///
     /// If the passphrase fits at the same cost, new files will share that output's salt, so that
     /// one run of Argon2 opens them all.

@@ -29,7 +29,8 @@ enum Entry {
     Plain(SecretKey),
     ProtectedSsh(SshPrivateKey),
     Plugin(PluginKey),
-    /// The public half of an SSH key that cannot receive, which only `pubkey` has a use for.
+    /// The public half of an SSH key that can sign but cannot be encrypted to. Only `pubkey` uses
+    /// it.
     SigningOnly(VerifyingKey),
 }
 
@@ -89,7 +90,7 @@ impl Keys {
             .chain(self.signing_only.iter().map(ToString::to_string))
     }
 
-    /// What to write a file for, apart from the plugins' keys.
+    /// The recipients for these keys, apart from the plugins' keys.
     pub(super) fn recipients(&self) -> impl Iterator<Item = Arc<dyn Recipient>> {
         let protected = self.protected_ssh.iter().map(|key| Arc::clone(&key.public.recipient));
         self.plain.iter().map(|key| key.0.recipient()).chain(protected)
@@ -128,10 +129,10 @@ pub(super) fn distinct(keys: &[SecretKey]) -> Vec<SecretKey> {
 #[derive(Default)]
 pub(crate) struct KeyFiles {
     keys: Keys,
-    protected: Vec<Protected>,
+    protected: Vec<ProtectedKeyFile>,
 }
 
-struct Protected {
+struct ProtectedKeyFile {
     name: Name,
     ciphertext: Vec<u8>,
 }
@@ -172,7 +173,7 @@ impl KeyFiles {
                 Ok(entries) => files.keys.add(entries, &name, secret_reader)?,
                 Err(error) if !may_be_encrypted(&bytes) => return Err(Failure::new(&name, error)),
                 Err(error) => {
-                    let protected = Protected::parse(&name, &bytes, error, secret_reader);
+                    let protected = ProtectedKeyFile::parse(&name, &bytes, error, secret_reader);
                     files.protected.push(protected.about(&name)?);
                 }
             }
@@ -212,16 +213,16 @@ fn is_mistyped(error: &Error) -> bool {
     matches!(error, Error::Key(KeyError::FileLine(_, cause)) if **cause == KeyError::Mistyped.into())
 }
 
-impl Protected {
-    /// `not_plain` is why the file could not be read as plain keys.
+impl ProtectedKeyFile {
+    /// `plain_key_error` is why the file could not be read as plain keys.
     fn parse(
         name: &Name,
         bytes: &[u8],
-        not_plain: Error,
+        plain_key_error: Error,
         secret_reader: &SecretReader<'_>,
     ) -> Result<Self> {
         let mut locked = match file::open(Sequential(bytes), Strictness::Strict) {
-            Err(Error::Foreign(_)) => return Err(not_plain.into()),
+            Err(Error::Foreign(_)) => return Err(plain_key_error.into()),
             locked => locked.map_err(SecretError::ProtectedKey)?,
         };
         let params = locked
@@ -239,7 +240,8 @@ impl Protected {
 
     fn unlock(&self, secret_reader: &SecretReader<'_>) -> Result<Vec<Entry>> {
         let unlock = |passphrase: &Passphrase| {
-            let (passphrase, kdf_limit) = (Some(passphrase.clone()), secret_reader.kdf_limit);
+            let passphrase = Some(passphrase.clone());
+            let kdf_limit = secret_reader.kdf_limit;
             let keyring = Keyring { passphrase, kdf_limit, ..Keyring::default() };
             file::open(Sequential(&self.ciphertext[..]), Strictness::Strict)?
                 .unlock(&keyring, secret_reader.context.backend)

@@ -1,8 +1,8 @@
 //! Getting secrets from files, the environment and the terminal.
 //!
-//! It takes two steps, because paths and headers are checked between them: whatever needs no
-//! person is read first, and the prompts come last. Plugins and protected SSH keys ask only when a
-//! file turns out to need them.
+//! Secrets are gathered in two steps, so that paths and headers can be checked in between. Files
+//! and variables are read first, and the prompts come last. Plugins and protected SSH keys prompt
+//! only when a file turns out to need them.
 
 mod decryption_keys;
 mod defaults;

@@ -29,7 +29,7 @@ pub(crate) enum Purpose {
 
 impl Purpose {
     /// The prompt, and the options that replace it.
-    fn words(self) -> (&'static str, &'static str) {
+    fn prompt_and_options(self) -> (&'static str, &'static str) {
         match self {
             Self::Encrypt => {
                 ("Passphrase", "--passphrase-file, --passphrase-env, --key or --recipient")
@@ -103,15 +103,16 @@ impl NewSecrets {
         }
 
         let arguments = request.recipients.iter().map(|text| ParsedRecipient::from_argument(text));
-        let mut addressees = arguments.collect::<Result<Vec<_>>>()?;
-        addressees.extend(read_lists(
+        let mut parsed_recipients = arguments.collect::<Result<Vec<_>>>()?;
+        parsed_recipients.extend(read_lists(
             request.recipient_files,
             ParsedRecipient::parse,
             secret_reader,
         )?);
-        let (mut recipients, mut plugins) = (Recipients::default(), Vec::new());
-        for addressee in addressees {
-            match addressee {
+        let mut recipients = Recipients::default();
+        let mut plugins = Vec::new();
+        for parsed in parsed_recipients {
+            match parsed {
                 ParsedRecipient::BuiltIn(key) => {
                     recipients.add(key.recipient).map_err(UsageError::Argument)?
                 }
@@ -160,7 +161,7 @@ impl NewSecrets {
             || self.signing.as_ref().is_some_and(|signing| signing.will_prompt(secret_reader))
     }
 
-    /// The keys that a new file will have. To know, it may have to ask for a key file's passphrase.
+    /// The keys that a new file will have. Listing them may prompt for a key file's passphrase.
     /// Only the symmetric keys come with their secrets, because only those are cheap to try.
     pub(crate) fn wanted_keys(&mut self, secret_reader: &SecretReader<'_>) -> Result<Vec<Key>> {
         self.unlock_keys(secret_reader)?;
@@ -207,7 +208,7 @@ impl NewSecrets {
             PassphraseInput::Known(passphrase) => Some(passphrase),
             PassphraseInput::ToAsk => {
                 recipients.check_not_full().map_err(UsageError::Argument)?;
-                let (label, options) = purpose.words();
+                let (label, options) = purpose.prompt_and_options();
                 Some(Prompt::open(options)?.ask_new(label)?)
             }
         };

@@ -54,14 +54,19 @@ pub(super) struct ProtectedSsh {
     pub public: PublicKey,
     name: Name,
     key: SshPrivateKey,
-    opener: Arc<SshUnlocker>,
+    unlocker: Arc<SshUnlocker>,
     unlocked: Mutex<Option<Result<SecretKey, Error>>>,
 }
 
 impl ProtectedSsh {
-    pub(super) fn new(name: &Name, key: SshPrivateKey, opener: &Arc<SshUnlocker>) -> Result<Self> {
-        let (public, opener) = (key.public_key().about(name)?, Arc::clone(opener));
-        Ok(Self { public, name: name.clone(), key, opener, unlocked: Mutex::default() })
+    pub(super) fn new(
+        name: &Name,
+        key: SshPrivateKey,
+        unlocker: &Arc<SshUnlocker>,
+    ) -> Result<Self> {
+        let public = key.public_key().about(name)?;
+        let unlocker = Arc::clone(unlocker);
+        Ok(Self { public, name: name.clone(), key, unlocker, unlocked: Mutex::default() })
     }
 }
 
@@ -74,7 +79,7 @@ impl Identity for ProtectedSsh {
         if !self.key.may_open(parameters) {
             return Ok(None);
         }
-        let unlock = || self.opener.unlock(&self.name, &self.key)?.secret_key();
+        let unlock = || self.unlocker.unlock(&self.name, &self.key)?.secret_key();
         let key = lock(&self.unlocked).get_or_insert_with(unlock).clone()?;
         key.0.slot_secret(parameters)
     }

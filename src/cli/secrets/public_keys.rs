@@ -62,7 +62,7 @@ fn parse_list<K>(
     Ok(keys)
 }
 
-/// A public key of a list, with what the list calls it.
+/// A public key from a recipients file, with the comment that names it.
 pub(crate) struct NamedKey {
     pub id: KeyId,
     pub text: String,
@@ -79,7 +79,8 @@ pub(crate) fn read_named(
     for path in paths {
         let (name, bytes) = secret_reader.read(path)?;
         parse_list(&name, &bytes, ParsedRecipient::parse, secret_reader)?;
-        let (text, mut heading) = (decode_keys(&bytes).unwrap_or_default(), None);
+        let text = decode_keys(&bytes).unwrap_or_default();
+        let mut heading = None;
         for line in text.lines().flat_map(|line| line.split('\r')) {
             let line = line.trim_start_matches('\u{feff}').trim();
             if line.starts_with('#') {

@@ -13,10 +13,10 @@ use crate::key_diff::{Key, KeyComparer};
 use crate::keys::plugin::PLUGIN;
 use crate::keys::{Keyring, PASSPHRASE, Recipient, Recipients};
 
-/// For writing a file again for the very secrets that have opened it.
+/// Encrypts a file again to the same secrets that have opened it.
 pub(crate) struct SameSecrets {
-    /// What to write a file for, so that each key opens it. The comparer has the keys in this order,
-    /// and then the passphrase.
+    /// The recipient for each key. The comparer has the keys in this order, and then the
+    /// passphrase.
     recipients: Vec<Arc<dyn Recipient>>,
     keyring: Keyring,
     comparer: KeyComparer,
@@ -31,7 +31,7 @@ impl SameSecrets {
         let keyring = keys.decryptor.keyring.clone();
         let mut keys: Vec<Key> = Vec::new();
         let mut distinct: Vec<Arc<dyn Recipient>> = Vec::new();
-        for (secret, recipient) in each_alone(&keyring).zip(recipients) {
+        for (secret, recipient) in single_key_keyrings(&keyring).zip(recipients) {
             if !distinct.iter().any(|other| other.is_same_as(&*recipient)) {
                 keys.push(Key::of(&*recipient, Some(secret)));
                 distinct.push(recipient);
@@ -42,8 +42,9 @@ impl SameSecrets {
         Ok(Self { recipients: distinct, keyring, comparer })
     }
 
-    /// Those of the secrets that open this file, and its slots that none of them opens. Each secret is
-    /// tried by itself, so that a mistyped one takes no true one's place, and no other gains a place.
+    /// Returns the recipients for the secrets that open this file, and the slots that none of them
+    /// opens. Each secret is tried by itself, so that a mistyped secret never replaces the right
+    /// one, and an unrelated secret is never added.
     pub(crate) fn match_with(&self, header: &Header) -> Result<(Recipients, SlotSummary)> {
         let (mut diff, opens) = self.comparer.compare_each_key(header);
         let mut kept = Recipients::default();
@@ -64,33 +65,34 @@ impl SameSecrets {
 }
 
 impl DecryptionKeys<'_> {
-    /// Compares a file that these secrets open with a new one for `recipients`, whose own secrets
-    /// are in `new_secrets` as far as they are at hand.
+    /// Builds a comparer between a file that these secrets open and a new file for `recipients`.
+    /// `new_secrets` holds those of the recipients' secrets that are available.
     pub(crate) fn comparer(&self, recipients: &Recipients, new_secrets: &Keyring) -> KeyComparer {
         let old_secrets = &self.decryptor.keyring;
-        let mut at_hand: Vec<(Keyring, Arc<dyn Recipient>)> = Vec::new();
+        let mut available: Vec<(Keyring, Arc<dyn Recipient>)> = Vec::new();
         for key in &old_secrets.keys {
-            at_hand.push((Keyring::from_key(key), key.0.recipient()));
+            available.push((Keyring::from_key(key), key.0.recipient()));
         }
-        // No protected SSH key is unlocked only to be compared. With no plain key, the first of them
-        // has been tried already.
-        if at_hand.is_empty() {
-            at_hand
-                .extend(each_alone(old_secrets).zip(self.key_recipients.iter().cloned()).take(1));
+        // A protected SSH key is never unlocked only to be compared. But if there is no plain key,
+        // the first protected key has been tried already, and so can be used.
+        if available.is_empty() {
+            available.extend(
+                single_key_keyrings(old_secrets).zip(self.key_recipients.iter().cloned()).take(1),
+            );
         }
         let mut others: Vec<Key> = Vec::new();
-        for (secret, own) in at_hand.iter().filter(|(_, own)| !recipients.contains(&**own)) {
+        for (secret, own) in available.iter().filter(|(_, own)| !recipients.contains(&**own)) {
             others.push(Key::of(&**own, Some(secret.clone())));
         }
         for identity in &self.plugins {
             others.push(Key { slot_type: &PLUGIN, id: Some(identity.key_id()), secret: None });
         }
 
-        at_hand
+        available
             .extend(new_secrets.keys.iter().map(|key| (Keyring::from_key(key), key.0.recipient())));
         let mut wanted: Vec<Key> = Vec::new();
         for recipient in recipients.as_slice() {
-            let own = at_hand.iter().find(|(_, own)| own.is_same_as(&**recipient));
+            let own = available.iter().find(|(_, own)| own.is_same_as(&**recipient));
             wanted.push(Key::of(&**recipient, own.map(|(secret, _)| secret.clone())));
         }
         // A passphrase that is typed again needs no second run of Argon2 to be recognised.
@@ -111,9 +113,9 @@ pub(super) fn passphrase_of(keyring: &Keyring) -> Option<Key> {
     Some(Key { slot_type: &PASSPHRASE, id: None, secret: Some(keyring.with_passphrase_only()?) })
 }
 
-/// A keyring for each key: the plain ones, the protected SSH keys, and then the plugins' identities.
-/// An opener has their recipients in the same order.
-fn each_alone(keyring: &Keyring) -> impl Iterator<Item = Keyring> {
+/// A keyring for each key: the plain ones, the protected SSH keys, and then the plugins'
+/// identities. [`DecryptionKeys`] has their recipients in the same order.
+fn single_key_keyrings(keyring: &Keyring) -> impl Iterator<Item = Keyring> {
     let alone = |key: &Arc<_>| Keyring { delegates: vec![Arc::clone(key)], ..Keyring::default() };
     keyring.keys.iter().map(Keyring::from_key).chain(keyring.delegates.iter().map(alone))
 }

@@ -24,7 +24,8 @@ use crate::program::{Program, SecretHandles};
 use crate::size::Size;
 use crate::source;
 
-/// A passphrase option, once all that needs no person has been done.
+/// The state of a passphrase option after files and variables have been read, and before any
+/// prompt.
 #[derive(Clone)]
 pub(super) enum PassphraseInput {
     Absent,
@@ -46,7 +47,8 @@ pub(crate) struct SecretReader<'a> {
 
 impl<'a> SecretReader<'a> {
     pub(crate) fn new(context: &Context<'a>, kdf_limit: Size, is_stdin_taken: bool) -> Self {
-        let (key_passphrase, files) = (PassphraseInput::Absent, FileSet::default());
+        let key_passphrase = PassphraseInput::Absent;
+        let files = FileSet::default();
         Self {
             context: *context,
             kdf_limit,
@@ -84,22 +86,25 @@ impl<'a> SecretReader<'a> {
     }
 
     pub(super) fn read(&mut self, path: &Path) -> Result<(Name, Zeroizing<Vec<u8>>)> {
-        let place = InputSource::new(path);
-        if place.drains_stdin() && std::mem::replace(&mut self.is_stdin_taken, true) {
-            return Err(UsageError::StdinTwice.into());
+        let input_source = InputSource::new(path);
+        if input_source.drains_stdin() {
+            if self.is_stdin_taken {
+                return Err(UsageError::StdinTwice.into());
+            }
+            self.is_stdin_taken = true;
+            self.secret_handles.descriptors.push(0);
         }
-        self.secret_handles.descriptors.extend(place.drains_stdin().then_some(0));
-        if let InputSource::Descriptor(descriptor, _) = place {
+        if let InputSource::Descriptor(descriptor, _) = input_source {
             self.secret_handles.descriptors.push(descriptor);
         }
-        let mut input = Input::open(&place, self.context.console).map_err(|failure| {
+        let mut input = Input::open(&input_source, self.context.console).map_err(|failure| {
             if path.to_str().is_some_and(is_key_text) {
                 Failure::Secret(SecretError::KeyAsPath)
             } else {
                 failure
             }
         })?;
-        self.files.insert(place.location(), &input.stat);
+        self.files.insert(input_source.location(), &input.stat);
         Ok((input.name.clone(), read_secret(&mut input)?))
     }
 
@@ -108,7 +113,7 @@ impl<'a> SecretReader<'a> {
         !self.secret_handles.variables.is_empty() || !self.secret_handles.descriptors.is_empty()
     }
 
-    /// The variable is kept from the programs that we start.
+    /// Reads a secret from a variable, which is then hidden from the programs that we start.
     pub(super) fn read_variable(&mut self, variable: &OsStr) -> Result<(Name, Zeroizing<Vec<u8>>)> {
         // An unknown name is not repeated: it may be the secret itself.
         let value =
@@ -129,7 +134,8 @@ impl<'a> SecretReader<'a> {
         let mut command = self.secret_handles.command(os::SHELL.as_ref());
         os::set_shell_command(&mut command, line);
         command.stdout(writer);
-        // gpg finds its terminal through standard input, but no command may take the data.
+        // gpg finds its terminal through standard input, so a terminal is passed on. Any other
+        // standard input may be our data, which the command must not consume.
         if !io::stdin().is_terminal() {
             command.stdin(Stdio::null());
         }
@@ -175,7 +181,8 @@ impl<'a> SecretReader<'a> {
         };
         let passphrase = passphrase.about(&name)?;
         let console = self.context.console;
-        // A script that means such a passphrase can be quiet about it, unless it is also strict.
+        // A script may use such a passphrase on purpose, so `--quiet` hides this warning, except
+        // with `--strict`.
         if has_outer_space(&passphrase)
             && (console.verbosity != Verbosity::Quiet || console.is_strict)
         {
@@ -188,7 +195,8 @@ impl<'a> SecretReader<'a> {
 
 /// Reads a key or passphrase file to its end.
 fn read_secret(input: &mut Input<'_>) -> Result<Zeroizing<Vec<u8>>> {
-    // The room is made all at once, because growing would leave a copy behind.
+    // The buffer is allocated in one step, because growing it would leave a copy of the secret in
+    // memory.
     let is_short = input.stat.kind == FileKind::Regular && (1..4096).contains(&input.stat.len);
     let mut bytes = Zeroizing::new(Vec::new());
     for len in [if is_short { 4096 } else { MAX_TEXT_LEN } + 1, MAX_TEXT_LEN] {

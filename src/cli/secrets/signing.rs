@@ -49,7 +49,8 @@ impl Signing {
     }
 }
 
-/// A signed file loses its signature only on request, and gains ours only if its own is known.
+/// A signed file loses its signature only on request. The file is signed anew only if `--signer`
+/// vouches for its old signature.
 pub(crate) fn check_may_replace_signature(
     will_sign: bool,
     trust: &TrustArgs,

@@ -34,7 +34,7 @@ pub(crate) struct PackSummary {
     pub len: u64,
 }
 
-/// An archive that is about to be written. Its target has been checked against its sources.
+/// An archive that is about to be written, to a target that has been checked against the sources.
 pub(crate) struct ArchiveFile<'a> {
     target: &'a Target,
     /// Where the archive goes if it lacks something.
@@ -90,7 +90,8 @@ impl<'a> ArchiveFile<'a> {
         let partial = partial_path.and_then(|path| Target::derived(path).ok());
         let mut outputs = FileSet::default();
         for output in [Some(target), partial.as_ref()].into_iter().flatten() {
-            // A plain file is not an earlier archive, and may have another name in a source.
+            // An existing output is left out of the archive, unless it is an unencrypted file. Such
+            // a file is not an earlier archive, and a source may have a hard link to it.
             if let Some(stat) = &output.existing
                 && (!matches!(output.holds_plain_data(), Ok(true)) || output.path().is_none())
             {
@@ -178,7 +179,8 @@ fn would_replace_data(target: &Target) -> bool {
     }
 }
 
-/// The work is done by now, so an archive whose `.partial` name is taken gets a numbered one.
+/// Chooses the name for an incomplete archive. The archive has already been written, so if its
+/// `.partial` name is taken, a numbered name is used instead of failing.
 fn first_free_partial(first: Target, force: bool) -> Result<Target> {
     // The user has not named this file, so it is replaced only if it is an encrypted file too.
     if first.check_existing(force).is_ok() && matches!(first.holds_plain_data(), Ok(false)) {

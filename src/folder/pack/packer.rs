@@ -17,8 +17,8 @@ use crate::os::{
     self, Accounts, Acl, AclKind, AttributeKind, FileId, FileKind, FileMetadata, Modification, Stat,
 };
 
-/// Only a resource fork can be longer. With it, the entry could pass an archive's limits, and the
-/// file's contents would then be left out too.
+/// Only a resource fork can be longer than this. A longer attribute is left out, because it could
+/// push the entry past an archive's limits, and then the file's contents would be lost too.
 const MAX_ATTRIBUTE_LEN: usize = 2 << 20;
 
 /// Where entries go: into one archive, or into a history.
@@ -32,7 +32,7 @@ pub(crate) trait Store {
         &mut self,
         entry: &Entry,
         source: &mut SourceFile<'_>,
-        member: &SourceEntry,
+        source_entry: &SourceEntry,
     ) -> Result<Added>;
 
     /// Takes a directory or a link.
@@ -60,7 +60,7 @@ impl<W: Write> Store for archive::Writer<W> {
         &mut self,
         entry: &Entry,
         source: &mut SourceFile<'_>,
-        _member: &SourceEntry,
+        _source_entry: &SourceEntry,
     ) -> Result<Added> {
         let fits =
             self.add(entry, &source.extents(), |buffer, offset| source.read(buffer, offset))?;
@@ -77,10 +77,11 @@ struct FirstName {
     stored: Box<[u8]>,
     /// The file as it was before it was read.
     stat: Stat,
-    names_to_come: u64,
+    remaining_links: u64,
 }
 
-/// How to know a file that opens the archive, and so must be kept elsewhere too.
+/// Recognises the files that hold a secret of the archive. The user must keep a copy of those
+/// elsewhere.
 pub(crate) struct KeyDetector<'a> {
     /// The files of the keys and passphrase in use.
     pub files: FileSet,
@@ -91,7 +92,7 @@ pub(crate) struct KeyDetector<'a> {
 pub(crate) struct Packer<'a, S> {
     pub store: S,
     scanner: &'a SourceScanner<'a>,
-    secrets: KeyDetector<'a>,
+    key_detector: KeyDetector<'a>,
     accounts: Accounts,
     first_names: HashMap<FileId, Box<FirstName>>,
     has_met_overlong_path: bool,
@@ -102,11 +103,15 @@ pub(crate) struct Packer<'a, S> {
 }
 
 impl<'a, S: Store> Packer<'a, S> {
-    pub(crate) fn new(store: S, scanner: &'a SourceScanner<'a>, secrets: KeyDetector<'a>) -> Self {
+    pub(crate) fn new(
+        store: S,
+        scanner: &'a SourceScanner<'a>,
+        key_detector: KeyDetector<'a>,
+    ) -> Self {
         Self {
             store,
             scanner,
-            secrets,
+            key_detector,
             accounts: Accounts::default(),
             first_names: HashMap::new(),
             has_met_overlong_path: false,
@@ -122,11 +127,11 @@ impl<'a, S: Store> Packer<'a, S> {
         let mut unreadable = Vec::new();
         for scanned in scanner.scan(root) {
             match scanned {
-                Scanned::Entry(member) => {
-                    if let Err(error) = self.add_member(&member)?
-                        && scanner.handle_open_error(&member.found, error)
+                Scanned::Entry(source_entry) => {
+                    if let Err(error) = self.add_entry(&source_entry)?
+                        && scanner.handle_open_error(&source_entry.found, error)
                     {
-                        unreadable.push(member.stored);
+                        unreadable.push(source_entry.stored);
                     }
                 }
                 Scanned::Unreadable(stored) => unreadable.push(stored),
@@ -138,20 +143,24 @@ impl<'a, S: Store> Packer<'a, S> {
         Ok(())
     }
 
-    /// The inner error says that the member could not be opened.
-    fn add_member(&mut self, member: &SourceEntry) -> Result<io::Result<()>> {
-        let found = &*member.found;
-        let mut entry = self.entry(&member.stored, &found.node);
+    /// The inner error means that the source entry could not be opened.
+    fn add_entry(&mut self, source_entry: &SourceEntry) -> Result<io::Result<()>> {
+        let found = &*source_entry.found;
+        let mut entry = self.entry(&source_entry.stored, &found.node);
         if found.node.stat.kind == FileKind::Directory {
             entry.kind = EntryKind::Directory;
             if let Some(Ok(file)) = found.directory.as_ref().map(os::Directory::file) {
                 self.add_attributes(&mut entry, &file, &found.path);
             }
         } else if let Some(name) = self.earlier_name(&found.node.stat) {
-            (entry.kind, entry.link) = (EntryKind::HardLink, name);
+            entry.kind = EntryKind::HardLink;
+            entry.link = name;
         } else if found.node.stat.kind == FileKind::Symlink {
             match found.parent.read_link(&found.name) {
-                Ok(link) => (entry.kind, entry.link) = (EntryKind::Symlink, link),
+                Ok(link) => {
+                    entry.kind = EntryKind::Symlink;
+                    entry.link = link;
+                }
                 Err(error) => return Ok(Err(error)),
             }
         } else if self.store.add_unchanged(&entry, &found.node)? {
@@ -160,14 +169,14 @@ impl<'a, S: Store> Packer<'a, S> {
         } else {
             return match found.parent.open_file(&found.name) {
                 Ok((file, node)) if node.stat.kind == FileKind::Regular => {
-                    self.add_file(&file, &node, member).map(Ok)
+                    self.add_file(&file, &node, source_entry).map(Ok)
                 }
                 Ok(_) => Ok(Err(io::ErrorKind::NotFound.into())),
                 Err(error) => Ok(Err(error)),
             };
         }
         let added = self.store.add_other(&entry, &found.node)?;
-        self.conclude(added, &entry, &found.path, &found.node.stat).map(Ok)
+        self.record_outcome(added, &entry, &found.path, &found.node.stat).map(Ok)
     }
 
     fn entry(&self, path: &[u8], node: &FileMetadata) -> Entry {
@@ -181,27 +190,33 @@ impl<'a, S: Store> Packer<'a, S> {
         }
     }
 
-    /// The name under which this very file has been packed. One that has changed since, or only has
-    /// the same number, is packed afresh.
+    /// The name under which this file has already been packed. Returns `None` if the file has
+    /// changed since, or if another file has reused its inode number.
     fn earlier_name(&mut self, stat: &Stat) -> Option<Vec<u8>> {
         let id = stat.id.filter(|_| stat.links > 1)?;
         let mut first =
             self.first_names.remove(&id).filter(|first| first.stat.is_unchanged(stat))?;
         let name = first.stored.to_vec();
-        first.names_to_come -= 1;
-        if first.names_to_come > 0 {
+        first.remaining_links -= 1;
+        if first.remaining_links > 0 {
             self.first_names.insert(id, first);
         }
         Some(name)
     }
 
-    fn add_file(&mut self, file: &File, node: &FileMetadata, member: &SourceEntry) -> Result<()> {
-        let (path, sink) = (&member.found.path, self.scanner.sink);
-        let mut source = SourceFile::new(file, *node, sink, self.secrets.contains_key);
-        let mut entry = Entry { size: source.len, ..self.entry(&member.stored, node) };
+    fn add_file(
+        &mut self,
+        file: &File,
+        node: &FileMetadata,
+        source_entry: &SourceEntry,
+    ) -> Result<()> {
+        let path = &source_entry.found.path;
+        let sink = self.scanner.sink;
+        let mut source = SourceFile::new(file, *node, sink, self.key_detector.contains_key);
+        let mut entry = Entry { size: source.len, ..self.entry(&source_entry.stored, node) };
         self.add_attributes(&mut entry, file, path);
-        let added = self.store.add_file(&entry, &mut source, member)?;
-        self.conclude(added, &entry, path, &node.stat)?;
+        let added = self.store.add_file(&entry, &mut source, source_entry)?;
+        self.record_outcome(added, &entry, path, &node.stat)?;
         match source.failure.take() {
             Some(error) if added == Added::Yes => sink.fail(&Failure::new(
                 &Name::of(path),
@@ -218,13 +233,19 @@ impl<'a, S: Store> Packer<'a, S> {
                 }
             }
         }
-        if source.is_key || self.secrets.files.may_contain_path(path, &node.stat) {
+        if source.is_key || self.key_detector.files.may_contain_path(path, &node.stat) {
             sink.on_pack(path, PackEvent::OpensTheArchive);
         }
         Ok(())
     }
 
-    fn conclude(&mut self, added: Added, entry: &Entry, path: &Path, stat: &Stat) -> Result<()> {
+    fn record_outcome(
+        &mut self,
+        added: Added,
+        entry: &Entry,
+        path: &Path,
+        stat: &Stat,
+    ) -> Result<()> {
         match added {
             Added::Yes => {
                 self.count(entry, stat);
@@ -260,11 +281,12 @@ impl<'a, S: Store> Packer<'a, S> {
             let first = FirstName {
                 stored: entry.path[..].into(),
                 stat: *stat,
-                names_to_come: stat.links - 1,
+                remaining_links: stat.links - 1,
             };
             self.first_names.insert(id, Box::new(first));
         }
-        (self.entries, self.len) = (self.entries + 1, self.len.saturating_add(entry.size));
+        self.entries += 1;
+        self.len = self.len.saturating_add(entry.size);
     }
 
     fn add_attributes(&self, entry: &mut Entry, file: &File, path: &Path) {

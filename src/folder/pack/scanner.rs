@@ -1,4 +1,4 @@
-//! Which of the things in a source belong in an archive or a snapshot.
+//! Deciding which entries of a source belong in an archive or a snapshot.
 
 use std::io;
 use std::path::Path;
@@ -122,7 +122,7 @@ impl SourceScanner<'_> {
         None
     }
 
-    /// Reports the reason if the answer is no.
+    /// Whether `entry` is to be packed. If not, the reason is reported.
     fn belongs_in_archive(&self, root: &SourceRoot, entry: &WalkEntry) -> bool {
         let stat = entry.node.stat;
         let reason = match stat.kind {

@@ -10,7 +10,7 @@ use crate::folder::walk::WalkEntry;
 use crate::name::Name;
 use crate::os::{Directory, FileMetadata};
 
-/// A path that was given.
+/// A file or directory that was named as a source.
 pub(crate) struct SourceRoot {
     pub given: PathBuf,
     pub(in crate::folder) real: PathBuf,
@@ -56,7 +56,7 @@ impl SourceRoot {
         Ok(Self { given: given.into(), real, stored: stored_name(given), node })
     }
 
-    /// The path that tells this source from any other, from whichever directory it is named.
+    /// The absolute path, which identifies this source whatever the working directory is.
     pub(crate) fn absolute(&self) -> io::Result<PathBuf> {
         if self.given.components().any(|name| name == Component::ParentDir) {
             return fs::canonicalize(&self.given);
@@ -87,7 +87,8 @@ impl SourceRoot {
     }
 }
 
-/// As in tar, a name loses its leading `/`, and all up to its last `..`.
+/// The name of `path` in an archive. As in tar, a leading `/` and everything up to the last `..`
+/// are removed.
 pub(in crate::folder) fn stored_name(path: &Path) -> Vec<u8> {
     let kept = path.components().rev().map_while(|component| match component {
         Component::Normal(name) => Some(name.as_encoded_bytes()),

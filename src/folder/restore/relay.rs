@@ -49,7 +49,7 @@ impl EventBatch {
         });
     }
 
-    /// Leaves the batch empty, to be used again.
+    /// Passes the events to `visit`, and leaves the batch empty for reuse.
     fn deliver(&mut self, visit: EventHandler<'_>) -> Result<(), Stopped> {
         for item in self.items.drain(..) {
             visit(match item {

@@ -1,4 +1,4 @@
-//! Telling a source that is empty, as the mount point of a missing disk is.
+//! Detecting an empty source, such as the mount point of a disk that is not mounted.
 
 use std::ffi::OsStr;
 use std::path::Path;
@@ -9,7 +9,7 @@ use super::tree::Walk;
 use crate::disk::{FileSet, is_temporary};
 use crate::os::FileKind;
 
-/// What file managers and file systems make by themselves, in lower case.
+/// The names of the files that file managers and file systems create by themselves, in lower case.
 const NAMES: [&str; 16] = [
     "$recycle.bin",
     ".directory",

@@ -1,4 +1,4 @@
-//! What a walk leaves out.
+//! The rules by which a walk leaves files out.
 
 use std::cell::RefCell;
 use std::env;
@@ -24,7 +24,7 @@ const CACHE_SIGNATURE: &[u8] = b"Signature: 8a477f597d28d172789f06886806bc55";
 /// One automaton for all patterns can need time and memory that grow with the square of their number.
 const PATTERNS_IN_A_SET: usize = 64;
 
-/// What a command reads.
+/// The kind of file that a command reads.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum InputKind {
     Plaintext,
@@ -41,7 +41,8 @@ pub(crate) fn has_suffix(path: &Path) -> bool {
 #[derive(Clone, Default)]
 pub(crate) struct Excludes {
     patterns: Arc<[Pattern]>,
-    /// The compiled patterns. Those that start at the root directory need a source to be placed in.
+    /// The compiled patterns. Patterns that start at the root directory are added only by
+    /// [`Self::for_source`] and [`Self::for_archive`].
     sets: Arc<[Gitignore]>,
     leaves_out_caches: bool,
     /// Whether an encrypted file goes only by its plaintext's name.
@@ -55,9 +56,9 @@ fn compile<'p>(
 ) -> Result<Arc<[Gitignore]>, ignore::Error> {
     let lines: Vec<String> = patterns.map(|pattern| pattern.translate().0).collect();
     let mut sets = Vec::new();
-    for some in lines.chunks(PATTERNS_IN_A_SET) {
+    for chunk in lines.chunks(PATTERNS_IN_A_SET) {
         let mut builder = GitignoreBuilder::new(".");
-        for line in some {
+        for line in chunk {
             builder.add_line(None, line)?;
         }
         sets.push(builder.build()?);
@@ -89,7 +90,8 @@ impl Excludes {
                 patterns.push(pattern.placed_in(&real, &rest[rest.rfind(last).unwrap_or(0)..]));
             }
         }
-        let sets = compile(patterns.iter().filter(|pattern| pattern.anchor != Anchor::SourceRoot))?;
+        let sets =
+            compile(patterns.iter().filter(|pattern| pattern.anchor != Anchor::FileSystemRoot))?;
         Ok(Self {
             patterns: patterns.into(),
             sets,
@@ -99,7 +101,8 @@ impl Excludes {
         })
     }
 
-    /// Adds what the patterns mean in `source` if they start with its name or path.
+    /// Returns the excludes for a walk of `source`. A pattern that starts with the source's name or
+    /// path is also added with that prefix removed.
     pub(crate) fn for_source(&self, source: &Path) -> Self {
         if self.patterns.iter().all(|pattern| pattern.anchor == Anchor::None) {
             return self.clone();
@@ -112,7 +115,8 @@ impl Excludes {
         }
         let mut patterns: Vec<&Pattern> = Vec::new();
         for (pattern, stripped) in self.patterns.iter().zip(&stripped) {
-            patterns.extend(Some(pattern).filter(|pattern| pattern.anchor != Anchor::SourceRoot));
+            patterns
+                .extend(Some(pattern).filter(|pattern| pattern.anchor != Anchor::FileSystemRoot));
             patterns.extend(stripped);
         }
         self.with_compiled(patterns.into_iter())
@@ -157,7 +161,9 @@ impl Excludes {
         self.with_compiled(self.patterns.iter())
     }
 
-    /// For a mirror whose source was walked with these patterns, where `*.aegis` meant other files.
+    /// Matches encrypted files only by their plaintext names. A mirror's source was walked with
+    /// these patterns, so a pattern such as `*.aegis` meant files in the source, and not the
+    /// mirror's own.
     pub(crate) fn by_plaintext_only(&self) -> Self {
         Self { ignores_suffix: true, ..self.clone() }
     }
@@ -188,8 +194,9 @@ impl Excludes {
         }
     }
 
-    /// `path` starts below the top. An encrypted file goes by its plaintext's name first, so that
-    /// one pattern serves in both directions.
+    /// Whether `path`, which is relative to the top of the walk, is excluded. An encrypted file is
+    /// matched by its plaintext's name first, so that one pattern serves for both encrypting and
+    /// decrypting.
     pub(crate) fn matches(&self, path: &Path, is_directory: bool, kind: InputKind) -> bool {
         if self.has_patterns() && kind == InputKind::Ciphertext && !is_directory && has_suffix(path)
         {
@@ -234,7 +241,7 @@ impl Excludes {
         }
     }
 
-    /// Whether all in `directory` but its tag is left out.
+    /// Whether `directory` is a cache, of which everything but the tag file is left out.
     pub(crate) fn is_cache(&self, directory: &Directory, kind: InputKind) -> bool {
         if !self.leaves_out_caches {
             return false;

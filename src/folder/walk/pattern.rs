@@ -1,6 +1,7 @@
 //! One line of a gitignore file, and its translation for the `ignore` crate.
 //!
-//! That crate reads braces as alternatives, and has rules of its own inside brackets.
+//! The translation is needed because the crate, unlike git, reads braces as alternatives and has
+//! its own rules inside brackets.
 
 use std::iter::Peekable;
 use std::path::{Component, Path};
@@ -8,7 +9,7 @@ use std::str::Chars;
 
 use unicode_normalization::UnicodeNormalization;
 
-/// What a pattern with a slash in it starts from.
+/// The directory that a pattern is relative to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Anchor {
     /// The pattern has no slash before its end, and matches at any depth.
@@ -18,7 +19,7 @@ pub(super) enum Anchor {
     /// The pattern starts with a slash, which may stand for the source or for the root directory.
     Slash,
     /// The pattern started with `~` or `$HOME`, and now starts at the root directory.
-    SourceRoot,
+    FileSystemRoot,
 }
 
 #[derive(Clone)]
@@ -34,7 +35,8 @@ pub(super) struct Pattern {
 pub(crate) enum PatternWarning {
     /// Shells read `{a,b}` as alternatives, and git does not.
     Braces,
-    /// Git would match nothing with it, and we take the bracket as a plain character.
+    /// A `[` is never closed. Git would match nothing with such a pattern, but we take the bracket
+    /// as a plain character.
     UnclosedBracket,
 }
 
@@ -70,7 +72,7 @@ impl Pattern {
         (!glob.is_empty()).then(|| Self { is_negated, anchor, glob: glob.into() })
     }
 
-    /// What follows `~/` or `$HOME/`, if the pattern starts so.
+    /// The rest of the pattern after a leading `~/` or `$HOME/`, if it has one.
     pub(super) fn below_home(&self) -> Option<&str> {
         let mut starts = ["~/", "$HOME/", "${HOME}/"].into_iter();
         starts
@@ -81,7 +83,7 @@ impl Pattern {
     /// This pattern with `glob` in place of its own, starting from the absolute path `directory`.
     pub(super) fn placed_in(&self, directory: &Path, glob: &str) -> Self {
         let start: String = names_of(directory).iter().map(|name| escaped(name) + "/").collect();
-        Self { anchor: Anchor::SourceRoot, glob: start + glob, ..*self }
+        Self { anchor: Anchor::FileSystemRoot, glob: start + glob, ..*self }
     }
 
     /// The line that means the same to the `ignore` crate.
@@ -131,7 +133,8 @@ fn escaped(name: &str) -> String {
     glob
 }
 
-/// Reads what follows a `[` as git does, and lists the members. `None` if no `]` ends them.
+/// Reads a character class after its `[` as git does, and rewrites it as a plain list of
+/// characters. Returns `None` if no `]` ends the class.
 fn translate_class(rest: &mut Peekable<Chars<'_>>) -> Option<String> {
     let is_negated = rest.next_if(|first| matches!(first, '!' | '^')).is_some();
     let mut members: Vec<char> = Vec::new();
@@ -163,8 +166,9 @@ fn translate_class(rest: &mut Peekable<Chars<'_>>) -> Option<String> {
         is_first = false;
     }
 
-    // The crate has no escapes here, so `]` must come first and `-` last. No name holds a zero,
-    // which keeps `!` and `^` from coming first. No class matches a slash.
+    // The crate has no escapes in a class, so `]` must come first and `-` last. A leading `!` or
+    // `^` would negate the class, so it otherwise starts with a zero byte, which no name contains.
+    // No class may match a slash.
     let mut class = String::from(if is_negated { "[!" } else { "[" });
     class += if members.contains(&']') { "]" } else { "\0" };
     class += if is_negated { "/" } else { "" };
@@ -199,7 +203,8 @@ fn take_named_class(rest: &mut Peekable<Chars<'_>>) -> Option<fn(&char) -> bool>
 
 /// The names in a path, with their accents composed.
 pub(super) fn names_of(path: &Path) -> Vec<String> {
-    let named =
-        path.components().filter(|it| !matches!(it, Component::RootDir | Component::CurDir));
+    let named = path
+        .components()
+        .filter(|component| !matches!(component, Component::RootDir | Component::CurDir));
     named.map(|name| name.as_os_str().to_string_lossy().nfc().collect()).collect()
 }

@@ -47,9 +47,10 @@ impl<'a> SourceNames<'a> {
         }
         for spelling in &self.spellings {
             let Some(rest) = spelling.strip_from(pattern) else { continue };
-            // A source that has an entry of this very path keeps the pattern's plain meaning.
+            // If the source contains an entry with the source's own path, the pattern is taken to
+            // mean that entry.
             let own_entry = self.source.join(spelling.names.iter().collect::<PathBuf>());
-            let is_ambiguous = pattern.anchor != Anchor::SourceRoot
+            let is_ambiguous = pattern.anchor != Anchor::FileSystemRoot
                 && !spelling.names.contains(&"..".into())
                 && os::kind_at(&own_entry).is_some();
             // An empty rest is the source itself, which is never excluded.
@@ -63,7 +64,7 @@ impl<'a> SourceNames<'a> {
 
 impl Spelling {
     fn strip_from<'p>(&self, pattern: &'p Pattern) -> Option<&'p str> {
-        if pattern.anchor == Anchor::SourceRoot && !self.is_absolute {
+        if pattern.anchor == Anchor::FileSystemRoot && !self.is_absolute {
             return None;
         }
         let is_full_path = self.is_absolute && pattern.anchor != Anchor::Relative;

@@ -1,4 +1,4 @@
-//! Snapshots: one day's tree as lines of JSON in zstd. See docs/format.md.
+//! Snapshots: the tree of one backup run, as lines of JSON in zstd. See docs/format.md.
 //!
 //! A snapshot alone decides what is restored. The archives that it names only supply bytes.
 
@@ -34,7 +34,7 @@ pub(crate) struct Snapshot {
     pub parts: Vec<Part>,
 }
 
-/// What a snapshot says of its run.
+/// The facts about the backup run that wrote a snapshot.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct SnapshotHeader {
     pub id: RunId,
@@ -42,7 +42,8 @@ pub(crate) struct SnapshotHeader {
     pub keys: KeyDigest,
 }
 
-/// Tells whether a later run has the same keys and signer, and nothing else about them.
+/// A salted digest that lets a later run check whether it has the same keys and signer. The digest
+/// reveals nothing else about them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct KeyDigest {
     pub salt: [u8; 32],
@@ -57,7 +58,7 @@ pub(crate) struct Part {
     pub weight: u64,
 }
 
-/// How much of a part a file of this size counts for. Its tar header counts too.
+/// The share of a part that a file of this size takes up, including its tar header.
 pub(crate) fn weight_of(size: u64) -> u64 {
     size.saturating_add(512)
 }
@@ -84,7 +85,7 @@ pub(crate) struct Item {
     pub modified: Time,
     pub owner: Arc<Owner>,
     pub attributes: Box<[(Vec<u8>, Vec<u8>)]>,
-    /// Every file has contents, and nothing else has.
+    /// The contents are present for regular files, and for no other kind of item.
     pub contents: Option<Contents>,
 }
 
@@ -185,7 +186,8 @@ impl Item {
         Some((contents.part.as_ref()?, contents.member.as_deref().unwrap_or(&self.path)))
     }
 
-    /// All that a restore makes of the item, wherever its contents are stored.
+    /// A value that is equal for two items if they restore alike, wherever their contents are
+    /// stored.
     pub(crate) fn as_restored(&self) -> impl Eq + std::hash::Hash + '_ {
         let Self { path, kind, link, size, mode, modified, owner, attributes, .. } = self;
         (path, kind, link, size, mode, modified, owner, attributes, self.hash())

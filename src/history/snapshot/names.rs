@@ -10,7 +10,8 @@ const TIME: &str = "%Y%m%dT%H%M%SZ";
 const SNAPSHOT_SUFFIX: &str = ".snapshot.aegis";
 const PART_SUFFIX: &str = ".tar.zst.aegis";
 
-/// One run of `backup`. The count comes first, so that it says which is newest whatever the clock did.
+/// Identifies one run of `backup`. The count comes first, so that IDs sort by age even if the clock
+/// was wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct RunId {
     pub count: u64,

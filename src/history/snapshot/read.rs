@@ -28,17 +28,18 @@ impl Snapshot {
         if version > VERSION {
             return Err(Error::NewerSnapshot(version));
         }
-        let head = head(lines.parse()?).ok_or(lines.malformed())?;
+        let head = parse_header(lines.parse()?).ok_or(lines.malformed())?;
 
-        let (mut shared, mut items) = (Shared::default(), Vec::new());
+        let mut interner = Interner::default();
+        let mut items = Vec::new();
         while lines.advance()? == Position::BeforeLast {
             if items.len() == MAX_ITEMS {
                 return Err(Error::SnapshotLimit);
             }
-            items.push(shared.item(lines.parse()?).ok_or(lines.malformed())?);
+            items.push(interner.item(lines.parse()?).ok_or(lines.malformed())?);
         }
-        let parts = shared.parts(lines.parse()?).ok_or(lines.malformed())?;
-        if let Some(index) = first_stray_link(&items) {
+        let parts = interner.parts(lines.parse()?).ok_or(lines.malformed())?;
+        if let Some(index) = first_dangling_link(&items) {
             return Err(Error::Snapshot(index as u64 + 2));
         }
         Ok(Self { head, items, parts })
@@ -87,7 +88,7 @@ impl<R: BufRead> Lines<R> {
     }
 }
 
-fn head(line: FirstLine<'_>) -> Option<SnapshotHeader> {
+fn parse_header(line: FirstLine<'_>) -> Option<SnapshotHeader> {
     let mut sources = Vec::new();
     for source in line.sources {
         sources
@@ -109,14 +110,14 @@ fn time((seconds, nanoseconds): (i64, u32)) -> Option<Time> {
     (nanoseconds < 1_000_000_000).then_some(Time { seconds, nanoseconds })
 }
 
-/// What many items have in common, so that it is in memory once.
+/// Interns the owners and part IDs that many items share, so that each is in memory only once.
 #[derive(Default)]
-struct Shared {
+struct Interner {
     owners: HashSet<Arc<Owner>>,
     parts: HashMap<String, Arc<PartId>>,
 }
 
-impl Shared {
+impl Interner {
     fn item(&mut self, line: ItemLine<'_>) -> Option<Item> {
         let path = line.path.bytes().filter(|path| !path.is_empty())?;
         if line.kind == ItemKind::Unreadable {
@@ -200,7 +201,7 @@ impl Shared {
 }
 
 /// The first hard link that does not lead to a file or symbolic link before it.
-fn first_stray_link(items: &[Item]) -> Option<usize> {
+fn first_dangling_link(items: &[Item]) -> Option<usize> {
     let links = items.iter().filter(|item| item.kind == ItemKind::HardLink);
     let mut may_be_linked: HashMap<&[u8], bool> = links.map(|link| (&*link.link, false)).collect();
     for (index, item) in items.iter().enumerate() {
@@ -208,9 +209,9 @@ fn first_stray_link(items: &[Item]) -> Option<usize> {
             return Some(index);
         }
         if item.kind != ItemKind::Unreadable
-            && let Some(may) = may_be_linked.get_mut(&*item.path)
+            && let Some(is_linkable) = may_be_linked.get_mut(&*item.path)
         {
-            *may = item.kind != ItemKind::Directory;
+            *is_linkable = item.kind != ItemKind::Directory;
         }
     }
     None

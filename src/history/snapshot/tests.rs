@@ -7,7 +7,8 @@ use crate::testing::random::Random;
 
 /// The hash, word for word as the format page has it.
 fn plain_hash(contents: &[u8]) -> [u8; 32] {
-    let (mut data, mut runs) = (Vec::new(), Vec::<[u64; 2]>::new());
+    let mut data = Vec::new();
+    let mut runs = Vec::<[u64; 2]>::new();
     for (index, block) in
         contents.chunks(4096).enumerate().filter(|(_, block)| block.iter().any(|byte| *byte != 0))
     {
@@ -31,7 +32,8 @@ fn plain_hash(contents: &[u8]) -> [u8; 32] {
 fn the_hash_is_the_plain_one_however_holes_and_pieces_fall() {
     let mut random = Random(26);
     for _ in 0..300 {
-        let (mut contents, mut hasher) = (Vec::new(), ContentHasher::default());
+        let mut contents = Vec::new();
+        let mut hasher = ContentHasher::default();
         for _ in 0..random.within(0..8) {
             let len = random.pick(&[1, 100, 4095, 4096, 4097, 8192, 20_000]);
             let kind = random.within(0..3);
@@ -60,7 +62,8 @@ fn the_hash_is_the_format_pages_example() {
 const ID: &str = "000042-20261222T031500Z-9f3c1a7e";
 
 fn lines() -> String {
-    let (hex, part) = ("ab".repeat(32), format!("{ID}.1.tar.zst.aegis"));
+    let hex = "ab".repeat(32);
+    let part = format!("{ID}.1.tar.zst.aegis");
     let details = r#""mode":420,"uid":0,"gid":0,"mtime":[-1,5]"#;
     format!(
         r#"{{"version":1,"id":"{ID}","sources":[{{"absolute":"/t","path":"t"}}],"keys_salt":"{hex}","keys_digest":"{hex}"}}
@@ -99,7 +102,8 @@ fn each_broken_rule_is_damage_at_its_line() {
 
 #[test]
 fn no_cut_is_a_snapshot_and_no_change_breaks_the_fuzz_target() {
-    let (sound, mut random) = (lines().into_bytes(), Random(1));
+    let sound = lines().into_bytes();
+    let mut random = Random(1);
     assert!(
         fuzzing::snapshot::snapshot(&sound)
             && fuzzing::snapshot::snapshot(&zstd::bulk::compress(&sound, 1).unwrap())

@@ -24,9 +24,9 @@ pub(crate) struct SnapshotWriter {
 
 impl SnapshotWriter {
     pub(crate) fn new(head: &SnapshotHeader) -> Result<Self> {
-        let mut encoder = Encoder::new(Vec::new(), LEVEL).map_err(failed)?;
+        let mut encoder = Encoder::new(Vec::new(), LEVEL).map_err(write_error)?;
         // A state file holds these bytes unencrypted, so no tag would show damage there.
-        encoder.include_checksum(true).map_err(failed)?;
+        encoder.include_checksum(true).map_err(write_error)?;
         let output = BufWriter::with_capacity(128 << 10, encoder);
         let mut writer = Self { output, line: Vec::new(), items: 0, len: 0 };
         let mut sources = Vec::new();
@@ -36,8 +36,9 @@ impl SnapshotWriter {
                 path: Text::of(&source.stored),
             });
         }
-        let (keys_salt, keys_digest) = (hex(&head.keys.salt), hex(&head.keys.digest));
-        writer.put(&FirstLine {
+        let keys_salt = hex(&head.keys.salt);
+        let keys_digest = hex(&head.keys.digest);
+        writer.write_line(&FirstLine {
             version: VERSION,
             id: head.id.to_string(),
             sources,
@@ -52,17 +53,17 @@ impl SnapshotWriter {
         if self.items > MAX_ITEMS {
             return Err(Error::SnapshotLimit);
         }
-        let (known, contents) =
-            ((item.kind != ItemKind::Unreadable).then_some(item), item.contents.as_ref());
+        let readable = (item.kind != ItemKind::Unreadable).then_some(item);
+        let contents = item.contents.as_ref();
         let is_link = matches!(item.kind, ItemKind::Symlink | ItemKind::HardLink);
         let unless_empty = |name| (!<[u8]>::is_empty(name)).then(|| Text::of(name));
-        self.put(&ItemLine {
+        self.write_line(&ItemLine {
             path: Text::of(&item.path),
             kind: item.kind,
             target: is_link.then(|| Text::of(&item.link)),
-            mode: known.map(|item| item.mode),
-            uid: known.map(|item| item.owner.uid),
-            gid: known.map(|item| item.owner.gid),
+            mode: readable.map(|item| item.mode),
+            uid: readable.map(|item| item.owner.uid),
+            gid: readable.map(|item| item.owner.gid),
             user: unless_empty(&item.owner.user),
             group: unless_empty(&item.owner.group),
             attributes: item
@@ -70,7 +71,7 @@ impl SnapshotWriter {
                 .iter()
                 .map(|(name, value)| (Text::of(name), Text::of(value)))
                 .collect(),
-            mtime: known.map(|item| (item.modified.seconds, item.modified.nanoseconds)),
+            mtime: readable.map(|item| (item.modified.seconds, item.modified.nanoseconds)),
             ctime: contents.map(|file| (file.changed.seconds, file.changed.nanoseconds)),
             inode: contents.map(|file| file.inode),
             recheck: contents.is_some_and(|file| file.needs_recheck),
@@ -87,23 +88,23 @@ impl SnapshotWriter {
             length: part.plaintext_len,
             weight: part.weight,
         };
-        self.put(&LastLine { parts: parts.iter().map(fields).collect() })?;
-        let encoder = self.output.into_inner().map_err(|error| failed(error.into_error()))?;
-        encoder.finish().map_err(failed)
+        self.write_line(&LastLine { parts: parts.iter().map(fields).collect() })?;
+        let encoder = self.output.into_inner().map_err(|error| write_error(error.into_error()))?;
+        encoder.finish().map_err(write_error)
     }
 
-    fn put(&mut self, fields: &impl Serialize) -> Result<()> {
+    fn write_line(&mut self, fields: &impl Serialize) -> Result<()> {
         self.line.clear();
-        serde_json::to_writer(&mut self.line, fields).map_err(|error| failed(error.into()))?;
+        serde_json::to_writer(&mut self.line, fields).map_err(|error| write_error(error.into()))?;
         self.line.push(b'\n');
         self.len += self.line.len() as u64;
         if self.line.len() as u64 > MAX_LINE_LEN || self.len > MAX_TOTAL_LEN {
             return Err(Error::SnapshotLimit);
         }
-        self.output.write_all(&self.line).map_err(failed)
+        self.output.write_all(&self.line).map_err(write_error)
     }
 }
 
-fn failed(error: std::io::Error) -> Error {
+fn write_error(error: std::io::Error) -> Error {
     crate::error::Error::write(error).into()
 }

@@ -19,7 +19,7 @@ use crate::kdf::{self, Cost, Params};
 
 use show::BenchResults;
 
-/// The papers' sizes.
+/// The message sizes that the AEGIS papers report.
 const MESSAGE_SIZES: [usize; 7] = [64, 128, 256, 512, 1024, 2048, 4096];
 const TIME_FOR_ALL: Duration = Duration::from_secs(8);
 const MAX_TIME_FOR_ONE: Duration = Duration::from_millis(250);
@@ -28,14 +28,16 @@ pub(crate) fn bench(args: &Bench, context: &Context<'_>) -> Result<Status> {
     let cases = cases(args, context);
     let progress = &context.console.progress;
     progress.start(Work::Steps(cases.len() as u64));
-    let (cipher, backend) = (args.cipher.unwrap_or_default(), context.backend);
+    let cipher = args.cipher.unwrap_or_default();
+    let backend = context.backend;
     let options =
         &Options { cipher, backend, threads: args.threads.get().for_cpus(), ..Options::default() };
     let disk = args.dir.as_ref().map(|directory| disk::measure(directory, options)).transpose()?;
 
     let time = (TIME_FOR_ALL / cases.len() as u32).min(MAX_TIME_FOR_ONE);
 
-    let (mut figures, mut clock_readings) = (Vec::new(), Vec::new());
+    let mut figures = Vec::new();
+    let mut clock_readings = Vec::new();
     for case in cases {
         figures.extend(case.measure(time)?);
         clock_readings.push(machine::measure_clock_rate());
@@ -44,7 +46,8 @@ pub(crate) fn bench(args: &Bench, context: &Context<'_>) -> Result<Status> {
     let argon2 = if args.size.is_empty() { Some(time_argon2()?) } else { None };
     progress.finish();
 
-    let (cpu, hertz) = (machine::cpu_name(), machine::median_clock_rate(clock_readings));
+    let cpu = machine::cpu_name();
+    let hertz = machine::median_clock_rate(clock_readings);
     let report = BenchResults { cpu, hertz, backend, figures, argon2, disk };
     let is_brief = args.size.is_empty() && args.dir.is_none() && !args.all;
     print(if args.json { report.json() } else { report.text(is_brief) }).map(|()| Status::Done)
@@ -87,10 +90,11 @@ fn cases(args: &Bench, context: &Context<'_>) -> Vec<Case> {
         }
     }
     if args.size.is_empty() || args.threads.get().chosen.is_some() {
-        let (most, cipher) = (args.threads.get().for_cpus(), args.cipher.unwrap_or_default());
+        let max_threads = args.threads.get().for_cpus();
+        let cipher = args.cipher.unwrap_or_default();
         let fewer = iter::successors(Some(1), |threads| Some(threads * 2))
-            .take_while(|threads| *threads < most);
-        cases.extend(fewer.chain([most]).map(|threads| Case {
+            .take_while(|threads| *threads < max_threads);
+        cases.extend(fewer.chain([max_threads]).map(|threads| Case {
             cipher,
             backend: context.backend,
             shape: Shape::Stream { threads },

@@ -95,7 +95,7 @@ impl BenchResults {
         text
     }
 
-    /// How fast a user's files will go.
+    /// The section of the report that estimates the speed for real files.
     fn files(&self) -> String {
         let mut text = String::new();
         if let Some(DiskSpeeds { directory, file_len, copy, encrypt, decrypt }) = &self.disk {
@@ -117,7 +117,8 @@ impl BenchResults {
             }
         }
         if let Some(time) = self.argon2 {
-            let (memory, passes) = (Cost::DEFAULT.memory(), Cost::DEFAULT.passes());
+            let memory = Cost::DEFAULT.memory();
+            let passes = Cost::DEFAULT.passes();
             text += &format!(
                 "  A passphrase adds {:.2} s: Argon2id with {memory} and {passes} passes.\n",
                 time.as_secs_f64()

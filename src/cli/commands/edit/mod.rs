@@ -31,7 +31,7 @@ pub(crate) fn edit(args: &Edit, context: &Context<'_>) -> Result<Status> {
         .with_key_passphrase(encryption.secrets.key_passphrase.source(), has_key_files)?;
     let mut new_secrets = None;
     if encryption.has_public_keys() || target.existing.is_none() {
-        new_secrets = Some(NewSecrets::read(&request(args), &mut secret_reader)?);
+        new_secrets = Some(NewSecrets::read(&new_secret_args(args), &mut secret_reader)?);
     } else if encryption.cost.chosen(false).is_err() {
         return Err(UsageError::Needs("--kdf-memory or --kdf-passes", "a file that is new").into());
     }
@@ -114,12 +114,12 @@ fn edit_existing(
 }
 
 /// Public keys, if any are given, take the place of the secrets, which then only open the file.
-fn request(Edit { encryption, .. }: &Edit) -> NewSecretArgs<'_> {
-    let secrets = Some(&encryption.secrets).filter(|_| !encryption.has_public_keys());
+fn new_secret_args(Edit { encryption, .. }: &Edit) -> NewSecretArgs<'_> {
+    let uses_secrets = !encryption.has_public_keys();
     NewSecretArgs {
         purpose: Purpose::Encrypt,
-        passphrase: secrets.and_then(|secrets| secrets.passphrase()),
-        keys: secrets.map(|secrets| secrets.keys()).unwrap_or_default(),
+        passphrase: if uses_secrets { encryption.secrets.passphrase() } else { None },
+        keys: if uses_secrets { encryption.secrets.keys() } else { Vec::new() },
         recipients: &encryption.recipient,
         recipient_files: &encryption.recipients_file,
         cost: &encryption.cost,
@@ -133,11 +133,13 @@ fn options_like(
     signer: Option<SigningKey>,
     context: &Context<'_>,
 ) -> Options {
-    let (cipher, chunk_size) = (header.layout.cipher, Some(header.layout.chunk_size));
+    let cipher = header.layout.cipher;
+    let chunk_size = Some(header.layout.chunk_size);
     Options { cipher, chunk_size, signer, layer, backend: context.backend, ..Options::default() }
 }
 
-/// Whom the edited file is for. Without `--force`, that must be all who can open it now.
+/// The recipients of the edited file. Without `--force`, they must include everyone who can open
+/// the old file.
 fn new_keys(
     args: &Edit,
     public_keys: Option<NewSecrets>,
@@ -151,7 +153,8 @@ fn new_keys(
     if let Some(public_keys) = public_keys {
         recipients = public_keys.ask(secret_reader)?.recipients()?;
         let diff = keys.comparer(&recipients, &Keyring::default()).compare(header);
-        // Keys that were named on the command line are meant, even if they are new.
+        // Keys that were named on the command line may add readers, but the default recipients may
+        // not.
         if args.encryption.has_default_recipients && !diff.added.is_empty() {
             refusal = Some(Failure::usage("saving it for the keys of AEGIS_ENC_RECIPIENTS_FILE would let more keys open it").with_hint("-R FILE shares it with them, and -k FILE keeps it as it is"));
         } else if args.encryption.has_default_recipients && !diff.unknown.is_empty() {
@@ -171,7 +174,7 @@ fn new_keys(
     }
     recipients.are_marked = !header.marks().is_empty();
     match refusal {
-        Some(refusal) if !args.force => Err(refusal.into()),
+        Some(refusal) if !args.force => Err(refusal),
         _ => Ok(recipients),
     }
 }

@@ -23,8 +23,9 @@ use crate::keys::Recipients;
 use crate::name::Name;
 use crate::os::{self, DeferredSignals, FileKind};
 
-/// Nobody has read a file in this time, so the editor has probably opened a window and gone.
-const AT_ONCE: Duration = Duration::from_secs(1);
+/// An editor that exits sooner than this has probably opened a window and returned without waiting
+/// for it.
+const MIN_EDITING_TIME: Duration = Duration::from_secs(1);
 
 /// Everything has been checked and asked for, and the plaintext can be given to the editor.
 pub(super) struct Session<'a> {
@@ -52,8 +53,9 @@ impl Session<'_> {
     }
 
     fn edit(&mut self, signals: &DeferredSignals) -> Result<()> {
-        let (console, name) = (self.secret_reader.context.console, &self.target.name);
-        let (mut scratch, file) =
+        let console = self.secret_reader.context.console;
+        let name = &self.target.name;
+        let (mut edit_directory, file) =
             EditDirectory::new(plain_name(self.target.path().unwrap_or(Path::new(""))), console)?;
         if let Some(old) = &mut self.old {
             old.copy_to(&mut UntilSignal(file, signals), WHOLE, OnDamage::Stop, Serial)
@@ -62,18 +64,20 @@ impl Session<'_> {
         } else {
             drop(file);
         }
-        let before = hash_of(&scratch.file)?;
+        let before = hash_of(&edit_directory.file)?;
         let started = Instant::now();
-        let edited = run_editor(&scratch.file, &self.secret_reader.secret_handles, signals);
-        let was_at_once = started.elapsed() < AT_ONCE;
-        let after = hash_of(&scratch.file).ok();
-        let form = Form::of(self.old.as_ref());
+        let edited = run_editor(&edit_directory.file, &self.secret_reader.secret_handles, signals);
+        let returned_at_once = started.elapsed() < MIN_EDITING_TIME;
+        let after = hash_of(&edit_directory.file).ok();
+        let format = OutputFormat::of(self.old.as_ref());
 
-        let mut other_files = scratch.other_files(edited.is_ok(), after != Some(before));
+        let mut other_files = edit_directory.other_files(edited.is_ok(), after != Some(before));
         other_files.retain(|path| {
             hash_of(path).ok().is_none_or(|hash| hash != before && Some(hash) != after)
         });
-        let outcome = if !os::stat(&scratch.file).is_ok_and(|stat| stat.kind == FileKind::Regular) {
+        let outcome = if !os::stat(&edit_directory.file)
+            .is_ok_and(|stat| stat.kind == FileKind::Regular)
+        {
             edited.and(Err(Failure::new(
                 name,
                 Failure::general(
@@ -81,9 +85,9 @@ impl Session<'_> {
                 ),
             )))
         } else if after != Some(before) {
-            self.save_or_rescue(edited, &mut scratch, &form, signals);
+            self.save_or_rescue(edited, &mut edit_directory, &format, signals);
             Ok(())
-        } else if was_at_once && other_files.is_empty() {
+        } else if returned_at_once && other_files.is_empty() {
             edited.and(Err(Failure::new(name, EditError::ReturnedAtOnce)))
         } else {
             let is_new = self.old.is_none();
@@ -97,7 +101,7 @@ impl Session<'_> {
                 name,
                 Failure::general(format!("the editor has left text in another file, {other_name}")),
             ));
-            self.rescue(&path, &mut scratch, &Form::bare(form.content));
+            self.rescue(&path, &mut edit_directory, &OutputFormat::bare(format.content));
         }
         Ok(())
     }
@@ -105,11 +109,11 @@ impl Session<'_> {
     fn save_or_rescue(
         &mut self,
         edited: Result<()>,
-        scratch: &mut EditDirectory<'_>,
-        form: &Form,
+        edit_directory: &mut EditDirectory<'_>,
+        format: &OutputFormat,
         signals: &DeferredSignals,
     ) {
-        let go_on = edited.and_then(|()| {
+        let may_save = edited.and_then(|()| {
             if signals.has_pending_signal() {
                 Err(ProgramError::Interrupted.into())
             } else {
@@ -117,11 +121,12 @@ impl Session<'_> {
             }
         });
         let replaced = self.old.take().map(UnlockedFile::into_stored);
-        match go_on.and_then(|()| self.save(&scratch.file, self.target, form, replaced)) {
+        match may_save.and_then(|()| self.save(&edit_directory.file, self.target, format, replaced))
+        {
             Ok(()) => self.reporter.inform(&self.target.name, "saved"),
             Err(failure) => {
                 self.reporter.fail(&failure);
-                self.rescue(&scratch.file.clone(), scratch, form);
+                self.rescue(&edit_directory.file.clone(), edit_directory, format);
             }
         }
     }
@@ -130,18 +135,21 @@ impl Session<'_> {
         &self,
         plaintext: &Path,
         target: &Target,
-        form: &Form,
+        format: &OutputFormat,
         replaced: Option<Input<'_>>,
     ) -> Result<()> {
         let console = self.secret_reader.context.console;
         let mut input = open_regular(plaintext)?;
-        let mut output =
-            Output::open(target, WritePolicy::new(form.content, Durability::Synced, false), None)?;
+        let mut output = Output::open(
+            target,
+            WritePolicy::new(format.content, Durability::Synced, false),
+            None,
+        )?;
         let mut write = || {
-            output.write_all(form.text_before.as_bytes()).map_err(Error::write)?;
+            output.write_all(format.text_before.as_bytes()).map_err(Error::write)?;
             file::create(&mut output, &self.recipients, &self.options)?
                 .copy_from(&mut input, Serial)?;
-            output.write_all(form.text_after.as_bytes()).map_err(Error::write)
+            output.write_all(format.text_after.as_bytes()).map_err(Error::write)
         };
         write().about(&target.name)?;
         if let Some(old) = &replaced {
@@ -169,26 +177,32 @@ impl Session<'_> {
     }
 
     /// Keeps changed text under another name: beside the file, or else wherever that can be done.
-    fn rescue(&self, plaintext: &Path, scratch: &mut EditDirectory<'_>, form: &Form) {
+    fn rescue(
+        &self,
+        plaintext: &Path,
+        edit_directory: &mut EditDirectory<'_>,
+        format: &OutputFormat,
+    ) {
         let console = self.secret_reader.context.console;
         let path = self.target.path().unwrap_or(Path::new(""));
         let suffix = format!("edited-{:08x}.aegis", getrandom::u32().unwrap_or(std::process::id()));
         let own_name = plaintext.file_name().unwrap_or_default().to_string_lossy();
         // A swap file's name starts with a dot, which would hide the copy.
         let visible_name = format!("{}.{suffix}", own_name.trim_start_matches('.'));
-        let mut places = vec![path.with_file_name(visible_name), parent_of(path).join(&suffix)];
+        let mut candidates = vec![path.with_file_name(visible_name), parent_of(path).join(&suffix)];
         for directory in env::home_dir().into_iter().chain([env::temp_dir()]) {
-            places.push(directory.join(&suffix));
+            candidates.push(directory.join(&suffix));
         }
-        let hint = if plaintext != scratch.file && is_swap_file(&own_name) {
+        let hint = if plaintext != edit_directory.file && is_swap_file(&own_name) {
             "\nhint: it is a swap file; decrypt it into a directory in memory, and open it as your editor recovers one, such as with `vim -r`"
         } else {
             ""
         };
-        let outcome = if plaintext == scratch.file { "not saved; your text" } else { "that text" };
-        for place in places {
-            if let Ok(target) = Target::derived(place)
-                && self.save(plaintext, &target, form, None).is_ok()
+        let outcome =
+            if plaintext == edit_directory.file { "not saved; your text" } else { "that text" };
+        for candidate in candidates {
+            if let Ok(target) = Target::derived(candidate)
+                && self.save(plaintext, &target, format, None).is_ok()
             {
                 let message = format!("{outcome} is kept, encrypted, in {}{hint}", target.name);
                 return console.damage(&self.target.name, message);
@@ -196,19 +210,19 @@ impl Session<'_> {
         }
         let message = format!("{outcome} is left, NOT encrypted, in {}", Name::of(plaintext));
         console.damage(&self.target.name, message);
-        scratch.keep();
+        edit_directory.keep();
     }
 }
 
 /// How the edited text is written, which depends on the file that it came from.
-struct Form {
+struct OutputFormat {
     content: ContentKind,
     /// The text that stood around the old file's armor.
     text_before: String,
     text_after: String,
 }
 
-impl Form {
+impl OutputFormat {
     fn bare(content: ContentKind) -> Self {
         Self { content, text_before: String::new(), text_after: String::new() }
     }
@@ -238,7 +252,8 @@ fn open_regular(path: &Path) -> Result<Input<'static>> {
     Input::open(&InputSource::File { path: path.into(), depth: 0, id: None }, &NoObserver)
 }
 
-/// A file that takes nothing more once a signal has come, so that a large one can be given up.
+/// A file whose writes fail once a signal has arrived, so that decrypting a large file can be
+/// interrupted.
 struct UntilSignal<'a>(File, &'a DeferredSignals);
 
 impl Write for UntilSignal<'_> {

@@ -26,7 +26,7 @@ use crate::source::Sequential;
 pub(super) enum NewKeys {
     New {
         recipients: Recipients,
-        /// Those of the new secrets that can also open a file.
+        /// The new secrets that can also decrypt, which public keys cannot.
         keyring: Keyring,
         comparer: Box<KeyComparer>,
     },
@@ -42,7 +42,8 @@ pub(super) struct Rekeying<'a> {
 }
 
 impl<'a> Rekeying<'a> {
-    /// Whether a new secret opens a file that the old ones do not. It must still pass `--signer`.
+    /// Whether a new secret opens a file that the old secrets do not. The file must still pass
+    /// `--signer`.
     fn is_rekeyed(&self, name: &Name, header: &Header) -> Result<bool> {
         let NewKeys::New { keyring, comparer, .. } = &self.new_keys else { return Ok(false) };
         let Context { console, backend, .. } = self.context;
@@ -75,7 +76,7 @@ impl<'a> Rekeying<'a> {
             NewKeys::Same(same) => match same.match_with(header)? {
                 (_, lost) if lost.total() > 0 => {
                     return Err(Failure::usage(format!(
-                        "the secrets given are not all that open it: it is also for {lost}"
+                        "some of its secrets were not given: it is also for {lost}"
                     ))
                     .with_hint(
                         "give them all, or name the whole new set with the --new-* options",
@@ -94,7 +95,8 @@ impl<'a> Rekeying<'a> {
         outputs: &Outputs<'_>,
         threads: usize,
     ) -> Result<JobOutcome<JobReport>> {
-        let (name, locked) = (&job.name(), self.opener.read_header(job)?);
+        let name = &job.name();
+        let locked = self.opener.read_header(job)?;
         let header = locked.header.clone();
         let layer = match (locked.frames.layer(), self.args.parity) {
             (Layer::Armor, Some(Layer::Parity(_))) => {
@@ -121,7 +123,8 @@ impl<'a> Rekeying<'a> {
         }
         let recipients = self.recipients_for(&header, opened.stored()).about(name)?;
         let mut output = outputs.open(&job.target, opened.likely_len())?;
-        let (signer, backend) = (self.signer.clone(), self.context.backend);
+        let signer = self.signer.clone();
+        let backend = self.context.backend;
         let options = Options { signer, layer, backend, threads, ..Options::default() };
         let len = opened
             .rekey(&mut output, &recipients, &options, Parallel(layer.threads_for_frames(threads)))
@@ -147,8 +150,8 @@ impl<'a> Rekeying<'a> {
         recipients: &Recipients,
         plaintext_len: u64,
     ) -> JobReport {
-        let (read, mut report) =
-            (opened.report(), JobReport::new(plaintext_len, header.layout.cipher));
+        let read = opened.report();
+        let mut report = JobReport::new(plaintext_len, header.layout.cipher);
         if let Some(health) = read.parity_losses() {
             report
                 .warnings
@@ -199,7 +202,8 @@ fn describe(diff: &KeyDiff, recipients: &Recipients) -> String {
 fn lacks_secret(failure: &Failure) -> bool {
     matches!(
         failure.cause(),
-        Failure::Secret(SecretError::Wrong(..) | SecretError::NoSlotForPlugin(_))
-            | Failure::Usage(UsageError::NoKey)
+        Failure::Secret(
+            SecretError::Wrong(..) | SecretError::NoSlotForPlugin(_) | SecretError::NeedsPassphrase
+        ) | Failure::Usage(UsageError::NoKey)
     )
 }

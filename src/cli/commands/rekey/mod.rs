@@ -37,8 +37,10 @@ pub(crate) fn rekey(args: &Rekey, context: &Context<'_>) -> Result<Status> {
             "wrong old passphrase, so nothing was rekeyed",
         ));
     }
-    // A new key may show that a file is done already, and so is worth its prompt.
-    if will_prompt && args.new_key.is_empty() && fails_for_all(&opener, &mut plan, &reporter) {
+    // Nobody should type a new passphrase if no input opens. But a new key file may show that an
+    // input is rekeyed already, so its prompt is not skipped.
+    if will_prompt && args.new_key.is_empty() && report_if_none_opens(&opener, &mut plan, &reporter)
+    {
         return Ok(reporter.finish("rekeyed"));
     }
     let (new_keys, signer) = wanted.ask(&opener)?;
@@ -132,7 +134,7 @@ impl WantedSecrets {
 }
 
 /// Whether no input can be opened. If so, the failure of each has been reported.
-fn fails_for_all<'a>(
+fn report_if_none_opens<'a>(
     opener: &FileOpener<'a>,
     plan: &mut Plan<'a>,
     reporter: &Reporter<'_>,

@@ -74,7 +74,7 @@ fn backup_files(
 ) -> Result<InputArgs> {
     let mut files = args.inputs.clone();
     match &args.inputs.files[..] {
-        given if files.recursive => files.files = mirrors_of(roots, given)?,
+        arguments if files.recursive => files.files = mirrors_of(roots, arguments)?,
         [] => {}
         [argument] => files.files = input_of(argument, history).files,
         _ => return Err(UsageError::OneInputOnly("--against without --recursive").into()),
@@ -82,7 +82,7 @@ fn backup_files(
     Ok(files)
 }
 
-/// A backup that lies in its own source was left out of itself.
+/// The backup's own files. If they lie inside the source, they were left out of the backup.
 fn own_files(args: &Verify, history: Option<&History>) -> FileSet {
     let mut files = FileSet::default();
     for path in args.inputs.files.iter().chain(history.map(|history| &history.directory)) {
@@ -111,7 +111,8 @@ fn print_differences(
     Ok(differences)
 }
 
-/// A backup that matches its source invites deleting that source.
+/// A user may delete a source once its backup matches, and would then lose any secret that lies
+/// inside it.
 fn warn_of_secrets_inside(roots: &[SourceRoot], secrets: &SecretArgs, console: &Console) {
     for path in secrets.files() {
         let location = InputSource::new(path).location();
@@ -252,7 +253,7 @@ fn compare_with_file<'a>(
     }
 }
 
-/// Damage that parity has repaired fails in the tally, and the contents are compared all the same.
+/// Damage that parity has repaired is reported as a failure, but the contents are still compared.
 fn hash_of_plaintext<'a>(
     opener: &FileOpener<'a>,
     job: &mut Job<'a>,

@@ -7,12 +7,12 @@ use crate::error::{
 };
 use crate::os;
 
-pub(super) fn library_hint(error: &Error, wording: HintContext) -> Option<String> {
+pub(super) fn library_hint(error: &Error, context: HintContext) -> Option<String> {
     use Error::*;
-    let key = wording.options.key;
+    let key = context.options.key;
     let hint = match error {
-        Key(error) => return key_hint(error, wording),
-        Delegate(_, cause) => return library_hint(cause, wording),
+        Key(error) => return key_hint(error, context),
+        Delegate(_, cause) => return library_hint(cause, context),
         Passphrase(PassphraseError::Lines) => "to use only the first, pass it through `head -n1`",
         Passphrase(PassphraseError::IsKey) => &format!("a key goes in a file, with {key}"),
         Passphrase(PassphraseError::Encoding) => "save or type it as UTF-8",
@@ -27,9 +27,9 @@ pub(super) fn library_hint(error: &Error, wording: HintContext) -> Option<String
         Parity(ParityError::StartsWithOtherFile) => {
             "`aegis-enc decrypt --salvage` reads the file at the start; to get the older one, write zeros over the first 64 bytes of a copy, and repair that"
         }
-        Parity(ParityError::Appended) => wording.salvage(),
+        Parity(ParityError::Appended) => context.salvage(),
         Header(HeaderError::Checksum | HeaderError::Mac | HeaderError::Version) => {
-            wording.salvage()
+            context.salvage()
         }
         Unsigned | OtherSigner(_) => {
             "ask the sender; `ssh-keygen -l -f FILE` shows the fingerprints that you gave"
@@ -44,7 +44,7 @@ pub(super) fn library_hint(error: &Error, wording: HintContext) -> Option<String
         Foreign(ForeignFormat::OpenSsl) => "try `openssl enc -d`",
         Foreign(ForeignFormat::ReEncoded) => "encrypt the original again, with -o PATH or --armor",
         Foreign(ForeignFormat::TextMode) => "copy it again, in binary mode",
-        Damaged(_) => wording.salvage(),
+        Damaged(_) => context.salvage(),
         Prompt(PromptError::NoTerminal { options }) => &format!("give {options}"),
         Prompt(PromptError::Mismatch) if os::is_in_pipeline() => {
             "if another program in the pipeline asked at the same time, it may have taken a line; --exec starts a program after the prompts"
@@ -59,11 +59,11 @@ pub(super) fn library_hint(error: &Error, wording: HintContext) -> Option<String
     Some(hint.into())
 }
 
-fn key_hint(error: &KeyError, wording: HintContext) -> Option<String> {
+fn key_hint(error: &KeyError, context: HintContext) -> Option<String> {
     use KeyError::*;
-    let SecretOptions { key, recipient, recipients_file, passphrase_file } = wording.options;
+    let SecretOptions { key, recipient, recipients_file, passphrase_file } = context.options;
     let hint = match error {
-        FileLine(_, inner) => return library_hint(inner, wording),
+        FileLine(_, inner) => return library_hint(inner, context),
         InOtherFormat(KeyFormat::Pem) => {
             "`ssh-keygen -p -f FILE` converts it in place, so work on a copy"
         }

@@ -20,7 +20,7 @@ const TRY_LATER: &str = "run this again when nothing is writing to it";
 const DAMAGED_SNAPSHOT: &str = "the other snapshots do not need this file; --at chooses one, and deleting the file drops this one";
 const INVISIBLE: &str = "pasting from a web page or document can add those; type it again";
 
-/// What the options for each kind of secret are called.
+/// The names of the options for each kind of secret.
 struct SecretOptions {
     key: &'static str,
     recipient: &'static str,
@@ -41,7 +41,7 @@ const NEW: SecretOptions = SecretOptions {
     passphrase_file: "--new-passphrase-file",
 };
 
-/// What a hint must know of the command, to name the right options.
+/// The facts about the command that a hint needs in order to name the right options.
 #[derive(Clone, Copy)]
 struct HintContext {
     options: &'static SecretOptions,
@@ -62,29 +62,31 @@ pub(super) fn hint(failure: &Failure) -> Option<String> {
     hint_in(failure, HintContext { options: &PLAIN, is_of_archive: false })
 }
 
-fn hint_in(failure: &Failure, wording: HintContext) -> Option<String> {
+fn hint_in(failure: &Failure, context: HintContext) -> Option<String> {
     match failure {
         Failure::About(name, inner) => {
             // Damage may have cost the first bytes, by which an archive is otherwise known.
-            let is_named_so =
+            let is_damaged_archive =
                 name.to_string().ends_with(".tar.zst.aegis") && inner.status() == Status::Damaged;
-            let wording =
-                HintContext { is_of_archive: wording.is_of_archive || is_named_so, ..wording };
-            hint_about(name, inner).or_else(|| hint_in(inner, wording))
+            let context = HintContext {
+                is_of_archive: context.is_of_archive || is_damaged_archive,
+                ..context
+            };
+            hint_about(name, inner).or_else(|| hint_in(inner, context))
         }
-        Failure::OfNewSecret(inner) => hint_in(inner, HintContext { options: &NEW, ..wording }),
-        Failure::OfArchive(inner) => hint_in(inner, HintContext { is_of_archive: true, ..wording }),
+        Failure::OfNewSecret(inner) => hint_in(inner, HintContext { options: &NEW, ..context }),
+        Failure::OfArchive(inner) => hint_in(inner, HintContext { is_of_archive: true, ..context }),
         Failure::OfSnapshot(inner) if inner.status() == Status::Damaged => {
             Some(DAMAGED_SNAPSHOT.into())
         }
-        Failure::OfSnapshot(inner) => hint_in(inner, wording),
+        Failure::OfSnapshot(inner) => hint_in(inner, context),
         Failure::Message(message) => message.hint.clone(),
         Failure::History(error) => history_hint(error).map(String::from),
-        Failure::Library(error) => library_hint(error, wording),
-        Failure::Usage(error) => usage_hint(error, wording),
-        Failure::Secret(error) => secret_hint(error, wording),
-        Failure::Verify(error) => verdict_hint(error, wording),
-        Failure::Disk(error) => disk_hint(error, wording),
+        Failure::Library(error) => library_hint(error, context),
+        Failure::Usage(error) => usage_hint(error, context),
+        Failure::Secret(error) => secret_hint(error, context),
+        Failure::Verify(error) => verify_hint(error, context),
+        Failure::Disk(error) => disk_hint(error, context),
         Failure::Plan(error) => plan_hint(error),
         Failure::Restore(error) => restore_hint(error),
         Failure::Archive(crate::archive::Error::NotAnArchive) => {
@@ -167,11 +169,11 @@ pub(super) fn repair_hint(name: &Name) -> String {
     format!("`aegis-enc repair {file}` mends the file itself, and needs no secret")
 }
 
-fn usage_hint(error: &UsageError, wording: HintContext) -> Option<String> {
+fn usage_hint(error: &UsageError, context: HintContext) -> Option<String> {
     use UsageError::*;
-    let SecretOptions { key, recipients_file, .. } = wording.options;
+    let SecretOptions { key, recipients_file, .. } = context.options;
     let hint = match error {
-        Argument(error) => return library_hint(error, wording),
+        Argument(error) => return library_hint(error, context),
         NoInput { examples } => &format!("for example\n{examples}"),
         StdinTwice => "name a file, or pass the secret as /dev/fd/3 with `3<`",
         OneInputOnly(_) => "run it once for each, or see --output-dir",
@@ -192,9 +194,9 @@ fn usage_hint(error: &UsageError, wording: HintContext) -> Option<String> {
     Some(hint.into())
 }
 
-fn secret_hint(error: &SecretError, wording: HintContext) -> Option<String> {
+fn secret_hint(error: &SecretError, context: HintContext) -> Option<String> {
     use SecretError::*;
-    let recipient = wording.options.recipient;
+    let recipient = context.options.recipient;
     let hint = match error {
         Wrong(_, Some(_)) => INVISIBLE,
         Wrong(slots, None) => &format!("it is encrypted to {slots}"),
@@ -203,8 +205,9 @@ fn secret_hint(error: &SecretError, wording: HintContext) -> Option<String> {
             even if it holds that key: open it with another secret, and encrypt with -k and the plugin's identity"
         ),
         PassphraseAsArgument => {
-            "-p takes no value and asks on the terminal; a script gives --passphrase-file or --passphrase-env"
+            "the option takes no value, so the word after it was read as a file name; a script gives --passphrase-file or --passphrase-env"
         }
+        NeedsPassphrase => "leave out -k, or add -p",
         KeyExists => "choose another name",
         PerhapsOwnKey => "if it is no such key, encrypt it without --rm and remove it",
         KeyAsPath => &format!("a secret key goes in a file, and a public key with {recipient}"),
@@ -214,22 +217,22 @@ fn secret_hint(error: &SecretError, wording: HintContext) -> Option<String> {
     Some(hint.into())
 }
 
-fn verdict_hint(error: &VerifyError, wording: HintContext) -> Option<String> {
+fn verify_hint(error: &VerifyError, context: HintContext) -> Option<String> {
     use VerifyError::*;
     let hint = match error {
-        NotIntact(_) | ImpossibleLength | BeyondRepair(_) | Appended(_) => wording.salvage(),
+        NotIntact(_) | ImpossibleLength | BeyondRepair(_) | Appended(_) => context.salvage(),
         _ => return None,
     };
     Some(hint.into())
 }
 
-fn disk_hint(error: &DiskError, wording: HintContext) -> Option<String> {
+fn disk_hint(error: &DiskError, context: HintContext) -> Option<String> {
     use DiskError::*;
     let hint = match error {
-        Exists if wording.is_of_archive => {
+        Exists if context.is_of_archive => {
             "--force replaces it, --skip-existing keeps it, and -C DIR unpacks elsewhere"
         }
-        InTheWay if wording.is_of_archive => "move it away, or unpack elsewhere with -C DIR",
+        InTheWay if context.is_of_archive => "move it away, or unpack elsewhere with -C DIR",
         Create(error) if error.kind() == io::ErrorKind::InvalidFilename => {
             "most file systems take 255 bytes in a name, and .aegis adds 6; shorten it, name the output with -o, or use `aegis-enc pack`"
         }

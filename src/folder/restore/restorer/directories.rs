@@ -14,7 +14,8 @@ use crate::name::Name;
 use crate::os::{self, Directory, FileKind, Stat};
 
 impl Restorer<'_> {
-    /// Keeps a directory that was not asked for, until something in it comes.
+    /// Remembers a directory that was not asked for, so that it can be created if something inside
+    /// it is restored.
     pub(super) fn defer_parent(&mut self, entry: Entry) -> Result<()> {
         let Ok(names) = safe_components(&entry.path) else { return Ok(()) };
         // Some tars have a directory after its contents.
@@ -44,24 +45,24 @@ impl Restorer<'_> {
         &mut self,
         entry: &Entry,
         names: &[&OsStr],
-        place: Option<RestorePath>,
+        restore_path: Option<RestorePath>,
         display_path: &Name,
     ) -> Result<()> {
-        let dir_entry = place.as_ref().map_or_else(
+        let dir_entry = restore_path.as_ref().map_or_else(
             || DirEntry::at(&self.options.directory.join(".")),
-            |place| place.dir_entry.clone(),
+            |restore_path| restore_path.dir_entry.clone(),
         );
         let old = dir_entry.current_stat().map_err(DiskError::Create)?;
         let mut was_reopened = false;
         if let Some(old) = old.filter(|old| old.kind == FileKind::Directory) {
             was_reopened = self.reopen(&dir_entry, &old, entry);
-        } else if let Some(place) = &place
-            && let ExistingFile::Replaced(old, seen) = self.existing_file(entry, place)?
+        } else if let Some(restore_path) = &restore_path
+            && let ExistingFile::Replaced(old, seen) = self.existing_file(entry, restore_path)?
         {
             if !self.committer.remove(&dir_entry, old, seen, || true)? {
                 return Err(DiskError::ModifiedConcurrently.into());
             }
-            self.made.remove(&place.key);
+            self.made.remove(&restore_path.key);
         }
         let (directory, number) = self.destination.enter(names, true)?;
         if was_reopened {
@@ -69,14 +70,14 @@ impl Restorer<'_> {
         }
         if self.destination.was_created_by_us(number) {
             let file = directory.file().map_err(DiskError::Open)?;
-            let details =
+            let attributes =
                 FileAttributes::start(&file, entry, self.accounts.as_ref(), &mut |loss| {
                     self.sink.on_restore(display_path, RestoreEvent::Lacks(loss));
                 });
-            self.destination.plan(number, details);
+            self.destination.plan(number, attributes);
         } else {
             self.narrow(&directory, entry, display_path);
-            if self.options.is_rerun() && place.is_some() {
+            if self.options.is_rerun() && restore_path.is_some() {
                 self.destination.plan(number, FileAttributes::of(entry, None));
             }
         }
@@ -84,8 +85,9 @@ impl Restorer<'_> {
         Ok(())
     }
 
-    /// The files in a private directory may be readable themselves, and rely on it for protection.
-    /// So a directory that was there must keep out the same people before any file goes into it.
+    /// The files in a private directory may have open permissions themselves, and rely on the
+    /// directory for protection. So an existing directory is made as private as the archive's
+    /// before any file goes into it.
     fn narrow(&self, directory: &Directory, entry: &Entry, display_path: &Name) {
         const STICKY: u32 = 0o1000;
         let Ok(old) = directory.stat() else { return };
@@ -96,7 +98,8 @@ impl Restorer<'_> {
         if let Some((_, stored_gid)) = stored_owner
             && directory.metadata(".".as_ref()).is_ok_and(|node| node.gid != stored_gid)
         {
-            // The directory keeps its own group, whose members are outsiders to the archive's.
+            // The directory keeps its own group, which is not the archive's. So that group gets no
+            // more access than others do.
             stored_mode &= !0o070 | (stored_mode & 0o007) << 3;
         }
         let mut mode = old.mode;
