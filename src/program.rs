@@ -53,7 +53,7 @@ impl Program {
         self.child.try_wait().is_ok_and(|status| status.is_some())
     }
 
-    pub(crate) fn succeeds(&mut self) -> Result<()> {
+    pub(crate) fn wait_for_success(&mut self) -> Result<()> {
         let status = self.child.wait().map_err(ProgramError::Start).about(&self.name)?;
         if status.success() {
             Ok(())

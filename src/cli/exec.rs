@@ -90,7 +90,7 @@ impl Source for Producer<'_> {
     fn read(&mut self, buffers: &mut [IoSliceMut<'_>]) -> Result<usize, Error> {
         let len = self.input.read(buffers)?;
         if len == 0 {
-            self.failure = self.program.succeeds().err();
+            self.failure = self.program.wait_for_success().err();
             if self.failure.is_some() {
                 return Err(Error::read(io::ErrorKind::UnexpectedEof));
             }
@@ -138,7 +138,7 @@ impl Consumer {
         }
         let Self { mut program, pipe } = self;
         drop(pipe);
-        program.succeeds().map(|()| program.release())
+        program.wait_for_success().map(|()| program.release())
     }
 
     /// The failure for a program that has closed its input early.
@@ -147,7 +147,7 @@ impl Consumer {
             &self.program.name,
             Failure::general("exited without reading all of its input"),
         );
-        self.program.succeeds().err().unwrap_or(unread)
+        self.program.wait_for_success().err().unwrap_or(unread)
     }
 }
 

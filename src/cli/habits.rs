@@ -7,7 +7,7 @@ use crate::folder::Plan;
 
 /// age writes a named input to standard output, so its users type `encrypt FILE > OUT`.
 pub(super) fn mention_unused_stdout(plan: &Plan<'_>, args: &OutputArgs, console: &Console) {
-    if args.given().is_none()
+    if args.explicit_output().is_none()
         && args.output_dir.is_none()
         && !args.dry_run
         && let Some(job) = plan.inputs.jobs.iter().find(|job| job.target.path().is_some())

@@ -55,7 +55,7 @@ fn run(cli: &mut Cli, console: &Console) -> Result<Status, Failure> {
     }
     let default = secrets::apply_defaults(&mut cli.command)?;
     let status = dispatch(&cli.command, &Context::new(console, cli.backend)?)?;
-    if let Some(default) = default.filter(|_| status == Status::Done && console.is_watched) {
+    if let Some(default) = default.filter(|_| status == Status::Done && console.is_interactive) {
         console.say(format_args!(
             "the keys are those of {}, from {}",
             Name::of(&default.path),

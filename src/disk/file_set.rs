@@ -39,7 +39,7 @@ impl FileSet {
     /// Adds the file that `path` leads to, if there is one.
     pub(crate) fn insert_path(&mut self, path: &Path) {
         if let Ok(stat) = os::stat(path) {
-            self.insert(CanonicalPath::behind(path), &stat);
+            self.insert(CanonicalPath::following_links(path), &stat);
         }
     }
 

@@ -82,7 +82,7 @@ impl InputSource {
             }
             Self::File { path, depth: 1.., .. } => CanonicalPath::as_spelled(path),
             Self::Program(_) => CanonicalPath::default(),
-            _ => CanonicalPath::behind(self.argument()),
+            _ => CanonicalPath::following_links(self.argument()),
         }
     }
 

@@ -32,7 +32,7 @@ impl CanonicalPath {
     }
 
     /// The location of the file that `path` leads to.
-    pub(crate) fn behind(path: &Path) -> Self {
+    pub(crate) fn following_links(path: &Path) -> Self {
         os::real_path(path).map_or_else(|_| Self::of(path), |real| Self::of(&real))
     }
 

@@ -51,7 +51,7 @@ impl Target {
     }
 
     /// A path that the user spelled out: the only kind that is followed through links.
-    pub(crate) fn given(argument: &Path) -> Result<Self> {
+    pub(crate) fn explicit(argument: &Path) -> Result<Self> {
         if argument.as_os_str() == "-" {
             return Self::stdout();
         }

@@ -308,6 +308,6 @@ fn is_ancestor_or_excluded(
     }
     let relative: PathBuf =
         names.map(|name| os::file_name(name).unwrap_or(OsStr::new("?"))).collect();
-    excludes.matches_on_the_way(&relative, is_directory, InputKind::Plaintext, Path::new(""))
+    excludes.matches_path_or_ancestor(&relative, is_directory, InputKind::Plaintext, Path::new(""))
         || excludes.is_in_cache(&root.given, &relative)
 }

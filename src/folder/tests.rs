@@ -23,7 +23,8 @@ fn patterns_match_as_in_git_and_an_encrypted_file_goes_by_its_plain_name() {
     ] {
         let lines: Vec<String> = patterns.split(' ').map(String::from).collect();
         let excludes = Excludes::new(&lines, false).unwrap();
-        let is_excluded = excludes.matches_on_the_way(path.as_ref(), false, kind, Path::new(""));
+        let is_excluded =
+            excludes.matches_path_or_ancestor(path.as_ref(), false, kind, Path::new(""));
         assert_eq!(is_excluded, expected, "{patterns} on {path}");
     }
 }

@@ -39,9 +39,9 @@ impl History {
         let is_spelled_inside = path.starts_with(directory)
             && directory != Path::new(".")
             && !path.iter().any(|name| name == "..");
-        let real_directory = CanonicalPath::behind(directory);
+        let real_directory = CanonicalPath::following_links(directory);
         if is_spelled_inside
-            || CanonicalPath::behind(path).path().starts_with(real_directory.path())
+            || CanonicalPath::following_links(path).path().starts_with(real_directory.path())
         {
             return Err(Failure::new(
                 &Name::of(path),
@@ -124,9 +124,9 @@ impl History {
     /// A history's directory is left out of any source that contains it. This warns if the
     /// directory also holds unrelated files, because they are left out too.
     fn warn_of_other_files(&self, roots: &[SourceRoot], sink: &dyn HistorySink) {
-        let directory = CanonicalPath::behind(&self.directory);
+        let directory = CanonicalPath::following_links(&self.directory);
         let holds_history = |root: &SourceRoot| {
-            directory.path().starts_with(CanonicalPath::behind(&root.given).path())
+            directory.path().starts_with(CanonicalPath::following_links(&root.given).path())
         };
         if let Some(other) =
             self.others.iter().find(|path| !path.file_name().is_some_and(is_clutter))

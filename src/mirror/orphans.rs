@@ -43,14 +43,15 @@ impl Orphans {
     /// only copy of a file that was encrypted in place, and it would look like an orphan.
     pub(super) fn check_apart(&self, top: &Path, given: &[InputSource]) -> Result<()> {
         let is_in_set = |path: &Path, files: &FileSet| {
-            os::stat(path).is_ok_and(|stat| files.may_contain(&CanonicalPath::behind(path), &stat))
+            os::stat(path)
+                .is_ok_and(|stat| files.may_contain(&CanonicalPath::following_links(path), &stat))
         };
         if is_in_set(top, &file_set_of(given.iter().map(InputSource::argument))) {
             return Err(Failure::new(&Name::of(top), UsageError::MirrorHoldsSource));
         }
         let roots = self.mirrors.values().flatten();
         let sources: Vec<CanonicalPath> =
-            roots.map(|root| CanonicalPath::behind(&root.path)).collect();
+            roots.map(|root| CanonicalPath::following_links(&root.path)).collect();
         let holders: BTreeSet<&Path> =
             sources.iter().flat_map(|source| source.path().ancestors()).collect();
         let holders = file_set_of(holders.into_iter());
@@ -116,7 +117,7 @@ impl Orphans {
         let is_gone = |(root, rest): (&WalkedRoot, &Path)| {
             // An empty source is more likely a disk that is not mounted.
             !root.is_empty
-                && !root.excludes.matches_on_the_way(
+                && !root.excludes.matches_path_or_ancestor(
                     rest,
                     false,
                     InputKind::Plaintext,

@@ -50,7 +50,7 @@ pub(super) fn warn_of_spared_files(excludes: &Excludes, sources: &[PathBuf], con
                 hint: name the folder that holds it";
             console.warn(&Name::of(source), warning);
         }
-        for path in excludes.spared_by_namesake(source) {
+        for path in excludes.kept_by_same_named_subfolder(source) {
             let warning = "it is not left out, because its pattern is taken to mean the subfolder with the source's name\n\
                 hint: start the pattern with / in place of the source's name";
             console.warn(&Name::of(&path), warning);

@@ -61,8 +61,8 @@ impl InputArgs {
             is_recursive: self.recursive,
             excludes: self.excludes(console)?,
             secret_files: secret_files.clone(),
-            perhaps_passphrases: words_after_passphrase_flags(),
-            perhaps_output: None,
+            possible_passphrases: words_after_passphrase_flags(),
+            possible_output: None,
         })
     }
 
@@ -78,7 +78,7 @@ impl InputArgs {
         if let [_, second] = &self.files[..]
             && matches!(outputs.destination(), Destination::Beside)
         {
-            spec.perhaps_output = Some(second.clone());
+            spec.possible_output = Some(second.clone());
         }
         Ok(spec)
     }
@@ -148,13 +148,13 @@ pub(crate) struct OutputArgs {
 
 impl OutputArgs {
     /// The one output, if `-o` or `-c` names it.
-    pub(crate) fn given(&self) -> Option<&Path> {
+    pub(crate) fn explicit_output(&self) -> Option<&Path> {
         self.output.as_deref().or(self.stdout.then_some(Path::new("-")))
     }
 
     pub(crate) fn destination(&self) -> Destination {
-        match (self.given(), &self.output_dir) {
-            (Some(path), _) => Destination::Given(path.into()),
+        match (self.explicit_output(), &self.output_dir) {
+            (Some(path), _) => Destination::Explicit(path.into()),
             (None, Some(directory)) => Destination::Under(directory.clone()),
             (None, None) => Destination::Beside,
         }

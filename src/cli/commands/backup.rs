@@ -81,7 +81,7 @@ fn check_paths(
     }
     os::check_nearest_writable(&args.to).map_err(DiskError::Create).about(&Name::of(&args.to))?;
     let Some(path) = &args.state else { return Ok(None) };
-    let state = Target::given(path)?;
+    let state = Target::explicit(path)?;
     if state.path().is_none() {
         return Err(UsageError::Needs("--state", "a regular file").into());
     } else if state.is_in_set(secret_files) {

@@ -138,7 +138,7 @@ fn to_output<'a>(
         report.notices.push("it is an archive, and `aegis-enc unpack --salvage` gets more files out of it than tar can".into());
     } else if is_archive
         && !is_piped_or_batch
-        && (console.is_watched || console.verbosity == Verbosity::Verbose)
+        && (console.is_interactive || console.verbosity == Verbosity::Verbose)
     {
         report.notices.push("it is an archive, whose files `aegis-enc unpack` restores".into());
     }
@@ -183,7 +183,7 @@ fn check_usage(args: &Decrypt) -> Result<()> {
         (_, Some(_)) => Some("a range"),
         _ => None,
     };
-    match (partial, outputs.given()) {
+    match (partial, outputs.explicit_output()) {
         _ if !args.exec.is_empty() && inputs.are_several() => {
             Err(Failure::Usage(UsageError::OneInputOnly("--exec")))
         }

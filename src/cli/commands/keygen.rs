@@ -70,7 +70,7 @@ fn read_protection(
 }
 
 fn checked_target(args: &Keygen, secret_reader: &SecretReader<'_>) -> Result<Target> {
-    let target = Target::given(args.output.as_deref().unwrap_or(Path::new("-")))?;
+    let target = Target::explicit(args.output.as_deref().unwrap_or(Path::new("-")))?;
     if let Some(stat) = target.existing
         && (matches!(target.route, TargetKind::File(_)) || stat.kind == FileKind::Block)
     {
@@ -133,7 +133,7 @@ fn report_key_file(target: &Target, console: &Console) {
         };
         console.warn(&target.name, format_args!("others can read this file; {cause}"));
     }
-    if console.is_watched && target.path().is_some() {
+    if console.is_interactive && target.path().is_some() {
         console.notice(
             &target.name,
             "wrote a new secret; back it up: without this key you cannot decrypt your files",
@@ -143,7 +143,7 @@ fn report_key_file(target: &Target, console: &Console) {
 
 fn report_public_key(key: &PublicKey, args: &Keygen, target: &Target, console: &Console) {
     // A post-quantum key would fill the screen. A script that reads this still gets all of it.
-    if console.is_watched && key.to_string().len() > 200 {
+    if console.is_interactive && key.to_string().len() > 200 {
         let file = match &args.output {
             Some(path) if target.path().is_some() => path_for_shell(path),
             _ => "FILE".into(),

@@ -52,7 +52,7 @@ pub(crate) fn pack(args: &Pack, context: &Context<'_>) -> Result<Status> {
 
 fn checked_target(args: &Pack, roots: &[SourceRoot], secret_files: &FileSet) -> Result<Target> {
     let target = match args.output.as_deref().or(args.stdout.then_some(Path::new("-"))) {
-        Some(path) => Target::given(path)?,
+        Some(path) => Target::explicit(path)?,
         None => Target::derived(default_name(&args.paths)?)?.refreshed(),
     };
     ArchiveFile::check_target(&target, roots, secret_files)?;

@@ -28,7 +28,7 @@ pub(crate) enum Verbosity {
 pub(crate) struct Console {
     pub verbosity: Verbosity,
     /// Whether a person is watching, and has not asked for quiet.
-    pub is_watched: bool,
+    pub is_interactive: bool,
     pub is_strict: bool,
     pub progress: Progress,
     has_warned: AtomicBool,
@@ -38,12 +38,12 @@ pub(crate) struct Console {
 
 impl Console {
     pub(crate) fn new(verbosity: Verbosity, is_strict: bool, wants_progress: bool) -> Self {
-        let is_watched = verbosity != Verbosity::Quiet && io::stderr().is_terminal();
+        let is_interactive = verbosity != Verbosity::Quiet && io::stderr().is_terminal();
         Self {
             verbosity,
-            is_watched,
+            is_interactive,
             is_strict,
-            progress: Progress::new(is_watched, wants_progress),
+            progress: Progress::new(is_interactive, wants_progress),
             has_warned: AtomicBool::new(false),
             has_repaired: AtomicBool::new(false),
             repeats: Mutex::default(),

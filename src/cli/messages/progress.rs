@@ -67,9 +67,9 @@ pub(crate) struct Progress {
 }
 
 impl Progress {
-    pub(crate) fn new(is_watched: bool, is_asked_for: bool) -> Self {
+    pub(crate) fn new(is_interactive: bool, is_asked_for: bool) -> Self {
         Self {
-            is_wanted: AtomicBool::new(is_watched || is_asked_for),
+            is_wanted: AtomicBool::new(is_interactive || is_asked_for),
             is_asked_for,
             started: OnceLock::new(),
             done: AtomicU64::new(0),

@@ -178,7 +178,8 @@ impl<'a> Reporter<'a> {
     /// Shows a message about one file if the run is verbose, or if a person watches a run with one input.
     pub(crate) fn inform(&self, name: &Name, message: impl Display) {
         let console = self.context.console;
-        if console.verbosity == Verbosity::Verbose || console.is_watched && !self.style.is_batch {
+        if console.verbosity == Verbosity::Verbose || console.is_interactive && !self.style.is_batch
+        {
             console.notice(name, message);
         }
     }

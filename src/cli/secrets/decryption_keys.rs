@@ -192,7 +192,8 @@ impl DecryptionKeys<'_> {
         if let Some(key) = known {
             let mut named = lock(&self.reported_signers);
             // A person who watches a batch is told of each signer once.
-            if console.verbosity == Verbosity::Verbose || console.is_watched && !named.contains(key)
+            if console.verbosity == Verbosity::Verbose
+                || console.is_interactive && !named.contains(key)
             {
                 let comment = key.comment().map(|text| format!(" ({})", escape(text.as_ref())));
                 let fingerprint = key.fingerprint();

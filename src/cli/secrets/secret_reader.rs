@@ -144,7 +144,7 @@ impl<'a> SecretReader<'a> {
         let started = Program::start(name.clone(), command, &self.secret_handles, scope);
         let mut program = started.map_err(ProgramError::Start).about(&name)?;
         let bytes = read_secret(&mut input)?;
-        program.succeeds()?;
+        program.wait_for_success()?;
         program.release();
         Ok((name, bytes))
     }

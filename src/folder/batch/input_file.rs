@@ -18,9 +18,9 @@ pub(crate) struct InputSpec {
     /// The files of the secrets in use, which no walk takes and no output replaces.
     pub secret_files: FileSet,
     /// The arguments that no message may repeat, unless they name a file.
-    pub perhaps_passphrases: Vec<OsString>,
+    pub possible_passphrases: Vec<OsString>,
     /// An input that was probably meant as the output, if it does not exist.
-    pub perhaps_output: Option<PathBuf>,
+    pub possible_output: Option<PathBuf>,
 }
 
 impl InputSpec {

@@ -112,13 +112,13 @@ impl Lister<'_> {
     fn add(&mut self, mut source: InputSource) {
         let stat = match source.stat() {
             Ok(stat) => stat,
-            Err(_) if self.spec.perhaps_passphrases.contains(&source.argument().into()) => {
+            Err(_) if self.spec.possible_passphrases.contains(&source.argument().into()) => {
                 return self
                     .fail(&Name::Description("cannot open"), SecretError::PassphraseAsArgument);
             }
             Err(error)
                 if has_gone(&error)
-                    && self.spec.perhaps_output.as_deref() == Some(source.argument()) =>
+                    && self.spec.possible_output.as_deref() == Some(source.argument()) =>
             {
                 return self.fail(&source.name(), PlanError::PerhapsOutputName(error));
             }

@@ -20,7 +20,7 @@ pub(crate) enum Destination {
     /// The outputs form a tree under this directory.
     Under(PathBuf),
     /// All the outputs go to this one path, one after another.
-    Given(PathBuf),
+    Explicit(PathBuf),
 }
 
 #[derive(Clone)]
@@ -34,7 +34,7 @@ pub(crate) struct Naming {
 impl Naming {
     pub(super) fn new(destination: Destination, input_kind: InputKind) -> Result<Self> {
         let joined = match &destination {
-            Destination::Given(path) => Some(Target::given(path)?),
+            Destination::Explicit(path) => Some(Target::explicit(path)?),
             Destination::Beside | Destination::Under(_) => None,
         };
         Ok(Self { destination, joined, input_kind })

@@ -213,7 +213,9 @@ impl<'p, 'a> Planner<'p, 'a> {
             return Ok(false);
         }
         let InputSource::File { path, depth, .. } = &input.source else { return Ok(true) };
-        if *depth == 0 && self.redirected.may_contain(&CanonicalPath::behind(path), &input.stat) {
+        if *depth == 0
+            && self.redirected.may_contain(&CanonicalPath::following_links(path), &input.stat)
+        {
             sink.fail(&Failure::new(&input.source.name(), PlanError::InputIsRedirected));
             return Ok(false);
         }

@@ -65,7 +65,10 @@ impl<'a> ArchiveFile<'a> {
         }
         let holds_target = |root: &SourceRoot| {
             root.node.stat.kind == FileKind::Directory
-                && target.location.path().starts_with(CanonicalPath::behind(&root.given).path())
+                && target
+                    .location
+                    .path()
+                    .starts_with(CanonicalPath::following_links(&root.given).path())
         };
         if roots.iter().any(holds_target) && target.holds_plain_data()? {
             return Err(Failure::new(

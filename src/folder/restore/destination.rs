@@ -6,7 +6,7 @@ use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::details::FileAttributes;
+use super::attributes::FileAttributes;
 use super::spellings::{PathKey, Spellings};
 use crate::archive::components;
 use crate::disk::{DirEntry, is_abandoned};

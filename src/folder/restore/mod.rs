@@ -1,7 +1,7 @@
 //! Restoring a directory tree from an archive.
 
+mod attributes;
 mod destination;
-mod details;
 mod options;
 mod relay;
 mod restorer;

@@ -131,7 +131,7 @@ impl Excludes {
 
     /// The files that a pattern starting with the source's name would leave out, if the source had
     /// no subfolder of that name. Only patterns without wildcards are followed up.
-    pub(crate) fn spared_by_namesake(&self, source: &Path) -> Vec<PathBuf> {
+    pub(crate) fn kept_by_same_named_subfolder(&self, source: &Path) -> Vec<PathBuf> {
         let mut spared = Vec::new();
         let Some(name) = source.file_name().and_then(|name| name.to_str()) else { return spared };
         if os::kind_at(&source.join(name)).is_none() {
@@ -210,7 +210,7 @@ impl Excludes {
 
     /// Whether the patterns would have a walk pass over `path`, or over a directory on the way to it.
     /// The directory `known_good` and those above it are not tried again.
-    pub(crate) fn matches_on_the_way(
+    pub(crate) fn matches_path_or_ancestor(
         &self,
         path: &Path,
         is_directory: bool,
@@ -233,7 +233,7 @@ impl Excludes {
             let path: PathBuf = names.collect();
             let mut included = last_included.borrow_mut();
             let is_excluded =
-                self.matches_on_the_way(&path, is_directory, InputKind::Plaintext, &included);
+                self.matches_path_or_ancestor(&path, is_directory, InputKind::Plaintext, &included);
             if !is_excluded {
                 *included = path.parent().unwrap_or(Path::new("")).into();
             }

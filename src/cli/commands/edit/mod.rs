@@ -20,7 +20,7 @@ use crate::os::FileKind;
 use session::Session;
 
 pub(crate) fn edit(args: &Edit, context: &Context<'_>) -> Result<Status> {
-    let target = Target::given(&args.file)?;
+    let target = Target::explicit(&args.file)?;
     if target.path().is_none() || !matches!(target.kind(), None | Some(FileKind::Regular)) {
         return Err(UsageError::Needs("edit", "a regular file").into());
     }

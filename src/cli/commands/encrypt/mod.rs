@@ -172,7 +172,7 @@ fn check_usage(args: &Encrypt) -> Result<()> {
     // Input from a terminal is taken for a mistake, unless `--armor` or `-o` shows that it is meant.
     let is_typed_on_purpose = args.armor || outputs.output.is_some();
     inputs.check(Some(ENCRYPT_EXAMPLES).filter(|_| !is_typed_on_purpose))?;
-    if inputs.are_several() && outputs.given().is_some() {
+    if inputs.are_several() && outputs.explicit_output().is_some() {
         return Err(UsageError::OneInputOnly("-o or -c").into());
     }
     check_program(&args.exec)

@@ -132,7 +132,7 @@ fn conclude(differences: usize, reporter: &Reporter<'_>) -> Status {
     }
     let console = reporter.context.console;
     let status = reporter.finish("compared");
-    if status == Status::Done && console.is_watched {
+    if status == Status::Done && console.is_interactive {
         console.say("the backup matches");
     }
     status

@@ -8,8 +8,8 @@ use crate::archive::Entry;
 use crate::disk::DirEntry;
 use crate::failure::{DiskError, Result};
 use crate::folder::RestoreEvent;
+use crate::folder::restore::attributes::{FileAttributes, widest_allowed_mode};
 use crate::folder::restore::destination::{RestorePath, UNFINISHED_MODE, safe_components};
-use crate::folder::restore::details::{FileAttributes, widest_allowed_mode};
 use crate::name::Name;
 use crate::os::{self, Directory, FileKind, Stat};
 

@@ -8,8 +8,8 @@ use crate::disk::{Change, Durability, Existing, PendingFile};
 use crate::error::Error;
 use crate::failure::{DiskError, Result};
 use crate::folder::RestoreEvent;
+use crate::folder::restore::attributes::{FileAttributes, attribute};
 use crate::folder::restore::destination::RestorePath;
-use crate::folder::restore::details::{FileAttributes, attribute};
 use crate::os::{self, Accounts};
 
 /// A file up to this size is buffered in memory, so that a worker thread can do all the work of
