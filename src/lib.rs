@@ -56,6 +56,8 @@ mod cipher;
 mod error;
 mod file;
 mod format;
+#[path = "os/huge_pages.rs"]
+mod huge_pages;
 mod kdf;
 mod key_list;
 mod keys;

@@ -9,6 +9,7 @@ mod builds;
 mod chart;
 #[path = "../common/mod.rs"]
 mod common;
+mod first_steps;
 mod parity;
 mod paths;
 mod workshop;
@@ -276,6 +277,15 @@ fn main() {
         exec(&workshop);
     }
     let has_all = |programs: &[&str]| programs.iter().all(|it| workshop.has_program(it));
+    if wanted("folder") && has_all(&["go", "rsync"]) {
+        first_steps::folder(&workshop);
+    }
+    if wanted("passphrase") && has_all(&["argon2"]) {
+        first_steps::passphrase(&workshop);
+    }
+    if wanted("keys") && has_all(&["age", "ssh-keygen"]) {
+        first_steps::keys(&workshop);
+    }
     if wanted("signed") && has_all(&["age", "gpg", "ssh-keygen", "/usr/bin/time"]) {
         signed(&workshop);
     }

@@ -63,6 +63,9 @@ impl<'a> DecryptionSetup<'a> {
         if inputs.jobs.is_empty() {
             return Ok(None);
         }
+        if !headers.is_empty() {
+            inputs.prefetch();
+        }
         let keys = secrets.complete(label, &headers, &secret_reader)?;
         Ok(Some(FileOpener { keys, secret_reader, strictness }))
     }

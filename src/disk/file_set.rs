@@ -18,11 +18,7 @@ pub(crate) struct FileSet {
 
 impl FileSet {
     pub(crate) fn with_capacity(len: usize) -> Self {
-        Self {
-            ids: HashSet::with_capacity(len),
-            locations: HashSet::with_capacity(len),
-            names: HashSet::new(),
-        }
+        Self { ids: HashSet::with_capacity(len), locations: HashSet::new(), names: HashSet::new() }
     }
 
     pub(crate) fn insert(&mut self, location: CanonicalPath, stat: &Stat) {

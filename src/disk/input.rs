@@ -10,6 +10,8 @@ use std::time::{Duration, SystemTime};
 use zeroize::Zeroizing;
 
 use super::direct::LONG_STREAM;
+use super::local_directory::LocalDirectory;
+use super::local_reading::LocalReading;
 use crate::disk::{HashingReader, InputSource, NoObserver, Observer};
 use crate::error::Error;
 use crate::failure::{About, DiskError, Result};
@@ -40,6 +42,8 @@ pub(crate) struct Input<'a> {
     is_searching: bool,
     /// The text that has been typed, if the input is a terminal.
     typed: Option<io::Cursor<Zeroizing<Vec<u8>>>>,
+    /// This is set for a small file on a local file system.
+    local: Option<LocalReading>,
 }
 
 impl<'a> Input<'a> {
@@ -47,13 +51,38 @@ impl<'a> Input<'a> {
         Self::new(source, source.open().map_err(DiskError::Open).about(&source.name())?, observer)
     }
 
-    pub(crate) fn new(
+    /// Opens a walked file through its `directory`, if that is at hand, and otherwise by its path.
+    pub(crate) fn open_in(
+        directory: Option<&LocalDirectory>,
         source: &InputSource,
-        mut file: File,
         observer: &'a dyn Observer,
     ) -> Result<Self> {
+        match directory.and_then(|directory| source.open_in(directory)) {
+            Some((file, stat)) => {
+                let mut input = Self::with_stat(source, file, stat, observer);
+                input.local = (stat.len <= LONG_STREAM).then(LocalReading::default);
+                Ok(input)
+            }
+            None => Self::open(source, observer),
+        }
+    }
+
+    pub(crate) fn new(
+        source: &InputSource,
+        file: File,
+        observer: &'a dyn Observer,
+    ) -> Result<Self> {
+        let stat = os::stat_file(&file).map_err(DiskError::Open).about(&source.name())?;
+        Ok(Self::with_stat(source, file, stat, observer))
+    }
+
+    fn with_stat(
+        source: &InputSource,
+        mut file: File,
+        stat: Stat,
+        observer: &'a dyn Observer,
+    ) -> Self {
         let name = source.name();
-        let stat = os::stat_file(&file).map_err(DiskError::Open).about(&name)?;
         let span = seekable_range(
             &mut file,
             &stat,
@@ -77,6 +106,7 @@ impl<'a> Input<'a> {
             has_ended: false,
             is_searching: false,
             typed: None,
+            local: None,
         };
         if end.is_some_and(|end| end > LONG_STREAM) {
             os::advise_sequential_reads(&input.file);
@@ -84,7 +114,7 @@ impl<'a> Input<'a> {
         if input.is_terminal() {
             observer.on_terminal();
         }
-        Ok(input)
+        input
     }
 
     pub(crate) fn is_seekable(&self) -> bool {
@@ -95,6 +125,7 @@ impl<'a> Input<'a> {
     pub(crate) fn restart(&mut self) -> Result<(), Error> {
         self.position = self.file.seek(SeekFrom::Start(self.start)).map_err(Error::read)?;
         self.furthest = AtomicU64::new(0);
+        self.local = None;
         self.has_ended = false;
         Ok(())
     }
@@ -180,8 +211,10 @@ impl<'a> Input<'a> {
     }
 
     /// Windows moves a file's cursor in a read at an offset, so there only `position` can be trusted.
-    fn read_once(&self, buffers: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
-        if os::READ_AT_MOVES_CURSOR && self.is_seekable() {
+    fn read_once(&mut self, buffers: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
+        if let Some(local) = &mut self.local {
+            local.read_at(&self.file, self.stat.len, buffers, self.position)
+        } else if os::READ_AT_MOVES_CURSOR && self.is_seekable() {
             os::read_at(&self.file, buffers, self.position)
         } else {
             os::read(&self.file, buffers)
@@ -304,6 +337,7 @@ impl Seek for Input<'_> {
             other => other,
         };
         self.position = self.file.seek(target)?;
+        self.local = None;
         self.has_ended = false;
         Ok(self.position)
     }

@@ -4,9 +4,10 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::disk::CanonicalPath;
+use super::local_directory::LocalDirectory;
+use super::location::CanonicalPath;
 use crate::name::Name;
-use crate::os::{self, FileId, FileKind, Stat};
+use crate::os::{self, FileId, FileKind, FileMetadata, Stat};
 
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) enum InputSource {
@@ -73,6 +74,22 @@ impl InputSource {
             Self::Program(_) => os::pipe().map(|(reader, _)| reader),
             Self::File { path, depth, id } => open_regular(path, *depth, *id),
         }
+    }
+
+    /// Opens a walked file by its name in `directory`. Returns `None` unless it is the file that
+    /// was listed, so that [`Self::open`] deals with every other case.
+    pub(super) fn open_in(&self, directory: &LocalDirectory) -> Option<(File, Stat)> {
+        let Self::File { path, id, .. } = self else { return None };
+        let (_, name) = os::split_last_name(path)?;
+        let (file, FileMetadata { stat, .. }) = directory.handle.open_file(name).ok()?;
+        let is_as_listed = stat.kind == FileKind::Regular && stat.id == *id;
+        // A file can be a mount point, and so be on another file system than its directory.
+        (is_as_listed && stat.device() == directory.device).then_some((file, stat))
+    }
+
+    /// The path of a file that a walk has found.
+    pub(crate) fn walked_path(&self) -> Option<&Path> {
+        if let Self::File { path, depth: 1.., .. } = self { Some(path) } else { None }
     }
 
     pub(crate) fn location(&self) -> CanonicalPath {

@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::path::Path;
 
-use super::name_index::{name_index, parent_of};
+use super::name_index::{DirectoryNames, name_index, parent_of};
 use crate::os;
 
 /// A path with no links among its directories, and each name spelled as the file system stores it.
@@ -29,6 +29,21 @@ impl CanonicalPath {
     pub(crate) fn as_spelled(path: &Path) -> Self {
         let directory = name_index().resolve(parent_of(path));
         Self(os::join([&directory, path.file_name().unwrap_or_default().as_ref()]).into())
+    }
+
+    /// The location that the names in `directory` get their own locations from.
+    pub(crate) fn of_directory(directory: &Path) -> Self {
+        Self(name_index().resolve(directory).into())
+    }
+
+    /// The location of `name` in this directory, which must not have it in another spelling.
+    pub(crate) fn join(&self, name: &Path) -> Self {
+        Self(os::join([self.path(), name]).into())
+    }
+
+    /// The location of `name` in a listed directory, which has that name exactly or not at all.
+    pub(super) fn in_listed(directory: &DirectoryNames, name: &Path) -> Self {
+        Self(os::join([&directory.location, name]).into())
     }
 
     /// The location of the file that `path` leads to.

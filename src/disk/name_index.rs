@@ -1,9 +1,10 @@
 //! The one index of the names in directories. It answers whether two names are the same file here.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{LazyLock, Mutex, MutexGuard};
+use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock};
 
 use super::case_folding::{are_equal_by_letter, fold, respell};
 use crate::mutex::lock;
@@ -109,4 +110,47 @@ fn list(directory: &Path) -> Spellings {
         entries.entry(fold(&name)).or_default().push(name);
     }
     Spellings::Stored(entries)
+}
+
+/// The names that a directory had when it was listed.
+pub(crate) struct DirectoryNames {
+    /// The directory's canonical path.
+    pub(super) location: PathBuf,
+    /// The sorted names, or `None` if the directory exists and cannot be listed.
+    names: Option<Vec<OsString>>,
+    /// The folded names. These are needed only once a name is looked up that is not there.
+    folded: OnceLock<HashSet<String>>,
+}
+
+impl DirectoryNames {
+    /// The names of a directory that is yet to be made at the canonical path `location`.
+    pub(crate) fn empty(location: &Path) -> Self {
+        Self { location: location.into(), names: Some(Vec::new()), folded: OnceLock::new() }
+    }
+
+    pub(crate) fn list(directory: &Path) -> Self {
+        let mut names = match Directory::open_path(directory).and_then(|open| open.names()) {
+            Ok(names) => Some(names),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Some(Vec::new()),
+            Err(_) => None,
+        };
+        if let Some(names) = &mut names {
+            names.sort_unstable();
+        }
+        Self { location: name_index().resolve(directory), names, folded: OnceLock::new() }
+    }
+
+    /// Whether the directory has `name`, in just this spelling.
+    pub(super) fn has_exactly(&self, name: &OsStr) -> bool {
+        self.names.as_ref().is_some_and(|names| {
+            names.binary_search_by(|known| known.as_os_str().cmp(name)).is_ok()
+        })
+    }
+
+    /// Whether the directory has nothing that any file system could take for `name`.
+    pub(crate) fn certainly_lacks(&self, name: &OsStr) -> bool {
+        let Some(names) = &self.names else { return false };
+        let folded = self.folded.get_or_init(|| names.iter().map(|name| fold(name)).collect());
+        folded.is_empty() || !folded.contains(&fold(name))
+    }
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::direct::StreamWriter;
+use super::local_directory::LocalDirectory;
 use super::target::{Target, TargetKind};
 use super::text_guard::TextGuard;
 
@@ -68,6 +69,16 @@ impl<'a> Output<'a> {
         policy: WritePolicy,
         likely_len: Option<u64>,
     ) -> Result<Self> {
+        Self::open_in(None, target, policy, likely_len)
+    }
+
+    /// Creates a named output through its `directory`, if that is at hand, and otherwise by its path.
+    pub(crate) fn open_in(
+        directory: Option<&LocalDirectory>,
+        target: &'a Target,
+        policy: WritePolicy,
+        likely_len: Option<u64>,
+    ) -> Result<Self> {
         let direct = |file: Arc<File>| {
             if file.is_terminal() && policy.content == ContentKind::Plaintext && !policy.force {
                 Writer::Text(StreamWriter::new(file), TextGuard::default())
@@ -76,22 +87,9 @@ impl<'a> Output<'a> {
             }
         };
         let writer = match &target.route {
-            TargetKind::File(path) => {
-                let mode = policy.content.file_mode();
-                let mut file = PendingFile::new(
-                    &Directory::default(),
-                    path,
-                    mode,
-                    policy.durability,
-                    likely_len,
-                );
-                if policy.is_sparse
-                    && let Ok(file) = &mut file
-                {
-                    file.make_sparse();
-                }
-                file.map(Writer::File).map_err(DiskError::Create)
-            }
+            TargetKind::File(path) => create(directory, path, policy, likely_len)
+                .map(Writer::File)
+                .map_err(DiskError::Create),
             TargetKind::Device(path) => {
                 let file = File::options().write(true).open(path);
                 file.map(Arc::new).map_err(DiskError::Open).map(direct)
@@ -144,6 +142,30 @@ impl<'a> Output<'a> {
         }
         Ok(None)
     }
+}
+
+fn create(
+    directory: Option<&LocalDirectory>,
+    path: &Path,
+    policy: WritePolicy,
+    likely_len: Option<u64>,
+) -> io::Result<PendingFile> {
+    let mode = policy.content.file_mode();
+    let mut file = match directory.zip(os::split_last_name(path)) {
+        Some((directory, (_, name))) => {
+            let mut file =
+                PendingFile::new(&directory.handle, name, mode, policy.durability, likely_len)?;
+            file.local_device = directory.device;
+            file
+        }
+        None => PendingFile::new(&Directory::default(), path, mode, policy.durability, likely_len)?,
+    };
+    if policy.is_sparse {
+        file.make_sparse();
+    } else if policy.content != ContentKind::Plaintext {
+        file.hold_back_header();
+    }
+    Ok(file)
 }
 
 impl Write for Output<'_> {

@@ -7,6 +7,8 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::input::{Input, starts_as_encrypted};
+use super::local_directory::DirectoryCache;
+use super::name_index::DirectoryNames;
 use crate::disk::{CanonicalPath, Existing, FileSet, InputSource, parent_of};
 use crate::failure::{About, DiskError, Failure, PlanError, Result};
 use crate::file::LockedFile;
@@ -108,6 +110,40 @@ impl Target {
         let name = Name::of(&path);
         let (existing, location) = look_at(&path).map_err(DiskError::Create).about(&name)?;
         Ok(Self::new(name, TargetKind::File(path), location, existing))
+    }
+
+    /// Like [`Self::derived`], but the directory's `names` show that most new outputs do not exist.
+    pub(crate) fn derived_in(
+        names: &DirectoryNames,
+        cache: &mut DirectoryCache,
+        path: PathBuf,
+    ) -> Result<Self> {
+        /// Looking a longer name up gives the error that the name is too long.
+        const MAX_NAME_LEN: usize = 255;
+        let Some((_, file_name)) = os::split_last_name(&path) else { return Self::derived(path) };
+        let existing = if names.has_exactly(file_name.as_os_str()) {
+            match cache.parent_of(&path).map(|directory| directory.handle.metadata(file_name)) {
+                Some(Ok(metadata)) => Some(metadata.stat),
+                _ => return Self::derived(path),
+            }
+        } else if file_name.as_os_str().len() <= MAX_NAME_LEN
+            && names.certainly_lacks(file_name.as_os_str())
+        {
+            None
+        } else {
+            return Self::derived(path);
+        };
+        let location = CanonicalPath::in_listed(names, file_name);
+        Ok(Self::new(Name::of(&path), TargetKind::File(path), location, existing))
+    }
+
+    /// Opens the regular file that is there now for a quick look, and does not wait for a FIFO.
+    pub(crate) fn open_nonblocking(&self, cache: &mut DirectoryCache) -> Option<File> {
+        let path = self.path()?;
+        match cache.parent_of(path).zip(os::split_last_name(path)) {
+            Some((directory, (_, name))) => directory.handle.open_nonblocking(name).ok(),
+            None => os::open_nonblocking(path, 0).ok()?,
+        }
     }
 
     /// The place of an input that is to be replaced.

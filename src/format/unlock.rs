@@ -9,8 +9,8 @@ use super::signature::FrameKey;
 use super::slot::{Slot, WrapContext};
 use crate::cipher::Backend;
 use crate::error::{Error, ErrorKind, HeaderError, Result, Unsupported};
-use crate::kdf::{self, Label, Secret, scrubbed};
-use crate::keys::{Identity, Keyring, Recipients, SigningKey, SlotType, VerifyingKey};
+use crate::kdf::{self, Label, Secret, scrubbed, scrubbed_for};
+use crate::keys::{Identity, Keyring, Recipients, SYMMETRIC, SigningKey, SlotType, VerifyingKey};
 
 pub(crate) struct Unlocked {
     pub payload: Payload,
@@ -35,7 +35,8 @@ impl Header {
         if recipients.is_empty() {
             return Err(Error::Argument("no key or passphrase was added"));
         }
-        scrubbed(|| {
+        let is_symmetric = recipients.iter().all(|key| key.slot_type() == &SYMMETRIC);
+        scrubbed_for(!is_symmetric || layout.is_signed, || {
             let file_key = Secret::random()?;
             let all_types: Vec<u8> = recipients.iter().map(|key| key.slot_type().number).collect();
             let wrapping = WrapContext { all_types: &all_types, backend };
@@ -58,7 +59,10 @@ impl Header {
         if signers.requires_signature() && !self.layout.is_signed {
             return Err(Error::Unsigned);
         }
-        scrubbed(|| {
+        let is_symmetric = self.slot_types().all(|slot_type| slot_type == Some(&SYMMETRIC));
+        // A delegate may unlock a protected key file, whatever slots this header has.
+        let is_simple = is_symmetric && !self.layout.is_signed && keyring.delegates.is_empty();
+        scrubbed_for(!is_simple, || {
             let (file_key, opened_by) =
                 match (self.unwrap_file_key(keyring, backend), &self.tolerated_damage) {
                     // If no slot of a damaged header opens, the damage is the likeliest cause.

@@ -5,16 +5,22 @@ use std::sync::Mutex;
 use std::thread;
 
 use argon2::{Algorithm, Argon2, Block, Version};
-use rayon_core::{ThreadPool, ThreadPoolBuilder};
+use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::secret::{Secret, fill_random, scrubbed};
 use crate::error::{Error, HeaderError, Result};
+use crate::huge_pages::advise_huge_pages;
 use crate::mutex::lock;
 use crate::size::Size;
 
 pub(crate) const DEFAULT_LIMIT: Size = Size(2 << 30);
 /// The memory multiplied by the number of passes may be up to this many times the limit.
 const PASSES_AT_LIMIT: u64 = 8;
+
+/// Memory that is ready for the next derivation. A derivation holds this lock while it runs, so that
+/// the limit applies to the whole process, however many files are open.
+static PREPARED_MEMORY: Mutex<Option<Vec<Block>>> = Mutex::new(None);
 
 /// A cost that Argon2 accepts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -47,6 +53,17 @@ impl Cost {
 
     pub(crate) fn lanes(self) -> u8 {
         self.lanes
+    }
+
+    /// Starts to allocate the memory for a derivation, so that this happens while a person types.
+    pub(crate) fn prepare_in_background(self) {
+        let segments = 4 * u32::from(self.lanes);
+        let block_count = (self.memory_kib / segments * segments) as usize;
+        // Without the thread or the memory, the derivation allocates for itself.
+        let _ = thread::Builder::new().spawn(move || {
+            let mut prepared = lock(&PREPARED_MEMORY);
+            *prepared = with_thread_pool(|pool| allocate(block_count, pool)).flatten();
+        });
     }
 
     pub(crate) fn check(self, limit: Size) -> Result<()> {
@@ -90,35 +107,47 @@ impl Params {
     }
 
     pub(crate) fn run(&self, passphrase: &[u8], limit: Size) -> Result<Secret> {
-        // Only one derivation runs at a time, so that the limit applies to the whole process,
-        // however many files are open.
-        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
         self.cost.check(limit)?;
-        let _turn = lock(&ONE_AT_A_TIME);
+        let mut prepared = lock(&PREPARED_MEMORY);
 
         let Cost { memory_kib, passes, lanes } = self.cost;
         let params = argon2::Params::new(memory_kib, passes.into(), lanes.into(), Some(32))
             .expect("`Cost::new` has checked them");
         let out_of_memory = || Error::Memory { purpose: "Argon2", size: self.cost.memory() };
-        // We allocate the memory ourselves, because the crate does not wipe its own.
-        let mut memory = Vec::new();
-        memory.try_reserve_exact(params.block_count()).map_err(|_| out_of_memory())?;
-        memory.resize(params.block_count(), Block::new());
-
+        let block_count = params.block_count();
         let argon2 = Argon2::new(Algorithm::Argon2id, Version::V0x13, params);
         let mut secret = Secret::zeroed();
         let output = secret.bytes_mut();
-        let hash =
-            || argon2.hash_password_into_with_memory(passphrase, &self.salt, output, &mut memory);
-        with_thread_pool(|pool| {
-            pool.install(hash).expect("`Passphrase` bounds the one length that can vary");
+        let derive = |pool: &ThreadPool| {
+            // We allocate the memory ourselves, because the crate does not wipe its own.
+            let prepared = prepared.take().filter(|memory| memory.len() == block_count);
+            let mut memory = prepared.or_else(|| allocate(block_count, pool))?;
+            pool.install(|| {
+                let hashed = argon2.hash_password_into_with_memory(
+                    passphrase,
+                    &self.salt,
+                    output,
+                    &mut memory,
+                );
+                hashed.expect("`Passphrase` bounds the one length that can vary");
+                memory.par_iter_mut().for_each(|block| *block = Block::new());
+            });
+            zeroize::optimization_barrier(memory.as_slice());
             pool.broadcast(|_| scrubbed(|| ()));
-        })
-        .ok_or_else(out_of_memory)?;
-        memory.fill(Block::new());
-        zeroize::optimization_barrier(memory.as_slice());
+            Some(())
+        };
+        with_thread_pool(derive).flatten().ok_or_else(out_of_memory)?;
         Ok(secret)
     }
+}
+
+/// Returns zeroed memory, whose pages all the threads of `pool` have faulted in.
+fn allocate(block_count: usize, pool: &ThreadPool) -> Option<Vec<Block>> {
+    let mut memory = Vec::new();
+    memory.try_reserve_exact(block_count).ok()?;
+    advise_huge_pages(memory.spare_capacity_mut());
+    pool.install(|| memory.par_extend(rayon::iter::repeat_n(Block::new(), block_count)));
+    Some(memory)
 }
 
 /// Runs `work` on a pool of our own, because rayon's global one panics if threads cannot start.

@@ -7,7 +7,7 @@ use hkdf::Hkdf;
 use sha2::Sha256;
 
 pub(crate) use argon2id::{Cost, DEFAULT_LIMIT, Params};
-pub(crate) use secret::{Secret, fill_random, scrubbed};
+pub(crate) use secret::{Secret, fill_random, scrubbed, scrubbed_for};
 
 /// The purpose of a derived key. No label is a prefix of another.
 #[derive(Clone, Copy)]

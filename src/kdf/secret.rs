@@ -45,12 +45,21 @@ pub(crate) fn fill_random(bytes: &mut [u8]) -> Result<()> {
 
 /// Runs `work`, then wipes the stack that it used, where compilers leave copies of keys.
 pub(crate) fn scrubbed<T>(work: impl FnOnce() -> T) -> T {
+    scrubbed_for(true, work)
+}
+
+/// Like [`scrubbed`], but wipes less if `work` uses no public-key algorithm.
+pub(crate) fn scrubbed_for<T>(uses_public_keys: bool, work: impl FnOnce() -> T) -> T {
     #[inline(never)]
     fn in_own_frame<T>(work: impl FnOnce() -> T) -> T {
         work()
     }
     let result = in_own_frame(work);
-    // This size covers ML-KEM, which uses the most stack.
-    zeroize_stack::<{ 128 << 10 }>();
+    if uses_public_keys {
+        // This size covers ML-KEM, which uses the most stack.
+        zeroize_stack::<{ 128 << 10 }>();
+    } else {
+        zeroize_stack::<{ 32 << 10 }>();
+    }
     result
 }

@@ -56,7 +56,8 @@ pub(crate) fn check_holds_no_key(
     const MAX_KEY_FILE_LEN: u64 = 32 << 10;
     if len <= MAX_KEY_FILE_LEN
         && let Ok(input) = Input::open(source, &NoObserver)
-        && input.read_whole().is_ok_and(|contents| holds_key(&contents, recipients))
+        && let Ok(contents) = input.read_whole()
+        && decode_keys(&contents).is_some_and(|text| !own_keys_in(&text, recipients).is_empty())
     {
         return Err(Failure::new(&source.name(), PlanError::HoldsSecret));
     }
@@ -67,7 +68,7 @@ pub(crate) fn check_holds_no_key(
 fn own_keys_in(text: &str, recipients: &Recipients) -> Vec<Arc<dyn Recipient>> {
     // The key may stand among other text, as in a note or a script.
     let words = text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-');
-    let keys = words.filter(|word| word.len() > 64).filter_map(|word| SecretKey::parse(word).ok());
+    let keys = words.filter(|word| word.len() >= 64).filter_map(|word| SecretKey::parse(word).ok());
     let blocks = private_blocks(text).into_iter();
     let ssh_keys = blocks
         .filter_map(|block| Some(SshPrivateKey::parse(block)?.ok()?.public_key().ok()?.recipient));

@@ -3,7 +3,7 @@
 //! A file is removed only if every source that could have written it is
 //! known to lack its input, both when the run decides and at the moment of removal.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -61,10 +61,10 @@ impl Orphans {
         }
     }
 
-    /// `outputs` are the places of this run's outputs, and `in_use` its inputs and secrets.
+    /// `is_output` recognises this run's output files, and `in_use` are its inputs and secrets.
     pub(super) fn find(
         &mut self,
-        outputs: &HashSet<CanonicalPath>,
+        is_output: &dyn Fn(&Path) -> bool,
         in_use: [&FileSet; 2],
         sink: &dyn MirrorSink,
     ) {
@@ -76,7 +76,7 @@ impl Orphans {
             self.mirrors.keys().filter(|mirror| !is_inner(mirror) && os::is_directory(mirror));
         let mut files = Vec::new();
         let mut spared = Vec::new();
-        for path in outermost.flat_map(|mirror| other_files(mirror, outputs, sink)) {
+        for path in outermost.flat_map(|mirror| other_files(mirror, is_output, sink)) {
             let Ok(Some(stat)) = os::current_stat(&path) else { continue };
             let seen = SystemTime::now();
             if stat.kind != FileKind::Regular
@@ -165,10 +165,10 @@ fn file_set_of<'a>(paths: impl Iterator<Item = &'a Path>) -> FileSet {
     sources
 }
 
-/// The regular files under `mirror` that are not among `outputs`.
+/// The regular files under `mirror` that are not outputs of this run.
 fn other_files(
     mirror: &Path,
-    outputs: &HashSet<CanonicalPath>,
+    is_output: &dyn Fn(&Path) -> bool,
     sink: &dyn MirrorSink,
 ) -> Vec<PathBuf> {
     // A directory that cannot be read, such as lost+found, is not tidied, but fails nothing.
@@ -178,13 +178,11 @@ fn other_files(
         warn(mirror);
         return files;
     };
-    for step in walk {
+    for step in walk.ignoring(is_output) {
         match step {
             Step::Entry(entry) if entry.node.stat.kind != FileKind::Directory => {
                 sink.check_for_leftover(&entry.path);
-                if !outputs.contains(&CanonicalPath::as_spelled(&entry.path)) {
-                    files.push(entry.path);
-                }
+                files.push(entry.path);
             }
             Step::Unreadable(path, _) => warn(&path),
             _ => {}

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
-use crate::disk::Target;
+use crate::disk::{DirectoryCache, Target};
 use crate::file::{self, Layer, LockedFile};
 use crate::folder::InputFile;
 use crate::format::{Header, Strictness};
@@ -40,8 +40,11 @@ pub(super) struct Inspection {
 impl OutputSpec {
     /// Compares each output with its input. An output with no sound header gives `None`.
     pub(super) fn inspect(&self, pairs: &[(&InputFile, &Target)]) -> Vec<Option<Inspection>> {
-        let mut inspections: Vec<Option<Inspection>> =
-            pairs.iter().map(|(input, target)| self.inspect_without_keys(input, target)).collect();
+        let mut cache = DirectoryCache::default();
+        let mut inspections: Vec<Option<Inspection>> = pairs
+            .iter()
+            .map(|(input, target)| self.inspect_without_keys(input, target, &mut cache))
+            .collect();
         let headers: Vec<&Header> =
             inspections.iter().flatten().map(|found| &found.header).collect();
         let diffs = self.keys.compare_all(&headers);
@@ -53,9 +56,14 @@ impl OutputSpec {
     }
 
     /// An output that is out of date is read too, since the secrets can be tried on it.
-    fn inspect_without_keys(&self, input: &InputFile, target: &Target) -> Option<Inspection> {
+    fn inspect_without_keys(
+        &self,
+        input: &InputFile,
+        target: &Target,
+        cache: &mut DirectoryCache,
+    ) -> Option<Inspection> {
         let output = target.existing.filter(|output| output.kind == FileKind::Regular)?;
-        let mut file = open(target.path()?)?;
+        let mut file = buffered(target.open_nonblocking(cache)?);
         let LockedFile { header, mut frames } =
             file::open(SeekableSource(&mut file), Strictness::Strict).ok()?;
         let mut has_inputs_size = || {
@@ -70,11 +78,10 @@ impl OutputSpec {
         let has_same_time = input.stat.modified.is_some_and(|time| output.mtime_matches(time));
         let mut mode_if_current = None;
         if has_same_time && has_inputs_size() {
+            let has_changed = has_changed_since(&input.stat, input.directory.renamed_at, &output);
             let mode = os::mode_without_acl(input.source.argument(), input.stat.mode) & 0o777;
             // A new mode explains a new change time, and is copied without writing the file again.
-            let has_new_mode = mode != output.mode;
-            if has_new_mode || !has_changed_since(&input.stat, input.directory.renamed_at, &output)
-            {
+            if mode != output.mode || !has_changed {
                 mode_if_current = Some(mode);
             }
         }
@@ -116,10 +123,11 @@ pub(super) fn has_same_keys(diff: &KeyDiff) -> bool {
 }
 
 pub(super) fn header_at(path: &Path) -> Option<Header> {
-    Some(file::open(SeekableSource(&mut open(path)?), Strictness::Strict).ok()?.header)
+    let mut file = buffered(os::open_nonblocking(path, 0).ok()??);
+    Some(file::open(SeekableSource(&mut file), Strictness::Strict).ok()?.header)
 }
 
-fn open(path: &Path) -> Option<Sequential<BufReader<File>>> {
+fn buffered(file: File) -> Sequential<BufReader<File>> {
     // One read takes in the whole of a usual header.
-    Some(Sequential(BufReader::with_capacity(1024, os::open_nonblocking(path, 0).ok()??)))
+    Sequential(BufReader::with_capacity(1024, file))
 }

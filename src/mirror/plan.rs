@@ -9,7 +9,7 @@ use super::orphans::Orphans;
 use super::output_spec::{Inspection, OutputSpec, header_at};
 use super::prefetcher::{OutputStatus, Prefetcher};
 use super::samples::Samples;
-use crate::disk::{Committer, Target, WritePolicy, fold};
+use crate::disk::{CanonicalPath, Committer, Target, WritePolicy, fold};
 use crate::failure::{About, DiskError, Failure, PlanError, Result, UsageError};
 use crate::folder::{
     BatchEvent, BatchOptions, Destination, InputFile, InputSpec, Plan, Planner, Preserve,
@@ -91,7 +91,11 @@ impl<'a> Mirror<'a> {
         }
         // Outputs whose input is gone can also show which secret the mirror is under.
         if mirror.settings.deletion != Deletion::Never || mirror.samples.is_empty() {
-            mirror.orphans.find(&planner.claimed, [&planner.input_files, &spec.secret_files], sink);
+            let is_output = |path: &Path| {
+                let location = CanonicalPath::as_spelled(path);
+                planner.claimed.contains(&location) && !planner.folders.contains(&location)
+            };
+            mirror.orphans.find(&is_output, [&planner.input_files, &spec.secret_files], sink);
             mirror.sample_orphans();
         }
         Ok((mirror, planner.finish()))

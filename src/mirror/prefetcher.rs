@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::output_spec::{Inspection, OutputSpec};
-use crate::disk::Target;
+use crate::disk::{DirectoryCache, Target};
 use crate::failure::Result;
 use crate::folder::{InputFile, Naming};
 use crate::threads::Workers;
@@ -84,10 +84,13 @@ impl Prefetcher {
 
 fn prefetch((): &mut (), job: &mut PrefetchJob) -> io::Result<()> {
     let PrefetchJob { prefetcher, inputs, statuses } = job;
+    let mut cache = DirectoryCache::default();
     statuses.reserve_exact(inputs.len());
     for input in inputs.iter() {
-        statuses
-            .push(OutputStatus { target: prefetcher.naming.target_of(input), inspection: None });
+        statuses.push(OutputStatus {
+            target: prefetcher.naming.target_of(input, &mut cache),
+            inspection: None,
+        });
     }
     let Some(wanted) = &prefetcher.wanted else { return Ok(()) };
     let mut pairs = Vec::new();

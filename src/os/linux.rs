@@ -53,6 +53,7 @@ pub(crate) fn grow_descriptor_table(count: usize) {
 pub(super) const EXT4: u32 = 0xef53;
 pub(super) const XFS: u32 = 0x5846_5342;
 pub(super) const BTRFS: u32 = 0x9123_683e;
+const TMPFS: u32 = 0x0102_1994;
 
 pub(super) fn is_on(file_systems: &[u32], file: &File) -> bool {
     rustix::fs::fstatfs(file).is_ok_and(|found| file_systems.contains(&(found.f_type as u32)))
@@ -65,7 +66,6 @@ pub(crate) fn has_stable_inode_numbers(path: &Path) -> bool {
 }
 
 pub(crate) fn is_on_memory_file_system(path: &Path) -> bool {
-    const TMPFS: u32 = 0x0102_1994;
     const RAMFS: u32 = 0x8584_58f6;
     rustix::fs::statfs(path).is_ok_and(|found| [TMPFS, RAMFS].contains(&(found.f_type as u32)))
 }
@@ -127,4 +127,18 @@ pub(crate) fn is_open_for_writing(file: &File) -> bool {
     let lease = raw::try_read_lease(file);
     lease.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
         && !is_on(&NETWORK_FILE_SYSTEMS, file)
+}
+
+/// Whether `file` is on a file system that keeps no stale metadata, and reports no error at `close`.
+pub(crate) fn is_on_local_file_system(file: &File) -> bool {
+    is_on(&[EXT4, XFS, BTRFS, TMPFS], file)
+}
+
+/// Asks the kernel to start reading the first `len` bytes into its cache.
+pub(crate) fn prefetch(file: &File, len: u64) {
+    /// Linux reads no more than its read-ahead window for one call, and this is the smallest usual one.
+    const STEP: u64 = 128 << 10;
+    for offset in (0..len).step_by(STEP as usize) {
+        let _ = rustix::fs::fadvise(file, offset, std::num::NonZero::new(STEP), Advice::WillNeed);
+    }
 }

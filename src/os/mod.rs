@@ -39,9 +39,9 @@ pub(crate) use acl::{Acl, AclEntry, AclKind, AclTag};
 pub(crate) use attributes::{AttributeKind, CAPABILITIES, attribute_kind};
 pub(crate) use extras::{
     advise_sequential_reads, benefits_from_preallocation, create_tmpfile, drop_from_cache,
-    grow_descriptor_table, has_stable_inode_numbers, is_on_memory_file_system, is_open_for_writing,
-    link_tmpfile, next_data_extent, preallocate, raise_descriptor_limit, refresh_stat,
-    start_writeback,
+    grow_descriptor_table, has_stable_inode_numbers, is_on_local_file_system,
+    is_on_memory_file_system, is_open_for_writing, link_tmpfile, next_data_extent, preallocate,
+    prefetch, raise_descriptor_limit, refresh_stat, start_writeback,
 };
 pub(crate) use file_acl::mode_without_acl;
 pub(crate) use group_sync::{
@@ -136,4 +136,12 @@ pub(crate) fn umask() -> u32 {
     }
     #[cfg(not(unix))]
     0
+}
+
+/// Splits a path that a walk has made at its last slash. This is many times faster than
+/// [`Path::parent`] and [`Path::file_name`]. Returns `None` if it has no directory to name, and on Windows.
+pub(crate) fn split_last_name(path: &Path) -> Option<(&Path, &Path)> {
+    let bytes = path.as_os_str().as_encoded_bytes();
+    let slash = memchr::memrchr(b'/', bytes).filter(|slash| *slash > 0 && cfg!(unix))?;
+    Some((path_from_bytes(&bytes[..slash])?, path_from_bytes(&bytes[slash + 1..])?))
 }

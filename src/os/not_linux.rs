@@ -56,3 +56,9 @@ pub(crate) fn is_on_memory_file_system(_path: &Path) -> bool {
 pub(crate) fn is_open_for_writing(_file: &File) -> bool {
     false
 }
+
+pub(crate) fn is_on_local_file_system(_file: &File) -> bool {
+    false
+}
+
+pub(crate) fn prefetch(_file: &File, _len: u64) {}

@@ -1,5 +1,6 @@
 //! Neighbouring frames in memory, small enough to stay in one core's cache.
 
+use std::cell::Cell;
 use std::io::{IoSlice, IoSliceMut};
 use std::ops::Range;
 
@@ -13,6 +14,15 @@ use crate::size::Size;
 const PREFERRED_LEN: usize = 512 << 10;
 const MAX_FRAMES: usize = 128;
 const CACHE_LINE: usize = 64;
+
+/// A thread keeps the storage of a buffer of up to this size.
+const MAX_SPARE_LEN: usize = 256 << 10;
+
+thread_local! {
+    /// The wiped storage of this thread's last small buffer. Allocating and zeroing a new one would
+    /// cost more than encrypting a small file.
+    static SPARE: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
 
 pub(crate) fn frames_in_buffer(chunk_len: usize) -> usize {
     (PREFERRED_LEN / chunk_len).clamp(1, MAX_FRAMES)
@@ -57,6 +67,8 @@ pub(super) struct FrameBuffer {
     pub(super) ending: Ending,
     storage: Vec<u8>,
     aligned: usize,
+    /// How much of `storage` may hold data, and so must be wiped.
+    used_len: usize,
     tags: Vec<Tag>,
 }
 
@@ -64,12 +76,15 @@ impl FrameBuffer {
     pub(super) fn new(layout: Layout, output_layout: Layout, frames: usize) -> Result<Self> {
         let stride = layout.chunk_len() + layout.signature_len().max(output_layout.signature_len());
         let len = frames * stride;
-        let mut storage: Vec<u8> = Vec::new();
-        storage
-            .try_reserve_exact(len + CACHE_LINE)
-            .map_err(|_| Error::Memory { purpose: "the buffer", size: Size(len as u64) })?;
+        let mut storage = SPARE.try_with(Cell::take).unwrap_or_default();
+        if storage.len() != len + CACHE_LINE {
+            storage = Vec::new();
+            storage
+                .try_reserve_exact(len + CACHE_LINE)
+                .map_err(|_| Error::Memory { purpose: "the buffer", size: Size(len as u64) })?;
+            storage.resize(len + CACHE_LINE, 0);
+        }
         let aligned = storage.as_ptr().addr().wrapping_neg() % CACHE_LINE;
-        storage.resize(aligned + len, 0);
         let tags = vec![[0; 32]; frames];
         Ok(Self {
             layout,
@@ -80,6 +95,7 @@ impl FrameBuffer {
             ending: Ending::More,
             storage,
             aligned,
+            used_len: 0,
             tags,
         })
     }
@@ -125,6 +141,7 @@ impl FrameBuffer {
 
     /// The slices into which the range `bytes` of the input must be read, in order.
     pub(super) fn inputs(&mut self, form: Form, bytes: Range<usize>) -> Vec<IoSliceMut<'_>> {
+        self.used_len = self.storage.len();
         let bodies = &mut self.storage[self.aligned..];
         let unit_len = form.unit_len(self.layout);
         if form == Form::Chunks && unit_len == self.stride {
@@ -163,6 +180,16 @@ impl FrameBuffer {
             }
             self.tags[self.full_frames] = tag;
         }
+    }
+
+    pub(super) fn is_unused(&self) -> bool {
+        self.used_len == 0
+    }
+
+    /// Records that the buffer has only ever held one short frame, which was read as `len` bytes.
+    pub(super) fn note_short_input(&mut self, len: usize) {
+        let signature_room = self.stride - self.layout.chunk_len();
+        self.used_len = self.storage.len().min(self.aligned + len + signature_room);
     }
 
     /// The slices to write: the first `len` bytes of the chunks, or all of the frames. Only
@@ -251,7 +278,11 @@ impl FrameBuffer {
 
 impl Drop for FrameBuffer {
     fn drop(&mut self) {
-        zeroize_bytes(&mut self.storage);
+        zeroize_bytes(&mut self.storage[..self.used_len]);
+        if self.storage.len() <= MAX_SPARE_LEN {
+            // A thread that is ending has no spare any more.
+            let _ = SPARE.try_with(|spare| spare.set(std::mem::take(&mut self.storage)));
+        }
         // The cipher ran on this thread, below its caller, and may have spilled its state there.
         zeroize_stack::<{ 32 << 10 }>();
     }

@@ -40,6 +40,7 @@ impl FrameInput {
         let wanted = std::mem::take(&mut self.frames);
         let unit_len = self.form.unit_len(buffer.layout);
         let room = (wanted.end - wanted.start).min(buffer.capacity() as u64) as usize * unit_len;
+        let is_first_use = buffer.is_unused();
         buffer.first = wanted.start;
         buffer.full_frames = 0;
         buffer.ending = Ending::More;
@@ -51,6 +52,9 @@ impl FrameInput {
             match source::fill(source, &mut buffer.inputs(self.form, filled..room), 1) {
                 Ok(0) => {
                     buffer.end(self.form, filled);
+                    if is_first_use {
+                        buffer.note_short_input(filled);
+                    }
                     return Ok(());
                 }
                 Ok(len) => filled += len,

@@ -1,6 +1,6 @@
 //! Makes threads write their buffers in the file's order.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -21,6 +21,7 @@ pub(crate) struct WriteOrder {
     changed: Condvar,
     /// How many times a thread has found that other programs want the CPUs.
     contention_count: AtomicU64,
+    has_paused: AtomicBool,
     stopped: Condvar,
 }
 
@@ -31,6 +32,7 @@ impl WriteOrder {
             sleepers: Mutex::new(0),
             changed: Condvar::new(),
             contention_count: AtomicU64::new(0),
+            has_paused: AtomicBool::new(false),
             stopped: Condvar::new(),
         }
     }
@@ -72,7 +74,10 @@ impl WriteOrder {
 
     pub(crate) fn stop(&self) {
         self.pass_to(STOPPED);
-        self.stopped.notify_all();
+        // Waking nobody would still cost a system call for each small file.
+        if self.has_paused.load(Ordering::SeqCst) {
+            self.stopped.notify_all();
+        }
     }
 
     pub(crate) fn contention_count(&self) -> u64 {
@@ -81,6 +86,7 @@ impl WriteOrder {
 
     /// Sleeps, unless the run stops first.
     pub(crate) fn pause(&self, duration: Duration) {
+        self.has_paused.store(true, Ordering::SeqCst);
         drop(
             self.stopped.wait_timeout_while(lock(&self.sleepers), duration, |_| !self.is_stopped()),
         );

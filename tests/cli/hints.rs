@@ -173,3 +173,10 @@ fn a_stalled_pipe_with_a_bad_start_says_what_it_waits_for() {
         .ok()
         .silently();
 }
+
+#[test]
+fn a_key_for_a_file_that_has_only_a_passphrase_is_named_as_the_mistake() {
+    let sandbox = Sandbox::with_plaintext(10);
+    sandbox.run("encrypt --passphrase-file pw --kdf-memory 32K f").ok();
+    sandbox.refuses("verify -k k f.aegis", 3, "needs a passphrase").says("leave out -k");
+}

@@ -260,3 +260,31 @@ fn a_group_that_fails_or_is_killed_loses_nothing() {
         sandbox.run("encrypt -k k --recursive t").ok();
     }
 }
+
+#[test]
+fn a_small_file_in_a_tree_takes_at_most_fourteen_system_calls() {
+    let Some(sandbox) = with_large_tree("ext4") else { return };
+    (0..300).for_each(|number| sandbox.write(format!("more/{number}"), pattern(100 * number)));
+    let count = |arguments: &str| calls(&sandbox, "!brk,mmap,munmap,mremap", arguments).len();
+    for (verb, few, many) in [("encrypt", "t", "more"), ("decrypt", "encrypt/t", "encrypt/more")] {
+        let run = |tree: &str| count(&format!("{verb} -k k -j 1 --recursive {tree} -C {verb}"));
+        let for_each_file = (run(many) - run(few)) as f64 / 200.0;
+        assert!(for_each_file <= 14.1, "{verb}: {for_each_file}");
+    }
+}
+
+#[test]
+fn files_that_change_after_the_listing_are_handled_through_a_directory_handle_too() {
+    let Some(sandbox) = with_large_tree("ext4") else { return };
+    let arguments = "encrypt -k k -j 1 --recursive t -C out";
+    let paused = Paused::after(&sandbox, "mkdirat", 1, arguments).unwrap();
+    let changes = "rm t/50 t/51; mkfifo t/50; ln -s ../pw t/51; echo saved > new; mv new t/52
+        echo more >> t/53; echo foreign > out/t/54.aegis";
+    sandbox.sh(&format!("mkdir -p out/t; {changes}")).ok();
+    paused.resume().exits(1).says("3 failed");
+    assert!(!sandbox.has("out/t/50.aegis") && !sandbox.has("out/t/51.aegis"));
+    assert_eq!(sandbox.read("out/t/54.aegis"), b"foreign\n");
+    sandbox
+        .sh("for n in 52 53; do aegis-enc decrypt -k k -c out/t/$n.aegis | cmp - t/$n; done")
+        .ok();
+}

@@ -19,7 +19,9 @@ fn keys_of_file(sandbox: &Sandbox) -> [[u8; 32]; 2] {
     };
     let file = sandbox.read("f.aegis");
     let (salt, sealed_key, tag) = (&file[18..50], &file[50..82], &file[82..114]);
-    let slot_key = derive(KEY, &[b"aegis-enc v1 slot", &[2], salt, &[2, 1]]);
+    let has_one_slot = file[11..15] == 99_u32.to_be_bytes();
+    let slot_types: &[u8] = if has_one_slot { &[2] } else { &[2, 1] };
+    let slot_key = derive(KEY, &[b"aegis-enc v1 slot", &[2], salt, slot_types]);
     let mut file_key: [u8; 32] = sealed_key.try_into().unwrap();
     Cipher::Aegis256.open(&slot_key, &[0; 32], b"", &mut file_key, tag).unwrap();
     [file_key, derive(&file_key, &[b"aegis-enc v1 payload", &file[9..11]])]
@@ -82,4 +84,10 @@ fn keys_passphrases_and_plaintext_are_gone_at_exit() {
     let midway =
         secrets_at(&sandbox, "clone clone3", "decrypt -f -k key --passphrase-file pw f.aegis");
     assert_eq!(midway, ["passphrase", "key", "plaintext", "payload key"]);
+
+    // A short file under a symmetric key alone has the least of its buffer and stack wiped.
+    sandbox.write("f", PLAINTEXT.repeat(3));
+    for command in ["encrypt -f -k key f", "decrypt -f -k key f.aegis"] {
+        assert_eq!(secrets_at(&sandbox, "exit_group", command), [""; 0], "{command}");
+    }
 }

@@ -100,7 +100,7 @@ fn to_output<'a>(
     let window = window(args);
     let likely_len =
         opened.likely_len().map(|len| len.min(window.end).saturating_sub(window.start));
-    let mut output = outputs.open(&job.target, likely_len)?;
+    let mut output = outputs.open(job, likely_len)?;
 
     let inform = |damage: Error| console.damage(name, damage);
     let on_damage = if args.salvage { OnDamage::Report(&inform) } else { OnDamage::Stop };
@@ -142,7 +142,7 @@ fn to_output<'a>(
     {
         report.notices.push("it is an archive, whose files `aegis-enc unpack` restores".into());
     }
-    report.close(outputs, output, opened.stored())
+    report.close(console, outputs, output, opened.stored())
 }
 
 fn to_program<'a>(

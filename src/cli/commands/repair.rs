@@ -57,7 +57,7 @@ fn repair_file(
         return Ok(JobOutcome::Processed(intact(&input, health), None));
     }
     let name = &job.name();
-    let mut output = outputs.open(&job.target, Some(input.stat.len))?;
+    let mut output = outputs.open(job, Some(input.stat.len))?;
     input.restart().about(name)?;
     let health = file::repair(&mut input, Some(&mut output), threads).about(name)?;
     let health = repairable(health.ok_or(DiskError::Changed).about(name)?).about(name)?;

@@ -1,6 +1,7 @@
 //! The messages about one job.
 
 use crate::cipher::Cipher;
+use crate::cli::messages::{Console, Verbosity};
 use crate::disk::{Input, InputSource, Output};
 use crate::failure::{Result, Status};
 use crate::folder::{ClosedOutput, JobOutcome, OutputWarning, Outputs};
@@ -29,13 +30,17 @@ impl JobReport {
     /// Ends a job whose output has a name of its own.
     pub(crate) fn close(
         mut self,
+        console: &Console,
         outputs: &Outputs<'_>,
         output: Output<'_>,
         input: &Input<'_>,
     ) -> Result<JobOutcome<Self>> {
         let name = &output.target.name;
         let closed = outputs.close(output, input)?;
-        if closed.change.is_some() {
+        // Wording the outcome would be a noticeable part of the work on a small file.
+        if closed.change.is_some()
+            && (console.is_interactive || console.verbosity == Verbosity::Verbose)
+        {
             self.outcome = match input.source {
                 _ if outputs.options.removes_inputs => {
                     format!("wrote {name}, and removed the input")

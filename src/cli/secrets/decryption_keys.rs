@@ -154,6 +154,9 @@ impl DecryptionKeys<'_> {
             !locked.iter().all(is_wrong)
         };
         let prompt = Prompt::open("--passphrase-file, --passphrase-env or --key")?;
+        if let Some(params) = locked[0].argon2_params() {
+            params.cost.prepare_in_background();
+        }
         let answer = prompt.ask_until(label, is_right)?;
         self.was_rejected = matches!(answer, Answer::Rejected(_));
         let (Answer::Accepted(typed) | Answer::Rejected(typed)) = answer;

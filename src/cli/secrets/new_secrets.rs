@@ -209,7 +209,9 @@ impl NewSecrets {
             PassphraseInput::ToAsk => {
                 recipients.check_not_full().map_err(UsageError::Argument)?;
                 let (label, options) = purpose.prompt_and_options();
-                Some(Prompt::open(options)?.ask_new(label)?)
+                let prompt = Prompt::open(options)?;
+                cost.prepare_in_background();
+                Some(prompt.ask_new(label)?)
             }
         };
         if let Some(invisible) = passphrase.as_ref().and_then(invisible_in) {

@@ -28,7 +28,8 @@ impl<'a> Committer<'a> {
     }
 
     pub(crate) fn create_directory(&self, path: &Path, mode: u32) -> Result<()> {
-        if is_directory_now(path) {
+        let is_ours = lock(&self.unsynced).has_created(path);
+        if is_ours || path.as_os_str().is_empty() || is_directory_now(path) {
             Ok(())
         } else {
             lock(&self.unsynced).create_directory(path, mode)
@@ -122,7 +123,7 @@ impl Group {
             changes.iter().map(|change| &change.output).zip(&mut devices).collect();
         by_age.sort_by_key(|(output, _)| output.opened);
         for (output, slot) in by_age.into_iter().filter(|_| changes.len() > 1) {
-            let device = os::stat_file(&output.file).ok().and_then(|stat| stat.device());
+            let device = output.local_device.or_else(|| os::stat_file(&output.file).ok()?.device());
             if let Some(device) = device.filter(|device| !file_systems.contains_key(device))
                 && os::can_sync_whole_file_system(&output.file)
             {

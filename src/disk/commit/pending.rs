@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, IoSlice, Read, Seek, Write};
+use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
@@ -21,10 +22,18 @@ const MIN_RESERVED_LEN: u64 = 1 << 20;
 const MAX_WRITE_LEN: usize = 64 << 10;
 /// A hole is made of whole blocks, which have this size on most file systems.
 const BLOCK_LEN: u64 = 4096;
+const MAX_HELD_HEADER_LEN: usize = 4096;
 const WRITEBACK_STEP: u64 = 8 << 20;
 
 /// Set once the system has refused to link an unnamed file. Later files then start with a name.
 static ARE_LINKS_REFUSED: AtomicBool = AtomicBool::new(false);
+
+/// A short first write that waits for the second, so that a small file takes one system call.
+enum HeldHeader {
+    None,
+    Expected,
+    Held(Vec<u8>),
+}
 
 /// Dropping a pending file leaves nothing behind, unless it has been given its name.
 pub(crate) struct PendingFile {
@@ -35,6 +44,9 @@ pub(crate) struct PendingFile {
     /// `None` while the file has no name at all.
     temporary: Option<TemporaryName>,
     pub(super) opened: Instant,
+    /// The number of the file's file system, if that is known to be a local one.
+    pub local_device: Option<u64>,
+    header: HeldHeader,
     durability: Durability,
     /// How far space may be reserved.
     reservable: u64,
@@ -85,6 +97,8 @@ impl PendingFile {
             path: PathBuf::new(),
             temporary: None,
             opened: Instant::now(),
+            local_device: None,
+            header: HeldHeader::None,
             durability,
             reservable,
             is_sparse: false,
@@ -94,6 +108,31 @@ impl PendingFile {
             reserved: 0,
             written_back: 0,
         }
+    }
+
+    /// Lets a short first write wait for the second. The copy is not wiped, so it must be ciphertext.
+    pub(crate) fn hold_back_header(&mut self) {
+        self.header = HeldHeader::Expected;
+    }
+
+    /// Writes `header` and as much of `parts` as the same call takes. Returns how much that was.
+    fn write_with_header(&mut self, header: &[u8], parts: &[IoSlice<'_>]) -> io::Result<usize> {
+        let mut all = vec![IoSlice::new(header)];
+        // A long write must be cut into pieces, and gains nothing by sharing its call.
+        if parts.iter().all(|part| part.len() <= MAX_WRITE_LEN) {
+            all.extend_from_slice(parts);
+        }
+        let len = loop {
+            match self.write_vectored(&all) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                written => break written?,
+            }
+        };
+        if len > header.len() {
+            return Ok(len - header.len());
+        }
+        self.write_all(&header[len..])?;
+        self.write_vectored(parts)
     }
 
     /// From now on, blocks of zeros become holes.
@@ -148,6 +187,9 @@ impl PendingFile {
 
     /// Ends the writing, and reports the errors that a file system holds back until then.
     pub(crate) fn finish(&mut self) -> io::Result<()> {
+        if let HeldHeader::Held(header) = mem::replace(&mut self.header, HeldHeader::None) {
+            self.write_all(&header)?;
+        }
         if self.open_hole.is_some() {
             // The file ends in a hole. Not every file system can lengthen a file without a write.
             self.written = self.file.seek(io::SeekFrom::Start(self.written - 1))?;
@@ -158,7 +200,7 @@ impl PendingFile {
             // Truncating only gives back spare space. The length is right already.
             let _ = self.file.set_len(self.written);
         }
-        os::check_close(&self.file)
+        if self.local_device.is_some() { Ok(()) } else { os::check_close(&self.file) }
     }
 
     pub(super) fn len(&self) -> u64 {
@@ -277,6 +319,14 @@ impl Write for PendingFile {
     }
 
     fn write_vectored(&mut self, parts: &[IoSlice<'_>]) -> io::Result<usize> {
+        match (mem::replace(&mut self.header, HeldHeader::None), parts) {
+            (HeldHeader::Expected, [first]) if first.len() <= MAX_HELD_HEADER_LEN => {
+                self.header = HeldHeader::Held(first.to_vec());
+                return Ok(first.len());
+            }
+            (HeldHeader::Held(header), _) => return self.write_with_header(&header, parts),
+            _ => {}
+        }
         self.reserve_for(parts.iter().map(|part| part.len() as u64).sum());
         let len = match parts {
             [first, ..] if self.is_sparse && !first.is_empty() => {

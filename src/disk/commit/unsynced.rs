@@ -1,6 +1,7 @@
 //! The names that may not be on disk yet, so that each directory is synced once for all its files.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -19,6 +20,7 @@ const MAX_PATH_BYTES: usize = 8 << 20;
 #[derive(Default)]
 pub(super) struct Unsynced {
     directories: BTreeSet<PathBuf>,
+    created: HashSet<OsString>,
     paths_len: usize,
     file_systems: FileSystems,
     /// A system reports a failed sync only once, and no later one makes up for it.
@@ -26,19 +28,27 @@ pub(super) struct Unsynced {
 }
 
 impl Unsynced {
+    /// Creates `path`, which is not a directory now, and any that are missing above it.
     pub(super) fn create_directory(&mut self, path: &Path, mode: u32) -> Result<()> {
-        let is_missing = |path: &&Path| !path.as_os_str().is_empty() && !is_directory_now(path);
-        let missing: Vec<&Path> = path.ancestors().take_while(is_missing).collect();
-        for directory in missing.into_iter().rev() {
+        let is_missing = |above: &&Path| {
+            !above.as_os_str().is_empty() && !self.has_created(above) && !is_directory_now(above)
+        };
+        let missing_above: Vec<&Path> = path.ancestors().skip(1).take_while(is_missing).collect();
+        for directory in missing_above.into_iter().rev().chain([path]) {
             match Directory::default().create_directory(directory, mode) {
                 Err(error)
                     if error.kind() == io::ErrorKind::AlreadyExists
                         && os::is_directory(directory) => {}
                 created => created.map_err(DiskError::Create).about(&Name::of(directory))?,
             }
+            self.created.insert(directory.into());
             self.directories.extend([directory.into(), parent_of(directory).into()]);
         }
         Ok(())
+    }
+
+    pub(super) fn has_created(&self, directory: &Path) -> bool {
+        self.created.contains(directory.as_os_str())
     }
 
     pub(super) fn note<'p>(

@@ -35,8 +35,8 @@ pub(super) fn report_clashes(directories: &[PathBuf], new_files: &[PathBuf], sin
 /// Whether `file` is an output that would be decrypted to where a folder with outputs is.
 fn clashes_with_folder(file: &Path) -> bool {
     let folder = file.with_extension("");
-    if os::kind_at(&folder) != Some(FileKind::Directory)
-        || os::kind_at(file) != Some(FileKind::Regular)
+    if os::kind_at(file) != Some(FileKind::Regular)
+        || os::kind_at(&folder) != Some(FileKind::Directory)
     {
         return false;
     }

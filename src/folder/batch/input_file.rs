@@ -2,10 +2,10 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
-use crate::disk::{FileSet, InputSource};
+use crate::disk::{DirectoryNames, FileSet, InputSource};
 use crate::folder::walk::Excludes;
 use crate::os::Stat;
 
@@ -49,17 +49,23 @@ pub(crate) struct InputDirectory {
     pub(super) relative: PathBuf,
     /// The latest change time, if any, that may show a rename of this directory or of one above it.
     pub renamed_at: Option<(i64, i64)>,
+    /// The names in the directory that the outputs of these inputs go to.
+    pub(super) output_names: OnceLock<DirectoryNames>,
 }
 
 impl InputDirectory {
     pub(super) fn top(relative: &Path) -> Self {
-        Self { relative: relative.into(), renamed_at: None }
+        Self { relative: relative.into(), renamed_at: None, output_names: OnceLock::new() }
     }
 
     pub(super) fn child(&self, name: &Path, stat: &Stat) -> Self {
         // Adding or removing a file sets both of a directory's times, and a rename sets only one.
         let changed: Option<SystemTime> = stat.change_time();
         let own_rename = (changed != stat.modified).then_some(stat.changed);
-        Self { relative: self.relative.join(name), renamed_at: self.renamed_at.max(own_rename) }
+        Self {
+            relative: self.relative.join(name),
+            renamed_at: self.renamed_at.max(own_rename),
+            output_names: OnceLock::new(),
+        }
     }
 }

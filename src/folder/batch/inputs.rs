@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::mem;
+use std::thread;
 use std::time::Instant;
 
 use super::concurrency::Schedule;
@@ -9,12 +10,12 @@ use super::input_file::{InputFile, InputSpec};
 use super::job::{Job, OnSuccess};
 use super::listing::Listing;
 use super::runner::Runner;
-use crate::disk::{FileSet, Target};
+use crate::disk::{FileSet, InputSource, Target};
 use crate::failure::{About, DiskError, Result};
 use crate::folder::events::Sink;
 use crate::folder::walk::InputKind;
 use crate::format::{Header, Strictness};
-use crate::os::{FileKind, Threads};
+use crate::os::{self, FileKind, Threads};
 
 /// Reads one input, on the number of threads that it is given.
 pub(crate) type ReadFn<'w, 'a, R> = dyn Fn(&mut Job<'a>, usize) -> Result<R> + Sync + 'w;
@@ -51,7 +52,10 @@ impl<'a> Inputs<'a> {
             while let Some(mut job) = queue.next() {
                 let started = Instant::now();
                 match read(&mut job, queue.threads_per_job) {
-                    Ok(report) => on_success(&job.name(), report, started.elapsed()),
+                    Ok(report) => {
+                        on_success(&job.name(), report, started.elapsed());
+                        job.retire();
+                    }
                     Err(failure) => queue.fail(job, &failure),
                 }
             }
@@ -83,6 +87,30 @@ impl<'a, T> Inputs<'a, T> {
             total = total.saturating_add(input.stat.len.min(max_len));
         }
         Some(total)
+    }
+
+    /// Starts to bring the first inputs into the cache, so that this happens while a person types.
+    pub(crate) fn prefetch(&self) {
+        const MAX_FILES: usize = 1024;
+        const MAX_LEN: u64 = 512 << 20;
+        if !cfg!(target_os = "linux") {
+            return;
+        }
+        let regular = self.files().filter(|input| input.is_regular_file()).take(MAX_FILES);
+        let files: Vec<(InputSource, u64)> =
+            regular.map(|input| (input.source.clone(), input.stat.len)).collect();
+        let _ = thread::Builder::new().spawn(move || {
+            let mut budget = MAX_LEN;
+            for (source, len) in files {
+                let len = len.min(budget);
+                budget -= len;
+                if len > 0
+                    && let Ok(file) = source.open()
+                {
+                    os::prefetch(&file, len);
+                }
+            }
+        });
     }
 
     /// Opens every regular file, and drops the jobs of those that fail.

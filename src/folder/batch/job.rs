@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::input_file::InputFile;
-use crate::disk::{Change, Input, Observer};
+use crate::disk::{Change, Input, LocalDirectory, Observer};
 use crate::failure::{About, Result};
 use crate::file::{self, LockedFile};
 use crate::folder::events::SkipReason;
@@ -14,6 +14,9 @@ use crate::name::Name;
 pub(crate) struct Job<'a, T = ()> {
     pub input: InputFile,
     pub target: T,
+    /// The directories of the input and of the output, while a worker has them open.
+    pub(super) input_directory: Option<LocalDirectory>,
+    pub(super) output_directory: Option<LocalDirectory>,
     /// An input that cannot be opened twice, if its header was read before the prompts.
     opened: Option<Box<LockedFile<Input<'a>>>>,
 }
@@ -30,12 +33,32 @@ pub(super) type OnSuccess<'w, R> = dyn Fn(&Name, R, Duration) + Sync + 'w;
 
 impl<'a, T> Job<'a, T> {
     pub(super) fn new(input: InputFile, target: T) -> Self {
-        Self { input, target, opened: None }
+        Self { input, target, input_directory: None, output_directory: None, opened: None }
     }
 
     /// The input's name, for messages.
     pub(crate) fn name(&self) -> Name {
         self.input.source.name()
+    }
+
+    pub(crate) fn open<'o>(&self, observer: &'o dyn Observer) -> Result<Input<'o>> {
+        Input::open_in(self.input_directory.as_ref(), &self.input.source, observer)
+    }
+
+    /// Ends a job that has succeeded.
+    ///
+    /// The planning thread has allocated the job's paths, so freeing them here would make the workers
+    /// queue for that thread's allocator. The program is about to end, so a walked job is never freed.
+    pub(super) fn retire(mut self) {
+        self.close_directories();
+        if self.input.source.walked_path().is_some() && self.opened.is_none() {
+            std::mem::forget(self);
+        }
+    }
+
+    pub(super) fn close_directories(&mut self) {
+        self.input_directory = None;
+        self.output_directory = None;
     }
 
     /// Opens an encrypted input, and reads its header.
@@ -47,7 +70,7 @@ impl<'a, T> Job<'a, T> {
         if let Some(opened) = self.opened.take() {
             return Ok(*opened);
         }
-        file::open(Input::open(&self.input.source, observer)?, strictness).about(&self.name())
+        file::open(self.open(observer)?, strictness).about(&self.name())
     }
 
     /// Keeps `locked` for the next call of [`Self::read_header`].

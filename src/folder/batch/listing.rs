@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf, is_separator};
 use std::sync::Arc;
 
 use super::input_file::{InputDirectory, InputFile, InputSpec};
-use crate::disk::{FileSet, InputSource, is_temporary};
+use crate::disk::{CanonicalPath, FileSet, InputSource, is_temporary};
 use crate::failure::{DiskError, Failure, PlanError, SecretError};
 use crate::folder::walk::{
     Excludes, InputKind, SUFFIX, Step, Walk, WalkEntry, has_gone, has_suffix, is_clutter,
@@ -63,10 +63,26 @@ impl Listing {
         lister.listing
     }
 
-    pub(super) fn file_set(&self) -> FileSet {
+    /// The inputs, in a set that recognises any of them that an output would replace.
+    pub(super) fn file_set(&self, input_kind: InputKind, is_joined: bool) -> FileSet {
+        // Working out locations is slow. A walked file needs one only if its name could be a derived
+        // output's, which is so only if it has the suffix and outputs can have that too.
+        let has_suffix_twice = |input: &InputFile| {
+            let path = input.source.argument().as_os_str().as_encoded_bytes();
+            let stem = os::path_from_bytes(&path[..path.len().saturating_sub(SUFFIX.len())]);
+            stem.is_none_or(has_suffix)
+        };
+        let outputs_may_have_suffix =
+            input_kind == InputKind::Plaintext || self.files.iter().any(has_suffix_twice);
+        let has_named_input = self.files.iter().any(|input| input.source.walked_path().is_none());
         let mut files = FileSet::with_capacity(self.files.len());
         for input in &self.files {
-            files.insert(input.source.location(), &input.stat);
+            let may_be_output = is_joined
+                || has_named_input
+                || outputs_may_have_suffix && has_suffix(input.source.argument());
+            let location =
+                if may_be_output { input.source.location() } else { CanonicalPath::default() };
+            files.insert(location, &input.stat);
         }
         files
     }

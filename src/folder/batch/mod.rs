@@ -6,6 +6,7 @@ mod input_file;
 mod inputs;
 mod job;
 mod listing;
+mod missing;
 mod naming;
 mod outputs;
 mod plan;

@@ -3,10 +3,12 @@
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::input_file::InputFile;
 use super::listing::Listing;
-use crate::disk::{CanonicalPath, Input, InputSource, Target, fold};
+use super::missing::MissingDirectories;
+use crate::disk::{CanonicalPath, DirectoryCache, Input, InputSource, Target, fold, parent_of};
 use crate::error::{Error, ForeignFormat};
 use crate::failure::{Failure, Result, UsageError};
 use crate::folder::walk::{InputKind, SUFFIX, has_suffix};
@@ -29,6 +31,7 @@ pub(crate) struct Naming {
     /// The one output of all the inputs, if they are joined.
     joined: Option<Target>,
     pub(super) input_kind: InputKind,
+    pub(super) missing_directories: Arc<MissingDirectories>,
 }
 
 impl Naming {
@@ -37,7 +40,7 @@ impl Naming {
             Destination::Explicit(path) => Some(Target::explicit(path)?),
             Destination::Beside | Destination::Under(_) => None,
         };
-        Ok(Self { destination, joined, input_kind })
+        Ok(Self { destination, joined, input_kind, missing_directories: Arc::default() })
     }
 
     /// The top of the outputs' tree, if they form one.
@@ -50,7 +53,11 @@ impl Naming {
         self.joined.is_some()
     }
 
-    pub(crate) fn target_of(&self, input: &InputFile) -> Result<Target> {
+    pub(crate) fn target_of(
+        &self,
+        input: &InputFile,
+        cache: &mut DirectoryCache,
+    ) -> Result<Target> {
         if let Some(joined) = &self.joined {
             return Ok(joined.clone());
         }
@@ -63,7 +70,16 @@ impl Naming {
             InputSource::Path(_) if input.stat.kind == FileKind::Fifo || has_top => {}
             _ => return Err(Failure::new(&source.name(), UsageError::NoOutputName)),
         }
-        Target::derived(self.output_path(input).ok_or_else(|| why_unnamed(input))?)
+        let path = self.output_path(input).ok_or_else(|| why_unnamed(input))?;
+        // A directory may be huge, so it is not listed for the sake of a file that was named.
+        if source.walked_path().is_none() {
+            return Target::derived(path);
+        }
+        let names = input
+            .directory
+            .output_names
+            .get_or_init(|| self.missing_directories.names_in(parent_of(&path)));
+        Target::derived_in(names, cache, path)
     }
 
     fn output_path(&self, input: &InputFile) -> Option<PathBuf> {
@@ -86,18 +102,16 @@ impl Naming {
     /// Where names ignore case, the file at an output's name may be the output of another input,
     /// which an earlier run may even have removed. Only its stored spelling shows whose it is.
     pub(super) fn check_spelling(&self, input: &InputFile, target: &Target) -> Result<()> {
+        if target.path().is_none() || target.existing.is_none() || self.is_joined() {
+            return Ok(());
+        }
         let stored = target.location.path();
         let input_path = input.source.argument();
         let parents = if self.top().is_some() { &*input.directory.relative } else { Path::new("") };
         let is_output_of = |input_path: &Path| {
             self.output_name(input_path).is_some_and(|name| stored.ends_with(parents.join(name)))
         };
-        let exists = target.path().is_some() && target.existing.is_some();
-        if exists
-            && !self.is_joined()
-            && !is_output_of(input_path)
-            && !is_output_of(CanonicalPath::of(input_path).path())
-        {
+        if !is_output_of(input_path) && !is_output_of(CanonicalPath::of(input_path).path()) {
             return Err(Failure::new(
                 &target.name,
                 Failure::general(format!(

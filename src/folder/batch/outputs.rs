@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::clashes::report_clashes;
+use super::job::Job;
 use crate::disk::{
     Change, Committer, ContentKind, Existing, Input, InputSource, InputToRemove, Output, Target,
     WritePolicy, parent_of,
@@ -83,15 +84,21 @@ impl<'a> Outputs<'a> {
 
     pub(crate) fn open<'t>(
         &self,
-        target: &'t Target,
+        job: &'t Job<'_, Target>,
         likely_len: Option<u64>,
     ) -> Result<Output<'t>> {
+        if let Some(directory) = &job.output_directory
+            && let Ok(output) =
+                Output::open_in(Some(directory), &job.target, self.policy, likely_len)
+        {
+            return Ok(output);
+        }
         if !self.directories.is_empty()
-            && let Some(path) = target.path()
+            && let Some(path) = job.target.path()
         {
             self.create_directory(parent_of(path))?;
         }
-        Output::open(target, self.policy, likely_len)
+        Output::open(&job.target, self.policy, likely_len)
     }
 
     /// Closes an output that takes the place of its input, and so gets the input's owner and mode.

@@ -1,6 +1,7 @@
 //! The jobs of a batch that writes outputs, and running them.
 
 use std::collections::{BTreeSet, HashSet};
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -10,11 +11,12 @@ use super::input_file::{InputFile, InputSpec};
 use super::inputs::Inputs;
 use super::job::{Job, JobOutcome, OnSuccess};
 use super::listing::Listing;
+use super::missing::MissingDirectories;
 use super::outputs::{BatchOptions, Outputs};
 use super::runner::{JobQueue, Runner};
 use crate::disk::{
-    CommitQueue, ContentKind, Durability, FileSet, InputSource, Target, WritePolicy,
-    benefits_from_group_sync, parent_of,
+    CommitQueue, ContentKind, DirectoryCache, Durability, FileSet, InputSource, Target,
+    WritePolicy, benefits_from_group_sync, parent_of,
 };
 use crate::failure::{About, DiskError, Failure, PlanError, Result};
 use crate::folder::events::{BatchEvent, Sink};
@@ -67,12 +69,20 @@ impl<'a> Plan<'a> {
         }
         let policy = WritePolicy::new(ContentKind::Replacement, durability, true);
         let outputs = Outputs::new(policy, BatchOptions::default(), sink);
-        Ok(Self::new(Inputs { jobs, sink, are_joined: false }, outputs))
+        Ok(Self::new(
+            Inputs { jobs, sink, are_joined: false },
+            outputs,
+            &MissingDirectories::default(),
+        ))
     }
 
     /// Drops the jobs whose output could not be created, and chooses how the rest are synced.
-    pub(super) fn new(mut inputs: Inputs<'a, Target>, outputs: Outputs<'a>) -> Self {
-        let directories = keep_creatable(&mut inputs);
+    pub(super) fn new(
+        mut inputs: Inputs<'a, Target>,
+        outputs: Outputs<'a>,
+        missing: &MissingDirectories,
+    ) -> Self {
+        let directories = keep_creatable(&mut inputs, missing);
         for entries in directories.iter().flat_map(fs::read_dir) {
             for entry in entries.take(MAX_NAMES_SEARCHED_FOR_LEFTOVERS).map_while(Result::ok) {
                 inputs.sink.check_for_leftover(&entry.path());
@@ -110,24 +120,31 @@ impl<'a> Plan<'a> {
 
 /// Each worker commits its own groups, so that one writes while another waits for the disk.
 fn work_through<'a, R>(
-    queue: &JobQueue<'_, 'a, Target>,
+    queue: &mut JobQueue<'_, 'a, Target>,
     outputs: &Outputs<'a>,
     write: &WriteFn<'_, 'a, R>,
     on_success: &OnSuccess<'_, R>,
 ) {
-    let commit = |waiting: &mut CommitQueue<WrittenJob<'a, R>>| {
+    let commit = |waiting: &mut CommitQueue<WrittenJob<'a, R>>,
+                  queue: &JobQueue<'_, 'a, Target>| {
         for (written, result) in waiting.commit(&outputs.committer) {
             match result {
                 Ok(()) => {
-                    on_success(&written.job.name(), written.report, written.started.elapsed())
+                    on_success(&written.job.name(), written.report, written.started.elapsed());
+                    written.job.retire();
                 }
                 Err(failure) => queue.fail(written.job, &failure),
             }
         }
     };
+    let mut directories = DirectoryCache::default();
     let mut waiting = CommitQueue::new(queue.concurrency.group_len, MAX_GROUP_BYTES, false);
     while let Some(mut job) = queue.next() {
         let started = Instant::now();
+        if queue.may_hold_directories() && job.input.source.walked_path().is_some() {
+            job.output_directory =
+                job.target.path().and_then(|path| directories.parent_of(path)).cloned();
+        }
         match write(&mut job, outputs, queue.threads_per_job) {
             Err(failure) => queue.fail(job, &failure),
             Ok(JobOutcome::Skipped(reason)) => {
@@ -137,22 +154,34 @@ fn work_through<'a, R>(
                 on_success(&job.name(), report, started.elapsed());
             }
             Ok(JobOutcome::Processed(report, Some(change))) => {
+                job.close_directories();
                 waiting.push(WrittenJob { job, report, started }, *change);
             }
         }
         if waiting.is_full() {
-            commit(&mut waiting);
+            commit(&mut waiting, queue);
         }
     }
-    commit(&mut waiting);
+    commit(&mut waiting, queue);
 }
 
 /// Drops the jobs whose output's directory cannot be written or made. Returns the directories of the rest.
-fn keep_creatable(inputs: &mut Inputs<'_, Target>) -> BTreeSet<PathBuf> {
+fn keep_creatable(
+    inputs: &mut Inputs<'_, Target>,
+    missing: &MissingDirectories,
+) -> BTreeSet<PathBuf> {
     let mut usable = BTreeSet::<PathBuf>::new();
+    let mut last_usable = OsString::new();
     inputs.jobs.retain(|Job { target, .. }| {
-        let Some(directory) = target.path().map(parent_of) else { return true };
+        let Some(path) = target.path() else { return true };
+        if os::split_last_name(path)
+            .is_some_and(|(directory, _)| directory.as_os_str() == last_usable)
+        {
+            return true;
+        }
+        let directory = missing.first_to_make(parent_of(path));
         if usable.contains(directory) {
+            last_usable = parent_of(path).into();
             return true;
         }
         let will_be_made =

@@ -8,17 +8,19 @@ use super::input_file::{InputFile, InputSpec};
 use super::inputs::Inputs;
 use super::job::Job;
 use super::listing::{Listing, WalkedRoot};
+use super::missing::MissingDirectories;
 use super::naming::{Destination, Naming};
 use super::outputs::{BatchOptions, Outputs, Preserve};
 use super::plan::{Plan, check_nearest_directory, check_replaceable};
 use crate::disk::{
-    CanonicalPath, ContentKind, FileSet, InputSource, Target, WritePolicy, redirected_files,
+    CanonicalPath, ContentKind, DirectoryCache, FileSet, InputSource, Target, WritePolicy,
+    redirected_files,
 };
 use crate::failure::{About, DiskError, Failure, PlanError, Result, Status, UsageError};
 use crate::folder::events::{BatchEvent, Sink, SkipReason};
 use crate::folder::walk::InputKind;
 use crate::name::Name;
-use crate::os::FileKind;
+use crate::os::{self, FileKind};
 
 /// Builds a [`Plan`] from the inputs that its caller chooses.
 pub(crate) struct Planner<'p, 'a> {
@@ -33,8 +35,8 @@ pub(crate) struct Planner<'p, 'a> {
     /// its location with nothing.
     pub claimed: HashSet<CanonicalPath>,
     redirected: FileSet,
-    /// The locations of the directories that decrypting will make.
-    folders: HashSet<CanonicalPath>,
+    /// The locations of the output directories.
+    pub folders: HashSet<CanonicalPath>,
     jobs: Vec<Job<'a, Target>>,
     outputs: Outputs<'a>,
 }
@@ -52,8 +54,9 @@ impl<'p, 'a> Planner<'p, 'a> {
             return Err(UsageError::Conflict("--rm", "standard input").into());
         }
         let (mut planner, inputs) = Self::new(spec, destination, options, policy, sink)?;
+        let mut cache = DirectoryCache::default();
         for input in inputs {
-            let target = planner.naming.target_of(&input);
+            let target = planner.naming.target_of(&input, &mut cache);
             if let Some(target) = planner.claim(&input, target)? {
                 planner.add_or_skip(input, target)?;
             }
@@ -76,16 +79,17 @@ impl<'p, 'a> Planner<'p, 'a> {
             excluded.insert_path(top);
         }
         let mut listing = Listing::new(spec, input_kind, &excluded, sink);
+        let naming = Naming::new(destination, input_kind)?;
         let mut planner = Self {
             spec,
-            naming: Naming::new(destination, input_kind)?,
             roots: mem::take(&mut listing.roots),
             respelled_directories: Vec::new(),
-            input_files: listing.file_set(),
+            input_files: listing.file_set(input_kind, naming.is_joined()),
+            naming,
             claimed: HashSet::with_capacity(listing.files.len() + listing.directories.len()),
             redirected: redirected_files(),
             folders: HashSet::new(),
-            jobs: Vec::new(),
+            jobs: Vec::with_capacity(listing.files.len()),
             outputs: Outputs::new(policy, options, sink),
         };
         if let Some(top) = planner.naming.top().map(PathBuf::from) {
@@ -102,14 +106,24 @@ impl<'p, 'a> Planner<'p, 'a> {
         check_nearest_directory(top).about(&Name::of(top))?;
         self.naming.drop_displaced_directories(listing);
         self.outputs.directories.push(top.into());
+        let mut missing = MissingDirectories::default();
+        if os::kind_at(top).is_none() {
+            missing.insert(top);
+        }
         for relative in &listing.directories {
-            if !relative.as_os_str().is_empty() {
-                self.plan_directory(top.join(relative), relative, &listing.directories)?;
+            if relative.as_os_str().is_empty() {
+                continue;
             }
+            let path = top.join(relative);
+            match missing.insert_if_parent_is_missing(&path) {
+                Some(location) => _ = self.claimed.insert(location),
+                None if self.plan_directory(&path, relative, &listing.directories)? => {}
+                None => missing.insert(&path),
+            }
+            self.outputs.directories.push(path);
         }
-        if self.naming.input_kind == InputKind::Ciphertext {
-            self.folders = self.claimed.clone();
-        }
+        self.naming.missing_directories = missing.into();
+        self.folders = self.claimed.clone();
         for root in &self.roots {
             if let Some((first, count)) = root.encrypted.clone().0 {
                 let event = BatchEvent::SkippedEncrypted { first, count };
@@ -119,20 +133,21 @@ impl<'p, 'a> Planner<'p, 'a> {
         Ok(())
     }
 
-    fn plan_directory(&mut self, path: PathBuf, relative: &Path, walked: &[PathBuf]) -> Result<()> {
-        let target = Target::derived(path.clone())?;
+    /// Returns whether the directory exists.
+    fn plan_directory(&mut self, path: &Path, relative: &Path, walked: &[PathBuf]) -> Result<bool> {
+        let target = Target::derived(path.into())?;
+        let exists = target.existing.is_some();
         if target.kind().is_some_and(|kind| kind != FileKind::Directory) {
             return Err(Failure::new(&target.name, DiskError::InTheWay));
         }
         self.claimed.insert(target.location.clone());
-        self.outputs.directories.push(path);
         // If the source has the stored spelling too, both of its directories share the stored one.
         let stored =
             relative.with_file_name(target.location.path().file_name().unwrap_or_default());
         if stored != relative && !walked.contains(&stored) {
             self.respelled_directories.push(target);
         }
-        Ok(())
+        Ok(exists)
     }
 
     /// Reserves an output's location for its input. Returns `None` if the input has failed.
@@ -159,7 +174,9 @@ impl<'p, 'a> Planner<'p, 'a> {
         if target.path().is_some() {
             // A mirror that is never tidied may hold both a folder and the old output of a file of
             // that name. Decrypting the mirror fails only that file.
-            if self.folders.contains(&target.location) {
+            if self.naming.input_kind == InputKind::Ciphertext
+                && self.folders.contains(&target.location)
+            {
                 sink.fail(&Failure::new(
                     &input.source.name(),
                     PlanError::FolderHasName(target.name),
@@ -265,11 +282,16 @@ impl<'p, 'a> Planner<'p, 'a> {
                     || sink.report_if_failed(check_replaceable(input, &spec.secret_files)))
         });
         if naming.top().is_some() && naming.input_kind == InputKind::Plaintext {
-            let new_jobs = jobs.iter().filter(|job| job.target.existing.is_none());
+            let new_jobs =
+                jobs.iter().filter(|job| job.target.existing.is_none() && may_clash(&job.input));
             outputs.new_files =
                 new_jobs.filter_map(|job| Some(job.target.path()?.into())).collect();
         }
-        Plan::new(Inputs { jobs, sink, are_joined: naming.is_joined() }, outputs)
+        Plan::new(
+            Inputs { jobs, sink, are_joined: naming.is_joined() },
+            outputs,
+            &naming.missing_directories,
+        )
     }
 
     fn check_options(&self, input: &InputFile, target: &Target) -> Result<(), UsageError> {
@@ -296,5 +318,14 @@ impl<'p, 'a> Planner<'p, 'a> {
             return Err(UsageError::BinaryToTerminal);
         }
         Ok(())
+    }
+}
+
+/// Whether the directory of an input's output may hold a folder with the input's own name.
+fn may_clash(input: &InputFile) -> bool {
+    let name = input.source.walked_path().and_then(os::split_last_name);
+    match input.directory.output_names.get().zip(name) {
+        Some((names, (_, name))) => !names.certainly_lacks(name.as_os_str()),
+        None => true,
     }
 }

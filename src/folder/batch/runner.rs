@@ -6,16 +6,18 @@ use std::sync::{Mutex, PoisonError};
 
 use super::concurrency::{Concurrency, Schedule};
 use super::job::Job;
+use crate::disk::DirectoryCache;
 use crate::failure::Failure;
 use crate::folder::events::Sink;
 use crate::mutex::lock;
 use crate::os::{self, Threads};
 use crate::threads::with_helpers;
 
+const MAX_JOBS_TAKEN: usize = 64;
 const MIN_LARGE_LEN: u64 = 4 << 20;
 
 /// Runs on each worker thread, and takes jobs from the queue until the queue gives no more.
-type WorkerFn<'w, 'a, T> = dyn Fn(&JobQueue<'_, 'a, T>) + Sync + 'w;
+type WorkerFn<'w, 'a, T> = dyn Fn(&mut JobQueue<'_, 'a, T>) + Sync + 'w;
 
 pub(super) struct Runner<'r> {
     pub schedule: Schedule,
@@ -60,43 +62,74 @@ impl Runner<'_> {
         threads_per_job: usize,
         worker: &WorkerFn<'_, 'a, T>,
     ) -> VecDeque<Job<'a, T>> {
-        let queue = JobQueue {
-            jobs: Mutex::new(jobs),
-            is_stopped: AtomicBool::new(false),
-            runner: self,
-            concurrency,
-            threads_per_job,
+        let round = Round { jobs: Mutex::new(jobs), is_stopped: AtomicBool::new(false) };
+        let work = || {
+            let mut queue = JobQueue {
+                round: &round,
+                runner: self,
+                concurrency,
+                threads_per_job,
+                taken: VecDeque::new(),
+                input_directories: DirectoryCache::default(),
+            };
+            worker(&mut queue);
+            lock(&round.jobs).append(&mut queue.taken);
         };
-        with_helpers(concurrency.workers - 1, || worker(&queue), || worker(&queue));
-        queue.jobs.into_inner().unwrap_or_else(PoisonError::into_inner)
+        with_helpers(concurrency.workers - 1, work, work);
+        round.jobs.into_inner().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 /// The jobs that the workers of one round share.
-pub(super) struct JobQueue<'r, 'a, T> {
+struct Round<'a, T> {
     jobs: Mutex<VecDeque<Job<'a, T>>>,
     is_stopped: AtomicBool,
+}
+
+/// One worker's view of a round's jobs.
+pub(super) struct JobQueue<'r, 'a, T> {
+    round: &'r Round<'a, T>,
     runner: &'r Runner<'r>,
     pub concurrency: Concurrency,
     pub threads_per_job: usize,
+    /// A worker takes several neighbouring jobs at once, so that it stays in one directory.
+    taken: VecDeque<Job<'a, T>>,
+    input_directories: DirectoryCache,
 }
 
 impl<'a, T> JobQueue<'_, 'a, T> {
-    pub(super) fn next(&self) -> Option<Job<'a, T>> {
-        if self.is_stopped.load(Ordering::Relaxed) {
+    pub(super) fn next(&mut self) -> Option<Job<'a, T>> {
+        if self.round.is_stopped.load(Ordering::Relaxed) {
             return None;
         }
-        lock(&self.jobs).pop_front()
+        if self.taken.is_empty() {
+            let mut jobs = lock(&self.round.jobs);
+            // Workers take fewer jobs towards the end, so that they finish together.
+            let count = jobs.len().div_ceil(8 * self.concurrency.workers).min(MAX_JOBS_TAKEN);
+            self.taken.extend(jobs.drain(..count));
+        }
+        let mut job = self.taken.pop_front()?;
+        if let Some(path) = job.input.source.walked_path().filter(|_| self.may_hold_directories()) {
+            job.input_directory = self.input_directories.parent_of(path).cloned();
+        }
+        Some(job)
+    }
+
+    /// A lone worker may be what is left after a shortage of descriptors, so it holds none to spare.
+    /// Removing or replacing an input relies on checks by path, so then no handle is used either.
+    pub(super) fn may_hold_directories(&self) -> bool {
+        self.concurrency != Concurrency::ONE && !self.runner.changes_inputs
     }
 
     /// Reports the failure, unless the job may still succeed in a round with fewer workers.
-    pub(super) fn fail(&self, job: Job<'a, T>, failure: &Failure) {
+    pub(super) fn fail(&self, mut job: Job<'a, T>, failure: &Failure) {
         let gets_another_try = failure.is_shortage() && self.concurrency != Concurrency::ONE;
         if gets_another_try || self.runner.schedule == Schedule::Joined {
-            self.is_stopped.store(true, Ordering::Relaxed);
+            self.round.is_stopped.store(true, Ordering::Relaxed);
         }
         if gets_another_try {
-            lock(&self.jobs).push_front(job);
+            job.close_directories();
+            lock(&self.round.jobs).push_front(job);
         } else {
             self.runner.sink.fail(failure);
         }

@@ -55,11 +55,14 @@ struct Level {
     to_revisit: Vec<usize>,
 }
 
+type PathFilter<'a> = dyn Fn(&Path) -> bool + 'a;
+
 pub(crate) struct Walk<'a> {
     root: PathBuf,
     excludes: Excludes,
     kind: InputKind,
     should_enter: Box<dyn Fn(&WalkEntry) -> bool + 'a>,
+    is_ignored: Option<Box<PathFilter<'a>>>,
     dir_stack: DirStack,
     levels: Vec<Level>,
     /// The first of these is the top directory.
@@ -87,6 +90,7 @@ impl<'a> Walk<'a> {
             excludes: excludes.for_source(root),
             kind,
             should_enter: Box::new(|_| true),
+            is_ignored: None,
             dir_stack: DirStack::new(top.clone()),
             levels: Vec::new(),
             listed: Vec::new(),
@@ -110,6 +114,11 @@ impl<'a> Walk<'a> {
     /// Makes the walk enter only the directories that pass `filter`. The others are still yielded.
     pub(crate) fn entering_only(self, filter: impl Fn(&WalkEntry) -> bool + 'a) -> Self {
         Self { should_enter: Box::new(filter), ..self }
+    }
+
+    /// Makes the walk pass over the paths for which `filter` is true, without examining them.
+    pub(crate) fn ignoring(self, filter: impl Fn(&Path) -> bool + 'a) -> Self {
+        Self { is_ignored: Some(Box::new(filter)), ..self }
     }
 
     /// Enters `entry` if it is a directory that passes the filter. Returns `None` if it has vanished.
@@ -195,6 +204,9 @@ impl<'a> Walk<'a> {
         let &Level { number, earlier, is_cache, .. } = self.levels.last()?;
         let relative = os::join([self.dir_stack.path(), &name]);
         let path = os::join([&self.root, &relative]);
+        if self.is_ignored.as_ref().is_some_and(|is_ignored| is_ignored(&path)) {
+            return None;
+        }
         let lookup = self.dir_stack.here().and_then(|parent| Ok((parent.metadata(&name)?, parent)));
         let stat = lookup.as_ref().ok().map(|(node, _)| node.stat);
         let is_directory = stat.is_some_and(|stat| stat.kind == FileKind::Directory);

@@ -122,9 +122,14 @@ impl Directory {
 
     /// Opens a file to read, and does not wait if a FIFO has taken the file's place.
     pub(crate) fn open_file(&self, path: &Path) -> io::Result<(File, FileMetadata)> {
-        let file = self.open(path, OFlags::RDONLY | OFlags::NONBLOCK, 0)?;
+        let file = self.open_nonblocking(path)?;
         let node = node_from_stat(fs::fstat(&file)?);
         Ok((file, node))
+    }
+
+    /// Like [`Self::open_file`], without the metadata.
+    pub(crate) fn open_nonblocking(&self, path: &Path) -> io::Result<File> {
+        self.open(path, OFlags::RDONLY | OFlags::NONBLOCK, 0)
     }
 
     pub(crate) fn read_link(&self, path: &Path) -> io::Result<Vec<u8>> {

@@ -79,6 +79,11 @@ impl Directory {
         stat_file(&file).map(|stat| (file, node_from_stat(stat)))
     }
 
+    /// Like [`Self::open_file`], without the metadata.
+    pub(crate) fn open_nonblocking(&self, path: &Path) -> io::Result<File> {
+        self.open_file(path).map(|(file, _)| file)
+    }
+
     pub(crate) fn read_link(&self, path: &Path) -> io::Result<Vec<u8>> {
         Ok(fs::read_link(self.join(path))?.to_string_lossy().replace('\\', "/").into())
     }

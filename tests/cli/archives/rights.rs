@@ -88,7 +88,7 @@ fn wherever_a_list_is_dropped_the_group_gets_only_what_it_had() {
     assert_eq!([sandbox.mode("kept"), sandbox.mode("plain")], [0o600; 2]);
     set_attribute(&sandbox.path("pw"), ACCESS_ACL, &acl("u::rw,u:65534:-,g::r,m::r,o::r"));
     sandbox.run("encrypt -k k --preserve pw").ok();
-    assert_eq!(sandbox.mode("pw.aegis"), 0o640);
+    assert_eq!(sandbox.mode("pw.aegis"), 0o600);
     for _ in 0..2 {
         sandbox.run("encrypt -k k --update t/narrow -o mirror").ok();
         assert_eq!(sandbox.mode("mirror"), 0o600);

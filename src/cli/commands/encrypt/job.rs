@@ -57,12 +57,12 @@ impl Encryption<'_> {
     ) -> Result<JobOutcome<JobReport>> {
         let console = self.secret_reader.context.console;
         let name = &job.name();
-        let mut input = Input::open(&job.input.source, console)?;
+        let mut input = job.open(console)?;
         if outputs.options.removes_inputs {
             check_not_own_key(input.stat.len, &self.recipients, || input.read_whole())
                 .about(name)?;
         }
-        let mut output = outputs.open(&job.target, input.likely_len())?;
+        let mut output = outputs.open(job, input.likely_len())?;
         if input.is_terminal() {
             console.notice(name, format_args!("type the text, and end it with {END_OF_INPUT_KEY}"));
             input.read_typed_plaintext().about(name)?;
@@ -112,7 +112,7 @@ impl Encryption<'_> {
         let name = &job.name();
         let first_stat = input.stat;
         input.restart_as_it_is_now().about(name)?;
-        let mut output = outputs.open(&job.target, input.likely_len())?;
+        let mut output = outputs.open(job, input.likely_len())?;
         let mut hashing = HashingReader::new(&mut input);
         let copied = self.encryptor.copy(&mut hashing, &mut output, threads);
         let len = copied.map_err(|error| output.blame(error, name))?;
@@ -152,7 +152,7 @@ impl Encryption<'_> {
         threads: usize,
     ) -> Result<JobOutcome<JobReport>> {
         let source = &job.input.source;
-        let mut output = outputs.open(&job.target, None)?;
+        let mut output = outputs.open(job, None)?;
         let mut producer = Producer::start(&self.args.exec, source, self.secret_reader)?;
         match self.encryptor.copy(&mut producer, &mut output, threads) {
             Ok(len) => self.close(job, len, outputs, output, &producer.input),
@@ -182,7 +182,7 @@ impl Encryption<'_> {
         let warnings = replacement_warnings(&job.target, &self.comparer);
         let report =
             JobReport { warnings, ..JobReport::new(len, self.args.cipher.unwrap_or_default()) };
-        report.close(outputs, output, input)
+        report.close(self.secret_reader.context.console, outputs, output, input)
     }
 }
 

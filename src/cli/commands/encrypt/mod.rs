@@ -132,6 +132,7 @@ fn ask_if_needed(
         if plan.inputs.jobs.is_empty() || args.outputs.dry_run {
             return Ok(None);
         }
+        plan.inputs.prefetch();
     }
     secrets.ask(secret_reader).map(Some)
 }

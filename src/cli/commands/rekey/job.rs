@@ -122,7 +122,7 @@ impl<'a> Rekeying<'a> {
             .about(name)?;
         }
         let recipients = self.recipients_for(&header, opened.stored()).about(name)?;
-        let mut output = outputs.open(&job.target, opened.likely_len())?;
+        let mut output = outputs.open(job, opened.likely_len())?;
         let signer = self.signer.clone();
         let backend = self.context.backend;
         let options = Options { signer, layer, backend, threads, ..Options::default() };
