@@ -25,7 +25,7 @@ const FRAMES: usize = 8;
 #[derive(Clone, Copy)]
 enum Contender {
     Libaegis,
-    /// What a user of the library calls.
+    /// The functions that a user of the library calls.
     Public,
     OneAtATime(Backend),
     Batched(Backend),

@@ -1,4 +1,4 @@
-//! What both benchmarks share.
+//! Helpers for both benchmarks.
 
 use std::env;
 

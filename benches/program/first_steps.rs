@@ -22,18 +22,14 @@ pub fn folder(workshop: &Workshop) {
     let in_memory = format!("/dev/shm/aegis-enc-bench-{}", std::process::id());
     let clear = format!("rm -rf {in_memory}");
     let copy = format!("cp -r tree {in_memory}");
+    // Some virtual machines give idle memory back to the host, and are slow to regain it.
+    let warm = format!("{PUT_OUT_ASIDE}; {clear}; head -c 600M /dev/zero > {in_memory}; {clear}");
     for (verb, input) in [("encrypt", "tree"), ("decrypt", "sealed/tree")] {
         let ours = format!("aegis-enc {verb} -q -k key --recursive {input}");
         let label = format!("{verb} to tmpfs, beside `cp -r`");
         race(&label, 9, &clear, format!("{ours} --no-sync -C {in_memory}"), copy.clone());
         let label = format!("{verb} to disk, beside `cp -r` and `sync`");
-        race(
-            &label,
-            3,
-            PUT_OUT_ASIDE,
-            format!("{ours} -C out"),
-            "cp -r tree out; sync -f out".into(),
-        );
+        race(&label, 7, &warm, format!("{ours} -C out"), "cp -r tree out; sync -f out".into());
     }
     let verify = "aegis-enc verify -q -k key --recursive sealed";
     race("verify, beside `cp -r` to tmpfs", 9, &clear, verify.into(), copy);

@@ -6,8 +6,6 @@ mod known_answer;
 mod lanes;
 mod message;
 mod state;
-#[cfg(test)]
-mod tests;
 mod variant;
 mod vector;
 

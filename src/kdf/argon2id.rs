@@ -62,7 +62,10 @@ impl Cost {
         // Without the thread or the memory, the derivation allocates for itself.
         let _ = thread::Builder::new().spawn(move || {
             let mut prepared = lock(&PREPARED_MEMORY);
-            *prepared = with_thread_pool(|pool| allocate(block_count, pool)).flatten();
+            *prepared = reserve(block_count);
+            if let Some(memory) = &mut *prepared {
+                with_thread_pool(|pool| fault_in(memory, block_count, pool));
+            }
         });
     }
 
@@ -118,10 +121,12 @@ impl Params {
         let argon2 = Argon2::new(Algorithm::Argon2id, Version::V0x13, params);
         let mut secret = Secret::zeroed();
         let output = secret.bytes_mut();
+        // We allocate the memory ourselves, because the crate does not wipe its own. The threads take
+        // address space too, so under a limit the memory must come first.
+        let prepared = prepared.take().filter(|memory| memory.len() == block_count);
+        let mut memory = prepared.or_else(|| reserve(block_count)).ok_or_else(out_of_memory)?;
         let derive = |pool: &ThreadPool| {
-            // We allocate the memory ourselves, because the crate does not wipe its own.
-            let prepared = prepared.take().filter(|memory| memory.len() == block_count);
-            let mut memory = prepared.or_else(|| allocate(block_count, pool))?;
+            fault_in(&mut memory, block_count, pool);
             pool.install(|| {
                 let hashed = argon2.hash_password_into_with_memory(
                     passphrase,
@@ -134,20 +139,23 @@ impl Params {
             });
             zeroize::optimization_barrier(memory.as_slice());
             pool.broadcast(|_| scrubbed(|| ()));
-            Some(())
         };
-        with_thread_pool(derive).flatten().ok_or_else(out_of_memory)?;
+        with_thread_pool(derive).ok_or_else(out_of_memory)?;
         Ok(secret)
     }
 }
 
-/// Returns zeroed memory, whose pages all the threads of `pool` have faulted in.
-fn allocate(block_count: usize, pool: &ThreadPool) -> Option<Vec<Block>> {
+fn reserve(block_count: usize) -> Option<Vec<Block>> {
     let mut memory = Vec::new();
     memory.try_reserve_exact(block_count).ok()?;
     advise_huge_pages(memory.spare_capacity_mut());
-    pool.install(|| memory.par_extend(rayon::iter::repeat_n(Block::new(), block_count)));
     Some(memory)
+}
+
+/// Fills `memory` up to `block_count` blocks with zeros, on all the threads of `pool`.
+fn fault_in(memory: &mut Vec<Block>, block_count: usize, pool: &ThreadPool) {
+    let zeros = rayon::iter::repeat_n(Block::new(), block_count - memory.len());
+    pool.install(|| memory.par_extend(zeros));
 }
 
 /// Runs `work` on a pool of our own, because rayon's global one panics if threads cannot start.

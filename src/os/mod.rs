@@ -59,9 +59,9 @@ pub(crate) use system::{
     copy_access, descriptor_for_path, disable_core_dumps, enlarge_pipe, exit_on_broken_pipe,
     expand_wildcards, file_name, free_space, inherited_descriptor, is_executable, is_in_pipeline,
     is_link_refused, is_out_of_descriptors, is_readable_now, is_root, is_running,
-    may_draw_progress, open_character_device, open_directory, open_nonblocking, path_of, pipe,
-    prepare_process, read, read_at, read_typed, real_path, remove_attribute, set_attribute,
-    set_editor_command, set_mode, set_owner, set_permission_bits, set_shell_command,
+    may_draw_progress, memory_limit, open_character_device, open_directory, open_nonblocking,
+    path_of, pipe, prepare_process, read, read_at, read_typed, real_path, remove_attribute,
+    set_attribute, set_editor_command, set_mode, set_owner, set_permission_bits, set_shell_command,
     spare_descriptors, spawn, stat, stat_file, stat_link, sync_directory, sync_file, try_lock_byte,
     wait_for_bytes, wait_readable, wait_writable, write,
 };

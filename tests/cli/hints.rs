@@ -1,4 +1,4 @@
-//! What a hint suggests is run, and must do the job.
+//! The command that a hint suggests is run, and must do the job.
 
 use crate::archives::noise;
 use crate::pty::Pty;

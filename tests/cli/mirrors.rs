@@ -166,7 +166,7 @@ fn a_dry_run_lists_and_changes_nothing() {
     let listed = "write m/t/n/new.aegis\nremove m/t/a.aegis\n";
     assert_eq!(sandbox.refuses(&format!("{MIRROR} -n"), 0, "1 removed").stdout(), listed);
     assert_eq!(sandbox.mode("m/t/b.log.aegis"), mode);
-    // It asks for no passphrase.
+    // A dry run asks for no passphrase.
     sandbox
         .refuses("encrypt -n --rm t/b.log", 0, "")
         .prints("write t/b.log.aegis\nremove t/b.log\n");

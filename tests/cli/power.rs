@@ -15,7 +15,7 @@ const FILES_IN_A_GROUP: usize = 70;
 
 type Tree = BTreeMap<PathBuf, Option<Vec<u8>>>;
 
-/// What a run has been asked to do. All of its files are in the directory `w`.
+/// The work that a run has been asked to do. All of its files are in the directory `w`.
 struct Trial {
     /// A script that turns the plain files of `w/s` into the state before the run.
     prepare: &'static str,

@@ -58,7 +58,7 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
-/// It starts with the symmetric keys `k` and `other`, and the passphrase file `pw`.
+/// A sandbox starts with the symmetric keys `k` and `other`, and the passphrase file `pw`.
 pub struct Sandbox {
     scratch: TempDir,
     /// The scratch directory, or a file system mounted in it.

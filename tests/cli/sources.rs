@@ -1,4 +1,4 @@
-//! What counts as a source's contents, for a backup, a mirror and their proof.
+//! The files that count as a source's contents, for a backup, a mirror and their proof.
 
 use std::thread;
 use std::time::Duration;

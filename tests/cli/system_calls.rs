@@ -1,4 +1,4 @@
-//! What only strace can show or cause: the order of syncs, and faults of the disk.
+//! The things that only strace can show or cause: the order of syncs, and faults of the disk.
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
@@ -265,7 +265,8 @@ fn a_group_that_fails_or_is_killed_loses_nothing() {
 fn a_small_file_in_a_tree_takes_at_most_fourteen_system_calls() {
     let Some(sandbox) = with_large_tree("ext4") else { return };
     (0..300).for_each(|number| sandbox.write(format!("more/{number}"), pattern(100 * number)));
-    let count = |arguments: &str| calls(&sandbox, "!brk,mmap,munmap,mremap", arguments).len();
+    // A debug build checks each descriptor with `fcntl` before closing it.
+    let count = |arguments: &str| calls(&sandbox, "!fcntl,brk,mmap,munmap,mremap", arguments).len();
     for (verb, few, many) in [("encrypt", "t", "more"), ("decrypt", "encrypt/t", "encrypt/more")] {
         let run = |tree: &str| count(&format!("{verb} -k k -j 1 --recursive {tree} -C {verb}"));
         let for_each_file = (run(many) - run(few)) as f64 / 200.0;
@@ -287,4 +288,13 @@ fn files_that_change_after_the_listing_are_handled_through_a_directory_handle_to
     sandbox
         .sh("for n in 52 53; do aegis-enc decrypt -k k -c out/t/$n.aegis | cmp - t/$n; done")
         .ok();
+}
+
+#[test]
+fn an_output_directory_that_is_replaced_during_the_run_fails_it() {
+    let Some(sandbox) = with_large_tree("ext4") else { return };
+    let arguments = "encrypt -k k -j 1 --no-sync --recursive t -C out";
+    let paused = Paused::after(&sandbox, "linkat", 10, arguments).unwrap();
+    sandbox.sh("mv out moved; mkdir -p out/t").ok();
+    paused.resume().exits(1).says("out: was moved or removed");
 }

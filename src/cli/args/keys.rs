@@ -62,7 +62,7 @@ pub(crate) struct Rekey {
     pub trust: TrustArgs,
     /// Sign the new files with an SSH key
     ///
-    /// It needs --signer or --trust-unsigned, so that a forgery does not gain a good signature.
+    /// Signing needs --signer or --trust-unsigned, so that a forgery does not gain a good signature.
     #[arg(long, value_name = "KEY", help_heading = SIGNATURES)]
     pub sign: Option<PathBuf>,
     #[command(flatten, next_help_heading = SIGNATURES)]

@@ -193,7 +193,7 @@ pub(crate) struct SecretArgs {
     passphrase_command: Option<OsString>,
     /// A file of secret keys; repeats (also -i)
     ///
-    /// It may hold keys of any type, or be an SSH private key. To encrypt, a key pair's public half is used. Its other names
+    /// The file may hold keys of any type, or be an SSH private key. To encrypt, a key pair's public half is used. Its other names
     /// are -i and --identity. With no secret given, AEGIS_ENC_KEY_FILE stands for it.
     #[arg(short, long, short_alias = 'i', alias = "identity", value_name = "FILE")]
     pub key: Vec<PathBuf>,

@@ -4,7 +4,7 @@ use std::mem;
 use std::sync::{Arc, Mutex};
 
 use super::key_file::KeyFiles;
-use super::prompt::{Answer, Prompt};
+use super::prompt::{Answer, Prompt, prepare_argon2};
 use super::public_keys::read_lists;
 use super::secret_reader::{PassphraseInput, SecretReader};
 use crate::api::Decryptor;
@@ -155,7 +155,7 @@ impl DecryptionKeys<'_> {
         };
         let prompt = Prompt::open("--passphrase-file, --passphrase-env or --key")?;
         if let Some(params) = locked[0].argon2_params() {
-            params.cost.prepare_in_background();
+            prepare_argon2(params.cost);
         }
         let answer = prompt.ask_until(label, is_right)?;
         self.was_rejected = matches!(answer, Answer::Rejected(_));

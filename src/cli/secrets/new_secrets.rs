@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::defaults::default_key_file;
 use super::encryption_keys::EncryptionKeys;
 use super::key_file::KeyFiles;
-use super::prompt::Prompt;
+use super::prompt::{Prompt, prepare_argon2};
 use super::public_keys::{ParsedRecipient, read_lists};
 use super::secret_reader::{PassphraseInput, SecretReader};
 use super::signing::Signing;
@@ -210,7 +210,7 @@ impl NewSecrets {
                 recipients.check_not_full().map_err(UsageError::Argument)?;
                 let (label, options) = purpose.prompt_and_options();
                 let prompt = Prompt::open(options)?;
-                cost.prepare_in_background();
+                prepare_argon2(cost);
                 Some(prompt.ask_new(label)?)
             }
         };

@@ -3,6 +3,7 @@
 use subtle::ConstantTimeEq;
 
 use crate::error::{Error, PassphraseError, PromptError, Result};
+use crate::kdf::Cost;
 use crate::key_files::{has_outer_space, invisible_in};
 use crate::keys::Passphrase;
 use crate::os::{self, Echo, Terminal};
@@ -84,3 +85,11 @@ fn unread(error: std::io::Error) -> Error {
 
 /// The options that stand in for the prompt of a protected key file.
 pub(super) const KEY_PASSPHRASE_OPTIONS: &str = "--key-passphrase-file or --key-passphrase-env";
+
+/// Prepares Argon2's memory while a person types. Under a limit on memory this is not done, because
+/// the extra threads could take the room that Argon2 needs.
+pub(super) fn prepare_argon2(cost: Cost) {
+    if os::memory_limit().is_none() {
+        cost.prepare_in_background();
+    }
+}

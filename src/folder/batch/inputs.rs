@@ -93,7 +93,8 @@ impl<'a, T> Inputs<'a, T> {
     pub(crate) fn prefetch(&self) {
         const MAX_FILES: usize = 1024;
         const MAX_LEN: u64 = 512 << 20;
-        if !cfg!(target_os = "linux") {
+        // Under a limit on memory, another thread could take the room that Argon2 needs.
+        if !cfg!(target_os = "linux") || os::memory_limit().is_some() {
             return;
         }
         let regular = self.files().filter(|input| input.is_regular_file()).take(MAX_FILES);

@@ -1,6 +1,7 @@
 //! The steps of a batch before and after each output, and after the last one.
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
 use super::clashes::report_clashes;
@@ -12,7 +13,7 @@ use crate::disk::{
 use crate::failure::{DiskError, Failure, Result};
 use crate::folder::events::Sink;
 use crate::name::Name;
-use crate::os;
+use crate::os::{self, Stat};
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct BatchOptions {
@@ -42,6 +43,8 @@ pub(crate) struct Outputs<'a> {
     pub(super) directories: Vec<PathBuf>,
     /// The outputs that were not there before this run.
     pub(super) new_files: Vec<PathBuf>,
+    /// The top directory, as it was when the first output went into it.
+    top: OnceLock<Stat>,
     pub(super) committer: Committer<'a>,
     pub(super) sink: &'a dyn Sink,
 }
@@ -73,6 +76,7 @@ impl<'a> Outputs<'a> {
             policy,
             directories: Vec::new(),
             new_files: Vec::new(),
+            top: OnceLock::new(),
             committer: Committer::new(policy.durability, sink),
             sink,
         }
@@ -87,6 +91,16 @@ impl<'a> Outputs<'a> {
         job: &'t Job<'_, Target>,
         likely_len: Option<u64>,
     ) -> Result<Output<'t>> {
+        let output = self.create(job, likely_len)?;
+        if self.top.get().is_none()
+            && let Some(Ok(top)) = self.directories.first().map(|top| os::stat(top))
+        {
+            self.top.get_or_init(|| top);
+        }
+        Ok(output)
+    }
+
+    fn create<'t>(&self, job: &'t Job<'_, Target>, likely_len: Option<u64>) -> Result<Output<'t>> {
         if let Some(directory) = &job.output_directory
             && let Ok(output) =
                 Output::open_in(Some(directory), &job.target, self.policy, likely_len)
@@ -167,6 +181,23 @@ impl<'a> Outputs<'a> {
         }
     }
 
+    /// Fails if the top directory was moved or replaced during the run, and took outputs with it.
+    fn check_top_has_stayed(&self) -> Result<()> {
+        let (Some(path), Some(before)) = (self.directories.first(), self.top.get()) else {
+            return Ok(());
+        };
+        let has_stayed = os::stat(path).is_ok_and(|now| {
+            now.id == before.id
+                || !(os::has_stable_inode_numbers(path) || os::is_on_memory_file_system(path))
+        });
+        if has_stayed {
+            return Ok(());
+        }
+        let failure =
+            Failure::general("was moved or removed during this run, so some outputs are not in it");
+        Err(Failure::new(&Name::of(path), failure))
+    }
+
     /// Makes the outputs durable.
     pub(crate) fn finish(self) {
         self.finish_and_tidy(|_| ());
@@ -175,6 +206,7 @@ impl<'a> Outputs<'a> {
     /// Makes the outputs durable, and only then calls `tidy`, which may remove what they replace.
     pub(crate) fn finish_and_tidy(self, tidy: impl FnOnce(&Committer<'_>)) {
         let Self { sink, committer, .. } = &self;
+        sink.report_if_failed(self.check_top_has_stayed());
         // A run that only failed leaves no empty directories behind.
         if !sink.has_only_failed() {
             sink.report_if_failed(

@@ -175,7 +175,7 @@ fn a_file_is_kept_whatever_of_its_details_cannot_be_set() {
         sandbox.sh(&unpack).ok().says(message);
         assert!(sandbox.tree("out/t") == sandbox.tree("t"), "{fault}");
     }
-    // It is root's now, so neither its set-id bits nor its group's rights may stay.
+    // The file is root's now, so neither its set-id bits nor its group's rights may stay.
     assert_eq!(sandbox.mode("out/t/sub/run"), 0o700);
     let preserve =
         format!("{} aegis-enc encrypt -k k --preserve pw", injecting("utimensat:error=EPERM"));

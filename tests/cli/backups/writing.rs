@@ -1,4 +1,4 @@
-//! What `backup` stores, and when it refuses to.
+//! The files that `backup` stores, and the runs that it refuses.
 
 use super::{
     BACKUP, add_key_pair, assert_restores, newest_part_holds, parts, snapshots, with_history,
