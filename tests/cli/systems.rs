@@ -14,7 +14,8 @@ impl Mock {
     fn mount(habit: &str) -> Option<Self> {
         let sandbox = Sandbox::new();
         let server = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/mock-fs.py");
-        let script = format!("mkdir lower m; /usr/bin/python3 {server:?} {habit} lower m");
+        let script =
+            format!("type fusermount; mkdir lower m; /usr/bin/python3 {server:?} {habit} lower m");
         sandbox.can(&script).then(|| Self(sandbox))
     }
 }
