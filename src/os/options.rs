@@ -9,6 +9,10 @@ pub(crate) enum KillScope {
     /// Spares services, meaning processes that have left our session. A service that holds `pipe`
     /// open is still killed.
     SpareServices {
+        #[cfg_attr(
+            windows,
+            allow(dead_code, reason = "Windows ends a whole job, and spares nothing")
+        )]
         pipe: Option<FileId>,
     },
 }

@@ -9,7 +9,7 @@ use std::path::{self, Path, PathBuf};
 use glob::MatchOptions;
 use twox_hash::XxHash3_64;
 use windows_sys::Win32::Foundation::{
-    ERROR_INVALID_FUNCTION, ERROR_INVALID_PARAMETER, ERROR_NOT_SUPPORTED,
+    ERROR_INVALID_FUNCTION, ERROR_INVALID_HANDLE, ERROR_INVALID_PARAMETER, ERROR_NOT_SUPPORTED,
 };
 use windows_sys::Win32::Storage::FileSystem::{
     BY_HANDLE_FILE_INFORMATION, FILE_ATTRIBUTE_REPARSE_POINT, FILE_FLAG_BACKUP_SEMANTICS,
@@ -135,6 +135,10 @@ pub(crate) fn stat_file(file: &File) -> io::Result<Stat> {
         Ok(found) => found,
         // A whole disk is the only `FILE_TYPE_DISK` handle that has no file information.
         Err(error) if is_unsupported(&error) => return Ok(device_stat(FileKind::Block, None)),
+        // Wine has no information on a file that a Unix shell has redirected, so that is a stream.
+        Err(error) if error.raw_os_error() == Some(ERROR_INVALID_HANDLE.cast_signed()) => {
+            return Ok(device_stat(FileKind::Other, None));
+        }
         Err(error) => return Err(error),
     };
     let metadata = file.metadata()?;
