@@ -8,5 +8,7 @@ mod spaces;
 
 pub(crate) use agent::AgentKey;
 pub(crate) use allowed_signers::parse_signer;
-pub(crate) use own_key::{check_holds_no_key, check_not_own_key, holds_key, may_be_encrypted};
+pub(crate) use own_key::{
+    MAX_KEY_FILE_LEN, check_holds_no_key, check_not_own_key, holds_key, may_be_encrypted,
+};
 pub(crate) use spaces::{has_outer_space, invisible_in};

@@ -17,6 +17,9 @@ use crate::keys::{
 };
 use crate::source::Sequential;
 
+/// A key file is smaller than this.
+pub(crate) const MAX_KEY_FILE_LEN: u64 = 32 << 10;
+
 /// Refuses contents of `len` bytes that are, or may be, the secret half of one of `recipients`.
 /// `read` is called only if that is possible.
 pub(crate) fn check_not_own_key(
@@ -53,7 +56,6 @@ pub(crate) fn check_holds_no_key(
     len: u64,
     recipients: &Recipients,
 ) -> Result<()> {
-    const MAX_KEY_FILE_LEN: u64 = 32 << 10;
     if len <= MAX_KEY_FILE_LEN
         && let Ok(input) = Input::open(source, &NoObserver)
         && let Ok(contents) = input.read_whole()

@@ -115,10 +115,13 @@ impl<'p, 'a> Planner<'p, 'a> {
                 continue;
             }
             let path = top.join(relative);
-            match missing.insert_if_parent_is_missing(&path) {
-                Some(location) => _ = self.claimed.insert(location),
-                None if self.plan_directory(&path, relative, &listing.directories)? => {}
-                None => missing.insert(&path),
+            if let Some(location) = missing.insert_if_parent_is_missing(&path) {
+                self.claimed.insert(location);
+            } else {
+                let exists = self.plan_directory(&path, relative, &listing.directories)?;
+                if !exists {
+                    missing.insert(&path);
+                }
             }
             self.outputs.directories.push(path);
         }

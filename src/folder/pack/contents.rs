@@ -7,11 +7,10 @@ use std::ops::Range;
 use crate::archive::{ContentHasher, Hash, MAX_EXTENTS};
 use crate::disk::Observer;
 use crate::error::Error;
+use crate::key_files::MAX_KEY_FILE_LEN;
 use crate::os::{self, FileMetadata, Modification};
 use crate::source::{self, Span};
 
-/// A key file is smaller than this.
-const MAX_KEY_FILE_LEN: u64 = 32 << 10;
 const PIECE_LEN: u64 = 128 << 10;
 
 /// A file whose stated size is at most this is read into memory before it is stored, so that it can
