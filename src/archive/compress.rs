@@ -5,7 +5,7 @@ use std::{io, mem};
 
 use zstd::bulk::Compressor;
 
-use super::framing::{Frame, Marker};
+use super::framing::{Frame, HEADER_LEN, Marker, TRAILER_LEN};
 use super::index::{IndexWriter, frame_record};
 use crate::error::{Error, Result};
 use crate::file;
@@ -17,6 +17,19 @@ use crate::threads::Workers;
 const FRAME_LEN: usize = 4 << 20;
 /// The limit on frames that are being compressed at once. Each takes twice its length in memory.
 const MAX_IN_FLIGHT: usize = 16;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Padding {
+    None,
+    Padme,
+}
+
+/// Rounds `len` up as Padmé does (Nikitin and others, PETS 2019). The result has no more significant
+/// bits than its exponent has bits, which costs at most 12%, and 3% for a length of megabytes.
+pub(super) fn padme(len: u64) -> u64 {
+    let exponent = len.max(2).ilog2();
+    len.next_multiple_of(1 << (exponent - exponent.ilog2() - 1))
+}
 
 /// The work on one frame. A job is used again for a later frame, to save allocating.
 #[derive(Default)]
@@ -115,20 +128,52 @@ impl<W: Write> FrameCompressor<W> {
         let Some(mut job) = self.workers.take_beyond(in_flight).map_err(Error::write)? else {
             return Ok(None);
         };
-        let offset = self.offset;
-        let first_entry = job.first_entry.take();
-        if first_entry.is_some() {
-            let records = [frame_record(offset), mem::take(&mut job.records)].concat();
-            self.index.add(&records).map_err(Error::write)?;
-        }
-        let len = job.compressed.len() as u64;
-        let marker = Marker { offset, tar_offset: job.tar_offset, first_entry, len };
-        self.write(Frame::Marker(marker), &job.compressed)?;
+        let records = mem::take(&mut job.records);
+        self.write_frame(job.tar_offset, job.first_entry.take(), &records, &job.compressed)?;
         Ok(Some(job))
     }
 
-    fn write(&mut self, frame: Frame, zstd: &[u8]) -> Result<()> {
-        for mut bytes in [&frame.to_bytes(self.offset), zstd] {
+    fn write_frame(
+        &mut self,
+        tar_offset: u64,
+        first_entry: Option<u64>,
+        records: &[u8],
+        compressed: &[u8],
+    ) -> Result<()> {
+        let offset = self.offset;
+        if first_entry.is_some() {
+            self.index.add(&[&frame_record(offset), records].concat()).map_err(Error::write)?;
+        }
+        let marker = Marker { offset, tar_offset, first_entry, len: compressed.len() as u64 };
+        self.write(Frame::Marker(marker), compressed)
+    }
+
+    /// Adds a frame that holds exactly one entry, with the index record `record`. Returns the offset
+    /// of the frame's marker.
+    pub(super) fn add_compressed(
+        &mut self,
+        record: Vec<u8>,
+        tar_len: usize,
+        compressed: &[u8],
+    ) -> Result<u64> {
+        self.write_waiting_frames()?;
+        let offset = self.offset;
+        let tar_offset = self.tar_offset();
+        self.write_frame(tar_offset, Some(tar_offset), &record, compressed)?;
+        self.current.tar_offset += tar_len as u64;
+        Ok(offset)
+    }
+
+    fn write_waiting_frames(&mut self) -> Result<()> {
+        if self.current.filled > 0 {
+            self.end_frame()?;
+        }
+        while self.write_oldest_frame(0)?.is_some() {}
+        Ok(())
+    }
+
+    fn write(&mut self, frame: Frame, contents: &[u8]) -> Result<()> {
+        for mut bytes in [&frame.to_bytes(self.offset), contents] {
             self.offset += bytes.len() as u64;
             while !bytes.is_empty() {
                 bytes = &bytes[self.output.frames.write(bytes)?..];
@@ -138,11 +183,17 @@ impl<W: Write> FrameCompressor<W> {
     }
 
     /// Writes the remaining frames and the index, and ends the encrypted file.
-    pub(super) fn finish(mut self) -> Result<W> {
-        self.end_frame()?;
-        while self.write_oldest_frame(0)?.is_some() {}
+    pub(super) fn finish(mut self, padding: Padding) -> Result<W> {
+        self.write_waiting_frames()?;
+        let blocks = mem::take(&mut self.index).finish().map_err(Error::write)?;
+        if padding == Padding::Padme {
+            let index_len: usize = blocks.iter().map(|block| HEADER_LEN + block.len()).sum();
+            let least_len = self.offset + (HEADER_LEN + index_len + TRAILER_LEN) as u64;
+            let zeros = vec![0; (padme(least_len) - least_len) as usize];
+            self.write(Frame::Padding(zeros.len()), &zeros)?;
+        }
         let index_offset = self.offset;
-        for block in mem::take(&mut self.index).finish().map_err(Error::write)? {
+        for block in blocks {
             self.write(Frame::IndexBlock(block.len()), &block)?;
         }
         self.write(Frame::Trailer { index_offset }, &[])?;

@@ -57,6 +57,10 @@ pub(crate) fn exceeds_path_limits(path: &[u8]) -> bool {
     exceeds_name_limits([path, b"", b"", b""])
 }
 
+pub(crate) fn exceeds_twice_the_path_limits(path: &[u8]) -> bool {
+    path.len() > 2 * MAX_NAME_LEN || components(path).count() > 2 * MAX_DEPTH
+}
+
 /// The names in a path, without the empty ones and `.`.
 pub(crate) fn components(path: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> + Clone {
     path.split(|byte| *byte == b'/').filter(|name| !matches!(name, [] | [b'.']))

@@ -1,4 +1,4 @@
-//! Our three kinds of skippable frame, which zstd passes over.
+//! Our four kinds of skippable frame, which zstd passes over.
 //!
 //! Each frame states its own offset. An archive inside the archive may be stored uncompressed, but
 //! its frames then state the wrong offsets, and so are never mistaken for ours.
@@ -8,6 +8,7 @@ const MAGIC: [u8; 4] = 0x184d_2a5a_u32.to_le_bytes();
 const TAG: &[u8; 5] = b"AEGIS";
 const MARKER: u8 = b'F';
 const INDEX_BLOCK: u8 = b'I';
+const PADDING: u8 = b'P';
 const TRAILER: u8 = b'T';
 const NO_ENTRY: u64 = u64::MAX;
 
@@ -40,6 +41,8 @@ pub(super) enum Frame {
     Marker(Marker),
     /// An index block, whose header is followed by this many bytes of zstd.
     IndexBlock(usize),
+    /// A header that is followed by this many zeros. A reader passes over it as it does a foreign frame.
+    Padding(usize),
     Trailer {
         index_offset: u64,
     },
@@ -74,13 +77,14 @@ impl Frame {
         }
     }
 
-    /// Serialises the frame. For an index block, the caller appends the compressed contents.
+    /// Serialises the frame. For an index block or padding, the caller appends the contents.
     pub(super) fn to_bytes(self, offset: u64) -> Vec<u8> {
         let (kind, len, fields) = match self {
             Self::Marker(Marker { tar_offset, first_entry, len, .. }) => {
                 (MARKER, MARKER_LEN, vec![tar_offset, first_entry.unwrap_or(NO_ENTRY), len])
             }
             Self::IndexBlock(len) => (INDEX_BLOCK, HEADER_LEN + len, Vec::new()),
+            Self::Padding(len) => (PADDING, HEADER_LEN + len, Vec::new()),
             Self::Trailer { index_offset } => (TRAILER, TRAILER_LEN, vec![index_offset]),
         };
         let len = ((len - SKIPPABLE_HEADER_LEN) as u32).to_le_bytes();

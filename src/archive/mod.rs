@@ -9,6 +9,7 @@ mod decompress;
 mod entry;
 mod framing;
 mod index;
+mod member_frame;
 mod pax;
 mod plaintext;
 mod read;
@@ -22,8 +23,10 @@ pub(crate) use crate::failure::{ArchiveError as Error, Stopped};
 pub(crate) use content_hash::{ContentHasher, Hash};
 pub(crate) use entry::{
     Entry, EntryKind, MAX_EXTENTS, components, exceeds_name_limits, exceeds_path_limits,
+    exceeds_twice_the_path_limits,
 };
 pub(crate) use framing::has_archive_magic;
+pub(crate) use member_frame::{MemberDecoder, MemberEncoder};
 pub(crate) use pax::{ACCESS_ACL, DEFAULT_ACL};
 #[cfg(any(test, fuzzing))]
 pub(crate) use plaintext::Plaintext;

@@ -9,6 +9,7 @@ use super::plaintext::{Plaintext, PlaintextBuffer};
 use super::selection::Selection;
 use super::tar_reader::{BLOCK_LEN, Member, read_member};
 use crate::failure::{ArchiveError as Error, ArchiveResult as Result, Stopped};
+use crate::os::Stat;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum ReadMode {
@@ -21,6 +22,12 @@ pub(crate) enum ReadMode {
 
 pub(crate) enum Event<'a> {
     Start(Entry),
+    /// The next entry starts a zstd frame, whose marker is at this offset. Only reading as a stream
+    /// sends this event.
+    FrameStart(u64),
+    /// The file that exists in this entry's place has the right contents, so none are sent. The file
+    /// was as the `Stat` shows. Only a history sends this event.
+    Unchanged(Entry, Stat),
     /// Part of the file's contents, at this offset. Any range that is never sent is a hole.
     Data(u64, &'a [u8]),
     /// All of the entry's data has been sent.
@@ -243,6 +250,9 @@ impl Reader<'_, '_, '_> {
             if is_at_end && offset > 0 && frame.is_none() {
                 state.has_ended = true;
                 return Ok((self.visit)(Event::TarWarning(TarWarning::MissingEndBlocks))?);
+            }
+            if let Some(marker) = self.stream.marker.filter(|marker| marker.tar_offset == offset) {
+                (self.visit)(Event::FrameStart(marker.offset))?;
             }
             let Some(member) = read_member(&mut self.stream)? else { break };
             if let Some(frame) = frame {

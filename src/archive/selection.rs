@@ -21,7 +21,7 @@ pub(crate) enum Parents {
 }
 
 /// Takes a path and whether it is a directory, and returns whether the path is excluded.
-type Exclusion<'a> = &'a dyn Fn(&[u8], bool) -> bool;
+type Exclusion<'a> = &'a (dyn Fn(&[u8], bool) -> bool + Sync);
 
 pub(crate) struct Selection<'a> {
     /// The selected paths, and whether each has been found. If there are none, every entry is
@@ -80,7 +80,7 @@ impl<'a> Selection<'a> {
         self.paths.is_empty()
     }
 
-    fn selects_everything(&self) -> bool {
+    pub(crate) fn selects_everything(&self) -> bool {
         self.paths.is_empty() && self.exclusion.is_none()
     }
 
@@ -104,7 +104,7 @@ impl<'a> Selection<'a> {
         prefixes
     }
 
-    fn is_selected(&self, path: &[u8], is_directory: bool) -> bool {
+    pub(crate) fn is_selected(&self, path: &[u8], is_directory: bool) -> bool {
         (self.paths.is_empty() || !self.selected_prefixes(&comparable(path)).is_empty())
             && !self.exclusion.is_some_and(|excludes| excludes(path, is_directory))
     }

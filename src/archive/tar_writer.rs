@@ -6,7 +6,7 @@ use std::ops::Range;
 use tar::{EntryType, Header};
 use unicode_normalization::is_nfc;
 
-use super::compress::FrameCompressor;
+use super::compress::{FrameCompressor, Padding};
 use super::entry::{Entry, EntryKind};
 use super::index::entry_record;
 use super::pax::{self, push_record};
@@ -68,15 +68,42 @@ impl<W: Write> Writer<W> {
         Ok(())
     }
 
-    pub(crate) fn finish(mut self) -> Result<W> {
-        self.write_all(&[0; 2 * BLOCK_LEN])?;
-        self.frames.finish()
+    /// Adds a member of `len` bytes that a `MemberEncoder` has compressed into `frame`. Returns the
+    /// offset by which a `MemberDecoder` finds it.
+    pub(crate) fn add_frame(&mut self, name: &[u8], len: usize, frame: &[u8]) -> Result<u64> {
+        let record = entry_record(&frame_member(name, len), self.frames.tar_offset());
+        self.frames.add_compressed(record, member_tar_len(len), frame)
     }
+
+    pub(crate) fn finish(self) -> Result<W> {
+        self.finish_with(Padding::None)
+    }
+
+    /// Like [`Self::finish`], but rounds the plaintext's length up, so that it tells less about the
+    /// sizes of the members.
+    pub(crate) fn finish_padded(self) -> Result<W> {
+        self.finish_with(Padding::Padme)
+    }
+
+    fn finish_with(mut self, padding: Padding) -> Result<W> {
+        self.write_all(&[0; 2 * BLOCK_LEN])?;
+        self.frames.finish(padding)
+    }
+}
+
+/// The entry of a member that has a zstd frame to itself.
+pub(super) fn frame_member(name: &[u8], len: usize) -> Entry {
+    Entry { path: name.into(), size: len as u64, mode: 0o600, ..Entry::default() }
+}
+
+/// The length of a member with a plain header and `len` bytes of data.
+pub(super) fn member_tar_len(len: usize) -> usize {
+    BLOCK_LEN + len.next_multiple_of(BLOCK_LEN)
 }
 
 /// The bytes that precede an entry's data, or `None` if they exceed the reader's limit. A pax
 /// header is added only for values that ustar cannot represent.
-fn headers(entry: &Entry, extents: &[Range<u64>]) -> Option<Vec<u8>> {
+pub(super) fn headers(entry: &Entry, extents: &[Range<u64>]) -> Option<Vec<u8>> {
     let mut header = Header::new_ustar();
     let mut records = Vec::new();
     let data_len: u64 = extents.iter().map(|extent| extent.end - extent.start).sum();

@@ -9,7 +9,7 @@ use crate::error::{Error, ErrorKind, HeaderError};
 use crate::failure::{Failure, PlanError, Result, Status};
 use crate::file::{self, LockedFile, UnlockedFile};
 use crate::folder::{InputSpec, Inputs, Job, Sink};
-use crate::format::Strictness;
+use crate::format::{Header, Strictness};
 use crate::name::Name;
 
 /// The secrets that need no prompt have been read, and the inputs can be listed.
@@ -45,6 +45,15 @@ impl<'a> DecryptionSetup<'a> {
         self.ask_as("Passphrase", false, inputs)
     }
 
+    /// Prompts for the secrets that files with these `headers` need.
+    pub(crate) fn ask_for(self, headers: impl Iterator<Item = Header>) -> Result<FileOpener<'a>> {
+        let Self { secret_reader, secrets, strictness } = self;
+        let headers: Vec<Header> =
+            if secrets.may_prompt(&secret_reader) { headers.collect() } else { Vec::new() };
+        let keys = secrets.complete("Passphrase", &headers, &secret_reader)?;
+        Ok(FileOpener { keys, secret_reader, strictness })
+    }
+
     /// Like [`Self::ask`], with another label for the prompt.
     ///
     /// Nobody should type anything for inputs that cannot be read. So the headers are checked first
@@ -75,7 +84,7 @@ impl<'a> DecryptionSetup<'a> {
 pub(crate) struct FileOpener<'a> {
     pub secret_reader: SecretReader<'a>,
     pub keys: DecryptionKeys<'a>,
-    strictness: Strictness,
+    pub strictness: Strictness,
 }
 
 impl<'a> FileOpener<'a> {

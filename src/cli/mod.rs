@@ -78,7 +78,7 @@ fn dispatch(command: &Command, context: &Context<'_>) -> Result<Status> {
         Command::Backup(args) => commands::backup(args, context),
         Command::Prune(args) => commands::prune(args, context),
         Command::List(args) => commands::list(args, context),
-        Command::Unpack(args) => commands::unpack(args, context),
+        Command::Restore(args) | Command::Unpack(args) => commands::unpack(args, context),
         Command::Keygen(args) => commands::keygen(args, context),
         Command::Pubkey(args) => commands::pubkey(args, context),
         Command::SelfTest { json } => commands::self_test(*json, context),

@@ -33,7 +33,9 @@ pub(crate) enum ArchiveError {
     Snapshot(u64),
     #[error("snapshot version {0} needs a newer aegis-enc")]
     NewerSnapshot(u64),
-    #[error("the snapshot is past a limit: 10 million entries, 64 MiB in a line or 8 GiB in all")]
+    #[error(
+        "the snapshot is past a limit: 10 million entries, 50 million pieces, 64 MiB in a line or 8 GiB in all"
+    )]
     SnapshotLimit,
 }
 

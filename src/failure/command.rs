@@ -45,8 +45,10 @@ pub(crate) enum UsageError {
     BinaryToTerminal,
     #[error("is a source or holds one, so --delete could remove files that are not backup copies")]
     MirrorHoldsSource,
-    #[error("--at fits several snapshots")]
-    AtSeveral,
+    #[error("the IDs of several snapshots start with {0}")]
+    SeveralIds(String),
+    #[error("no snapshot's ID starts with {0}")]
+    NoSuchId(String),
 }
 
 /// A secret cannot be read, does not fit, or would be lost.

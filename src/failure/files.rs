@@ -91,7 +91,7 @@ pub(crate) enum RestoreError {
     UnsafeName,
     #[error("was not unpacked: {0} is a link or a file, where a directory is needed")]
     NoWayThrough(Name),
-    #[error("is a symbolic link to a folder, where the archive has a folder of its own")]
+    #[error("is a symbolic link to a folder, where a real folder is to be restored")]
     LinkedFolder,
     #[error("is a hard link to {0}, which this run has not unpacked")]
     LinkToOther(Name),

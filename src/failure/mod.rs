@@ -147,6 +147,17 @@ impl Failure {
         }
     }
 
+    pub(crate) fn is_disk_full(&self) -> bool {
+        let error: &io::Error = match self.cause() {
+            Self::Disk(
+                DiskError::Create(error) | DiskError::Sync(error) | DiskError::Rename(error),
+            ) => error,
+            Self::Library(Error::Write(error)) => error,
+            _ => return false,
+        };
+        matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+    }
+
     /// Whether the job ran out of memory, space or descriptors, and so may succeed with fewer jobs
     /// in parallel. Such a job has not changed anything yet.
     pub(crate) fn is_shortage(&self) -> bool {

@@ -15,6 +15,8 @@ pub(crate) enum Status {
     Done,
     Repairable,
     Salvaged,
+    /// A backup has written its snapshot, or found it current, but could not read everything.
+    Incomplete,
     Usage,
     Differs,
     WrongSecret,
@@ -37,6 +39,7 @@ impl From<Status> for ExitCode {
             Status::WrongSigner => 7,
             Status::Repairable => 8,
             Status::Differs => 9,
+            Status::Incomplete => 10,
         })
     }
 }
@@ -64,10 +67,13 @@ impl Status {
     fn of_history(error: &HistoryError) -> Self {
         use HistoryError::*;
         match error {
-            OtherSecret(_) => Self::WrongSecret,
-            PartMissing | PartUnlike | LacksFiles(_) => Self::Damaged,
-            Busy | NoSnapshot | NoneAt | SourceNotGiven | SourceEmpty | SourcePerhapsEmptied
-            | PartLostMeanwhile | WasUnreadable | SnapshotArrived => Self::Failed,
+            LooksRemote | NeedsState(_) | SignatureLeftOut => Self::Usage,
+            OtherSecret(_) | KeyLeftOut(_) => Self::WrongSecret,
+            PartMissing | PartUnlike | PartMarked | LacksFiles(_) | HarmlessDamage
+            | LacksPart(_) | OnlyCopyDamaged => Self::Damaged,
+            Busy | NoSnapshot | NoneAt | Renamed(_) | Absent | SourceNotGiven | SourceEmpty
+            | SourcePerhapsEmptied | OutputEmpty | PartLostMeanwhile | NotMounted
+            | KeptChanging | SnapshotArrived => Self::Failed,
         }
     }
 

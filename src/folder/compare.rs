@@ -34,7 +34,7 @@ pub(crate) enum Difference {
 type OnDifference<'a> = &'a mut dyn FnMut(Difference, &[u8]) -> Result<()>;
 
 /// Says whether a file is one that backups leave out on purpose, with nothing lost.
-pub(crate) type MayBeMissing = fn(&WalkEntry) -> bool;
+pub(crate) type MayBeMissing<'a> = &'a dyn Fn(&WalkEntry) -> bool;
 
 /// All that a backup holds, by the names that `pack` gives.
 #[derive(Default)]
@@ -156,7 +156,7 @@ impl Inventory {
         mut self,
         roots: &[SourceRoot],
         scanner: &SourceScanner<'_>,
-        may_be_missing: MayBeMissing,
+        may_be_missing: MayBeMissing<'_>,
         report: OnDifference<'_>,
     ) -> Result<()> {
         for root in roots {
@@ -180,7 +180,7 @@ impl Inventory {
         &mut self,
         root: &SourceRoot,
         scanner: &SourceScanner<'_>,
-        may_be_missing: MayBeMissing,
+        may_be_missing: MayBeMissing<'_>,
         report: OnDifference<'_>,
     ) -> Result<()> {
         let sink = scanner.sink;
@@ -201,8 +201,12 @@ impl Inventory {
         };
         // The places where the backup itself lies in this source, if it does.
         let mut backups: Vec<PathBuf> = Vec::new();
-        for step in walk.entering_only(|entry| !scanner.is_skipped_mount(root, entry)) {
+        let should_enter = |entry: &WalkEntry| {
+            !scanner.is_skipped_mount(root, entry) && !(scanner.is_ignored)(entry)
+        };
+        for step in walk.entering_only(should_enter) {
             match step {
+                Step::Entry(entry) if (scanner.is_ignored)(&entry) => {}
                 Step::Entry(entry) => {
                     if scanner.outputs.certainly_contains(&entry.path, &entry.node.stat) {
                         sink.on_walk(&entry.path, WalkEvent::IsTheBackup);
@@ -237,7 +241,7 @@ impl Inventory {
         root: &SourceRoot,
         found: &WalkEntry,
         sink: &dyn Sink,
-        may_be_missing: MayBeMissing,
+        may_be_missing: MayBeMissing<'_>,
         report: OnDifference<'_>,
     ) -> Result<io::Result<()>> {
         let name = root.stored_name_of(&found.relative);

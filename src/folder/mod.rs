@@ -22,11 +22,11 @@ pub(crate) use events::{
     BatchEvent, MetadataLoss, PackEvent, RestoreEvent, Sink, SkipReason, WalkEvent,
 };
 pub(crate) use pack::{
-    Added, ArchiveFile, KeyDetector, PackSettings, PackSummary, Packer, SourceEntry, SourceFile,
-    SourcePath, SourceRoot, SourceScanner, Store,
+    Added, ArchiveFile, Attempt, KeyDetector, PackSettings, PackSummary, Packer, SourceEntry,
+    SourceFile, SourcePath, SourceRoot, SourceScanner, Store,
 };
-pub(crate) use print::ContentPrinter;
-pub(crate) use restore::{OnExisting, RestoreOptions, Restorer, relay};
+pub(crate) use print::{ContentPrinter, write_after_hole};
+pub(crate) use restore::{OnExisting, Ownership, RestoreOptions, Restorer, relay};
 pub(crate) use walk::{
     Excludes, InputKind, PatternWarning, SUFFIX, Step, Walk, WalkEntry, has_gone, has_suffix,
     is_clutter,

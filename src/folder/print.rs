@@ -32,8 +32,10 @@ impl<'a> ContentPrinter<'a> {
                 self.start(&entry);
                 Ok(())
             }
-            Event::Data(offset, bytes) => self.write_at(offset, bytes),
-            Event::End => self.write_at(self.size, &[]),
+            Event::Data(offset, bytes) => {
+                write_after_hole(&mut self.output, &mut self.written, offset, bytes)
+            }
+            Event::End => write_after_hole(&mut self.output, &mut self.written, self.size, &[]),
             _ => Ok(()),
         };
         let written =
@@ -52,16 +54,21 @@ impl<'a> ContentPrinter<'a> {
         self.written = 0;
     }
 
-    /// Writes zeros for any hole before `offset`.
-    fn write_at(&mut self, offset: u64, bytes: &[u8]) -> io::Result<()> {
-        io::copy(&mut io::repeat(0).take(offset - self.written), &mut self.output)?;
-        self.written = offset + bytes.len() as u64;
-        self.output.write_all(bytes)
-    }
-
     pub(crate) fn finish(self) -> Result<()> {
         self.output.finish().map(drop)
     }
+}
+
+/// Writes the bytes that a file has at `offset`, after zeros for any hole since `written`.
+pub(crate) fn write_after_hole(
+    output: &mut impl Write,
+    written: &mut u64,
+    offset: u64,
+    bytes: &[u8],
+) -> io::Result<()> {
+    io::copy(&mut io::repeat(0).take(offset - *written), output)?;
+    *written = offset + bytes.len() as u64;
+    output.write_all(bytes)
 }
 
 fn hash_of_path(path: &[u8]) -> blake3::Hash {

@@ -1,39 +1,37 @@
 //! A history's directory, and the facts about its files that can be read without a secret.
 
+use std::collections::{BTreeSet, HashSet};
+use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
-use super::snapshot::{Part, PartId, RunId, Snapshot};
+use super::snapshot::{HeaderChecksum, Part, PartId, RunId};
 use crate::disk::{
-    Committer, ContentKind, DirectoryLock, Durability, Input, InputSource, NoObserver, Observer,
+    CanonicalPath, DirectoryLock, Input, InputSource, NoObserver, Observer, is_temporary, parent_of,
 };
 use crate::error::{Error, ErrorKind};
-use crate::failure::{About, DiskError, Failure, HistoryError, Result, Status};
-use crate::file::{self, Layer, OnDamage, ReadReport, Serial, UnlockedFile, WHOLE};
+use crate::failure::{About, DiskError, Failure, HistoryError, Result};
+use crate::file::{self, Layer};
+use crate::folder::{Excludes, InputKind, Step, Walk};
 use crate::format::{Header, Strictness};
 use crate::name::Name;
 use crate::os::{self, Directory};
 
-/// The snapshots and parts that a directory had when it was listed, oldest first.
+/// The files that a history's directory had when it was listed, each kind sorted by name.
 pub(crate) struct History {
     pub directory: PathBuf,
     pub snapshots: Vec<RunId>,
     pub(super) parts: Vec<PartId>,
-    /// The files in the directory that are neither snapshots nor parts.
+    /// The parts that have been marked as damaged.
+    pub(super) marked: BTreeSet<PartId>,
+    /// The files that look like snapshots under another name, where the exact name is absent.
+    pub renamed: Vec<(RunId, PathBuf)>,
+    /// The files in the directory that are not the history's own.
     pub others: Vec<PathBuf>,
-    /// The lock that keeps every other `backup` and `prune` of this machine out of the directory.
+    /// The lock that keeps this machine's other writers out of the directory.
     _lock: Option<DirectoryLock>,
-}
-
-/// A snapshot that has been decrypted and parsed.
-pub(crate) struct OpenedSnapshot {
-    pub snapshot: Snapshot,
-    pub name: Name,
-    /// The length of the snapshot's file.
-    pub stored_len: u64,
-    pub report: ReadReport,
 }
 
 /// The unauthenticated facts that a file's header and length give.
@@ -46,10 +44,8 @@ pub(crate) struct FileInfo {
 }
 
 impl FileInfo {
-    /// The checksum that ends the header, in hex. No two files have the same.
-    pub(super) fn checksum(&self) -> String {
-        let bytes = self.header.bytes();
-        base16ct::lower::encode_string(&bytes[bytes.len() - 16..])
+    pub(super) fn checksum(&self) -> HeaderChecksum {
+        *self.header.bytes().last_chunk().expect("a header ends with its checksum")
     }
 }
 
@@ -59,6 +55,8 @@ impl History {
             directory: directory.into(),
             snapshots: Vec::new(),
             parts: Vec::new(),
+            marked: BTreeSet::new(),
+            renamed: Vec::new(),
             others: Vec::new(),
             _lock: None,
         }
@@ -68,49 +66,67 @@ impl History {
         let names = Directory::open_path(directory).and_then(|open| open.names());
         let mut history = Self::empty(directory);
         for name in names.map_err(DiskError::Open).about(&Name::of(directory))? {
-            let text = name.to_str().unwrap_or_default();
-            if let Some(id) = RunId::of_snapshot(text) {
+            let text = name.to_string_lossy();
+            if let Some(id) = RunId::of_snapshot(&text) {
                 history.snapshots.push(id);
-            } else if let Some(id) = PartId::parse(text) {
+            } else if let Some(id) = PartId::parse(&text) {
                 history.parts.push(id);
+            } else if let Some(id) = PartId::of_marker(&text) {
+                history.marked.insert(id);
             } else {
+                let id = RunId::of_renamed_snapshot(&text).filter(|_| !is_temporary(&name));
+                history.renamed.extend(id.map(|id| (id, directory.join(&name))));
                 history.others.push(directory.join(name));
             }
         }
         history.snapshots.sort_unstable();
         history.parts.sort_unstable();
+        history.renamed.retain(|(id, _)| history.snapshots.binary_search(id).is_err());
+        history.renamed.sort_unstable();
         Ok(history)
     }
 
     /// Lists a history that is about to be changed. Fails if another run is changing it.
     pub(crate) fn lock_and_list(directory: &Path) -> Result<Self> {
-        let name = Name::of(directory);
-        let lock = DirectoryLock::take(directory).map_err(DiskError::Open).about(&name)?;
-        let lock = lock.ok_or(HistoryError::Busy).about(&name)?;
+        let lock = lock(directory)?;
         Ok(Self { _lock: Some(lock), ..Self::list(directory)? })
     }
 
-    /// Creates the directory if it is missing, and then locks and lists it.
-    pub(crate) fn create(directory: &Path, durability: Durability) -> Result<Self> {
-        let committer = Committer::new(durability, &NoObserver);
-        committer.create_directory(directory, ContentKind::Ciphertext.directory_mode())?;
-        committer.finish()?;
-        Self::lock_and_list(directory)
+    /// Finds the history for `path`, which is a history's directory or one snapshot's file. For a
+    /// file, the result lists only that snapshot. Returns `None` for any other file.
+    pub(crate) fn find(path: &Path) -> Result<Option<Self>> {
+        if path != "-" && os::is_directory(path) {
+            let history = Self::list(path)?;
+            return history.check_has_snapshot().map(|()| Some(history));
+        }
+        // A path that leads nowhere is left to fail as any missing input does.
+        let Some(id) = snapshot_id(path).filter(|_| os::stat(path).is_ok()) else {
+            return Ok(None);
+        };
+        Ok(Some(Self { snapshots: vec![id], ..Self::empty(parent_of(path)) }))
     }
 
-    pub(crate) fn list_if_present(directory: &Path) -> Result<Self> {
-        if os::kind_at(directory).is_some() {
-            Self::list(directory)
-        } else {
-            Ok(Self::empty(directory))
+    /// The history at `path`, if that is a directory with a snapshot.
+    pub(crate) fn at_directory(path: &Path) -> Option<Self> {
+        Self::list(path).ok().filter(|history| path != "-" && !history.snapshots.is_empty())
+    }
+
+    pub(crate) fn check_has_snapshot(&self) -> Result<()> {
+        match self.renamed.last() {
+            _ if !self.snapshots.is_empty() => Ok(()),
+            Some((id, path)) => Err(renamed_failure(id, path)),
+            None => Err(Failure::new(&self.name(), HistoryError::NoSnapshot)),
         }
     }
 
-    /// Whether any snapshot's header says that it is signed.
-    pub(crate) fn is_signed(&self) -> bool {
-        let is_signed =
-            |path: PathBuf| Self::read_info(&path).is_ok_and(|file| file.header.layout.is_signed);
-        self.snapshot_paths().any(is_signed)
+    /// A failure for each snapshot that has been renamed.
+    pub(crate) fn renamed_failures(&self) -> impl Iterator<Item = Failure> {
+        self.renamed.iter().map(|(id, path)| renamed_failure(id, path))
+    }
+
+    /// Whether the snapshot's header says that it is signed.
+    pub(crate) fn is_signed(&self, id: &RunId) -> bool {
+        Self::read_info(&self.snapshot_path(id)).is_ok_and(|file| file.header.layout.is_signed)
     }
 
     pub(crate) fn snapshot_paths(&self) -> impl DoubleEndedIterator<Item = PathBuf> {
@@ -121,14 +137,17 @@ impl History {
         Name::of(&self.directory)
     }
 
-    pub(crate) fn next_id(&self) -> Result<RunId> {
-        let runs = self.snapshots.iter().chain(self.parts.iter().map(|part| &part.run));
-        let highest = runs.map(|run| run.count).max().unwrap_or(0);
+    pub(super) fn next_id(&self) -> Result<RunId> {
+        let of_parts = self.parts.iter().map(|part| &part.run);
+        let of_renamed = self.renamed.iter().map(|(id, _)| id);
+        let runs = self.snapshots.iter().chain(of_parts).chain(of_renamed);
+        let Some(count) = runs.map(|run| run.count).max().unwrap_or(0).checked_add(1) else {
+            let message =
+                "a file in it has the highest possible run number, so no new run can be numbered";
+            return Err(Failure::new(&self.name(), Failure::general(message)));
+        };
         Ok(RunId {
-            count: highest
-                .checked_add(1)
-                .ok_or(Failure::general("a file in it has the highest possible run number, so no new run can be numbered"))
-                .about(&self.name())?,
+            count,
             time: Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default(),
             random: getrandom::u32().map_err(Error::Random)?,
         })
@@ -142,8 +161,16 @@ impl History {
         self.directory.join(id.to_string())
     }
 
-    pub(crate) fn newest_part(&self) -> Option<PathBuf> {
-        self.parts.last().map(|id| self.part_path(id))
+    pub(super) fn marker_path(&self, id: &PartId) -> PathBuf {
+        self.directory.join(id.marker_name())
+    }
+
+    /// Leaves a marker beside a damaged part, so that the next backup stores its contents again.
+    pub(super) fn mark_damaged(&self, id: &PartId) -> io::Result<()> {
+        match Directory::default().create_file(&self.marker_path(id), 0o666) {
+            Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
+            _ => Ok(()),
+        }
     }
 
     /// The paths of the snapshots and parts.
@@ -152,7 +179,7 @@ impl History {
     }
 
     /// Opens one of the history's files, and does not wait if a FIFO has been put in its place.
-    pub(crate) fn open<'a>(path: &Path, observer: &'a dyn Observer) -> Result<Input<'a>> {
+    pub(super) fn open<'a>(path: &Path, observer: &'a dyn Observer) -> Result<Input<'a>> {
         let source = InputSource::File { path: path.into(), depth: 0, id: None };
         Input::open(&source, observer).map_err(|failure| match failure.cause() {
             Failure::Disk(DiskError::Open(error)) if error.kind() == io::ErrorKind::NotFound => {
@@ -173,7 +200,7 @@ impl History {
     }
 
     /// Checks that a part is there, with a sound header and the right length.
-    pub(crate) fn check_part(&self, part: &Part) -> Result<FileInfo> {
+    pub(super) fn check_part(&self, part: &Part) -> Result<FileInfo> {
         let path = self.part_path(&part.id);
         let info = Self::read_info(&path)?;
         if info.plaintext_len != Some(part.plaintext_len) {
@@ -183,25 +210,55 @@ impl History {
     }
 }
 
-/// Reads the snapshot whose file is named for `id`.
-pub(crate) fn read_snapshot(opened: &mut UnlockedFile<Input<'_>>, id: &RunId) -> Result<Snapshot> {
-    let name = opened.stored().name.clone();
-    let mut plaintext = Vec::new();
-    opened.copy_to(&mut plaintext, WHOLE, OnDamage::Stop, Serial).about(&name)?;
-    let snapshot = Snapshot::parse(&plaintext).about(&name)?;
-    if snapshot.head.id != *id {
-        return Err(Failure::new(
-            &name,
-            Failure::message(
-                Status::Damaged,
-                format!(
-                    "the snapshot is damaged: it was written as {}, and has been renamed",
-                    snapshot.head.id
-                ),
-            ),
-        ));
+fn renamed_failure(id: &RunId, path: &Path) -> Failure {
+    Failure::new(&Name::of(path), HistoryError::Renamed(id.snapshot_name()))
+}
+
+fn lock(directory: &Path) -> Result<DirectoryLock> {
+    let name = Name::of(directory);
+    let lock = DirectoryLock::take(directory).map_err(DiskError::Open).about(&name)?;
+    lock.ok_or(HistoryError::Busy).about(&name)
+}
+
+/// Locks each history that has a file among `paths`, or that is one of them. If `is_recursive`, the
+/// histories below `paths` are locked too.
+pub(crate) fn lock_histories_among(
+    paths: &[PathBuf],
+    is_recursive: bool,
+) -> Result<Vec<DirectoryLock>> {
+    let mut directories: BTreeSet<PathBuf> = BTreeSet::new();
+    let mut add_if_own = |path: &Path| {
+        if path.file_name().is_some_and(is_snapshot_or_part) {
+            directories.insert(parent_of(path).into());
+        }
+    };
+    for path in paths {
+        add_if_own(path);
+        let Ok(walk) = Walk::of(path, &Excludes::default(), InputKind::Ciphertext) else {
+            continue;
+        };
+        for step in walk.entering_only(|_| is_recursive) {
+            if let Step::Entry(entry) = step {
+                add_if_own(&entry.path);
+            }
+        }
     }
-    Ok(snapshot)
+    // A second lock on a directory would wait for the first, however the directory is spelled.
+    let mut locations = HashSet::new();
+    directories.retain(|path| {
+        os::is_directory(path) && locations.insert(CanonicalPath::following_links(path))
+    });
+    directories.iter().map(|directory| lock(directory)).collect()
+}
+
+pub(super) fn is_snapshot_or_part(name: &OsStr) -> bool {
+    name.to_str()
+        .is_some_and(|name| RunId::of_snapshot(name).is_some() || PartId::parse(name).is_some())
+}
+
+/// The ID in the name of a snapshot's file.
+pub(crate) fn snapshot_id(path: &Path) -> Option<RunId> {
+    RunId::of_snapshot(path.file_name()?.to_str()?)
 }
 
 /// Whether a file could not be read for a reason other than damage, such as its permissions or a

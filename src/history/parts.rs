@@ -1,31 +1,23 @@
-//! Reading a history's parts. The snapshot has a hash of every file, which shows whether the bytes
-//! from a part are right. So reading can always go on past damage.
+//! Reading a history's parts. The snapshot has a digest of every file and piece, which shows whether
+//! the bytes from a part are right. So reading can always go on past damage.
 
-use std::io::{self, IoSliceMut, Seek, SeekFrom};
-use std::ops::Range;
-
-use super::directory::{History, is_unavailable};
-use super::events::{HistoryEvent, HistorySink};
-use super::snapshot::PartId;
-use crate::api::Decryptor;
-use crate::archive::{self, Event, EventHandler, Parents, ReadMode, Selection, Stopped};
-use crate::disk::Input;
-use crate::error::Error;
-use crate::failure::{Failure, Result};
-use crate::file::{self, ParityHealth};
+use super::directory::is_unavailable;
+use super::events::HistoryEvent;
+use super::input::Access;
+use super::reader::HistoryReader;
+use super::snapshot::{Digest, Part, PartId, Series};
+use crate::archive::{
+    self, ContentHasher, Entry, EntryKind, Event, EventHandler, Parents, ReadMode, Selection,
+    Stopped,
+};
+use crate::failure::{Failure, HistoryError, Result};
+use crate::file::ParityHealth;
 use crate::format::Strictness;
 use crate::name::Name;
-use crate::source::Source;
-
-pub(crate) struct PartReader<'a> {
-    pub history: &'a History,
-    pub decryptor: &'a Decryptor,
-    pub sink: &'a dyn HistorySink,
-}
 
 /// The condition of a part, as far as the part was read.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum PartCondition {
+pub(super) enum PartCondition {
     Sound,
     /// Some blocks are damaged, and parity has repaired all those that were needed.
     Repaired(ParityHealth),
@@ -35,92 +27,114 @@ pub(crate) enum PartCondition {
     Damaged,
 }
 
-impl PartReader<'_> {
+/// A file that a part was found to hold.
+pub(super) struct Member<'a> {
+    pub entry: &'a Entry,
+    pub digest: Digest,
+    /// The offset of its frame's marker, if the member starts a frame.
+    pub offset: Option<u64>,
+}
+
+impl HistoryReader<'_> {
     /// Passes the entries with these names to `visit`. If `names` is empty, the whole part is read
     /// in order.
-    pub(super) fn read(
+    pub(super) fn read_part(
         &self,
         id: &PartId,
         names: &[&[u8]],
         visit: EventHandler<'_>,
     ) -> Result<PartCondition, Stopped> {
-        match self.try_to_read(id, names, visit) {
+        match self.try_to_read_part(id, names, visit) {
             Err(Failure::Archive(archive::Error::Stopped(_))) => Err(Stopped),
-            Err(failure) if is_unavailable(&failure) => {
-                let has_subject = failure.subject().is_some();
-                self.sink.fail(&if has_subject {
-                    failure
-                } else {
-                    Failure::new(&self.name(id), failure)
-                });
-                Ok(PartCondition::Unavailable)
-            }
-            Err(failure) => Ok(self.report(id, failure)),
+            Err(failure) => Ok(self.report_part(id, failure)),
             Ok(condition) => Ok(condition),
         }
     }
 
-    pub(super) fn name(&self, id: &PartId) -> Name {
+    /// Reads all of a part, checks its length, and passes each intact member to `on_member`.
+    pub(super) fn scan_part(
+        &self,
+        part: &Part,
+        series: &Series,
+        on_member: &mut dyn FnMut(Member<'_>),
+    ) -> PartCondition {
+        let mut frame_start = None;
+        let mut current: Option<(Entry, Option<u64>, ContentHasher)> = None;
+        let read = self.read_part(&part.id, &[], &mut |event| {
+            match (event, &mut current) {
+                (Event::FrameStart(offset), _) => frame_start = Some(offset),
+                (Event::Start(entry), _) => {
+                    current = Some((entry, frame_start.take(), ContentHasher::default()));
+                }
+                (Event::Data(offset, bytes), Some((.., hasher))) => hasher.add(offset, bytes),
+                (Event::End, _) => {
+                    if let Some((entry, offset, hasher)) = current.take()
+                        && entry.kind == EntryKind::File
+                    {
+                        let digest = series.digest(&hasher.finish(entry.size));
+                        on_member(Member { entry: &entry, digest, offset });
+                    }
+                }
+                _ => {}
+            }
+            Ok(())
+        });
+        match read.unwrap_or(PartCondition::Damaged) {
+            PartCondition::Sound if self.history.check_part(part).is_err() => {
+                self.report_part(&part.id, HistoryError::PartUnlike)
+            }
+            condition => condition,
+        }
+    }
+
+    pub(super) fn part_name(&self, id: &PartId) -> Name {
         Name::of(&self.history.part_path(id))
     }
 
-    pub(super) fn report(&self, id: &PartId, damage: impl Into<Failure>) -> PartCondition {
-        self.sink.on_history(&self.name(id), HistoryEvent::Damage(damage.into()));
-        PartCondition::Damaged
+    /// Reports why some of a part cannot be read, and returns the condition that this shows.
+    pub(super) fn report_part(&self, id: &PartId, failure: impl Into<Failure>) -> PartCondition {
+        let failure: Failure = failure.into();
+        let name = self.part_name(id);
+        if !is_unavailable(&failure) {
+            self.sink.on_history(&name, HistoryEvent::Damage(failure));
+            return PartCondition::Damaged;
+        }
+        let has_subject = failure.subject().is_some();
+        self.sink.fail(&if has_subject { failure } else { Failure::new(&name, failure) });
+        PartCondition::Unavailable
     }
 
-    fn try_to_read(
+    /// Marks a damaged part, so that the next backup heals the history, and reports the outcome.
+    pub(crate) fn mark_part(&self, id: &PartId) {
+        let is_marked = self.history.mark_damaged(id).is_ok();
+        let event = if is_marked { HistoryEvent::PartMarked } else { HistoryEvent::PartNotMarked };
+        self.sink.on_history(&self.part_name(id), event);
+    }
+
+    fn try_to_read_part(
         &self,
         id: &PartId,
         names: &[&[u8]],
         visit: EventHandler<'_>,
     ) -> Result<PartCondition> {
-        let input = History::open(&self.history.part_path(id), self.sink)?;
-        let locked =
-            file::open(PartInput { input, may_seek: !names.is_empty() }, Strictness::Salvage)?;
-        let mut plaintext = self.decryptor.unlock(locked)?.reader()?;
+        let access = if names.is_empty() { Access::InOrder } else { Access::Random };
+        let mut plaintext =
+            self.open(&self.history.part_path(id), access, Strictness::Salvage)?.plaintext;
         let mut selection = Selection::new(names, None, Parents::Unwanted);
         let mut condition = PartCondition::Sound;
         archive::read(&mut plaintext, &mut selection, ReadMode::Salvage, &mut |event| {
             let Event::Damage(damage) = event else { return visit(event) };
-            condition = self.report(id, damage);
+            condition = self.report_part(id, damage);
             Ok(())
         })?;
         let report = plaintext.report();
         let losses = report.parity_losses();
         for damage in [report.header_damage, report.layer_damage].into_iter().flatten() {
-            condition = self.report(id, damage);
+            condition = self.report_part(id, damage);
         }
         Ok(match losses {
             Some(health) if condition == PartCondition::Sound => PartCondition::Repaired(health),
             _ => condition,
         })
-    }
-}
-
-/// A part's file. If seeking is not allowed, the file is read as a stream, which checks its parity
-/// blocks too.
-struct PartInput<'a> {
-    input: Input<'a>,
-    may_seek: bool,
-}
-
-impl Source for PartInput<'_> {
-    fn read(&mut self, buffers: &mut [IoSliceMut<'_>]) -> Result<usize, Error> {
-        self.input.read(buffers)
-    }
-
-    fn extent(&mut self) -> Option<Range<u64>> {
-        self.input.extent().filter(|_| self.may_seek)
-    }
-
-    fn jump(&mut self, offset: u64) -> Result<(), Error> {
-        self.input.jump(offset)
-    }
-}
-
-impl Seek for PartInput<'_> {
-    fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
-        if self.may_seek { self.input.seek(target) } else { Err(io::ErrorKind::NotSeekable.into()) }
     }
 }

@@ -1,91 +1,85 @@
-//! Finding the snapshots that a path and an `--at` value select.
-
-use std::path::Path;
+//! Which snapshot a reader takes. Nothing here reads a file or the clock.
 
 use jiff::Timestamp;
 
-use super::directory::History;
+use super::index::SnapshotIndex;
 use super::snapshot::RunId;
-use crate::disk::parent_of;
-use crate::failure::{About, Failure, HistoryError, Result, UsageError};
-use crate::name::Name;
-use crate::os;
+use crate::failure::{HistoryError, Result, UsageError};
 
 /// Names one snapshot of a history.
 #[derive(Clone)]
 pub(crate) enum When {
-    /// The newest at or before this time.
+    /// The one with the latest date up to this time.
     By(Timestamp),
     IdStart(String),
 }
 
-impl History {
-    /// Finds the history for `path`, which is a history's directory or one snapshot's file. The
-    /// result lists only the snapshots that were asked for, and at least one. Returns `None` for
-    /// any other file.
-    pub(crate) fn find(path: &Path, at: Option<&When>) -> Result<Option<Self>> {
-        let name = Name::of(path);
-        if path == "-" || !os::is_directory(path) {
-            // A path that leads nowhere is left to fail as any missing input does.
-            if path != "-" && os::stat(path).is_err() {
-                return Ok(None);
-            }
-            if at.is_some() {
-                return Err(Failure::new(
-                    &name,
-                    UsageError::Needs("--at", "a history's directory"),
-                ));
-            }
-            let Some(id) = snapshot_id(path) else { return Ok(None) };
-            let mut history = Self::empty(parent_of(path));
-            history.snapshots.push(id);
-            return Ok(Some(history));
-        }
-        let mut history = Self::list(path)?;
-        history.check_has_snapshot()?;
-        if let Some(when) = at {
-            history.snapshots = vec![choose(&history.snapshots, when).about(&name)?];
-        }
-        Ok(Some(history))
-    }
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Choice {
+    Snapshot(RunId),
+    /// This snapshot does not open, and may be the one that is wanted. Taking an older one instead
+    /// would give old files with no sign of it.
+    Unopened(RunId),
+    /// The wanted snapshot may have been planted.
+    Untrusted(RunId),
+    Nothing,
+}
 
-    pub(crate) fn check_has_snapshot(&self) -> Result<()> {
-        if self.snapshots.is_empty() {
-            return Err(Failure::new(&self.name(), HistoryError::NoSnapshot));
-        }
-        Ok(())
+/// Chooses the newest snapshot, or the one with the latest date up to `until`. If a `host` is given,
+/// only its snapshots count.
+pub(crate) fn choose(
+    index: &SnapshotIndex,
+    until: Option<Timestamp>,
+    host: Option<&[u8]>,
+    now: Timestamp,
+) -> Choice {
+    let is_in_time = |id: &RunId| until.is_none_or(|until| id.time <= until);
+    let candidates = index.opened.iter().filter(|info| {
+        is_in_time(&info.header.id) && host.is_none_or(|host| info.header.host() == Some(host))
+    });
+    // The index is sorted by rank, and of equal dates the last one wins.
+    let best = candidates.max_by_key(|info| until.map(|_| info.header.id.time));
+    let best_id = best.map(|info| info.header.id);
+    let may_be_better = |id: &RunId| match (best_id, until) {
+        (None, _) => true,
+        (Some(best), None) => may_be_newer(id, &best, now),
+        (Some(best), Some(_)) => (id.time, id) > (best.time, &best),
+    };
+    let mut unopened = index.unopened.iter().map(|(id, _)| id);
+    if let Some(id) = unopened.rfind(|id| is_in_time(id) && may_be_better(id)) {
+        return Choice::Unopened(*id);
     }
-
-    /// Adds this history to `histories`. Selections from one directory are merged, because they
-    /// share parts.
-    pub(crate) fn merge_into(self, histories: &mut Vec<Self>) {
-        match histories.iter_mut().find(|known| known.directory == self.directory) {
-            Some(known) => {
-                known.snapshots.extend(self.snapshots);
-                known.snapshots.sort_unstable();
-                known.snapshots.dedup();
-            }
-            None => histories.push(self),
-        }
+    match best {
+        Some(info) if index.acceptance()(info) => Choice::Snapshot(info.header.id),
+        Some(info) => Choice::Untrusted(info.header.id),
+        None => Choice::Nothing,
     }
 }
 
-pub(super) fn choose(snapshots: &[RunId], when: &When) -> Result<RunId> {
+/// Whether a snapshot whose rank cannot be read may be newer than `other`, by its name. After two
+/// copies of a history have been merged, the newer snapshot may have the lower count.
+pub(super) fn may_be_newer(id: &RunId, other: &RunId, now: Timestamp) -> bool {
+    id > other || other.time < id.time && id.time <= now
+}
+
+/// Chooses among sorted `ids` without opening any snapshot, and so by counts instead of ranks.
+pub(crate) fn choose_by_name(ids: &[RunId], when: Option<&When>) -> Result<RunId> {
     let chosen = match when {
-        When::By(time) => snapshots.iter().rfind(|id| id.time <= *time),
-        When::IdStart(start) => {
-            let mut fitting = snapshots.iter().filter(|id| id.to_string().starts_with(start));
-            let first = fitting.next();
-            if fitting.next().is_some() {
-                return Err(UsageError::AtSeveral.into());
-            }
-            first
-        }
+        None => ids.last(),
+        Some(When::By(until)) => ids.iter().filter(|id| id.time <= *until).max_by_key(|id| id.time),
+        Some(When::IdStart(start)) => return choose_by_id(ids, start),
     };
     Ok(*chosen.ok_or(HistoryError::NoneAt)?)
 }
 
-/// The ID in the name of a snapshot's file.
-pub(crate) fn snapshot_id(path: &Path) -> Option<RunId> {
-    RunId::of_snapshot(path.file_name()?.to_str()?)
+/// The one ID that starts with `start`.
+pub(crate) fn choose_by_id(ids: &[RunId], start: &str) -> Result<RunId> {
+    let mut fitting = ids.iter().filter(|id| id.to_string().starts_with(start));
+    match (fitting.next(), fitting.next()) {
+        (Some(id), None) => Ok(*id),
+        (Some(_), Some(_)) => Err(UsageError::SeveralIds(start.into()).into()),
+        // Digits alone were more likely meant as a time.
+        (None, _) if !start.contains('-') => Err(UsageError::NoSuchId(start.into()).into()),
+        (None, _) => Err(HistoryError::NoneAt.into()),
+    }
 }

@@ -4,6 +4,7 @@ mod acl;
 mod attributes;
 mod file_acl;
 mod held;
+mod identity;
 mod lookup;
 mod options;
 mod stat;
@@ -48,6 +49,7 @@ pub(crate) use group_sync::{
     can_sync_whole_file_system, send_directory_to_drive, send_to_drive, sync_whole_file_system,
 };
 pub(crate) use held::{DeferredSignals, defer_signals};
+pub(crate) use identity::{host_name, own_ids, state_home};
 pub(crate) use lookup::{current_stat, current_stat_in, is_directory, kind_at, missing_is_none};
 pub(crate) use options::{Echo, KillScope};
 pub(crate) use stat::{
@@ -79,6 +81,13 @@ pub(crate) const READ_AT_MOVES_CURSOR: bool = cfg!(windows);
 pub(crate) fn set_modified(file: &File, time: SystemTime) -> io::Result<()> {
     // Some FUSE file systems silently ignore a request that sets only one of the two times.
     file.set_times(FileTimes::new().set_accessed(SystemTime::now()).set_modified(time))
+}
+
+/// Whether a read has failed because the disk cannot give those very bytes.
+pub(crate) fn is_bad_sector(error: &io::Error) -> bool {
+    /// This is ERROR_CRC on Windows, and EIO on every Unix.
+    const CODE: i32 = if cfg!(windows) { 23 } else { 5 };
+    error.raw_os_error() == Some(CODE)
 }
 
 /// A new directory in `parent` that only its owner can enter.

@@ -52,6 +52,7 @@ pub(crate) struct FileMetadata {
     pub uid: u32,
     pub gid: u32,
     pub may_have_holes: bool,
+    pub is_socket: bool,
 }
 
 /// Returns `None` if this system's clock cannot count that far.

@@ -74,25 +74,30 @@ impl<S: Default + 'static, J: Send + 'static> Workers<S, J> {
 }
 
 impl<S, J: Send> Workers<S, J> {
-    /// Starts one thread, whose `state` may borrow from the caller.
+    /// Starts `threads` threads, whose states may borrow from the caller.
     pub(crate) fn scoped<'scope>(
         scope: &'scope Scope<'scope, '_>,
-        state: S,
+        threads: usize,
+        new_state: impl Fn() -> S,
         work: Work<S, J>,
     ) -> Self
     where
-        S: Send + Clone + 'scope,
+        S: Send + 'scope,
         J: 'scope,
     {
-        let (jobs, to_do) = mpsc::channel();
-        let (finished, done) = mpsc::channel();
-        let threads_state = state.clone();
-        let run = move || serve(threads_state, work, to_do, finished);
-        let lane = match thread::Builder::new().spawn_scoped(scope, run) {
-            Ok(_) => Lane::Thread { jobs, done, handle: None },
-            Err(_) => Lane::Caller { state, done: VecDeque::new() },
-        };
-        Self { lanes: vec![lane], add_lane: None, threads: 1, work, given: 0, taken: 0 }
+        let mut lanes = Vec::new();
+        for _ in 0..threads.max(1) {
+            let (jobs, to_do) = mpsc::channel();
+            let (finished, done) = mpsc::channel();
+            let state = new_state();
+            let run = move || serve(state, work, to_do, finished);
+            if threads > 0 && thread::Builder::new().spawn_scoped(scope, run).is_ok() {
+                lanes.push(Lane::Thread { jobs, done, handle: None });
+            } else {
+                lanes.push(Lane::Caller { state: new_state(), done: VecDeque::new() });
+            }
+        }
+        Self { lanes, add_lane: None, threads, work, given: 0, taken: 0 }
     }
 
     pub(crate) fn threads(&self) -> usize {

@@ -63,6 +63,8 @@ pub struct Sandbox {
     scratch: TempDir,
     /// The scratch directory, or a file system mounted in it.
     root: PathBuf,
+    /// The default states lie apart, so that they do not count as changes to the sandbox.
+    pub state_home: TempDir,
 }
 
 impl Sandbox {
@@ -75,7 +77,7 @@ impl Sandbox {
 
     fn unmounted() -> Self {
         let scratch = TempDir::new().unwrap();
-        Self { root: scratch.path().into(), scratch }
+        Self { root: scratch.path().into(), scratch, state_home: TempDir::new().unwrap() }
     }
 
     fn mount(name: &str, mib: u32) -> Option<Self> {
@@ -202,6 +204,7 @@ impl Sandbox {
             .current_dir(&self.root)
             .env("PATH", format!("{}:{}", directory.display(), env::var("PATH").unwrap()))
             .env("LC_ALL", "C")
+            .env("XDG_STATE_HOME", self.state_home.path())
             .env_remove("SSH_AUTH_SOCK")
             .env_remove("AEGIS_ENC_KEY_FILE")
             .env_remove("AEGIS_ENC_RECIPIENTS_FILE")

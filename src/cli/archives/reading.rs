@@ -2,19 +2,21 @@
 
 use std::ffi::OsString;
 
+use super::gaps::{report_absent, report_gaps, warn_of_gaps};
 use super::requested::RequestedPaths;
 use crate::archive::{
     self, EntryKind, Event, EventHandler, Parents, ReadMode, Selection, TarWarning,
 };
+use crate::cli::args::SnapshotArgs;
 use crate::cli::decryption::{FileOpener, report_reading};
-use crate::cli::histories::{describe_age, open_snapshot};
+use crate::cli::histories::OpenHistory;
 use crate::cli::messages::Console;
 use crate::cli::reporter::Reporter;
 use crate::disk::{FileSet, Input};
 use crate::failure::{About, Failure, HistoryError, RestoreError, Result, Status, VerifyError};
 use crate::file::Reader;
 use crate::folder::{Excludes, Job, Sink};
-use crate::history::{History, OpenedSnapshot, Order, PartReader, restore};
+use crate::history::{OpenExisting, OpenedSnapshot, Order, RestoreSettings, restore};
 use crate::name::Name;
 
 pub(crate) struct OpenArchive<'a> {
@@ -30,9 +32,10 @@ pub(crate) struct OpenArchive<'a> {
 
 /// Where the entries go.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Destination {
+pub(crate) enum Destination {
     Folder,
-    Stdout,
+    /// Standard output or a program, which cannot give back what it has been sent.
+    Stream,
     /// A comparison with the source. The comparison reports the files that a snapshot lacks, so
     /// reading need not.
     Comparison,
@@ -40,25 +43,27 @@ pub(super) enum Destination {
 
 pub(crate) enum Contents<'a> {
     Archive(Box<Reader<Input<'a>>>),
-    Snapshot(Box<OpenedSnapshot>, PartReader<'a>),
+    Snapshot(Box<OpenedSnapshot>, &'a OpenHistory<'a>),
 }
 
 impl<'a> Contents<'a> {
-    /// Opens the input of `job`, which is a snapshot if there is a `history`.
+    /// Opens the snapshot that `args` choose if there is a `history`, and else the input of `job`.
+    /// Returns the name of the file too.
     pub(crate) fn open<'j: 'a>(
-        opener: &'a FileOpener<'j>,
+        opener: &FileOpener<'j>,
         job: &mut Job<'j>,
-        history: Option<&'a History>,
-        reporter: &'a Reporter<'a>,
-    ) -> Result<Self> {
-        let name = job.name();
+        history: Option<&'a OpenHistory<'a>>,
+        args: &SnapshotArgs,
+    ) -> Result<(Self, Name)> {
         let Some(history) = history else {
-            return Ok(Self::Archive(opener.open(job)?.reader().about(&name)?.into()));
+            return Ok((
+                Self::Archive(opener.open(job)?.reader().about(&job.name())?.into()),
+                job.name(),
+            ));
         };
-        let opened = open_snapshot(opener, job)?;
-        reporter.inform(&name, describe_age(&opened.snapshot.head.id));
-        let parts = PartReader { history, decryptor: &opener.keys.decryptor, sink: reporter };
-        Ok(Self::Snapshot(opened.into(), parts))
+        let opened = history.open_chosen(args)?;
+        let name = opened.name.clone();
+        Ok((Self::Snapshot(opened.into(), history), name))
     }
 }
 
@@ -76,11 +81,16 @@ impl<'a> OpenArchive<'a> {
         }
     }
 
-    /// Gives the archive's events to `visit`.
+    pub(crate) fn history(&self) -> Option<&'a OpenHistory<'a>> {
+        if let Contents::Snapshot(_, history) = self.contents { Some(history) } else { None }
+    }
+
+    /// Gives the archive's events to `visit`. For a snapshot, `open_existing` may find files whose
+    /// contents need not be sent.
     pub(crate) fn read(
-        mut self,
+        &mut self,
         reporter: &Reporter<'_>,
-        parents: Parents,
+        open_existing: Option<OpenExisting<'_>>,
         visit: EventHandler<'_>,
     ) -> Result<()> {
         let console = reporter.context.console;
@@ -90,10 +100,15 @@ impl<'a> OpenArchive<'a> {
         let excludes = self.excludes.clone();
         let is_excluded = excludes.archive_filter();
         let exclusion = excludes.has_patterns().then_some(&is_excluded as _);
+        let parents = if self.destination == Destination::Folder {
+            Parents::Wanted
+        } else {
+            Parents::Unwanted
+        };
         let mut selection = Selection::new(&paths, exclusion, parents);
         let mut log = DamageLog::default();
 
-        let read = self.read_contents(&mut selection, &mut log, reporter, visit);
+        let read = self.read_contents(&mut selection, &mut log, reporter, open_existing, visit);
         let report = match &self.contents {
             Contents::Archive(plaintext) => plaintext.report(),
             Contents::Snapshot(opened, _) => opened.report.clone(),
@@ -106,9 +121,7 @@ impl<'a> OpenArchive<'a> {
             return if was_stopped { Ok(()) } else { Err(Failure::new(name, error)) };
         }
         log.is_damaged |= report_reading(console, name, &report) == Status::Salvaged;
-        for path in requested.not_found(&selection) {
-            self.report_not_found(path, &log, reporter);
-        }
+        self.report_not_found(&requested.not_found(&selection), &log, reporter);
         if log.is_damaged && !log.has_saved_any {
             return Err(Failure::new(name, VerifyError::NothingSalvaged));
         }
@@ -121,52 +134,59 @@ impl<'a> OpenArchive<'a> {
         selection: &mut Selection<'_>,
         log: &mut DamageLog,
         reporter: &Reporter<'_>,
+        open_existing: Option<OpenExisting<'_>>,
         visit: EventHandler<'_>,
     ) -> Result<(), archive::Error> {
+        let Self { read_mode, destination, .. } = *self;
         let console = reporter.context.console;
-        let is_snapshot = matches!(self.contents, Contents::Snapshot(..));
+        let is_snapshot = self.history().is_some();
         let watch: EventHandler<'_> = &mut |event| {
             log.note(&event, is_snapshot, &self.name, console);
             visit(event)
         };
-        let (opened, parts) = match &mut self.contents {
+        let (snapshot, history) = match &mut self.contents {
             Contents::Archive(plaintext) => {
-                return archive::read(&mut **plaintext, selection, self.read_mode, watch);
+                return archive::read(&mut **plaintext, selection, read_mode, watch);
             }
-            Contents::Snapshot(opened, parts) => (opened, parts),
+            Contents::Snapshot(opened, history) => (&opened.snapshot, *history),
         };
-        let order = if self.destination == Destination::Stdout {
-            Order::OfSnapshot
-        } else {
-            Order::OfParts
-        };
-        let problems = restore(&opened.snapshot, parts, selection, self.read_mode, order, watch)?;
-        for item in problems.unreadable {
-            let stored = Name::stored(&item.path);
-            if self.read_mode == ReadMode::List && self.paths.is_empty() {
-                console.warn(&stored, HistoryError::WasUnreadable);
-            } else if self.destination != Destination::Comparison {
-                reporter.fail(&Failure::new(&stored, HistoryError::WasUnreadable));
-            }
+        let order =
+            if destination == Destination::Stream { Order::OfSnapshot } else { Order::OfParts };
+        let problems = restore(
+            snapshot,
+            &history.reader,
+            selection,
+            RestoreSettings { read_mode, order, open_existing },
+            watch,
+        )?;
+        if read_mode == ReadMode::List && self.paths.is_empty() {
+            warn_of_gaps(&problems.unreadable, console);
+        } else if destination != Destination::Comparison {
+            report_gaps(&problems.unreadable, snapshot, history);
         }
-        if problems.has_damage && self.read_mode == ReadMode::Salvage {
+        if problems.has_damage && read_mode == ReadMode::Salvage {
             log.is_damaged = true;
         } else if problems.has_damage {
-            reporter.fail(&Failure::new(&self.name, HistoryError::LacksFiles(log.lost_files)));
+            let error = if log.lost_files > 0 {
+                HistoryError::LacksFiles(log.lost_files)
+            } else {
+                HistoryError::HarmlessDamage
+            };
+            reporter.fail(&Failure::new(&self.name, error));
         }
         Ok(())
     }
 
-    fn report_not_found(&self, path: &[u8], log: &DamageLog, reporter: &Reporter<'_>) {
-        let stored = Name::stored(path);
-        if log.has_lost_names {
-            reporter.context.console.damage(&stored, "not found in what is left");
-        } else if let Contents::Snapshot(opened, _) = &self.contents
-            && opened.snapshot.could_not_read(path)
-        {
-            reporter.fail(&Failure::new(&stored, HistoryError::WasUnreadable));
-        } else {
-            reporter.fail(&Failure::new(&stored, RestoreError::NotInArchive));
+    fn report_not_found(&self, paths: &[&[u8]], log: &DamageLog, reporter: &Reporter<'_>) {
+        if let Contents::Snapshot(opened, history) = &self.contents {
+            return report_absent(paths, &opened.snapshot, history);
+        }
+        for stored in paths.iter().map(|path| Name::stored(path)) {
+            if log.has_lost_names {
+                reporter.context.console.damage(&stored, "not found in what is left");
+            } else {
+                reporter.fail(&Failure::new(&stored, RestoreError::NotInArchive));
+            }
         }
     }
 }
@@ -205,7 +225,8 @@ impl DamageLog {
                     .damage(archive, "any other entries there are lost, and their names with them");
             }
             Event::TarWarning(warning) => console.warn(archive, describe(warning)),
-            Event::Data(..) | Event::Parent(_) => {}
+            Event::Unchanged(..) => self.has_saved_any = true,
+            Event::Data(..) | Event::Parent(_) | Event::FrameStart(_) => {}
         }
     }
 }

@@ -7,13 +7,13 @@ use clap::{Args, ValueHint, value_parser};
 
 use super::excludes::{excludes, warn_of_spared_files};
 use super::options::{EncryptionArgs, SECRETS, SecretArgs, ThreadCount, TrustArgs};
-use super::values::percent;
+use super::values::percent_or_none;
 use super::when::when;
 use crate::cipher::Backend;
 use crate::cli::messages::Console;
 use crate::disk::Durability;
 use crate::failure::Result;
-use crate::file::{Layer, Options, ParityPercent};
+use crate::file::{Layer, Options};
 use crate::folder::Excludes;
 use crate::history::When;
 use crate::keys::SigningKey;
@@ -63,9 +63,9 @@ pub(crate) struct PackingArgs {
     pub threads: ThreadCount,
     #[command(flatten)]
     pub encryption: EncryptionArgs,
-    /// Add 1 to 50% of parity, to repair damage
-    #[arg(long, value_name = "PERCENT", value_parser = percent, help_heading = OUTPUT)]
-    parity: Option<ParityPercent>,
+    /// Add 1 to 50% of parity, to repair damage, or none
+    #[arg(long, value_name = "PERCENT", value_parser = percent_or_none, help_heading = OUTPUT)]
+    pub parity: Option<Layer>,
     /// Do not wait for the disk
     #[arg(long, help_heading = OUTPUT, hide_short_help = true)]
     no_sync: bool,
@@ -73,7 +73,7 @@ pub(crate) struct PackingArgs {
 
 impl PackingArgs {
     pub(crate) fn layer(&self) -> Layer {
-        self.parity.map_or(Layer::Binary, Layer::Parity)
+        self.parity.unwrap_or_default()
     }
 
     pub(crate) fn durability(&self) -> Durability {
@@ -97,6 +97,31 @@ impl PackingArgs {
     }
 }
 
+/// The options that choose one snapshot of a history.
+#[derive(Args)]
+#[command(next_help_heading = None)]
+pub(crate) struct SnapshotArgs {
+    /// A history's snapshot: a date, a time or an ID [default: the newest]
+    ///
+    /// A date or time is local, and takes the latest snapshot up to its end: 2026-12-22, 20261222, 2026-12-22T03:15, today or
+    /// yesterday. An ID may be cut short.
+    #[arg(long, value_name = "WHEN", value_parser = when)]
+    pub at: Option<When>,
+    /// Consider only the snapshots of this machine
+    #[arg(long, value_name = "NAME", hide_short_help = true)]
+    pub host: Option<String>,
+    /// Take a snapshot that anyone could have written
+    #[arg(long, hide_short_help = true)]
+    pub trust_unsigned: bool,
+}
+
+impl SnapshotArgs {
+    /// The name of an option that is given, and that makes sense only for a history's directory.
+    pub(crate) fn choosing_option(&self) -> Option<&'static str> {
+        self.at.as_ref().map(|_| "--at").or(self.host.as_ref().map(|_| "--host"))
+    }
+}
+
 #[derive(Args)]
 pub(crate) struct ArchiveInput {
     /// A history, or any encrypted .tar or .tar.zst; - is standard input
@@ -104,9 +129,8 @@ pub(crate) struct ArchiveInput {
     /// Only these files and folders
     #[arg(value_name = "PATH")]
     pub paths: Vec<OsString>,
-    /// A history's snapshot: a date, a time or an ID [default: the newest]
-    #[arg(long, value_name = "WHEN", value_parser = when)]
-    pub at: Option<When>,
+    #[command(flatten)]
+    pub snapshot: SnapshotArgs,
     /// Leave out what matches a gitignore pattern; repeats
     #[arg(long, value_name = "GLOB")]
     exclude: Vec<String>,
@@ -132,8 +156,19 @@ pub(crate) struct List {
     #[arg(long)]
     pub json: bool,
     /// List a history's snapshots; with PATH, those in which it changed
-    #[arg(long, conflicts_with = "at")]
+    #[arg(long, conflicts_with = "at", group = "question")]
     pub snapshots: bool,
+    /// List what differs between a snapshot and the one before it
+    #[arg(long, group = "question")]
+    pub changes: bool,
+    /// With --changes, compare with this snapshot instead
+    #[arg(long, value_name = "WHEN", value_parser = when, requires = "changes", conflicts_with_all = ["snapshots", "find"])]
+    pub since: Option<When>,
+    /// List every version of each matching path in a history
+    ///
+    /// The pattern is as for --exclude, and letter case does not matter. So '*budget*' matches any name that has that word.
+    #[arg(long, value_name = "GLOB", conflicts_with = "at", group = "question")]
+    pub find: Option<String>,
     #[command(flatten)]
     pub input: ArchiveInput,
 }
@@ -153,6 +188,15 @@ pub(crate) struct Unpack {
     /// Print the files' contents
     #[arg(short = 'c', long, conflicts_with_all = ["output_dir", "same_owner", "dry_run"], help_heading = OUTPUT)]
     pub stdout: bool,
+    /// Check one file of a history, and then feed it to a program
+    ///
+    /// The rest of the command line is the program and its arguments. No shell is used.
+    #[arg(long, value_name = "PROGRAM", num_args = 1.., allow_hyphen_values = true, value_hint = ValueHint::CommandName, help_heading = OUTPUT)]
+    #[arg(conflicts_with_all = ["output_dir", "stdout", "salvage", "skip_existing", "same_owner", "dry_run", "strip_components"])]
+    pub exec: Vec<OsString>,
+    /// Take the first N names off each path
+    #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true, conflicts_with = "stdout", help_heading = OUTPUT)]
+    pub strip_components: usize,
     /// Replace files; write binary to a terminal
     #[arg(short, long, help_heading = OUTPUT)]
     pub force: bool,
@@ -162,6 +206,9 @@ pub(crate) struct Unpack {
     /// As root, restore owners, ACLs and set-id bits
     #[arg(long, help_heading = OUTPUT)]
     pub same_owner: bool,
+    /// As root, do not restore a history's owners and ACLs
+    #[arg(long, conflicts_with = "same_owner", help_heading = OUTPUT, hide_short_help = true)]
+    pub no_same_owner: bool,
     /// Keep write permission for others, whatever the umask
     #[arg(long, conflicts_with = "stdout", help_heading = OUTPUT, hide_short_help = true)]
     pub preserve: bool,

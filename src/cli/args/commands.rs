@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueHint};
 use clap_complete::Shell;
 
-use super::archives::{List, Pack, Unpack};
+use super::archives::{List, Pack, SnapshotArgs, Unpack};
 use super::examples::*;
 use super::histories::{Backup, Prune};
 use super::keys::{Edit, Keygen, Pubkey, Rekey};
@@ -14,12 +14,10 @@ use super::options::{
     EncryptionArgs, InputArgs, OutputArgs, SECRETS, SecretArgs, ThreadCount, TrustArgs,
 };
 use super::values::{backend, chunk_size, cipher, message_size, percent};
-use super::when::when;
 use crate::cipher::{BackendKind, Cipher};
 use crate::failure::{Failure, Result, UsageError};
 use crate::file::ParityPercent;
 use crate::format::ChunkSize;
-use crate::history::When;
 use crate::size::Size;
 
 /// Encrypt files and pipes with AEGIS, as fast as copying them
@@ -94,8 +92,11 @@ pub(crate) enum Command {
     /// Show the names in an archive or a history
     #[command(after_long_help = examples(LIST_EXAMPLES))]
     List(List),
-    /// Restore an archive or a snapshot, or some of it
-    #[command(alias = "restore", after_long_help = examples(UNPACK_EXAMPLES))]
+    /// Get a folder or some files back from a history
+    #[command(after_long_help = examples(RESTORE_EXAMPLES))]
+    Restore(Unpack),
+    /// Get a folder or some files back from an archive
+    #[command(after_long_help = examples(UNPACK_EXAMPLES))]
     Unpack(Unpack),
     /// Make a key
     #[command(after_long_help = examples(KEYGEN_EXAMPLES))]
@@ -139,7 +140,11 @@ impl Command {
     /// The program that `--exec` names, with its arguments.
     pub(crate) fn program(&self) -> &[OsString] {
         match self {
-            Self::Encrypt(Encrypt { exec, .. }) | Self::Decrypt(Decrypt { exec, .. }) => exec,
+            Self::Encrypt(Encrypt { exec, .. })
+            | Self::Decrypt(Decrypt { exec, .. })
+            | Self::Backup(Backup { exec, .. })
+            | Self::Restore(Unpack { exec, .. })
+            | Self::Unpack(Unpack { exec, .. }) => exec,
             _ => &[],
         }
     }
@@ -245,9 +250,8 @@ pub(crate) struct Verify {
     /// With --against, do not go into other file systems
     #[arg(long, requires = "against", help_heading = None, hide_short_help = true)]
     pub one_file_system: bool,
-    /// Take only this snapshot of a history: a date, a time or an ID
-    #[arg(long, value_name = "WHEN", value_parser = when, conflicts_with = "recursive", help_heading = None, hide_short_help = true)]
-    pub at: Option<When>,
+    #[command(flatten)]
+    pub snapshot: SnapshotArgs,
 }
 
 #[derive(Args)]

@@ -6,12 +6,12 @@ pub(super) const OVERVIEW: &str = "Examples:
   aegis-enc keygen -o backup.key
   aegis-enc backup -k backup.key work --to cloud   # a folder, night after night";
 pub(super) const EXIT_CODES: &str = "Exit status:
-  0  done                        4  damaged, truncated or not our file
-  1  input or output failed      5  needs a newer version or --kdf-limit
-  2  usage                       6  --salvage met damage
-  3  wrong passphrase or key     7  not signed by a --signer
-                                 8  damaged, but parity can repair it
-                                 9  differs from what --against names";
+  0  done                        6  --salvage met damage
+  1  input or output failed      7  not signed by a --signer
+  2  usage                       8  damaged, but parity can repair it
+  3  wrong passphrase or key     9  differs from what --against names
+  4  damaged, or not our file   10  backup could not read everything
+  5  needs a newer version or --kdf-limit";
 pub(crate) const ENCRYPT_EXAMPLES: &str = "  aegis-enc encrypt report.pdf
   aegis-enc encrypt -R colleague.pub --sign ~/.ssh/id_ed25519 report.pdf
   aegis-enc encrypt -k backup.key -o db.aegis --exec pg_dump shop
@@ -39,15 +39,21 @@ pub(super) const PACK_EXAMPLES: &str =
     "  aegis-enc pack work                   # writes work.tar.zst.aegis
   aegis-enc pack -R me.pub --exclude target/ -f -o code.aegis one two";
 pub(super) const BACKUP_EXAMPLES: &str = "  aegis-enc backup -k me.key work photos --to cloud
-  aegis-enc backup -R me.pub --state work.state --parity 5 work --to cloud";
+  aegis-enc backup -R me.pub --parity 5 --json work --to cloud
+  aegis-enc backup -k me.key --to dumps --name shop.sql --exec pg_dump shop";
+pub(super) const RESTORE_EXAMPLES: &str = "  aegis-enc restore -k me.key cloud -C restored
+  aegis-enc restore -k me.key cloud --at yesterday -c work/notes.txt
+  aegis-enc restore -k me.key dumps shop.sql --exec psql -1 new_shop";
 pub(super) const PRUNE_EXAMPLES: &str =
-    "  aegis-enc prune -k me.key cloud --keep-daily 30 --keep-monthly 12";
+    "  aegis-enc prune -k me.key cloud --keep-daily 30 --keep-monthly 12
+  aegis-enc prune -k me.key cloud --drop 000042";
 pub(super) const LIST_EXAMPLES: &str = "  aegis-enc list -v -k me.key work.tar.zst.aegis
-  aegis-enc list -k me.key cloud --snapshots work/notes.txt";
+  aegis-enc list -k me.key cloud --snapshots work/notes.txt
+  aegis-enc list -k me.key cloud --changes --since yesterday
+  aegis-enc list -k me.key cloud --find '*budget*'";
 pub(super) const UNPACK_EXAMPLES: &str =
     "  aegis-enc unpack -k me.key work.tar.zst.aegis -C restored
-  aegis-enc unpack -k me.key -c work.tar.zst.aegis work/notes.txt
-  aegis-enc unpack -k me.key cloud --at 2026-12-22 -C old";
+  aegis-enc unpack -k me.key -c work.tar.zst.aegis work/notes.txt";
 pub(super) const KEYGEN_EXAMPLES: &str = "  aegis-enc keygen -o backup.key
   aegis-enc keygen --type pq -p -o me.key
   aegis-enc keygen --type passphrase";

@@ -1,11 +1,15 @@
-//! The options of `backup` and `prune`, and the choice of a snapshot.
+//! The options of `backup` and `prune`.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
+use clap::builder::NonEmptyStringValueParser;
 use clap::{ArgGroup, Args, ValueHint};
+use jiff::Span;
 
 use super::archives::{OUTPUT, PackingArgs};
 use super::options::{SECRETS, SecretArgs, TrustArgs};
+use super::when::{duration, snapshot_count};
 use crate::history::Retention;
 
 // A nightly run is bound by compression, and level 2 saves a quarter of its time for 5% more space.
@@ -13,52 +17,87 @@ use crate::history::Retention;
 #[command(mut_arg("level", |level| level.default_value("2")))]
 pub(crate) struct Backup {
     /// Folders and files
-    #[arg(value_name = "PATH", required = true)]
+    #[arg(value_name = "PATH", required_unless_present = "exec")]
     pub paths: Vec<PathBuf>,
+    /// Store a program's output, if it succeeds
+    ///
+    /// The rest of the command line is the program and its arguments. No shell is used.
+    #[arg(long, value_name = "PROGRAM", num_args = 1.., allow_hyphen_values = true, value_hint = ValueHint::CommandName)]
+    #[arg(requires = "name", conflicts_with = "paths")]
+    pub exec: Vec<OsString>,
+    /// The file name that the output of --exec gets
+    #[arg(long, value_name = "NAME", requires = "exec", conflicts_with = "paths")]
+    pub name: Option<OsString>,
+    /// Skip files by their times on FAT and exFAT too
+    ///
+    /// Such file systems have no change time, so an edit that keeps a file's size and time is then missed.
+    #[arg(long, hide_short_help = true)]
+    pub trust_times: bool,
     #[command(flatten)]
     pub packing: PackingArgs,
+    /// Build on a snapshot that anyone could have written
+    #[arg(long, help_heading = SECRETS, hide_short_help = true)]
+    pub trust_unsigned: bool,
     /// The history's directory, which is made if need be
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, help_heading = OUTPUT)]
     pub to: PathBuf,
-    /// Remember the last run here, for public keys
-    #[arg(long, value_name = "FILE", help_heading = OUTPUT)]
+    /// Keep this machine's record of the history in FILE [default: in ~/.local/state/aegis-enc]
+    #[arg(long, value_name = "FILE", help_heading = OUTPUT, hide_short_help = true)]
     pub state: Option<PathBuf>,
+    /// Record this name for the machine [default: the last one used, or its own]
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new(), help_heading = OUTPUT, hide_short_help = true)]
+    pub host: Option<String>,
     /// The default key, which reads the last snapshot when the default public keys are written to.
     #[arg(skip)]
     pub reading_key: Option<PathBuf>,
-    /// Store everything again, which heals damage
-    #[arg(long, help_heading = OUTPUT)]
-    pub full: bool,
-    /// The same, even with other secrets or fewer sources
+    /// Store everything again
     #[arg(long, help_heading = OUTPUT, hide_short_help = true)]
+    pub full: bool,
+    /// Go on with other secrets or fewer sources, or on a new disk
+    #[arg(long, help_heading = OUTPUT)]
     pub start_over: bool,
+    /// Print the result as one line of JSON
+    #[arg(long, conflicts_with = "dry_run", help_heading = OUTPUT)]
+    pub json: bool,
     /// List what would be stored
     #[arg(short = 'n', long, help_heading = OUTPUT)]
     pub dry_run: bool,
 }
 
 #[derive(Args)]
-#[command(group = ArgGroup::new("keep").required(true).multiple(true))]
-#[command(override_usage = "aegis-enc prune [OPTIONS] <DIR>   (with at least one count to keep)")]
+#[command(group = ArgGroup::new("rule").required(true).multiple(true))]
+#[command(override_usage = "aegis-enc prune [OPTIONS] <DIR>   (with a --keep option, or --drop)")]
 pub(crate) struct Prune {
     /// The history
     #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub directory: PathBuf,
-    /// Keep the N newest snapshots
-    #[arg(long, value_name = "N", group = "keep")]
+    /// Keep the N newest snapshots; any N may be unlimited
+    #[arg(long, value_name = "N", group = "rule", value_parser = snapshot_count, allow_negative_numbers = true)]
     keep_last: Option<usize>,
-    /// Keep the newest of each of the last N days that have one
-    #[arg(long, value_name = "N", group = "keep")]
+    /// Keep all within this time of the latest, such as 30d or 1y6m
+    #[arg(long, value_name = "TIME", group = "rule", value_parser = duration)]
+    keep_within: Option<Span>,
+    /// Keep the latest of each of the last N hours that have one
+    #[arg(long, value_name = "N", group = "rule", value_parser = snapshot_count, allow_negative_numbers = true)]
+    keep_hourly: Option<usize>,
+    /// The same for days
+    #[arg(long, value_name = "N", group = "rule", value_parser = snapshot_count, allow_negative_numbers = true)]
     keep_daily: Option<usize>,
     /// The same for weeks
-    #[arg(long, value_name = "N", group = "keep")]
+    #[arg(long, value_name = "N", group = "rule", value_parser = snapshot_count, allow_negative_numbers = true)]
     keep_weekly: Option<usize>,
     /// The same for months
-    #[arg(long, value_name = "N", group = "keep")]
+    #[arg(long, value_name = "N", group = "rule", value_parser = snapshot_count, allow_negative_numbers = true)]
     keep_monthly: Option<usize>,
     /// The same for years
-    #[arg(long, value_name = "N", group = "keep")]
+    #[arg(long, value_name = "N", group = "rule", value_parser = snapshot_count, allow_negative_numbers = true)]
     keep_yearly: Option<usize>,
+    /// Remove this snapshot, whatever keeps it; repeats
+    #[arg(long, value_name = "ID", group = "rule", value_parser = NonEmptyStringValueParser::new())]
+    pub drop: Vec<String>,
+    /// Print one line of JSON for each snapshot
+    #[arg(long)]
+    pub json: bool,
     /// List what would be removed
     #[arg(short = 'n', long)]
     pub dry_run: bool,
@@ -69,16 +108,27 @@ pub(crate) struct Prune {
 }
 
 impl Prune {
-    /// Returns `None` if every count is zero, which is more likely a script's mistake than meant.
+    /// Returns `None` if no rule would keep anything.
     pub(crate) fn retention(&self) -> Option<Retention> {
         let counts = [
             self.keep_last,
+            self.keep_hourly,
             self.keep_daily,
             self.keep_weekly,
             self.keep_monthly,
             self.keep_yearly,
         ];
-        let counts @ [last, daily, weekly, monthly, yearly] = counts.map(Option::unwrap_or_default);
-        (counts != [0; 5]).then_some(Retention { last, daily, weekly, monthly, yearly })
+        let counts @ [last, hourly, daily, weekly, monthly, yearly] =
+            counts.map(Option::unwrap_or_default);
+        let within = self.keep_within.filter(|span| !span.is_zero());
+        (counts != [0; 6] || within.is_some()).then_some(Retention {
+            last,
+            hourly,
+            daily,
+            weekly,
+            monthly,
+            yearly,
+            within,
+        })
     }
 }

@@ -14,7 +14,7 @@ mod suggest;
 mod values;
 mod when;
 
-pub(crate) use archives::{ArchiveInput, List, Pack, Unpack};
+pub(crate) use archives::{ArchiveInput, List, Pack, SnapshotArgs, Unpack};
 pub(crate) use commands::{Bench, Cli, Command, Decrypt, Encrypt, Inspect, Repair, Verify};
 pub(crate) use examples::{
     DECRYPT_EXAMPLES, ENCRYPT_EXAMPLES, INSPECT_EXAMPLES, PUBKEY_EXAMPLES, REPAIR_EXAMPLES,

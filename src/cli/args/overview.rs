@@ -6,14 +6,14 @@ use super::commands::Cli;
 
 const GROUPS: [(&str, &[&str]); 4] = [
     ("Files and pipes", &["encrypt", "decrypt", "edit"]),
-    ("Folders", &["backup", "pack", "list", "unpack", "prune"]),
+    ("Folders", &["backup", "restore", "prune", "pack", "unpack", "list"]),
     ("Keys", &["keygen", "pubkey", "rekey"]),
     ("Checks and tools", &["verify", "inspect", "repair", "self-test", "bench", "completions"]),
 ];
 
 /// The commands that the short page describes. The other commands are only named.
-const EVERYDAY: [&str; 8] =
-    ["encrypt", "decrypt", "edit", "backup", "pack", "unpack", "verify", "keygen"];
+const EVERYDAY: [&str; 9] =
+    ["encrypt", "decrypt", "edit", "backup", "restore", "pack", "unpack", "verify", "keygen"];
 const SHORT_PAGE_END: &str = "
 Examples:
   aegis-enc encrypt report.pdf          # asks for a passphrase

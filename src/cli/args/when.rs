@@ -1,25 +1,88 @@
-//! The value of `--at`.
+//! The values that name a snapshot, a count of snapshots, or a length of time.
 
 use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Span, Timestamp};
 
 use crate::history::When;
 
+const EXPECTED_WHEN: &str = "expected a date such as 2026-12-22, a time such as 2026-12-22T03:15, today, yesterday, or the start of an ID";
+
 pub(super) fn when(text: &str) -> Result<When, &'static str> {
-    const EXPECTED: &str = "expected a date such as 2026-12-22, a time such as 2026-12-22T03:15, or the start of an ID";
+    if let Some(date) = date(text) {
+        return local_time(date.to_datetime(Time::MAX)).map(When::By);
+    }
     // An ID has at least six digits before its first dash, and a date has four.
     let count = text.split('-').next().unwrap_or_default();
-    if !count.is_empty()
-        && count.bytes().all(|byte| byte.is_ascii_digit())
-        && (count == text || count.len() >= 6)
-    {
+    let is_count = !count.is_empty() && count.bytes().all(|byte| byte.is_ascii_digit());
+    if is_count && (count == text || count.len() >= 6) {
         return Ok(When::IdStart(text.into()));
-    } else if let Ok(time) = text.parse() {
-        return Ok(When::By(time));
     }
-    let local = match Date::strptime("%F", text) {
-        Ok(date) => date.to_datetime(Time::MAX),
-        Err(_) => text.parse::<DateTime>().or(Err(EXPECTED))?,
+    let start = match text.parse::<Timestamp>() {
+        Ok(time) => time,
+        Err(_) => local_time(text.parse().or(Err(EXPECTED_WHEN))?)?,
     };
-    TimeZone::system().to_ambiguous_timestamp(local).later().map(When::By).or(Err(EXPECTED))
+    start.checked_add(rest_of_last_unit(text)).map(When::By).or(Err(EXPECTED_WHEN))
+}
+
+fn date(text: &str) -> Option<Date> {
+    let today = || TimeZone::system().to_datetime(Timestamp::now()).date();
+    match &*text.to_ascii_lowercase() {
+        "today" => Some(today()),
+        "yesterday" => today().yesterday().ok(),
+        // An ID starts with zeros until a history has had 100,000 runs.
+        digits if digits.len() == 8 && !digits.starts_with('0') && !digits.contains('-') => {
+            digits.parse().ok()
+        }
+        other => Date::strptime("%F", other).ok(),
+    }
+}
+
+fn local_time(time: DateTime) -> Result<Timestamp, &'static str> {
+    TimeZone::system().to_ambiguous_timestamp(time).later().or(Err(EXPECTED_WHEN))
+}
+
+/// A time covers its whole last unit, so 03:15 takes in 03:15:59.
+fn rest_of_last_unit(text: &str) -> SignedDuration {
+    let clock = text.split_once(['T', 't', ' ']).map_or("", |(_, clock)| clock);
+    let digits = clock
+        .chars()
+        .take_while(|it| it.is_ascii_digit() || *it == ':')
+        .filter(char::is_ascii_digit);
+    SignedDuration::from_secs(match digits.count() {
+        2 => 3599,
+        4 => 59,
+        _ => 0,
+    })
+}
+
+pub(super) fn snapshot_count(text: &str) -> Result<usize, &'static str> {
+    match text {
+        "unlimited" | "-1" => Ok(usize::MAX),
+        _ => text.parse().or(Err("expected a number, or unlimited")),
+    }
+}
+
+/// A length of time as restic spells it, such as `2y5m7d3h`, in which `m` is months.
+pub(super) fn duration(text: &str) -> Result<Span, &'static str> {
+    const EXPECTED: &str = "expected years, months, weeks, days or hours, such as 30d or 1y6m";
+    let mut span = Span::new();
+    let mut units = String::new();
+    for term in text.split_inclusive(|it: char| !it.is_ascii_digit()) {
+        let (digits, unit) =
+            term.split_at(term.find(|it: char| !it.is_ascii_digit()).ok_or(EXPECTED)?);
+        let number: i64 = digits.parse().or(Err(EXPECTED))?;
+        let longer = match unit {
+            _ if units.contains(unit) => return Err(EXPECTED),
+            "y" => span.try_years(number),
+            "m" => span.try_months(number),
+            "w" => span.try_weeks(number),
+            "d" => span.try_days(number),
+            "h" => span.try_hours(number),
+            _ => return Err(EXPECTED),
+        };
+        span = longer.or(Err(EXPECTED))?;
+        units += unit;
+    }
+    if units.is_empty() { Err(EXPECTED) } else { Ok(span) }
 }

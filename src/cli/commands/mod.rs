@@ -15,7 +15,6 @@ mod pubkey;
 mod rekey;
 mod repair;
 mod self_test;
-mod snapshots;
 mod unpack;
 mod verify;
 

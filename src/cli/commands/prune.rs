@@ -1,77 +1,162 @@
 //! `aegis-enc prune`.
 
-use crate::cli::args::Prune;
+use std::collections::BTreeSet;
+
+use serde_json::json;
+
+use crate::cli::args::{InputArgs, Prune};
 use crate::cli::context::Context;
 use crate::cli::decryption::{DecryptionSetup, report_reading};
-use crate::cli::histories::{open_snapshots, snapshot_files};
+use crate::cli::histories::{OpenHistory, ask_for_snapshots, describe_group};
+use crate::cli::messages::{Console, json_line};
 use crate::cli::reporter::Reporter;
 use crate::disk::print;
-use crate::failure::{Result, Status, UsageError};
+use crate::failure::{About, Result, Status, UsageError};
 use crate::folder::Sink;
 use crate::format::Strictness;
-use crate::history::{History, SnapshotSummary};
+use crate::history::snapshot::RunId;
+use crate::history::{History, KeepReason, PrunePlan, PruneSurvey, choose_by_id};
 use crate::name::Name;
 use crate::plural::count;
 use crate::size::Size;
 
 pub(crate) fn prune(args: &Prune, context: &Context<'_>) -> Result<Status> {
-    let retention = args
-        .retention()
-        .ok_or(UsageError::Needs("prune", "a --keep option with a count above 0"))?;
+    // Counts that are all zero are more likely a script's mistake than meant.
+    if args.retention().is_none() && args.drop.is_empty() {
+        return Err(UsageError::Needs("prune", "a --keep option with a count above 0").into());
+    }
     let directory = &args.directory;
     let history =
         if args.dry_run { History::list(directory)? } else { History::lock_and_list(directory)? };
     history.check_has_snapshot()?;
-    let reporter = &Reporter::new(false, context);
+    let reporter = &Reporter::for_history(context);
     for path in &history.others {
         reporter.check_for_leftover(path);
     }
-    // Without a known signer, planted snapshots could take the places of the real ones.
-    if args.trust.signer.is_empty() && history.is_signed() {
-        return Err(UsageError::Needs("pruning a signed history", "--signer FILE").into());
-    }
+    let dropped = args.drop.iter().map(|start| choose_by_id(&history.snapshots, start));
+    let dropped: BTreeSet<RunId> = dropped.collect::<Result<_>>().about(&history.name())?;
 
-    let summaries = read_summaries(args, &history, reporter)?;
-    let plan = history.plan_prune(&summaries, retention, reporter);
-    if reporter.has_failed() {
-        let mut message = String::from("nothing was removed");
-        if !summaries.is_empty() && reporter.status() == Status::Damaged {
-            message +=
-                "\nhint: if a snapshot that is named above cannot be mended, delete its file";
-        }
-        context.console.damage(&history.name(), message);
-    } else if args.dry_run {
-        let paths = plan.snapshots.iter().chain(&plan.parts);
-        print(paths.map(|path| format!("remove {}\n", Name::of(path))).collect::<String>())?;
-    } else {
-        let freed = Size(history.prune(&plan, reporter)?);
+    let Some(plan) = make_plan(args, &history, &dropped, reporter)? else {
+        context.console.damage(&history.name(), "nothing was removed");
+        return Ok(reporter.finish("pruned"));
+    };
+    explain(&plan, &history, context.console);
+    if !args.dry_run {
+        let freed = Size(plan.carry_out(&history, reporter)?);
         let snapshots = count(plan.snapshots.len(), "snapshot");
         let parts = count(plan.parts.len(), "part");
-        let kept = count(plan.kept, "snapshot");
+        let kept = count(plan.kept.len(), "snapshot");
         reporter.inform(
             &history.name(),
             format!("removed {snapshots} and {parts} ({freed}), and kept {kept}"),
         );
     }
+    if args.json {
+        print(history.snapshots.iter().map(|id| json_verdict(id, &plan)).collect::<String>())?;
+    } else if args.dry_run {
+        let paths = plan.snapshots.iter().chain(&plan.parts);
+        print(paths.map(|path| format!("remove {}\n", Name::of(path))).collect::<String>())?;
+    }
     Ok(reporter.finish("pruned"))
 }
 
-fn read_summaries(
+/// Returns `None` if nothing may be removed. The reasons have then been reported.
+fn make_plan(
     args: &Prune,
     history: &History,
+    dropped: &BTreeSet<RunId>,
     reporter: &Reporter<'_>,
-) -> Result<Vec<SnapshotSummary>> {
-    let context = &reporter.context;
-    let files = snapshot_files(std::slice::from_ref(history));
-    let setup =
-        DecryptionSetup::new(&files, &args.secrets, &args.trust, Strictness::Strict, context)?;
-    let mut inputs = setup.list(&files, reporter)?;
-    let mut summaries = Vec::new();
-    if let Some(opener) = setup.ask(&mut inputs)? {
-        for opened in open_snapshots(&opener, inputs.jobs, reporter) {
-            report_reading(context.console, &opened.name, &opened.report);
-            summaries.push(SnapshotSummary::from(opened.snapshot));
+) -> Result<Option<PrunePlan>> {
+    // A renamed snapshot may need any part.
+    for failure in history.renamed_failures() {
+        reporter.fail(&failure);
+    }
+    if reporter.has_failed() {
+        return Ok(None);
+    }
+    let others: Vec<RunId> =
+        history.snapshots.iter().filter(|id| !dropped.contains(id)).copied().collect();
+    // Without a known signer, anyone who has once read a snapshot could plant others in its series.
+    if args.trust.signer.is_empty() && others.iter().any(|id| history.is_signed(id)) {
+        return Err(UsageError::Needs("pruning a signed history", "--signer FILE").into());
+    }
+    let inputs = InputArgs::of(vec![history.directory.clone()]);
+    let setup = DecryptionSetup::new(
+        &inputs,
+        &args.secrets,
+        &args.trust,
+        Strictness::Strict,
+        &reporter.context,
+    )?;
+    let opener = ask_for_snapshots(setup, history, &others)?;
+    let open = OpenHistory::new(history, &opener, reporter, 1, false);
+
+    let mut survey = PruneSurvey::default();
+    for opened in open.open_all(&others)? {
+        report_reading(reporter.context.console, &opened.name, &opened.report);
+        survey.add(opened.snapshot);
+    }
+    // If a dropped snapshot does not open, its parts go later, as those that no snapshot names.
+    for opened in open.reader.read_backwards(&Vec::from_iter(dropped.iter().copied()))?.flatten() {
+        survey.add(opened.snapshot);
+    }
+    let mut plan = survey.plan(history, args.retention(), dropped, reporter);
+    if !reporter.has_failed() {
+        let damaged = plan.check_only_copies(&open.reader);
+        for part in damaged.iter().filter(|_| !args.dry_run) {
+            open.reader.mark_part(part);
         }
     }
-    Ok(summaries)
+    Ok((!reporter.has_failed()).then_some(plan))
+}
+
+/// Tells of the snapshots that stay though the user's rules would not keep them.
+fn explain(plan: &PrunePlan, history: &History, console: &Console) {
+    for group in plan.groups.iter().filter(|_| plan.groups.len() > 1) {
+        let Some(newest) = group.last() else { continue };
+        let kept = group.iter().filter(|header| plan.kept.contains_key(&header.id)).count();
+        let total = count(group.len(), "snapshot");
+        let notice =
+            format!("keeping {kept} of {total} of {}, up to {}", describe_group(newest), newest.id);
+        console.notice(&history.name(), notice);
+    }
+    for (id, reasons) in &plan.kept {
+        let why = match reasons.first() {
+            Some(KeepReason::BeforeMassChange) => {
+                "most of its files are gone or different in the next snapshot"
+            }
+            Some(KeepReason::MassChange) => "most of the files changed or went with it",
+            Some(KeepReason::LastGoodCopy) => {
+                "it has the last good copy of something that could not be read later"
+            }
+            _ => continue,
+        };
+        console.notice(&Name::of(&history.snapshot_path(id)), format_args!("kept, because {why}"));
+    }
+}
+
+fn json_verdict(id: &RunId, plan: &PrunePlan) -> String {
+    let reasons: Vec<&str> = plan.kept.get(id).into_iter().flatten().map(reason_name).collect();
+    json_line(
+        &json!({"id": id.to_string(), "keep": plan.kept.contains_key(id), "reasons": reasons}),
+    )
+}
+
+fn reason_name(reason: &KeepReason) -> &'static str {
+    match reason {
+        KeepReason::Newest => "newest",
+        KeepReason::Future => "future",
+        KeepReason::Last => "last",
+        KeepReason::Within => "within",
+        KeepReason::Hourly => "hourly",
+        KeepReason::Daily => "daily",
+        KeepReason::Weekly => "weekly",
+        KeepReason::Monthly => "monthly",
+        KeepReason::Yearly => "yearly",
+        KeepReason::Oldest => "oldest",
+        KeepReason::BeforeMassChange => "before-mass-change",
+        KeepReason::MassChange => "mass-change",
+        KeepReason::LastGoodCopy => "last-good-copy",
+        KeepReason::NotDropped => "not-dropped",
+    }
 }

@@ -2,6 +2,7 @@
 
 use crate::cli::args::{REPAIR_EXAMPLES, Repair};
 use crate::cli::context::Context;
+use crate::cli::histories::lock_and_expand;
 use crate::cli::messages::Console;
 use crate::cli::reporter::{JobReport, Reporter};
 use crate::disk::{Durability, FileSet, Input, InputSource, Target};
@@ -20,8 +21,9 @@ pub(crate) fn repair(args: &Repair, context: &Context<'_>) -> Result<Status> {
     }
     let console = context.console;
     let threads = args.threads.get();
-    let reporter = Reporter::new(args.inputs.are_several(), context);
-    let spec = args.inputs.spec(&FileSet::default(), console)?;
+    let (inputs, _locks) = lock_and_expand(&args.inputs, args.check)?;
+    let reporter = Reporter::new(inputs.are_several(), context);
+    let spec = inputs.spec(&FileSet::default(), console)?;
     if args.check {
         let inputs = Inputs::list(&spec, &reporter);
         reporter

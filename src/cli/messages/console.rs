@@ -86,6 +86,15 @@ impl Console {
         self.say(format_args!("{subject}: warning: {message}"));
     }
 
+    /// Gives a failure that need not end the run as a warning, with its hint.
+    pub(crate) fn warn_of(&self, failure: &Failure) {
+        let subject = failure.subject().unwrap_or(&Name::Description("this run"));
+        match hint(failure) {
+            Some(hint) => self.warn(subject, format_args!("{}\nhint: {hint}", failure.cause())),
+            None => self.warn(subject, failure.cause()),
+        }
+    }
+
     /// Tells of the damage that parity has met while a file was read, if any.
     pub(crate) fn report_repairs(&self, subject: &Name, health: Option<ParityHealth>) {
         let Some(health) = health.filter(|health| health.lost > 0) else { return };

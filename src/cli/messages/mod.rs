@@ -7,6 +7,7 @@ mod quoting;
 mod redact;
 mod repeats;
 mod stderr;
+mod table;
 mod verdict;
 
 pub(crate) use console::{Console, Verbosity};
@@ -14,6 +15,7 @@ pub(crate) use progress::{Work, with_terminal};
 pub(crate) use quoting::{add_path_to_json, json_line, path_for_shell, shell_quoted};
 pub(crate) use redact::hide_secret_keys;
 pub(crate) use stderr::write_stderr;
+pub(crate) use table::{Align, table};
 pub(crate) use verdict::verdict_json;
 
 pub(super) const OTHER_TEXT: &str =

@@ -116,9 +116,10 @@ impl Sink for Reporter<'_> {
             ChangedWhileRead => {
                 warn("it changed while it was read; the archive holds what was read")
             }
-            OpensTheArchive => {
-                warn("it opens this archive, and is packed in it; keep a copy elsewhere")
-            }
+            OpensTheArchive => warn(&format!(
+                "it opens this {}, and is packed in it; keep a copy elsewhere",
+                self.container()
+            )),
             UnreadableAttributes(error) => warn_once(&format!(
                 "left out attributes that cannot be read: {}",
                 os_message(&error)
@@ -147,11 +148,17 @@ impl Sink for Reporter<'_> {
             Special => warn("left out: it is a device, a FIFO or of an unknown type"),
             LeadingSlash => warn_once("a leading / is left out of this name, and of any others"),
             Twice => warn("it is in the archive twice; the later is kept"),
-            Narrowed => console
-                .notice(name, "it was there already, and is now as private as in the archive"),
-            StaysOpen => warn(
-                "it is private in the archive, but others can enter it here, and may read what is restored",
+            Narrowed => console.notice(
+                name,
+                format_args!(
+                    "it was there already, and is now as private as in the {}",
+                    self.container()
+                ),
             ),
+            StaysOpen => warn(&format!(
+                "it is private in the {}, but others can enter it here, and may read what is restored",
+                self.container()
+            )),
             Lost => console.damage(name, "lost"),
             FilledHoles => warn_once(
                 "this file system makes no holes, so zeros take up space here and elsewhere",

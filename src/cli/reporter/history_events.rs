@@ -3,7 +3,11 @@
 use super::{JobReport, Reporter};
 use crate::cli::messages::Work;
 use crate::history::{FullBackupReason, HistoryEvent, HistorySink};
-use crate::name::Name;
+use crate::name::{Name, escape_bytes};
+use crate::plural::count;
+
+const KEEP_THE_STATE: &str = "keep the state between runs, with one --state FILE for each disk; \
+    a writer that has a secret key can instead --sign every run, or give --trust-unsigned";
 
 impl HistorySink for Reporter<'_> {
     fn on_start(&self) {
@@ -22,6 +26,32 @@ impl HistorySink for Reporter<'_> {
                 let notice = "it has less parity than is asked for, so the files of all such parts are stored again";
                 console.notice(name, notice);
             }
+            PartReplaced => warn(
+                "it has been rekeyed or replaced, and its public keys cannot be checked, so the contents of all such parts are stored again",
+            ),
+            BadSector => console.damage(name, "the disk cannot read some of it, which counts as damage"),
+            OtherHost(host) => warn(&format!(
+                "it has no snapshot of this machine, so this backup builds on one of {}\n\
+                hint: if that is this machine under an earlier name, give --host NAME every time",
+                escape_bytes(&host)
+            )),
+            MassChange { lost, total } => warn(&format!(
+                "{lost} of the last snapshot's {total} files are gone or have other contents; prune keeps both snapshots for a year"
+            )),
+            StateUnusable(failure) => console.notice(
+                name,
+                format_args!("going on without a state, so an absent disk may go unnoticed: {failure}\nhint: name a file for it with --state FILE"),
+            ),
+            PartsRemoved(0) => {}
+            PartsRemoved(number) => {
+                console.damage(name, format_args!("the disk is full, so this run has removed its own {}", count(number, "part")))
+            }
+            Remains => console.damage(name, "this is what is left of a lost file, with zeros for the rest"),
+            PartMarked => console.damage(name, "marked as damaged, so the next backup stores its contents again"),
+            PartNotMarked => console.damage(
+                name,
+                "it cannot be marked as damaged here\nhint: run `aegis-enc backup --full` once, so that new snapshots do not need it",
+            ),
             Damage(failure) => console.damage(name, failure.cause()),
             Repaired(health) => console.report_repairs(name, Some(health)),
             SnapshotPassedOver(failure) => warn(&format!("passed over: {}", failure.cause())),
@@ -30,9 +60,6 @@ impl HistorySink for Reporter<'_> {
                 "the history has a newer snapshot, whose sources cannot be compared with these",
             ),
             StateSetAside(aside) => warn(&format!("it was not a state, and is now {aside}")),
-            LeftOutOfSource => warn(
-                "left out, as is all else in the history's directory\nhint: give --to a directory of its own",
-            ),
             FileLost => console.damage(name, "lost"),
             PartChecked { len, took } => self.record(name, &JobReport::new(len, None), took),
             SnapshotChecked { len, is_complete, is_newest, took } => {
@@ -53,18 +80,24 @@ impl HistorySink for Reporter<'_> {
 
 impl Reporter<'_> {
     fn report_full_backup(&self, name: &Name, reason: FullBackupReason) {
-        let (cause, is_warning) = match reason {
-            FullBackupReason::OtherSigner => ("it is not signed by this key", false),
-            FullBackupReason::OtherKeys => ("the keys or the signer have changed", false),
-            FullBackupReason::StateMissing => ("it is missing", true),
-            FullBackupReason::StateDamaged => ("it is damaged", true),
-            FullBackupReason::StateOutdated => ("its snapshot is gone, damaged or rekeyed", true),
+        use FullBackupReason::*;
+        let cause = match reason {
+            OtherSigner => "the signer has changed",
+            OtherKeys => "the keys or the signer have changed",
+            NeedsPlugin => "a dry run starts no plugin and cannot read the last snapshot",
+            NothingTrusted => "anyone with the public key could have written its snapshots",
+            StateMissing => "it is missing, or has no copy of the last snapshot",
+            StateDamaged => "it is damaged",
+            StateOutdated => "its snapshot is gone, damaged or rekeyed",
         };
+        let console = self.context.console;
         let message = format!("{cause}, so everything is stored again");
-        if is_warning {
-            self.context.console.warn(name, message);
-        } else {
-            self.context.console.notice(name, message);
+        match reason {
+            OtherSigner | OtherKeys => console.notice(name, message),
+            NeedsPlugin => console.notice(name, format_args!("{cause}, so it lists every file")),
+            NothingTrusted | StateMissing | StateDamaged | StateOutdated => {
+                console.warn(name, format_args!("{message}\nhint: {KEEP_THE_STATE}"))
+            }
         }
     }
 }

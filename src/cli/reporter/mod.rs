@@ -35,6 +35,8 @@ pub(crate) struct ReportStyle {
     pub is_batch: bool,
     /// Whether each file also gets a line of JSON, as for `verify --json`.
     pub prints_json: bool,
+    /// Whether messages speak of a snapshot, where they would of an archive.
+    pub is_of_history: bool,
 }
 
 #[derive(Default)]
@@ -56,7 +58,16 @@ struct Counts {
 
 impl<'a> Reporter<'a> {
     pub(crate) fn new(is_batch: bool, context: &Context<'a>) -> Self {
-        Self::with_style(ReportStyle { is_batch, prints_json: false }, context)
+        Self::with_style(ReportStyle { is_batch, ..ReportStyle::default() }, context)
+    }
+
+    pub(crate) fn for_history(context: &Context<'a>) -> Self {
+        Self::with_style(ReportStyle { is_of_history: true, ..ReportStyle::default() }, context)
+    }
+
+    /// The word for what holds the files.
+    fn container(&self) -> &'static str {
+        if self.style.is_of_history { "snapshot" } else { "archive" }
     }
 
     pub(crate) fn with_style(style: ReportStyle, context: &Context<'a>) -> Self {
@@ -165,10 +176,6 @@ impl<'a> Reporter<'a> {
     pub(crate) fn raise_status(&self, status: Status) {
         let mut counts = lock(&self.counts);
         counts.status = counts.status.max(status);
-    }
-
-    pub(crate) fn status(&self) -> Status {
-        lock(&self.counts).status
     }
 
     pub(crate) fn slots_removed(&self) -> usize {

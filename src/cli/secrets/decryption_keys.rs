@@ -11,9 +11,10 @@ use crate::api::Decryptor;
 use crate::cli::args::{SecretArgs, TrustArgs};
 use crate::cli::context::Context;
 use crate::cli::messages::Verbosity;
+use crate::disk::{Input, InputSource};
 use crate::error::Error;
 use crate::failure::{About, Failure, Result, SecretError, SlotSummary, UsageError};
-use crate::file::{self, LockedFile, UnlockedFile};
+use crate::file::{self, LockedFile, ReadReport, UnlockedFile};
 use crate::format::Header;
 use crate::key_files::{invisible_in, parse_signer};
 use crate::keys::plugin::{PLUGIN, PluginKey};
@@ -175,7 +176,12 @@ impl DecryptionKeys<'_> {
             error => error.into(),
         });
         let opened = opened.about(name)?;
-        self.report_sender(name, &opened);
+        self.report_sender(name, &opened.report());
+        if opened.layout().is_signed && opened.report().signer.is_none() {
+            self.context
+                .console
+                .damage(name, "going on by the tags alone, since no signature can be checked");
+        }
         Ok(opened)
     }
 
@@ -187,9 +193,8 @@ impl DecryptionKeys<'_> {
             || file::check_keyring(header, keyring, self.context.backend) != Err(Error::WrongSecret)
     }
 
-    fn report_sender<S: Source>(&self, name: &Name, opened: &UnlockedFile<S>) {
+    pub(crate) fn report_sender(&self, name: &Name, report: &ReadReport) {
         let console = self.context.console;
-        let report = opened.report();
         let signer = report.signer.as_ref();
         let known = self.decryptor.keyring.signers.keys.iter().find(|key| Some(*key) == signer);
         if let Some(key) = known {
@@ -210,8 +215,6 @@ impl DecryptionKeys<'_> {
         if let Some(fingerprint) = signer.map(VerifyingKey::fingerprint) {
             let caveat = "which was compared with no known key; --signer FILE does that";
             console.notice(name, format_args!("signed by {fingerprint}, {caveat}"));
-        } else if opened.layout().is_signed {
-            console.damage(name, "going on by the tags alone, since no signature can be checked");
         }
         let has_shared_secret = self.takes_passphrase
             || self.decryptor.keyring.keys.iter().any(|key| !key.0.slot_type().is_public);
@@ -220,6 +223,17 @@ impl DecryptionKeys<'_> {
                 "a key pair opened it, which proves no sender: anyone could have written it";
             console.notice(name, notice);
         }
+    }
+
+    /// If `failure` only says that no secret opens a file, this adds what the file would need.
+    pub(crate) fn explain(&self, failure: Failure) -> Failure {
+        if let Failure::Library(Error::WrongSecret) = failure.cause()
+            && let Some(name) = failure.subject()
+            && let Some(Ok(locked)) = name.path().map(|path| Input::peek(&InputSource::new(path)))
+        {
+            return Failure::new(name, self.why_locked(&locked.header));
+        }
+        failure
     }
 
     fn why_locked(&self, header: &Header) -> Failure {

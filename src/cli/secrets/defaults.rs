@@ -27,7 +27,7 @@ pub(crate) fn apply_defaults(command: &mut Command) -> Result<Option<DefaultKeys
         Command::Rekey(args) => for_reading(&mut args.secrets)?,
         Command::Prune(args) => for_reading(&mut args.secrets)?,
         Command::List(args) => for_reading(&mut args.input.secrets)?,
-        Command::Unpack(args) => for_reading(&mut args.input.secrets)?,
+        Command::Restore(args) | Command::Unpack(args) => for_reading(&mut args.input.secrets)?,
         Command::Encrypt(args) => return for_writing(&mut args.encryption),
         Command::Pack(args) => return for_writing(&mut args.packing.encryption),
         Command::Backup(args) => {

@@ -13,6 +13,7 @@ use crate::history::BackupKeys;
 use crate::history::snapshot::KeyDigest;
 use crate::kdf::{self, Cost, Params, scrubbed};
 use crate::key_diff::{Key, KeyComparer, KeyDiff};
+use crate::key_files::holds_key;
 use crate::keys::plugin::{PLUGIN, PluginKey};
 use crate::keys::{Keyring, PASSPHRASE, Recipients, SLOT_TYPES, SYMMETRIC, SigningKey, SlotType};
 use crate::program::SecretHandles;
@@ -36,30 +37,53 @@ impl BackupKeys for EncryptionKeys {
         &self.keyring
     }
 
-    /// A digest of the keys and the signer, in any order. The digest covers whether there is a
-    /// passphrase, but not its text.
+    /// The digests cover whether there is a passphrase, but not its text.
     fn digest(&self, salt: [u8; 32]) -> KeyDigest {
-        let mut digests = BTreeSet::new();
-        let mut add = |kind: u8, identifier: &[u8]| {
+        let digest_of = |kind: u8, identifier: &[u8]| {
             let mut digest = [0; 32];
             scrubbed(|| {
                 kdf::hkdf(identifier, &[b"aegis-enc history key", &salt, &[kind]], &mut digest)
             });
-            digests.insert(digest);
+            digest
         };
+        let mut all = BTreeSet::new();
         for key in self.recipients.as_slice() {
-            add(key.slot_type().number, key.identifier());
+            all.insert(digest_of(key.slot_type().number, key.identifier()));
         }
         for key in &self.plugins {
-            add(PLUGIN.number, key.text.as_bytes());
+            all.insert(digest_of(PLUGIN.number, key.text.as_bytes()));
         }
         if self.keyring.passphrase.is_some() {
-            add(PASSPHRASE.number, &[]);
+            all.insert(digest_of(PASSPHRASE.number, &[]));
         }
         if let Some(signer) = &self.signer {
-            add(0, signer.public.fingerprint().as_bytes());
+            all.insert(digest_of(0, signer.public.fingerprint().as_bytes()));
         }
-        KeyDigest { salt, digest: blake3::hash(Vec::from_iter(digests).as_flattened()).into() }
+        let built_in = self.recipients.as_slice().iter().filter_map(|key| key.key_id());
+        let public_ids = built_in.chain(self.plugins.iter().map(PluginKey::key_id));
+        KeyDigest {
+            salt,
+            all: blake3::hash(Vec::from_iter(all).as_flattened()).into(),
+            public_keys: public_ids.map(|id| digest_of(id.slot_type, &id.bytes)).collect(),
+        }
+    }
+
+    fn compare_with(&self, header: &Header, backend: Backend) -> KeyDiff {
+        let mut wanted: Vec<Key> = Vec::new();
+        for recipient in self.recipients.as_slice() {
+            let secret =
+                self.keyring.keys.iter().find(|key| key.0.recipient().is_same_as(&**recipient));
+            wanted.push(Key::of(&**recipient, secret.map(Keyring::from_key)));
+        }
+        for key in &self.plugins {
+            wanted.push(Key { slot_type: &PLUGIN, id: Some(key.key_id()), secret: None });
+        }
+        wanted.extend(passphrase_of(&self.keyring));
+        KeyComparer::new(wanted, backend).compare(header)
+    }
+
+    fn are_held_by(&self, contents: &[u8]) -> bool {
+        holds_key(contents, &self.recipients)
     }
 
     fn try_on(&mut self, header: &Header, backend: Backend) -> Option<&'static str> {

@@ -101,7 +101,8 @@ impl<'a> ArchiveFile<'a> {
                 outputs.insert(output.location.clone(), stat);
             }
         }
-        let scanner = SourceScanner { excludes, stays_on_file_system, outputs, sink };
+        let scanner =
+            SourceScanner { excludes, stays_on_file_system, outputs, is_ignored: &|_| false, sink };
         let nonempty_roots = scanner.nonempty_roots(roots);
         if nonempty_roots.is_empty() && would_replace_data(target) {
             return Err(Failure::new(&target.name, Failure::general("was kept, because there is nothing to pack in its place").with_hint("is the source's disk mounted? To keep an empty archive, remove the old one first")));

@@ -11,7 +11,7 @@ use crate::key_files::MAX_KEY_FILE_LEN;
 use crate::os::{self, FileMetadata, Modification};
 use crate::source::{self, Span};
 
-const PIECE_LEN: u64 = 128 << 10;
+const READ_LEN: u64 = 128 << 10;
 
 /// A file whose stated size is at most this is read into memory before it is stored, so that it can
 /// be read again if it changes meanwhile.
@@ -89,7 +89,7 @@ impl<'a> SourceFile<'a> {
         bytes.truncate(len);
         let mut has_ended = len == 0 || len as u64 == stated_len;
         while !has_ended && bytes.len() < MAX_BUFFERED_LEN {
-            has_ended = !source::append(&mut rest, &mut bytes, PIECE_LEN as usize)?;
+            has_ended = !source::append(&mut rest, &mut bytes, READ_LEN as usize)?;
         }
         self.len = bytes.len() as u64;
         self.preloaded = None;
@@ -125,17 +125,24 @@ impl<'a> SourceFile<'a> {
 
     /// Reads the whole file only to hash it.
     pub(crate) fn hash(&mut self) -> Hash {
+        self.hash_range(&self.extents(), 0..self.len)
+    }
+
+    /// Hashes the bytes in `range` as if they were a file. `extents` are this file's own.
+    pub(crate) fn hash_range(&mut self, extents: &[Range<u64>], range: Range<u64>) -> Hash {
         let mut hasher = ContentHasher::default();
-        let mut buffer = vec![0; self.len.min(PIECE_LEN) as usize];
-        for mut extent in self.extents() {
-            while !extent.is_empty() && self.failure.is_none() {
-                let piece = &mut buffer[..(extent.end - extent.start).min(PIECE_LEN) as usize];
-                self.read(piece, extent.start);
-                hasher.add(extent.start, piece);
-                extent.start += piece.len() as u64;
+        let mut buffer = vec![0; (range.end - range.start).min(READ_LEN) as usize];
+        let first = extents.partition_point(|extent| extent.end <= range.start);
+        for extent in extents[first..].iter().take_while(|extent| extent.start < range.end) {
+            let mut rest = extent.start.max(range.start)..extent.end.min(range.end);
+            while !rest.is_empty() && self.failure.is_none() {
+                let bytes = &mut buffer[..(rest.end - rest.start).min(READ_LEN) as usize];
+                self.read(bytes, rest.start);
+                hasher.add(rest.start - range.start, bytes);
+                rest.start += bytes.len() as u64;
             }
         }
-        hasher.finish(self.len)
+        hasher.finish(range.end - range.start)
     }
 
     /// How the file has changed during its reading, if it has.

@@ -10,7 +10,7 @@ use super::scanner::{Scanned, SourceEntry, SourceScanner};
 use super::source_root::SourceRoot;
 use crate::archive::{self, Entry, EntryKind};
 use crate::disk::FileSet;
-use crate::failure::{Failure, Result};
+use crate::failure::{Failure, HistoryError, Result};
 use crate::folder::{PackEvent, acl_text};
 use crate::name::Name;
 use crate::os::{
@@ -23,6 +23,10 @@ const MAX_ATTRIBUTE_LEN: usize = 2 << 20;
 
 /// Where entries go: into one archive, or into a history.
 pub(crate) trait Store {
+    /// Whether the store itself deals with a file that changes while it is read, by answering
+    /// [`Added::Changed`] or [`Added::Torn`]. An archive cannot take back what it has written.
+    const HANDLES_CHANGING_FILES: bool = false;
+
     /// Takes a file without opening it, if its contents are known already. Returns whether it did.
     fn add_unchanged(&mut self, _entry: &Entry, _node: &FileMetadata) -> Result<bool> {
         Ok(false)
@@ -33,10 +37,11 @@ pub(crate) trait Store {
         entry: &Entry,
         source: &mut SourceFile<'_>,
         source_entry: &SourceEntry,
+        attempt: Attempt,
     ) -> Result<Added>;
 
     /// Takes a directory or a link.
-    fn add_other(&mut self, entry: &Entry, node: &FileMetadata) -> Result<Added>;
+    fn add_other(&mut self, entry: &Entry, source_entry: &SourceEntry) -> Result<Added>;
 
     /// Takes note of something that has failed, and so is missing.
     fn add_unreadable(&mut self, _stored: &[u8]) -> Result<()> {
@@ -51,8 +56,19 @@ pub(crate) enum Added {
     Known,
     /// The entry is past the limits within which it could be read back.
     TooLarge,
-    /// The file could not be read to its end, and the store keeps no part of it.
+    /// The file could not be read to its end, and the store has taken note of that.
     Unreadable,
+    /// The file has changed during the first attempt, so the store has not taken it.
+    Changed,
+    /// The file has changed during the second attempt too. The store has that copy, and marks it.
+    Torn,
+}
+
+/// Which reading of a file this is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Attempt {
+    First,
+    Second,
 }
 
 impl<W: Write> Store for archive::Writer<W> {
@@ -61,13 +77,14 @@ impl<W: Write> Store for archive::Writer<W> {
         entry: &Entry,
         source: &mut SourceFile<'_>,
         _source_entry: &SourceEntry,
+        _attempt: Attempt,
     ) -> Result<Added> {
         let fits =
             self.add(entry, &source.extents(), |buffer, offset| source.read(buffer, offset))?;
         Ok(if fits { Added::Yes } else { Added::TooLarge })
     }
 
-    fn add_other(&mut self, entry: &Entry, _node: &FileMetadata) -> Result<Added> {
+    fn add_other(&mut self, entry: &Entry, _source_entry: &SourceEntry) -> Result<Added> {
         Ok(if self.add(entry, &[], |_, _| ())? { Added::Yes } else { Added::TooLarge })
     }
 }
@@ -167,15 +184,9 @@ impl<'a, S: Store> Packer<'a, S> {
             self.count(&Entry { size: found.node.stat.len, ..entry }, &found.node.stat);
             return Ok(Ok(()));
         } else {
-            return match found.parent.open_file(&found.name) {
-                Ok((file, node)) if node.stat.kind == FileKind::Regular => {
-                    self.add_file(&file, &node, source_entry).map(Ok)
-                }
-                Ok(_) => Ok(Err(io::ErrorKind::NotFound.into())),
-                Err(error) => Ok(Err(error)),
-            };
+            return self.open_and_add_file(source_entry, Attempt::First);
         }
-        let added = self.store.add_other(&entry, &found.node)?;
+        let added = self.store.add_other(&entry, source_entry)?;
         self.record_outcome(added, &entry, &found.path, &found.node.stat).map(Ok)
     }
 
@@ -204,18 +215,26 @@ impl<'a, S: Store> Packer<'a, S> {
         Some(name)
     }
 
-    fn add_file(
+    /// The inner error means that the file could not be opened.
+    fn open_and_add_file(
         &mut self,
-        file: &File,
-        node: &FileMetadata,
         source_entry: &SourceEntry,
-    ) -> Result<()> {
+        attempt: Attempt,
+    ) -> Result<io::Result<()>> {
+        let (file, node) = &match source_entry.found.parent.open_file(&source_entry.found.name) {
+            Ok((file, node)) if node.stat.kind == FileKind::Regular => (file, node),
+            Ok(_) => return Ok(Err(io::ErrorKind::NotFound.into())),
+            Err(error) => return Ok(Err(error)),
+        };
         let path = &source_entry.found.path;
         let sink = self.scanner.sink;
         let mut source = SourceFile::new(file, *node, sink, self.key_detector.contains_key);
         let mut entry = Entry { size: source.len, ..self.entry(&source_entry.stored, node) };
         self.add_attributes(&mut entry, file, path);
-        let added = self.store.add_file(&entry, &mut source, source_entry)?;
+        let added = self.store.add_file(&entry, &mut source, source_entry, attempt)?;
+        if added == Added::Changed {
+            return self.open_and_add_file(source_entry, Attempt::Second);
+        }
         self.record_outcome(added, &entry, path, &node.stat)?;
         match source.failure.take() {
             Some(error) if added == Added::Yes => sink.fail(&Failure::new(
@@ -223,6 +242,7 @@ impl<'a, S: Store> Packer<'a, S> {
                 Failure::general(format!("{error}; the rest of it is zeros in the archive")),
             )),
             Some(error) => sink.fail(&Failure::new(&Name::of(path), error)),
+            None if S::HANDLES_CHANGING_FILES => {}
             None => {
                 let modification = source.modification();
                 if modification.is_some() {
@@ -236,7 +256,7 @@ impl<'a, S: Store> Packer<'a, S> {
         if source.is_key || self.key_detector.files.may_contain_path(path, &node.stat) {
             sink.on_pack(path, PackEvent::OpensTheArchive);
         }
-        Ok(())
+        Ok(Ok(()))
     }
 
     fn record_outcome(
@@ -267,7 +287,11 @@ impl<'a, S: Store> Packer<'a, S> {
                     "its link's target is over 32 KiB, or its attributes are over 8 MiB",
                 ),
             )),
-            Added::Unreadable => {}
+            Added::Torn => {
+                self.scanner.sink.fail(&Failure::new(&Name::of(path), HistoryError::KeptChanging));
+                return Ok(());
+            }
+            Added::Unreadable | Added::Changed => return Ok(()),
         }
         self.store.add_unreadable(&entry.path)
     }

@@ -10,7 +10,7 @@ use crate::failure::{DiskError, Failure};
 use crate::folder::events::{PackEvent, Sink, WalkEvent};
 use crate::folder::walk::{Excludes, InputKind, Step, Walk, WalkEntry, has_gone, is_empty_source};
 use crate::name::Name;
-use crate::os::{self, FileKind};
+use crate::os::{self, FileKind, Stat};
 
 /// A file, directory or link that belongs in the archive.
 pub(crate) struct SourceEntry {
@@ -28,17 +28,27 @@ pub(crate) enum Scanned {
 pub(crate) struct SourceScanner<'a> {
     pub excludes: Excludes,
     pub stays_on_file_system: bool,
-    /// The files that the run writes: an archive under each of its names, or a history and its state.
+    /// The archive that the run writes, under each of its names.
     pub outputs: FileSet,
+    /// Says whether an entry is left out without a word, as a history's own files are.
+    pub is_ignored: &'a dyn Fn(&WalkEntry) -> bool,
     pub sink: &'a dyn Sink,
 }
 
 impl SourceScanner<'_> {
     /// Whether `root` is a directory with nothing worth packing, as a missing disk's mount point is.
     pub(crate) fn is_empty(&self, root: &SourceRoot) -> bool {
-        let device = root.node.stat.device().filter(|_| self.stays_on_file_system);
         root.node.stat.kind == FileKind::Directory
-            && is_empty_source(&root.given, &self.excludes, &self.outputs, device)
+            && self.is_empty_directory(&root.given, &root.node.stat)
+    }
+
+    pub(crate) fn is_empty_directory(&self, path: &Path, stat: &Stat) -> bool {
+        let device = stat.device().filter(|_| self.stays_on_file_system);
+        is_empty_source(path, &self.excludes, &|entry| self.is_output(entry), device)
+    }
+
+    fn is_output(&self, entry: &WalkEntry) -> bool {
+        self.outputs.certainly_contains(&entry.path, &entry.node.stat) || (self.is_ignored)(entry)
     }
 
     /// Whether `root` is empty, or is a kind of file that is never packed.
@@ -92,7 +102,7 @@ impl SourceScanner<'_> {
 
     /// Nothing below an overlong path could be stored, and each entry would only repeat the failure.
     fn should_enter(&self, root: &SourceRoot, directory: &WalkEntry) -> bool {
-        !self.outputs.certainly_contains(&directory.path, &directory.node.stat)
+        !self.is_output(directory)
             && !self.is_skipped_mount(root, directory)
             && !exceeds_path_limits(&root.stored_name_of(&directory.relative))
     }
@@ -126,6 +136,7 @@ impl SourceScanner<'_> {
     fn belongs_in_archive(&self, root: &SourceRoot, entry: &WalkEntry) -> bool {
         let stat = entry.node.stat;
         let reason = match stat.kind {
+            _ if (self.is_ignored)(entry) => return false,
             FileKind::Regular | FileKind::Directory
                 if self.outputs.certainly_contains(&entry.path, &stat) =>
             {

@@ -40,7 +40,7 @@ impl SourceRoot {
         for [(outer_names, outer), (inner_names, inner)] in sorted.array_windows() {
             if inner_names.starts_with(outer_names) {
                 let overlap = Failure::usage(format!(
-                    "would have the same name in the archive as {}, or as something in it",
+                    "would be stored under the same name as {}, or as something in it",
                     Name::of(&outer.given)
                 ));
                 return Err(Failure::new(&Name::of(&inner.given), overlap));

@@ -10,6 +10,8 @@ use crate::archive::{Entry, EntryKind};
 use crate::folder::{MetadataLoss, acl_text};
 use crate::os::{self, Accounts, Acl, AclKind, AttributeKind, Time};
 
+pub(super) const SET_ID_BITS: u32 = 0o6000;
+
 pub(super) type OnLoss<'a> = &'a mut dyn FnMut(MetadataLoss);
 
 /// The metadata that is set last. The owner and mode could lock us out, and our own writes would
@@ -19,6 +21,8 @@ pub(super) struct FileAttributes {
     pub mode: u32,
     pub modified: Time,
     pub owner: Option<(u32, u32)>,
+    /// The set-id bits that an existing directory has already. Leaving them grants nothing new.
+    pub existing_set_id_bits: u32,
 }
 
 impl FileAttributes {
@@ -29,7 +33,7 @@ impl FileAttributes {
             let uid = accounts.user_named(&entry.owner.user).unwrap_or(entry.owner.uid);
             (uid, accounts.group_named(&entry.owner.group).unwrap_or(entry.owner.gid))
         });
-        Self { mode: entry.mode, modified: entry.modified, owner }
+        Self { mode: entry.mode, modified: entry.modified, owner, existing_set_id_bits: 0 }
     }
 
     /// Sets the extended attributes and ACLs of `entry`, and returns the metadata that remains to
@@ -78,7 +82,7 @@ impl FileAttributes {
         }
         if !has_owner {
             // The setuid and setgid bits are safe only with the original owner and group.
-            mode &= 0o1777;
+            mode &= !SET_ID_BITS | self.existing_set_id_bits;
         }
         // A change of owner would clear capabilities, so they come after it.
         match capabilities {

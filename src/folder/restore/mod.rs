@@ -7,6 +7,6 @@ mod relay;
 mod restorer;
 mod spellings;
 
-pub(crate) use options::{OnExisting, RestoreOptions};
+pub(crate) use options::{OnExisting, Ownership, RestoreOptions};
 pub(crate) use relay::relay;
 pub(crate) use restorer::Restorer;

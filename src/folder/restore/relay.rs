@@ -40,6 +40,8 @@ impl EventBatch {
                 Item::Data(offset, self.bytes.len() - bytes.len()..self.bytes.len())
             }
             Event::Start(entry) => Item::Other(Event::Start(entry)),
+            Event::Unchanged(entry, stat) => Item::Other(Event::Unchanged(entry, stat)),
+            Event::FrameStart(offset) => Item::Other(Event::FrameStart(offset)),
             Event::End => Item::Other(Event::End),
             Event::Damage(damage) => Item::Other(Event::Damage(damage)),
             Event::Lost(entry) => Item::Other(Event::Lost(entry)),
@@ -87,7 +89,7 @@ pub(crate) fn relay<T>(
     }
     let consumer: Consumer<'_> = Mutex::new(Some(consume));
     thread::scope(|scope| {
-        let mut worker = Workers::scoped(scope, &consumer, deliver);
+        let mut worker = Workers::scoped(scope, 1, || &consumer, deliver);
         let mut batch = EventBatch::default();
         let produced = produce(&mut |event| {
             batch.add(event);

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::entry::{Step, WalkEntry};
 use super::exclude::{Excludes, InputKind};
 use super::tree::Walk;
-use crate::disk::{FileSet, is_temporary};
+use crate::disk::is_temporary;
 use crate::os::FileKind;
 
 /// The names of the files that file managers and file systems create by themselves, in lower case.
@@ -38,18 +38,15 @@ pub(crate) fn is_clutter(name: &OsStr) -> bool {
         || is_temporary(name)
 }
 
-/// Whether the directory `root` has no file or link, apart from clutter, excluded files and `outputs`.
-/// If a `device` is given, other file systems do not count.
+/// Whether the directory `root` has no file or link, apart from clutter, excluded files and what
+/// `is_output` accepts. If a `device` is given, other file systems do not count.
 pub(crate) fn is_empty_source(
     root: &Path,
     excludes: &Excludes,
-    outputs: &FileSet,
+    is_output: &dyn Fn(&WalkEntry) -> bool,
     device: Option<u64>,
 ) -> bool {
-    let counts = |entry: &WalkEntry| {
-        !is_clutter(entry.name.as_os_str())
-            && !outputs.certainly_contains(&entry.path, &entry.node.stat)
-    };
+    let counts = |entry: &WalkEntry| !is_clutter(entry.name.as_os_str()) && !is_output(entry);
     let should_enter = |entry: &WalkEntry| {
         counts(entry) && (device.is_none() || entry.node.stat.device() == device)
     };

@@ -1,11 +1,10 @@
 //! The rules by which a walk leaves files out.
 
-use std::cell::RefCell;
 use std::env;
 use std::ffi::OsStr;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder, Glob};
@@ -15,6 +14,7 @@ use super::pattern::{Anchor, Pattern, PatternWarning};
 use super::source_names::SourceNames;
 use crate::archive::components;
 use crate::disk::parent_of;
+use crate::mutex::lock;
 use crate::os::{self, Directory, FileKind};
 
 pub(crate) const SUFFIX: &str = ".aegis";
@@ -224,14 +224,14 @@ impl Excludes {
     }
 
     /// Returns a function that says whether a stored path, which may be a directory, is left out.
-    pub(crate) fn archive_filter(&self) -> impl Fn(&[u8], bool) -> bool {
+    pub(crate) fn archive_filter(&self) -> impl Fn(&[u8], bool) -> bool + Sync {
         // Entries come directory by directory, so the directories above one need trying only once.
-        let last_included = RefCell::new(PathBuf::new());
+        let last_included = Mutex::new(PathBuf::new());
         move |stored, is_directory| {
             let names =
                 components(stored).map(|name| os::file_name(name).unwrap_or(OsStr::new("?")));
             let path: PathBuf = names.collect();
-            let mut included = last_included.borrow_mut();
+            let mut included = lock(&last_included);
             let is_excluded =
                 self.matches_path_or_ancestor(&path, is_directory, InputKind::Plaintext, &included);
             if !is_excluded {

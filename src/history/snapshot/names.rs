@@ -9,6 +9,7 @@ use jiff::tz::Offset;
 const TIME: &str = "%Y%m%dT%H%M%SZ";
 const SNAPSHOT_SUFFIX: &str = ".snapshot.aegis";
 const PART_SUFFIX: &str = ".tar.zst.aegis";
+const MARKER_SUFFIX: &str = ".damaged";
 
 /// Identifies one run of `backup`. The count comes first, so that IDs sort by age even if the clock
 /// was wrong.
@@ -43,6 +44,25 @@ impl RunId {
         Self::parse(file_name.strip_suffix(SNAPSHOT_SUFFIX)?)
     }
 
+    /// The ID in a name that may once have been a snapshot's. Sync tools add to names, and some
+    /// change their letter case.
+    pub(crate) fn of_renamed_snapshot(file_name: &str) -> Option<Self> {
+        /// The length of `-TIME-RANDOM`, and of its end from the `Z` on.
+        const TAIL_LEN: usize = 26;
+        const END_LEN: usize = 10;
+        let name = file_name.to_ascii_lowercase();
+        if !name.contains(".snapshot") {
+            return None;
+        }
+        name.match_indices("z-").find_map(|(at, _)| {
+            let (before, tail) = name
+                .get(..at + END_LEN)?
+                .split_at_checked((at + END_LEN).checked_sub(TAIL_LEN)?)?;
+            let count = &before[before.trim_end_matches(|it: char| it.is_ascii_digit()).len()..];
+            Self::parse(&format!("{count}{}", tail.replace('t', "T").replace('z', "Z")))
+        })
+    }
+
     pub(crate) fn snapshot_name(&self) -> String {
         format!("{self}{SNAPSHOT_SUFFIX}")
     }
@@ -53,6 +73,15 @@ impl PartId {
         let (run, number) = file_name.strip_suffix(PART_SUFFIX)?.split_once('.')?;
         let id = Self { run: RunId::parse(run)?, number: number.parse().ok()? };
         (id.to_string() == file_name).then_some(id)
+    }
+
+    /// The part that a marker of this name calls damaged.
+    pub(crate) fn of_marker(file_name: &str) -> Option<Self> {
+        Self::parse(file_name.strip_suffix(MARKER_SUFFIX)?)
+    }
+
+    pub(crate) fn marker_name(&self) -> String {
+        format!("{self}{MARKER_SUFFIX}")
     }
 }
 

@@ -1,218 +1,387 @@
 //! Reading a snapshot's plaintext. Anyone with a public key can write one, so every field is checked.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::io::{BufRead, BufReader, Read};
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
-use serde::Deserialize;
-
-use super::lines::{FirstLine, ItemLine, LastLine, Text, VersionLine};
-use super::{
-    Contents, Item, ItemKind, KeyDigest, MAX_ITEMS, MAX_LINE_LEN, MAX_TOTAL_LEN, Part, PartId,
-    RunId, Snapshot, SnapshotHeader, SourcePath, VERSION,
+use super::attributes::Attributes;
+use super::header::{KeyDigest, Origin, SnapshotHeader, Totals};
+use super::item::{
+    Contents, FileRecord, Gap, Hole, Item, ItemKind, MAX_PIECE_LEN, PartNumber, Piece, PieceList,
+    PieceNumber, StoredPiece, WholeFile,
 };
-use crate::archive::{ContentHasher, exceeds_name_limits};
+use super::line_reader::LineReader;
+use super::lines::{BodyLine, FirstLine, LastLine, LineType, Text, VersionLine};
+use super::names::{PartId, RunId};
+use super::series::{Digest, Series};
+use super::{MAX_ITEMS, MAX_PIECES, Part, Snapshot, SourcePath, VERSION};
+use crate::archive::{ContentHasher, exceeds_name_limits, exceeds_twice_the_path_limits};
 use crate::failure::{ArchiveError as Error, ArchiveResult as Result};
 use crate::os::{Owner, Time};
 
+/// Takes an entry's path and whether it is a directory, and says whether the entry is wanted.
+pub(crate) type PathFilter<'a> = &'a mut dyn FnMut(&[u8], bool) -> bool;
+
+fn decompressed(plaintext: impl Read, buffer_len: usize) -> Result<impl BufRead> {
+    let decoder = zstd::Decoder::new(plaintext).or(Err(Error::Snapshot(1)))?;
+    Ok(BufReader::with_capacity(buffer_len, decoder))
+}
+
+impl SnapshotHeader {
+    /// Reads only the first line of a snapshot's plaintext.
+    pub(crate) fn parse(plaintext: impl Read) -> Result<Self> {
+        read_header(&mut LineReader::new(decompressed(plaintext, 4 << 10)?))
+    }
+}
+
 impl Snapshot {
-    pub(crate) fn parse(plaintext: &[u8]) -> Result<Self> {
-        let decoder = zstd::Decoder::with_buffer(plaintext).or(Err(Error::Snapshot(1)))?;
-        Self::parse_lines(BufReader::with_capacity(128 << 10, decoder))
+    /// Reads a whole snapshot. `legacy_series` keys the digests if the snapshot has version 1.
+    ///
+    /// With a `filter`, the result has only the items that pass it, and knows its parts only by
+    /// name. That is many times faster, but not every line is checked.
+    pub(crate) fn parse(
+        plaintext: impl Read,
+        legacy_series: &Series,
+        filter: Option<PathFilter<'_>>,
+    ) -> Result<Self> {
+        Self::parse_lines(decompressed(plaintext, 128 << 10)?, legacy_series, filter)
     }
 
-    pub(crate) fn parse_lines(input: impl BufRead) -> Result<Self> {
-        let mut lines = Lines { input, line: Vec::new(), number: 0, len: 0 };
-        lines.advance()?;
-        let VersionLine { version } = lines.parse()?;
-        if version > VERSION {
-            return Err(Error::NewerSnapshot(version));
-        }
-        let head = parse_header(lines.parse()?).ok_or(lines.malformed())?;
-
-        let mut interner = Interner::default();
-        let mut items = Vec::new();
-        while lines.advance()? == Position::BeforeLast {
-            if items.len() == MAX_ITEMS {
+    pub(crate) fn parse_lines(
+        input: impl BufRead,
+        legacy_series: &Series,
+        mut filter: Option<PathFilter<'_>>,
+    ) -> Result<Self> {
+        let mut lines = LineReader::new(input);
+        let mut builder = Builder::new(read_header(&mut lines)?, legacy_series);
+        let mut is_skipping = false;
+        loop {
+            lines.advance()?;
+            if lines.is_at_last_line()? {
+                break;
+            }
+            if let Some(filter) = &mut filter {
+                if let Some((path, is_directory)) = glance_at_entry(&lines.line) {
+                    is_skipping = !filter(path, is_directory);
+                } else if let BodyLine { path: Some(path), line_type, .. } = lines.parse()?
+                    && !matches!(line_type, LineType::Piece | LineType::Hole)
+                {
+                    is_skipping = !filter(path.bytes(), line_type == LineType::Directory);
+                }
+            }
+            if !is_skipping {
+                builder.add(&lines.parse()?).ok_or_else(|| lines.malformed())?;
+            }
+            if builder.snapshot.items.len() > MAX_ITEMS
+                || builder.snapshot.pieces.len() > MAX_PIECES
+            {
                 return Err(Error::SnapshotLimit);
             }
-            items.push(interner.item(lines.parse()?).ok_or(lines.malformed())?);
         }
-        let parts = interner.parts(lines.parse()?).ok_or(lines.malformed())?;
-        if let Some(index) = first_dangling_link(&items) {
-            return Err(Error::Snapshot(index as u64 + 2));
+        let last_line: LastLine = lines.parse()?;
+        builder.end_item().ok_or(lines.malformed())?;
+        if filter.is_none() {
+            builder.complete(&last_line).ok_or(lines.malformed())?;
+            check_hard_links(&builder.snapshot.items)?;
         }
-        Ok(Self { head, items, parts })
+        Ok(builder.snapshot)
     }
 }
 
-struct Lines<R> {
-    input: R,
-    line: Vec<u8>,
-    number: u64,
-    /// The length of all the lines so far.
-    len: u64,
+/// The path of an entry and whether it is a directory, if the line starts as ours do and the path has
+/// no escapes.
+fn glance_at_entry(line: &[u8]) -> Option<(&[u8], bool)> {
+    let rest = line.strip_prefix(br#"{"path":""#)?;
+    let (path, rest) = rest.split_at(memchr::memchr2(b'"', b'\\', rest)?);
+    match rest.strip_prefix(br#"","type":""#)? {
+        [b'f', ..] | [b's', ..] => Some((path, false)),
+        [b'd', ..] => Some((path, true)),
+        _ => None,
+    }
 }
 
-#[derive(PartialEq, Eq)]
-enum Position {
-    BeforeLast,
-    Last,
-}
-
-impl<R: BufRead> Lines<R> {
-    fn advance(&mut self) -> Result<Position> {
-        self.line.clear();
-        self.number += 1;
-        let read = (&mut self.input).take(MAX_LINE_LEN + 1).read_until(b'\n', &mut self.line);
-        self.len += read.or(Err(self.malformed()))? as u64;
-        if self.line.len() as u64 > MAX_LINE_LEN || self.len > MAX_TOTAL_LEN {
-            return Err(Error::SnapshotLimit);
-        } else if !self.line.starts_with(b"{") || !self.line.ends_with(b"\n") {
-            return Err(self.malformed());
-        }
-        match self.input.fill_buf() {
-            Ok([]) => Ok(Position::Last),
-            Ok(_) => Ok(Position::BeforeLast),
-            Err(_) => Err(self.malformed()),
-        }
+fn read_header(lines: &mut LineReader<impl BufRead>) -> Result<SnapshotHeader> {
+    lines.advance()?;
+    let VersionLine { version } = lines.parse()?;
+    if version > VERSION {
+        return Err(Error::NewerSnapshot(version));
     }
-
-    fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
-        let text = str::from_utf8(&self.line).or(Err(self.malformed()))?;
-        serde_json::from_str(text).or(Err(self.malformed()))
-    }
-
-    fn malformed(&self) -> Error {
-        Error::Snapshot(self.number)
-    }
+    parse_header(lines.parse()?).ok_or(lines.malformed())
 }
 
 fn parse_header(line: FirstLine<'_>) -> Option<SnapshotHeader> {
+    let id = RunId::parse(&line.id)?;
     let mut sources = Vec::new();
-    for source in line.sources {
-        sources
-            .push(SourcePath { absolute: source.absolute.bytes()?, stored: source.path.bytes()? });
+    for source in &line.sources {
+        let absolute = source.absolute.bytes().into();
+        sources.push(SourcePath { absolute, stored: source.path.bytes().into() });
     }
-    let keys = KeyDigest { salt: from_hex(&line.keys_salt)?, digest: from_hex(&line.keys_digest)? };
-    (line.version == VERSION).then_some(SnapshotHeader {
-        id: RunId::parse(&line.id)?,
+    let salt = from_hex(&line.keys_salt)?;
+    let mut header = SnapshotHeader {
+        id,
+        is_legacy: line.version == 1,
         sources,
-        keys,
-    })
+        origin: None,
+        rank: id.count,
+        adopts: Default::default(),
+        is_mass_change: false,
+        totals: Totals::default(),
+        keys: KeyDigest {
+            salt,
+            all: from_hex(&line.keys_digest)?,
+            public_keys: Default::default(),
+        },
+    };
+    if line.version != VERSION {
+        return header.is_legacy.then_some(header);
+    }
+    let series = Series::from_hex(line.series?.as_str()?)?;
+    header.origin = Some(Origin { series, host: line.host?.bytes().into() });
+    header.rank = line.rank?;
+    header.is_mass_change = line.mass_change.unwrap_or_default();
+    header.totals = line.totals?;
+    for id in line.adopts.unwrap_or_default() {
+        header.adopts.insert(RunId::parse(&id)?);
+    }
+    for digest in line.keys? {
+        header.keys.public_keys.insert(from_hex(&digest)?);
+    }
+    Some(header)
 }
 
-fn from_hex(digits: &str) -> Option<[u8; 32]> {
-    base16ct::lower::decode(digits, &mut [0; 32]).ok()?.try_into().ok()
+fn from_hex<const N: usize>(digits: &str) -> Option<[u8; N]> {
+    base16ct::lower::decode(digits, &mut [0; N]).ok()?.try_into().ok()
 }
 
 fn time((seconds, nanoseconds): (i64, u32)) -> Option<Time> {
     (nanoseconds < 1_000_000_000).then_some(Time { seconds, nanoseconds })
 }
 
-/// Interns the owners and part IDs that many items share, so that each is in memory only once.
-#[derive(Default)]
-struct Interner {
-    owners: HashSet<Arc<Owner>>,
-    parts: HashMap<String, Arc<PartId>>,
+fn bytes_or_empty<'a>(text: &'a Option<Text<'_>>) -> &'a [u8] {
+    text.as_ref().map_or(&[], Text::bytes)
 }
 
-impl Interner {
-    fn item(&mut self, line: ItemLine<'_>) -> Option<Item> {
-        let path = line.path.bytes().filter(|path| !path.is_empty())?;
-        if line.kind == ItemKind::Unreadable {
-            return Some(Item::unreadable(&path));
+/// Builds a snapshot line by line. Each method returns `None` if its line breaks a rule.
+struct Builder {
+    snapshot: Snapshot,
+    /// Many items share an owner, which is then in memory only once.
+    owners: HashSet<Arc<Owner>>,
+    part_numbers: HashMap<String, PartNumber>,
+    /// The number of the first piece that belongs to the latest item.
+    first_piece: usize,
+}
+
+impl Builder {
+    fn new(header: SnapshotHeader, legacy_series: &Series) -> Self {
+        let series = header.series().unwrap_or(legacy_series).clone();
+        Self {
+            snapshot: Snapshot {
+                header,
+                series,
+                items: Vec::new(),
+                pieces: Vec::new(),
+                parts: Vec::new(),
+            },
+            owners: HashSet::new(),
+            part_numbers: HashMap::new(),
+            first_piece: 0,
         }
-        let or_empty =
-            |text: &Option<Text<'_>>| text.as_ref().map_or(Some(Vec::new()), Text::bytes);
-        let owner = Owner {
-            uid: line.uid?,
-            gid: line.gid?,
-            user: or_empty(&line.user)?,
-            group: or_empty(&line.group)?,
+    }
+
+    fn add(&mut self, line: &BodyLine<'_>) -> Option<()> {
+        let piece = match line.line_type {
+            LineType::Hole => Piece::Hole(Hole(line.size.filter(|size| *size > 0)?)),
+            LineType::Piece => {
+                let len = line.size.filter(|size| *size <= MAX_PIECE_LEN as u64)?;
+                Piece::Stored(StoredPiece {
+                    digest: self.digest(line)?,
+                    len: NonZeroU32::new(len as u32)?,
+                    part: self.part_number(line)?,
+                    offset: line.offset?,
+                })
+            }
+            _ => {
+                self.end_item()?;
+                let item = self.item(line)?;
+                self.snapshot.items.push(item);
+                return Some(());
+            }
         };
-        let is_link = matches!(line.kind, ItemKind::Symlink | ItemKind::HardLink);
-        let link = if is_link { line.target.as_ref()?.bytes()? } else { Vec::new() };
-        if exceeds_name_limits([&path, &link, &owner.user, &owner.group]) {
+        let may_have_pieces = self.snapshot.items.last()?.piece_list().is_some();
+        (may_have_pieces && !self.snapshot.header.is_legacy)
+            .then(|| self.snapshot.pieces.push(piece))
+    }
+
+    /// Gives the latest item the pieces that have followed it.
+    fn end_item(&mut self) -> Option<()> {
+        let Snapshot { items, pieces, .. } = &mut self.snapshot;
+        let first = std::mem::replace(&mut self.first_piece, pieces.len());
+        let list = || {
+            PieceList::new((first as PieceNumber..pieces.len() as PieceNumber).collect(), pieces)
+        };
+        let Some(item) = items.last_mut() else { return Some(()) };
+        match &mut item.kind {
+            ItemKind::File(FileRecord { contents: Contents::Pieces(own), .. }) => {
+                let mut missing_len = item.size;
+                for piece in &pieces[first..] {
+                    missing_len = missing_len.checked_sub(piece.len())?;
+                }
+                *own = list();
+                (missing_len == 0).then_some(())
+            }
+            ItemKind::Unreadable(gap) => {
+                gap.pieces = list();
+                Some(())
+            }
+            _ => Some(()),
+        }
+    }
+
+    fn item(&mut self, line: &BodyLine<'_>) -> Option<Item> {
+        let path = line.path.as_ref()?.bytes();
+        if path.is_empty() {
             return None;
         }
+        let is_mount_point = line.mount.unwrap_or_default();
+        let target = || Some(line.target.as_ref()?.bytes().into());
+        let kind = match line.line_type {
+            LineType::File => ItemKind::File(self.file(line)?),
+            LineType::Directory => ItemKind::Directory { is_mount_point },
+            LineType::Symlink => ItemKind::Symlink(target()?),
+            LineType::HardLink => ItemKind::HardLink(target()?),
+            // A path is unreadable if it is too long to store, so it may be a little over the limits.
+            _ if exceeds_twice_the_path_limits(path) => return None,
+            _ => {
+                let is_torn = line.torn.unwrap_or_default();
+                let gap = Gap { was_mount_point: is_mount_point, is_torn, ..Gap::default() };
+                return Some(Item::unreadable(path, gap));
+            }
+        };
         let mut attributes = Vec::new();
-        for (name, value) in &line.attributes {
-            attributes.push((name.bytes()?, value.bytes()?));
+        for (name, value) in line.attributes.iter().flat_map(|fields| &fields.0) {
+            attributes.push((name.bytes().into(), value.bytes().into()));
         }
-        let is_file = line.kind == ItemKind::File;
-        Some(Item {
+        let item = Item {
             path: path.into(),
-            kind: line.kind,
-            link: link.into(),
-            size: if is_file { line.size.filter(|size| *size <= i64::MAX as u64)? } else { 0 },
+            kind,
+            size: if line.line_type == LineType::File { line.size? } else { 0 },
             mode: line.mode.filter(|mode| *mode <= 0o7777)?,
             modified: time(line.mtime?)?,
-            owner: self.owner(owner),
-            attributes: attributes.into(),
-            contents: if is_file { Some(self.contents(&line)?) } else { None },
+            owner: self.owner(line)?,
+            attributes: Attributes::new(&attributes),
+        };
+        let names = [path, item.target().unwrap_or_default(), &item.owner.user, &item.owner.group];
+        (!exceeds_name_limits(names)).then_some(item)
+    }
+
+    fn owner(&mut self, line: &BodyLine<'_>) -> Option<Arc<Owner>> {
+        let ids = (line.uid?, line.gid?);
+        let user = bytes_or_empty(&line.user);
+        let group = bytes_or_empty(&line.group);
+        if let Some(Item { owner, .. }) = self.snapshot.items.last()
+            && (owner.uid, owner.gid) == ids
+            && owner.user == user
+            && owner.group == group
+        {
+            return Some(Arc::clone(owner));
+        }
+        let owner = Owner { uid: ids.0, gid: ids.1, user: user.into(), group: group.into() };
+        if !self.owners.contains(&owner) {
+            self.owners.insert(Arc::new(owner.clone()));
+        }
+        self.owners.get(&owner).cloned()
+    }
+
+    fn file(&mut self, line: &BodyLine<'_>) -> Option<FileRecord> {
+        let size = line.size.filter(|size| *size <= i64::MAX as u64)?;
+        let contents = match (size, &line.part, &line.hash) {
+            (0, None, _) if self.snapshot.header.is_legacy => {
+                let of_nothing = self.snapshot.series.digest(&ContentHasher::default().finish(0));
+                (self.digest(line)? == of_nothing).then_some(Contents::Empty)?
+            }
+            (0, None, None) => Contents::Empty,
+            (0, ..) => return None,
+            (_, None, None) => Contents::Pieces(PieceList::default()),
+            _ => Contents::Whole(WholeFile {
+                digest: self.digest(line)?,
+                part: self.part_number(line)?,
+                member: line.member.as_ref().map(|member| member.bytes().into()),
+            }),
+        };
+        Some(FileRecord {
+            contents,
+            inode: line.inode?,
+            changed: time(line.ctime?)?,
+            needs_recheck: line.recheck.unwrap_or_default(),
         })
     }
 
-    fn owner(&mut self, owner: Owner) -> Arc<Owner> {
-        if let Some(known) = self.owners.get(&owner) {
-            return Arc::clone(known);
+    fn digest(&self, line: &BodyLine<'_>) -> Option<Digest> {
+        let digits = line.hash.as_ref()?.as_str()?;
+        if self.snapshot.header.is_legacy {
+            Some(self.snapshot.series.digest(&from_hex(digits)?))
+        } else {
+            from_hex(digits)
         }
-        let owner = Arc::new(owner);
-        self.owners.insert(Arc::clone(&owner));
-        owner
     }
 
-    fn contents(&mut self, line: &ItemLine<'_>) -> Option<Contents> {
-        let mut contents = Contents {
-            hash: from_hex(line.hash.as_ref()?.as_str()?)?,
-            part: None,
-            member: None,
-            inode: line.inode?,
-            changed: time(line.ctime?)?,
-            needs_recheck: line.recheck,
-        };
-        if line.size == Some(0) {
-            let is_empty =
-                line.part.is_none() && contents.hash == ContentHasher::default().finish(0);
-            return is_empty.then_some(contents);
-        }
+    fn part_number(&mut self, line: &BodyLine<'_>) -> Option<PartNumber> {
         let name = line.part.as_ref()?.as_str()?;
-        if !self.parts.contains_key(name) {
-            self.parts.insert(name.into(), PartId::parse(name)?.into());
+        if let Some(number) = self.part_numbers.get(name) {
+            return Some(*number);
         }
-        contents.part = Some(Arc::clone(&self.parts[name]));
-        if let Some(member) = &line.member {
-            contents.member = Some(member.bytes()?.into());
-        }
-        Some(contents)
+        let number = self.snapshot.parts.len() as PartNumber;
+        self.snapshot.parts.push(Part::named(PartId::parse(name)?));
+        self.part_numbers.insert(name.into(), number);
+        Some(number)
     }
 
-    /// The last line must list the parts that the items name, each once, and no others.
-    fn parts(&self, line: LastLine) -> Option<Vec<Part>> {
-        let mut parts = BTreeMap::new();
+    /// The last line must list the parts that the other lines name, each once, and no others.
+    fn complete(&mut self, line: &LastLine) -> Option<()> {
+        let Snapshot { header, items, parts, .. } = &mut self.snapshot;
         for fields in &line.parts {
-            let id = **self.parts.get(&fields.name)?;
-            parts.insert(id, Part { id, plaintext_len: fields.length, weight: fields.weight });
+            let part = &mut parts[self.part_numbers.remove(&fields.name)? as usize];
+            part.plaintext_len = fields.length;
+            part.weight = fields.weight;
+            if let Some(digits) = &fields.checksum {
+                part.checksum = Some(from_hex(digits)?);
+            }
         }
-        (parts.len() == line.parts.len() && parts.len() == self.parts.len())
-            .then(|| parts.into_values().collect())
+        if header.is_legacy {
+            for item in items {
+                header.totals.count(item);
+            }
+            for part in parts.iter().filter(|part| part.id.run == header.id) {
+                header.totals.added = header.totals.added.saturating_add(part.plaintext_len);
+            }
+        }
+        self.part_numbers.is_empty().then_some(())
     }
 }
 
-/// The first hard link that does not lead to a file or symbolic link before it.
-fn first_dangling_link(items: &[Item]) -> Option<usize> {
-    let links = items.iter().filter(|item| item.kind == ItemKind::HardLink);
-    let mut may_be_linked: HashMap<&[u8], bool> = links.map(|link| (&*link.link, false)).collect();
-    for (index, item) in items.iter().enumerate() {
-        if item.kind == ItemKind::HardLink && !may_be_linked[&*item.link] {
-            return Some(index);
-        }
-        if item.kind != ItemKind::Unreadable
-            && let Some(is_linkable) = may_be_linked.get_mut(&*item.path)
-        {
-            *is_linkable = item.kind != ItemKind::Directory;
+/// Fails at the first hard link that does not lead to a file or symbolic link before it.
+fn check_hard_links(items: &[Item]) -> Result<()> {
+    let mut may_be_linked: HashMap<&[u8], bool> = HashMap::new();
+    for item in items {
+        if let ItemKind::HardLink(target) = &item.kind {
+            may_be_linked.insert(target, false);
         }
     }
-    None
+    if may_be_linked.is_empty() {
+        return Ok(());
+    }
+    let mut line_number = 2;
+    for item in items {
+        if matches!(&item.kind, ItemKind::HardLink(target) if !may_be_linked[&**target]) {
+            return Err(Error::Snapshot(line_number));
+        }
+        if item.gap().is_none()
+            && let Some(is_linkable) = may_be_linked.get_mut(&*item.path)
+        {
+            *is_linkable = !item.is_directory();
+        }
+        line_number += 1 + item.piece_list().map_or(0, |list| list.numbers.len() as u64);
+    }
+    Ok(())
 }

@@ -240,5 +240,6 @@ fn node_from_stat(raw: fs::Stat) -> FileMetadata {
         uid: raw.st_uid,
         gid: raw.st_gid,
         may_have_holes,
+        is_socket: FileType::from_raw_mode(raw.st_mode) == FileType::Socket,
     }
 }

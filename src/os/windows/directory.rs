@@ -162,5 +162,5 @@ fn node_from_stat(stat: Stat) -> FileMetadata {
     let nanoseconds = total.rem_euclid(1_000_000_000);
     let modified = Time { seconds: seconds as i64, nanoseconds: nanoseconds as u32 };
     let mode = if stat.kind == FileKind::Regular { stat.mode | 0o044 } else { 0o755 };
-    FileMetadata { stat, mode, modified, uid: 0, gid: 0, may_have_holes: false }
+    FileMetadata { stat, mode, modified, uid: 0, gid: 0, may_have_holes: false, is_socket: false }
 }

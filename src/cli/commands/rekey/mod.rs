@@ -5,6 +5,7 @@ mod job;
 use crate::cli::args::{KeySource, PassphraseSource, Rekey};
 use crate::cli::context::Context;
 use crate::cli::decryption::{DecryptionSetup, FileOpener};
+use crate::cli::histories::lock_and_expand;
 use crate::cli::messages::Verbosity;
 use crate::cli::reporter::Reporter;
 use crate::cli::secrets::{
@@ -20,9 +21,10 @@ use job::{NewKeys, Rekeying};
 
 pub(crate) fn rekey(args: &Rekey, context: &Context<'_>) -> Result<Status> {
     check_usage(args)?;
+    let (inputs, _locks) = lock_and_expand(&args.inputs, false)?;
     let (setup, wanted) = read_secrets(args, context)?;
-    let reporter = Reporter::new(args.inputs.are_several(), context);
-    let spec = setup.input_spec(&args.inputs)?;
+    let reporter = Reporter::new(inputs.are_several(), context);
+    let spec = setup.input_spec(&inputs)?;
     let mut plan = Plan::in_place(&spec, Durability::unless(args.no_sync), &reporter)?;
 
     let will_prompt =
@@ -51,10 +53,7 @@ pub(crate) fn rekey(args: &Rekey, context: &Context<'_>) -> Result<Status> {
             rekeying.run(job, outputs, threads)
         })
         .finish();
-    if args.inputs.are_several()
-        && !args.same_secrets
-        && context.console.verbosity != Verbosity::Quiet
-    {
+    if inputs.are_several() && !args.same_secrets && context.console.verbosity != Verbosity::Quiet {
         let total = count(reporter.slots_removed(), "key");
         context.console.say(format_args!("removed {total} in all"));
     }

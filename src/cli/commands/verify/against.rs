@@ -6,32 +6,37 @@ use std::sync::Mutex;
 use serde_json::json;
 
 use super::file::verify_file;
-use crate::archive::{ContentHasher, Hash, Parents};
+use crate::archive::{ContentHasher, Hash};
 use crate::cli::archives::{Contents, OpenArchive, input_of};
 use crate::cli::args::{InputArgs, SecretArgs, Verify};
 use crate::cli::context::Context;
 use crate::cli::decryption::{DecryptionSetup, FileOpener, check_stdout};
+use crate::cli::histories::{OpenHistory, find_history};
 use crate::cli::messages::{Console, add_path_to_json, json_line};
 use crate::cli::reporter::{JobReport, Reporter};
-use crate::disk::{FileSet, Input, InputSource, Target, print};
+use crate::disk::{CanonicalPath, FileSet, Input, InputSource, Target, print};
 use crate::failure::{Failure, Result, Status, UsageError, VerifyError};
 use crate::folder::{
-    Difference, Inputs, Inventory, Job, Sink, SourceRoot, SourceScanner, StoredEntry,
+    Difference, Inputs, Inventory, Job, Sink, SourceRoot, SourceScanner, StoredEntry, WalkEntry,
+    WalkEvent,
 };
 use crate::format::Strictness;
-use crate::history::{History, is_state};
+use crate::history::{History, OwnFiles, is_state};
 use crate::mirror::mirrors_of;
 use crate::mutex::lock;
 use crate::name::{Name, escape_bytes};
-use crate::os::{FileKind, Threads};
+use crate::os::{self, FileKind, Threads};
 
-pub(super) fn verify_against(
-    args: &Verify,
-    mut histories: Vec<History>,
-    context: &Context<'_>,
-) -> Result<Status> {
+pub(super) fn verify_against(args: &Verify, context: &Context<'_>) -> Result<Status> {
     let is_mirror = args.inputs.recursive;
-    let history = histories.pop();
+    let history = match &args.inputs.files[..] {
+        [path]
+            if !is_mirror && (!os::is_directory(path) || History::at_directory(path).is_some()) =>
+        {
+            find_history(path, &args.snapshot)?
+        }
+        _ => None,
+    };
     let mut roots = SourceRoot::all(&args.against)?;
     let files = backup_files(args, &roots, history.as_ref())?;
     warn_of_secrets_inside(&roots, &args.secrets, context.console);
@@ -42,10 +47,16 @@ pub(super) fn verify_against(
     let reporter = &Reporter::new(false, context);
     let mut inputs = Inputs::list(&spec, reporter);
     check_stdout(&Target::stdout()?, &inputs, &setup.secret_reader)?;
-    let outputs = own_files(args, history.as_ref());
-    let stays_on_file_system = args.one_file_system;
-    let scanner =
-        SourceScanner { excludes: spec.excludes, stays_on_file_system, outputs, sink: reporter };
+    let own_files = history.as_ref().map(|history| OwnFiles::new(&history.directory, None));
+    let is_ignored =
+        |entry: &WalkEntry| own_files.as_ref().is_some_and(|own| own.is_ignored(entry));
+    let scanner = SourceScanner {
+        excludes: spec.excludes,
+        stays_on_file_system: args.one_file_system,
+        outputs: if history.is_some() { FileSet::default() } else { backup_file_set(args) },
+        is_ignored: &is_ignored,
+        sink: reporter,
+    };
     let opener = setup.ask(&mut inputs)?;
     reporter.expect_work(None);
 
@@ -58,11 +69,22 @@ pub(super) fn verify_against(
         }
         Comparison::Tree(inventory.into())
     } else if let Some(opener) = &opener {
-        read_single(opener, &mut inputs.jobs[0], history.as_ref(), &mut roots, threads, reporter)?
+        let trusts_all = args.snapshot.trust_unsigned;
+        let history = history.as_ref().map(|history| {
+            OpenHistory::new(history, opener, reporter, threads.for_cpus(), trusts_all)
+        });
+        read_single(args, opener, &mut inputs.jobs[0], history.as_ref(), &mut roots, reporter)?
     } else {
         return Ok(reporter.finish("compared"));
     };
-    let differences = print_differences(comparison, &roots, &scanner, args.json)?;
+    if let Some(history) = &history {
+        warn_of_history_inside(&roots, history, reporter);
+    }
+    // Version 0.3 left a history's directory out of its snapshots altogether.
+    let may_be_missing = |entry: &WalkEntry| {
+        is_state(entry) || own_files.as_ref().is_some_and(|own| own.is_history(entry))
+    };
+    let differences = print_differences(comparison, &roots, &scanner, &may_be_missing, args.json)?;
     Ok(conclude(differences, reporter))
 }
 
@@ -76,16 +98,16 @@ fn backup_files(
     match &args.inputs.files[..] {
         arguments if files.recursive => files.files = mirrors_of(roots, arguments)?,
         [] => {}
-        [argument] => files.files = input_of(argument, history).files,
+        [argument] => files.files = input_of(argument, history, &args.snapshot)?.files,
         _ => return Err(UsageError::OneInputOnly("--against without --recursive").into()),
     }
     Ok(files)
 }
 
 /// The backup's own files. If they lie inside the source, they were left out of the backup.
-fn own_files(args: &Verify, history: Option<&History>) -> FileSet {
+fn backup_file_set(args: &Verify) -> FileSet {
     let mut files = FileSet::default();
-    for path in args.inputs.files.iter().chain(history.map(|history| &history.directory)) {
+    for path in &args.inputs.files {
         files.insert_path(path);
     }
     files
@@ -96,6 +118,7 @@ fn print_differences(
     comparison: Comparison,
     roots: &[SourceRoot],
     scanner: &SourceScanner<'_>,
+    may_be_missing: &dyn Fn(&WalkEntry) -> bool,
     is_json: bool,
 ) -> Result<usize> {
     let mut differences = 0;
@@ -106,7 +129,9 @@ fn print_differences(
     match comparison {
         Comparison::SameFile => {}
         Comparison::OtherFile => report(Difference::Differs, &roots[0].stored)?,
-        Comparison::Tree(inventory) => inventory.compare(roots, scanner, is_state, &mut report)?,
+        Comparison::Tree(inventory) => {
+            inventory.compare(roots, scanner, may_be_missing, &mut report)?
+        }
     }
     Ok(differences)
 }
@@ -120,6 +145,16 @@ fn warn_of_secrets_inside(roots: &[SourceRoot], secrets: &SecretArgs, console: &
             let warning = "it opens the backup, but lies inside the source; keep a copy elsewhere";
             console.warn(&Name::of(path), warning);
         }
+    }
+}
+
+fn warn_of_history_inside(roots: &[SourceRoot], history: &History, reporter: &Reporter<'_>) {
+    let location = CanonicalPath::following_links(&history.directory);
+    if roots
+        .iter()
+        .any(|root| location.path().starts_with(CanonicalPath::following_links(&root.given).path()))
+    {
+        reporter.on_walk(&history.directory, WalkEvent::IsTheBackup);
     }
 }
 
@@ -177,24 +212,24 @@ fn read_mirrors<'a>(
 
 /// Reads a backup that is not a mirror, and gives `roots` the names that it has for them.
 fn read_single<'a>(
+    args: &Verify,
     opener: &FileOpener<'a>,
     job: &mut Job<'a>,
-    history: Option<&History>,
+    history: Option<&OpenHistory<'_>>,
     roots: &mut [SourceRoot],
-    threads: Threads,
     reporter: &Reporter<'_>,
 ) -> Result<Comparison> {
     let mut recorded = Vec::new();
     let comparison = match &*roots {
         [root] if root.node.stat.kind != FileKind::Directory && history.is_none() => {
-            compare_with_file(opener, job, root, threads, reporter)?
+            compare_with_file(args, opener, job, root, reporter)?
         }
         _ => {
-            let contents = Contents::open(opener, job, history, reporter)?;
+            let (contents, name) = Contents::open(opener, job, history, &args.snapshot)?;
             if let Contents::Snapshot(opened, _) = &contents {
-                recorded = opened.snapshot.head.sources.clone();
+                recorded = opened.snapshot.header.sources.clone();
             }
-            Comparison::Tree(read_archive(contents, job, reporter)?.into())
+            Comparison::Tree(read_archive(contents, name, reporter)?.into())
         }
     };
     if let Comparison::Tree(inventory) = &comparison {
@@ -203,20 +238,12 @@ fn read_single<'a>(
     Ok(comparison)
 }
 
-fn read_archive(
-    contents: Contents<'_>,
-    job: &Job<'_>,
-    reporter: &Reporter<'_>,
-) -> Result<Inventory> {
+fn read_archive(contents: Contents<'_>, name: Name, reporter: &Reporter<'_>) -> Result<Inventory> {
     let mut inventory = Inventory::default();
-    let read = OpenArchive::for_comparison(contents, job.name()).read(
-        reporter,
-        Parents::Unwanted,
-        &mut |event| {
-            inventory.take(event);
-            Ok(())
-        },
-    );
+    let read = OpenArchive::for_comparison(contents, name).read(reporter, None, &mut |event| {
+        inventory.take(event);
+        Ok(())
+    });
     read.map_err(|failure| Failure::OfArchive(failure.into()))?;
     Ok(inventory)
 }
@@ -231,13 +258,13 @@ enum Comparison {
 }
 
 fn compare_with_file<'a>(
+    args: &Verify,
     opener: &FileOpener<'a>,
     job: &mut Job<'a>,
     root: &SourceRoot,
-    threads: Threads,
     reporter: &Reporter<'_>,
 ) -> Result<Comparison> {
-    let (hash, _) = hash_of_plaintext(opener, job, threads.for_cpus(), reporter)?;
+    let (hash, _) = hash_of_plaintext(opener, job, args.threads.get().for_cpus(), reporter)?;
     if hash_of_file(&root.given, reporter)? == Some(hash) {
         return Ok(Comparison::SameFile);
     } else if !job.input.is_regular_file() {
@@ -246,7 +273,8 @@ fn compare_with_file<'a>(
         reporter.context.console.notice(&job.name(), notice);
         return Ok(Comparison::OtherFile);
     }
-    match read_archive(Contents::open(opener, job, None, reporter)?, job, reporter) {
+    let (contents, name) = Contents::open(opener, job, None, &args.snapshot)?;
+    match read_archive(contents, name, reporter) {
         Ok(inventory) if !inventory.is_empty() => Ok(Comparison::Tree(inventory.into())),
         Err(failure) if !matches!(failure.cause(), Failure::Archive(_)) => Err(failure),
         _ => Ok(Comparison::OtherFile),

@@ -3,100 +3,117 @@
 mod against;
 mod file;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::io;
+use std::path::PathBuf;
 
-use crate::cli::args::{InputArgs, VERIFY_EXAMPLES, Verify};
+use crate::cli::archives::input_of;
+use crate::cli::args::{VERIFY_EXAMPLES, Verify};
 use crate::cli::context::Context;
-use crate::cli::decryption::{DecryptionSetup, check_stdout};
-use crate::cli::histories::{open_snapshots, snapshot_files};
+use crate::cli::decryption::{DecryptionSetup, FileOpener, check_stdout};
+use crate::cli::histories::{OpenHistory, find_history};
 use crate::cli::reporter::{ReportStyle, Reporter};
-use crate::disk::Target;
+use crate::disk::{CanonicalPath, Target, parent_of};
 use crate::failure::{Result, Status, UsageError};
-use crate::folder::Inputs;
+use crate::folder::{Inputs, Sink};
 use crate::format::Strictness;
+use crate::history::snapshot::RunId;
 use crate::history::{History, snapshot_id};
 use against::verify_against;
 use file::verify_file;
 
 pub(crate) fn verify(args: &Verify, context: &Context<'_>) -> Result<Status> {
     args.inputs.check(Some(VERIFY_EXAMPLES))?;
-    let histories = histories_among(args)?;
-    if !args.against.is_empty() {
-        verify_against(args, histories, context)
-    } else if histories.is_empty() {
-        verify_files(args, context)
-    } else {
-        verify_histories(args, &histories, context)
-    }
-}
-
-fn verify_files(args: &Verify, context: &Context<'_>) -> Result<Status> {
-    let style = ReportStyle { is_batch: args.inputs.are_several(), prints_json: args.json };
-    let reporter = Reporter::with_style(style, context);
-    let (setup, mut inputs) = list_inputs(args, &args.inputs, Strictness::ListDamage, &reporter)?;
-    if let Some(job) =
-        inputs.jobs.iter().find(|job| snapshot_id(job.input.source.argument()).is_some())
+    if let Some(option) = args
+        .snapshot
+        .choosing_option()
+        .filter(|_| args.inputs.recursive || args.inputs.files.is_empty())
     {
-        let warning = "snapshots are checked only as files here, and not against their parts\n\
-            hint: give the history's directory alone, without --recursive";
-        context.console.warn(&job.name(), warning);
+        return Err(UsageError::Needs(option, "a history's directory, without --recursive").into());
     }
-    if let Some(opener) = setup.ask(&mut inputs)? {
+    if !args.against.is_empty() {
+        return verify_against(args, context);
+    }
+    let mut files = args.inputs.clone();
+    files.files = with_histories_expanded(args)?;
+    let has_snapshot = files.files.iter().any(|path| snapshot_id(path).is_some());
+    let style = ReportStyle {
+        is_batch: files.are_several() || has_snapshot,
+        prints_json: args.json,
+        ..ReportStyle::default()
+    };
+    let reporter = &Reporter::with_style(style, context);
+    let setup =
+        DecryptionSetup::new(&files, &args.secrets, &args.trust, Strictness::ListDamage, context)?;
+    let mut inputs = setup.list(&files, reporter)?;
+    if args.json {
+        check_stdout(&Target::stdout()?, &inputs, &setup.secret_reader)?;
+    }
+    if let Some(opener) = &setup.ask(&mut inputs)? {
+        check_histories(args, &mut inputs, opener, reporter)?;
         reporter.read_all(inputs, args.threads.get(), &|job, threads| {
-            verify_file(&opener, job, &mut io::sink(), threads)
+            verify_file(opener, job, &mut io::sink(), threads)
         });
     }
     Ok(reporter.finish("verified"))
 }
 
-fn verify_histories(args: &Verify, histories: &[History], context: &Context<'_>) -> Result<Status> {
-    let mut files = args.inputs.clone();
-    files.files = snapshot_files(histories).files;
-    let reporter =
-        &Reporter::with_style(ReportStyle { is_batch: true, prints_json: args.json }, context);
-    let (setup, mut inputs) = list_inputs(args, &files, Strictness::Strict, reporter)?;
-    let Some(opener) = setup.ask(&mut inputs)? else { return Ok(reporter.finish("verified")) };
-    reporter.expect_work(None);
-    for history in histories {
-        let own_files: HashSet<_> = history.snapshot_paths().collect();
-        let jobs =
-            inputs.jobs.extract_if(.., |job| own_files.contains(job.input.source.argument()));
-        history.check(open_snapshots(&opener, jobs, reporter), &opener.keys.decryptor, reporter);
-    }
-    Ok(reporter.finish("verified"))
-}
-
-fn list_inputs<'a>(
-    args: &Verify,
-    files: &InputArgs,
-    strictness: Strictness,
-    reporter: &'a Reporter<'a>,
-) -> Result<(DecryptionSetup<'a>, Inputs<'a>)> {
-    let setup =
-        DecryptionSetup::new(files, &args.secrets, &args.trust, strictness, &reporter.context)?;
-    let inputs = setup.list(files, reporter)?;
-    if args.json {
-        check_stdout(&Target::stdout()?, &inputs, &setup.secret_reader)?;
-    }
-    Ok((setup, inputs))
-}
-
-/// The inputs as histories, if that is what they all are. Otherwise each is checked as a file.
-fn histories_among(Verify { inputs, at, .. }: &Verify) -> Result<Vec<History>> {
-    let mut histories: Vec<History> = Vec::new();
-    for path in inputs.files.iter().filter(|_| !inputs.recursive) {
-        match History::find(path, at.as_ref()) {
-            Ok(Some(history)) => history.merge_into(&mut histories),
-            Err(failure) if at.is_some() => return Err(failure),
-            Ok(None) | Err(_) => {
-                histories.clear();
-                break;
-            }
+/// The inputs, with each history replaced by its snapshots. If one snapshot is to be chosen, the one
+/// that the names suggest stands in until the secrets are known.
+fn with_histories_expanded(args: &Verify) -> Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for path in &args.inputs.files {
+        if args.snapshot.choosing_option().is_some() {
+            paths.extend(
+                input_of(path, find_history(path, &args.snapshot)?.as_ref(), &args.snapshot)?.files,
+            );
+        } else if let Some(history) = History::at_directory(path).filter(|_| !args.inputs.recursive)
+        {
+            paths.extend(history.snapshot_paths());
+        } else {
+            paths.push(path.clone());
         }
     }
-    if histories.is_empty() && at.is_some() {
-        return Err(UsageError::Needs("--at", "a history's directory").into());
+    Ok(paths)
+}
+
+/// Checks the snapshots among `inputs` against their parts, and takes all those files out of `inputs`.
+fn check_histories(
+    args: &Verify,
+    inputs: &mut Inputs<'_>,
+    opener: &FileOpener<'_>,
+    reporter: &Reporter<'_>,
+) -> Result<()> {
+    let mut snapshots: BTreeMap<PathBuf, Vec<RunId>> = BTreeMap::new();
+    inputs.jobs.retain(|job| {
+        let path = job.input.source.argument();
+        let id = snapshot_id(path).filter(|_| job.input.is_regular_file());
+        id.inspect(|id| snapshots.entry(parent_of(path).into()).or_default().push(*id)).is_none()
+    });
+    let mut checked_parts: HashSet<CanonicalPath> = HashSet::new();
+    for (directory, mut ids) in snapshots {
+        reporter.expect_work(None);
+        ids.sort_unstable();
+        ids.dedup();
+        let history = History::list(&directory).unwrap_or_else(|_| History::empty(&directory));
+        let open = OpenHistory::new(
+            &history,
+            opener,
+            reporter,
+            args.threads.get().for_cpus(),
+            args.snapshot.trust_unsigned,
+        );
+        let parts = if args.snapshot.choosing_option().is_some() {
+            let chosen =
+                open.open_chosen(&args.snapshot).inspect_err(|failure| reporter.fail(failure));
+            open.reader.check(chosen.into_iter())
+        } else {
+            open.reader.check(open.open_all(&ids)?)
+        };
+        checked_parts.extend(parts.iter().map(|path| CanonicalPath::of(path)));
     }
-    Ok(histories)
+    if !checked_parts.is_empty() {
+        inputs.jobs.retain(|job| !checked_parts.contains(&job.input.source.location()));
+    }
+    Ok(())
 }

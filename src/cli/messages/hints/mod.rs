@@ -1,5 +1,6 @@
 //! The next step that goes with a failure.
 
+mod history;
 mod library;
 
 use std::io;
@@ -9,15 +10,16 @@ use crate::cipher::Backend;
 use crate::cli::messages::path_for_shell;
 use crate::error::{Error, ForeignFormat};
 use crate::failure::{
-    DiskError, EditError, Failure, HistoryError, PlanError, ProgramError, RestoreError,
-    SecretError, Status, UsageError, VerifyError,
+    DiskError, EditError, Failure, PlanError, ProgramError, RestoreError, SecretError, Status,
+    UsageError, VerifyError,
 };
 use crate::history::History;
 use crate::name::Name;
+use history::{SHOW_SNAPSHOTS, history_hint};
 use library::library_hint;
 
 const TRY_LATER: &str = "run this again when nothing is writing to it";
-const DAMAGED_SNAPSHOT: &str = "the other snapshots do not need this file; --at chooses one, and deleting the file drops this one";
+const DAMAGED_SNAPSHOT: &str = "the other snapshots do not need this file; --at chooses one, and `aegis-enc prune --drop ID` removes this one";
 const INVISIBLE: &str = "pasting from a web page or document can add those; type it again";
 
 /// The names of the options for each kind of secret.
@@ -81,7 +83,7 @@ fn hint_in(failure: &Failure, context: HintContext) -> Option<String> {
         }
         Failure::OfSnapshot(inner) => hint_in(inner, context),
         Failure::Message(message) => message.hint.clone(),
-        Failure::History(error) => history_hint(error).map(String::from),
+        Failure::History(error) => history_hint(error),
         Failure::Library(error) => library_hint(error, context),
         Failure::Usage(error) => usage_hint(error, context),
         Failure::Secret(error) => secret_hint(error, context),
@@ -107,26 +109,6 @@ fn hint_in(failure: &Failure, context: HintContext) -> Option<String> {
     }
 }
 
-fn history_hint(error: &HistoryError) -> Option<&'static str> {
-    use HistoryError::*;
-    match error {
-        Busy | PartLostMeanwhile | SnapshotArrived => Some("run this again later"),
-        NoSnapshot => Some(
-            "`aegis-enc backup` makes a history; for a mirror, use `aegis-enc decrypt --recursive`",
-        ),
-        NoneAt => Some("`aegis-enc list --snapshots` shows those that it has"),
-        OtherSecret(_) => Some("if you mean to change secrets, give --start-over once"),
-        SourceNotGiven => Some("give it too, or give --start-over once to go on without it"),
-        SourceEmpty | SourcePerhapsEmptied => {
-            Some("is its disk mounted? If it is meant to be empty, give --start-over once")
-        }
-        LacksFiles(_) => Some(
-            "`aegis-enc backup --full` stores everything again, so that new snapshots are whole",
-        ),
-        PartMissing | PartUnlike | WasUnreadable => None,
-    }
-}
-
 /// The hints that need the name of the file or program.
 fn hint_about(name: &Name, failure: &Failure) -> Option<String> {
     match failure {
@@ -134,7 +116,7 @@ fn hint_about(name: &Name, failure: &Failure) -> Option<String> {
             "--exec uses no shell, so give the program and its arguments as separate words".into(),
         ),
         Failure::Plan(PlanError::InputIsDirectory) if name.path().is_some_and(is_history) => {
-            Some("it is a history, whose files `aegis-enc unpack` restores".into())
+            Some("it is a history, whose files `aegis-enc restore` gives back".into())
         }
         Failure::Verify(VerifyError::Repairable(_)) => Some(repair_hint(name)),
         Failure::Library(Error::Foreign(ForeignFormat::Age)) => {
@@ -149,7 +131,7 @@ fn hint_about(name: &Name, failure: &Failure) -> Option<String> {
 }
 
 fn is_history(path: &Path) -> bool {
-    History::list(path).is_ok_and(|history| !history.snapshots.is_empty())
+    History::at_directory(path).is_some()
 }
 
 /// We do not read age's files, but age can hand one over with no plaintext on disk.
@@ -188,6 +170,7 @@ fn usage_hint(error: &UsageError, context: HintContext) -> Option<String> {
             let names: Vec<_> = Backend::available().map(|one| one.kind().name()).collect();
             &format!("this CPU has {}", names.join(", "))
         }
+        SeveralIds(_) | NoSuchId(_) => SHOW_SNAPSHOTS,
         MirrorHoldsSource => "give an --output-dir that is apart from the source",
         _ => return None,
     };

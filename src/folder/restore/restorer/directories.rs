@@ -8,8 +8,9 @@ use crate::archive::Entry;
 use crate::disk::DirEntry;
 use crate::failure::{DiskError, Result};
 use crate::folder::RestoreEvent;
-use crate::folder::restore::attributes::{FileAttributes, widest_allowed_mode};
+use crate::folder::restore::attributes::{FileAttributes, SET_ID_BITS, widest_allowed_mode};
 use crate::folder::restore::destination::{RestorePath, UNFINISHED_MODE, safe_components};
+use crate::folder::restore::options::Ownership;
 use crate::name::Name;
 use crate::os::{self, Directory, FileKind, Stat};
 
@@ -65,18 +66,32 @@ impl Restorer<'_> {
             self.made.remove(&restore_path.key);
         }
         let (directory, number) = self.destination.enter(names, true)?;
-        if was_reopened {
+        let is_reverted = self.options.reverts_existing() && restore_path.is_some();
+        if is_reverted && !self.destination.was_created_by_us(number) {
+            self.narrow(&directory, entry);
+        }
+        if was_reopened || is_reverted {
             self.destination.adopt(number);
         }
         if self.destination.was_created_by_us(number) {
             let file = directory.file().map_err(DiskError::Open)?;
-            let attributes =
+            let mut attributes =
                 FileAttributes::start(&file, entry, self.accounts.as_ref(), &mut |loss| {
                     self.sink.on_restore(display_path, RestoreEvent::Lacks(loss));
                 });
+            attributes.existing_set_id_bits = old
+                .filter(|old| old.kind == FileKind::Directory)
+                .map_or(0, |old| old.mode & SET_ID_BITS);
+            let new_set_id_bits = attributes.mode & SET_ID_BITS & !attributes.existing_set_id_bits;
+            if self.options.ownership == Ownership::Stored && new_set_id_bits != 0 {
+                attributes.mode &= !new_set_id_bits;
+                self.summary.unprivileged += 1;
+            }
             self.destination.plan(number, attributes);
         } else {
-            self.narrow(&directory, entry, display_path);
+            if let Some(event) = self.narrow(&directory, entry) {
+                self.sink.on_restore(display_path, event);
+            }
             if self.options.is_rerun() && restore_path.is_some() {
                 self.destination.plan(number, FileAttributes::of(entry, None));
             }
@@ -87,10 +102,10 @@ impl Restorer<'_> {
 
     /// The files in a private directory may have open permissions themselves, and rely on the
     /// directory for protection. So an existing directory is made as private as the archive's
-    /// before any file goes into it.
-    fn narrow(&self, directory: &Directory, entry: &Entry, display_path: &Name) {
+    /// before any file goes into it. Returns the outcome, if the directory was more open.
+    fn narrow(&self, directory: &Directory, entry: &Entry) -> Option<RestoreEvent> {
         const STICKY: u32 = 0o1000;
-        let Ok(old) = directory.stat() else { return };
+        let old = directory.stat().ok()?;
         let mut stored_mode = directory
             .file()
             .map_or(entry.mode, |file| widest_allowed_mode(&file, entry, self.accounts.as_ref()));
@@ -110,14 +125,13 @@ impl Restorer<'_> {
             }
         }
         if mode == old.mode || cfg!(windows) {
-            return;
+            return None;
         }
         // A sticky directory, such as /tmp, is meant for everyone.
         let is_narrowed = old.mode & STICKY == 0
             && directory.file().and_then(|file| os::set_mode(&file, mode)).is_ok()
             && directory.stat().is_ok_and(|now| now.mode & 0o777 == mode & 0o777);
-        let event = if is_narrowed { RestoreEvent::Narrowed } else { RestoreEvent::StaysOpen };
-        self.sink.on_restore(display_path, event);
+        Some(if is_narrowed { RestoreEvent::Narrowed } else { RestoreEvent::StaysOpen })
     }
 
     /// Makes a directory writable again, if an earlier run has given it the archive's read-only mode.

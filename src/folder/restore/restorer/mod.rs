@@ -1,9 +1,11 @@
 //! Restoring the entries of an archive. Each file appears either complete or not at all.
 
+mod adapt;
 mod commit;
 mod directories;
 mod file;
 mod links;
+mod unchanged;
 mod waiting_links;
 mod writer_pool;
 
@@ -66,6 +68,10 @@ pub(crate) struct RestoreSummary {
     pub skipped: usize,
     /// How many temporary files of interrupted runs were removed.
     pub leftovers: usize,
+    /// How many entries have lost a set-id bit or capabilities, though their owners were restored.
+    pub unprivileged: usize,
+    /// How many files and links had no name left after stripping.
+    pub stripped_away: usize,
 }
 
 pub(crate) struct Restorer<'a> {
@@ -124,10 +130,10 @@ impl<'a> Restorer<'a> {
         let writer_pool = WriterPool::new(
             if has_workers { threads } else { 1 },
             max_files / 2,
-            options.same_owner,
+            options.restores_owners(),
         );
         Ok(Self {
-            accounts: options.same_owner.then(Accounts::default),
+            accounts: options.restores_owners().then(Accounts::default),
             options,
             sink,
             committer,
@@ -153,23 +159,30 @@ impl<'a> Restorer<'a> {
                 // If the previous file never got its `End`, the file is incomplete and is
                 // discarded.
                 self.current_file = None;
-                self.start(entry)
+                self.adapt(entry).map_or(Ok(()), |entry| self.start(entry))
+            }
+            Event::Unchanged(entry, stat) => {
+                self.adapt(entry).map_or(Ok(()), |entry| self.keep_unchanged(&entry, &stat))
             }
             Event::Data(offset, bytes) => self.write(offset, bytes),
             Event::End => {
                 self.end();
                 Ok(())
             }
-            Event::Parent(entry) => self.defer_parent(entry),
+            Event::Parent(entry) => {
+                self.adapt(entry).map_or(Ok(()), |entry| self.defer_parent(entry))
+            }
             // The index holds nearly all of a directory's metadata, and the directory's files may
             // have survived, so the directory is restored anyway.
-            Event::Lost(entry) if entry.kind == EntryKind::Directory => self.start(entry),
+            Event::Lost(entry) if entry.kind == EntryKind::Directory => {
+                self.adapt(entry).map_or(Ok(()), |entry| self.start(entry))
+            }
             Event::Damage(_) | Event::Lost(_) | Event::UnknownEntriesLost => {
                 self.current_file = None;
                 self.has_lost = true;
                 Ok(())
             }
-            Event::TarWarning(_) => Ok(()),
+            Event::TarWarning(_) | Event::FrameStart(_) => Ok(()),
         };
         self.handle_findings();
         if let Err(failure) = handled {
@@ -238,8 +251,7 @@ impl<'a> Restorer<'a> {
             )
     }
 
-    fn start(&mut self, mut entry: Entry) -> Result<()> {
-        entry.mode &= !self.options.mode_mask;
+    fn start(&mut self, entry: Entry) -> Result<()> {
         let path = entry.path.clone();
         let stored_name = || Name::stored(&path);
         if entry.kind == EntryKind::Special {
@@ -294,6 +306,12 @@ impl<'a> Restorer<'a> {
             return Err(DiskError::Appeared.into());
         }
         let Some(old) = old else { return Ok(ExistingFile::Nothing) };
+        if old.kind == FileKind::Directory
+            && self.options.reverts_existing()
+            && place.dir_entry.parent.remove_directory(&place.dir_entry.name).is_ok()
+        {
+            return Ok(ExistingFile::Nothing);
+        }
         if earlier == Some(EntryState::Committed) && old.kind != FileKind::Directory {
             self.options.check_unused(path, &old)?;
             self.sink.on_restore(&Name::of(path), RestoreEvent::Twice);

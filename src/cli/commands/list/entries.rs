@@ -1,4 +1,4 @@
-//! `aegis-enc list`.
+//! The entries of an archive or of one snapshot.
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -12,10 +12,7 @@ use crate::cli::messages::{Verbosity, add_path_to_json, json_line};
 use crate::failure::{Result, Status};
 use crate::name::escape_bytes;
 
-pub(crate) fn list(args: &List, context: &Context<'_>) -> Result<Status> {
-    if args.snapshots {
-        return super::snapshots::list_snapshots(args, context);
-    }
+pub(super) fn list_entries(args: &List, context: &Context<'_>) -> Result<Status> {
     let zone = (context.console.verbosity == Verbosity::Verbose).then(TimeZone::system);
     print_entries(&args.input, context, |entry, _| match &zone {
         _ if args.json => Ok(json(entry)),

@@ -1,0 +1,53 @@
+//! Restoring only the metadata of a file whose contents are right already.
+
+use super::{EntryState, Restorer};
+use crate::archive::Entry;
+use crate::disk::Durability;
+use crate::failure::{About, DiskError, RestoreError, Result};
+use crate::folder::RestoreEvent;
+use crate::folder::restore::attributes::FileAttributes;
+use crate::folder::restore::destination::safe_components;
+use crate::name::Name;
+use crate::os::{self, Stat};
+
+impl Restorer<'_> {
+    /// `compared` is the file as it was when its contents were found to be right.
+    pub(super) fn keep_unchanged(&mut self, entry: &Entry, compared: &Stat) -> Result<()> {
+        let names = safe_components(&entry.path).about(&Name::stored(&entry.path))?;
+        self.make_parents(&names)?;
+        let name = &Name::of(&self.destination.display_path(&names));
+        let place = self
+            .destination
+            .find(&names, true)
+            .about(name)?
+            .ok_or(RestoreError::UnsafeName)
+            .about(name)?;
+        // The same guards apply as if the file were replaced.
+        self.existing_file(entry, &place).about(name)?;
+        let (file, node) = place
+            .dir_entry
+            .parent
+            .open_file(&place.dir_entry.name)
+            .map_err(DiskError::Open)
+            .about(name)?;
+        if !compared.is_unchanged(&node.stat) {
+            return Err(DiskError::ModifiedConcurrently).about(name);
+        }
+
+        let wanted = FileAttributes::of(entry, self.accounts.as_ref());
+        let is_right = wanted.mode == node.mode
+            && wanted.modified == node.modified
+            && wanted.owner.is_none_or(|owner| owner == (node.uid, node.gid));
+        if !is_right {
+            wanted.finish(&file, None, &mut |loss| {
+                self.sink.on_restore(name, RestoreEvent::Lacks(loss))
+            });
+            if self.options.durability == Durability::Synced {
+                os::sync_file(&file).map_err(DiskError::Sync).about(name)?;
+            }
+        }
+        self.made.insert(place.key, EntryState::Committed);
+        self.count(name, entry.size);
+        Ok(())
+    }
+}
