@@ -93,11 +93,26 @@ fn the_readmes_examples_run() {
 #[test]
 fn the_recipes_run() {
     let sandbox = Sandbox::empty();
-    if sandbox.can("type zstd age age-keygen git ssh-keygen") {
+    if sandbox
+        .can("type zstd age age-keygen git ssh-keygen jq rclone fusermount3; test -w /dev/fuse")
+    {
         for name in ["disk.img", "report.pdf", "work/notes", "photos/2026/cat.jpg"] {
             sandbox.write(name, pattern(3 << 20));
         }
+        sandbox.write("bin/pg_dump", "#!/bin/sh\necho \"rows of $1\"");
+        sandbox.write("bin/psql", "#!/bin/sh\ncat >> loaded");
+        sandbox.sh("chmod +x bin/*").ok();
         run_examples("docs/recipes.md", &sandbox);
+        assert_eq!(sandbox.read("loaded"), b"rows of shop\nrows of shop\n");
+        assert!(sandbox.tree("new-home/photos") == sandbox.tree("photos"));
+        let names =
+            "for part in drive/history/*.tar.*; do aegis-enc list -k backup.key $part; done";
+        assert!(!sandbox.sh(names).ok().stdout().contains("password"));
+        for history in
+            ["drive/history", "offsite/history", "cloud-store/history", "nightly-history"]
+        {
+            sandbox.run(&format!("verify -k backup.key {history}")).ok();
+        }
         assert!(sandbox.tree("restored/work") == sandbox.tree("work"));
         assert!(sandbox.tree("restored/photos") == sandbox.tree("photos"));
         let diff = sandbox.sh("AEGIS_ENC_KEY_FILE=$PWD/backup.key git -C vault diff").ok().stdout();

@@ -77,7 +77,7 @@ fn an_archive_leads_to_unpack() {
     sandbox
         .sh("aegis-enc backup -k k t --to h; aegis-enc decrypt -k k h")
         .exits(1)
-        .says("`aegis-enc unpack` restores");
+        .says("`aegis-enc restore` gives back");
 }
 
 #[test]

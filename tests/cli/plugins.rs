@@ -221,3 +221,24 @@ fn ctrl_c_ends_a_plugin_that_hangs_and_so_does_our_end_one_that_lingers() {
     sandbox.sh(&in_mood("echo $$ > pid; trap \"sleep 1000\" EXIT", "verify -k id f.aegis")).ok();
     wait_for_death(&sandbox);
 }
+
+#[test]
+fn a_history_opens_one_snapshot_with_a_plugin_and_none_in_a_dry_run() {
+    let sandbox = with_mock();
+    sandbox.write("t/notes", "first");
+    let count_runs = |arguments: &str| {
+        sandbox.write("log", "");
+        sandbox.sh(&in_mood("", arguments)).ok();
+        runs(&sandbox).lines().count()
+    };
+    for night in ["second", "third", "fourth"] {
+        count_runs("backup -k id t --to h");
+        sandbox.write("t/notes", night);
+    }
+    assert_eq!(count_runs("backup -k id t --to h -n"), 0);
+    // One run reads the parent, and one wraps the new files' keys.
+    assert_eq!(count_runs("backup -k id t --to h"), 2);
+    assert_eq!(count_runs("list -k id h"), 1);
+    sandbox.sh(&in_mood("", "restore -k id h -c t/notes")).ok().prints("fourth");
+    assert_eq!(sandbox.sh("ls h/*.tar.zst.aegis | wc -l").ok().stdout(), "4\n");
+}

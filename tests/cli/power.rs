@@ -125,9 +125,12 @@ fn a_mirror_keeps_every_file_under_its_old_name_or_its_new() {
 #[test]
 fn backup_leaves_the_old_snapshot_or_a_whole_new_one() {
     survives(&Trial {
-        prepare: "aegis-enc backup -k k w/s --to w/h; echo old > w/old",
-        arguments: "backup -k k --full w/s w/old --to w/h --state w/state",
-        recover: "aegis-enc verify -k k w/h; aegis-enc unpack -k k w/h -C w/new; mv w/new/w/s/* got",
+        // The large file's middle is edited, so that the new snapshot needs old pieces and new ones.
+        prepare: "cp w/s/large w/edited; echo edit | dd of=w/s/large bs=1M seek=2 conv=notrunc
+            aegis-enc backup -k k w/s --to w/h --state w/state; cp w/edited w/s/large; echo old > w/old",
+        arguments: "backup -k k w/s w/old --to w/h --state w/state",
+        recover: "aegis-enc verify -k k w/h; aegis-enc backup -k k w/s w/old --to w/h --state w/state
+            aegis-enc unpack -k k w/h -C w/new; mv w/new/w/s/* got",
         promised: "aegis-enc unpack -k k w/h --at 000002 -C w/new; mv w/new/w/s got",
     });
 }
@@ -135,10 +138,10 @@ fn backup_leaves_the_old_snapshot_or_a_whole_new_one() {
 #[test]
 fn prune_leaves_no_snapshot_without_its_parts() {
     survives(&Trial {
-        prepare: "for day in 1 2 3; do aegis-enc backup -k k --full w/s --to w/h; done",
+        prepare: "for day in 1 2 3; do aegis-enc backup -k k --full w/s --to w/h --state w/state; done",
         arguments: "prune -k k w/h --keep-last 1",
         recover: "aegis-enc verify -k k w/h; aegis-enc unpack -k k w/h -C w/new; mv w/new/w/s/* got",
-        promised: "test $(ls w/h | wc -l) = 2; aegis-enc unpack -k k w/h -C w/new; mv w/new/w/s got",
+        promised: "test $(ls w/h | wc -l) = 3; aegis-enc unpack -k k w/h -C w/new; mv w/new/w/s got",
     });
 }
 

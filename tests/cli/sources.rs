@@ -48,7 +48,7 @@ fn a_file_is_read_to_its_end_whatever_size_it_states() {
     for file in ["/proc/version", "/sys/devices/system/cpu/possible"] {
         let contents = sandbox.read(file);
         let script = format!(
-            "rm -rf h; aegis-enc backup -k k {file} --to h; aegis-enc pack -k k {file} -fo a"
+            "rm -rf h $XDG_STATE_HOME/*; aegis-enc backup -k k {file} --to h; aegis-enc pack -k k {file} -fo a"
         );
         sandbox.sh(&script).ok().silently();
         for backup in ["a", "h"] {
@@ -82,7 +82,7 @@ fn the_proof_finds_a_source_however_it_is_spelled() {
         [(".", "up/s"), (".", "$PWD/up/s"), ("up", "s"), ("up/s", "."), ("up/s", "../s")];
     for (directory, source) in spellings {
         let make = format!(
-            "top=$PWD; rm -rf h; cd {directory}; export AEGIS_ENC_KEY_FILE=$top/k
+            "top=$PWD; rm -rf h $XDG_STATE_HOME/*; cd {directory}; export AEGIS_ENC_KEY_FILE=$top/k
             aegis-enc backup {source} --to $top/h; aegis-enc pack {source} -fo $top/a"
         );
         sandbox.sh(&make).ok();

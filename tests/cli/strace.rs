@@ -34,7 +34,17 @@ impl Paused {
 
     /// Stops the program after it first uses `call` on the file at `path`.
     pub fn at_file(sandbox: &Sandbox, call: &str, path: &str, arguments: &str) -> Option<Self> {
-        Self::start(sandbox, &format!("-P {:?}", sandbox.path(path)), call, 1, arguments)
+        Self::at_nth_on_file(sandbox, call, 1, path, arguments)
+    }
+
+    pub fn at_nth_on_file(
+        sandbox: &Sandbox,
+        call: &str,
+        nth: usize,
+        path: &str,
+        arguments: &str,
+    ) -> Option<Self> {
+        Self::start(sandbox, &format!("-P {:?}", sandbox.path(path)), call, nth, arguments)
     }
 
     fn start(

@@ -97,7 +97,7 @@ fn a_history_that_a_bind_mount_shows_inside_its_source_is_left_out() {
         "mkdir t/h view; mount --bind t/h view; trap 'umount view' EXIT; {backup}; {backup}"
     );
     sandbox.sh(&script).ok();
-    sandbox.run("list -k k t/h").ok().prints("t/\nt/f\n");
+    sandbox.run("list -k k t/h").ok().prints("t/\nt/f\nt/h/\n");
 }
 
 #[test]

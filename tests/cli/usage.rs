@@ -24,7 +24,7 @@ fn short_help_fits_a_screen_and_long_help_has_examples() {
     let sandbox = Sandbox::new();
     let overview = sandbox.run("-h").ok().stdout();
     assert!(
-        overview.lines().count() <= 40 && overview.contains("\nFolders:\n  backup "),
+        overview.lines().count() <= 41 && overview.contains("\nFolders:\n  backup "),
         "{overview}"
     );
     for command in crate::docs::commands(&sandbox) {

@@ -101,7 +101,7 @@ impl PackingArgs {
 #[derive(Args)]
 #[command(next_help_heading = None)]
 pub(crate) struct SnapshotArgs {
-    /// A history's snapshot: a date, a time or an ID [default: the newest]
+    /// A snapshot's date, time or ID [default: the newest]
     ///
     /// A date or time is local, and takes the latest snapshot up to its end: 2026-12-22, 20261222, 2026-12-22T03:15, today or
     /// yesterday. An ID may be cut short.
@@ -188,7 +188,7 @@ pub(crate) struct Unpack {
     /// Print the files' contents
     #[arg(short = 'c', long, conflicts_with_all = ["output_dir", "same_owner", "dry_run"], help_heading = OUTPUT)]
     pub stdout: bool,
-    /// Check one file of a history, and then feed it to a program
+    /// Check one file, and then feed it to a program
     ///
     /// The rest of the command line is the program and its arguments. No shell is used.
     #[arg(long, value_name = "PROGRAM", num_args = 1.., allow_hyphen_values = true, value_hint = ValueHint::CommandName, help_heading = OUTPUT)]

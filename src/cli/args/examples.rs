@@ -6,12 +6,12 @@ pub(super) const OVERVIEW: &str = "Examples:
   aegis-enc keygen -o backup.key
   aegis-enc backup -k backup.key work --to cloud   # a folder, night after night";
 pub(super) const EXIT_CODES: &str = "Exit status:
-  0  done                        6  --salvage met damage
-  1  input or output failed      7  not signed by a --signer
-  2  usage                       8  damaged, but parity can repair it
-  3  wrong passphrase or key     9  differs from what --against names
-  4  damaged, or not our file   10  backup could not read everything
-  5  needs a newer version or --kdf-limit";
+  0  done                        5  needs a newer version or --kdf-limit
+  1  input or output failed      6  --salvage met damage
+  2  usage                       7  not signed by a --signer
+  3  wrong passphrase or key     8  damaged, but parity can repair it
+  4  damaged or not our file     9  differs from what --against names
+                                10  backup could not read everything";
 pub(crate) const ENCRYPT_EXAMPLES: &str = "  aegis-enc encrypt report.pdf
   aegis-enc encrypt -R colleague.pub --sign ~/.ssh/id_ed25519 report.pdf
   aegis-enc encrypt -k backup.key -o db.aegis --exec pg_dump shop

@@ -2,7 +2,7 @@
 
 use crate::archive::{ContentHasher, Error};
 use crate::fuzzing;
-use crate::history::snapshot::Snapshot;
+use crate::history::snapshot::{Series, Snapshot};
 use crate::testing::random::Random;
 
 /// The hash, word for word as the format page has it.
@@ -53,15 +53,79 @@ fn the_hash_is_the_format_pages_example() {
     let mut hasher = ContentHasher::default();
     hasher.add(4096, b"a");
     hasher.add(12_288, b"b");
+    let plain = hasher.finish(12_289);
     assert_eq!(
-        base16ct::lower::encode_string(&hasher.finish(12_289)),
+        base16ct::lower::encode_string(&plain),
         "2ed1b05d112a4e912eca2c77bcc3ba7cca1d1e8c18c8429e3327e3787494d3a5"
+    );
+    assert_eq!(
+        base16ct::lower::encode_string(&series().digest(&plain)),
+        "94c3828c750652424b58dd3a98272440"
     );
 }
 
 const ID: &str = "000042-20261222T031500Z-9f3c1a7e";
 
-fn lines() -> String {
+fn series() -> Series {
+    Series::from_hex(&"01".repeat(32)).unwrap()
+}
+
+fn parse(lines: &str) -> Result<Snapshot, Error> {
+    Snapshot::parse_lines(lines.as_bytes(), &series(), None)
+}
+
+fn current_lines() -> String {
+    let hex = "ab".repeat(32);
+    let short = &hex[..32];
+    let part = format!("{ID}.1.tar.zst.aegis");
+    let details = r#""mode":420,"uid":0,"gid":0,"mtime":[-1,5],"ctime":[0,0],"inode":7"#;
+    let totals = r#"{"files":3,"size":9003,"added":99,"unreadable":1}"#;
+    format!(
+        r#"{{"version":2,"id":"{ID}","sources":[],"series":"{hex}","host":"h","rank":5,"totals":{totals},"keys_salt":"{hex}","keys_digest":"{hex}","keys":[]}}
+{{"path":"t","type":"directory",{details},"mount":true,"attributes":[["a","b"]]}}
+{{"path":"t/a","type":"file",{details},"size":3,"part":"{part}","hash":"{short}"}}
+{{"path":"t/big","type":"file",{details},"size":9000}}
+{{"type":"piece","size":1000,"part":"{part}","offset":46,"hash":"{short}"}}
+{{"type":"hole","size":8000}}
+{{"path":"t/empty","type":"file",{details},"size":0}}
+{{"path":"t/b","type":"unreadable","torn":null}}
+{{"type":"hole","size":12}}
+{{"parts":[{{"name":"{part}","length":99,"weight":515,"checksum":"{short}"}}]}}
+"#
+    )
+}
+
+#[test]
+fn each_broken_rule_of_version_2_is_damage() {
+    let snapshot = parse(&current_lines()).unwrap();
+    assert!(snapshot.items.len() == 5 && snapshot.pieces.len() == 3);
+    let many_attributes = format!("[{}[", r#"["",""],"#.repeat(65_536));
+    let long_path = format!(r#""path":"{}b""#, "t/".repeat(2048));
+    for (sound, broken, line) in [
+        (r#""series":"ab"#, r#""series":""#, 1),
+        (r#""rank":5,"#, "", 1),
+        (r#""keys":[]"#, r#""keys":["ab"]"#, 1),
+        (r#":[["#, &*format!(":{many_attributes}"), 2),
+        (r#""mount":true"#, r#""mount":1"#, 2),
+        (r#""size":3,"part""#, r#""size":3,"other""#, 3),
+        (r#""size":1000"#, r#""size":1048577"#, 5),
+        (r#""size":1000"#, r#""size":0"#, 5),
+        (r#""offset":46"#, r#""offset":4294967296"#, 5),
+        (r#""size":8000"#, r#""size":7999"#, 7),
+        (r#""size":8000"#, r#""size":18446744073709551615"#, 7),
+        (r#""size":9000}"#, r#""size":0}"#, 5),
+        (r#""path":"t/b""#, &long_path, 8),
+        (r#""checksum":"ab"#, r#""checksum":""#, 10),
+    ] {
+        assert_eq!(
+            parse(&current_lines().replacen(sound, broken, 1)),
+            Err(Error::Snapshot(line)),
+            "{sound}"
+        );
+    }
+}
+
+fn legacy_lines() -> String {
     let hex = "ab".repeat(32);
     let part = format!("{ID}.1.tar.zst.aegis");
     let details = r#""mode":420,"uid":0,"gid":0,"mtime":[-1,5]"#;
@@ -77,8 +141,8 @@ fn lines() -> String {
 }
 
 #[test]
-fn each_broken_rule_is_damage_at_its_line() {
-    let snapshot = Snapshot::parse_lines(lines().as_bytes()).unwrap();
+fn each_broken_rule_of_version_1_is_damage() {
+    let snapshot = parse(&legacy_lines()).unwrap();
     assert!(!snapshot.is_complete() && *snapshot.items[2].path == *b"t/\xff");
     for (sound, broken, line) in [
         (r#""id":"000042"#, r#""id":"42"#, 1),
@@ -91,18 +155,24 @@ fn each_broken_rule_is_damage_at_its_line() {
         (r#""target":"t/a""#, r#""target":"t""#, 4),
         (r#""target":"t/a""#, r#""target":"t/b""#, 4),
         (r#""name":"000042"#, r#""name":"000041"#, 6),
+        (r#""type":"unreadable"}"#, "\"type\":\"unreadable\"}\n{\"type\":\"hole\",\"size\":1}", 6),
         ("]}\n", "]}", 2),
     ] {
-        let parsed = Snapshot::parse_lines(lines().replacen(sound, broken, 1).as_bytes());
+        let parsed = parse(&legacy_lines().replacen(sound, broken, 1));
         assert_eq!(parsed, Err(Error::Snapshot(line)), "{broken}");
     }
-    let newer = lines().replace(r#""version":1,"id""#, r#""version":2,"name""#);
-    assert_eq!(Snapshot::parse_lines(newer.as_bytes()), Err(Error::NewerSnapshot(2)));
+    let newer = legacy_lines().replace(r#""version":1,"id""#, r#""version":3,"name""#);
+    assert_eq!(parse(&newer), Err(Error::NewerSnapshot(3)));
 }
 
 #[test]
 fn no_cut_is_a_snapshot_and_no_change_breaks_the_fuzz_target() {
-    let sound = lines().into_bytes();
+    for lines in [legacy_lines(), current_lines()] {
+        fuzz_around(lines.into_bytes());
+    }
+}
+
+fn fuzz_around(sound: Vec<u8>) {
     let mut random = Random(1);
     assert!(
         fuzzing::snapshot::snapshot(&sound)

@@ -30,7 +30,7 @@ fn a_folder_goes_to_one_file_and_back_with_one_prompt_each() {
     sandbox.refuses("pack -k k t pw", 2, "-o PATH or -c");
     sandbox.refuses("pack -k k .", 2, "cannot derive a name");
     sandbox.refuses("pack -k k -o b t missing", 1, "missing: cannot open");
-    sandbox.refuses("pack -k k -o b t t/sub", 2, "same name in the archive");
+    sandbox.refuses("pack -k k -o b t t/sub", 2, "under the same name");
     sandbox.refuses("pack -k k -f -o k t", 1, "would be lost");
     sandbox.refuses("pack -k k -f -o pw t pw", 1, "would be lost");
     sandbox.refuses("unpack -k other a -C out", 3, "wrong");

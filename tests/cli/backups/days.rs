@@ -60,7 +60,13 @@ impl Life {
         // Few seeds, so that contents come back, under any name.
         let seed = self.below(4) as u8;
         self.sandbox.write("noise", noise(seed, len.parse().unwrap()));
-        let script = match self.below(11) {
+        let offset = self.below(1_500_000);
+        let script = match self.below(14) {
+            11 => format!("cat t/image > {one}"),
+            12 => format!("dd if=noise of=t/image oflag=seek_bytes seek={offset} conv=notrunc"),
+            13 => format!(
+                "{{ head -c {offset} t/image; cat noise; tail -c +{offset} t/image; }} > edited; cat edited > t/image"
+            ),
             0..4 => format!("mkdir -p $(dirname {one}); cat noise > {one}"),
             4 => format!(
                 "touch -r {one} stamp && printf {seed} | dd conv=notrunc of={one} && touch -r stamp {one}"
@@ -186,6 +192,7 @@ fn live(sealing: &'static str, key: &'static str) {
         add_key_pair(&sandbox);
         fs::create_dir_all(sandbox.path("t/d/d")).unwrap();
         sandbox.write("t/kept", noise(9, 30_000));
+        sandbox.write("t/image", noise(8, 1_500_000));
         let (random, log) = (seeded(seed), format!("seed {seed}\n"));
         let mut life = Life {
             sandbox,

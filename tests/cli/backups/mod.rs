@@ -2,14 +2,22 @@
 
 mod against;
 mod days;
+mod finding;
+mod frozen;
+mod gaps;
+mod mistakes;
+mod pieces;
 mod pruning;
 mod reading;
+mod refusals;
+mod restoring;
+mod trust;
 mod writing;
 
 use std::fs;
 
 use crate::archives::noise;
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Run, Sandbox};
 
 const BACKUP: &str = "backup -k k t --to h";
 
@@ -27,6 +35,21 @@ fn with_tree() -> Sandbox {
     sandbox.write("t/sub/other", noise(2, 200_000));
     sandbox.sh("ln -s notes t/link; mkdir t/empty; touch t/nothing").ok();
     sandbox
+}
+
+/// A command prefix that sets the clock, as `faketime -f` takes it. Files keep their real times.
+fn with_clock(setting: &str) -> String {
+    format!("TZ=UTC NO_FAKE_STAT=1 faketime -f '{setting}'")
+}
+
+/// Each line of a run's standard output, as JSON.
+fn json_lines(run: &Run) -> Vec<serde_json::Value> {
+    run.stdout().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// The bytes that the files of `h` take.
+fn history_len(sandbox: &Sandbox) -> u64 {
+    files(sandbox, ".aegis").iter().map(|path| sandbox.path(path).metadata().unwrap().len()).sum()
 }
 
 /// Makes the key pair `me.key` and `me.pub`.

@@ -1,6 +1,6 @@
 //! `prune`.
 
-use super::{BACKUP, assert_restores, parts, snapshots, with_history, with_tree};
+use super::{BACKUP, assert_restores, parts, snapshots, with_clock, with_history, with_tree};
 use crate::sandbox::Sandbox;
 
 /// With a snapshot at noon of each of these days.
@@ -66,13 +66,17 @@ fn a_future_date_and_other_sources_use_up_no_place() {
 fn an_unnamed_part_goes_after_a_week_and_no_foreign_file_ever() {
     let Some(sandbox) = with_days(&["2024-01-01", "2024-01-02"]) else { return };
     let orphan = parts(&sandbox)[1].clone();
-    sandbox.sh(&format!("rm {}; touch -d 2001-01-01 h/old.aegis", snapshots(&sandbox)[1])).ok();
-    sandbox.run("prune -k k h --keep-last 1").ok();
-    assert!(sandbox.has(&orphan));
+    let prune_at = |clock: &str| {
+        sandbox.sh(&format!("{} aegis-enc prune -k k h --keep-last 1", with_clock(clock))).ok();
+        sandbox.has(&orphan)
+    };
     sandbox
-        .sh(&format!("touch -d '8 days ago' {orphan}; aegis-enc prune -k k h --keep-last 1"))
+        .sh(&format!("rm {}; touch -d 2001-01-01 h/old.aegis {orphan}", snapshots(&sandbox)[1]))
         .ok();
-    assert!(!sandbox.has(&orphan) && sandbox.has("h/old.aegis"));
+    assert!(prune_at("+8d"), "an unfinished run may still resume with it");
+    sandbox.sh(&format!("echo later > t/notes; aegis-enc {BACKUP}")).ok();
+    assert!(prune_at("+6d"), "a sync tool may have just brought it");
+    assert!(!prune_at("+8d") && sandbox.has("h/old.aegis"));
 }
 
 #[test]
@@ -83,7 +87,9 @@ fn nothing_is_removed_from_a_history_that_is_not_whole() {
     sandbox.refuses("prune -k k h --keep-last 0", 2, "above 0");
     sandbox.refuses("prune -k other h --keep-last 1", 3, "nothing was removed");
     sandbox.flip_byte(&snapshots(&sandbox)[0], 200);
-    sandbox.refuses("prune -k k h --keep-last 1", 4, "delete its file");
-    sandbox.sh(&format!("rm {} {}", snapshots(&sandbox)[0], parts(&sandbox)[2])).ok();
-    sandbox.refuses("prune -k k h --keep-last 1", 4, "lacks the part");
+    sandbox.refuses("prune -k k h --keep-last 1", 4, "prune --drop ID");
+    sandbox.sh(&format!("aegis-enc prune -k k h --drop 000001; rm {}", parts(&sandbox)[2])).ok();
+    sandbox.refuses("prune -k k h --keep-last 1", 4, "lacks the part").says("prune --drop ID");
+    sandbox.sh("aegis-enc prune -k k h --keep-last 1 --drop 000003; aegis-enc verify -k k h").ok();
+    assert_eq!(snapshots(&sandbox).len(), 1);
 }

@@ -5,7 +5,6 @@ use std::os::unix::fs::MetadataExt;
 use super::{BACKUP, parts, snapshots, with_history, with_tree};
 use crate::archives::{AS_A_USER, assert_same, describe, noise};
 use crate::attributes::can_set_attribute;
-use crate::samples::run_sample_script;
 use crate::sandbox::Sandbox;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
@@ -65,7 +64,7 @@ fn at_takes_a_date_a_time_or_an_id() {
     }
     sandbox.refuses("list -k k h --at 2020-01-01", 1, "no snapshot that fits");
     sandbox.refuses("list -k k h --at 0000", 2, "several");
-    sandbox.refuses("list -k k h --at yesterday", 2, "expected a date");
+    sandbox.refuses("list -k k h --at someday", 2, "expected a date");
 }
 
 #[test]
@@ -111,18 +110,13 @@ fn a_lost_part_costs_only_its_files() {
     sandbox.run("unpack -k k h -C saved --salvage").exits(6).says("t/notes: lost");
     assert!(!sandbox.has("out/t/notes") && sandbox.tree("out/t/sub") == sandbox.tree("t/sub"));
     sandbox.run("verify -k k h --at 000001").ok();
-    for inputs in ["h", "h/*.snapshot.aegis", "h h/000001*.snapshot.aegis"] {
+    for inputs in ["h", "h/*.snapshot.aegis", "h h/000001*.snapshot.aegis", "h/*", "--recursive ."]
+    {
         sandbox
             .run(&format!("verify -k k {inputs}"))
             .exits(4)
             .says("t/notes: lost")
             .says(&snapshots(&sandbox)[1]);
-    }
-    for inputs in ["h/*", "--recursive h"] {
-        sandbox
-            .run(&format!("verify -k k --strict {inputs}"))
-            .exits(1)
-            .says("not against their parts");
     }
     sandbox.sh("rm h/*.tar.zst.aegis").ok();
     sandbox.run("unpack -k k h -C none --salvage t/sub").exits(4).says("nothing could be salvaged");
@@ -174,6 +168,8 @@ fn the_format_pages_script_restores_with_other_tools() {
     if !sandbox.can("type jq zstd tar") {
         return;
     }
+    sandbox.write("t/image", noise(3, 2 << 20));
+    sandbox.sh("truncate -s 5M t/image; echo end >> t/image; truncate -s 7M t/image").ok();
     sandbox
         .sh(&format!(
             "mv t/sub 't/a \\ b'; echo two | tee t/notes > t/$'A\\xff'; aegis-enc {BACKUP}; rm t/link t/A*; rmdir t/empty"
@@ -185,21 +181,4 @@ fn the_format_pages_script_restores_with_other_tools() {
         .sh(&format!("set -e; key=k history=h snapshot={}\n{script}", &snapshots(&sandbox)[1][2..]))
         .ok();
     assert!(sandbox.tree("restored/t") == sandbox.tree("t"));
-}
-
-#[test]
-fn the_frozen_history_gives_each_days_tree() {
-    let (sandbox, samples) = (Sandbox::new(), format!("'{ROOT}/tests/samples'"));
-    let history = format!("-k {samples}/symmetric.key {samples}/history/h");
-    sandbox.run(&format!("verify {history}")).ok();
-    for day in 1..=2 {
-        run_sample_script(&sandbox, &format!("history/day{day}.sh"));
-        if day == 1 && !can_set_attribute(&sandbox.path("tree/notes"), "user.colour", b"\x00\xff") {
-            return;
-        }
-        sandbox.run(&format!("unpack {history} --at 00000{day} -C {day}")).ok().silently();
-        let [wanted, got] =
-            ["tree".into(), format!("{day}/tree")].map(|top| describe(&sandbox, &top));
-        assert_same(&wanted, &got, "the frozen history");
-    }
 }

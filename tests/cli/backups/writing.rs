@@ -65,7 +65,11 @@ fn a_part_that_is_mostly_unused_is_stored_again_silently() {
 fn full_heals_damage_that_no_header_shows() {
     let sandbox = with_history();
     sandbox.flip_byte(&parts(&sandbox)[0], 100_000);
-    sandbox.run("verify -k k h").exits(4).says("backup --full");
+    if sandbox.can(&format!("{AS_A_USER} true")) {
+        let read_only =
+            format!("chmod 555 h; trap 'chmod 755 h' EXIT; {AS_A_USER} aegis-enc verify -k k h");
+        sandbox.sh(&read_only).exits(4).says("backup --full");
+    }
     sandbox.run(&format!("{BACKUP} --full")).ok();
     assert_restores(&sandbox, "k");
 }
@@ -82,7 +86,9 @@ fn new_keys_or_parity_store_everything_again() {
 
     // This snapshot needs only parts with parity, and has none itself.
     sandbox
-        .sh(&format!("aegis-enc repair h/000003*; touch t/notes; aegis-enc {BACKUP} -k other"))
+        .sh(&format!(
+            "aegis-enc repair h/000003*; touch t/notes; aegis-enc {BACKUP} -k other --parity none"
+        ))
         .ok();
     sandbox.run(&format!("{BACKUP} -k other --parity 5")).ok();
     assert_eq!(snapshots(&sandbox).len(), 5);
@@ -144,7 +150,7 @@ fn an_unreadable_file_makes_the_snapshot_incomplete() {
     }
     sandbox
         .sh(&format!("chmod 0 t/sub t/notes; {AS_A_USER} aegis-enc {BACKUP}"))
-        .exits(1)
+        .exits(10)
         .says("incomplete");
     assert_eq!(sandbox.run("list -k k h --snapshots --json").ok().json()["complete"], false);
     sandbox.run("unpack -k k h -C out t/sub/large").exits(1).says("could not be read when");
@@ -164,7 +170,6 @@ fn an_unreadable_file_makes_the_snapshot_incomplete() {
 fn a_public_key_builds_on_its_state() {
     let sandbox = with_tree();
     add_key_pair(&sandbox);
-    sandbox.refuses("backup -R me.pub t --to h", 2, "--state");
     sandbox.refuses("backup -R me.pub t --to h --state h/state", 2, "history's own directory");
     sandbox.run(BLIND).ok().silently();
     assert_eq!(sandbox.mode("state"), 0o600);
@@ -193,22 +198,23 @@ fn the_history_and_state_are_left_out_and_nothing_else_silently() {
     add_key_pair(&sandbox);
     let backup = "backup -R me.pub --state t/notes t --to t/h";
     sandbox.run(backup).ok().says("it was not a state");
-    sandbox.run("unpack -k me.key t/h -c t/notes").ok().prints("notes\n");
+    sandbox.run("unpack -k me.key t/h -c t/notes.old-*").ok().prints("notes\n");
     sandbox.run(backup).ok().silently();
     sandbox.run("verify -k me.key t/h --against t").ok().says("the backup itself");
     let before = sandbox.tree("t/h");
     sandbox.run(backup).ok().silently();
     assert!(sandbox.tree("t/h") == before);
     sandbox.write("t/h/letter", "not ours");
-    sandbox.run(backup).ok().says("t/h/letter: warning: left out");
     sandbox.run("verify -k me.key t/h --against t").exits(9).prints("missing t/h/letter\n");
+    sandbox.run(backup).ok().silently();
+    sandbox.run("unpack -k me.key t/h -c t/h").ok().prints("not ours");
 }
 
 #[test]
 fn a_signed_history_builds_only_on_its_own_snapshots() {
     let sandbox = with_history();
     add_sample_key(&sandbox, "id", "ed25519");
-    sandbox.run(&format!("{BACKUP} --sign id")).ok().says("not signed by this key");
+    sandbox.run(&format!("{BACKUP} --sign id")).ok().says("the signer has changed");
     sandbox.run("unpack -k k h --signer id.pub -C signed").ok();
     sandbox.refuses("unpack -k k h --signer id.pub --at 000001 -C old", 7, "not signed");
     sandbox.refuses("prune -k k h --keep-last 1", 2, "--signer");
@@ -220,23 +226,11 @@ fn one_run_holds_the_history_and_checks_its_parts_again_at_the_end() {
     let Some(sandbox) = Some(with_history()).filter(has_strace) else { return };
     sandbox.write("t/new", noise(3, 5000));
     let paused = Paused::at_file(&sandbox, "/^preadv", "t/new", &format!("{BACKUP} -j 1")).unwrap();
-    sandbox.refuses(BACKUP, 1, "another backup or prune");
-    sandbox.refuses("prune -k k h --keep-last 1", 1, "another backup or prune");
+    sandbox.refuses(BACKUP, 1, "is at work in it");
+    sandbox.refuses("prune -k k h --keep-last 1", 1, "is at work in it");
     std::fs::remove_file(sandbox.path(&parts(&sandbox)[0])).unwrap();
     paused.resume().exits(1).says("lost during this run");
     assert_eq!(snapshots(&sandbox).len(), 1);
-}
-
-#[test]
-fn a_file_that_changes_while_it_is_read_is_read_again_next_time() {
-    let Some(sandbox) = Some(with_tree()).filter(has_strace) else { return };
-    let paused =
-        Paused::at_file(&sandbox, "/^preadv", "t/sub/large", &format!("{BACKUP} -j 1")).unwrap();
-    sandbox.write("t/sub/large", noise(9, 300_000));
-    paused.resume().ok().says("changed while it was read");
-    sandbox.run("verify -k k h").ok();
-    sandbox.run(BACKUP).ok();
-    assert_restores(&sandbox, "k");
 }
 
 #[test]
