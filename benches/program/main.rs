@@ -10,6 +10,7 @@ mod chart;
 #[path = "../common/mod.rs"]
 mod common;
 mod first_steps;
+mod growth;
 mod parity;
 mod paths;
 mod workshop;
@@ -292,11 +293,23 @@ fn main() {
     if wanted("archives") && has_all(&["age", "zstd", "/usr/bin/time"]) {
         archives::archives(&workshop);
     }
-    if wanted("backups") && has_all(&["restic", "borg", "/usr/bin/time"]) {
+    if wanted("backups") && has_all(&["restic", "bupstash"]) {
         backups::backups(&workshop);
     }
-    if wanted("million") && workshop.has_program("/usr/bin/time") {
-        backups::million(&workshop);
+    if wanted("pieces") && has_all(&["restic", "bupstash", "python3"]) {
+        backups::pieces(&workshop);
+    }
+    if wanted("search") && has_all(&["restic", "bupstash", "/usr/bin/time"]) {
+        backups::search(&workshop);
+    }
+    if wanted("growth") && has_all(&["python3", "/usr/bin/time"]) {
+        growth::growth(&workshop);
+    }
+    if wanted("terabyte") && has_all(&["python3", "zstd", "/usr/bin/time"]) {
+        growth::terabyte(&workshop);
+    }
+    if wanted("age") && has_all(&["python3"]) {
+        growth::age(&workshop);
     }
     if wanted("parity") && has_all(&["age", "par2", "/usr/bin/time"]) {
         parity::parity(&workshop);

@@ -36,6 +36,7 @@ impl Workshop {
         let found = directories.iter().map(|it| it.join(program)).find(|it| it.is_file());
         let mut command = Command::new(found.unwrap_or_else(|| program.into()));
         command.current_dir(&self.0).env("PATH", env::join_paths(directories).unwrap());
+        command.env("XDG_STATE_HOME", self.0.path().join("state"));
         command
     }
 

@@ -27,7 +27,7 @@ pub(crate) enum Event<'a> {
     FrameStart(u64),
     /// The file that exists in this entry's place has the right contents, so none are sent. The file
     /// was as the `Stat` shows. Only a history sends this event.
-    Unchanged(Entry, Stat),
+    Unchanged(Entry, Box<Stat>),
     /// Part of the file's contents, at this offset. Any range that is never sent is a hole.
     Data(u64, &'a [u8]),
     /// All of the entry's data has been sent.

@@ -12,7 +12,7 @@ pub(crate) enum HistoryError {
     NoSnapshot,
     #[error("it has no snapshot that fits the date, ID or host that was given")]
     NoneAt,
-    /// The snapshot's exact name is given.
+    /// The variant holds the name that the snapshot should have.
     #[error("it looks like a renamed snapshot, and does not count until it has its own name again")]
     Renamed(String),
 
@@ -24,9 +24,11 @@ pub(crate) enum HistoryError {
     Absent,
     #[error("a backup to public keys alone needs a state, and the default one cannot be used: {0}")]
     NeedsState(Box<Failure>),
+    #[error("the snapshot has been written, but the state has not: {0}")]
+    StateNotSaved(Box<Failure>),
     #[error("the {0} given does not open the last snapshot, so nothing was written")]
     OtherSecret(&'static str),
-    /// The keys that are left out are given in words.
+    /// The variant holds the keys that are left out, in words.
     #[error("the last snapshot is also for {0} that this run lacks, so nothing was written")]
     KeyLeftOut(String),
     #[error("the last snapshot is signed, and this one would not be, so nothing was written")]

@@ -71,9 +71,9 @@ impl Status {
             OtherSecret(_) | KeyLeftOut(_) => Self::WrongSecret,
             PartMissing | PartUnlike | PartMarked | LacksFiles(_) | HarmlessDamage
             | LacksPart(_) | OnlyCopyDamaged => Self::Damaged,
-            Busy | NoSnapshot | NoneAt | Renamed(_) | Absent | SourceNotGiven | SourceEmpty
-            | SourcePerhapsEmptied | OutputEmpty | PartLostMeanwhile | NotMounted
-            | KeptChanging | SnapshotArrived => Self::Failed,
+            Busy | NoSnapshot | NoneAt | Renamed(_) | Absent | StateNotSaved(_)
+            | SourceNotGiven | SourceEmpty | SourcePerhapsEmptied | OutputEmpty
+            | PartLostMeanwhile | NotMounted | KeptChanging | SnapshotArrived => Self::Failed,
         }
     }
 

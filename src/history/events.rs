@@ -38,6 +38,8 @@ pub(crate) enum HistoryEvent {
     MassChange { lost: usize, total: usize },
     /// The history has a snapshot that is newer than this state.
     StateIsBehind,
+    /// This state is damaged, or is some other file.
+    StateUnreadable,
     /// This file was not a state, and has been moved to the name that is given.
     StateSetAside(Name),
     /// The backup goes on without the default state, for this reason.

@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 
+use super::directory::History;
 use super::reader::{Authorship, HistoryReader};
 use super::snapshot::{RunId, Series, SnapshotHeader, adopt_legacy};
+use super::state::default_series;
 use crate::failure::Failure;
 use crate::keys::VerifyingKey;
 
@@ -12,10 +14,22 @@ pub(crate) struct Trust {
     pub signers: Vec<VerifyingKey>,
     /// The series of this machine's state.
     pub series: Option<Series>,
+    /// Whether this machine has written that series here, so that no other can pass for the only one.
+    pub expects_series: bool,
     pub trusts_all: bool,
 }
 
 impl Trust {
+    /// A reader knows the series only from the history's default state.
+    pub(crate) fn of_reader(
+        history: &History,
+        signers: Vec<VerifyingKey>,
+        trusts_all: bool,
+    ) -> Self {
+        let (series, expects_series) = default_series(&history.directory).unzip();
+        Self { signers, series, expects_series: expects_series.unwrap_or_default(), trusts_all }
+    }
+
     pub(crate) fn covers(&self, header: &SnapshotHeader, authorship: &Authorship) -> bool {
         self.trusts_all
             || !authorship.has_public_slot
@@ -31,12 +45,12 @@ pub(crate) struct SnapshotInfo {
     pub is_trusted: bool,
 }
 
-#[derive(Default)]
 pub(crate) struct SnapshotIndex {
     /// The snapshots whose first lines could be read, oldest first.
     pub opened: Vec<SnapshotInfo>,
     /// The other snapshots, sorted by name, each with the reason.
     pub unopened: Vec<(RunId, Failure)>,
+    expects_series: bool,
 }
 
 impl SnapshotIndex {
@@ -70,7 +84,7 @@ impl SnapshotIndex {
         }
         opened.sort_by_key(|info| info.header.age_order());
         unopened.sort_by_key(|(id, _)| *id);
-        Self { opened, unopened }
+        Self { opened, unopened, expects_series: trust.expects_series }
     }
 
     pub(crate) fn get(&self, id: &RunId) -> Option<&SnapshotInfo> {
@@ -88,9 +102,11 @@ impl SnapshotIndex {
     }
 
     /// Returns a test of whether a reader may take a snapshot unasked. A planted snapshot has a
-    /// series of its own, so an untrusted one passes only if the history has no other series.
+    /// series of its own, so an untrusted one passes only if neither the history nor the state has another.
     pub(crate) fn acceptance(&self) -> impl Fn(&SnapshotInfo) -> bool + use<> {
-        let has_one_series = self.unopened.is_empty() && self.newest_of_each_series().len() == 1;
+        let has_one_series = !self.expects_series
+            && self.unopened.is_empty()
+            && self.newest_of_each_series().len() == 1;
         let has_signed = self.opened.iter().any(|info| info.is_signed);
         move |info| info.is_trusted || has_one_series && (info.is_signed || !has_signed)
     }

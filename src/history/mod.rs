@@ -35,5 +35,5 @@ pub(crate) use restore::{OpenExisting, Order, RestoreSettings, restore};
 pub(crate) use retention::{KeepReason, Retention};
 pub(crate) use search::{FoundVersion, FoundVersions, Matches, PathTest};
 pub(crate) use selection::{Choice, When, choose, choose_by_id, choose_by_name};
-pub(crate) use state::{default_series, is_state};
+pub(crate) use state::is_state;
 pub(crate) use versions::{Change, Version, Versions};

@@ -95,14 +95,14 @@ impl HistoryReader<'_> {
                 if let Some(header) = next {
                     workers.give(Job { header, result: None });
                 }
-                match workers.take_beyond(in_flight) {
+                let has_ended = match workers.take_beyond(in_flight) {
                     Ok(Some(Job { header, result: Some(result) })) => {
-                        if visit(header, result).is_break() {
-                            break;
-                        }
+                        visit(header, result).is_break()
                     }
-                    Ok(None) if next.is_none() => break,
-                    _ => {}
+                    _ => next.is_none(),
+                };
+                if has_ended {
+                    break;
                 }
             }
         });

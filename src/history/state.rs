@@ -31,6 +31,8 @@ pub(super) struct State {
     pub directory: Option<String>,
     pub last_snapshot: Option<Record>,
     pub unfinished_parts: Vec<Record>,
+    /// Whether a file is there, and yet says nothing of any history.
+    pub is_unreadable: bool,
     /// Whether the file has the current format and no torn end, so that records can be added to it.
     pub is_tidy: bool,
     /// The length of the file without the unfinished parts.
@@ -79,6 +81,7 @@ impl State {
     }
 
     fn read_from(&mut self, file: &mut BufReader<File>) -> io::Result<()> {
+        self.is_unreadable = true;
         let magic = read_magic(file)?;
         if magic == LEGACY_MAGIC
             && let Ok(checksums) = serde_json::from_slice(&read_line(file)?)
@@ -86,11 +89,13 @@ impl State {
             let mut listing = Vec::new();
             file.read_to_end(&mut listing)?;
             self.last_snapshot = Some(Record { checksums, listing });
+            self.is_unreadable = false;
         }
         if magic != MAGIC {
             return Ok(());
         }
         let Some((origin, directory)) = parse_first_line(&read_line(file)?) else { return Ok(()) };
+        self.is_unreadable = false;
         self.origin = Some(origin);
         self.directory = directory;
         self.settled_len = file.stream_position()?;
@@ -237,14 +242,15 @@ pub(super) fn default_path(history: &Path) -> Result<PathBuf> {
     Ok(directory.join(format!("{}.state", &hash.to_hex()[..32])))
 }
 
-/// The series in a history's default state, if this user has one.
-pub(crate) fn default_series(history: &Path) -> Option<Series> {
+/// The series in a history's default state, if this user has one, and whether a snapshot of that
+/// series is known to have been written.
+pub(super) fn default_series(history: &Path) -> Option<(Series, bool)> {
     let mut file = open(&default_path(history).ok()?).ok()??;
     if read_magic(&mut file).ok()? != MAGIC {
         return None;
     }
-    let (origin, _) = parse_first_line(&read_line(&mut file).ok()?)?;
-    Some(origin.series)
+    let (origin, directory) = parse_first_line(&read_line(&mut file).ok()?)?;
+    Some((origin.series, directory.is_some()))
 }
 
 /// Returns `None` if there is no such file.

@@ -142,3 +142,10 @@ pub(crate) fn prefetch(file: &File, len: u64) {
         let _ = rustix::fs::fadvise(file, offset, std::num::NonZero::new(STEP), Advice::WillNeed);
     }
 }
+
+/// Whether something is mounted on `directory`. Device numbers do not show a bind mount.
+pub(crate) fn is_mount_root(directory: &File) -> bool {
+    use rustix::fs::{AtFlags, StatxAttributes, StatxFlags, statx};
+    let status = statx(directory, "", AtFlags::EMPTY_PATH, StatxFlags::empty());
+    status.is_ok_and(|status| status.stx_attributes.contains(StatxAttributes::MOUNT_ROOT))
+}

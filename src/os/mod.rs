@@ -40,7 +40,7 @@ pub(crate) use acl::{Acl, AclEntry, AclKind, AclTag};
 pub(crate) use attributes::{AttributeKind, CAPABILITIES, attribute_kind};
 pub(crate) use extras::{
     advise_sequential_reads, benefits_from_preallocation, create_tmpfile, drop_from_cache,
-    grow_descriptor_table, has_stable_inode_numbers, is_on_local_file_system,
+    grow_descriptor_table, has_stable_inode_numbers, is_mount_root, is_on_local_file_system,
     is_on_memory_file_system, is_open_for_writing, link_tmpfile, next_data_extent, preallocate,
     prefetch, raise_descriptor_limit, refresh_stat, start_writeback,
 };

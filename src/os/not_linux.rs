@@ -62,3 +62,7 @@ pub(crate) fn is_on_local_file_system(_file: &File) -> bool {
 }
 
 pub(crate) fn prefetch(_file: &File, _len: u64) {}
+
+pub(crate) fn is_mount_root(_directory: &File) -> bool {
+    false
+}

@@ -66,7 +66,7 @@ pub(crate) struct Backup {
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("rule").required(true).multiple(true))]
-#[command(override_usage = "aegis-enc prune [OPTIONS] <DIR>   (with a --keep option, or --drop)")]
+#[command(override_usage = "aegis-enc prune [OPTIONS] <DIR>   (with a rule to keep by, or --drop)")]
 pub(crate) struct Prune {
     /// The history
     #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]

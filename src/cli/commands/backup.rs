@@ -19,8 +19,9 @@ use crate::history::{
     BackupSettings, BackupSummary, BackupTarget, Changes, History, Outcome, Sources, StatePolicy,
 };
 use crate::name::{Name, escape_bytes};
+use crate::os;
 use crate::size::Size;
-use crate::{os, source};
+use crate::source;
 
 pub(crate) fn backup(args: &Backup, context: &Context<'_>) -> Result<Status> {
     let started = Instant::now();

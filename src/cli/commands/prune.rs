@@ -125,7 +125,9 @@ fn explain(plan: &PrunePlan, history: &History, console: &Console) {
             Some(KeepReason::BeforeMassChange) => {
                 "most of its files are gone or different in the next snapshot"
             }
-            Some(KeepReason::MassChange) => "most of the files changed or went with it",
+            Some(KeepReason::MassChange) => {
+                "most of the previous snapshot's files are gone or different in it"
+            }
             Some(KeepReason::LastGoodCopy) => {
                 "it has the last good copy of something that could not be read later"
             }

@@ -16,7 +16,7 @@ use crate::format::Strictness;
 use crate::history::snapshot::{RunId, Series, SnapshotHeader};
 use crate::history::{
     Choice, History, HistoryReader, OpenedSnapshot, SnapshotIndex, Trust, When, choose,
-    choose_by_name, default_series,
+    choose_by_name,
 };
 use crate::name::Name;
 use crate::os;
@@ -87,7 +87,7 @@ impl<'a> OpenHistory<'a> {
             reader: HistoryReader { history, decryptor, sink: reporter, strictness, threads },
             opener,
             reporter,
-            trust: Trust { signers, series: default_series(&history.directory), trusts_all },
+            trust: Trust::of_reader(history, signers, trusts_all),
             index: OnceCell::new(),
         }
     }
@@ -156,6 +156,13 @@ impl<'a> OpenHistory<'a> {
         };
         let header = &opened.snapshot.header;
         let age = describe_age(&header.id);
+        if args.at.is_none()
+            && header.id.time > Timestamp::now()
+            && self.history().snapshots.last() != Some(&header.id)
+        {
+            let warning = "it counts as the newest, but is dated in the future, and another copy of the history has gone on without it\nhint: --at today takes the latest by date";
+            self.reporter.context.console.warn(&opened.name, warning);
+        }
         if !is_by_id && self.index.get().is_some_and(SnapshotIndex::has_several_groups) {
             let notice = format!(
                 "{age}; it has {}, and the history has other groups too",

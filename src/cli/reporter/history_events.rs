@@ -57,8 +57,9 @@ impl HistorySink for Reporter<'_> {
             SnapshotPassedOver(failure) => warn(&format!("passed over: {}", failure.cause())),
             FullBackup(reason) => self.report_full_backup(name, reason),
             StateIsBehind => warn(
-                "the history has a newer snapshot, whose sources cannot be compared with these",
+                "the history has a newer snapshot than this state knows, so that one's sources and public keys cannot be checked\nhint: if no other machine backs up here, this state is an old copy",
             ),
+            StateUnreadable => warn("it cannot be read as a state, so an absent disk may go unnoticed"),
             StateSetAside(aside) => warn(&format!("it was not a state, and is now {aside}")),
             FileLost => console.damage(name, "lost"),
             PartChecked { len, took } => self.record(name, &JobReport::new(len, None), took),
@@ -82,7 +83,7 @@ impl Reporter<'_> {
     fn report_full_backup(&self, name: &Name, reason: FullBackupReason) {
         use FullBackupReason::*;
         let cause = match reason {
-            OtherSigner => "the signer has changed",
+            OtherSigner => "the last snapshot is signed by another key",
             OtherKeys => "the keys or the signer have changed",
             NeedsPlugin => "a dry run starts no plugin and cannot read the last snapshot",
             NothingTrusted => "anyone with the public key could have written its snapshots",
@@ -93,10 +94,11 @@ impl Reporter<'_> {
         let console = self.context.console;
         let message = format!("{cause}, so everything is stored again");
         match reason {
-            OtherSigner | OtherKeys => console.notice(name, message),
+            OtherKeys => console.notice(name, message),
+            OtherSigner => console.warn(name, message),
             NeedsPlugin => console.notice(name, format_args!("{cause}, so it lists every file")),
             NothingTrusted | StateMissing | StateDamaged | StateOutdated => {
-                console.warn(name, format_args!("{message}\nhint: {KEEP_THE_STATE}"))
+                console.warn(name, format_args!("{message}, and the public keys are not compared with the earlier ones\nhint: {KEEP_THE_STATE}"))
             }
         }
     }

@@ -10,7 +10,7 @@ use crate::failure::{DiskError, Failure};
 use crate::folder::events::{PackEvent, Sink, WalkEvent};
 use crate::folder::walk::{Excludes, InputKind, Step, Walk, WalkEntry, has_gone, is_empty_source};
 use crate::name::Name;
-use crate::os::{self, FileKind, Stat};
+use crate::os::{self, FileKind};
 
 /// A file, directory or link that belongs in the archive.
 pub(crate) struct SourceEntry {
@@ -38,13 +38,9 @@ pub(crate) struct SourceScanner<'a> {
 impl SourceScanner<'_> {
     /// Whether `root` is a directory with nothing worth packing, as a missing disk's mount point is.
     pub(crate) fn is_empty(&self, root: &SourceRoot) -> bool {
+        let device = root.node.stat.device().filter(|_| self.stays_on_file_system);
         root.node.stat.kind == FileKind::Directory
-            && self.is_empty_directory(&root.given, &root.node.stat)
-    }
-
-    pub(crate) fn is_empty_directory(&self, path: &Path, stat: &Stat) -> bool {
-        let device = stat.device().filter(|_| self.stays_on_file_system);
-        is_empty_source(path, &self.excludes, &|entry| self.is_output(entry), device)
+            && is_empty_source(&root.given, &self.excludes, &|entry| self.is_output(entry), device)
     }
 
     fn is_output(&self, entry: &WalkEntry) -> bool {

@@ -60,6 +60,7 @@ impl BasisBuilder<'_> {
                 .about(&Name::of(&history.snapshot_path(id)))?,
             None => None,
         };
+        let model = self.check_newer_file(current_parent, keys)?.or(model);
         let relies_on_parent =
             current_parent.is_some() && full_reason.is_none() && !settings.is_full;
         let old_layer = model
@@ -140,6 +141,26 @@ impl BasisBuilder<'_> {
         }
     }
 
+    /// A state may be stale, so a writer that cannot read a newer snapshot must keep up that one's keys,
+    /// signature and parity too. Returns that snapshot's file, if there is one.
+    fn check_newer_file(
+        &self,
+        parent: Option<&FoundParent>,
+        keys: &dyn BackupKeys,
+    ) -> Result<Option<(RunId, FileInfo)>> {
+        let Some(parent) =
+            parent.filter(|parent| matches!(parent.evidence, ParentEvidence::Remembered))
+        else {
+            return Ok(None);
+        };
+        let newer = self.model_file(None)?.filter(|(id, _)| *id > parent.snapshot.header.id);
+        if let Some((id, file)) = &newer {
+            self.compare_keys(file, None, keys)
+                .about(&Name::of(&self.target.history.snapshot_path(id)))?;
+        }
+        Ok(newer)
+    }
+
     /// Refuses a run that leaves out a key or the signature of `model`. If `model` is the file of
     /// `parent`, returns any difference that keeps the run from reusing the parent's parts.
     fn compare_keys(
@@ -161,7 +182,12 @@ impl BasisBuilder<'_> {
             None => return Ok(None),
             Some(ParentEvidence::Opened(signer)) => {
                 if signer.as_ref() != options.signer.as_ref().map(|key| &key.public) {
-                    return Ok(Some(FullBackupReason::OtherSigner));
+                    let is_replaced = signer.is_some() && !self.settings.starts_over;
+                    return Ok(Some(if is_replaced {
+                        FullBackupReason::OtherSigner
+                    } else {
+                        FullBackupReason::OtherKeys
+                    }));
                 }
                 !diff.has_other_keys() && (diff.unknown.is_empty() || has_same_digest)
             }

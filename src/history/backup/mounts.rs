@@ -3,9 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::parent::ParentSnapshot;
-use crate::folder::{SourceEntry, SourceScanner, WalkEntry};
+use crate::folder::{SourceEntry, WalkEntry};
 use crate::history::path_set::PathSet;
 use crate::history::snapshot::ItemKind;
+use crate::os;
+
+/// This many of a mount's files are looked for, to tell whether they have been moved off their disk.
+const MAX_FILES_TRIED: usize = 100;
 
 /// The parent's mount points with files, until the walk meets them.
 #[derive(Default)]
@@ -35,19 +39,28 @@ impl ExpectedMounts {
         expected
     }
 
-    /// Whether `directory` lacks the file system that it used to have. A program may write into a bare
-    /// mount point, so one that was already missing need not be empty.
+    /// Whether `directory` lacks the file system that it used to have.
+    /// Programs write into a bare mount point, so it need not be empty. But if it has most of the old files, they
+    /// have only been moved off their disk.
     pub(super) fn is_missing(
         &mut self,
         directory: &SourceEntry,
-        scanner: &SourceScanner<'_>,
+        is_mount_point: bool,
+        parent: &ParentSnapshot,
     ) -> bool {
-        let found = &directory.found;
-        match self.0.remove(&directory.stored[..]) {
+        match self.0.remove(&directory.stored[..]).filter(|_| !is_mount_point) {
             None => false,
-            Some(_) if is_mount_point(found) => false,
-            Some(LastSeen::Mounted) => scanner.is_empty_directory(&found.path, &found.node.stat),
             Some(LastSeen::Missing) => true,
+            Some(LastSeen::Mounted) => {
+                let exists = |below: &[u8]| {
+                    os::path_from_bytes(below).is_some_and(|below| {
+                        os::kind_at(&directory.found.path.join(below)).is_some()
+                    })
+                };
+                let old_files: Vec<&[u8]> =
+                    parent.files_in(&directory.stored).take(MAX_FILES_TRIED).collect();
+                old_files.iter().filter(|below| exists(below)).count() <= old_files.len() / 2
+            }
         }
     }
 
@@ -58,8 +71,12 @@ impl ExpectedMounts {
     }
 }
 
-/// Whether a directory below a source is on another file system than the directory that holds it.
-pub(super) fn is_mount_point(directory: &WalkEntry) -> bool {
-    directory.depth > 0
-        && directory.parent.stat().is_ok_and(|above| above.device() != directory.node.stat.device())
+pub(super) fn is_mount_point(entry: &WalkEntry) -> bool {
+    let above = match &entry.directory {
+        Some(open) if open.file().is_ok_and(|file| os::is_mount_root(&file)) => return true,
+        Some(open) if entry.depth == 0 => open.metadata("..".as_ref()).map(|node| node.stat),
+        None if entry.depth == 0 => return false,
+        _ => entry.parent.stat(),
+    };
+    above.is_ok_and(|above| above.device() != entry.node.stat.device())
 }

@@ -89,19 +89,22 @@ impl ParentSnapshot {
             .take_while(move |item| item.size == size)
     }
 
-    /// Whether anything but folders and clutter lies below the directory `top`.
-    pub(super) fn has_files_in(&self, top: &[u8]) -> bool {
+    /// The files and links below the directory `top`, apart from clutter, by their paths from there.
+    pub(super) fn files_in(&self, top: &[u8]) -> impl Iterator<Item = &[u8]> {
         let prefix = if top == b"." { Vec::new() } else { [top, b"/"].concat() };
         let first = self.by_path.partition_point(|number| *self.item(number).path < *prefix);
-        for item in self.by_path[first..].iter().map(|number| self.item(number)) {
-            let Some(below) = item.path.strip_prefix(&prefix[..]) else { break };
-            if item.is_file_or_link()
-                && !components(below).any(|name| os::file_name(name).is_some_and(is_clutter))
-            {
-                return true;
-            }
-        }
-        false
+        let items = self.by_path[first..].iter().map(|number| self.item(number));
+        let below_top =
+            items.map_while(move |item| Some((item, item.path.strip_prefix(&prefix[..])?)));
+        let has_clutter =
+            |path: &[u8]| components(path).any(|name| os::file_name(name).is_some_and(is_clutter));
+        below_top.filter_map(move |(item, path)| {
+            (item.is_file_or_link() && !has_clutter(path)).then_some(path)
+        })
+    }
+
+    pub(super) fn has_files_in(&self, top: &[u8]) -> bool {
+        self.files_in(top).next().is_some()
     }
 
     /// Like [`Self::has_files_in`], but something that could not be read may have held files too.

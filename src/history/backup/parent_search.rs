@@ -184,6 +184,7 @@ impl ParentSearch<'_> {
                 self.settings.options.signer.as_ref().map(|key| key.public.clone()),
             ),
             series: self.target.state.origin.as_ref().map(|origin| origin.series.clone()),
+            expects_series: self.target.is_known(),
             trusts_all: self.settings.trusts_all_snapshots,
         };
         SnapshotIndex::new(headers, unopened, &trust)

@@ -78,7 +78,10 @@ impl BackupTarget<'_> {
         };
         let (summary, last_snapshot) = run.execute(sources)?;
         match summary.outcome {
-            Outcome::Written { .. } => self.save_written(last_snapshot, settings.durability)?,
+            Outcome::Written { .. } => {
+                let saved = self.save_written(last_snapshot, settings.durability);
+                saved.map_err(|failure| HistoryError::StateNotSaved(failure.into()))?;
+            }
             Outcome::Unchanged if !settings.is_dry_run => {
                 self.save_unchanged(settings.durability)?
             }
@@ -252,7 +255,7 @@ impl<'a> Run<'a> {
             contents,
             parent,
             settings,
-            scanner,
+            sink: self.sink,
             own_files,
             mounts: mounts.unwrap_or_default(),
         };

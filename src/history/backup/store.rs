@@ -13,7 +13,8 @@ use super::times::{
 };
 use crate::archive::{Entry, EntryKind};
 use crate::failure::{Failure, HistoryError, Result};
-use crate::folder::{Added, Attempt, SourceEntry, SourceFile, SourceScanner, Store};
+use crate::folder::{Added, Attempt, SourceEntry, SourceFile, Store};
+use crate::history::events::HistorySink;
 use crate::history::own_files::OwnFiles;
 use crate::history::path_set::PathSet;
 use crate::history::snapshot::{FileRecord, Gap, Item, ItemKind, MAX_ATTRIBUTES};
@@ -27,7 +28,7 @@ pub(super) struct HistoryStore<'s, 'a> {
     pub contents: &'s mut ContentStore<'a>,
     pub parent: Option<&'a ParentSnapshot>,
     pub settings: &'a BackupSettings,
-    pub scanner: &'s SourceScanner<'s>,
+    pub sink: &'a dyn HistorySink,
     pub own_files: &'s OwnFiles,
     pub mounts: ExpectedMounts,
 }
@@ -167,12 +168,17 @@ impl Store for HistoryStore<'_, '_> {
         };
         let item = Item::new(entry, kind);
         let is_directory = item.is_directory();
+        let is_mounted = item.kind == ItemKind::Directory { is_mount_point: true };
         let is_known = self.is_known(&item);
         let holds_own_files = is_directory && self.own_files.changes_with_each_run(found);
         let time_change = if holds_own_files { TimeChange::IsIgnored } else { TimeChange::Counts };
         self.contents.record(WaitingItem { time_change, ..item.into() })?;
-        if is_directory && self.mounts.is_missing(source_entry, self.scanner) {
-            self.scanner.sink.fail(&Failure::new(&Name::of(&found.path), HistoryError::NotMounted));
+        if is_directory
+            && self
+                .parent
+                .is_some_and(|parent| self.mounts.is_missing(source_entry, is_mounted, parent))
+        {
+            self.sink.fail(&Failure::new(&Name::of(&found.path), HistoryError::NotMounted));
             self.add_gap(&entry.path, Gap { was_mount_point: true, ..Gap::default() })?;
         }
         Ok(if is_known { Added::Known } else { Added::Yes })

@@ -66,6 +66,9 @@ impl<'a> BackupTarget<'a> {
         };
         let read = target.read_state();
         target.excuse_state(read)?;
+        if let Some(path) = target.state_path.as_ref().filter(|_| target.state.is_unreadable) {
+            sink.on_history(&Name::of(path), HistoryEvent::StateUnreadable);
+        }
         Ok(target)
     }
 

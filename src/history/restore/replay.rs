@@ -106,7 +106,7 @@ fn keep_if_unchanged(
             && source.modification().is_none()
         {
             file.is_restored = true;
-            return visit(Event::Unchanged(entry, source.node.stat));
+            return visit(Event::Unchanged(entry, source.node.stat.into()));
         }
     }
     Ok(())

@@ -23,7 +23,12 @@ fn index(descriptions: &[&str], state_series: Option<u8>) -> SnapshotIndex {
             ));
         }
     }
-    let trust = Trust { signers: Vec::new(), series: state_series.map(series), trusts_all: false };
+    let trust = Trust {
+        signers: Vec::new(),
+        series: state_series.map(series),
+        expects_series: state_series.is_some(),
+        trusts_all: false,
+    };
     let mut index = SnapshotIndex::new(headers, unopened, &trust);
     for info in &mut index.opened {
         info.is_signed = descriptions[info.header.id.count as usize - 1].contains("signed");
@@ -80,6 +85,7 @@ fn a_reader_takes_the_newest_and_never_falls_back() {
         (&["01-01T01 series=2", "01-02T01 secret"], None, "", "2"),
         (&["01-01T01 signed", "01-02T01"], None, "", "untrusted 2"),
         (&["01-01T01", "01-02T01 signed"], None, "", "2"),
+        (&["01-01T01 series=2"], Some(1), "", "untrusted 1"),
         // Snapshots that do not open.
         (&["01-01T01 secret", "01-02T01 unopened"], None, "", "unopened 2"),
         (&["01-05T01 unopened", "01-02T01 secret"], None, "", "unopened 1"),

@@ -56,6 +56,11 @@ fn a_mount_that_is_absent_makes_every_snapshot_incomplete() {
         sandbox.run(PRUNE).ok();
     }
     sandbox.run("restore -k k h -c t/sub/disk/photo --at 000001").ok().prints("photo\n");
+    let bound = format!(
+        "unshare -m sh -ec 'mount --bind t/empty t/sub/disk; touch t/empty/a; aegis-enc {BACKUP}'"
+    );
+    sandbox.sh(&format!("{bound}; aegis-enc {BACKUP}")).exits(10);
+    sandbox.sh(&format!("{bound}; mv t/empty/a t/sub/disk; aegis-enc {BACKUP}")).ok();
     for remedy in ["--start-over", "--exclude disk"] {
         sandbox.sh(&format!("rm -f t/sub/disk/*; {mounted}")).ok();
         sandbox.run(BACKUP).exits(10);

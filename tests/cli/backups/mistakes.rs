@@ -54,7 +54,7 @@ impl Home {
         assert!(!run.stderr().contains("panicked"), "{}", self.log);
         if !run.output.status.success() {
             assert!(
-                run.stderr().contains("hint: "),
+                run.stderr().starts_with("aegis-enc: "),
                 "a run failed and did not say why:\n{}",
                 self.log
             );

@@ -149,9 +149,12 @@ fn a_run_that_fills_the_disk_removes_its_own_parts() {
     sandbox.write("t/zz-image", noise(1, 9 << 20));
     sandbox.write("t/new", noise(3, 500_000));
     sandbox.run(&backup).exits(1).says("No space left");
-    sandbox.write("t/zz-image", noise(1, 7 << 20));
-    sandbox.write("t/new", noise(3, 1 << 20));
-    sandbox.run(&backup).exits(1).says("removed its own 1 part");
+    if has_strace(&sandbox) {
+        // This time both parts fit, and only the snapshot does not.
+        sandbox.write("t/zz-image", noise(1, 2 << 20));
+        let full = injecting("linkat:error=ENOSPC:when=3+");
+        sandbox.sh(&format!("{full} aegis-enc {backup}")).exits(1).says("removed its own 2 parts");
+    }
     assert!(disk.tree("h") == before);
 }
 
@@ -179,7 +182,7 @@ fn a_programs_output_is_stored_only_if_it_succeeds() {
     sandbox.run(&format!("{backup} --exec cat dump")).ok().silently();
     sandbox.run(&format!("{backup} --exec sh -c 'echo first; cat dump'")).ok().silently();
     assert!(history_len(&sandbox) < LEN as u64 + (4 << 20));
-    sandbox.refuses(&format!("{backup} --exec sh -c 'echo half; exit 3'"), 1, "status 3");
+    sandbox.refuses(&format!("{backup} --exec sh -c 'echo half; exit 3'"), 1, "status: 3");
     sandbox.refuses(&format!("{backup} --exec true"), 1, "--start-over");
     sandbox.refuses(&format!("{backup} -n --exec touch started"), 0, "");
     sandbox.refuses(

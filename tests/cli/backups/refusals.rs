@@ -98,7 +98,7 @@ fn a_renamed_source_and_a_rekey_cost_no_space() {
     sandbox.run("rekey -k k --new-key other h").ok();
     sandbox.sh("mv u t; aegis-enc backup -k other t --to h --start-over").ok().silently();
     assert!(parts(&sandbox).len() == 1 && history_len(&sandbox) < before + 10_000);
-    assert_restores(&sandbox, "other");
+    assert_restores(&sandbox, "other --quiet");
 }
 
 #[test]
@@ -155,16 +155,31 @@ fn only_a_writer_without_a_secret_needs_a_state() {
 #[test]
 fn the_default_state_is_private_and_is_left_out() {
     let sandbox = Sandbox::new();
-    sandbox.write("t/notes", "notes");
+    sandbox.sh("mkdir -p t/state; echo notes > t/notes").ok();
     let run = |arguments: &str| {
         sandbox.sh(&format!("XDG_STATE_HOME=$PWD/t/state aegis-enc {arguments}")).ok()
     };
     run(&format!("{BACKUP} -n"));
-    assert!(!sandbox.has("t/state") && !sandbox.has("h"));
+    assert!(!sandbox.has("t/state/aegis-enc") && !sandbox.has("h"));
     run(BACKUP).silently();
     run(BACKUP).silently();
     run("list -k k h").prints("t/\nt/notes\nt/state/\n");
     run("verify -k k h --against t").prints("");
     assert_eq!(snapshots(&sandbox).len(), 1);
     sandbox.sh("stat -c %a t/state/aegis-enc t/state/aegis-enc/*").ok().prints("700\n600\n");
+}
+
+#[test]
+fn a_stale_or_damaged_state_drops_nothing_in_silence() {
+    let sandbox = with_tree();
+    add_key_pair(&sandbox);
+    let backup = "backup -R me.pub --state state t --to h";
+    sandbox
+        .sh(&format!("aegis-enc {backup}; cp state stale; aegis-enc {backup} -k k; cp stale state"))
+        .ok();
+    sandbox.refuses(backup, 3, "1 symmetric key");
+    sandbox
+        .sh(&format!("rm -r h; truncate -s 25 state; aegis-enc {backup}"))
+        .ok()
+        .says("warning: it cannot be read as a state");
 }

@@ -70,5 +70,5 @@ fn leading_names_are_stripped_as_in_tar() {
             .says("left out 3 files");
         assert!(sandbox.tree(&format!("two-{backup}")) == sandbox.tree("t/sub"));
     }
-    sandbox.run("restore -k k h t/sub/other --strip-components 2 -n").ok().prints("write other\n");
+    sandbox.run("restore -k k h t/sub/large --strip-components 2 -n").ok().prints("write large\n");
 }

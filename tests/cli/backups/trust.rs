@@ -163,3 +163,10 @@ fn a_renamed_snapshot_gets_a_warning_and_stops_prune() {
             .ok();
     }
 }
+
+#[test]
+fn a_history_that_is_replaced_whole_is_refused_where_the_state_knows_better() {
+    let sandbox = with_planted_snapshots("");
+    sandbox.sh("rm h/000001*").ok();
+    sandbox.refuses("restore -k me.key h -c", 2, "--at 000003");
+}

@@ -188,7 +188,7 @@ fn a_public_key_builds_on_its_state() {
     ] {
         sandbox.sh(&format!("{harm}; aegis-enc {BLIND}")).ok().says(warning);
         assert_eq!(newest_part_holds(&sandbox, "me.key").lines().count(), 3, "{harm}");
-        assert_restores(&sandbox, "me.key");
+        assert_restores(&sandbox, "me.key --quiet --trust-unsigned");
     }
 }
 
@@ -214,7 +214,7 @@ fn the_history_and_state_are_left_out_and_nothing_else_silently() {
 fn a_signed_history_builds_only_on_its_own_snapshots() {
     let sandbox = with_history();
     add_sample_key(&sandbox, "id", "ed25519");
-    sandbox.run(&format!("{BACKUP} --sign id")).ok().says("the signer has changed");
+    sandbox.run(&format!("{BACKUP} --sign id")).ok().says("keys or the signer have changed");
     sandbox.run("unpack -k k h --signer id.pub -C signed").ok();
     sandbox.refuses("unpack -k k h --signer id.pub --at 000001 -C old", 7, "not signed");
     sandbox.refuses("prune -k k h --keep-last 1", 2, "--signer");

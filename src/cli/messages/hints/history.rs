@@ -43,7 +43,7 @@ pub(super) fn history_hint(error: &HistoryError) -> Option<String> {
         OnlyCopyDamaged => {
             "restore what you need from the older snapshots; `aegis-enc prune --drop ID` removes one all the same"
         }
-        PartMissing | PartUnlike | PartMarked => return None,
+        StateNotSaved(_) | PartMissing | PartUnlike | PartMarked => return None,
     };
     Some(hint.into())
 }
