@@ -104,6 +104,14 @@ impl<'a> TarStream<'a> {
         self.take(offset.checked_sub(self.offset).ok_or(Error::Disagreement)?, |_| Ok(()))
     }
 
+    /// Whether all of the frame after `marker` has been consumed, and had the length that it states.
+    pub(super) fn is_at_end_of(&mut self, marker: Marker) -> Result<bool> {
+        while self.state == State::InFrame && self.ready.is_empty() {
+            self.decompress()?;
+        }
+        Ok(self.ready.is_empty() && self.input.position() == frame_end(marker))
+    }
+
     fn start_frame(&mut self) -> Result<()> {
         let position = self.input.position();
         let start = self.input.peek(MARKER_LEN)?;
@@ -183,9 +191,7 @@ impl<'a> TarStream<'a> {
         loop {
             // A packed file could have been crafted to look like a marker. So if a frame's length
             // is known, the search starts after that frame.
-            let end =
-                |marker: Marker| (marker.offset + MARKER_LEN as u64).saturating_add(marker.len);
-            self.input.skip_to(self.marker.map_or(0, end))?;
+            self.input.skip_to(self.marker.map_or(0, frame_end))?;
             let position = self.input.position();
             let bytes = self.input.peek(MARKER_LEN)?;
             let found = find_marker(bytes, position);
@@ -203,6 +209,10 @@ impl<'a> TarStream<'a> {
             }
         }
     }
+}
+
+fn frame_end(marker: Marker) -> u64 {
+    (marker.offset + MARKER_LEN as u64).saturating_add(marker.len)
 }
 
 fn zstd_error(error: io::Error) -> Error {

@@ -13,6 +13,11 @@ use super::tar_reader::BLOCK_LEN;
 use super::tar_writer::{frame_member, headers, member_tar_len};
 use crate::failure::{ArchiveError as Error, ArchiveResult as Result};
 
+/// The limit keeps a hostile marker from deciding how much memory a reader takes.
+pub(super) fn max_frame_len(tar_len: u64) -> u64 {
+    tar_len.saturating_mul(2)
+}
+
 #[derive(Default)]
 pub(crate) struct MemberEncoder {
     compressor: Option<Compressor<'static>>,
@@ -65,7 +70,9 @@ impl MemberDecoder {
         let mut marker = [0; MARKER_LEN];
         read_exactly(plaintext, &mut marker)?;
         let frame_len = match Frame::parse(&marker, offset) {
-            Some(Frame::Marker(marker)) if marker.len <= 2 * tar_len as u64 => marker.len as usize,
+            Some(Frame::Marker(marker)) if marker.len <= max_frame_len(tar_len as u64) => {
+                marker.len as usize
+            }
             _ => return Err(Error::Disagreement),
         };
         self.compressed.resize(self.compressed.len().max(frame_len), 0);

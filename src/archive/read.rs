@@ -5,6 +5,7 @@ use std::io::SeekFrom;
 use super::decompress::TarStream;
 use super::entry::{Entry, EntryKind};
 use super::index::{Index, Record, entry_record, frame_record};
+use super::member_frame::max_frame_len;
 use super::plaintext::{Plaintext, PlaintextBuffer};
 use super::selection::Selection;
 use super::tar_reader::{BLOCK_LEN, Member, read_member};
@@ -22,9 +23,9 @@ pub(crate) enum ReadMode {
 
 pub(crate) enum Event<'a> {
     Start(Entry),
-    /// The next entry starts a zstd frame, whose marker is at this offset. Only reading as a stream
-    /// sends this event.
-    FrameStart(u64),
+    /// The entry that has just ended fills a zstd frame of its own, so it can be fetched by the offset
+    /// of that frame's marker alone. Only reading as a stream sends this event.
+    OwnFrame(u64),
     /// The file that exists in this entry's place has the right contents, so none are sent. The file
     /// was as the `Stat` shows. Only a history sends this event.
     Unchanged(Entry, Box<Stat>),
@@ -251,9 +252,7 @@ impl Reader<'_, '_, '_> {
                 state.has_ended = true;
                 return Ok((self.visit)(Event::TarWarning(TarWarning::MissingEndBlocks))?);
             }
-            if let Some(marker) = self.stream.marker.filter(|marker| marker.tar_offset == offset) {
-                (self.visit)(Event::FrameStart(marker.offset))?;
-            }
+            let own_marker = self.stream.marker.filter(|marker| marker.tar_offset == offset);
             let Some(member) = read_member(&mut self.stream)? else { break };
             if let Some(frame) = frame {
                 if state.frame.replace(frame) != Some(frame) {
@@ -266,9 +265,17 @@ impl Reader<'_, '_, '_> {
             let may_be_lost = is_wanted && self.read_mode == ReadMode::Salvage;
             state.current_entry = may_be_lost.then(|| member.entry.clone());
             state.next_entry = Some(member.end);
+            let overhead = (member.end - offset).checked_sub(member.entry.size);
+            let has_one_header = overhead.is_some_and(|len| len < 2 * BLOCK_LEN as u64);
             self.emit_entry(member, is_wanted)?;
             state.current_entry = None;
             state.next_entry = None;
+            if let Some(marker) = own_marker.filter(|_| has_one_header)
+                && self.stream.is_at_end_of(marker)?
+                && marker.len <= max_frame_len(self.stream.offset - offset)
+            {
+                (self.visit)(Event::OwnFrame(marker.offset))?;
+            }
         }
         state.has_ended = true;
         self.read_to_end()

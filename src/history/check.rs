@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use std::time::Instant;
 
 use super::events::HistoryEvent;
-use super::parts::PartCondition;
+use super::parts::{Address, PartCondition};
 use super::reader::{HistoryReader, OpenedSnapshot};
 use super::snapshot::{
     Contents, Digest, Item, ItemKind, Part, PartId, PartNumber, Series, Snapshot,
@@ -61,12 +61,6 @@ struct PartScan {
 
 /// A short hash of a member's address, size and digest, which takes less memory than they would.
 type Fingerprint = [u8; 16];
-
-/// How a snapshot finds a member in its part.
-enum Address<'a> {
-    Name(&'a [u8]),
-    Offset(u64),
-}
 
 fn fingerprint(address: Address<'_>, size: u64, digest: &Digest) -> Fingerprint {
     let mut hasher = blake3::Hasher::new();
@@ -165,11 +159,8 @@ impl Checker<'_> {
 fn scan_and_report(reader: &HistoryReader<'_>, part: &Part, series: &Series) -> PartScan {
     let started = Instant::now();
     let mut members = Vec::new();
-    let condition = reader.scan_part(part, series, &mut |member| {
-        let name = Address::Name(&member.entry.path);
-        for address in [Some(name), member.offset.map(Address::Offset)].into_iter().flatten() {
-            members.push(fingerprint(address, member.entry.size, &member.digest));
-        }
+    let condition = reader.scan_part(part, series, &mut |address, size, digest| {
+        members.push(fingerprint(address, size, digest));
     });
     members.sort_unstable();
     members.shrink_to_fit();

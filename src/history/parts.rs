@@ -27,12 +27,11 @@ pub(super) enum PartCondition {
     Damaged,
 }
 
-/// A file that a part was found to hold.
-pub(super) struct Member<'a> {
-    pub entry: &'a Entry,
-    pub digest: Digest,
-    /// The offset of its frame's marker, if the member starts a frame.
-    pub offset: Option<u64>,
+/// How a snapshot finds a member in its part.
+pub(super) enum Address<'a> {
+    Name(&'a [u8]),
+    /// The offset of the marker before the member's own zstd frame.
+    Offset(u64),
 }
 
 impl HistoryReader<'_> {
@@ -51,29 +50,31 @@ impl HistoryReader<'_> {
         }
     }
 
-    /// Reads all of a part, checks its length, and passes each intact member to `on_member`.
+    /// Reads all of a part and checks its length. `on_member` gets the size and digest of each intact
+    /// member, once for each address by which a restore could fetch it.
     pub(super) fn scan_part(
         &self,
         part: &Part,
         series: &Series,
-        on_member: &mut dyn FnMut(Member<'_>),
+        on_member: &mut dyn FnMut(Address<'_>, u64, &Digest),
     ) -> PartCondition {
-        let mut frame_start = None;
-        let mut current: Option<(Entry, Option<u64>, ContentHasher)> = None;
+        let mut current: Option<(Entry, ContentHasher)> = None;
+        let mut just_ended: Option<(u64, Digest)> = None;
         let read = self.read_part(&part.id, &[], &mut |event| {
-            match (event, &mut current) {
-                (Event::FrameStart(offset), _) => frame_start = Some(offset),
-                (Event::Start(entry), _) => {
-                    current = Some((entry, frame_start.take(), ContentHasher::default()));
-                }
-                (Event::Data(offset, bytes), Some((.., hasher))) => hasher.add(offset, bytes),
-                (Event::End, _) => {
-                    if let Some((entry, offset, hasher)) = current.take()
+            match (event, &mut current, just_ended.take()) {
+                (Event::Start(entry), ..) => current = Some((entry, ContentHasher::default())),
+                (Event::Data(offset, bytes), Some((_, hasher)), _) => hasher.add(offset, bytes),
+                (Event::End, ..) => {
+                    if let Some((entry, hasher)) = current.take()
                         && entry.kind == EntryKind::File
                     {
                         let digest = series.digest(&hasher.finish(entry.size));
-                        on_member(Member { entry: &entry, digest, offset });
+                        on_member(Address::Name(&entry.path), entry.size, &digest);
+                        just_ended = Some((entry.size, digest));
                     }
+                }
+                (Event::OwnFrame(offset), _, Some((size, digest))) => {
+                    on_member(Address::Offset(offset), size, &digest);
                 }
                 _ => {}
             }

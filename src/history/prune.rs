@@ -217,8 +217,8 @@ impl PrunePlan {
     pub(crate) fn check_only_copies(&mut self, reader: &HistoryReader<'_>) -> Vec<PartId> {
         let mut damaged = Vec::new();
         for (part, PartUse { series, mut digests, .. }) in self.only_copies.drain(..) {
-            let condition = reader.scan_part(&part, &series, &mut |member| {
-                _ = digests.remove(&short(&member.digest))
+            let condition = reader.scan_part(&part, &series, &mut |_, _, digest| {
+                digests.remove(&short(digest));
             });
             if condition != PartCondition::Unavailable
                 && (condition == PartCondition::Damaged || !digests.is_empty())

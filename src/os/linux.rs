@@ -7,7 +7,9 @@ use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use rustix::fs::{Advice, AtFlags, CWD, FallocateFlags, OFlags, SeekFrom, StatxFlags, seek};
+use rustix::fs::{
+    Advice, AtFlags, CWD, FallocateFlags, OFlags, SeekFrom, StatxAttributes, StatxFlags, seek,
+};
 use rustix::io::Errno;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -145,7 +147,6 @@ pub(crate) fn prefetch(file: &File, len: u64) {
 
 /// Whether something is mounted on `directory`. Device numbers do not show a bind mount.
 pub(crate) fn is_mount_root(directory: &File) -> bool {
-    use rustix::fs::{AtFlags, StatxAttributes, StatxFlags, statx};
-    let status = statx(directory, "", AtFlags::EMPTY_PATH, StatxFlags::empty());
+    let status = rustix::fs::statx(directory, "", AtFlags::EMPTY_PATH, StatxFlags::empty());
     status.is_ok_and(|status| status.stx_attributes.contains(StatxAttributes::MOUNT_ROOT))
 }

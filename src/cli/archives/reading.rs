@@ -226,7 +226,7 @@ impl DamageLog {
             }
             Event::TarWarning(warning) => console.warn(archive, describe(warning)),
             Event::Unchanged(..) => self.has_saved_any = true,
-            Event::Data(..) | Event::Parent(_) | Event::FrameStart(_) => {}
+            Event::Data(..) | Event::Parent(_) | Event::OwnFrame(_) => {}
         }
     }
 }

@@ -41,7 +41,7 @@ impl EventBatch {
             }
             Event::Start(entry) => Item::Other(Event::Start(entry)),
             Event::Unchanged(entry, stat) => Item::Other(Event::Unchanged(entry, stat)),
-            Event::FrameStart(offset) => Item::Other(Event::FrameStart(offset)),
+            Event::OwnFrame(offset) => Item::Other(Event::OwnFrame(offset)),
             Event::End => Item::Other(Event::End),
             Event::Damage(damage) => Item::Other(Event::Damage(damage)),
             Event::Lost(entry) => Item::Other(Event::Lost(entry)),

@@ -1,6 +1,6 @@
 //! Restoring the files that are stored whole, so that each part is read only once.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 
 use super::part_log::PartLog;
@@ -44,27 +44,34 @@ pub(super) fn load<'s>(
     items: impl Iterator<Item = &'s Item>,
 ) -> Result<HashMap<Digest, Vec<u8>>, Stopped> {
     let mut sizes_by_part: BTreeMap<PartNumber, HashMap<&[u8], u64>> = BTreeMap::new();
+    let mut wanted = HashSet::new();
     for item in items {
         if let Some(whole) = item.whole() {
+            wanted.insert(whole.digest);
             sizes_by_part.entry(whole.part).or_default().insert(item.member_name(), item.size);
         }
     }
     let mut loaded = HashMap::new();
     let series = &log.snapshot.series;
-    for (part, mut sizes) in sizes_by_part {
+    for (part, sizes) in sizes_by_part {
         let names: Vec<&[u8]> = sizes.keys().copied().collect();
         let mut current: Option<Vec<u8>> = None;
         log.read_part(part, &names, &mut |event| {
             match (event, &mut current) {
                 (Event::Start(entry), _) => {
-                    let size = sizes.remove(&entry.path[..]).filter(|size| *size == entry.size);
-                    current = size.map(|size| vec![0; size as usize]);
+                    let size = sizes.get(&entry.path[..]).filter(|size| **size == entry.size);
+                    current = size.map(|size| vec![0; *size as usize]);
                 }
                 (Event::Data(offset, data), Some(bytes)) => {
                     bytes[offset as usize..][..data.len()].copy_from_slice(data)
                 }
-                (Event::End, _) => loaded
-                    .extend(current.take().map(|bytes| (series.digest_of_bytes(&bytes), bytes))),
+                (Event::End, Some(bytes)) => {
+                    let digest = series.digest_of_bytes(bytes);
+                    if wanted.contains(&digest) {
+                        loaded.insert(digest, std::mem::take(bytes));
+                    }
+                    current = None;
+                }
                 _ => {}
             }
             Ok(())

@@ -72,7 +72,7 @@ impl PartId {
     pub(crate) fn parse(file_name: &str) -> Option<Self> {
         let (run, number) = file_name.strip_suffix(PART_SUFFIX)?.split_once('.')?;
         let id = Self { run: RunId::parse(run)?, number: number.parse().ok()? };
-        (id.to_string() == file_name).then_some(id)
+        (id.number > 0 && id.to_string() == file_name).then_some(id)
     }
 
     /// The part that a marker of this name calls damaged.

@@ -88,6 +88,20 @@ fn a_lost_piece_is_never_released_and_salvage_gives_the_rest() {
 }
 
 #[test]
+fn verify_fails_a_piece_whose_marker_misstates_its_length() {
+    /// The last byte of the frame's length in the part's first marker.
+    const LENGTH_END: usize = 45;
+    let sandbox = with_image();
+    let part = &parts(&sandbox)[0];
+    let mut plaintext = sandbox.run(&format!("decrypt -k k -c {part}")).ok().output.stdout;
+    plaintext[LENGTH_END] ^= 1;
+    sandbox.write("changed", plaintext);
+    sandbox.run(&format!("encrypt -k k changed -f -o {part}")).ok();
+    sandbox.run("restore -k k h -c").exits(4).says("t/image: lost");
+    sandbox.run("verify -k k h").exits(4).says("t/image: lost");
+}
+
+#[test]
 fn nothing_of_a_swapped_part_is_printed() {
     for len in [10, 2 << 20] {
         let sandbox = Sandbox::new();

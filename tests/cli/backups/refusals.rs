@@ -175,7 +175,7 @@ fn a_stale_or_damaged_state_drops_nothing_in_silence() {
     add_key_pair(&sandbox);
     let backup = "backup -R me.pub --state state t --to h";
     sandbox
-        .sh(&format!("aegis-enc {backup}; cp state stale; aegis-enc {backup} -k k; cp stale state"))
+        .sh(&format!("aegis-enc {backup}; cp state stale; aegis-enc {backup} -k k --start-over; cp stale state"))
         .ok();
     sandbox.refuses(backup, 3, "1 symmetric key");
     sandbox

@@ -182,7 +182,7 @@ impl<'a> Restorer<'a> {
                 self.has_lost = true;
                 Ok(())
             }
-            Event::TarWarning(_) | Event::FrameStart(_) => Ok(()),
+            Event::TarWarning(_) | Event::OwnFrame(_) => Ok(()),
         };
         self.handle_findings();
         if let Err(failure) = handled {
