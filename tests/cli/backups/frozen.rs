@@ -55,20 +55,22 @@ fn a_history_of_0_3_is_read_continued_and_pruned() {
 }
 
 #[test]
-fn the_first_frozen_history_gives_each_days_tree() {
-    let sandbox = Sandbox::new();
-    let history = format!("-k '{SAMPLES}/symmetric.key' '{SAMPLES}/history/h'");
-    sandbox.run(&format!("verify {history}")).ok();
-    for day in 1..=2 {
-        run_sample_script(&sandbox, &format!("history/day{day}.sh"));
-        if day == 1 && !can_set_attribute(&sandbox.path("tree/notes"), "user.colour", b"\x00\xff") {
-            return;
+fn the_frozen_histories_give_each_days_tree() {
+    for sample in ["history-v2", "history"] {
+        let sandbox = Sandbox::new();
+        let history = format!("-k '{SAMPLES}/symmetric.key' '{SAMPLES}/{sample}/h'");
+        sandbox.run(&format!("verify {history}")).ok();
+        for day in 1..=2 {
+            run_sample_script(&sandbox, &format!("{sample}/day{day}.sh"));
+            let notes = sandbox.path("tree/notes");
+            if (sample, day) == ("history", 1)
+                && !can_set_attribute(&notes, "user.colour", b"\x00\xff")
+            {
+                return;
+            }
+            sandbox.run(&format!("unpack {history} --at 00000{day} -C {day}")).ok().silently();
+            let restored = describe(&sandbox, &format!("{day}/tree"));
+            assert_same(&describe(&sandbox, "tree"), &restored, sample);
         }
-        sandbox.run(&format!("unpack {history} --at 00000{day} -C {day}")).ok().silently();
-        assert_same(
-            &describe(&sandbox, "tree"),
-            &describe(&sandbox, &format!("{day}/tree")),
-            "the frozen history",
-        );
     }
 }
