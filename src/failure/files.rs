@@ -37,7 +37,7 @@ pub(crate) enum DiskError {
     Appeared,
     #[error("is a block device, whose contents would be lost")]
     BlockDevice,
-    #[error("is in the way: it is a link, or not the kind of file that belongs here")]
+    #[error("is in the way, and is not a kind of file that this run may replace")]
     InTheWay,
     #[error("changed while it was being read, so it was kept")]
     Changed,
@@ -87,12 +87,12 @@ pub(crate) enum PlanError {
 pub(crate) enum RestoreError {
     #[error("is not in the archive")]
     NotInArchive,
-    #[error("was not unpacked: its name could lead out of the directory, or is no name here")]
+    #[error("was not restored: its name could lead out of the directory, or is no name here")]
     UnsafeName,
-    #[error("was not unpacked: {0} is a link or a file, where a directory is needed")]
+    #[error("was not restored: {0} is a link or a file, where a directory is needed")]
     NoWayThrough(Name),
     #[error("is a symbolic link to a folder, where a real folder is to be restored")]
     LinkedFolder,
-    #[error("is a hard link to {0}, which this run has not unpacked")]
+    #[error("is a hard link to {0}, which this run has not restored")]
     LinkToOther(Name),
 }

@@ -1,6 +1,7 @@
 //! `rekey` with modes, links and limits. Its other tests are in `tests/portable`.
 
 use crate::sandbox::{CHUNK, Sandbox, pattern};
+use crate::strace::{has_strace, injecting};
 
 #[test]
 fn the_mode_is_kept() {
@@ -30,4 +31,16 @@ fn hard_links_keep_the_old_secrets_and_it_says_so() {
     sandbox.run("verify -k k link").ok();
     let help = sandbox.run("rekey -h").ok().stdout();
     assert!(help.contains("hard links keep the old secrets") && help.contains("vouches"));
+}
+
+#[test]
+fn a_file_whose_acl_cannot_be_read_is_rekeyed_and_made_private() {
+    let sandbox = Sandbox::with_ciphertext(100);
+    if has_strace(&sandbox) {
+        let strace = injecting("flistxattr:error=EIO");
+        let script =
+            format!("chmod 644 f.aegis; {strace} aegis-enc rekey -k k --new-key other f.aegis");
+        sandbox.sh(&script).ok().says("its ACL and attributes");
+        assert_eq!(sandbox.mode("f.aegis"), 0o600);
+    }
 }

@@ -142,6 +142,10 @@ impl<'a> OpenArchive<'a> {
         let is_snapshot = self.history().is_some();
         let watch: EventHandler<'_> = &mut |event| {
             log.note(&event, is_snapshot, &self.name, console);
+            // Each piece has been checked by itself, and a stream keeps it even if the rest is lost.
+            log.has_saved_any |= is_snapshot
+                && destination == Destination::Stream
+                && matches!(event, Event::Data(..));
             visit(event)
         };
         let (snapshot, history) = match &mut self.contents {

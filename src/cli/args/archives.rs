@@ -125,6 +125,7 @@ impl SnapshotArgs {
 #[derive(Args)]
 pub(crate) struct ArchiveInput {
     /// A history, or any encrypted .tar or .tar.zst; - is standard input
+    #[arg(value_name = "BACKUP")]
     pub archive: PathBuf,
     /// Only these files and folders
     #[arg(value_name = "PATH")]

@@ -65,7 +65,7 @@ pub(crate) struct Backup {
 }
 
 #[derive(Args)]
-#[command(group = ArgGroup::new("rule").required(true).multiple(true))]
+#[command(group = ArgGroup::new("rule").multiple(true))]
 #[command(override_usage = "aegis-enc prune [OPTIONS] <DIR>   (with a rule to keep by, or --drop)")]
 pub(crate) struct Prune {
     /// The history

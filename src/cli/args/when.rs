@@ -1,7 +1,7 @@
 //! The values that name a snapshot, a count of snapshots, or a length of time.
 
 use jiff::civil::{Date, DateTime, Time};
-use jiff::tz::TimeZone;
+use jiff::tz::{AmbiguousOffset, TimeZone};
 use jiff::{SignedDuration, Span, Timestamp};
 
 use crate::history::When;
@@ -18,11 +18,12 @@ pub(super) fn when(text: &str) -> Result<When, &'static str> {
     if is_count && (count == text || count.len() >= 6) {
         return Ok(When::IdStart(text.into()));
     }
-    let start = match text.parse::<Timestamp>() {
-        Ok(time) => time,
-        Err(_) => local_time(text.parse().or(Err(EXPECTED_WHEN))?)?,
-    };
-    start.checked_add(rest_of_last_unit(text)).map(When::By).or(Err(EXPECTED_WHEN))
+    let rest = rest_of_last_unit(text);
+    if let Ok(time) = text.parse::<Timestamp>() {
+        return time.checked_add(rest).map(When::By).or(Err(EXPECTED_WHEN));
+    }
+    let end = text.parse::<DateTime>().and_then(|start| start.checked_add(rest));
+    local_time(end.or(Err(EXPECTED_WHEN))?).map(When::By)
 }
 
 fn date(text: &str) -> Option<Date> {
@@ -38,8 +39,17 @@ fn date(text: &str) -> Option<Date> {
     }
 }
 
+/// The last moment at which the local clock showed `time` or less.
 fn local_time(time: DateTime) -> Result<Timestamp, &'static str> {
-    TimeZone::system().to_ambiguous_timestamp(time).later().or(Err(EXPECTED_WHEN))
+    let zone = TimeZone::system();
+    let candidates = zone.to_ambiguous_timestamp(time);
+    let AmbiguousOffset::Gap { .. } = candidates.offset() else {
+        return candidates.later().or(Err(EXPECTED_WHEN));
+    };
+    // The clock skipped this time when it went forward.
+    let before = candidates.earlier().or(Err(EXPECTED_WHEN))?;
+    let jump = zone.following(before).next().ok_or(EXPECTED_WHEN)?;
+    Ok(jump.timestamp() - SignedDuration::from_secs(1))
 }
 
 /// A time covers its whole last unit, so 03:15 takes in 03:15:59.

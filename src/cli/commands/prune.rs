@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::cli::args::{InputArgs, Prune};
 use crate::cli::context::Context;
 use crate::cli::decryption::{DecryptionSetup, report_reading};
-use crate::cli::histories::{OpenHistory, ask_for_snapshots, describe_group};
+use crate::cli::histories::{OpenHistory, ask_for_snapshots, describe_group, short_id};
 use crate::cli::messages::{Console, json_line};
 use crate::cli::reporter::Reporter;
 use crate::disk::print;
@@ -23,7 +23,11 @@ use crate::size::Size;
 pub(crate) fn prune(args: &Prune, context: &Context<'_>) -> Result<Status> {
     // Counts that are all zero are more likely a script's mistake than meant.
     if args.retention().is_none() && args.drop.is_empty() {
-        return Err(UsageError::Needs("prune", "a --keep option with a count above 0").into());
+        return Err(UsageError::Needs(
+            "prune",
+            "a rule such as --keep-daily 30, with a count above 0, or --drop ID",
+        )
+        .into());
     }
     let directory = &args.directory;
     let history =
@@ -53,6 +57,8 @@ pub(crate) fn prune(args: &Prune, context: &Context<'_>) -> Result<Status> {
     }
     if args.json {
         print(history.snapshots.iter().map(|id| json_verdict(id, &plan)).collect::<String>())?;
+    } else if args.dry_run && plan.snapshots.is_empty() && plan.parts.is_empty() {
+        reporter.inform(&history.name(), "nothing would be removed".into());
     } else if args.dry_run {
         let paths = plan.snapshots.iter().chain(&plan.parts);
         print(paths.map(|path| format!("remove {}\n", Name::of(path))).collect::<String>())?;
@@ -116,8 +122,9 @@ fn explain(plan: &PrunePlan, history: &History, console: &Console) {
         let Some(newest) = group.last() else { continue };
         let kept = group.iter().filter(|header| plan.kept.contains_key(&header.id)).count();
         let total = count(group.len(), "snapshot");
+        let last = short_id(&newest.id, &history.snapshots);
         let notice =
-            format!("keeping {kept} of {total} of {}, up to {}", describe_group(newest), newest.id);
+            format!("keeping {kept} of {total} of {}, up to {last}", describe_group(newest));
         console.notice(&history.name(), notice);
     }
     for (id, reasons) in &plan.kept {

@@ -8,7 +8,7 @@ use crate::cli::exec::{Consumer, check_program};
 use crate::cli::histories::find_history;
 use crate::cli::reporter::Reporter;
 use crate::disk::{ContentKind, Durability, FileSet, Output, Target, WritePolicy};
-use crate::failure::{About, DiskError, Result, Status, UsageError};
+use crate::failure::{About, DiskError, Failure, Result, Status, UsageError};
 use crate::folder::{
     ContentPrinter, OnExisting, Ownership, RestoreOptions, Restorer, Sink, relay, write_after_hole,
 };
@@ -131,9 +131,13 @@ fn restore_tree(
     }
     if summary.unprivileged > 0 {
         let number = summary.unprivileged;
-        console.warn(&name, format_args!("left out the set-id bits or capabilities of {number} of its entries; --same-owner restores them"));
+        console.warn(&name, format_args!("left out the set-id bits or capabilities of {number} of its entries; give --same-owner to restore them"));
     }
-    if summary.stripped_away > 0 {
+    if summary.stripped_away > 0 && summary.entries + summary.skipped == 0 {
+        let failure =
+            Failure::general("nothing was written, because --strip-components leaves no name");
+        return read.and(Err(Failure::new(&name, failure)));
+    } else if summary.stripped_away > 0 {
         let files = count(summary.stripped_away, "file");
         console.warn(
             &name,

@@ -15,6 +15,7 @@ pub(crate) fn local_time(time: Timestamp) -> String {
 pub(crate) fn describe_age(id: &RunId) -> String {
     let age = match usize::try_from(Timestamp::now().duration_since(id.time).as_secs()) {
         Err(_) => "which is in the future".into(),
+        Ok(..60) => "just now".into(),
         Ok(seconds @ ..7200) => count(seconds / 60, "minute") + " ago",
         Ok(seconds @ ..172_800) => count(seconds / 3600, "hour") + " ago",
         Ok(seconds) => count(seconds / 86_400, "day") + " ago",

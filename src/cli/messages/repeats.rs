@@ -23,7 +23,7 @@ impl Repeats {
                 "a link or a file is where a directory is needed".into()
             }
             Failure::Restore(RestoreError::LinkToOther(_)) => {
-                "is a hard link to a file that this run has not unpacked".into()
+                "is a hard link to a file that this run has not restored".into()
             }
             _ => return true,
         };

@@ -144,10 +144,10 @@ impl Sink for Reporter<'_> {
             Restored => self.notice_if_verbose(name, "unpacked"),
             AlreadyThere => self.notice_if_verbose(name, "skipped: it is there already"),
             SkippedUnlike => warn("skipped, though it is not as the archive has it"),
-            Merged => warn("this file system takes it for another folder of the archive"),
+            Merged => warn("this file system takes it for another folder of the backup"),
             Special => warn("left out: it is a device, a FIFO or of an unknown type"),
             LeadingSlash => warn_once("a leading / is left out of this name, and of any others"),
-            Twice => warn("it is in the archive twice; the later is kept"),
+            Twice => warn("two entries have this name; the later is kept"),
             Narrowed => console.notice(
                 name,
                 format_args!(

@@ -76,7 +76,10 @@ impl RestoreOptions {
     /// Opens the file that is in the place of `entry`, if setting its mode, time and owner would make it
     /// a restored file. Its contents are still to be compared.
     pub(crate) fn open_existing(&self, entry: &Entry) -> Option<(File, FileMetadata)> {
-        let entry = self.strip(entry.clone()).filter(|entry| entry.attributes.is_empty())?;
+        let entry = self.strip(entry.clone())?;
+        if entry.attributes.iter().any(|(name, _)| name != os::CAPABILITIES.as_bytes()) {
+            return None;
+        }
         let names = safe_components(&entry.path).ok()?;
         let (name, above) = names.split_last()?;
         let mut directory = Directory::open_path(&self.directory).ok()?;
@@ -93,10 +96,14 @@ impl RestoreOptions {
         directory.metadata(name.as_ref()).ok().filter(is_suitable)?;
         let (file, node) =
             directory.open_file(name.as_ref()).ok().filter(|(_, node)| is_suitable(node))?;
-        let is_automatic = |name: &std::ffi::OsString| {
-            os::attribute_kind(name.as_encoded_bytes()) == AttributeKind::Automatic
-        };
-        os::attribute_names(&file).ok()?.iter().all(is_automatic).then_some((file, node))
+        let mut attributes = Vec::new();
+        for name in os::attribute_names(&file).ok()? {
+            if os::attribute_kind(name.as_encoded_bytes()) != AttributeKind::Automatic {
+                let value = os::attribute(&file, &name).ok()??;
+                attributes.push((name.into_encoded_bytes(), value));
+            }
+        }
+        (attributes == entry.attributes).then_some((file, node))
     }
 
     /// The path that `--dry-run` reports for `entry`, or `None` if the entry would not be written.

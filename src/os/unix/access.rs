@@ -24,7 +24,14 @@ pub(crate) fn copy_access(original: &File, copy: &File) -> io::Result<Vec<String
     let _ = fchown(copy, Some(old_metadata.uid()), None);
     let keeps_group = copy.metadata()?.gid() == old_metadata.gid();
 
-    let names = attribute_names(original)?;
+    let mut mode = old_metadata.mode();
+    // `rclone mount` fails this call for every file. The file may have an ACL that keeps someone out,
+    // so only its owner keeps access.
+    let names = attribute_names(original).unwrap_or_else(|_| {
+        mode &= !0o077;
+        lost.push("its ACL and attributes, which cannot be read".into());
+        Vec::new()
+    });
     // The new file may have inherited an access list from its directory.
     if let Ok(Some(_)) = copy.get_xattr(AclKind::Access.attribute()) {
         copy.remove_xattr(AclKind::Access.attribute())?;
@@ -45,7 +52,6 @@ pub(crate) fn copy_access(original: &File, copy: &File) -> io::Result<Vec<String
         }
     }
 
-    let mut mode = old_metadata.mode();
     if !keeps_group {
         // The members of the new group counted as "others" before, so they get no more than others
         // do.

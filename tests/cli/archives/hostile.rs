@@ -55,9 +55,9 @@ fn no_name_or_link_leads_out() {
             &[(SYMLINK, "l", ".."), (DIRECTORY, "l/outside", ""), (SYMLINK, "l/new", "x")],
             "in/l is a link",
         ),
-        (&[(HARD_LINK, "h", "../outside/precious")], "has not unpacked"),
-        (&[(HARD_LINK, "h", "$OUT/precious")], "has not unpacked"),
-        (&[(SYMLINK, "l", "$OUT"), (HARD_LINK, "h", "l/precious")], "has not unpacked"),
+        (&[(HARD_LINK, "h", "../outside/precious")], "has not restored"),
+        (&[(HARD_LINK, "h", "$OUT/precious")], "has not restored"),
+        (&[(SYMLINK, "l", "$OUT"), (HARD_LINK, "h", "l/precious")], "has not restored"),
         (&[(DIRECTORY, "d", ""), (SYMLINK, "d", "$OUT"), (FILE, "d/precious", "x")], "in the way"),
     ];
     for (entries, message) in cases {
@@ -92,7 +92,7 @@ fn a_repeated_name_replaces_the_earlier_entry_and_not_what_that_leads_to() {
         (DIRECTORY, "d", ""),
         (FILE, "d/precious", "fourth"),
     ]);
-    unpack(&sandbox, "").ok().says("in the archive twice");
+    unpack(&sandbox, "").ok().says("two entries have this name");
     let read = ["g", "f", "h", "d/precious"]
         .map(|name| String::from_utf8(sandbox.read(&format!("in/{name}"))).unwrap());
     assert_eq!(read, ["first", "second", "third", "fourth"]);
@@ -111,8 +111,8 @@ fn links_planted_on_disk_are_never_followed() {
         .exits(1)
         .says("in/d is a link")
         .says("soft: already exists")
-        .says("has not unpacked");
-    unpack(&sandbox, "--force").exits(1).says("in/d is a link").says("has not unpacked");
+        .says("has not restored");
+    unpack(&sandbox, "--force").exits(1).says("in/d is a link").says("has not restored");
     assert_eq!([sandbox.read("in/soft"), sandbox.read("in/hard")], [b"x"; 2]);
     assert_eq!(sandbox.read("in/old"), sandbox.read("k"));
 }

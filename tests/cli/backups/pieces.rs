@@ -75,6 +75,7 @@ fn a_lost_piece_is_never_released_and_salvage_gives_the_rest() {
     sandbox.flip_byte(&parts(&sandbox)[0], 6 << 20);
     let printed = sandbox.run("restore -k k h -c").exits(4).says("t/image: lost").output.stdout;
     assert!(printed.len() < 6 << 20 && noise(1, LEN).starts_with(&printed));
+    sandbox.run("restore -k k h t/image -c --salvage").exits(6);
     sandbox.run("restore -k k h t/image --exec touch started").exits(4);
     sandbox.run("restore -k k h -C out --salvage").exits(6).says("t/image.partial");
     assert!(!sandbox.has("out/t/image") && !sandbox.has("started"));

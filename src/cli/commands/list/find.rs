@@ -52,7 +52,7 @@ pub(super) fn list_versions(query: &mut Query<'_>, pattern: &Pattern) -> Result<
         .search(&headers, Some(&test), |header, matches| found.add(header.id, matches.versions))?;
     if found.0.is_empty() && !history.reporter.has_failed() {
         let failure = Failure::general("no snapshot has a path that matches").with_hint(
-            "a pattern must match a whole name; '*word*' matches any name with that word in it",
+            "a pattern must match a whole name, or a path as `aegis-enc list` shows it; '*word*' matches any name with that word in it",
         );
         return Err(Failure::new(&name, failure));
     }

@@ -53,7 +53,10 @@ pub(crate) fn rekey(args: &Rekey, context: &Context<'_>) -> Result<Status> {
             rekeying.run(job, outputs, threads)
         })
         .finish();
-    if inputs.are_several() && !args.same_secrets && context.console.verbosity != Verbosity::Quiet {
+    if inputs.are_several()
+        && reporter.slots_removed() > 0
+        && context.console.verbosity != Verbosity::Quiet
+    {
         let total = count(reporter.slots_removed(), "key");
         context.console.say(format_args!("removed {total} in all"));
     }

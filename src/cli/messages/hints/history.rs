@@ -35,7 +35,7 @@ pub(super) fn history_hint(error: &HistoryError) -> Option<String> {
         }
         KeptChanging => "back it up when nothing writes to it, or back up a dump of it with --exec",
         LacksFiles(_) | HarmlessDamage => {
-            "after `aegis-enc verify` has marked the damaged parts, the next backup stores their contents again"
+            "`aegis-enc verify` marks damaged parts, so that later backups do not rely on them; older snapshots stay as they are"
         }
         LacksPart(_) => {
             "if the part cannot be brought back, `aegis-enc prune --drop ID` removes that snapshot"

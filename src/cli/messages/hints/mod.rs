@@ -215,7 +215,7 @@ fn disk_hint(error: &DiskError, context: HintContext) -> Option<String> {
         Exists if context.is_of_archive => {
             "--force replaces it, --skip-existing keeps it, and -C DIR unpacks elsewhere"
         }
-        InTheWay if context.is_of_archive => "move it away, or unpack elsewhere with -C DIR",
+        InTheWay if context.is_of_archive => "move it away, or choose another place with -C DIR",
         Create(error) if error.kind() == io::ErrorKind::InvalidFilename => {
             "most file systems take 255 bytes in a name, and .aegis adds 6; shorten it, name the output with -o, or use `aegis-enc pack`"
         }
@@ -264,7 +264,7 @@ fn plan_hint(error: &PlanError) -> Option<String> {
 fn restore_hint(error: &RestoreError) -> Option<String> {
     use RestoreError::*;
     let hint = match error {
-        LinkedFolder => "remove the link to get a real folder, or unpack elsewhere with -C DIR",
+        LinkedFolder => "remove the link to get a real folder, or choose another place with -C DIR",
         NotInArchive => "`aegis-enc list` shows the names",
         LinkToOther(_) => "unpack that file along with it",
         _ => return None,

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::path::PathBuf;
 
 use super::{ExistingFile, Restorer};
-use crate::archive::Entry;
+use crate::archive::{Entry, components};
 use crate::disk::DirEntry;
 use crate::failure::{DiskError, Result};
 use crate::folder::RestoreEvent;
@@ -134,13 +134,17 @@ impl Restorer<'_> {
         Some(if is_narrowed { RestoreEvent::Narrowed } else { RestoreEvent::StaysOpen })
     }
 
-    /// Makes a directory writable again, if an earlier run has given it the archive's read-only mode.
-    /// Returns whether it did. Only the owner's bits must match, since a lost ACL narrows the others.
+    /// Makes a directory writable again, if an earlier run has given it the archive's read-only mode, or
+    /// if this run will give it the stored mode anyway. Returns whether it did.
     fn reopen(&self, dir_entry: &DirEntry, old: &Stat, entry: &Entry) -> bool {
+        // Only the owner's bits must match, since a lost ACL narrows the others.
+        let has_stored_mode =
+            old.mode & 0o700 == entry.mode & 0o700 && old.mode & 0o007 & !entry.mode == 0;
+        let is_reverted =
+            self.options.reverts_existing() && components(&entry.path).next().is_some();
         self.options.is_rerun()
             && old.mode & 0o700 != 0o700
-            && old.mode & 0o700 == entry.mode & 0o700
-            && old.mode & 0o007 & !entry.mode == 0
+            && (has_stored_mode || is_reverted)
             && !dir_entry.parent.has_full_access(&dir_entry.name)
             && dir_entry.parent.set_mode_at(&dir_entry.name, UNFINISHED_MODE).is_ok()
     }

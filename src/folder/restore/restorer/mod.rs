@@ -161,9 +161,9 @@ impl<'a> Restorer<'a> {
                 self.current_file = None;
                 self.adapt(entry).map_or(Ok(()), |entry| self.start(entry))
             }
-            Event::Unchanged(entry, stat) => {
-                self.adapt(entry).map_or(Ok(()), |entry| self.keep_unchanged(&entry, &stat))
-            }
+            Event::Unchanged(entry, stat) => self
+                .adapt_path_and_mode(entry)
+                .map_or(Ok(()), |entry| self.keep_unchanged(entry, &stat)),
             Event::Data(offset, bytes) => self.write(offset, bytes),
             Event::End => {
                 self.end();
