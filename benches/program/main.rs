@@ -5,20 +5,18 @@
 
 mod archives;
 mod backups;
-mod builds;
 mod chart;
 #[path = "../common/mod.rs"]
 mod common;
 mod first_steps;
 mod growth;
 mod parity;
-mod paths;
 mod workshop;
 
 use std::fs;
 
 use common::wanted;
-use workshop::{Contender, PUT_OUT_ASIDE, Workshop};
+use workshop::{Contender, Workshop};
 
 /// Commands from standard input to standard output.
 #[derive(Clone, Copy)]
@@ -123,75 +121,6 @@ fn tiny(workshop: &Workshop, tools: &[Tool]) {
     print_row("encrypt to /dev/null", seconds.iter().map(|it| format!("{:.2}", it * 1e3)));
 }
 
-fn trees(workshop: &Workshop) {
-    print_head("Seconds for files of 8 KiB", &["cp -r", "encrypt", "decrypt"]);
-    for count in [5_000, 10_000, 50_000] {
-        workshop.sh(&format!(
-            "for folder in $(seq {}); do
-                mkdir -p tree/$folder; head -c 800K /dev/urandom | split -b 8K - tree/$folder/
-            done
-            aegis-enc encrypt -q -k key --recursive tree --output-dir sealed",
-            count / 100
-        ));
-        for (label, after_copy, option) in [("", "", "--no-sync"), (", synced", "sync -f out", "")]
-        {
-            let options = format!("-q -k key {option} --output-dir out --recursive");
-            let scripts = [
-                format!("cp -r tree out; {after_copy}"),
-                format!("ulimit -n 256; aegis-enc encrypt {options} tree"),
-                format!("ulimit -n 256; aegis-enc decrypt {options} sealed/tree"),
-            ];
-            let rounds = if count > 10_000 { 3 } else { 7 };
-            let seconds = workshop.race(rounds, PUT_OUT_ASIDE, scripts.map(Contender::Script));
-            print_row(&format!("{count}{label}"), seconds.iter().map(|it| format!("{it:.2}")));
-        }
-        workshop.sh("mkdir kept; mv tree sealed kept; mv kept $(mktemp -u used-XXXXXX)");
-    }
-    workshop.sh("rm -rf out used-*");
-}
-
-fn mirrors(workshop: &Workshop) {
-    print_head("Seconds with nothing to do", &["rsync -a", "--update", "--delete too", "peak MiB"]);
-    let update = "aegis-enc encrypt -q -k key --update --output-dir sealed --recursive tree";
-    for (first, last) in [(1, 100), (101, 1000)] {
-        workshop.sh(&format!(
-            "for folder in $(seq {first} {last}); do
-                mkdir -p tree/$folder; head -c 10000 /dev/urandom | split -b 100 - tree/$folder/
-            done
-            sleep 2; {update} --no-sync; rsync -a tree copy; sync -f ."
-        ));
-        let scripts = ["rsync -a tree copy".into(), update.into(), format!("{update} --delete")];
-        let peak = format!("{:.0}", workshop.peak_mib(&format!("{update} --delete")));
-        // This drops the files' pages, but not their inodes, which would take root.
-        let evict = "vmtouch -qe sealed";
-        let is_evictable = workshop.has_program("vmtouch");
-        for (label, tidy) in
-            [("", ""), (", cold", evict)].iter().take(1 + usize::from(is_evictable))
-        {
-            let seconds = workshop.race(7, tidy, scripts.clone().map(Contender::Script));
-            let cells = seconds.iter().map(|it| format!("{it:.2}")).chain([peak.clone()]);
-            print_row(&format!("{last}00 files{label}"), cells);
-        }
-    }
-    workshop.sh("rm -rf tree sealed copy");
-}
-
-fn exec(workshop: &Workshop) {
-    workshop.sh("head -c 1G /dev/urandom > plain; aegis-enc encrypt -k key plain");
-    print_head("Seconds for 1 GiB", &["shell pipe", "--exec"]);
-    for (label, scripts) in [
-        ("encrypt", ["cat plain | TOOL", "TOOL --exec cat plain"]),
-        ("decrypt a pipe", ["cat plain.aegis | TOOL | cat", "cat plain.aegis | TOOL --exec cat"]),
-        ("decrypt a file", ["TOOL -c plain.aegis | cat", "TOOL plain.aegis --exec cat"]),
-    ] {
-        let tool = if label == "encrypt" { OURS.encrypt } else { OURS.decrypt };
-        let script = |it: &str| Contender::Script(it.replace("TOOL", tool) + " > /dev/null");
-        let seconds = workshop.race(9, "", scripts.map(script));
-        print_row(label, seconds.iter().map(|it| format!("{it:.2}")));
-    }
-    workshop.sh("rm plain plain.aegis");
-}
-
 fn signed(workshop: &Workshop) {
     let gpg = "gpg --homedir gnupg --batch --quiet --compress-algo none --trust-model always";
     workshop.sh(&format!(
@@ -268,15 +197,6 @@ fn main() {
     if wanted("tiny") {
         tiny(&workshop, &tools);
     }
-    if wanted("trees") {
-        trees(&workshop);
-    }
-    if wanted("mirrors") && workshop.has_program("rsync") && workshop.has_program("/usr/bin/time") {
-        mirrors(&workshop);
-    }
-    if wanted("exec") {
-        exec(&workshop);
-    }
     let has_all = |programs: &[&str]| programs.iter().all(|it| workshop.has_program(it));
     if wanted("folder") && has_all(&["go", "rsync"]) {
         first_steps::folder(&workshop);
@@ -313,15 +233,6 @@ fn main() {
     }
     if wanted("parity") && has_all(&["age", "par2", "/usr/bin/time"]) {
         parity::parity(&workshop);
-    }
-    if wanted("paths") && has_all(&["age", "taskset"]) {
-        paths::paths(&workshop);
-    }
-    if wanted("busy") {
-        paths::busy(&workshop);
-    }
-    if wanted("builds") && workshop.has_program(builds::STATIC_PROGRAM) {
-        builds::builds(&workshop);
     }
     if wanted("memory") && workshop.has_program("/usr/bin/time") {
         memory(&workshop);

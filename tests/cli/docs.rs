@@ -1,4 +1,4 @@
-//! The manual names every option, and the examples in the docs run.
+//! The manual names only options that exist, and the examples in the docs run.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -23,30 +23,34 @@ pub fn commands(sandbox: &Sandbox) -> Vec<String> {
     commands
 }
 
-fn words(text: &str) -> BTreeSet<&str> {
-    text.split(|c: char| !c.is_ascii_alphanumeric() && c != '-').collect()
+#[test]
+fn every_option_that_the_manual_names_exists() {
+    let sandbox = Sandbox::empty();
+    let mut help = String::new();
+    for command in commands(&sandbox) {
+        help += &sandbox.run(&format!("{command} --help")).ok().stdout();
+    }
+    // `--wait` is an editor's.
+    help += "--version --wait";
+    let known = long_options(&help);
+    for page in fs::read_dir(format!("{ROOT}/man")).unwrap() {
+        let text = fs::read_to_string(page.unwrap().path()).unwrap();
+        let text = text.replace(r"\-", "-").replace(r"\fB", " ");
+        let unknown: Vec<&str> = long_options(&text).difference(&known).copied().collect();
+        assert!(unknown.is_empty(), "{unknown:?}");
+    }
 }
 
-#[test]
-fn the_manual_has_every_command_and_option() {
-    let sandbox = Sandbox::empty();
-    // In mdoc, `Fl k` is -k and `Fl -key` is --key.
-    let manual = read("man/aegis-enc.1").replace("Fl ", "-");
-    let documented = words(&manual);
-    for command in commands(&sandbox) {
-        let help = sandbox.run(&format!("{command} --help")).ok().stdout();
-        let options = words(&help).into_iter().filter(|word| word.starts_with('-'));
-        let missing: Vec<_> =
-            options.chain([&*command]).filter(|it| !documented.contains(it)).collect();
-        assert!(missing.is_empty(), "the manual lacks {missing:?}");
-    }
+fn long_options(text: &str) -> BTreeSet<&str> {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '-');
+    words.filter(|word| word.starts_with("--") && !word.starts_with("---")).collect()
 }
 
 #[test]
 fn the_manual_is_clean_under_mandoc() {
     let sandbox = Sandbox::empty();
     if sandbox.can("type mandoc") {
-        sandbox.sh(&format!("mandoc -Tlint '{ROOT}'/man/*")).ok().prints("");
+        sandbox.sh(&format!("mandoc -Tlint -Wwarning '{ROOT}'/man/*")).ok().prints("");
     }
 }
 
@@ -93,9 +97,9 @@ fn the_readmes_examples_run() {
 #[test]
 fn the_recipes_run() {
     let sandbox = Sandbox::empty();
-    if sandbox
-        .can("type zstd age age-keygen git ssh-keygen jq rclone fusermount3; test -w /dev/fuse")
-    {
+    if sandbox.can(
+        "type zstd age age-keygen git ssh-keygen jq rclone fusermount3 rg sudo; test -w /dev/fuse",
+    ) {
         for name in ["disk.img", "report.pdf", "work/notes", "photos/2026/cat.jpg"] {
             sandbox.write(name, pattern(3 << 20));
         }
@@ -104,6 +108,10 @@ fn the_recipes_run() {
         sandbox.sh("chmod +x bin/*").ok();
         run_examples("docs/recipes.md", &sandbox);
         assert_eq!(sandbox.read("loaded"), b"rows of shop\nrows of shop\n");
+        assert_eq!(sandbox.read("matches"), b"letters/may.aegis:the budget is 40\n".repeat(2));
+        assert_eq!(sandbox.read("from-ci"), b"token\n");
+        assert_eq!(sandbox.read("log-so-far").len() % 4096, 0);
+        assert!(sandbox.read("log-so-far").starts_with(b"1\n2\n"));
         assert!(sandbox.tree("new-home/photos") == sandbox.tree("photos"));
         let names =
             "for part in drive/history/*.tar.*; do aegis-enc list -k backup.key $part; done";

@@ -47,26 +47,30 @@ pub(crate) struct PackingArgs {
     /// Leave out what matches a gitignore pattern; repeats
     #[arg(long, value_name = "GLOB")]
     exclude: Vec<String>,
-    /// Read such patterns from a file, one a line; repeats
+    /// Read exclude patterns from a file, one on each line; repeats
     #[arg(long, value_name = "FILE", hide_short_help = true)]
     exclude_from: Vec<PathBuf>,
-    /// Leave out the contents of folders that have a CACHEDIR.TAG
+    /// From a folder that has a valid CACHEDIR.TAG, take only that file
     #[arg(long, hide_short_help = true)]
     exclude_caches: bool,
     /// Do not go into other file systems
+    ///
+    /// A mount point is stored as an empty directory.
     #[arg(long)]
     pub one_file_system: bool,
-    /// zstd's level, from 1 to 22
+    /// The compression level, from 1 to 22
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(i32).range(1..=22))]
     pub level: i32,
     #[command(flatten)]
     pub threads: ThreadCount,
     #[command(flatten)]
     pub encryption: EncryptionArgs,
-    /// Add 1 to 50% of parity, to repair damage, or none
+    /// Add 1 to 50% of parity, or none
     #[arg(long, value_name = "PERCENT", value_parser = percent_or_none, help_heading = OUTPUT)]
     pub parity: Option<Layer>,
     /// Do not wait for the disk
+    ///
+    /// After a power failure, the output may then be missing or incomplete.
     #[arg(long, help_heading = OUTPUT, hide_short_help = true)]
     no_sync: bool,
 }
@@ -103,14 +107,14 @@ impl PackingArgs {
 pub(crate) struct SnapshotArgs {
     /// A snapshot's date, time or ID [default: the newest]
     ///
-    /// A date or time is local, and takes the latest snapshot up to its end: 2026-12-22, 20261222, 2026-12-22T03:15, today or
-    /// yesterday. An ID may be cut short.
+    /// A date or time is local, and takes the latest snapshot up to the end of that day, hour, minute or second. Examples are
+    /// 2026-12-22, 20261222, 2026-12-22T03:15, today and yesterday. The start of an ID is enough.
     #[arg(long, value_name = "WHEN", value_parser = when)]
     pub at: Option<When>,
     /// Consider only the snapshots of this machine
     #[arg(long, value_name = "NAME", hide_short_help = true)]
     pub host: Option<String>,
-    /// Take a snapshot that anyone could have written
+    /// Trust every snapshot that opens, even one that a stranger could have written
     #[arg(long, hide_short_help = true)]
     pub trust_unsigned: bool,
 }
@@ -135,7 +139,7 @@ pub(crate) struct ArchiveInput {
     /// Leave out what matches a gitignore pattern; repeats
     #[arg(long, value_name = "GLOB")]
     exclude: Vec<String>,
-    /// Read such patterns from a file, one a line; repeats
+    /// Read exclude patterns from a file, one on each line; repeats
     #[arg(long, value_name = "FILE", hide_short_help = true)]
     exclude_from: Vec<PathBuf>,
     #[command(flatten)]
@@ -167,7 +171,8 @@ pub(crate) struct List {
     pub since: Option<When>,
     /// List every version of each matching path in a history
     ///
-    /// The pattern is as for --exclude, and letter case does not matter. So '*budget*' matches any name that has that word.
+    /// The pattern is written as for --exclude, but letter case does not matter. For example, '*budget*' matches any name that
+    /// contains that word.
     #[arg(long, value_name = "GLOB", conflicts_with = "at", group = "question")]
     pub find: Option<String>,
     #[command(flatten)]
@@ -183,37 +188,50 @@ pub(crate) struct Unpack {
     pub threads: ThreadCount,
     #[command(flatten)]
     pub input: ArchiveInput,
-    /// Unpack into DIR [default: here]
+    /// Write the files into DIR [default: here]
     #[arg(short = 'C', long, value_name = "DIR", value_hint = ValueHint::DirPath, help_heading = OUTPUT)]
     pub output_dir: Option<PathBuf>,
     /// Print the files' contents
+    ///
+    /// A file that has several names is printed once.
     #[arg(short = 'c', long, conflicts_with_all = ["output_dir", "same_owner", "dry_run"], help_heading = OUTPUT)]
     pub stdout: bool,
     /// Check one file, and then feed it to a program
     ///
-    /// The rest of the command line is the program and its arguments. No shell is used.
+    /// The rest of the command line is the program and its arguments. No shell is used. This works only with a history.
     #[arg(long, value_name = "PROGRAM", num_args = 1.., allow_hyphen_values = true, value_hint = ValueHint::CommandName, help_heading = OUTPUT)]
     #[arg(conflicts_with_all = ["output_dir", "stdout", "salvage", "skip_existing", "same_owner", "dry_run", "strip_components"])]
     pub exec: Vec<OsString>,
     /// Take the first N names off each path
+    ///
+    /// This works as in tar. A warning counts the files that have no name left, and the run fails if nothing is left at all.
     #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true, conflicts_with = "stdout", help_heading = OUTPUT)]
     pub strip_components: usize,
     /// Replace files; write binary to a terminal
     #[arg(short, long, help_heading = OUTPUT)]
     pub force: bool,
-    /// Leave files that exist alone, to resume
+    /// Keep the files that exist, to resume
+    ///
+    /// You get a warning for each file or link whose size, time or target differs from the backup's.
     #[arg(long, conflicts_with_all = ["force", "stdout"], help_heading = OUTPUT)]
     pub skip_existing: bool,
     /// As root, restore owners, ACLs and set-id bits
+    ///
+    /// Capabilities are restored too. An owner is looked up by name if this machine knows that name.
     #[arg(long, help_heading = OUTPUT)]
     pub same_owner: bool,
     /// As root, do not restore a history's owners and ACLs
     #[arg(long, conflicts_with = "same_owner", help_heading = OUTPUT, hide_short_help = true)]
     pub no_same_owner: bool,
     /// Keep write permission for others, whatever the umask
+    ///
+    /// Without this option, the umask may remove that permission from an archive's files, unless you are root. A history's
+    /// files always keep it.
     #[arg(long, conflicts_with = "stdout", help_heading = OUTPUT, hide_short_help = true)]
     pub preserve: bool,
     /// Do not wait for the disk
+    ///
+    /// After a power failure, the output may then be missing or incomplete.
     #[arg(long, help_heading = OUTPUT, hide_short_help = true)]
     pub no_sync: bool,
     /// List what would be written

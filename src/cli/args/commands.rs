@@ -27,19 +27,28 @@ use crate::size::Size;
 pub(crate) struct Cli {
     #[command(subcommand)]
     pub command: Command,
-    /// No progress or notices
+    /// Show no progress or notices
+    ///
+    /// Errors, damage and warnings about the data are still shown.
     #[arg(short, long, global = true, display_order = 100)]
     pub quiet: bool,
-    /// A line for each file: size, speed, cipher
+    /// Show a line for each file
+    ///
+    /// The line has the file's size, speed, cipher and back end. Without this option, only the first five outputs that exist
+    /// already are named.
     #[arg(short, long, global = true, display_order = 100)]
     pub verbose: bool,
     /// Show progress even in the background, into a pipe or in a log
+    ///
+    /// This overrides --quiet. If standard error is not a terminal, a line is written every 2 seconds while data arrives.
     #[arg(long, global = true, display_order = 100, hide_short_help = true)]
     pub progress: bool,
     /// Exit 1 if there was any warning
+    ///
+    /// The work is done all the same, except on a faulty CPU. Any other failure keeps its own status.
     #[arg(long, global = true, display_order = 100, hide_short_help = true)]
     pub strict: bool,
-    /// The AES instructions to use; also AEGIS_ENC_BACKEND [default: the fastest]
+    /// The AES instructions to use [default: AEGIS_ENC_BACKEND, or the fastest]
     #[arg(long, global = true, value_name = "B", value_parser = backend(), ignore_case = true)]
     #[arg(hide_short_help = true, display_order = 101)]
     pub backend: Option<BackendKind>,
@@ -155,9 +164,13 @@ pub(crate) struct Encrypt {
     #[command(flatten)]
     pub inputs: InputArgs,
     /// The cipher [default: aegis-256x4]
+    ///
+    /// The default is the same on every machine.
     #[arg(long, value_name = "C", value_parser = cipher(), ignore_case = true, hide_short_help = true)]
     pub cipher: Option<Cipher>,
-    /// Plaintext in each frame: a power of two from 4K to 16M [default: 64K; signed, 512K]
+    /// The size of the plaintext in each frame
+    ///
+    /// The size is a power of two from 4K to 16M. The default is 64K, or 512K for a signed file.
     #[arg(long, value_name = "SIZE", value_parser = chunk_size, hide_short_help = true)]
     pub chunk_size: Option<ChunkSize>,
     #[command(flatten)]
@@ -174,8 +187,8 @@ pub(crate) struct Encrypt {
     pub parity: Option<ParityPercent>,
     /// Write only the outputs that are out of date
     ///
-    /// An output is current if it has its input's time and size, and the keys, the
-    /// signer, the parity and the armor that are asked for. It implies --preserve.
+    /// This keeps a mirror of the inputs, and implies --preserve. An output is current if it has its input's time and size, and
+    /// the keys, signer, parity and armor that you ask for.
     #[arg(long, requires = "files", conflicts_with_all = ["rm", "skip_existing"], help_heading = "Output")]
     pub update: bool,
     /// With --update, remove outputs whose input is gone
@@ -217,9 +230,11 @@ pub(crate) struct Decrypt {
     #[arg(long, value_name = "SIZE", conflicts_with = "rm", help_heading = "Part of a file")]
     pub length: Option<Size>,
     /// Go on past damage, with zeros in its place
+    ///
+    /// The ranges that are lost are listed, and the status is 6.
     #[arg(long, conflicts_with = "rm", help_heading = "Part of a file")]
     pub salvage: bool,
-    /// Leave holes for runs of zeros
+    /// Write blocks of zeros as holes, if the output is a named file
     #[arg(long, help_heading = "Output", hide_short_help = true)]
     pub sparse: bool,
     /// Feed the plaintext to a program
@@ -274,6 +289,8 @@ pub(crate) struct Repair {
     #[arg(long)]
     pub check: bool,
     /// Do not wait for the disk
+    ///
+    /// After a power failure, the output may then be missing or incomplete.
     #[arg(long, conflicts_with = "check", hide_short_help = true)]
     pub no_sync: bool,
     #[command(flatten)]
@@ -286,6 +303,8 @@ pub(crate) struct Bench {
     #[arg(long)]
     pub json: bool,
     /// Also time short messages, AEGISMAC and the other back ends
+    ///
+    /// This takes about 10 seconds.
     #[arg(long, conflicts_with_all = ["dir", "size"])]
     pub all: bool,
     /// Time real files in DIR beside a plain copy; nothing is left there
@@ -295,6 +314,8 @@ pub(crate) struct Bench {
     #[arg(long, value_name = "C", value_parser = cipher(), ignore_case = true)]
     pub cipher: Option<Cipher>,
     /// Time every operation at this size; repeats
+    ///
+    /// Every cipher is timed, unless --cipher names one.
     #[arg(long, value_name = "SIZE", value_parser = message_size)]
     pub size: Vec<usize>,
     #[command(flatten)]

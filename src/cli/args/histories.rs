@@ -21,7 +21,9 @@ pub(crate) struct Backup {
     pub paths: Vec<PathBuf>,
     /// Store a program's output, if it succeeds
     ///
-    /// The rest of the command line is the program and its arguments. No shell is used.
+    /// The rest of the command line is the program and its arguments. No shell is used. The output is stored in pieces, with no
+    /// plaintext on disk. If the program fails, there is no snapshot. The output is the run's only source, so give each dump a
+    /// history of its own.
     #[arg(long, value_name = "PROGRAM", num_args = 1.., allow_hyphen_values = true, value_hint = ValueHint::CommandName)]
     #[arg(requires = "name", conflicts_with = "paths")]
     pub exec: Vec<OsString>,
@@ -35,7 +37,7 @@ pub(crate) struct Backup {
     pub trust_times: bool,
     #[command(flatten)]
     pub packing: PackingArgs,
-    /// Build on a snapshot that anyone could have written
+    /// Trust every snapshot that opens, even one that a stranger could have written
     #[arg(long, help_heading = SECRETS, hide_short_help = true)]
     pub trust_unsigned: bool,
     /// The history's directory, which is made if need be
@@ -44,7 +46,10 @@ pub(crate) struct Backup {
     /// Keep this machine's record of the history in FILE [default: in ~/.local/state/aegis-enc]
     #[arg(long, value_name = "FILE", help_heading = OUTPUT, hide_short_help = true)]
     pub state: Option<PathBuf>,
-    /// Record this name for the machine [default: the last one used, or its own]
+    /// Record this name for the machine
+    ///
+    /// Later runs use the same name. The first default is the machine's own name. A container that gets a new name each night
+    /// needs this option.
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new(), help_heading = OUTPUT, hide_short_help = true)]
     pub host: Option<String>,
     /// The default key, which reads the last snapshot when the default public keys are written to.
@@ -54,6 +59,8 @@ pub(crate) struct Backup {
     #[arg(long, help_heading = OUTPUT, hide_short_help = true)]
     pub full: bool,
     /// Go on with other secrets or fewer sources, or on a new disk
+    ///
+    /// This also allows a run without a signature, and a source that has become empty.
     #[arg(long, help_heading = OUTPUT)]
     pub start_over: bool,
     /// Print the result as one line of JSON
@@ -66,7 +73,6 @@ pub(crate) struct Backup {
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("rule").multiple(true))]
-#[command(override_usage = "aegis-enc prune [OPTIONS] <DIR>   (with a rule to keep by, or --drop)")]
 pub(crate) struct Prune {
     /// The history
     #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]
@@ -74,25 +80,39 @@ pub(crate) struct Prune {
     /// Keep the N newest snapshots; any N may be unlimited
     #[arg(long, value_name = "N", group = "rule", value_parser = snapshot_count, allow_negative_numbers = true)]
     keep_last: Option<usize>,
-    /// Keep all within this time of the latest, such as 30d or 1y6m
+    /// Keep all from this period, such as 30d or 1y6m
+    ///
+    /// The time counts back from the group's latest snapshot. The units are y, m (months), w, d and h.
     #[arg(long, value_name = "TIME", group = "rule", value_parser = duration)]
     keep_within: Option<Span>,
-    /// Keep the latest of each of the last N hours that have one
+    /// Keep one snapshot for each of N hours
+    ///
+    /// Of each of the last N hours that have a snapshot, the latest is kept.
     #[arg(long, value_name = "N", group = "rule", value_parser = snapshot_count, allow_negative_numbers = true)]
     keep_hourly: Option<usize>,
-    /// The same for days
+    /// Keep one snapshot for each of N days
+    ///
+    /// Of each of the last N days that have a snapshot, the latest is kept.
     #[arg(long, value_name = "N", group = "rule", value_parser = snapshot_count, allow_negative_numbers = true)]
     keep_daily: Option<usize>,
-    /// The same for weeks
+    /// Keep one snapshot for each of N weeks
+    ///
+    /// Of each of the last N weeks that have a snapshot, the latest is kept.
     #[arg(long, value_name = "N", group = "rule", value_parser = snapshot_count, allow_negative_numbers = true)]
     keep_weekly: Option<usize>,
-    /// The same for months
+    /// Keep one snapshot for each of N months
+    ///
+    /// Of each of the last N months that have a snapshot, the latest is kept.
     #[arg(long, value_name = "N", group = "rule", value_parser = snapshot_count, allow_negative_numbers = true)]
     keep_monthly: Option<usize>,
-    /// The same for years
+    /// Keep one snapshot for each of N years
+    ///
+    /// Of each of the last N years that have a snapshot, the latest is kept.
     #[arg(long, value_name = "N", group = "rule", value_parser = snapshot_count, allow_negative_numbers = true)]
     keep_yearly: Option<usize>,
     /// Remove this snapshot, whatever keeps it; repeats
+    ///
+    /// The snapshot is removed even if it cannot be opened. If you give no rule, all other snapshots stay.
     #[arg(long, value_name = "ID", group = "rule", value_parser = NonEmptyStringValueParser::new())]
     pub drop: Vec<String>,
     /// Print one line of JSON for each snapshot

@@ -22,10 +22,15 @@ pub(crate) struct Rekey {
     #[command(flatten)]
     pub inputs: InputArgs,
     /// Keep the secrets given, to add parity or sign
+    ///
+    /// The new file has those of your secrets that open the old one, and the same passphrase cost. A file that has any other
+    /// secret is refused, with status 2.
     #[arg(long)]
     #[arg(conflicts_with_all = ["new_source", "new_key", "new_recipient", "new_recipients_file", "kdf_memory", "kdf_passes"])]
     pub same_secrets: bool,
     /// Do not wait for the disk
+    ///
+    /// After a power failure, the output may then be missing or incomplete.
     #[arg(long, hide_short_help = true)]
     pub no_sync: bool,
     /// Keep each file's modification time
@@ -38,7 +43,7 @@ pub(crate) struct Rekey {
     pub threads: ThreadCount,
     #[command(flatten)]
     pub secrets: SecretArgs,
-    /// Ask for a passphrase, even with keys
+    /// Ask for a new passphrase, even with new keys
     #[arg(long, group = "new_source", help_heading = NEW)]
     pub new_passphrase: bool,
     /// Read the passphrase from a file, or -
@@ -61,8 +66,6 @@ pub(crate) struct Rekey {
     #[command(flatten, next_help_heading = SIGNATURES)]
     pub trust: TrustArgs,
     /// Sign the new files with an SSH key
-    ///
-    /// Signing needs --signer or --trust-unsigned, so that a forgery does not gain a good signature.
     #[arg(long, value_name = "KEY", help_heading = SIGNATURES)]
     pub sign: Option<PathBuf>,
     #[command(flatten, next_help_heading = SIGNATURES)]

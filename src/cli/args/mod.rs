@@ -6,6 +6,8 @@ mod examples;
 mod excludes;
 mod histories;
 mod keys;
+#[cfg(test)]
+mod manual;
 mod options;
 mod overview;
 mod parse;

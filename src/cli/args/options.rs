@@ -32,10 +32,10 @@ pub(crate) struct InputArgs {
     /// Leave out what matches a gitignore pattern; repeats
     #[arg(long, value_name = "GLOB", requires = "walk", hide_short_help = true)]
     exclude: Vec<String>,
-    /// Read such patterns from a file, one a line; repeats
+    /// Read exclude patterns from a file, one on each line; repeats
     #[arg(long, value_name = "FILE", requires = "walk", hide_short_help = true)]
     exclude_from: Vec<PathBuf>,
-    /// Leave out the contents of folders that have a CACHEDIR.TAG
+    /// From a folder that has a valid CACHEDIR.TAG, take only that file
     #[arg(long, requires = "walk", hide_short_help = true)]
     exclude_caches: bool,
     /// The program whose output `encrypt --exec` takes in place of standard input.
@@ -124,9 +124,13 @@ pub(crate) struct OutputArgs {
     #[arg(short = 'c', long, conflicts_with = "output_dir")]
     pub stdout: bool,
     /// Put the outputs under DIR
+    ///
+    /// Each directory that you name goes there under its own name, as with cp -r.
     #[arg(short = 'C', long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub output_dir: Option<PathBuf>,
     /// Replace an output; write binary to a terminal
+    ///
+    /// This also allows writing over a disk or partition.
     #[arg(short, long)]
     pub force: bool,
     /// Skip inputs whose output exists, to resume
@@ -136,12 +140,18 @@ pub(crate) struct OutputArgs {
     #[arg(long, conflicts_with = "no_sync")]
     pub rm: bool,
     /// Do not wait for the disk
+    ///
+    /// After a power failure, the output may then be missing or incomplete.
     #[arg(long, hide_short_help = true)]
     pub no_sync: bool,
     /// Give each output its input's time and permissions
+    ///
+    /// This is not the default, because other tools prune and skip files by that time.
     #[arg(long, hide_short_help = true)]
     pub preserve: bool,
     /// List what would be written and removed
+    ///
+    /// The list goes to standard output, and nothing is changed.
     #[arg(short = 'n', long)]
     pub dry_run: bool,
 }
@@ -187,14 +197,15 @@ pub(crate) struct SecretArgs {
     passphrase_env: Option<OsString>,
     /// Take the passphrase from this shell command
     ///
-    /// The command prints the passphrase, as a password manager does, and must exit 0.
+    /// The command must print the passphrase and exit 0. If it fails, nothing is written and the status is 1. It gets our
+    /// standard input only if that is a terminal.
     #[arg(long, value_name = "COMMAND", group = "passphrase_source", hide_short_help = true)]
     #[arg(value_hint = ValueHint::CommandString)]
     passphrase_command: Option<OsString>,
     /// A file of secret keys; repeats (also -i)
     ///
-    /// The file may hold keys of any type, or be an SSH private key. To encrypt, a key pair's public half is used. Its other names
-    /// are -i and --identity. With no secret given, AEGIS_ENC_KEY_FILE stands for it.
+    /// The file may hold keys of any type, or be an SSH private key. To encrypt, a key pair's public half is used. This option
+    /// is also called -i and --identity. If no secret is given, the default is AEGIS_ENC_KEY_FILE.
     #[arg(short, long, short_alias = 'i', alias = "identity", value_name = "FILE")]
     pub key: Vec<PathBuf>,
     /// Read secret keys from this variable, as from a key file; repeats
@@ -202,7 +213,10 @@ pub(crate) struct SecretArgs {
     key_env: Vec<OsString>,
     #[command(flatten)]
     pub key_passphrase: KeyPassphrase,
-    /// Refuse an Argon2 cost above this much memory, or memory times passes above 8 times it
+    /// Refuse an Argon2 cost above this
+    ///
+    /// A cost is refused, before any work, if its memory is above SIZE, or if its memory times its passes is above 8 times
+    /// SIZE. The limit applies to both reading and writing.
     #[arg(long, value_name = "SIZE", default_value = KDF_LIMIT, hide_short_help = true)]
     pub kdf_limit: Size,
     /// Whether `key` is the default, and not from an option.
@@ -259,10 +273,12 @@ pub(crate) struct EncryptionArgs {
     pub recipient: Vec<String>,
     /// A file of public keys; repeats
     ///
-    /// With no secret or public key given, AEGIS_ENC_RECIPIENTS_FILE stands for it.
+    /// If no secret or public key is given, the default is AEGIS_ENC_RECIPIENTS_FILE.
     #[arg(short = 'R', long, value_name = "FILE", help_heading = SECRETS)]
     pub recipients_file: Vec<PathBuf>,
-    /// Sign with an SSH key, also via ssh-agent
+    /// Sign with an SSH key
+    ///
+    /// KEY is a private key's file. If it is a public key's file, ssh-agent signs.
     #[arg(long, value_name = "KEY", help_heading = SECRETS)]
     pub sign: Option<PathBuf>,
     #[command(flatten, next_help_heading = SECRETS)]
@@ -293,8 +309,7 @@ pub(crate) struct ResigningArgs {
 pub(crate) struct TrustArgs {
     /// Require a signature by an SSH public key in FILE
     ///
-    /// FILE has lines as in a .pub or authorized_keys file. The option repeats, and any one of the
-    /// keys will do.
+    /// FILE may be a .pub, authorized_keys or allowed_signers file. The option repeats, and any one of the keys will do.
     #[arg(long, value_name = "FILE")]
     pub signer: Vec<PathBuf>,
 }
@@ -320,6 +335,8 @@ impl KeyPassphrase {
 #[derive(Args)]
 pub(crate) struct KdfCost {
     /// Argon2id's memory for a new passphrase [default: 256MiB]
+    ///
+    /// Argon2id always runs with 4 lanes.
     #[arg(long, value_name = "SIZE", hide_short_help = true)]
     kdf_memory: Option<Size>,
     /// Argon2id's passes for a new passphrase [default: 3]
@@ -346,7 +363,7 @@ impl KdfCost {
 #[derive(Args, Clone, Copy)]
 #[command(next_help_heading = None)]
 pub(crate) struct ThreadCount {
-    /// Threads to use [default: by the CPUs]
+    /// The most threads to use [default: by CPUs]
     #[arg(short = 'j', long = "threads", value_name = "N", value_parser = value_parser!(u32).range(1..))]
     chosen: Option<u32>,
 }
