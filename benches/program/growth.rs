@@ -6,11 +6,12 @@ use crate::{print_head, print_row};
 
 const NO_HISTORY: &str = "rm -rf ours state";
 
-/// The seconds and the peak MiB of one run of `command`.
+/// The seconds and the peak MiB of one run of `command`. The seconds in brackets are the program's own CPU
+/// time, which leaves out the kernel and the disk.
 fn cost(workshop: &Workshop, command: &str) -> [String; 2] {
-    let figures =
-        workshop.sh(&format!("/usr/bin/time -f '%e %M' -o cost {command} > /dev/null; cat cost"));
-    let (seconds, kib) = figures.trim().split_once(' ').unwrap();
+    let figures = workshop
+        .sh(&format!("/usr/bin/time -f '%e (%U) %M' -o cost {command} > /dev/null; cat cost"));
+    let (seconds, kib) = figures.trim().rsplit_once(' ').unwrap();
     [seconds.into(), format!("{:.0}", kib.parse::<f64>().unwrap() / 1024.0)]
 }
 
@@ -48,7 +49,7 @@ pub fn growth(workshop: &Workshop) {
         os.utime(path, ns=(0, random.randrange(10 ** 18)))"
             ),
         );
-        print_costs(workshop, &format!("{last},000 small files"), &|| {
+        print_costs(workshop, &format!("{last}000 small files"), &|| {
             drop(workshop.sh("date > tree/log"))
         });
     }

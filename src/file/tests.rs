@@ -21,8 +21,9 @@ fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 /// Each version of the format adds a folder of samples. Archives and histories do not contain the
 /// plaintext pattern, so other tests cover them.
 fn folders() -> impl Iterator<Item = PathBuf> {
+    const OTHERS: [&str; 4] = ["archive", "history", "history-0.3", "history-v2"];
     entries(&samples_dir())
-        .filter(|path| path.is_dir() && !path.ends_with("archive") && !path.ends_with("history"))
+        .filter(|path| path.is_dir() && !OTHERS.iter().any(|name| path.ends_with(name)))
         .chain([samples_dir()])
 }
 

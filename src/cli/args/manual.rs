@@ -36,9 +36,10 @@ fn options(command: &Command) -> String {
     let is_overview = command.has_subcommands();
     let own = command.clone().mut_args(|arg| {
         let is_hidden = !is_overview && is_shown_elsewhere(&arg);
-        arg.hide(is_hidden)
+        // clap_mangen leaves out the one-line help of an option that `-h` does not show.
+        arg.hide(is_hidden).hide_short_help(false)
     });
-    let mut text = rendered(&own, Man::render_options_section);
+    let mut text = rendered(&own, Man::render_options_section).replace(".br\n\n.br\n", "\n");
     // clap_mangen makes a section of each group of options, and we want subsections.
     for heading in own.get_arguments().filter_map(Arg::get_help_heading) {
         let upper_case = heading.to_uppercase();

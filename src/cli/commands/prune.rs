@@ -58,7 +58,7 @@ pub(crate) fn prune(args: &Prune, context: &Context<'_>) -> Result<Status> {
     if args.json {
         print(history.snapshots.iter().map(|id| json_verdict(id, &plan)).collect::<String>())?;
     } else if args.dry_run && plan.snapshots.is_empty() && plan.parts.is_empty() {
-        reporter.inform(&history.name(), "nothing would be removed".into());
+        reporter.inform(&history.name(), "nothing would be removed");
     } else if args.dry_run {
         let paths = plan.snapshots.iter().chain(&plan.parts);
         print(paths.map(|path| format!("remove {}\n", Name::of(path))).collect::<String>())?;

@@ -25,6 +25,9 @@ use crate::source::Sequential;
 /// A new part starts after this much data, so that `prune` can free space bit by bit. With one more
 /// member and its index, a part is then still padded to no more than 256 MiB.
 const PART_LEN: u64 = 254 << 20;
+/// One thread reads a part of whole files, and takes several times longer for each byte than it does
+/// for pieces. Shorter parts let `verify` share that work evenly.
+const WHOLE_FILES_PART_LEN: u64 = 62 << 20;
 
 /// How new files are encrypted and committed.
 pub(super) struct Encryption<'a> {
@@ -150,7 +153,9 @@ impl<'a> PartWriter<'a> {
         drop(catalog);
         part.tar_len += weight_of(data_len);
         part.weight += weight_of(member.size);
-        if part.tar_len >= PART_LEN { self.finish_part(kind) } else { Ok(()) }
+        let max_len =
+            if matches!(kind, PartKind::Pieces(_)) { PART_LEN } else { WHOLE_FILES_PART_LEN };
+        if part.tar_len >= max_len { self.finish_part(kind) } else { Ok(()) }
     }
 
     fn open_part(&mut self, kind: PartKind) -> Result<&mut OpenPart> {

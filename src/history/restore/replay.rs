@@ -20,7 +20,7 @@ use crate::name::Name;
 use crate::os::FileMetadata;
 
 /// Files that are printed are gathered from their parts in batches of about this weight.
-const BATCH_WEIGHT: u64 = 64 << 20;
+const BATCH_WEIGHT: u64 = 32 << 20;
 /// Under this suffix, salvage gives what is left of a file that has lost some of its pieces.
 const PARTIAL_SUFFIX: &[u8] = b".partial";
 
