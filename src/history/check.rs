@@ -93,9 +93,8 @@ impl Checker<'_> {
             HistoryError::LacksFiles(lost.len()).into()
         } else if let Some(item) = first_unrestorable(&snapshot.items) {
             let path = Name::stored(&item.path);
-            let message = format!(
-                "a restore would refuse its path {path}, which is unsafe or impossible here"
-            );
+            let message =
+                format!("a restore would refuse its path {path}, which is unsafe or impossible");
             Failure::message(Status::Damaged, message)
         } else if scans.iter().any(|scan| scan.condition == PartCondition::Unavailable) {
             Failure::general(
@@ -218,14 +217,14 @@ fn lost_files<'s>(
     lost
 }
 
-/// An item that a restore would refuse: one whose path is unsafe, or that needs a directory where
-/// the snapshot has a file or link.
+/// An item that a restore would refuse on every system: one whose path is unsafe, or that needs a
+/// directory where the snapshot has a file or link. A name that only Windows refuses is no damage.
 fn first_unrestorable(items: &[Item]) -> Option<&Item> {
     let mut sorted: Vec<&Item> = items.iter().filter(|item| item.gap().is_none()).collect();
     for item in &sorted {
         let is_top = components(&item.path).next().is_none();
         if is_top && !item.is_directory()
-            || components(&item.path).any(|name| os::file_name(name).is_none())
+            || components(&item.path).any(|name| name == b".." || name.contains(&0))
         {
             return Some(item);
         }
