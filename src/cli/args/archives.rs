@@ -105,10 +105,12 @@ impl PackingArgs {
 #[derive(Args)]
 #[command(next_help_heading = None)]
 pub(crate) struct SnapshotArgs {
-    /// A snapshot's date, time or ID [default: the newest]
+    /// Take the snapshot of this date, time or ID
     ///
     /// A date or time is local, and takes the latest snapshot up to the end of that day, hour, minute or second. Examples are
     /// 2026-12-22, 20261222, 2026-12-22T03:15, today and yesterday. The start of an ID is enough.
+    ///
+    /// The default is the newest snapshot, except that verify without --against checks them all.
     #[arg(long, value_name = "WHEN", value_parser = when)]
     pub at: Option<When>,
     /// Consider only the snapshots of this machine

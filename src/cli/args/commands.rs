@@ -282,6 +282,7 @@ pub(crate) struct Inspect {
 }
 
 #[derive(Args)]
+#[command(mut_arg("files", |files| files.help("Files or histories to mend; only --check takes standard input")))]
 pub(crate) struct Repair {
     #[command(flatten)]
     pub inputs: InputArgs,

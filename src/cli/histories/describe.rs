@@ -20,7 +20,7 @@ pub(crate) fn describe_age(id: &RunId) -> String {
         Ok(seconds @ ..172_800) => count(seconds / 3600, "hour") + " ago",
         Ok(seconds) => count(seconds / 86_400, "day") + " ago",
     };
-    format!("this snapshot is of {}, {age}", local_time(id.time))
+    format!("this snapshot was made on {}, {age}", local_time(id.time))
 }
 
 /// A snapshot's sources and host.
