@@ -16,7 +16,8 @@ fn cost(workshop: &Workshop, command: &str) -> [String; 2] {
 }
 
 fn print_costs(workshop: &Workshop, label: &str, change: &dyn Fn()) {
-    workshop.sh(&format!("{NO_HISTORY}; sync -f ."));
+    // The untimed backup brings the files back into the page cache, which some virtual machines empty.
+    workshop.sh(&format!("{NO_HISTORY}; {OUR_BACKUP}; {NO_HISTORY}; sync -f ."));
     let mut cells = Vec::from(cost(workshop, OUR_BACKUP));
     change();
     for command in

@@ -1,10 +1,10 @@
 //! Writing the contents of an archive's files to one stream, one after another.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
 
 use super::events::Sink;
-use crate::archive::{Entry, EntryKind, Event, Stopped, components};
+use crate::archive::{Entry, EntryKind, Event, Stopped, normalize_path};
 use crate::disk::Output;
 use crate::error::Error;
 use crate::failure::{Failure, RestoreError, Result};
@@ -14,8 +14,9 @@ pub(crate) struct ContentPrinter<'a> {
     output: Output<'a>,
     archive: Name,
     sink: &'a dyn Sink,
-    /// The hashes of the paths that have been printed.
-    printed: HashSet<blake3::Hash>,
+    /// The hashes of the paths that have been printed. A hash table would need three times the memory
+    /// while it grows.
+    printed: BTreeSet<u128>,
     /// The size of the current file, and how much of that has been written.
     size: u64,
     written: u64,
@@ -23,7 +24,7 @@ pub(crate) struct ContentPrinter<'a> {
 
 impl<'a> ContentPrinter<'a> {
     pub(crate) fn new(output: Output<'a>, archive: Name, sink: &'a dyn Sink) -> Self {
-        Self { output, archive, sink, printed: HashSet::new(), size: 0, written: 0 }
+        Self { output, archive, sink, printed: BTreeSet::new(), size: 0, written: 0 }
     }
 
     pub(crate) fn handle(&mut self, event: Event<'_>) -> Result<(), Stopped> {
@@ -71,6 +72,7 @@ pub(crate) fn write_after_hole(
     output.write_all(bytes)
 }
 
-fn hash_of_path(path: &[u8]) -> blake3::Hash {
-    blake3::hash(&components(path).collect::<Vec<_>>().join(&b'/'))
+fn hash_of_path(path: &[u8]) -> u128 {
+    let hash = blake3::hash(&normalize_path(path));
+    u128::from_be_bytes(*hash.as_bytes().first_chunk().expect("a hash is longer"))
 }

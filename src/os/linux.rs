@@ -55,7 +55,7 @@ pub(crate) fn grow_descriptor_table(count: usize) {
 pub(super) const EXT4: u32 = 0xef53;
 pub(super) const XFS: u32 = 0x5846_5342;
 pub(super) const BTRFS: u32 = 0x9123_683e;
-const TMPFS: u32 = 0x0102_1994;
+pub(super) const TMPFS: u32 = 0x0102_1994;
 
 pub(super) fn is_on(file_systems: &[u32], file: &File) -> bool {
     rustix::fs::fstatfs(file).is_ok_and(|found| file_systems.contains(&(found.f_type as u32)))

@@ -65,7 +65,7 @@ fn hard_links_share_their_syncs() {
 
 #[test]
 fn small_files_are_synced_side_by_side_where_groups_cannot_be() {
-    let Some(sandbox) = Sandbox::on("tmpfs", 64).filter(has_strace) else { return };
+    let Some(sandbox) = Sandbox::on("overlay", 64).filter(has_strace) else { return };
     let unpack =
         "strace -fo calls -e trace=fsync -e inject=fsync:delay_enter=5000 aegis-enc unpack";
     sandbox

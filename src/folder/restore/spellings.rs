@@ -11,7 +11,7 @@ use std::ffi::OsStr;
 use crate::disk::fold;
 
 /// A hash that identifies a path, and takes the same memory however long the path is.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct PathKey([u8; 16]);
 
 impl PathKey {

@@ -73,7 +73,7 @@ pub(crate) fn restore<'s>(
         send_in_order(&mut log, &mut files, visit)?;
     } else {
         let part_of = |file: &RequestedFile<'_>| file.origin.whole().map(|whole| whole.part);
-        files.sort_by_key(part_of);
+        files.sort_by_cached_key(part_of);
         for files in files.chunk_by_mut(|one, next| part_of(one) == part_of(next)) {
             match part_of(&files[0]) {
                 Some(part) => restore_from_part(&mut log, part, files, visit)?,

@@ -9,18 +9,20 @@ use crate::history::snapshot::{Item, ItemKind, Snapshot};
 #[derive(Clone)]
 pub(super) struct RequestedFile<'s> {
     pub origin: &'s Item,
-    first_name: &'s [u8],
+    first_name: &'s Item,
     pub other_names: Vec<&'s Item>,
     pub is_restored: bool,
 }
 
 impl RequestedFile<'_> {
     pub(super) fn entry(&self) -> Entry {
-        Entry { path: self.first_name.into(), ..self.origin.entry() }
+        Entry { path: self.first_name.path.to_vec(), ..self.origin.entry() }
     }
 
     fn links(&self) -> impl Iterator<Item = Entry> {
-        self.other_names.iter().map(|name| Entry { link: self.first_name.into(), ..name.entry() })
+        self.other_names
+            .iter()
+            .map(|name| Entry { link: self.first_name.path.to_vec(), ..name.entry() })
     }
 
     /// Ends the file, all of whose data has been sent, and sends its other names.
@@ -80,10 +82,9 @@ pub(super) fn select_files<'s>(
                 wanted[known as usize].other_names.push(item);
             } else {
                 by_origin[origin] = Some(wanted.len() as u32);
-                let first_name = &item.path;
                 wanted.push(RequestedFile {
                     origin: &items[origin],
-                    first_name,
+                    first_name: item,
                     other_names: Vec::new(),
                     is_restored: false,
                 });

@@ -6,17 +6,18 @@ use std::io;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use super::extras::{BTRFS, EXT4, XFS, is_on};
+use super::extras::{BTRFS, EXT4, TMPFS, XFS, is_on};
 
 /// Whether `syncfs` is known to be durable and to report errors on this file system. The call never
 /// reaches a FUSE server, and before Linux 5.17 it dropped the errors of a file system's journal.
+/// tmpfs has nothing to sync, so a thread for each file's sync would only cost time there.
 pub(crate) fn can_sync_whole_file_system(file: &File) -> bool {
     static REPORTS_ERRORS: LazyLock<bool> = LazyLock::new(|| {
         let release = rustix::system::uname().release().to_string_lossy().into_owned();
         let numbers = release.split(['.', '-']).map_while(|number| number.parse::<u32>().ok());
         numbers.ge([5, 17])
     });
-    *REPORTS_ERRORS && is_on(&[EXT4, XFS, BTRFS], file)
+    *REPORTS_ERRORS && is_on(&[EXT4, XFS, BTRFS, TMPFS], file)
 }
 
 /// Reports any write that has failed on this file system since `file` was opened.

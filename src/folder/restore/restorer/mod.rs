@@ -9,7 +9,7 @@ mod unchanged;
 mod waiting_links;
 mod writer_pool;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::mem;
 use std::path::PathBuf;
 use std::time::SystemTime;
@@ -38,6 +38,8 @@ const MAX_BYTES_IN_GROUP: u64 = 64 << 20;
 /// Where the file system cannot sync a whole group at once, each file needs its own sync, and a
 /// group only lets those syncs run in parallel.
 const MAX_FILES_SYNCED_SEPARATELY: usize = 64;
+/// Only a full commit clears the set of spellings, so one is forced now and then to bound its memory.
+const MAX_UNCOMMITTED_SPELLINGS: usize = 50_000;
 const WANTED_DESCRIPTORS: usize = 8 * MAX_FILES_IN_GROUP;
 const MIN_DESCRIPTORS_FOR_WORKERS: usize = 128;
 
@@ -85,7 +87,7 @@ pub(crate) struct Restorer<'a> {
     current_file: Option<NewFile>,
     writer_pool: WriterPool,
     queue: CommitQueue<FileLabel>,
-    made: HashMap<PathKey, EntryState>,
+    made: BTreeMap<PathKey, EntryState>,
     /// The case-folded paths of the files since the last commit. Two files with the same folded
     /// path may have the same name on this file system, so they must not be in one group.
     uncommitted_spellings: HashSet<PathKey>,
@@ -141,7 +143,7 @@ impl<'a> Restorer<'a> {
             current_file: None,
             writer_pool,
             queue: CommitQueue::new(group_len, MAX_BYTES_IN_GROUP, are_grouped && has_workers),
-            made: HashMap::new(),
+            made: BTreeMap::new(),
             uncommitted_spellings: HashSet::new(),
             waiting_links: WaitingLinks::default(),
             space_left: Self::spare_space(&top),
@@ -285,7 +287,9 @@ impl<'a> Restorer<'a> {
     /// Decides what to do with any file that exists at `place`. As in tar, the later of two entries
     /// with the same name wins.
     fn existing_file(&mut self, entry: &Entry, place: &RestorePath) -> Result<ExistingFile> {
-        if !self.uncommitted_spellings.insert(place.folded) {
+        if self.uncommitted_spellings.len() >= MAX_UNCOMMITTED_SPELLINGS
+            || !self.uncommitted_spellings.insert(place.folded)
+        {
             self.commit();
             self.uncommitted_spellings.insert(place.folded);
         }
