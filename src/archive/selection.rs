@@ -84,6 +84,11 @@ impl<'a> Selection<'a> {
         self.paths.is_empty() && self.exclusion.is_none()
     }
 
+    /// Whether `path` itself was asked for, and not only a directory above it.
+    pub(crate) fn is_named(&self, path: &[u8]) -> bool {
+        self.paths.contains_key(&comparable(path))
+    }
+
     /// Whether the selected `path` has been found in the archive.
     pub(crate) fn was_found(&self, path: &[u8]) -> bool {
         self.paths.get(&comparable(path)) == Some(&true)

@@ -95,4 +95,6 @@ pub(crate) enum RestoreError {
     LinkedFolder,
     #[error("is a hard link to {0}, which this run has not restored")]
     LinkToOther(Name),
+    #[error("is a symbolic link to {0}, and has no contents to print; ask for the file itself")]
+    SymlinkHasNoContents(Name),
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
 
 use super::events::Sink;
-use crate::archive::{Entry, EntryKind, Event, Stopped, normalize_path};
+use crate::archive::{Entry, EntryKind, Event, Parents, Selection, Stopped, normalize_path};
 use crate::disk::Output;
 use crate::error::Error;
 use crate::failure::{Failure, RestoreError, Result};
@@ -13,6 +13,7 @@ use crate::name::Name;
 pub(crate) struct ContentPrinter<'a> {
     output: Output<'a>,
     archive: Name,
+    requested: Selection<'a>,
     sink: &'a dyn Sink,
     /// The hashes of the paths that have been printed. A hash table would need three times the memory
     /// while it grows.
@@ -23,8 +24,14 @@ pub(crate) struct ContentPrinter<'a> {
 }
 
 impl<'a> ContentPrinter<'a> {
-    pub(crate) fn new(output: Output<'a>, archive: Name, sink: &'a dyn Sink) -> Self {
-        Self { output, archive, sink, printed: BTreeSet::new(), size: 0, written: 0 }
+    pub(crate) fn new(
+        output: Output<'a>,
+        archive: Name,
+        requested_paths: &[&[u8]],
+        sink: &'a dyn Sink,
+    ) -> Self {
+        let requested = Selection::new(requested_paths, None, Parents::Unwanted);
+        Self { output, archive, requested, sink, printed: BTreeSet::new(), size: 0, written: 0 }
     }
 
     pub(crate) fn handle(&mut self, event: Event<'_>) -> Result<(), Stopped> {
@@ -48,6 +55,11 @@ impl<'a> ContentPrinter<'a> {
     fn start(&mut self, entry: &Entry) {
         if entry.kind == EntryKind::HardLink && !self.printed.contains(&hash_of_path(&entry.link)) {
             let error = RestoreError::LinkToOther(Name::stored(&entry.link));
+            self.sink.fail(&Failure::new(&Name::stored(&entry.path), error));
+        }
+        // An empty output would pass for the contents of the file that the link leads to.
+        if entry.kind == EntryKind::Symlink && self.requested.is_named(&entry.path) {
+            let error = RestoreError::SymlinkHasNoContents(Name::stored(&entry.link));
             self.sink.fail(&Failure::new(&Name::stored(&entry.path), error));
         }
         self.printed.insert(hash_of_path(&entry.path));

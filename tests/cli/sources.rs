@@ -43,6 +43,22 @@ fn a_source_that_is_a_link_is_followed_among_others() {
 }
 
 #[test]
+fn a_link_that_is_asked_for_is_not_printed_as_an_empty_file() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t/real", "rows");
+    sandbox.sh("ln -s real t/current; aegis-enc backup -k k t --to h").ok();
+    sandbox.run("pack -k k t -o a").ok();
+    for reader in ["unpack -k k -c a", "restore -k k -c h"] {
+        sandbox.refuses(
+            &format!("{reader} ./t/current"),
+            1,
+            "t/current: is a symbolic link to real",
+        );
+        sandbox.run(&format!("{reader} t")).ok().prints("rows");
+    }
+}
+
+#[test]
 fn a_file_is_read_to_its_end_whatever_size_it_states() {
     let sandbox = Sandbox::new();
     for file in ["/proc/version", "/sys/devices/system/cpu/possible"] {

@@ -195,7 +195,8 @@ pub(crate) struct Unpack {
     pub output_dir: Option<PathBuf>,
     /// Print the files' contents
     ///
-    /// A file that has several names is printed once.
+    /// A file that has several names is printed once. A symbolic link has no contents, so
+    /// asking for one by its own path is an error.
     #[arg(short = 'c', long, conflicts_with_all = ["output_dir", "same_owner", "dry_run"], help_heading = OUTPUT)]
     pub stdout: bool,
     /// Check one file, and then feed it to a program

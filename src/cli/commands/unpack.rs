@@ -1,7 +1,9 @@
 //! `aegis-enc unpack` and `aegis-enc restore`, which differ only in their help.
 
 use crate::archive::{EntryKind, Event, ReadMode, Stopped};
-use crate::cli::archives::{Destination, OpenArchive, ReadPlan, print_entries, with_archive};
+use crate::cli::archives::{
+    Destination, OpenArchive, ReadPlan, RequestedPaths, print_entries, with_archive,
+};
 use crate::cli::args::Unpack;
 use crate::cli::context::Context;
 use crate::cli::exec::{Consumer, check_program};
@@ -164,7 +166,9 @@ fn print_contents(args: &Unpack, plan: ReadPlan<'_>, context: &Context<'_>) -> R
         context,
         |mut archive, reporter| {
             let output = Output::open(&target, policy, None)?;
-            let mut printer = ContentPrinter::new(output, archive.name.clone(), reporter);
+            let requested = RequestedPaths::new(&args.input.paths);
+            let mut printer =
+                ContentPrinter::new(output, archive.name.clone(), &requested.spellings(), reporter);
             archive.read(reporter, None, &mut |event| printer.handle(event))?;
             printer.finish()
         },
