@@ -20,17 +20,17 @@ fn print_costs(workshop: &Workshop, label: &str, change: &dyn Fn()) {
     workshop.sh(&format!("{NO_HISTORY}; {OUR_BACKUP}; {NO_HISTORY}; sync -f ."));
     let mut cells = Vec::from(cost(workshop, OUR_BACKUP));
     change();
-    for command in
-        [OUR_BACKUP, "aegis-enc restore -k key ours -c", "aegis-enc verify -q -k key ours"]
-    {
+    let verify = "aegis-enc verify -q -k key ours";
+    let compare = format!("{verify} --against tree");
+    for command in [OUR_BACKUP, "aegis-enc restore -k key ours -c", verify, &compare] {
         cells.extend(cost(workshop, command));
     }
     print_row(label, cells);
 }
 
 pub fn growth(workshop: &Workshop) {
-    let columns = ["first backup", "MiB", "a night", "MiB", "restore -c", "MiB", "verify", "MiB"];
-    print_head("Seconds and peak memory", &columns);
+    let runs = ["first backup", "a night", "restore -c", "verify", "verify --against"];
+    print_head("Seconds and peak memory", runs.map(|run| [run, "MiB"]).as_flattened());
     for mib in [400, 4000] {
         workshop.sh(&format!("mkdir -p tree; head -c {mib}M /dev/urandom > tree/file"));
         print_costs(workshop, &format!("one file of {mib} MiB"), &|| {
